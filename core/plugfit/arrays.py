@@ -1,0 +1,106 @@
+"""Turn what users call an array into one: lists, integers, float32, pandas, masks and dates."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from .engine.jit import In1, kernel
+from .errors import InputError
+
+_FLOAT = np.dtype(float)
+
+
+class Columns(dict[str, Any]):
+    """Named predictors, read as x["name"] or x.name."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(name) from None
+
+
+@kernel
+def all_above(values: In1, least: float) -> bool:
+    """Whether every value is finite and greater than `least`."""
+    good = 0
+    for index in range(len(values)):
+        good += (values[index] > least) & (values[index] < np.inf)
+    return good == len(values)
+
+
+def as_numbers(name: str, value: Any) -> Any:
+    """A private copy in doubles (or complex doubles). Masked entries become NaN, times seconds."""
+    if type(value) is np.ndarray and value.dtype == _FLOAT:
+        return value.copy()
+    try:
+        if hasattr(value, "dt") and getattr(value.dt, "tz", None) is not None:
+            value = value.dt.tz_convert(None)
+        array = np.asarray(value)
+        if array.dtype.kind == "O" and hasattr(value, "to_numpy"):
+            array = value.to_numpy(na_value=np.nan)
+        if array.dtype.kind == "O" and array.size and hasattr(array.flat[0], "isoformat"):
+            array = array.astype("datetime64[us]")
+        if array.dtype.kind in "Mm":
+            origin = np.datetime64(0, "s") if array.dtype.kind == "M" else np.timedelta64(0, "s")
+            array = (array - origin) / np.timedelta64(1, "s")
+        if array.dtype.kind in "SU":
+            raise TypeError(f"it holds text, such as {array.flat[0].item()!r}")
+        numbers = np.array(array, complex if array.dtype.kind == "c" else float, order="C")
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InputError(f"{name} must be an array of numbers, but {error}.") from None
+    if isinstance(value, np.ma.MaskedArray):
+        numbers[np.ma.getmaskarray(value)] = np.nan
+    return numbers
+
+
+def as_predictors(x: Any) -> Any:
+    """x in the form that the model gets: an array, or a tuple or dict of arrays."""
+    if type(x) is np.ndarray and not x.dtype.names:
+        return as_numbers("x", x)
+    names = getattr(getattr(x, "dtype", None), "names", None)
+    if names or isinstance(x, Mapping) or hasattr(x, "columns"):
+        return Columns({key: _member(f"x[{key!r}]", x[key]) for key in names or x})
+    if isinstance(x, tuple | list) and x and (isinstance(x, tuple) or _is_ragged(x)):
+        if np.ndim(x[0]) or np.ndim(x[-1]):
+            members = [_member(f"x[{place}]", item) for place, item in enumerate(x)]
+            return x._make(members) if hasattr(x, "_make") else tuple(members)
+    return None if x is None else as_numbers("x", x)
+
+
+def _is_ragged(items: Any) -> bool:
+    return hasattr(items[0], "__len__") and len({np.shape(item) for item in items}) > 1
+
+
+def _member(name: str, value: Any) -> Any:
+    """Beside other predictors, flags and labels stay as they are."""
+    array = np.asarray(value)
+    is_text = array.dtype.kind in "SU" or (array.size and isinstance(array.flat[0], str))
+    return array.copy() if is_text or array.dtype.kind == "b" else as_numbers(name, value)
+
+
+def each_predictor(x: Any, change: Callable[[Any], Any]) -> Any:
+    """The same structure, with `change` applied to each array."""
+    if isinstance(x, tuple):
+        return getattr(x, "_make", tuple)(map(change, x))
+    if isinstance(x, dict):
+        return Columns({key: change(item) for key, item in x.items()})
+    return None if x is None else change(x)
+
+
+def named_predictors(x: Any) -> dict[str, Any]:
+    if isinstance(x, tuple | dict):
+        pairs = x.items() if isinstance(x, dict) else enumerate(x)
+        return {f"x[{key!r}]": item for key, item in pairs}
+    return {} if x is None else {"x": x}
+
+
+def frozen(array: Any) -> Any:
+    array.setflags(write=False)
+    return array
+
+
+def repeated(number: Any, shape: tuple[int, ...]) -> Any:
+    """One number as a read-only array of any shape, at no cost in memory."""
+    return np.ndarray(shape, float, np.float64(number), 0, (0,) * len(shape))

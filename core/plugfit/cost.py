@@ -1,0 +1,165 @@
+"""The whole cost of a fit: its data sets, penalties and priors behind one evaluator."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .arrays import each_predictor, named_predictors
+from .engine import FIRST_SET, Compiled, Evaluator, Sum, Summand, natural_steps
+from .engine.jit import Floats, Ints
+from .engine.triangles import factorize
+from .joint import Joint, Member, members_of
+from .objective import rebuilt
+from .parameters import Parameters
+from .part import Part
+from .priors import Prior
+from .protocols import Values
+
+Batches = Sequence[Mapping[str, Any]]  # for each objective, what `Part` takes as batches
+_AGREEMENT = 1e-9
+
+
+class _Penalty:
+    kind = "deviance"
+
+    def __init__(self, objective: Any) -> None:
+        self._objective, self.parameters = objective, objective.parameters
+
+    def terms(self, values: Values) -> Any:
+        return self._objective.penalty(values)
+
+
+def has_unknown_scatter(part: Part) -> bool:
+    return bool(getattr(part.objective, "unknown_scatter", False))
+
+
+class Cost:
+    """Attributes:
+    parts: one for each data set. `extras` are the penalties and priors.
+    count: the number of data points; a complex one counts as two.
+    scaled: the cost is a sum of squares in units of an unknown variance.
+    """
+
+    def __init__(
+        self,
+        objective: Any,
+        parameters: Parameters,
+        priors: Mapping[str, Any],
+        batches: Batches = (),
+        cause: str | None = None,
+    ) -> None:
+        self.objective, self.parameters, self.priors, self.batches = objective, parameters, priors, batches
+        self.k, self.kind, self.forced_cause = len(parameters.names), objective.kind, cause
+        self.extras: list[Part] = []
+        if type(objective) is not Joint and not priors and not getattr(objective, "penalty", None):
+            self.parts = [part := Part(objective, parameters, batches[0] if batches else {}, cause)]
+            self.evaluator: Evaluator = part.evaluator
+            self.count, self.scaled = part.evaluator.count, has_unknown_scatter(part)
+            self.has_residuals = part.squared
+            return
+        members = members_of(objective)
+        self.parts = [
+            Part(member.objective, parameters, own, cause, member.names, member.label)
+            for member, own in zip(members, batches or [{}] * len(members), strict=True)
+        ]
+        for label, own, names in members:
+            if getattr(own, "penalty", None):
+                self.extras.append(Part(_Penalty(own), parameters, {}, cause, names, label))
+        for name, distribution in priors.items():
+            base = (prior := Prior(name, distribution)).parameters[0]
+            self.extras.append(Part(prior, parameters, {}, None, {base: base}, f"the prior on {name}"))
+        self.count, self.scaled = sum(part.evaluator.count for part in self.parts), False
+        self.has_residuals = all(part.squared for part in self.parts)
+        self.evaluator = Sum([self.summand(part) for part in (*self.parts, *self.extras)], self.k)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _quietly, (self.objective, self.parameters, self.priors, self.batches, self.forced_cause)
+
+    def summand(self, part: Part, evaluator: Evaluator | None = None) -> Summand:
+        places = np.arange(self.k) if part.places is None else part.places
+        is_logged = has_unknown_scatter(part) and not self.scaled
+        return Summand(evaluator or part.evaluator, places, float(part.evaluator.count * is_logged))
+
+    def expansions(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+        """As the evaluator's, with all of the gradient and the positive curvature in the factor."""
+        expansions = self.evaluator.expansions(points, sets)
+        if not self.evaluator.squared:
+            factorize(expansions, self.pivot_floor)
+        return expansions
+
+    def convex_models(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+        """Factors of the whole Hessian, made positive definite."""
+        expansions = self.evaluator.expansions(points, sets)
+        factorize(expansions, self.pivot_floor)
+        return expansions[:, : self.k + 1].copy()
+
+    @property
+    def pivot_floor(self) -> float:
+        return 10 * self.evaluator.precision
+
+    def as_deviance(self, costs: Any) -> Any:
+        """Costs as -2 ln L up to a constant: n ln(RSS/n) where the scatter is unknown."""
+        return self.count * np.log(costs / self.count + 1e-300) if self.scaled else costs
+
+    def starts_well(self) -> bool:
+        """False if a tape is wrong at the start. Raises InputError if the model fails there."""
+        start = self.parameters.table[:1]
+        value = self.evaluator.costs(start)[0]
+        # A structure that has been right before is checked only at the solution.
+        programs = [p.evaluator.program for p in self.parts if isinstance(p.evaluator, Compiled)]
+        if value == np.inf or not all([program.verified for program in programs]):
+            if not self.matches_function(start[0], value):
+                return False
+            for program in programs:
+                program.verified = True
+        if value == np.inf:
+            for part in (*self.parts, *self.extras):
+                if part.evaluator.costs(own := part.own_points(start))[0] == np.inf:
+                    raise part.start_error(own[0])
+        return True
+
+    def matches_function(self, point: Floats, cost: float | None = None, closely: bool = False) -> bool:
+        """Whether the tapes give what plain calls give, at the point and if `closely` near it."""
+        for part in self.parts:
+            if part.cause is None:
+                own = part.own_points(point[None])[0]
+                gap, size = part.disagreement(own, cost if part.evaluator is self.evaluator else None)
+                if closely or not gap <= _AGREEMENT * size:
+                    # A cost of almost 0 is mostly rounding, so measure against one nearby.
+                    near_gap, near_size = part.disagreement(_nearby(part, own))
+                    if not max(gap, near_gap) <= _AGREEMENT * max(size, near_size) * 1e3:
+                        return False
+        return True
+
+    def for_set(self, index: int, start: Floats, cause: str | None = None) -> "Cost":
+        """The cost of one data set of a batch, as an ordinary fit."""
+        objective, weights = objective_for_set(self.objective, self.batches, index)
+        return Cost(objective, self.parameters.moved(start), self.priors, weights, cause)
+
+
+def _quietly(*arguments: Any) -> Cost:
+    with np.errstate(all="ignore"):
+        return Cost(*arguments)
+
+
+def _nearby(part: Part, point: Floats) -> Floats:
+    costs, (_, lower, upper) = part.evaluator.costs, part.parameters.table
+    steps = natural_steps(costs, point, costs(point[None])[0], lower, upper, 0.0)[0]
+    steps = np.maximum(steps, 1e-3 * np.abs(point - part.parameters.start))
+    return np.clip(point + 0.37 * np.where(point + steps <= upper, steps, -steps), lower, upper)
+
+
+def objective_for_set(objective: Any, batches: Batches, index: int) -> tuple[Any, Batches]:
+    """The objective with one data set's columns as its data, and that set's row weights."""
+    members: list[Member] = []
+    weights = [{"weights": b["weights"][index : index + 1]} if "weights" in b else {} for b in batches]
+    for member, batch in zip(members_of(objective), batches, strict=True):
+        columns = {name: batch[name][index] for name in batch.keys() - {"weights", "x"}}
+        if "x" in batch:
+            own = iter(named_predictors(member.objective.data.x).values())
+            columns["x"] = each_predictor(batch["x"], lambda a, own=own: a[index] if a.ndim > next(own).ndim else a)
+        if columns:
+            member = member._replace(objective=rebuilt(member.objective, member.objective.data.replace(**columns)))
+        members.append(member)
+    return (Joint(members) if type(objective) is Joint else members[0].objective), weights

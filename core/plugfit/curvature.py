@@ -1,0 +1,214 @@
+"""Read the cost's local shape: how far the minimum is, what is determined, and the covariance."""
+
+import math
+
+import numpy as np
+
+from .engine.evaluator import EPSILON
+from .engine.jit import In1, In2, IntsOut1, Out1, Out2, Out3, helper, kernel
+from .engine.triangles import column_norms, copy_factor, drop_column
+
+# Doubts about a fit, as bits. The first four also mark the parameters concerned.
+AT_LOWER, AT_UPPER, NO_EFFECT, TANGLED = 1, 2, 4, 8
+FAILED, FAR, SADDLE, NO_FREEDOM, TOO_HIGH, TOO_LOW, ROUGH = 16, 32, 64, 128, 256, 512, 1024
+UNDETERMINED = NO_EFFECT | TANGLED
+UNCONVERGED = FAILED | FAR | SADDLE
+
+NEAR = 0.01  # of an error
+_OVERBENT = 1e4  # where the cost curves this much more than JᵀJ says, J's errors mean nothing
+
+
+@helper
+def _invert(factor: Out2, norms: Out1, held: Out1, marks: Out1, weakest: float, inverse: Out2, k: int) -> None:
+    """Row j of `inverse` becomes column j of R⁻¹. Columns that repeat others are held and marked."""
+    for j in range(k):
+        column = inverse[j]
+        for i in range(k):
+            column[i] = 0.0
+        if held[j]:
+            continue
+        column[j], longest = 1.0, norms[j]
+        for m in range(j, -1, -1):
+            if column[m] != 0.0:
+                if m < j:
+                    column[m] /= factor[m, m]
+                    longest = max(longest, abs(column[m]) * norms[m])
+                for i in range(m):
+                    column[i] -= factor[i, m] * column[m]
+        if abs(factor[j, j]) > weakest * longest:
+            for i in range(j + 1):
+                column[i] /= factor[j, j]
+        else:
+            _mark_tangle(column, norms, marks, min(max(1e-7, 30 * weakest), 0.03), j)
+            held[j] = 1.0
+            drop_column(factor, inverse[k], j, k)
+            for i in range(k):
+                column[i] = 0.0
+
+
+@helper
+def _mark_tangle(direction: Out1, norms: Out1, marks: Out1, share: float, last: int) -> None:
+    longest = 0.0
+    for i in range(last + 1):
+        longest = max(longest, abs(direction[i]) * norms[i])
+    for i in range(last + 1):
+        if i == last or abs(direction[i]) * norms[i] > share * longest:
+            marks[i] = int(marks[i]) | TANGLED
+
+
+@helper
+def _whiten(expansion: Out2, inverse: Out2, blur: float, product: Out2, whole: Out2, k: int) -> int:
+    """The Hessian where JᵀJ is the identity. Returns a direction that is overbent, or -1."""
+    for j in range(k):
+        noise = 0.0
+        for m in range(k):
+            product[m, j] = whole[j, m] = 0.0
+        for i in range(j + 1):
+            if inverse[j, i] != 0.0:
+                for m in range(k):
+                    term = inverse[j, i] * expansion[k + 1 + i, m]
+                    product[m, j] += term
+                    noise += abs(term * inverse[j, m])
+        product[k, j] = blur * noise
+    for j in range(k):
+        for i in range(j + 1):
+            if inverse[j, i] != 0.0:
+                for m in range(j, k):
+                    whole[j, m] += inverse[j, i] * product[i, m]
+        if whole[j, j] - product[k, j] > _OVERBENT:
+            return j
+        whole[j, j] += 1.0 + product[k, j]
+    return -1
+
+
+@helper
+def _newton(whole: Out2, factor: Out2, inverse: Out2, step: Out1, direction: Out1, k: int) -> float:
+    """The distance to the minimum and the way there; or -1 and a way down from a saddle."""
+    distance, last = 0.0, k - 1
+    for j in range(k):
+        step[j] = -factor[j, k]
+    for j in range(k):
+        if not whole[j, j] > 1e-6:
+            for i in range(j):
+                step[i] = 0.0
+            step[j], whole[j, j], distance, last = 1.0, 1.0, -1.0, j
+            break
+        whole[j, j] = root = math.sqrt(whole[j, j])
+        step[j] /= root
+        distance += step[j] ** 2
+        for m in range(j + 1, k):
+            whole[j, m] /= root
+        for m in range(j + 1, k):
+            if whole[j, m] != 0.0:
+                step[m] -= whole[j, m] * step[j]
+                for i in range(m, k):
+                    whole[m, i] -= whole[j, m] * whole[j, i]
+    for j in range(last, -1, -1):
+        for m in range(j + 1, last + 1):
+            step[j] -= whole[j, m] * step[m]
+        step[j] /= whole[j, j]
+        for i in range(j + 1):
+            direction[i] += inverse[j, i] * step[j]
+    return math.sqrt(distance) if distance >= 0.0 else -1.0
+
+
+@kernel
+def examine(
+    expansions: Out3, points: In2, table: In2, settings: In1, out: Out3, doubts: IntsOut1
+) -> None:
+    """Judge each point from its expansion. Rows 1 and 2 of `table` are the bounds.
+
+    `settings` are: the number of points if the variance is unknown, or else 0; the cost that
+    one error is worth; the weakest pivot that counts; the relative error of S; the least and
+    greatest believable cost.
+
+    The rows of out[i] are: the covariance (a generalised inverse), a way towards the minimum,
+    each parameter's marks, its error with the others held, and (cost, distance, rank, unit).
+    """
+    k = points.shape[1]
+    count, weakest, blur = settings[0], settings[2], settings[3]
+    work = np.empty((5, k + 5, k + 1))
+    factor, inverse, product, whole = work[0], work[1], work[2], work[3]
+    norms, slopes, held, step, pinned = work[4, 0], work[4, 1], work[4, 2], work[4, 3], work[4, 4]
+    for item in range(len(points)):
+        e, own = expansions[item], out[item]
+        for i in range(k + 4):
+            for j in range(out.shape[2]):
+                own[i, j] = 0.0
+        cost, marks, found = e[k, k], own[k + 1], 0
+        own[k + 3, 0] = cost if math.isfinite(cost) else math.inf
+        if not column_norms(e, norms, slopes, k):
+            for j in range(k):
+                own[j, j] = own[k + 2, j] = math.nan
+            own[k + 3, 1], own[k + 3, 2], own[k + 3, 3] = math.inf, k, settings[1]
+            doubts[item] = FAR if math.isfinite(cost) else FAILED
+            continue
+        unit = cost / max(count - k, 1.0) if count else settings[1]
+        rounding, check = 0.0, 0.0
+        for j in range(k):
+            rounding += 4 * EPSILON * abs(points[item, j]) * norms[j]
+            for m in range(k):
+                check += 0.0 * e[k + 1 + j, m]
+        near = NEAR * math.sqrt(unit) + rounding + 4 * math.sqrt(EPSILON * abs(cost))
+        for j in range(k):
+            held[j] = pinned[j] = 0.0
+            own[k + 2, j] = math.sqrt(unit) / norms[j]
+            for side in range(2):
+                gap, outward = abs(points[item, j] - table[1 + side, j]), slopes[j] * (1 - 2 * side)
+                if gap == 0.0 or (gap * norms[j] <= near and gap * norms[j] ** 2 < outward):
+                    marks[j] = AT_UPPER if side else AT_LOWER
+                    pinned[j] = outward > 0.0 or abs(outward) <= rounding * norms[j]
+                    if gap and 2 * gap * outward > 10 * near * math.sqrt(unit) + near**2:
+                        found |= FAR
+            if norms[j] < 1e-140:
+                marks[j] = int(marks[j]) | NO_EFFECT
+            for m in range(k):
+                if check != check:
+                    e[k + 1 + j, m] = 0.0
+                elif max(norms[j], norms[m]) == 0.0 and (e[k + 1 + j, m] < 0.0 or (m != j and e[k + 1 + j, m] > 0.0)):
+                    found |= SADDLE
+
+        # The first rounds find the distance with the bounds in force, the last the covariance.
+        distance, at_bounds = 0.0, True
+        while True:
+            copy_factor(e, factor, k)
+            any_pinned = False
+            for j in range(k):
+                any_pinned |= pinned[j] != 0.0
+                held[j] = held[j] == 2.0 or (at_bounds and pinned[j] != 0.0) or norms[j] < 1e-140
+                if held[j]:
+                    drop_column(factor, step, j, k)
+                    factor[j, k] = 0.0
+                    held[j] = 2.0 if int(marks[j]) & TANGLED and not pinned[j] else 1.0
+            _invert(factor, norms, held, marks, weakest, inverse, k)
+            if not at_bounds:
+                break
+            overbent = _whiten(e, inverse, blur, product, whole, k)
+            if overbent >= 0:
+                _mark_tangle(inverse[overbent], norms, marks, 0.01, overbent)
+                held[overbent] = 2.0
+                continue
+            distance, at_bounds = _newton(whole, factor, inverse, step, own[k], k), False
+            if not any_pinned:
+                break
+
+        rank = 0
+        for j in range(k):
+            rank += held[j] == 0.0
+            found |= int(marks[j])
+        variance = (cost / (count - rank) if count > rank else math.nan) if count else 1.0
+        for j in range(k):
+            for i in range(j + 1):
+                if inverse[j, i] != 0.0:
+                    for m in range(j + 1):
+                        own[i, m] += variance * inverse[j, i] * inverse[j, m]
+        if distance < 0.0:
+            distance = 0.0
+            for j in range(k):
+                distance += factor[j, k] ** 2
+                own[k, j] *= math.sqrt(unit)
+            distance = math.sqrt(distance)
+            found |= FAR if distance > near else SADDLE
+        found |= FAR * (distance > near) | NO_FREEDOM * (variance != variance)
+        doubts[item] = found | TOO_LOW * (cost < settings[4]) | TOO_HIGH * (cost > settings[5])
+        own[k + 3, 1], own[k + 3, 2], own[k + 3, 3] = distance, rank, unit

@@ -1,0 +1,249 @@
+"""NumPy's functions beyond the plain ufuncs, as they act on stand-ins."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from . import rules
+from .complex import TracedComplex, is_complex
+from .loops import Untraceable
+from .recorder import Recorder
+from .standin import HANDLERS, StandIn, Traced, on_values
+
+Handler = Callable[..., Any]
+_LONGEST_UNROLLED_AXIS = 512
+_MOST_JOINED_PARTS = 32  # every part is computed on every row of the joined array
+
+
+def _handles(*functions: Any) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        HANDLERS.update(dict.fromkeys(functions, handler))
+        return handler
+
+    return register
+
+
+def _recorder(items: Iterable[Any]) -> Recorder:
+    return next(item.recorder for item in items if isinstance(item, StandIn))
+
+
+def _is_live(item: Any) -> bool:
+    if isinstance(item, TracedComplex):
+        return _is_live(item.real) or _is_live(item.imag)
+    return bool(item.recorder.is_live(item))
+
+
+@_handles(np.ufunc)
+def _ufunc_method(recorder: Recorder, ufunc: Any, method: str, inputs: Any, options: Any) -> Any:
+    if method == "reduce":
+        return _reduce(ufunc, *inputs, **{"axis": 0, **options})
+    if method == "outer":
+        a, b = map(recorder.operand, inputs)
+        return ufunc(a.reshape(a.shape + (1,) * b.ndim), b)
+    if method != "__call__" or options.keys() - {"out", "where"}:
+        return on_values(getattr(ufunc, method), inputs, options)
+    result, (out,) = ufunc(*inputs), options.get("out", (0.0,))
+    if "where" in options:
+        result = _where(recorder.operand(options["where"]), result, out)
+    if not isinstance(out, StandIn) or (type(out) is Traced and not out.extent):
+        return result  # `y += term` rebinds y; any other name for y goes stale, which is checked
+    out.become(result)
+    return out
+
+
+def _reduce(ufunc: Any, array: Any, axis: Any = None, keepdims: bool = False) -> Any:
+    if not _is_live(array):
+        return ufunc.reduce(array.value(), axis, keepdims=keepdims)
+    if isinstance(array, TracedComplex) and ufunc is np.add:
+        parts = (_reduce(ufunc, part, axis, keepdims) for part in (array.real, array.imag))
+        return TracedComplex(array.recorder, *parts)
+    if axis is None and ufunc is np.add and not keepdims:
+        return array.recorder.total(array)
+    shape = array.shape
+    axes = np.arange(len(shape))[slice(None) if axis is None else np.ravel(axis)].tolist()
+    if len(axes) == len(shape) and ufunc is np.add:
+        result = array.recorder.total(array)
+    elif math.prod(shape[a] for a in axes) > _LONGEST_UNROLLED_AXIS:
+        raise Untraceable(f"it reduces a long axis by {ufunc.__name__}")
+    else:
+        choices = [range(n) if a in axes else [slice(None)] for a, n in enumerate(shape)]
+        result = functools.reduce(ufunc, (array[key] for key in itertools.product(*choices)))
+    return result.reshape([1 if a in axes else n for a, n in enumerate(shape)]) if keepdims else result
+
+
+for _function, _ufunc in {
+    np.sum: np.add,
+    np.prod: np.multiply,
+    np.max: np.maximum,
+    np.amax: np.maximum,
+    np.min: np.minimum,
+    np.amin: np.minimum,
+}.items():
+    HANDLERS[_function] = functools.partial(_reduce, _ufunc)
+
+
+@_handles(np.mean)
+def _mean(array: Any, axis: Any = None, keepdims: bool = False) -> Any:
+    total = np.sum(array, axis, keepdims=keepdims)
+    return total / (array.size // total.size)
+
+
+@_handles(np.linalg.norm)
+def _norm(array: Any, *, axis: Any = None) -> Any:
+    return np.sqrt(np.sum(abs(array) ** 2, axis))
+
+
+@_handles(np.dot)
+def _dot(a: Any, b: Any) -> Any:
+    recorder = _recorder((a, b))
+    if isinstance(a, np.ndarray) and a.ndim == 2 and b.ndim == 1 and a.dtype == float:
+        if isinstance(b, TracedComplex):
+            return TracedComplex(recorder, _dot(a, b.real), _dot(a, b.imag))
+        if _is_live(b) and not recorder.has_stack(b.node) and a.shape[1] == b.size > 1:
+            recorder.arrays.append(a.copy() if a.flags.writeable else a)
+            matrix = recorder.add((rules.LOAD, len(recorder.arrays) - 1))
+            node = recorder.add((rules.MIX, b.gathered().node, matrix))
+            return Traced(recorder, node, a.shape[:1])
+    a, b = recorder.operand(a), recorder.operand(b)
+    if not (_is_live(a) or _is_live(b)):
+        return np.dot(a.value(), b.value())
+    if not a.ndim or not b.ndim:
+        return a * b
+    if max(a.ndim, b.ndim) > 2 or a.shape[-1] != b.shape[0]:
+        raise Untraceable(f"it multiplies matrices of shapes {a.shape} and {b.shape}")
+    return np.sum(a * b, -1) if b.ndim == 1 else np.sum(a[..., None] * b, -2)
+
+
+HANDLERS[np.matmul] = lambda _, a, b: _dot(a, b)
+HANDLERS[np.outer] = lambda a, b: np.multiply.outer(np.ravel(a), np.ravel(b))
+
+
+@_handles(np.where)
+def _where(condition: Any, *choices: Any) -> Any:
+    if not choices:
+        return on_values(np.where, (condition,), {})
+    recorder = _recorder((condition, *choices))
+    if any(map(is_complex, choices)):
+        condition = recorder.operand(condition)
+        parts = (_where(condition, *map(part, choices)) for part in (np.real, np.imag))
+        return TracedComplex(recorder, *parts)
+    return recorder.apply(rules.WHERE, condition, *choices)
+
+
+@_handles(np.select)
+def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    for condition, choice in reversed(list(zip(condlist, choicelist, strict=True))):
+        default = np.where(condition, choice, default)
+    return default
+
+
+@_handles(np.piecewise)
+def _piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kwargs: Any) -> Any:
+    conditions = list(condlist) if isinstance(condlist, list | tuple) else [condlist]
+    pieces = [f(x.copy(), *args, **kwargs) if callable(f) else f for f in funclist]
+    default = pieces.pop() if len(pieces) > len(conditions) else 0
+    return _select(conditions[::-1], pieces[::-1], default)
+
+
+@_handles(np.clip)
+def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    for ufunc, limit in (np.maximum, a_min), (np.maximum, min), (np.minimum, a_max), (np.minimum, max):
+        a = a if limit is None else ufunc(a, limit)
+    return a
+
+
+@_handles(np.polyval)
+def _polyval(p: Any, x: Any) -> Any:
+    first, *others = p
+    return functools.reduce(lambda y, c: y * x + c, others, first if others else first + 0 * x)
+
+
+@_handles(np.sinc)
+def _sinc(x: Any) -> Any:
+    t = np.pi * x
+    return np.where(abs(t) < 1e-2, 1 - t**2 / 6 * (1 - t**2 / 20), np.sin(t) / t)
+
+
+@_handles(np.nan_to_num)
+def _nan_to_num(x: Any, *, nan: float = 0.0) -> Any:
+    largest = np.finfo(float).max
+    return np.where(np.isnan(x), nan, np.clip(x, -largest, largest))
+
+
+@_handles(np.diff)
+def _diff(a: Any) -> Any:
+    return a[..., 1:] - a[..., :-1]
+
+
+@_handles(np.trapezoid)
+def _trapezoid(y: Any, x: Any = None, dx: float = 1.0) -> Any:
+    return np.sum((y[..., 1:] + y[..., :-1]) * (dx if x is None else np.diff(x)), -1) / 2
+
+
+@_handles(np.full_like)
+def _full_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
+    if np.dtype(dtype or a.dtype) != float:
+        return np.full(a.shape, fill_value, dtype or a.dtype)
+    return a.recorder.operand(fill_value).spread(a.extent)
+
+
+HANDLERS[np.zeros_like] = HANDLERS[np.empty_like] = lambda a, dtype=None: _full_like(a, 0, dtype)
+HANDLERS[np.ones_like] = lambda a, dtype=None: _full_like(a, 1, dtype)
+HANDLERS[np.angle] = lambda z: np.arctan2(z.imag, z.real)
+HANDLERS[np.copy] = lambda a: a.copy()
+HANDLERS[np.iscomplexobj] = is_complex
+for _name in ("real", "imag", "shape", "ndim", "size"):
+    HANDLERS[getattr(np, _name)] = lambda a, *, name=_name: getattr(a, name)
+
+
+def _rearrange(function: Any, array: Any, *args: Any, **kwargs: Any) -> Any:
+    return array.rearranged(lambda values: function(values, *args, **kwargs))
+
+
+for _name in (
+    *("reshape", "ravel", "transpose", "squeeze", "expand_dims", "broadcast_to", "atleast_1d"),
+    *("atleast_2d", "moveaxis", "swapaxes", "flip", "roll", "tile", "repeat", "take"),
+):
+    HANDLERS[getattr(np, _name)] = functools.partial(_rearrange, getattr(np, _name))
+
+
+def _join(function: Any, arrays: Any, *args: Any, **kwargs: Any) -> Any:
+    recorder = _recorder(arrays)
+    parts = [recorder.operand(array) for array in arrays]
+    if not any(map(_is_live, parts)):
+        return function([part.value() for part in parts], *args, **kwargs)
+    if len(parts) > _MOST_JOINED_PARTS:
+        raise Untraceable(f"it joins more than {_MOST_JOINED_PARTS} arrays")
+    starts = np.cumsum([0] + [part.size for part in parts])
+    numbered = [start + np.arange(p.size).reshape(p.shape) for start, p in zip(starts, parts, strict=False)]
+    source, joined = function(numbered, *args, **kwargs), None
+    for start, part in zip(starts, parts, strict=False):
+        if part.size:
+            rows = part.reshape(-1)[np.clip(source - start, 0, part.size - 1)]
+            rows = recorder.operand(rows)
+            joined = rows if joined is None else _where(source >= start, rows, joined)
+    return joined
+
+
+for _name in ("concatenate", "stack", "hstack", "vstack", "column_stack"):
+    HANDLERS[getattr(np, _name)] = functools.partial(_join, getattr(np, _name))
+HANDLERS[np.append] = lambda a, b: np.concatenate([np.ravel(a), np.ravel(b)])
+
+
+def slope(function: Callable[[Any], Any], x: Any, step: Any) -> tuple[Any, Any]:
+    """An elementwise function's values at x, and its derivative there.
+
+    The derivative is exact on the compiled engine, and a central difference over `step` otherwise.
+    """
+    if not isinstance(x, Traced):
+        above, below = x + step, x - step
+        return function(x), (function(above) - function(below)) / (above - below)
+    recorder = x.recorder
+    tag = Traced(recorder, recorder.add((rules.LITERAL, float(len(recorder.nodes)))))
+    marked = recorder.apply(rules.MARK, x, tag)
+    values = recorder.operand(function(marked.copy()))
+    return values, recorder.apply(rules.SLOPE, values, marked)

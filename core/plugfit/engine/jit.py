@@ -1,0 +1,120 @@
+"""The one way to make a numba kernel: typed by its annotations, compiled on first call, cached."""
+
+import contextlib
+import functools
+import hashlib
+import sys
+import typing
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import numba
+import numpy as np
+from numba import types
+from numba.core.caching import FunctionCache
+from numpy.typing import NDArray
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+
+# Argument types: C-contiguous arrays that a kernel only reads (In) or also writes (Out).
+In1 = Annotated[Floats, types.Array(types.float64, 1, "C", readonly=True)]
+In2 = Annotated[Floats, types.Array(types.float64, 2, "C", readonly=True)]
+In3 = Annotated[Floats, types.Array(types.float64, 3, "C", readonly=True)]
+Out1 = Annotated[Floats, types.Array(types.float64, 1, "C")]
+Out2 = Annotated[Floats, types.Array(types.float64, 2, "C")]
+Out3 = Annotated[Floats, types.Array(types.float64, 3, "C")]
+IntsIn1 = Annotated[Ints, types.Array(types.int64, 1, "C", readonly=True)]
+IntsIn2 = Annotated[Ints, types.Array(types.int64, 2, "C", readonly=True)]
+IntsOut1 = Annotated[Ints, types.Array(types.int64, 1, "C")]
+IntsOut2 = Annotated[Ints, types.Array(types.int64, 2, "C")]
+
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+NOTICE = "plugfit: compiling kernels; this takes a few seconds, once per installation"
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call. It is cached as part of its callers."""
+    return typing.cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, for exactly the types in its annotations.
+
+    It releases the GIL, and follows NumPy in giving inf or NaN where Python would raise.
+    """
+    dispatcher: Any = numba.njit(**_OPTIONS)(function)
+    if dispatcher is function:  # NUMBA_DISABLE_JIT
+        return function
+
+    def compile_declared(*_: object) -> Any:
+        with numba.core.compiler_lock.global_compiler_lock:
+            if not dispatcher.overloads:
+                try:
+                    dispatcher._cache = _SturdyCache(function)
+                except RuntimeError:  # neither the installation nor HOME is writable
+                    _announce()
+                dispatcher.compile(_signature(function))
+                dispatcher.disable_compile()
+        return dispatcher
+
+    dispatcher._compile_for_args = compile_declared
+    return typing.cast(Function, dispatcher)
+
+
+def _signature(function: Callable[..., Any]) -> tuple[Any, ...]:
+    hints = typing.get_type_hints(function, include_extras=True)
+    hints.pop("return", None)
+    return tuple(_SCALARS.get(hint) or hint.__metadata__[0] for hint in hints.values())
+
+
+@functools.cache
+def _announce() -> None:
+    print(NOTICE, file=sys.stderr)
+
+
+def _source_files(function: Callable[..., Any]) -> set[str]:
+    """The files of a function and of all the compiled code that it can reach."""
+    files, pending, seen = set(), [function], {function}
+    while pending:
+        current = pending.pop()
+        files.add(current.__code__.co_filename)
+        for name in current.__code__.co_names:
+            found = current.__globals__.get(name)
+            if isinstance(found, type(sys)) and found.__name__.startswith("plugfit"):
+                files.add(str(found.__file__))
+            callee = getattr(found, "py_func", None)
+            if callee is not None and callee not in seen:
+                seen.add(callee)
+                pending.append(callee)
+    return files
+
+
+class _SturdyCache(FunctionCache):  # type: ignore[misc]
+    """numba's cache, but stale when a callee's file changes, and rebuilt when damaged."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        sources = sorted(Path(name).read_bytes() for name in _source_files(function))
+        self._digest = hashlib.sha256(b"".join(sources)).hexdigest()
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        return (*super()._index_key(signature, codegen), self._digest)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            loaded = super().load_overload(signature, context)
+        except Exception:  # a damaged pickle can raise anything
+            loaded = None
+            with contextlib.suppress(OSError):
+                self.flush()
+        if loaded is None:
+            _announce()
+        return loaded
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(Exception):  # a full disk costs only the next run's time
+            super().save_overload(signature, compiled)

@@ -1,0 +1,102 @@
+"""Finite differences of a cost that is a plain sum, with steps set by its curvature."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .evaluator import EPSILON, FIRST_SET
+from .jit import Floats, Ints
+from .plain import Plain, moved
+from .steps import natural_steps, parabola
+
+
+class PlainSum(Plain):
+    """`unit` is a change in cost that matters (1 for a likelihood), or 0 if unknown."""
+
+    squared = False
+    unit = 1.0
+    natural: tuple[Floats, ...] | None = None  # as from `natural_steps`
+    _steps: Floats | None = None
+    _central = False
+
+    def sharpen(self) -> bool:
+        was_central, self._central = self._central, True
+        return not was_central
+
+    def _cost(self, x: Floats) -> float:
+        return self._total(self._call(x))
+
+    def _natural_at(self, x: Floats, cost: float) -> tuple[Floats, ...]:
+        if self.natural is None:
+            self.natural = natural_steps(self.costs, x, cost, self._lower, self._upper, self.unit)
+        return self.natural
+
+    def _axis(self, x: Floats, cost: float, j: int) -> tuple[Any, ...]:
+        """Slope, curvature, the two offsets and their rises, over a step well clear of rounding."""
+        if self._steps is None:
+            self._steps = self._natural_at(x, cost)[0] * 1e-3
+        least = max(1e-4 * self.unit, 1e6 * EPSILON * abs(cost))
+        step, found = self._steps[j], (math.nan,) * 6
+        for _ in range(16):
+            for a, b in self._offsets(x, j, step):
+                rise_a, rise_b = (self._cost(moved(x, j, offset)) - cost for offset in (a, b))
+                if math.isfinite(rise_a + rise_b):
+                    break
+            else:
+                if found[0] == found[0]:
+                    break
+                step /= 100
+                continue
+            found = (*parabola(a, b, rise_a, rise_b), a, b, rise_a, rise_b)  # type: ignore[arg-type]
+            bent = abs(found[1]) * a * a
+            if bent or rise_a:
+                self._steps[j] = abs(a)
+            is_long = self.unit and bent > 100 * least
+            is_short = bent < least and abs(rise_a) < 1e4 * least
+            if not (is_long or is_short) or not 0.9 * step < abs(a) < 1.1 * step:
+                break
+            step *= min(max(math.sqrt(10 * least / bent), 1e-3), 100) if bent else 100
+        return found
+
+    def _gradient(self, x: Floats, cost: float) -> Floats:
+        if not self._central:
+            steps, curvatures, _ = self._natural_at(x, cost)
+            best = np.fmin(2 * np.sqrt(EPSILON * abs(cost) / np.abs(curvatures)), 1e-4 * steps)
+            offsets = self._forward(x, np.maximum(best, 1e-8 * steps))
+            rises = [self._cost(moved(x, j, offset)) - cost for j, offset in enumerate(offsets)]
+            if math.isfinite(sum(rises)):
+                return rises / offsets  # type: ignore[no-any-return]
+        return np.array([self._axis(x, cost, j)[0] for j in range(len(x))])
+
+    def gradients(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+        out = np.full((len(points), points.shape[1] + 1), math.nan)
+        for x, row in zip(points, out, strict=True):
+            row[-1] = cost = self.costs(x[None])[0]
+            if cost < math.inf:
+                row[:-1] = self._gradient(x, cost)
+        return out
+
+    def expansions(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+        k = points.shape[1]
+        out = np.zeros((len(points), 2 * k + 1, k + 1))
+        for x, expansion in zip(points, out, strict=True):
+            expansion[k, k] = cost = self.costs(x[None])[0]
+            if cost == math.inf:
+                continue
+            axes, half = [self._axis(x, cost, j) for j in range(k)], expansion[k + 1 :]
+            for i, (slope, curvature, *_) in enumerate(axes):
+                half[i, k], half[i, i] = slope / 2, curvature / 2
+                for j in range(i):
+                    half[i, j] = half[j, i] = self._mixed(x, cost, [i, j], axes[i], axes[j]) / 2
+        return out
+
+    def _mixed(self, x: Floats, cost: float, pair: list[int], one: Any, other: Any) -> float:
+        """The mean over two opposite corners, in which the third derivatives cancel."""
+        estimates = []
+        for side in (2, 3):
+            offsets = [one[side], other[side]]
+            if math.isfinite(sum(offsets)):
+                rise = self._cost(moved(x, pair, offsets)) - cost - one[side + 2] - other[side + 2]
+                estimates += [rise / math.prod(offsets)] if math.isfinite(rise) else []
+        return sum(estimates) / len(estimates) if estimates else math.nan

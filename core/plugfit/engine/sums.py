@@ -1,0 +1,91 @@
+"""A cost that is the sum of several evaluators, each over some of the parameters."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .evaluator import FIRST_SET, Evaluator, finite_or_inf
+from .jit import Floats, Ints
+from .triangles import absorb
+
+
+class Summand(NamedTuple):
+    evaluator: Evaluator
+    places: Ints  # of its parameters among all
+    log_count: float = 0.0  # if positive, its cost c enters as log_count·ln(c/log_count)
+
+    def entering(self, costs: Floats) -> tuple[Floats, Floats | float]:
+        """What its costs add to the sum, and the derivative of that."""
+        if not self.log_count:
+            return costs, 1.0
+        weights = self.log_count / (costs + 1e-300)
+        return -self.log_count * np.log(weights), weights
+
+
+class Sum(Evaluator):
+    def __init__(self, summands: Sequence[Summand], k: int) -> None:
+        self.summands, self._k = summands, k
+        members = [summand.evaluator for summand in summands]
+        self.squared = all(member.squared for member in members)
+        self.smooth = all(member.smooth for member in members)
+        self.count = sum(member.count for member in members)
+        self.cause = next((member.cause for member in members if member.cause), None)
+        self._plain = [member for member in members if member.cause]
+        curved = {j for e, places, _ in summands for j in np.delete(places, e.linear).tolist()}
+        self.linear = tuple(j for j in range(k) if j not in curved) if self.squared else ()
+
+    @property
+    def calls(self) -> int:  # type: ignore[override]
+        return max((member.calls for member in self._plain), default=0)
+
+    @property
+    def precision(self) -> float:  # type: ignore[override]
+        return max((member.precision for member in self._plain), default=Evaluator.precision)
+
+    def sharpen(self) -> bool:
+        return any([member.sharpen() for member in self._plain])  # noqa: C419 - all must run
+
+    def _each(self, method: str, points: Floats, sets: Ints) -> Iterator[tuple[Summand, Floats]]:
+        for summand in self.summands:
+            yield summand, getattr(summand.evaluator, method)(points.take(summand.places, 1), sets)
+
+    def _root_weights(self, summand: Summand, terms: Floats) -> Floats:
+        return np.sqrt(summand.entering(np.square(terms).sum(-1, keepdims=True))[1])
+
+    def terms(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+        return np.hstack([t * self._root_weights(s, t) for s, t in self._each("terms", points, sets)])
+
+    def jacobians(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+        out, start = np.zeros((len(points), self._k + 1, self.count)), 0
+        for summand, rows in self._each("jacobians", points, sets):
+            span = slice(start, start := start + rows.shape[2])
+            out[:, [*summand.places, -1], span] = rows * self._root_weights(summand, rows[:, -1:])
+        return out
+
+    def costs(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+        total = np.zeros(len(points))
+        for summand, costs in self._each("costs", points, sets):
+            total += summand.entering(costs)[0]
+        return finite_or_inf(total)
+
+    def gradients(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+        out = np.zeros((len(points), self._k + 1))
+        for summand, part in self._each("gradients", points, sets):
+            costs, weights = summand.entering(part[:, -1:])
+            out[:, summand.places] += weights * part[:, :-1]
+            out[:, -1:] += costs
+        out[:, -1] = finite_or_inf(out[:, -1])
+        return out
+
+    def _absorbed(self, method: str, points: Floats, sets: Ints, rows: int) -> Floats:
+        out = np.zeros((len(points), rows, self._k + 1))
+        for summand, part in self._each(method, points, sets):
+            absorb(out, part, summand.places, summand.log_count)
+        return out
+
+    def factors(self, points: Floats, sets: Ints = FIRST_SET, ceilings: Floats | None = None) -> Floats:
+        return self._absorbed("factors", points, sets, self._k + 1)
+
+    def expansions(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+        return self._absorbed("expansions", points, sets, 2 * self._k + 1)

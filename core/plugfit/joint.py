@@ -1,0 +1,84 @@
+"""Several objectives minimised together."""
+
+import collections
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .protocols import Values
+
+
+class Member(NamedTuple):
+    label: str
+    objective: Any
+    names: Mapping[str, str]  # the objective's own name for a parameter -> the fit's
+
+    def own(self, values: Values) -> dict[str, Any]:
+        return {own: values[name] for own, name in self.names.items()}
+
+
+class Renamed(NamedTuple):
+    """A tie written in one member's own names."""
+
+    source: Any
+    names: Mapping[str, str]
+
+
+def members_of(objective: Any) -> Sequence[Member]:
+    if isinstance(objective, Joint):
+        return objective.members
+    return [Member("", objective, {name: name for name in objective.parameters})]
+
+
+class Addable:
+    """Objectives add. Parameters of equal name are then one parameter."""
+
+    def __add__(self, other: Any) -> "Joint":
+        return _added(self, other)
+
+    def __radd__(self, other: Any) -> Any:
+        return self if isinstance(other, int) and other == 0 else _added(other, self)
+
+
+def _added(a: Any, b: Any) -> Any:
+    if not (hasattr(a, "terms") and hasattr(b, "terms")):
+        return NotImplemented
+    members = enumerate([*members_of(a), *members_of(b)], 1)
+    return Joint([member._replace(label=f"data{place}") for place, member in members])
+
+
+class Joint(Addable):
+    """The sum of several objectives' costs."""
+
+    def __init__(self, members: Sequence[Member]) -> None:
+        self.members = members
+        uses = collections.Counter(name for member in members for name in member.names.values())
+        # With the shared ones last, the triangular factor stays sparse.
+        self.parameters = tuple(sorted(uses, key=lambda name: uses[name] > 1))
+        kinds = {member.objective.kind for member in members}
+        self.kind = "cost" if "cost" in kinds else "deviance" if "deviance" in kinds else "residuals"
+
+    def terms(self, values: Values) -> Any:
+        parts = []
+        for member in self.members:
+            terms = np.ravel(member.objective.terms(member.own(values)))
+            parts.append(terms if member.objective.kind == self.kind else np.abs(terms) ** 2)
+        return np.concatenate(parts)
+
+    def spread(self, role: str, given: Values) -> dict[str, Any]:
+        """Let an unshared parameter's plain name stand for each member's own."""
+        plain = {own for member in self.members for own, name in member.names.items() if own != name}
+        spread = {}
+        for member in self.members:
+            for own in given.keys() & member.names.keys() & plain:
+                spread[member.names[own]] = Renamed(given[own], member.names) if role == "tied" else given[own]
+        return spread | {name: value for name, value in given.items() if name not in plain}
+
+    def refined(self, values: Values) -> "Joint | None":
+        members = list(self.members)
+        for place, member in enumerate(members):
+            refine = getattr(member.objective, "refined", None)
+            if refine and (better := refine(member.own(values))) is not None:
+                members[place] = member._replace(objective=better)
+        return None if all(a is b for a, b in zip(members, self.members, strict=True)) else Joint(members)

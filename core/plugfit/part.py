@@ -1,0 +1,226 @@
+"""One objective's share of a cost: compiled if it can be traced, and called as it is otherwise."""
+
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from . import engine
+from .engine import Evaluator, Recorder, Untraceable
+from .engine.jit import Floats, Ints
+from .errors import InputError, ModelFailure, rows_where, shown
+from .objective import rebuilt
+from .parameters import Parameters
+from .protocols import Values
+
+Function = Callable[[Any, Values], Any]  # of an objective and its parameter values
+FROM_USER = "_raised_by_users_function"  # marks an exception that must pass through unchanged
+_FAILURES = (ModelFailure, ArithmeticError, np.linalg.LinAlgError)
+_DOMAIN_ERRORS = ("math domain error", "expected a positive input", "expected a nonnegative input")
+_SAMPLE = 2000  # rows on which a large fit's tape is compared with the function
+
+
+def terms_of(objective: Any, values: Values) -> Any:
+    return objective.terms(values)
+
+
+class Part:
+    """`names` maps the objective's parameter names to those of `parameters`, if they differ.
+
+    `batches` holds the columns that vary between data sets, and perhaps row "weights", each with
+    the data sets along its first axis. A `cause` is a reason not to compile.
+    """
+
+    failure: BaseException | None = None
+
+    def __init__(
+        self,
+        objective: Any,
+        parameters: Parameters,
+        batches: Mapping[str, Any],
+        cause: str | None = None,
+        names: Mapping[str, str] | None = None,
+        label: str = "",
+    ) -> None:
+        self.objective, self.batches, self.cause, self.label = objective, batches, cause, label
+        self.names, self.places = names, None
+        if names is not None:
+            parameters, self.places = parameters.restricted(names.values())
+        elif parameters.tied:
+            self.names = {name: name for name in objective.parameters}
+        self.parameters = parameters
+        self.squared = objective.kind == "residuals"
+        self.evaluator = self.evaluator_of(terms_of, self.squared, weighted=True)
+        self.cause = self.evaluator.cause
+
+    def own_points(self, points: Floats) -> Floats:
+        return points if self.places is None else points.take(self.places, 1)
+
+    def values(self, vector: Any, recorder: Recorder | None = None) -> Values:
+        values = self.parameters.values(vector, recorder)
+        return values if self.names is None else {own: values[n] for own, n in self.names.items()}
+
+    def evaluator_of(self, function: Function, squared: bool, weighted: bool = False) -> Evaluator:
+        """An evaluator for any function of the objective and its parameter values."""
+        weights = self.batches.get("weights") if weighted else None
+        if weights is not None and squared:
+            weights = np.sqrt(weights)
+        cause = self.cause
+        if cause is None:
+            try:
+                return self._traced(self.objective, function, squared, weights)
+            except Exception as error:  # if it is the function's own fault, a plain call shows it
+                kind = "" if type(error) is Untraceable else f"tracing it raised {type(error).__name__}: "
+                cause = kind + str(error).partition("\n")[0][:200]
+        if self.batches.keys() - {"weights"} or (weights is not None and len(weights) > 1):
+            raise Untraceable(cause)
+        call = _PlainCall(self, function, None if weights is None else weights[0])
+        start, lower, upper = self.parameters.table
+        if (first := call(start)) is None:
+            raise self.start_error(start)
+        call.count = len(first)
+        plain = (engine.PlainRows if squared else engine.PlainSum)(call, len(first), lower, upper, cause)
+        plain.remember(start, first)
+        if isinstance(plain, engine.PlainSum) and self.objective.kind == "cost":
+            plain.unit = 0.0
+        return plain
+
+    def _traced(self, objective: Any, function: Function, squared: bool, weights: Any) -> engine.Compiled:
+        recorder, k = Recorder(), len(self.parameters.names)
+        values = self.values(recorder.parameters(k), recorder)
+        data = getattr(objective, "data", None)
+        if hasattr(data, "traced") and (self.batches or hasattr(objective, "__attrs_attrs__")):
+            objective = rebuilt(objective, data.traced(recorder, self.batches))  # type: ignore[union-attr]
+        terms = function(objective, values)
+        if weights is not None:
+            terms = _weighted(recorder.operand(terms), recorder.load(weights[0], weights))
+        return engine.compile_terms(recorder, terms, k, squared)
+
+    def plain_terms(self, point: Floats) -> Floats | None:
+        """The terms from a plain call, for the first data set."""
+        weights = self.batches.get("weights")
+        if weights is not None:
+            weights = np.sqrt(weights[0]) if self.squared else weights[0]
+        return _PlainCall(self, terms_of, weights)(point)
+
+    def start_error(self, start: Floats) -> InputError:
+        terms = self.plain_terms(start)
+        if terms is None:
+            why = f"raises {type(self.failure).__name__} ({self.failure})"
+        elif np.isfinite(terms).all():
+            why = "is so large that the cost overflows"
+        else:
+            why = "is not finite" + f" in {rows_where(~np.isfinite(terms))}" * (len(terms) > 1)
+        explain = getattr(self.objective, "explain", None)
+        reason = explain(self.values(start)) if explain and terms is not None else None
+        subject = "The model" if hasattr(self.objective, "model") else "The function"
+        error = InputError(
+            f"{reason or f'{subject} {why}'}{f' for {self.label}' * bool(self.label)} at the start "
+            f"{shown(self.parameters.values(start))}. Give a start at which it can be evaluated."
+        )
+        error.__cause__ = self.failure
+        return error
+
+    def disagreement(self, point: Floats, cost: float | None = None) -> tuple[float, float]:
+        """How far the tape's cost is from a plain call's, and the size of that cost."""
+        evaluator = self.evaluator
+        if evaluator.count > 10 * _SAMPLE and not self.batches and (sample := self._sample()):
+            return sample.disagreement(point)
+        terms = self.plain_terms(point)
+        cost = evaluator.costs(point[None])[0] if cost is None else cost
+        if terms is None:
+            return (0.0 if cost == math.inf else math.inf), 0.0
+        if self.squared:
+            size = plain = terms.dot(terms) if len(terms) < 5000 else np.einsum("i,i", terms, terms)
+        else:
+            plain, size = terms.sum(), np.abs(terms).sum()
+        if not math.isfinite(size):
+            return (0.0 if cost == math.inf else math.inf), 0.0
+        return abs(plain - cost), size
+
+    def _sample(self) -> "Part | None":
+        """The same fit on some of the rows, if that is recorded as the same computation."""
+        try:
+            data = self.objective.data
+            few = rebuilt(self.objective, data.take(np.linspace(0, len(data) - 1, _SAMPLE).astype(int)))
+            traced = self._traced(few, terms_of, self.squared, None)
+        except Exception:
+            return None
+        if traced.key != getattr(self.evaluator, "key", None) or traced.count >= self.evaluator.count:
+            return None
+        sample = object.__new__(Part)
+        sample.__dict__.update(self.__dict__, objective=few, evaluator=traced)
+        return sample
+
+
+def _weighted(terms: Any, weights: Any) -> Any:
+    weights = weights.reshape(terms.shape)
+    return np.where(weights > 0, terms * weights, 0.0)
+
+
+class _PlainCall:
+    """A function of the free vector that gives a flat array, or None where the model fails."""
+
+    count: int | None = None
+
+    def __init__(self, part: Part, function: Function, weights: Any) -> None:
+        self._part, self._function, self._weights = part, function, weights
+
+    def __call__(self, vector: Floats) -> Floats | None:
+        part = self._part
+        try:
+            terms = np.array(self._function(part.objective, part.values(vector)))
+        except Exception as error:
+            if isinstance(error, _FAILURES) or (
+                type(error) is ValueError and str(error).startswith(_DOMAIN_ERRORS)
+            ):
+                part.failure = error
+                return None
+            setattr(error, FROM_USER, True)
+            if not isinstance(error, InputError):
+                error.add_note(f"plugfit called it with {shown(dict(zip(part.parameters.names, vector, strict=True)))}")
+            raise
+        if self._weights is not None:
+            terms = _weighted(terms, self._weights)
+        if terms.dtype.kind == "c":
+            terms = np.concatenate([terms.real.ravel(), terms.imag.ravel()])
+        try:
+            flat: Floats = terms.ravel().astype(float, copy=False)
+        except (TypeError, ValueError):
+            raise InputError(f"The function must return numbers, not {terms!r}.") from None
+        if self.count is not None and len(flat) != self.count:
+            if len(flat) == 1 and not math.isfinite(flat[0]):
+                return None
+            if part.squared:
+                raise InputError(f"The function returned {self.count} values and then {len(flat)}.")
+        return flat
+
+
+class Minimum:
+    """What an objective's `p_values` and `sandwich` are shown: m fitted points of its k parameters.
+
+    Attributes:
+        costs: the objective's own cost at each, of shape (m,).
+        covariances: of its parameters, of shape (m, k, k).
+        dof: its points less the parameters that they determine.
+        weights: of each row in each fit, or 1.
+    """
+
+    def __init__(self, part: Part, points: Floats, sets: Ints, costs: Floats) -> None:
+        self._part, self._points, self._sets = part, part.own_points(points), sets
+        self.costs = costs
+        self.covariances: Floats
+        self.dof: Any
+        weights = part.batches.get("weights")
+        chosen = sets if len(sets) else np.zeros(len(points), int)
+        self.weights: Any = 1.0 if weights is None else weights[chosen].reshape(len(points), -1)
+
+    def evaluate(self, function: Function) -> Floats:
+        """function(objective, values) at each point, of shape (m, n)."""
+        return self._part.evaluator_of(function, True).terms(self._points, self._sets)
+
+    def differentiate(self, function: Function) -> tuple[Floats, Floats]:
+        """The same, and its derivatives, of shape (m, k, n)."""
+        rows = self._part.evaluator_of(function, True).jacobians(self._points, self._sets)
+        return rows[:, -1], rows[:, :-1]

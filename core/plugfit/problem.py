@@ -1,0 +1,323 @@
+"""What an optimizer sees: a flat vector of free parameters, and a cost with its derivatives."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from .cost import Cost
+from .engine import FIRST_SET, PlainSum, natural_steps
+from .engine.jit import Floats, In1, In2, Ints, Out1, kernel
+from .errors import InputError
+from .ledger import Ledger
+from .strategy import run
+from .verdict import Verdicts, judge
+
+
+@kernel
+def _mark_outside(points: In2, table: In2, costs: Out1) -> int:
+    """Set the costs of points outside the bounds to inf, and the others to 0. Count the first."""
+    outside = 0
+    for item in range(len(points)):
+        inside = True
+        for j in range(points.shape[1]):
+            inside &= table[1, j] <= points[item, j] <= table[2, j]
+        costs[item] = 0.0 if inside else math.inf
+        outside += not inside
+    return outside
+
+
+@kernel
+def _lowest(costs: In1) -> int:
+    best = 0
+    for item in range(len(costs)):
+        if costs[item] < costs[best] or costs[best] != costs[best]:
+            best = item
+    return best
+
+
+class Problem:
+    """One cost to minimise, from one start or many; or one model for many data sets.
+
+    Methods in the singular take one vector. Those in the plural take an (m, k) array, and `rows`:
+    for each point, the row of `starts` that it descends from. Rows matter only between data sets.
+    The cost is inf outside the bounds and where the model fails.
+
+    Attributes:
+        starts: of shape (m, k), with m = 1 unless the optimizer has `minimize_many`.
+        names: of the vector's k entries.
+        has_residuals: whether `residuals`, `jacobian` and `linearize` can be used.
+        linear: the entries that the residuals are known to be jointly linear in.
+        smooth: known to have no kinks or jumps. That is never known of a Python function.
+        compiled: evaluations are cheap and derivatives exact.
+        points: the number of data points.
+    """
+
+    constraint: Any = None
+    _judged: tuple[bytes, Verdicts] | None = None
+
+    def __init__(
+        self, cost: Cost, ledger: Ledger, starts: Floats | None = None, sets: Ints = FIRST_SET
+    ) -> None:
+        self._cost, self._ledger, self._sets = cost, ledger, sets
+        self._evaluator = evaluator = cost.evaluator
+        self._table = cost.parameters.table
+        self.starts = self._table[:1] if starts is None else starts
+        self.names, self.points = cost.parameters.names, cost.count
+        self.has_residuals, self.compiled = cost.has_residuals, evaluator.cause is None
+        self.linear, self.smooth = evaluator.linear, evaluator.smooth
+        self._is_single = not len(sets)
+        self._spent_by_set: Any = None if self._is_single else np.zeros(sets.max() + 1, int)
+
+    @property
+    def start(self) -> Floats:
+        return self.starts[0].copy()  # type: ignore[no-any-return]
+
+    @cached_property
+    def lower(self) -> Floats:
+        return self._table[1]  # type: ignore[no-any-return]
+
+    @cached_property
+    def upper(self) -> Floats:
+        return self._table[2]  # type: ignore[no-any-return]
+
+    @cached_property
+    def is_bounded(self) -> bool:
+        """Whether any parameter has any bound."""
+        return bool(np.isfinite(self._table[1:]).any())
+
+    @cached_property
+    def scale(self) -> Floats:
+        """A natural step for each parameter: the cost changes clearly, and nearly as a parabola."""
+        start, unit = self.start, float(self._cost.kind != "cost" and not self._cost.scaled)
+        found = natural_steps(self.costs, start, self.cost(start), self.lower, self.upper, unit)
+        if isinstance(self._evaluator, PlainSum):
+            self._evaluator.natural = found
+        found[0].setflags(write=False)
+        return found[0]
+
+    @property
+    def objective(self) -> Any:
+        return self._cost.objective
+
+    @property
+    def evaluations(self) -> int:
+        return self._ledger.spent
+
+    @property
+    def remaining(self) -> float:
+        """The evaluations left in the budget."""
+        return self._ledger.budget - self._ledger.spent
+
+    @property
+    def precision(self) -> float:
+        """The relative error of the latest derivatives."""
+        return self._evaluator.precision
+
+    @property
+    def unit_rule(self) -> tuple[float, float]:
+        """(cap, n): one error is worth a rise of min(cap, cost/n), or of cap if n is 0."""
+        cost = self._cost
+        if cost.kind == "cost":
+            return 0.0, 0.0
+        is_chi2 = cost.has_residuals and cost.evaluator is cost.parts[0].evaluator
+        return math.inf if cost.scaled else 1.0, float(max(cost.count - cost.k, 1) * is_chi2)
+
+    def unit(self, cost: float) -> float:
+        """The rise in cost that one error is worth, near this cost; 0 for a cost with no errors."""
+        cap, count = self.unit_rule
+        return min(cap, cost / count) if count else cap
+
+    def values(self, x: Floats) -> dict[str, Any]:
+        """Every parameter by name."""
+        return self._cost.parameters.values(np.asarray(x, float))
+
+    def _many(self, points: Any) -> Floats:
+        points = np.ascontiguousarray(points, float)
+        if points.ndim != 2 or points.shape[1] != len(self.names):
+            raise ValueError(f"expected vectors of {len(self.names)} entries, not shape {points.shape}")
+        return points  # type: ignore[no-any-return]
+
+    def _sets_of(self, rows: Ints | None, count: int) -> Ints:
+        if self._is_single:
+            return self._sets
+        if rows is not None and len(rows) != count:
+            raise ValueError(f"expected one row for each of {count} points, not {len(rows)}")
+        return np.full(count, self._sets[0]) if rows is None else self._sets.take(rows)
+
+    def _spend(self, method: Any, points: Floats, sets: Ints, price: int, *more: Any) -> Floats:
+        """Call the evaluator, within the budget. `price` is a point's calls of a Python function."""
+        ledger, count = self._ledger, len(points)
+        if self.compiled:
+            if ledger.spent + count > ledger.budget:
+                raise ledger.halt("budget")
+            ledger.spent += count
+            if not self._is_single:
+                self._spent_by_set += np.bincount(sets, minlength=len(self._spent_by_set))
+            return method(points, sets, *more)  # type: ignore[no-any-return]
+        if ledger.spent + count * price > ledger.budget:
+            raise ledger.halt("budget")
+        before = self._evaluator.calls
+        answer = method(points, sets, *more)
+        ledger.spent = int(min(ledger.spent + max(self._evaluator.calls - before, 1), ledger.budget))
+        return answer  # type: ignore[no-any-return]
+
+    def _see(self, points: Floats, costs: Floats) -> None:
+        if self._is_single and len(costs):
+            best = 0 if len(costs) == 1 else _lowest(np.ascontiguousarray(costs))
+            if -math.inf < costs[best] < self._ledger.best_cost:
+                self._ledger.improve(points[best], costs[best])
+
+    def costs(self, points: Any, rows: Ints | None = None) -> Floats:
+        """The costs of a whole population, in one call."""
+        points = self._many(points)
+        count, ledger = len(points), self._ledger
+        if count > 1 and 1 <= (left := ledger.budget - ledger.spent) < count and self._is_single:
+            self.costs(points[: int(left)])  # spend the rest, for the best point's sake
+            raise ledger.halt("budget")
+        sets = self._sets if self._is_single else self._sets_of(rows, count)
+        if self.is_bounded or not self.compiled:
+            costs = np.empty(count)
+            if outside := _mark_outside(points, self._table, costs):
+                ledger.spent = int(min(ledger.spent + outside, ledger.budget))  # or a loop might not end
+                inside = costs == 0
+                points, sets = points[inside], sets if self._is_single else sets[inside]
+                costs[inside] = found = self._spend(self._evaluator.costs, points, sets, 1)
+                self._see(points, found)
+                if not self.remaining:
+                    raise ledger.halt("budget")
+                return costs
+        costs = self._spend(self._evaluator.costs, points, sets, 1)
+        self._see(points, costs)
+        return costs
+
+    def cost(self, x: Floats) -> float:
+        return self.costs(np.array(x, float, ndmin=2)).item()
+
+    def _inside(self, points: Any) -> Floats:
+        points = self._many(points)
+        if self.is_bounded or not self.compiled:
+            if _mark_outside(points, self._table, np.empty(len(points))):
+                raise ValueError("derivatives were asked for at a point outside the bounds")
+        return points  # type: ignore[no-any-return]
+
+    def gradients(self, points: Any, rows: Ints | None = None) -> tuple[Floats, Floats]:
+        """The costs and their gradients, at points inside the bounds."""
+        points = self._inside(points)
+        if not self.compiled and isinstance(self._evaluator, PlainSum):
+            self.scale  # noqa: B018 - its steps are found once, and within the budget
+        sets = self._sets_of(rows, len(points))
+        both = self._spend(self._evaluator.gradients, points, sets, len(self.names) + 1)
+        self._see(points, both[:, -1])
+        return both[:, -1], both[:, :-1]
+
+    def cost_and_gradient(self, x: Floats) -> tuple[float, Floats]:
+        """Both for the price of the gradient. Outside the bounds: inf, and NaN."""
+        points = self._many(np.array(x, float, ndmin=2))
+        if (self.is_bounded or not self.compiled) and _mark_outside(points, self._table, np.empty(1)):
+            return self.cost(x), np.full(len(self.names), math.nan)
+        costs, gradients = self.gradients(points)
+        return costs.item(), gradients[0]
+
+    def gradient(self, x: Floats) -> Floats:
+        return self.cost_and_gradient(x)[1]
+
+    def expand(self, x: Floats) -> tuple[float, Floats, Floats]:
+        """The cost, its gradient and its Hessian, at a point inside the bounds."""
+        points, k = self._inside(np.array(x, float, ndmin=2)), len(self.names)
+        (e,) = self._spend(self._evaluator.expansions, points, self._sets_of(None, 1), k * k + k + 1)
+        self._see(points, e[k, k:])
+        half = e[:k, :k].T @ e[:k] + e[k + 1 :]
+        return float(e[k, k]) if math.isfinite(e[k, k]) else math.inf, 2 * half[:, k], 2 * half[:, :k]
+
+    def hessian(self, x: Floats) -> Floats:
+        return self.expand(x)[2]
+
+    def quadratics(
+        self, points: Floats, rows: Ints | None = None, ceilings: Floats | None = None, exact: bool = False
+    ) -> Floats:
+        """A convex model of the cost round each point: [[R, q], [0, cost]], of shape (m, k+1, k+1).
+
+        After a step d the model is cost + |q + R d|² - |q|². R is that of the residuals' Jacobian;
+        without residuals, or if `exact`, it is the Hessian's, made positive definite. A point
+        that fails gives entries that are not finite, and so may one above its ceiling.
+        """
+        evaluator, k, points = self._evaluator, len(self.names), self._many(points)
+        sets = self._sets if self._is_single else self._sets_of(rows, len(points))
+        if evaluator.squared and not exact:
+            factors = self._spend(evaluator.factors, points, sets, k + 1, ceilings)
+        else:
+            factors = self._spend(self._cost.convex_models, points, sets, k * k + k + 1)
+        self._see(points, factors[:, k, k])
+        return factors
+
+    def _need_residuals(self) -> None:
+        if not self._evaluator.squared:
+            raise InputError('This cost has no residuals. Use an optimizer such as "bfgs" or "newton".')
+
+    def linearize(self, x: Floats) -> tuple[Floats, Floats]:
+        """The triangular R and Qᵀr of the residuals' Jacobian J = QR."""
+        if not self.has_residuals:
+            self._need_residuals()
+        factor = self.quadratics(self._inside(np.array(x, float, ndmin=2)))[0]
+        return factor[:-1, :-1], factor[:-1, -1]
+
+    def residuals(self, x: Floats) -> Floats:
+        self._need_residuals()
+        points = self._inside(np.array(x, float, ndmin=2))
+        return self._spend(self._evaluator.terms, points, self._sets_of(None, 1), 1)[0]  # type: ignore[no-any-return]
+
+    def jacobian(self, x: Floats) -> Floats:
+        """Of the residuals, with shape (n, k)."""
+        self._need_residuals()
+        points, price = self._inside(np.array(x, float, ndmin=2)), 2 * len(self.names) + 1
+        return self._spend(self._evaluator.jacobians, points, self._sets_of(None, 1), price)[0, :-1].T  # type: ignore[no-any-return]
+
+    def sharpen(self) -> bool:
+        """Make finite differences more accurate from now on. False if they cannot be."""
+        return self._evaluator.sharpen()
+
+    def judge(self, points: Any) -> Verdicts:
+        """The core's verdict on one point for each start. It is outside the budget."""
+        points = self._many(points)
+        key, judged = points.tobytes(), self._judged
+        if judged is not None and judged[0] == key:
+            return judged[1]
+        points, sets = points.copy(), self._sets
+        if judged is None or len(points) == 1 or judged[1].points.shape != points.shape:
+            verdicts = judge(self._cost, points, sets, self._free_scale, self.constraint)
+        else:
+            rows = np.flatnonzero((points != judged[1].points).any(axis=1))
+            some = judge(self._cost, points[rows], self._sets_of(rows, len(rows)), self._free_scale)
+            verdicts = judged[1].updated(rows, some)
+        self._judged = (key, verdicts)
+        return verdicts
+
+    def _free_scale(self) -> Floats:
+        if "scale" not in self.__dict__:
+            free = Problem(self._cost, Ledger(self._cost.parameters, math.inf), self.starts, self._sets)
+            self.scale = free.scale
+        return self.scale
+
+    def restart(self, starts: Any, rows: Ints | None = None) -> "Problem":
+        """The same problem, and the same budget, from other starts (moved inside the bounds)."""
+        starts = self._many(np.clip(np.array(starts, float, ndmin=2), self.lower, self.upper))
+        twin = object.__new__(Problem)
+        twin.__dict__.update(self.__dict__, starts=starts, _judged=None)
+        twin._sets = self._sets_of(rows, len(starts))
+        twin.__dict__.pop("scale", None)
+        return twin
+
+    def run(self, optimizer: Any, rng: np.random.Generator) -> Floats:
+        """Run another optimizer, or a list of them in turn, from every start. Shape (m, k)."""
+        return run(self, self._ledger, optimizer, rng)
+
+    def note(self, sentence: str) -> None:
+        """Add a sentence to the report."""
+        if sentence not in self._ledger.notes:
+            self._ledger.notes.append(sentence)
+
+    def keep(self, name: str, value: Any) -> None:
+        """Store something in `Result.details`."""
+        self._ledger.details[name] = value

@@ -1,0 +1,201 @@
+"""Carry the parameters' covariance over to curves and derived quantities, to first order."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+from scipy import special
+
+from .arrays import as_numbers, as_predictors, each_predictor
+from .curvature import UNDETERMINED
+from .errors import InputError, suggest
+from .parameters import Expression, elements
+from .part import Part
+from .protocols import Values
+
+if TYPE_CHECKING:
+    from .result import Result
+
+ONE_SIGMA = 0.6827
+
+
+@attrs.frozen(eq=False)
+class Estimate:
+    """A value with its standard error, and an interval that unpacks as (low, high)."""
+
+    value: Any
+    error: Any
+    low: Any
+    high: Any
+    level: float
+
+    def __iter__(self) -> Any:
+        return iter((self.low, self.high))
+
+
+def check_level(level: Any) -> float:
+    if not isinstance(level, numbers.Real) or not 0 < float(level) < 1:
+        raise InputError(f"level is {level!r}. Give a probability between 0 and 1, such as 0.95.")
+    return float(level)
+
+
+def quantile(result: Result, level: float) -> float:
+    """The errors to each side that hold this probability: by Student's t if σ was estimated."""
+    tail = 0.5 + check_level(level) / 2
+    return float(special.stdtrit(result.dof, tail) if result.scatter_is_estimated else special.ndtri(tail))
+
+
+def _estimate(result: Result, value: Any, error: Any, level: float) -> Estimate:
+    if not np.ndim(value):
+        value, error = np.asarray(value).item(), np.asarray(error).item()
+    reach = quantile(result, level) * error
+    return Estimate(value, error, value - reach, value + reach, level)
+
+
+@attrs.frozen
+class Quantity:
+    """A function of all the parameters, shaped as an objective so that the engine takes it."""
+
+    terms: Callable[[Values], Any]
+    parameters: tuple[str, ...]
+    kind = "residuals"
+
+
+def propagated(result: Result, function: Callable[[Values], Any]) -> tuple[Any, Any]:
+    """The function's value at the fit, and its standard error (for each part, if complex)."""
+    cost, verdicts = result._cost, result._verdicts
+    parameters, point = cost.parameters.moved(result.x), result.x[None]
+    with np.errstate(all="ignore"):
+        value = np.asarray(function(parameters.values(result.x)))
+        if cost.kind == "cost":
+            return value, np.full(value.shape, math.nan)
+        finite = np.isfinite(value)
+        quantity = Quantity(lambda values: np.where(finite, function(values), 0), tuple(parameters.shapes))
+        part = Part(quantity, parameters, {}, cost.forced_cause)
+        gap, size = part.disagreement(result.x)
+        if not gap <= 1e-9 * size:
+            part = Part(quantity, parameters, {}, "its tape differs")
+        slopes = part.evaluator.jacobians(point)[0, :-1]
+        solved = verdicts.covariances[0] @ slopes
+        errors = np.sqrt(np.abs(np.einsum("jn,jn->n", slopes, solved)))
+        if len(unknown := np.flatnonzero(verdicts.marks[0] & UNDETERMINED)):
+            # Such parameters may still be known in combination: that is when H C g gives g back.
+            triangle = cost.expansions(point)[0, : cost.k, : cost.k]
+            back = triangle.T @ (triangle @ solved) / (verdicts.units[0] if cost.scaled else 1)
+            back *= (result.dof or 1) / max(cost.count - cost.k, 1) if cost.scaled else 1
+            sizes = np.linalg.norm(triangle, axis=0)[:, None] + 1e-140
+            missed = np.abs((back - slopes) / sizes)[unknown].max(axis=0)
+            errors[missed > 1e-4 * np.abs(slopes / sizes).max(axis=0)] = math.inf
+    if value.dtype.kind == "c":
+        errors = errors[: value.size] + 1j * errors[value.size :]
+    return value, np.where(finite, errors.reshape(value.shape), math.nan)
+
+
+def derive(result: Result, function: Any, level: float) -> Estimate:
+    expression = Expression.of(function, result.values, "The derived quantity")
+    return _estimate(result, *propagated(result, expression.function), level)
+
+
+def interval(result: Result, name: str, level: float) -> Estimate:
+    values, errors = result.values, result.errors
+    for own, value in list(values.items()):
+        values |= zip(elements(own, np.shape(value)), np.ravel(value), strict=True)
+        errors |= zip(elements(own, np.shape(value)), np.ravel(errors[own]), strict=True)
+    if name not in values:
+        raise InputError(f"There is no parameter {name!r}. {suggest(name, values)}")
+    return _estimate(result, values[name], errors[name], level)
+
+
+def part_named(result: Result, dataset: str | None) -> Part:
+    parts = {part.label: part for part in result._cost.parts}
+    if dataset is None and len(parts) == 1:
+        (part,) = parts.values()
+    elif dataset in parts:
+        part = parts[dataset]
+    else:
+        raise InputError(f"Say which data set is meant, by dataset=. {suggest(dataset, filter(None, parts))}")
+    if not hasattr(part.objective, "model"):
+        raise InputError("This result comes from a bare function, so it has no model to evaluate.")
+    return part
+
+
+def own_values(part: Part, values: Values) -> dict[str, Any]:
+    """A data set's model parameters under the model's own names."""
+    names = part.names or {}
+    return {name: values[names.get(name, name)] for name in part.objective.model.parameters}
+
+
+def curve(result: Result, x: Any, dataset: str | None) -> Callable[[Values], Any]:
+    """The model at x, as a function of the fit's parameters."""
+    part = part_named(result, dataset)
+    objective = part.objective
+    points = objective.data.x if x is None else as_predictors(x)
+    names = part.names or {name: name for name in objective.parameters}
+
+    def at(values: Values) -> Any:
+        if hasattr(objective, "curve"):
+            return objective.curve(None if x is None else points, {o: values[n] for o, n in names.items()})
+        return objective.model(each_predictor(points, np.copy), **own_values(part, values))
+
+    return at
+
+
+def predict(result: Result, x: Any, dataset: str | None) -> Any:
+    with np.errstate(all="ignore"):
+        return np.asarray(curve(result, x, dataset)(result._cost.parameters.values(result.x)))[()]
+
+
+def band(result: Result, x: Any, level: float, kind: str, sigma: Any, dataset: str | None) -> Estimate:
+    if kind not in ("confidence", "prediction"):
+        raise InputError(f"kind is {kind!r}. {suggest(kind, ['confidence', 'prediction'])}")
+    if sigma is not None and kind == "confidence":
+        raise InputError('sigma is the noise of a new measurement. Pass kind="prediction" to use it.')
+    value, error = propagated(result, curve(result, x, dataset))
+    if kind == "prediction":
+        noise = _noise(result, part_named(result, dataset), x is None, value, sigma)
+        error = np.hypot(error.real, noise) + (1j * np.hypot(error.imag, noise) if value.dtype.kind == "c" else 0)
+    return _estimate(result, value, error, level)
+
+
+def _noise(result: Result, part: Part, is_own_x: bool, value: Any, sigma: Any) -> Any:
+    objective, verdicts = part.objective, result._verdicts
+    data, place = objective.data, result._cost.parts.index(part)
+    if sigma is not None:
+        sigma = as_numbers("sigma", sigma)
+        if sigma.shape not in ((), value.shape) or not np.all(sigma >= 0):
+            raise InputError("sigma must be one standard deviation, or one for each x.")
+    else:
+        sigma = data.sigma if data.covariance is None else np.sqrt(data.covariance.diagonal())
+        if getattr(objective, "unknown_scatter", False):
+            dof = result.dof if verdicts.part_dofs is None else verdicts.part_dofs[0, place]
+            sigma = math.sqrt(result._part_costs[place] / dof) * (1.0 if sigma is None else sigma)
+        if np.ndim(sigma) and not is_own_x:
+            if np.ptp(sigma):
+                raise InputError("The data's errors vary, so a prediction band at new x needs sigma=.")
+            sigma = sigma.flat[0]
+    if hasattr(objective, "noise"):
+        sigma = objective.noise(value, sigma, part.values(part.own_points(result.x[None])[0]))
+    if sigma is None:
+        raise InputError("This objective has no noise to add. Pass sigma= for a prediction band.")
+    return sigma
+
+
+def offered_quantities(result: Result) -> dict[str, Estimate]:
+    found = {}
+    for part in result._cost.parts:
+        offer = getattr(getattr(part.objective, "model", None), "derived", None)
+        with np.errstate(all="ignore"):
+            names = list(offer(**own_values(part, result._cost.parameters.values(result.x)))) if offer else []
+        for name in names:
+
+            def one(values: Values, part: Part = part, name: str = name) -> Any:
+                return part.objective.model.derived(**own_values(part, values))[name]
+
+            label = f"{part.label}_{name}" if part.label else name
+            found[label] = _estimate(result, *propagated(result, one), ONE_SIGMA)
+    return found

@@ -1,0 +1,96 @@
+"""The four things that plugfit is made of. Every algorithm is a class that fits one of them.
+
+    Model + Data -> Objective -> Problem -> Optimizer -> Result -> Resampler -> Samples
+
+Only the members written out here are required. The optional ones are listed in each docstring.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from .engine.jit import Floats
+    from .problem import Problem
+    from .result import Result
+    from .samples import Samples
+
+Values = Mapping[str, Any]
+
+
+@runtime_checkable
+class Model(Protocol):
+    """Predicts y from x, in plain NumPy. A function or a formula becomes one by `as_model`.
+
+    Optional:
+        defaults: starting values by name.
+        guess(data): starting values by name, estimated from the data.
+        bounds: (low, high) by name, where the model means nothing outside them.
+        derived(**values): named quantities to report, such as a peak's area.
+    """
+
+    @property
+    def parameters(self) -> Sequence[str]: ...
+
+    def __call__(self, x: Any, /, **values: Any) -> Any: ...
+
+
+@runtime_checkable
+class Objective(Protocol):
+    """Says how badly parameter values fit the data. Built as `cls(model, data, **options)`.
+
+    `kind` is "residuals", when the cost is the sum of the squared terms, or "deviance", when it is
+    their sum. Either way the cost is -2 ln L up to a constant. Write `terms` in plain NumPy, and
+    the engine compiles it. `DataObjective` is a convenient base class.
+
+    Optional:
+        simulate(values, rng): new data drawn from the model, as a `Data` or just its y.
+        defaults, guess(), bounds: as for a model.
+        normalization(values): the constant that makes the cost the full -2 ln L.
+        unknown_scatter: True if the residuals share one unknown standard deviation.
+        penalty(values): a part of the cost that belongs to no row.
+        information(values): terms whose JᵀJ is the Fisher information, to take errors from.
+        sandwich(minimum): half the cost's expected Hessian and the variance of half its
+            gradient, for a cost that is no likelihood.
+        p_values(minimum): the goodness of fit, or None, where the cost is not χ².
+        refined(values): an objective to minimise next (with a finer grid, say), or None.
+        optimizer: the name of the optimizer that `auto` should use.
+        curve(x, values): what `predict` gives, if not the model itself; x is None for the data's.
+        noise(curve, sigma, values): the standard deviation of a new measurement, if not sigma.
+        explain(values): why the cost is not finite at these values, or None.
+        details(values), notes(values): named results for `Result.details`; sentences for the report.
+    """
+
+    @property
+    def parameters(self) -> Sequence[str]: ...
+
+    @property
+    def kind(self) -> str: ...
+
+    def terms(self, values: Values, /) -> Any: ...
+
+
+@runtime_checkable
+class Optimizer(Protocol):
+    """Looks for the lowest cost, and returns the best vector found. The core judges it.
+
+    Optional:
+        needs: any of "residuals", "linear" and "bounds" (finite ones). The core refuses the rest.
+        minimize_many(problem, rng): solve from every row of `problem.starts` in lockstep.
+    """
+
+    def minimize(self, problem: Problem, rng: np.random.Generator, /) -> Floats: ...
+
+
+@runtime_checkable
+class Resampler(Protocol):
+    """Draws parameter values that show a result's uncertainty. `draws` is None unless stated.
+
+    Optional:
+        default_draws: what `draws` is when the user gives none (1000 without it).
+    """
+
+    def resample(self, result: Result, draws: Any, rng: np.random.Generator, /) -> Samples: ...

@@ -1,0 +1,149 @@
+"""The text report: the verdict first, then values rounded to their errors, then how they came."""
+
+from __future__ import annotations
+
+import math
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .errors import listed
+from .parameters import elements
+from .registry import models, objectives
+
+if TYPE_CHECKING:
+    from .cost import Cost
+    from .ledger import Ledger
+    from .result import Result
+
+STRONG_CORRELATION = 0.9
+_MOST_ROWS = 60
+
+
+def rounded(value: float, error: float) -> tuple[str, str]:
+    """The error to two digits, and the value to the same place."""
+    if not (0 < error < math.inf and math.isfinite(value)):
+        return f"{value:.10g}", "" if math.isnan(error) else f"{error:g}"
+    error = float(f"{error:.1e}")
+    place = math.floor(math.log10(error)) - 1
+    size = math.floor(math.log10(max(abs(value), error)))
+    if size - place > 15:
+        return f"{value:.15g}", f"{error:.1e}"
+    if -4 <= size and place <= 3:
+        return f"{round(value, -place) + 0.0:.{max(-place, 0)}f}", f"{error:.{max(-place, 0)}f}"
+    scaled = (round(number / 10.0**size, size - place) + 0.0 for number in (value, error))
+    value_text, error_text = (f"{number:.{size - place}f}e{size:+03d}" for number in scaled)
+    return value_text, error_text
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Indented lines with aligned columns; the first to the left, and the last as it comes."""
+    if len(rows) > _MOST_ROWS:
+        gap = [f"({len(rows) - _MOST_ROWS + 10} more)", *[""] * (len(rows[0]) - 1)]
+        rows = [*rows[: _MOST_ROWS - 20], gap, *rows[-10:]]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        f"  {name:<{widths[0]}}  {' '.join(map(str.rjust, cells, widths[1:]))}  {last}".rstrip()
+        for name, *cells, last in rows
+    ]
+
+
+def wrapped(sentences: Iterable[str], marker: str = "") -> list[str]:
+    indent = " " * len(marker)
+    return [textwrap.fill(s, 96, initial_indent=marker, subsequent_indent=indent or "  ") for s in sentences]
+
+
+def parameter_rows(result: Result) -> list[tuple[str, str, str, str, str]]:
+    """Name, value, ±, error and role, for each parameter and derived quantity."""
+    values, errors, roles = result.values, result.errors, dict(result.roles)
+    for name, estimate in result.derived.items():
+        if name not in values:
+            values[name], errors[name], roles[name] = estimate.value, estimate.error, "derived"
+    rows = []
+    for name, array in values.items():
+        members = zip(elements(name, np.shape(array)), np.ravel(array), np.ravel(errors[name]), strict=True)
+        for element, value, error in members:
+            role = roles.get(element) or roles.get(name) or "undetermined" * math.isinf(error)
+            value_text, error_text = rounded(value, math.nan if role == "fixed" else error)
+            rows.append((element, value_text, "±" * bool(error_text), error_text, role))
+    return rows
+
+
+def goodness(result: Result) -> str:
+    if result.chi2 is None:
+        return f"The cost of {result.cost:.10g}"
+    title = "The sum of squares" if result.scatter_is_estimated else "χ²"
+    return f"{title} = {result.chi2:.6g} for {result.dof} degrees of freedom"
+
+
+def correlations(result: Result) -> list[str]:
+    matrix = np.triu(np.nan_to_num(result.correlation), 1)
+    pairs = sorted(np.argwhere(np.abs(matrix) >= STRONG_CORRELATION).tolist(), key=lambda p: -abs(matrix[*p]))
+    digits = (max(2, min(1 - math.floor(math.log10(abs(1 - abs(matrix[*p])) + 1e-9)), 8)) for p in pairs)
+    return [
+        f"{result.names[i]} with {result.names[j]} {matrix[i, j]:+.{places}f}"
+        for (i, j), places in zip(pairs, digits, strict=True)
+    ]
+
+
+def statistics(result: Result) -> list[str]:
+    line = f"Cost = {result.cost:.10g}" if result.chi2 is None else goodness(result).replace("The s", "S")
+    lines = [line + ("" if result.p_value is None else f", p = {result.p_value:.2g}")]
+    if len(result.chi2_by_dataset) > 1:
+        lines.append(f"By data set: {listed((f'{n} {c:.5g}' for n, c in result.chi2_by_dataset.items()), 10)}")
+    if strong := correlations(result):
+        lines.append(f"Strong correlations: {listed(strong, 5)}")
+    return lines
+
+
+def text(result: Result) -> str:
+    verdict = ["Fit ok."] if result.ok else ["Fit NOT ok:", *wrapped(result.flags, "  - ")]
+    rows = table(parameter_rows(result))
+    return "\n".join([*verdict, "", *rows, "", *wrapped(statistics(result)), *wrapped(result.notes)])
+
+
+def _error_method(result: Result, cost: Cost) -> str:
+    kinds = [part.objective for part in cost.parts]
+    if cost.kind == "cost":
+        return 'A bare cost has no errors. For them, pass kind="nll" or kind="residuals".'
+    if any(hasattr(objective, "sandwich") for objective in kinds):
+        return "Errors: a sandwich estimate from the residuals, as a robust loss is no likelihood."
+    if result.scatter_is_estimated:
+        alone = cost.scaled and result.dof and kinds[0].data.given == ["y"]
+        size = f" ({math.sqrt(result.cost / (result.dof or 1)):.3g})" if alone else ""
+        return f"Errors: scaled by the scatter{size} estimated from the residuals; intervals use Student's t."
+    if any(hasattr(objective, "information") for objective in kinds):
+        return "Errors: from the Fisher information of the likelihood."
+    if cost.has_residuals:
+        return "Errors: from the curvature, with the stated errors taken as absolute."
+    return "Errors: from the Hessian of the likelihood."
+
+
+def _described(objective: Any) -> str:
+    model = getattr(objective, "model", None)
+    if model is None:
+        return f"Function {objective}" if hasattr(objective, "function") else objectives.label(objective)
+    name = models.label(model) if type(model).__str__ is object.__str__ else str(model)
+    return f"Model {name}, objective {objectives.label(objective)}"
+
+
+def notes(result: Result, cost: Cost, ledger: Ledger) -> tuple[str, ...]:
+    found = [_error_method(result, cost)]
+    if cost.priors:
+        found.append(f"With priors on {listed(cost.priors)}, this is the posterior's mode.")
+    omitted = sum(getattr(getattr(part.objective, "data", None), "omitted", 0) for part in cost.parts)
+    if omitted:
+        found.append(f"Omitted {omitted} row{'s' * (omitted > 1)}, masked or not finite.")
+    if unstarted := cost.parameters.unstarted:
+        found.append(f"No start was given for {listed(unstarted)}, so 1 was used (moved inside any bounds).")
+    for part in cost.parts:
+        if hasattr(part.objective, "notes"):
+            with np.errstate(all="ignore"):
+                found += part.objective.notes(part.values(part.own_points(result.x[None])[0]))
+    engine = f"python engine ({result.engine_cause})" if result.engine_cause else "compiled engine"
+    described = "; ".join(dict.fromkeys(_described(part.objective) for part in cost.parts))
+    ran = f"optimizer {' → '.join(result.optimizers)}, " if result.optimizers else ""
+    found += [*ledger.notes, f"{described}, {ran}{result.evaluations} evaluations, {engine}."]
+    return tuple(dict.fromkeys(found))

@@ -1,0 +1,142 @@
+"""Judge points: the core does this, whichever optimizer found them."""
+
+import copy
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from . import curvature, probes, uncertainty
+from .cost import Cost
+from .curvature import FAR, SADDLE, TOO_HIGH, TOO_LOW, UNCONVERGED
+from .engine.jit import Floats, Ints
+
+IMPOSSIBLE = 1e-6  # a p-value, in either tail
+
+
+class Verdicts:
+    """What is known about m points of k parameters. `doubts` holds the bits of `curvature`."""
+
+    # Set only where `uncertainty` has had to complete them.
+    known_p_values: Floats | None = None
+    plain_covariances: Floats | None = None  # from the curvature alone, where a sandwich is used
+    part_costs: Floats | None = None
+    part_dofs: Floats | None = None
+
+    def __init__(self, points: Floats, table: Floats, doubts: Ints) -> None:
+        self.points, self.table, self.doubts = points, table, doubts
+        self.k = points.shape[1]
+
+    @property
+    def covariances(self) -> Floats:
+        """Generalised inverses: the entries of undetermined parameters mean nothing alone."""
+        return self.table[:, : self.k, : self.k]
+
+    @property
+    def directions(self) -> Floats:
+        return self.table[:, -4, : self.k]
+
+    @property
+    def marks(self) -> Ints:
+        return self.table[:, -3, : self.k].astype(np.int64)
+
+    @property
+    def widths(self) -> Floats:
+        """Each parameter's error with the others held."""
+        return self.table[:, -2, : self.k]
+
+    @property
+    def costs(self) -> Floats:
+        return self.table[:, -1, 0]
+
+    @property
+    def distances(self) -> Floats:
+        """The root of the fall in cost that is left."""
+        return self.table[:, -1, 1]
+
+    @property
+    def ranks(self) -> Floats:
+        return self.table[:, -1, 2]
+
+    @property
+    def units(self) -> Floats:
+        """The rise in cost that one error is worth."""
+        return self.table[:, -1, 3]
+
+    @property
+    def converged(self) -> Any:
+        return (self.doubts & UNCONVERGED) == 0
+
+    @property
+    def undetermined(self) -> Any:
+        """Per fit, whether some parameter has no finite error."""
+        return (self.doubts & curvature.UNDETERMINED) != 0
+
+    @property
+    def misfit(self) -> Any:
+        """Per fit, whether the cost is too high for the stated errors."""
+        return (self.doubts & TOO_HIGH) != 0
+
+    @property
+    def errors(self) -> Floats:
+        errors: Floats = np.sqrt(np.einsum("mii->mi", self.covariances))
+        errors[(self.marks & curvature.UNDETERMINED) != 0] = math.inf
+        return errors
+
+    def updated(self, rows: Ints, others: "Verdicts") -> "Verdicts":
+        new = copy.copy(self)
+        for name, array in vars(self).items():
+            if isinstance(array, np.ndarray):
+                setattr(new, name, array := array.copy())
+                array[rows] = getattr(others, name)
+        return new
+
+
+@functools.lru_cache(maxsize=256)
+def _settings(count: int, unit: float, weakest: float, blur: float, dof: int) -> Floats:
+    limits = special.chdtri(dof, [1 - IMPOSSIBLE, IMPOSSIBLE]) if dof > 0 else (-math.inf, math.inf)
+    return np.array([count, unit, weakest, blur, *limits])
+
+
+def examined(cost: Cost, expansions: Floats, points: Floats, unit: float = 1.0, dof: int = 0) -> Verdicts:
+    count, k = points.shape
+    evaluator = cost.evaluator
+    weakest = 10 * evaluator.precision if evaluator.squared else 2 * math.sqrt(cost.pivot_floor)
+    blur = 1e-12 if evaluator.cause is None or not evaluator.squared else 1e-3
+    settings = _settings(cost.count * cost.scaled, unit, weakest, blur, dof)
+    verdicts = Verdicts(points, np.empty((count, k + 4, max(k, 4))), np.empty(count, np.int64))
+    curvature.examine(expansions, points, cost.parameters.table, settings, verdicts.table, verdicts.doubts)
+    return verdicts
+
+
+def judge(
+    cost: Cost, points: Floats, sets: Ints, scale: Callable[[], Floats], constrain: Any = None
+) -> Verdicts:
+    """`scale` gives the natural steps, which only a cost without errors needs."""
+    expansions, unit, steps = cost.expansions(points, sets), 1.0, None
+    if constrain is not None:
+        constrain(expansions, points)
+    if cost.kind == "cost":
+        steps, unit = probes.yardstick(cost, points[0], expansions[0, cost.k, cost.k], scale())
+    is_plain = uncertainty.is_plain(cost)
+    is_chi2 = is_plain and cost.has_residuals and not cost.scaled
+    verdicts = examined(cost, expansions, points, unit, (cost.count - cost.k) * is_chi2)
+    if not is_plain:
+        uncertainty.complete(cost, verdicts, sets, expansions, examined, constrain)
+        if (p_values := verdicts.known_p_values) is not None:
+            verdicts.doubts |= TOO_HIGH * (p_values < IMPOSSIBLE) | TOO_LOW * (p_values > 1 - IMPOSSIBLE)
+    evaluator = cost.evaluator
+    if steps is not None:
+        is_flat = (verdicts.doubts & curvature.UNDETERMINED) != 0
+        verdicts.doubts &= ~curvature.UNDETERMINED
+        verdicts.doubts |= FAR * is_flat
+        verdicts.table[:, -3] = verdicts.table[:, -3] % 4
+        verdicts.widths[:] = steps
+    elif not (evaluator.squared or evaluator.smooth or uncertainty.has_sandwich(cost)):
+        probes.check_parabola(cost, verdicts, sets)
+    if constrain is None and (len(points) > 1 or verdicts.doubts[0] & (FAR | SADDLE)):
+        probes.appeal(cost, verdicts, sets)
+    return verdicts

@@ -1,0 +1,1 @@
+"""Parts that algorithms share, public to plugin authors."""

@@ -1,0 +1,38 @@
+"""Other places to start from."""
+
+import numpy as np
+
+import plugfit as pf
+from plugfit.kernels import Floats
+
+from . import descent
+
+
+def evenly_spread(count: int, dimensions: int) -> Floats:
+    """Points in the unit cube with no clumps or gaps: Roberts' additive sequence."""
+    root = 2.0
+    for _ in range(40):
+        root = (1 + root) ** (1 / (dimensions + 1))
+    steps = root ** -np.arange(1.0, dimensions + 1)
+    return (0.5 + np.arange(1, count + 1)[:, None] * steps) % 1
+
+
+def scattered(problem: pf.Problem, centres: Floats, count: int) -> Floats:
+    """`count` points round each centre, of shape (m, count, k): ever further, some with new signs."""
+    k, lower, upper = centres.shape[1], problem.lower, problem.upper
+    draws = evenly_spread(count, 2 * k)
+    reach = np.geomspace(1.5, 300, count)[:, None]
+    factors = reach ** (2 * draws[:, :k] - 1) * np.where((draws[:, k:] < 0.3) & (reach > 4), -1, 1)
+    points = np.where(centres == 0, 1.0, centres)[:, None] * factors
+    inside = np.where((points < lower) | (points > upper), -points, points)
+    anywhere = np.where(np.isfinite(upper - lower), lower + draws[:, :k] * (upper - lower), centres[:, None])
+    return np.where((inside < lower) | (inside > upper), anywhere, inside)
+
+
+def with_linear_solved(problem: pf.Problem) -> Floats:
+    """The problem's starts, each with the best values for the parameters that enter linearly."""
+    if not problem.linear:
+        return problem.starts
+    held = np.ones(problem.starts.shape, bool)
+    held[:, problem.linear] = False
+    return descent.descend(problem, descent.LINEAR, steps=1, held=held)

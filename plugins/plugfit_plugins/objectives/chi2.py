@@ -1,0 +1,65 @@
+"""Least squares."""
+
+import math
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+
+from ..kit import options
+
+
+@attrs.frozen
+class Chi2(pf.DataObjective):
+    """For Gaussian errors in y: none stated, one σ, one per point, or a full covariance.
+
+    y may be complex; σ then applies to each part.
+
+    Options:
+        rescale: take the stated errors as relative, and scale them to the scatter of the residuals.
+    """
+
+    rescale: bool = options.switch(False)
+    kind: ClassVar = "residuals"
+    uses: ClassVar = ("y", "sigma", "covariance")
+
+    @property
+    def unknown_scatter(self) -> bool:
+        return self.rescale or (self.data.sigma is None and self.data.covariance is None)
+
+    def terms(self, values: pf.Values) -> Any:
+        data = self.data
+        residuals = data.y - self.predict(values)
+        if data.sigma is not None:
+            return residuals / data.sigma
+        return residuals if data.whitener is None else data.whitener @ residuals.ravel()
+
+    def normalization(self, values: pf.Values) -> float:
+        data, parts = self.data, 1 + (self.data.y.dtype.kind == "c")
+        if data.whitener is not None:
+            spread = -np.log(data.whitener.diagonal()).sum()
+        else:
+            spread = 0.0 if data.sigma is None else np.log(data.sigma).sum()
+        return float(parts * (2 * spread + len(data) * math.log(2 * math.pi) * (not self.unknown_scatter)))
+
+    def simulate(self, values: pf.Values, rng: np.random.Generator) -> Any:
+        data, is_complex = self.data, self.data.y.dtype.kind == "c"
+        noise: Any = rng.standard_normal(len(data))
+        if is_complex:
+            noise = noise + 1j * rng.standard_normal(len(data))
+        if data.whitener is not None:
+            from scipy.linalg import solve_triangular
+
+            noise = solve_triangular(data.whitener, noise, lower=True)
+        noise = noise.reshape(data.shape) * (1.0 if data.sigma is None else data.sigma)
+        if self.unknown_scatter:
+            free = len(data) * (1 + is_complex) - sum(map(np.size, values.values()))
+            noise *= np.sqrt(np.sum(np.abs(self.terms(values)) ** 2) / max(free, 1))
+        return self.predict(values) + noise
+
+
+@pf.hookimpl
+def plugfit_objectives() -> dict[str, type]:
+    return {"chi2": Chi2}

@@ -1,0 +1,89 @@
+"""The default: pick an optimizer by the problem, and try once more if the verdict is bad."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+from plugfit.kernels import Floats, Ints
+
+from ..kit import descent, options
+from ..kit.starts import scattered, with_linear_solved
+
+_CANDIDATES, _RESTARTS = 24, 4
+_RETRY_STEPS = 150
+_LARGE = 20_000  # data points, above which a misfit alone is not worth a search
+
+
+@attrs.frozen
+class Auto(descent.Lockstep):
+    """Runs `linear` or `lm` on residuals, and otherwise `newton`, `bfgs` or `simplex`.
+
+    Where the fit has not converged, leaves a parameter undetermined or misses the data, it makes
+    a bounded second attempt from a few other starts, and keeps the better. It is no global search.
+
+    Options:
+        tolerance: passed on to the optimizer that it picks.
+        retry: whether to make the second attempt.
+    """
+
+    tolerance: float | None = options.positive(None)
+    retry: bool = options.switch(True)
+
+    def _tuned(self, name: str) -> Any:
+        return name if self.tolerance is None else {"name": name, "tolerance": self.tolerance}
+
+    def minimize_many(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
+        is_linear = len(problem.linear) == len(problem.names) and problem.has_residuals
+        best = problem.run(self._tuned("linear" if is_linear else "lm"), rng)
+        if is_linear or not self.retry:
+            return best
+        verdicts = problem.judge(best)
+        if not verdicts.doubts.any():
+            return best
+        poor = ~verdicts.converged | (verdicts.misfit & (problem.points <= _LARGE))
+        poor |= verdicts.undetermined & (verdicts.costs > 1e-20 * problem.costs(problem.starts, np.arange(len(best))))
+        rows = np.flatnonzero(poor & np.isfinite(verdicts.costs))
+        if len(rows):
+            best[rows] = self._second_attempt(problem, rows, verdicts, rng)
+        return best
+
+    def _second_attempt(
+        self, problem: pf.Problem, rows: Ints, verdicts: pf.Verdicts, rng: np.random.Generator
+    ) -> Floats:
+        best, costs, k = verdicts.points[rows], verdicts.costs[rows], len(problem.names)
+        stalled = np.flatnonzero(~verdicts.converged[rows])
+        if len(stalled):
+            # JᵀJ misses the curvature of large residuals and of saddles, and the Hessian has it.
+            problem.sharpen()
+            again = problem.restart(best[stalled] + np.nan_to_num(1e-3 * verdicts.directions[rows[stalled]]), rows[stalled])
+            found = descent.descend(again, steps=_RETRY_STEPS, exact=problem.compiled)
+            found_costs = problem.costs(found, rows[stalled])
+            better = found_costs <= costs[stalled]
+            best[stalled[better]], costs[stalled[better]] = found[better], found_costs[better]
+
+        cheap = problem.compiled and problem.points <= _LARGE
+        count, restarts = (_CANDIDATES, _RESTARTS) if cheap else (_CANDIDATES // 3, _RESTARTS // 2)
+        owners = np.repeat(rows, count)
+        starts = scattered(problem, problem.starts[rows], count).reshape(-1, k)
+        starts = with_linear_solved(problem.restart(starts, owners))
+        order = problem.costs(starts, owners).reshape(-1, count).argsort(axis=1, kind="stable")[:, :restarts]
+        chosen = (order + count * np.arange(len(rows))[:, None]).ravel()
+        found = descent.descend(problem.restart(starts[chosen], owners[chosen]), steps=_RETRY_STEPS)
+        found_costs = problem.costs(found, owners[chosen]).reshape(-1, restarts)
+        found = found.reshape(-1, restarts, k)[np.arange(len(rows)), found_costs.argmin(axis=1)]
+        units = np.array([problem.unit(cost) for cost in costs])
+        better = np.flatnonzero(found_costs.min(axis=1) < costs - 1e-3 * units)
+        if len(better):
+            best[better] = problem.restart(found[better], rows[better]).run(self._tuned("lm"), rng)
+        problem.note(
+            "The first attempt was in doubt, so a second was made from other starts; "
+            f"it {'found a' if len(better) else 'found no'} better minimum."
+        )
+        return best
+
+
+@pf.hookimpl
+def plugfit_optimizers() -> dict[str, type]:
+    return {"auto": Auto}
