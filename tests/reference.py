@@ -34,7 +34,9 @@ def untraceable(function):
 
 def digits(found, certified):
     """The least number of correct digits, of the 11 that NIST certifies for nonlinear fits."""
-    error = np.abs(np.subtract(found, certified)) / np.where(np.equal(certified, 0), 1, np.abs(certified))
+    error = np.abs(np.subtract(found, certified)) / np.where(
+        np.equal(certified, 0), 1, np.abs(certified)
+    )
     return float(np.clip(-np.log10(np.nan_to_num(error, nan=1).max() + 1e-16), 0, 15))
 
 
@@ -43,7 +45,9 @@ def _chwirut(x, b1, b2, b3):
 
 
 def _gauss(x, b1, b2, b3, b4, b5, b6, b7, b8):
-    return b1 * exp(-b2 * x) + b3 * exp(-((x - b4) ** 2) / b5**2) + b6 * exp(-((x - b7) ** 2) / b8**2)
+    return (
+        b1 * exp(-b2 * x) + b3 * exp(-((x - b4) ** 2) / b5**2) + b6 * exp(-((x - b7) ** 2) / b8**2)
+    )
 
 
 def _lanczos(x, b1, b2, b3, b4, b5, b6):
@@ -56,7 +60,9 @@ def _cubics(x, b1, b2, b3, b4, b5, b6, b7):
 
 def _enso(x, b1, b2, b3, b4, b5, b6, b7, b8, b9):
     cycles = (12, b2, b3), (b4, b5, b6), (b7, b8, b9)
-    return b1 + sum(c * cos(2 * pi * x / period) + s * sin(2 * pi * x / period) for period, c, s in cycles)
+    return b1 + sum(
+        c * cos(2 * pi * x / period) + s * sin(2 * pi * x / period) for period, c, s in cycles
+    )
 
 
 NONLINEAR = {

@@ -24,6 +24,7 @@ from .registry import (
     views,
 )
 from .result import Result
+from .samples import Samples
 from .verdict import Verdicts
 
 __version__ = "0.1.0"
@@ -44,6 +45,7 @@ __all__ = [
     "Progress",
     "Resampler",
     "Result",
+    "Samples",
     "Values",
     "Verdicts",
     "as_model",

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .engine.jit import In1, kernel
+from .engine.jit import In2, kernel
 from .errors import InputError
 
 _FLOAT = np.dtype(float)
@@ -22,12 +22,14 @@ class Columns(dict[str, Any]):
 
 
 @kernel
-def all_above(values: In1, least: float) -> bool:
-    """Whether every value is finite and greater than `least`."""
+def are_sound(table: In2) -> bool:
+    """Whether the rows x, y and perhaps sigma are finite, and sigma positive."""
     good = 0
-    for index in range(len(values)):
-        good += (values[index] > least) & (values[index] < np.inf)
-    return good == len(values)
+    for row in range(len(table)):
+        least = 0.0 if row == 2 else -np.inf
+        for index in range(table.shape[1]):
+            good += (table[row, index] > least) & (table[row, index] < np.inf)
+    return good == table.size
 
 
 def as_numbers(name: str, value: Any) -> Any:

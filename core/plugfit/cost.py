@@ -49,7 +49,12 @@ class Cost:
         batches: Batches = (),
         cause: str | None = None,
     ) -> None:
-        self.objective, self.parameters, self.priors, self.batches = objective, parameters, priors, batches
+        self.objective, self.parameters, self.priors, self.batches = (
+            objective,
+            parameters,
+            priors,
+            batches,
+        )
         self.k, self.kind, self.forced_cause = len(parameters.names), objective.kind, cause
         self.extras: list[Part] = []
         if type(objective) is not Joint and not priors and not getattr(objective, "penalty", None):
@@ -68,13 +73,21 @@ class Cost:
                 self.extras.append(Part(_Penalty(own), parameters, {}, cause, names, label))
         for name, distribution in priors.items():
             base = (prior := Prior(name, distribution)).parameters[0]
-            self.extras.append(Part(prior, parameters, {}, None, {base: base}, f"the prior on {name}"))
+            self.extras.append(
+                Part(prior, parameters, {}, None, {base: base}, f"the prior on {name}")
+            )
         self.count, self.scaled = sum(part.evaluator.count for part in self.parts), False
         self.has_residuals = all(part.squared for part in self.parts)
         self.evaluator = Sum([self.summand(part) for part in (*self.parts, *self.extras)], self.k)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _quietly, (self.objective, self.parameters, self.priors, self.batches, self.forced_cause)
+        return _quietly, (
+            self.objective,
+            self.parameters,
+            self.priors,
+            self.batches,
+            self.forced_cause,
+        )
 
     def summand(self, part: Part, evaluator: Evaluator | None = None) -> Summand:
         places = np.arange(self.k) if part.places is None else part.places
@@ -102,35 +115,51 @@ class Cost:
         """Costs as -2 ln L up to a constant: n ln(RSS/n) where the scatter is unknown."""
         return self.count * np.log(costs / self.count + 1e-300) if self.scaled else costs
 
+    @property
+    def is_verified(self) -> bool:
+        """A structure of tape that has been right before is checked only at the solution."""
+        return isinstance(self.evaluator, Compiled) and self.evaluator.program.verified
+
     def starts_well(self) -> bool:
         """False if a tape is wrong at the start. Raises InputError if the model fails there."""
         start = self.parameters.table[:1]
         value = self.evaluator.costs(start)[0]
-        # A structure that has been right before is checked only at the solution.
-        programs = [p.evaluator.program for p in self.parts if isinstance(p.evaluator, Compiled)]
-        if value == np.inf or not all([program.verified for program in programs]):
+        if value == np.inf or not self.is_verified:
             if not self.matches_function(start[0], value):
                 return False
-            for program in programs:
-                program.verified = True
+            for part in self.parts:
+                if isinstance(part.evaluator, Compiled):
+                    part.evaluator.program.verified = True
         if value == np.inf:
             for part in (*self.parts, *self.extras):
                 if part.evaluator.costs(own := part.own_points(start))[0] == np.inf:
                     raise part.start_error(own[0])
         return True
 
-    def matches_function(self, point: Floats, cost: float | None = None, closely: bool = False) -> bool:
+    def matches_function(
+        self, point: Floats, cost: float | None = None, closely: bool = False
+    ) -> bool:
         """Whether the tapes give what plain calls give, at the point and if `closely` near it."""
         for part in self.parts:
             if part.cause is None:
-                own = part.own_points(point[None])[0]
-                gap, size = part.disagreement(own, cost if part.evaluator is self.evaluator else None)
+                own = point if part.places is None else point[part.places]
+                gap, size = part.disagreement(
+                    own, cost if part.evaluator is self.evaluator else None
+                )
                 if closely or not gap <= _AGREEMENT * size:
                     # A cost of almost 0 is mostly rounding, so measure against one nearby.
                     near_gap, near_size = part.disagreement(_nearby(part, own))
                     if not max(gap, near_gap) <= _AGREEMENT * max(size, near_size) * 1e3:
                         return False
         return True
+
+    def thinned(self) -> "Cost | None":
+        if self.evaluator is not self.parts[0].evaluator or not (sample := self.parts[0].sample):
+            return None
+        thin = object.__new__(Cost)
+        thin.__dict__.update(self.__dict__, objective=sample.objective, parts=[sample])
+        thin.evaluator, thin.count = sample.evaluator, sample.evaluator.count
+        return thin
 
     def for_set(self, index: int, start: Floats, cause: str | None = None) -> "Cost":
         """The cost of one data set of a batch, as an ordinary fit."""
@@ -153,13 +182,19 @@ def _nearby(part: Part, point: Floats) -> Floats:
 def objective_for_set(objective: Any, batches: Batches, index: int) -> tuple[Any, Batches]:
     """The objective with one data set's columns as its data, and that set's row weights."""
     members: list[Member] = []
-    weights = [{"weights": b["weights"][index : index + 1]} if "weights" in b else {} for b in batches]
+    weights = [
+        {"weights": b["weights"][index : index + 1]} if "weights" in b else {} for b in batches
+    ]
     for member, batch in zip(members_of(objective), batches, strict=True):
         columns = {name: batch[name][index] for name in batch.keys() - {"weights", "x"}}
         if "x" in batch:
             own = iter(named_predictors(member.objective.data.x).values())
-            columns["x"] = each_predictor(batch["x"], lambda a, own=own: a[index] if a.ndim > next(own).ndim else a)
+            columns["x"] = each_predictor(
+                batch["x"], lambda a, own=own: a[index] if a.ndim > next(own).ndim else a
+            )
         if columns:
-            member = member._replace(objective=rebuilt(member.objective, member.objective.data.replace(**columns)))
+            member = member._replace(
+                objective=rebuilt(member.objective, member.objective.data.replace(**columns))
+            )
         members.append(member)
     return (Joint(members) if type(objective) is Joint else members[0].objective), weights

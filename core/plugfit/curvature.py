@@ -2,10 +2,9 @@
 
 import math
 
-import numpy as np
-
 from .engine.evaluator import EPSILON
 from .engine.jit import In1, In2, IntsOut1, Out1, Out2, Out3, helper, kernel
+from .engine.memory import borrow, give_back
 from .engine.triangles import column_norms, copy_factor, drop_column
 
 # Doubts about a fit, as bits. The first four also mark the parameters concerned.
@@ -19,7 +18,9 @@ _OVERBENT = 1e4  # where the cost curves this much more than JᵀJ says, J's err
 
 
 @helper
-def _invert(factor: Out2, norms: Out1, held: Out1, marks: Out1, weakest: float, inverse: Out2, k: int) -> None:
+def _invert(
+    factor: Out2, norms: Out1, held: Out1, marks: Out1, weakest: float, inverse: Out2, k: int
+) -> None:
     """Row j of `inverse` becomes column j of R⁻¹. Columns that repeat others are held and marked."""
     for j in range(k):
         column = inverse[j]
@@ -127,7 +128,7 @@ def examine(
     """
     k = points.shape[1]
     count, weakest, blur = settings[0], settings[2], settings[3]
-    work = np.empty((5, k + 5, k + 1))
+    work = borrow((5, k + 5, k + 1))
     factor, inverse, product, whole = work[0], work[1], work[2], work[3]
     norms, slopes, held, step, pinned = work[4, 0], work[4, 1], work[4, 2], work[4, 3], work[4, 4]
     for item in range(len(points)):
@@ -165,7 +166,9 @@ def examine(
             for m in range(k):
                 if check != check:
                     e[k + 1 + j, m] = 0.0
-                elif max(norms[j], norms[m]) == 0.0 and (e[k + 1 + j, m] < 0.0 or (m != j and e[k + 1 + j, m] > 0.0)):
+                elif max(norms[j], norms[m]) == 0.0 and (
+                    e[k + 1 + j, m] < 0.0 or (m != j and e[k + 1 + j, m] > 0.0)
+                ):
                     found |= SADDLE
 
         # The first rounds find the distance with the bounds in force, the last the covariance.
@@ -212,3 +215,4 @@ def examine(
         found |= FAR * (distance > near) | NO_FREEDOM * (variance != variance)
         doubts[item] = found | TOO_LOW * (cost < settings[4]) | TOO_HIGH * (cost > settings[5])
         own[k + 3, 1], own[k + 3, 2], own[k + 3, 3] = distance, rank, unit
+    give_back(work)

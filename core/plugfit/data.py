@@ -7,14 +7,30 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import all_above, as_numbers, as_predictors, each_predictor, frozen, named_predictors, repeated
+from .arrays import (
+    Columns,
+    are_sound,
+    as_numbers,
+    as_predictors,
+    each_predictor,
+    frozen,
+    named_predictors,
+    repeated,
+)
 from .engine import Recorder
 from .errors import InputError, rows_where, suggest
 
 PER_ROW = ("y", "sigma", "sigma_x", "rho")
+_INPUTS = frozenset((*PER_ROW, "covariance", "support", "edges"))
 _RULES: dict[str, tuple[Any, str]] = {
-    "sigma": (lambda v: v > 0, "is zero or negative in {}. Give each point a positive standard deviation"),
-    "sigma_x": (lambda v: v >= 0, "is negative in {}. Give standard deviations, or 0 for an exact x"),
+    "sigma": (
+        lambda v: v > 0,
+        "is zero or negative in {}. Give each point a positive standard deviation",
+    ),
+    "sigma_x": (
+        lambda v: v >= 0,
+        "is negative in {}. Give standard deviations, or 0 for an exact x",
+    ),
     "rho": (lambda v: abs(v) <= 1, "is outside [-1, 1] in {}. Give correlation coefficients"),
 }
 
@@ -60,26 +76,24 @@ class Data:
         nan_policy: str = "raise",
     ) -> None:
         if nan_policy not in ("raise", "omit"):
-            raise InputError(f"nan_policy is {nan_policy!r}. {suggest(nan_policy, ['raise', 'omit'])}")
-        fields, given = self.__dict__, (x, y, sigma, sigma_x, rho)
+            raise InputError(
+                f"nan_policy is {nan_policy!r}. {suggest(nan_policy, ['raise', 'omit'])}"
+            )
+        fields = self.__dict__
+        if sigma_x is rho is covariance is support is None and _fill_quickly(fields, x, y, sigma):
+            return
+        given = (x, y, sigma, sigma_x, rho)
         fields["x"] = as_predictors(x)
         if y is not None:
             fields["y"] = as_numbers("y", y)
         self._settle_shape()
-        suspect = type(x) is not np.ndarray or type(y) is not np.ndarray
-        suspect = suspect or not (_is_finite(self.x) and _is_finite(self.y))
-        if type(sigma) is float and 0 < sigma < math.inf:
-            fields["sigma"] = repeated(sigma, self.shape)
-        elif sigma is not None:
-            fields["sigma"] = self._per_row("sigma", sigma)
-            suspect = suspect or not all_above(self.sigma.ravel(), 0.0)
-        for name, value in ("sigma_x", sigma_x), ("rho", rho):
+        for name, value in ("sigma", sigma), ("sigma_x", sigma_x), ("rho", rho):
             if value is not None:
-                fields[name], suspect = self._per_row(name, value), True
+                fields[name] = self._per_row(name, value)
         if covariance is not None:
             fields["covariance"] = self._covariance(covariance)
-        if suspect:
-            _check_alignment(given)
+        _check_alignment(given)
+        if not self._is_sound():
             self._check_rows(given, nan_policy)
         if covariance is not None:
             fields["whitener"] = _whitener(self.covariance)
@@ -99,7 +113,29 @@ class Data:
     @property
     def given(self) -> list[str]:
         """The names of the inputs, beside x, that the user gave."""
-        return [n for n in (*PER_ROW, "covariance", "support", "edges") if n in self.__dict__]
+        return sorted(_INPUTS.intersection(self.__dict__))
+
+    def layout(self) -> tuple[list[Any], tuple[Any, ...]]:
+        """The arrays that a trace takes as inputs, and all else about the data that it can see."""
+        x, fields = self.x, self.__dict__
+        arrays = [x] if type(x) is np.ndarray else list(named_predictors(x).values())
+        seen = [self.support, type(x), *(x if type(x) is Columns else ())]
+        for name in PER_ROW:
+            if name in fields:
+                arrays.append(fields[name])
+                seen.append(name)
+        for array in arrays:
+            is_input = array.size > 1 and array.dtype.kind == "f" and array.strides[-1]
+            seen.append(
+                array.shape
+                if is_input
+                else (array.shape, array.item(0))
+                if _is_one(array)
+                else object()
+            )
+        if self.edges or self.covariance is not None:
+            seen.append(object())
+        return arrays, tuple(seen)
 
     def _freeze(self) -> None:
         each_predictor(self.x, frozen)
@@ -109,19 +145,22 @@ class Data:
 
     def _settle_shape(self) -> None:
         fields, x, y = self.__dict__, self.x, self.y
-        if type(x) is np.ndarray and y is not None and x.shape == y.shape and y.ndim == 1 and len(y):
-            fields["shape"] = y.shape
-            return
         if y is not None and y.ndim == 2 and 1 in y.shape:
             fields["y"] = y = y.ravel()
         if y is None or y.ndim == 1:
-            fields["x"] = x = each_predictor(x, lambda a: a.ravel() if a.ndim == 2 and 1 in a.shape else a)
+            fields["x"] = x = each_predictor(
+                x, lambda a: a.ravel() if a.ndim == 2 and 1 in a.shape else a
+            )
         predictors = named_predictors(x)
         if y is None and not predictors:
             raise InputError("There are no data: x and y are both None.")
-        fields["shape"] = shape = y.shape if y is not None else next(iter(predictors.values())).shape[-1:]
+        fields["shape"] = shape = (
+            y.shape if y is not None else next(iter(predictors.values())).shape[-1:]
+        )
         if not shape or not len(self):
-            raise InputError(f"{'x' if y is None else 'y'} must be an array with at least one value.")
+            raise InputError(
+                f"{'x' if y is None else 'y'} must be an array with at least one value."
+            )
         if type(x) is np.ndarray and len(shape) == 1 and x.shape == (shape[0] + 1,):
             if np.all(x[1:] > x[:-1]):
                 fields["edges"] = (x[:-1], x[1:])
@@ -146,7 +185,9 @@ class Data:
             return -1
         if own[: len(shape)] == shape:
             return 0
-        fits = len(shape) > 1 and all(a in (1, b) for a, b in zip(tail[::-1], shape[::-1], strict=False))
+        fits = len(shape) > 1 and all(
+            a in (1, b) for a, b in zip(tail[::-1], shape[::-1], strict=False)
+        )
         return -1 if fits else None
 
     def _rows_last(self, name: str, array: Any) -> Any:
@@ -158,7 +199,9 @@ class Data:
             return np.moveaxis(array.reshape(len(self), *array.shape[dims:]), 0, -1)
         if array.shape == (len(self),):
             return array
-        return np.broadcast_to(array, array.shape[:-dims] + self.shape).reshape(*array.shape[:-dims], -1)
+        return np.broadcast_to(array, array.shape[:-dims] + self.shape).reshape(
+            *array.shape[:-dims], -1
+        )
 
     def _per_row(self, name: str, value: Any) -> Any:
         array = as_numbers(name, value)
@@ -176,7 +219,9 @@ class Data:
 
     def _covariance(self, covariance: Any) -> Any:
         if self.sigma is not None:
-            raise InputError("Both sigma and covariance are given. Give one; C + diag(σ²) joins them.")
+            raise InputError(
+                "Both sigma and covariance are given. Give one; C + diag(σ²) joins them."
+            )
         matrix = as_numbers("covariance", covariance)
         if matrix.shape != (len(self),) * 2 or matrix.dtype.kind == "c":
             raise InputError(
@@ -187,12 +232,24 @@ class Data:
 
     def _support(self, support: Any) -> tuple[float, float]:
         try:
-            low, high = (float(s if e is None else e) for e, s in zip(support, (-math.inf, math.inf), strict=True))
+            low, high = (
+                float(s if e is None else e)
+                for e, s in zip(support, (-math.inf, math.inf), strict=True)
+            )
         except (TypeError, ValueError):
             low = high = math.nan
         if not low < high:
             raise InputError(f"support is {support!r}. Give (low, high) with low < high.")
         return low, high
+
+    def _is_sound(self) -> bool:
+        arrays = [*named_predictors(self.x).values(), *([] if self.y is None else [self.y])]
+        if self.sigma_x is not None or self.rho is not None:
+            return False
+        is_positive = self.sigma is None or (_is_finite(self.sigma) and self.sigma.min() > 0)
+        return is_positive and all(
+            array.dtype.kind not in "fc" or _is_finite(array) for array in arrays
+        )
 
     def _check_rows(self, given: tuple[Any, ...], nan_policy: str) -> None:
         drop = np.zeros(len(self), bool)
@@ -203,12 +260,16 @@ class Data:
         for name, array in columns.items():
             if array is not None and array.dtype.kind in "fc" and not _is_finite(array):
                 if self._row_axis(array) is None:
-                    raise InputError(f"{name} is NaN or infinite in {rows_where(~np.isfinite(array))}.")
+                    raise InputError(
+                        f"{name} is NaN or infinite in {rows_where(~np.isfinite(array))}."
+                    )
                 unfinite[name] = self._any_by_row(name, ~np.isfinite(array))
                 if nan_policy == "omit":
                     drop |= unfinite[name]
                 elif name in masked:
-                    drop |= self._any_by_row(name, np.ma.getmaskarray(originals[name]).reshape(array.shape))
+                    drop |= self._any_by_row(
+                        name, np.ma.getmaskarray(originals[name]).reshape(array.shape)
+                    )
         for name, bad in unfinite.items():
             if np.any(bad & ~drop):
                 raise InputError(
@@ -221,7 +282,9 @@ class Data:
                 if bad.any():
                     raise InputError(f"{name} {fault.format(rows_where(bad))}.")
         if drop.all():
-            raise InputError("No rows are left: each is masked or holds a value that is not finite.")
+            raise InputError(
+                "No rows are left: each is masked or holds a value that is not finite."
+            )
         if drop.any():
             self.__dict__.update(self._taken(np.flatnonzero(~drop)), omitted=int(drop.sum()))
 
@@ -233,12 +296,18 @@ class Data:
             if not array.ndim:
                 return array
             taken = self._rows_last("x", array)[..., rows]
-            return np.ascontiguousarray(np.moveaxis(taken, -1, 0) if self._row_axis(array) == 0 else taken)
+            return np.ascontiguousarray(
+                np.moveaxis(taken, -1, 0) if self._row_axis(array) == 0 else taken
+            )
 
         fields: dict[str, Any] = {"shape": (len(rows),)}
         for name in PER_ROW:
             if (array := getattr(self, name)) is not None:
-                fields[name] = array.flat[rows] if any(array.strides) else repeated(array.flat[0], (len(rows),))
+                fields[name] = (
+                    array.flat[rows]
+                    if any(array.strides)
+                    else repeated(array.flat[0], (len(rows),))
+                )
         if self.edges:
             fields["edges"] = low, high = tuple(frozen(edge[rows]) for edge in self.edges)
         fields["x"] = (low + high) / 2 if self.edges else each_predictor(self.x, take)
@@ -284,14 +353,44 @@ class Data:
         return twin
 
 
+def _fill_quickly(fields: dict[str, Any], x: Any, y: Any, sigma: Any) -> bool:
+    """The common case: sound vectors of doubles, copied into one block."""
+    columns = [x, y, sigma] if type(sigma) is np.ndarray else [x, y]
+    if len(columns) == 2 and not (
+        sigma is None or (isinstance(sigma, float | int) and 0 < sigma < 1e308)
+    ):
+        return False
+    for column in columns:
+        if (
+            type(column) is not np.ndarray
+            or column.dtype != float
+            or column.shape != getattr(y, "shape", 0)
+        ):
+            return False
+    if y.ndim != 1 or not len(y):
+        return False
+    table = np.array(columns)
+    if not are_sound(table):
+        return False
+    table.setflags(write=False)
+    fields["x"], fields["y"], fields["shape"] = table[0], table[1], y.shape
+    if sigma is not None:
+        fields["sigma"] = table[2] if len(columns) == 3 else repeated(sigma, y.shape)
+    return True
+
+
 def _load_member(load: Any, others: Any, array: Any) -> Any:
     batch = next(others, None)
     is_own = batch is not None and batch.ndim > array.ndim
     return load(array, batch if is_own else None) if array.dtype.kind in "fc" or is_own else array
 
 
+def _is_one(array: Any) -> bool:
+    return bool(array.size == 1 or (array.size and not any(array.strides)))
+
+
 def _is_finite(array: Any) -> bool:
-    return type(array) is np.ndarray and all_above(array.ravel().view(float), -math.inf)
+    return are_sound(array.ravel().view(float)[None])
 
 
 def _check_alignment(given: tuple[Any, ...]) -> None:
@@ -299,7 +398,11 @@ def _check_alignment(given: tuple[Any, ...]) -> None:
     columns = [*named_predictors(given[0]).values(), *given[1:]]
     indexes = [column.index for column in columns if hasattr(column, "iloc")]
     for index in indexes[1:]:
-        if len(index) == len(indexes[0]) and not index.equals(indexes[0]) and set(index) == set(indexes[0]):
+        if (
+            len(index) == len(indexes[0])
+            and not index.equals(indexes[0])
+            and set(index) == set(indexes[0])
+        ):
             raise InputError(
                 "The pandas columns have the same row labels in different orders. Align them "
                 "with .reindex_like(), or pass .to_numpy() to pair them by position."
@@ -310,7 +413,9 @@ def _whitener(covariance: Any) -> Any:
     from scipy.linalg import lapack
 
     if not np.isfinite(covariance).all():
-        raise InputError(f"covariance is not finite in {rows_where(~np.isfinite(covariance).all(1))}.")
+        raise InputError(
+            f"covariance is not finite in {rows_where(~np.isfinite(covariance).all(1))}."
+        )
     sizes = np.sqrt(np.abs(covariance.diagonal()))
     skewed = np.abs(covariance - covariance.T) > 1e-6 * np.outer(sizes, sizes)
     if skewed.any():

@@ -55,7 +55,9 @@ class Plugins:
             plugin = entry.load()
             self.adopt(plugin() if isinstance(plugin, type) else plugin, package)
         except (Exception, SystemExit) as error:
-            why = str(error) if isinstance(error, PluginError) else f"{type(error).__name__}: {error}"
+            why = (
+                str(error) if isinstance(error, PluginError) else f"{type(error).__name__}: {error}"
+            )
             self.broken[f"{entry.name} (from {package})"] = why
 
     def offers(self, kind: str, name: str) -> list[Claim]:

@@ -8,6 +8,7 @@ from typing import Any, TypedDict, Unpack
 import numpy as np
 
 from .cost import Batches, Cost
+from .curvature import FAILED, UNDETERMINED
 from .data import Data
 from .errors import FitWarning, InputError, suggest
 from .joint import Joint, Member
@@ -19,7 +20,7 @@ from .priors import check_priors
 from .problem import Problem
 from .registry import objectives
 from .result import Result
-from .settings import as_mapping, build_parameters, start_by_name
+from .settings import as_mapping, build_parameters, plain_parameters, start_by_name
 from .strategy import LazyGenerator, stages_of
 
 _MOST_REFINEMENTS = 40
@@ -43,6 +44,8 @@ class Options(TypedDict, total=False):
 
 
 _OPTIONS = frozenset(Options.__annotations__)
+_ROLES = frozenset(("fixed", "tied", "priors"))
+_RUN_OPTIONS = _OPTIONS - _ROLES - {"start", "bounds"}
 _RENAMED = {"p0": "start", "x0": "start", "method": "optimizer", "maxfev": "max_evaluations"}
 
 
@@ -70,7 +73,16 @@ def fit(
         objective: a name, perhaps with options. "chi2" by default, or "xy" with `sigma_x`.
         options: start, bounds, fixed, tied, priors, optimizer and the rest, as for `minimize`.
     """
-    data = Data(x, y, sigma, sigma_x=sigma_x, rho=rho, covariance=covariance, support=support, nan_policy=nan_policy)
+    data = Data(
+        x,
+        y,
+        sigma,
+        sigma_x=sigma_x,
+        rho=rho,
+        covariance=covariance,
+        support=support,
+        nan_policy=nan_policy,
+    )
     return _warned(fitted(objective_for(objective, model, data), options))
 
 
@@ -78,7 +90,9 @@ def objective_for(spec: Any, model: Any, data: Data) -> Any:
     if spec is None:
         spec = "chi2" if data.sigma_x is None else "xy"
     elif not isinstance(spec, str | Mapping | type):
-        raise InputError("objective must be a name, a dict or a class. Pass a built one to minimize.")
+        raise InputError(
+            "objective must be a name, a dict or a class. Pass a built one to minimize."
+        )
     objective = objectives.create(spec, as_model(model, data.x), data)
     if not isinstance(objective, DataObjective):
         refuse_unused(objective, data, getattr(objective, "uses", set(data.given) - {"edges"}))
@@ -103,15 +117,21 @@ def fit_joint(
     shared, members = [shared] if isinstance(shared, str) else list(shared), []
     for label, data in datasets.items():
         if not isinstance(data, Data):
-            raise InputError(f"datasets[{label!r}] must be a plugfit.Data, not {type(data).__name__}.")
+            raise InputError(
+                f"datasets[{label!r}] must be a plugfit.Data, not {type(data).__name__}."
+            )
         own = checked_objective(objective_for(objective, model, data), options)
         names = {name: name if name in shared else f"{label}_{name}" for name in own.parameters}
         members.append(Member(str(label), own, names))
     for name in shared:
         if name not in (known := members[0].names):
-            raise InputError(f"shared names {name!r}, which is no parameter. {suggest(name, known)}")
+            raise InputError(
+                f"shared names {name!r}, which is no parameter. {suggest(name, known)}"
+            )
     joint = Joint(members)
-    if len(joint.parameters) != len(set(shared)) + sum(len(m.names.keys() - shared) for m in members):
+    if len(joint.parameters) != len(set(shared)) + sum(
+        len(m.names.keys() - shared) for m in members
+    ):
         raise InputError("Two parameters get the same <label>_<name>. Rename a data set.")
     spread: Any = {
         role: joint.spread(role, as_mapping(role, options[role]))  # type: ignore[literal-required]
@@ -151,7 +171,10 @@ def minimize(objective: Any, *, kind: str | None = None, **options: Unpack[Optio
     elif (start := options.get("start")) is None or isinstance(start, Mapping):
         objective = FunctionObjective(objective, kind or "cost", named_in(options))
     else:
-        objective, bounds = FunctionObjective(objective, kind or "cost", None), options.get("bounds")
+        objective, bounds = (
+            FunctionObjective(objective, kind or "cost", None),
+            options.get("bounds"),
+        )
         options["start"] = {"x": np.atleast_1d(start)}
         if bounds is not None and not isinstance(bounds, Mapping):
             if hasattr(bounds, "lb"):  # scipy.optimize.Bounds
@@ -170,11 +193,20 @@ def prepared(objective: Any, options: Any) -> tuple[Any, Parameters, Mapping[str
     """The checked objective, parameters and priors."""
     if not options.keys() <= _OPTIONS:
         name = min(options.keys() - _OPTIONS)
-        hint = f"It is called {_RENAMED[name]!r} here." if name in _RENAMED else suggest(name, sorted(_OPTIONS))
+        hint = (
+            f"It is called {_RENAMED[name]!r} here."
+            if name in _RENAMED
+            else suggest(name, sorted(_OPTIONS))
+        )
         raise InputError(f"There is no argument {name!r}. {hint}")
     get = options.get
     objective, start = checked_objective(objective, options), get("start")
-    if type(start) is not dict:
+    if type(start) is dict:
+        if _ROLES.isdisjoint(options) and (
+            plain := plain_parameters(objective, start, get("bounds"))
+        ):
+            return objective, plain, {}
+    else:
         signature = getattr(getattr(objective, "model", None), "signature", None)
         start = start_by_name(start, objective.parameters, getattr(signature, "starred", None))
     if priors := as_mapping("priors", get("priors")):
@@ -185,7 +217,13 @@ def prepared(objective: Any, options: Any) -> tuple[Any, Parameters, Mapping[str
 
 def checked_run_options(options: Any) -> tuple[Any, str | None]:
     """The strategy, and the cause of not compiling if the user asked for that."""
-    budget, callback, seed = options.get("max_evaluations"), options.get("callback"), options.get("seed")
+    if _RUN_OPTIONS.isdisjoint(options):
+        return "auto", None
+    budget, callback, seed = (
+        options.get("max_evaluations"),
+        options.get("callback"),
+        options.get("seed"),
+    )
     if budget is not None and not (isinstance(budget, numbers.Real) and float(budget) >= 1):
         raise InputError(f"max_evaluations is {budget!r}. Give a number of at least 1.")
     if callback is not None and not callable(callback):
@@ -198,7 +236,9 @@ def checked_run_options(options: Any) -> tuple[Any, str | None]:
 
 def check_seed(seed: Any) -> None:
     is_whole = isinstance(seed, int | np.integer) and seed >= 0
-    if not (seed is None or is_whole or isinstance(seed, np.random.Generator | np.random.SeedSequence)):
+    if not (
+        seed is None or is_whole or isinstance(seed, np.random.Generator | np.random.SeedSequence)
+    ):
         raise InputError(f"seed is {seed!r}. Give a whole number from 0 up, or a NumPy Generator.")
 
 
@@ -209,12 +249,18 @@ def fitted(objective: Any, options: Any) -> Result:
 
 
 def solved(
-    objective: Any, parameters: Parameters, priors: Mapping[str, Any], options: Any, weights: Batches = ()
+    objective: Any,
+    parameters: Parameters,
+    priors: Mapping[str, Any],
+    options: Any,
+    weights: Batches = (),
 ) -> Result:
     strategy, cause = checked_run_options(options)
     result = _attempt(Cost(objective, parameters, priors, weights, cause), strategy, options)
     if result is None:
-        result = _attempt(Cost(objective, parameters, priors, weights, _DISAGREES), strategy, options)
+        result = _attempt(
+            Cost(objective, parameters, priors, weights, _DISAGREES), strategy, options
+        )
     assert result is not None
     return result
 
@@ -226,7 +272,9 @@ def _attempt(cost: Cost, strategy: Any, options: Any) -> Result | None:
         raise InputError(
             f"{cost.count} data points cannot determine {cost.k} free parameters. Fix some, or add data."
         )
-    if not cost.starts_well():
+    # The default optimizer gives up at once on a start that fails, so that can be seen afterwards.
+    is_deferred = strategy == "auto" and cost.has_residuals and cost.is_verified
+    if not is_deferred and not cost.starts_well():
         return None
     budget = get("max_evaluations") or 50_000 * (cost.k + 1)
     ledger = Ledger(parameters, budget, get("callback"), get("keep_path", False))
@@ -237,13 +285,20 @@ def _attempt(cost: Cost, strategy: Any, options: Any) -> Result | None:
             if (better := cost.objective.refined(parameters.values(points[0]))) is None:
                 break
             ledger.best, ledger.best_cost = points[0], np.inf
-            cost = Cost(better, parameters.moved(points[0]), cost.priors, cost.batches, cost.forced_cause)
-            constraint, problem = problem.constraint, Problem(cost, ledger)
-            points = problem.run(strategy if constraint else "auto", rng) if cost.k else points
+            cost = Cost(
+                better, parameters.moved(points[0]), cost.priors, cost.batches, cost.forced_cause
+            )
+            problem = Problem(cost, ledger)
+            points = (
+                problem.run(strategy if ledger.constraint else "auto", rng) if cost.k else points
+            )
     except Halt:
         points = ledger.best[None]
     verdicts = problem.judge(points)
-    is_blind = verdicts.doubts[0] and verdicts.undetermined[0]
-    if not cost.matches_function(verdicts.points[0], verdicts.table[0, -1, 0], is_blind):
+    doubts = verdicts.doubts.item()
+    if doubts & FAILED and is_deferred and not cost.starts_well():
+        return None
+    is_blind = bool(doubts & UNDETERMINED)
+    if not cost.matches_function(verdicts.points[0], verdicts.table.item(0, -1, 0), is_blind):
         return None
     return Result(cost, verdicts, ledger, options)

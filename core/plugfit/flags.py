@@ -34,7 +34,9 @@ def sentences(cost: Cost, verdicts: Verdicts, halted: str | None, goodness: str)
     doubts, flags = int(verdicts.doubts[0]), [_HALTS[halted]] if halted else []
     names, marks = np.array(cost.parameters.names), verdicts.marks[0]
     if doubts & c.FAILED:
-        flags.append("The fit has not converged: the cost is not finite here. Check the data and the start.")
+        flags.append(
+            "The fit has not converged: the cost is not finite here. Check the data and the start."
+        )
     elif doubts & c.FAR:
         errors = verdicts.distances[0] / math.sqrt(verdicts.units[0] or math.inf)
         is_known = cost.kind != "cost" and c.NEAR < errors < math.inf
@@ -44,7 +46,11 @@ def sentences(cost: Cost, verdicts: Verdicts, halted: str | None, goodness: str)
         flags.append(f"The fit has not converged: it ended at a saddle, not a minimum. {_ADVICE}")
     for bit, side, row in (c.AT_LOWER, "lower", 1), (c.AT_UPPER, "upper", 2):
         for j in np.flatnonzero(marks & bit):
-            limit = "" if cost.kind == "cost" else f', or quote the limit from result.profile("{names[j]}")'
+            limit = (
+                ""
+                if cost.kind == "cost"
+                else f', or quote the limit from result.profile("{names[j]}")'
+            )
             flags.append(
                 f"{names[j]} is at its {side} bound, {cost.parameters.table[row, j]:g}. "
                 f"Widen the bound if it is not meant to bind{limit}."
@@ -60,9 +66,13 @@ def sentences(cost: Cost, verdicts: Verdicts, halted: str | None, goodness: str)
             "the rest. Fix or tie one of them, or simplify the model."
         )
     elif len(tangled):
-        flags.append(f"{tangled[0]} is not determined by the data. Fix it, bound it, or simplify the model.")
+        flags.append(
+            f"{tangled[0]} is not determined by the data. Fix it, bound it, or simplify the model."
+        )
     if doubts & c.NO_FREEDOM:
-        flags.append("No degrees of freedom are left to estimate the scatter from. Give sigma, or add data.")
+        flags.append(
+            "No degrees of freedom are left to estimate the scatter from. Give sigma, or add data."
+        )
     if doubts & c.TOO_HIGH:
         flags.append(
             f"{goodness} is too high for the stated errors. The model is wrong, the errors are too "

@@ -23,7 +23,9 @@ _NUMPY = (
     "sinh cosh tanh arcsinh arccosh arctanh hypot sign floor ceil minimum maximum heaviside "
     "deg2rad rad2deg logaddexp power conj abs"
 )
-_SPECIAL = "erf erfc erfcx erfinv gamma gammaln expit logit ndtr j0 j1 i0 i1 k0 k1 exp1 voigt_profile wofz"
+_SPECIAL = (
+    "erf erfc erfcx erfinv gamma gammaln expit logit ndtr j0 j1 i0 i1 k0 k1 exp1 voigt_profile wofz"
+)
 _UFUNCS = {name: getattr(np, name) for name in _NUMPY.split()}
 _UFUNCS |= {name: getattr(special, name) for name in _SPECIAL.split()}
 _UFUNCS |= {"ln": np.log, "min": np.minimum, "max": np.maximum, "pow": np.power}
@@ -59,7 +61,9 @@ class Formula:
     def __init__(self, text: str) -> None:
         self.text = text
         self._names: dict[str, None] = {}
-        self._steps: list[tuple[Any, int]] = []  # postfix: (function, arity), (name, -1), (number, 0)
+        self._steps: list[
+            tuple[Any, int]
+        ] = []  # postfix: (function, arity), (name, -1), (number, 0)
         if len(text) > MAX_LENGTH:
             raise self._fault(f"it is longer than the limit of {MAX_LENGTH} characters")
         source = " ".join(text.replace("^", "**").replace("−", "-").split())
@@ -137,12 +141,18 @@ class Formula:
                 self._apply(_OPERATORS[type(sign)], [operand], depth)
             case ast.Compare(left, [sign], [right]) if type(sign) in _OPERATORS:
                 # As a number, so that comparisons can be added and subtracted.
-                self._apply(functools.partial(_compare, _OPERATORS[type(sign)]), [left, right], depth)
-            case ast.Subscript(ast.Name() as array, ast.Constant(int() as place)) if array.id != "pi":
+                self._apply(
+                    functools.partial(_compare, _OPERATORS[type(sign)]), [left, right], depth
+                )
+            case ast.Subscript(ast.Name() as array, ast.Constant(int() as place)) if (
+                array.id != "pi"
+            ):
                 self._apply(functools.partial(self._element, array.id, place), [array], depth)
             case ast.Call(ast.Name(name), arguments, []):
                 if name not in FUNCTIONS:
-                    raise self._fault(f"there is no function {name!r}. {suggest(name, FUNCTIONS)[:-1]}")
+                    raise self._fault(
+                        f"there is no function {name!r}. {suggest(name, FUNCTIONS)[:-1]}"
+                    )
                 function, arity = FUNCTIONS[name]
                 if len(arguments) != arity:
                     raise self._fault(f"{name} takes {arity} argument{'s' * (arity > 1)}")
@@ -154,7 +164,7 @@ class Formula:
                 )
 
     def _element(self, name: str, place: int, array: Any) -> Any:
-        if not isinstance(array, tuple) and not np.ndim(array) or place >= len(array):
+        if (not isinstance(array, tuple) and not np.ndim(array)) or place >= len(array):
             raise self._fault(f"{name} has no element {place}")
         return array[place]
 

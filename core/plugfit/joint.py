@@ -57,7 +57,9 @@ class Joint(Addable):
         # With the shared ones last, the triangular factor stays sparse.
         self.parameters = tuple(sorted(uses, key=lambda name: uses[name] > 1))
         kinds = {member.objective.kind for member in members}
-        self.kind = "cost" if "cost" in kinds else "deviance" if "deviance" in kinds else "residuals"
+        self.kind = (
+            "cost" if "cost" in kinds else "deviance" if "deviance" in kinds else "residuals"
+        )
 
     def terms(self, values: Values) -> Any:
         parts = []
@@ -68,11 +70,15 @@ class Joint(Addable):
 
     def spread(self, role: str, given: Values) -> dict[str, Any]:
         """Let an unshared parameter's plain name stand for each member's own."""
-        plain = {own for member in self.members for own, name in member.names.items() if own != name}
+        plain = {
+            own for member in self.members for own, name in member.names.items() if own != name
+        }
         spread = {}
         for member in self.members:
             for own in given.keys() & member.names.keys() & plain:
-                spread[member.names[own]] = Renamed(given[own], member.names) if role == "tied" else given[own]
+                spread[member.names[own]] = (
+                    Renamed(given[own], member.names) if role == "tied" else given[own]
+                )
         return spread | {name: value for name, value in given.items() if name not in plain}
 
     def refined(self, values: Values) -> "Joint | None":
@@ -81,4 +87,8 @@ class Joint(Addable):
             refine = getattr(member.objective, "refined", None)
             if refine and (better := refine(member.own(values))) is not None:
                 members[place] = member._replace(objective=better)
-        return None if all(a is b for a, b in zip(members, self.members, strict=True)) else Joint(members)
+        return (
+            None
+            if all(a is b for a, b in zip(members, self.members, strict=True))
+            else Joint(members)
+        )

@@ -24,6 +24,8 @@ from .engine.jit import (
     helper,
     kernel,
 )
+from .engine.memory import borrow, give_back
+from .engine.portal import run_tape
 from .engine.triangles import column_norms, copy_factor, drop_column, rotate_in
 
 __all__ = [
@@ -40,10 +42,13 @@ __all__ = [
     "Out1",
     "Out2",
     "Out3",
+    "borrow",
     "column_norms",
     "copy_factor",
     "drop_column",
+    "give_back",
     "helper",
     "kernel",
     "rotate_in",
+    "run_tape",
 ]

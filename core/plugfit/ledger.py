@@ -28,6 +28,7 @@ class Progress:
 class Ledger:
     spent = 0
     best_cost = math.inf
+    constraint: Callable[[Floats], Floats] | None = None
     halted: str | None = None  # "budget" or "callback"
 
     def __init__(
@@ -38,10 +39,11 @@ class Ledger:
         keep_path: bool = False,
     ) -> None:
         self.parameters, self.budget, self.callback = parameters, budget, callback
-        self.best = parameters.start
+        self.best, self.is_watched = parameters.start, callback is not None or keep_path
         self.path: list[tuple[Floats, float]] | None = [] if keep_path else None
-        self.ran: list[Any] = []  # optimizers, and words between them
+        self.ran: dict[type, Any] = {}  # the optimizers, in order
         self.notes: list[str] = []
+        self.flags: list[str] = []
         self.details: dict[str, Any] = {}
 
     def halt(self, why: str) -> Halt:
@@ -53,7 +55,9 @@ class Ledger:
         if self.path is not None:
             self.path.append((self.best, float(cost)))
         if self.callback is not None:
-            progress = Progress(self.parameters.values(self.best), point.copy(), float(cost), self.spent)
+            progress = Progress(
+                self.parameters.values(self.best), point.copy(), float(cost), self.spent
+            )
             try:
                 answer = self.callback(progress)
             except StopIteration:

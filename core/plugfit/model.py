@@ -52,15 +52,21 @@ class Signature:
             (self.parameters if is_free else self.constants).append(name)
             if default is not argument.empty:
                 self.defaults[name] = default
+        self.is_simple = not self.positional and not self.starred
+        self.names = tuple(self.parameters)
 
-    def call(self, function: Callable[..., Any], first: tuple[Any, ...], values: Mapping[str, Any]) -> Any:
-        if not self.positional and not self.starred:
+    def call(
+        self, function: Callable[..., Any], first: tuple[Any, ...], values: Mapping[str, Any]
+    ) -> Any:
+        if self.is_simple:
             return function(*first, **values)
         rest = dict(values)
         leading = [rest.pop(name, self.defaults.get(name)) for name in self.positional]
         starred = rest.pop(self.starred) if self.starred else ()
         if self.starred and not getattr(starred, "ndim", 0):
-            raise InputError(f"The function takes *{self.starred}. Give start as a list of numbers.")
+            raise InputError(
+                f"The function takes *{self.starred}. Give start as a list of numbers."
+            )
         return function(*first, *leading, *starred, **rest)
 
     def promoted(self, named: Collection[str]) -> tuple[str, ...]:
@@ -69,6 +75,7 @@ class Signature:
         return tuple(dict.fromkeys([*self.parameters, *extra]))
 
 
+_NUMBERS = frozenset((float, int))
 _signatures: dict[Any, Signature] = {}
 
 
@@ -76,8 +83,8 @@ def signature_of(function: Callable[..., Any], skip: int) -> Signature:
     """Reading a signature takes as long as a third of a small fit, so plain ones are kept."""
     if type(function) is not types.FunctionType or function.__dict__ or function.__kwdefaults__:
         return Signature(function, skip)
-    defaults = function.__defaults__ or ()
-    if any(type(default) not in (float, int) for default in defaults):
+    defaults = function.__defaults__
+    if defaults and not _NUMBERS.issuperset(map(type, defaults)):
         return Signature(function, skip)
     key = (function.__code__, defaults, skip)
     if (signature := _signatures.get(key)) is None:
@@ -94,10 +101,12 @@ class FunctionModel:
         self.function = function
         self.signature = signature = signature_of(function, 1)
         is_extensible = signature.constants or signature.is_open
-        self.parameters = signature.promoted(named) if is_extensible else tuple(signature.parameters)
+        self.parameters = signature.promoted(named) if is_extensible else signature.names
         self.defaults = signature.defaults
 
     def __call__(self, x: Any, /, **values: Any) -> Any:
+        if self.signature.is_simple:
+            return self.function(x, **values)
         return self.signature.call(self.function, (x,), values)
 
     def __str__(self) -> str:
@@ -112,6 +121,7 @@ class FormulaModel:
         self.formula = parse(text)
         self.predictors = tuple(name for name in self.formula.names if name in predictors)
         self.parameters = tuple(name for name in self.formula.names if name not in predictors)
+        self.identity = (text, self.predictors)
 
     def __call__(self, x: Any, /, **values: Any) -> Any:
         return self.formula({**values, **x} if isinstance(x, Mapping) else {**values, "x": x})
@@ -132,9 +142,11 @@ def as_model(model: Any, x: Any = None) -> Model:
     if isinstance(model, str | Mapping | type):
         model = models.create(model.strip() if isinstance(model, str) else model)
     elif isinstance(model, list) and model:
-        return models["sum"]([as_model(item, x) for item in model])  # type: ignore[no-any-return]
+        return models["sum"]([as_model(item, x) for item in model])
     if not callable(model):
-        raise InputError(f"The model must be a function, a formula, a name or a Model, not {model!r}.")
+        raise InputError(
+            f"The model must be a function, a formula, a name or a Model, not {model!r}."
+        )
     return model if hasattr(model, "parameters") else FunctionModel(model)
 
 

@@ -1,6 +1,7 @@
 """A base class for objectives, and the objective that a bare function becomes."""
 
 import functools
+import operator
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -27,18 +28,13 @@ def _copy(array: Any) -> Any:
     return array.copy()
 
 
-def _checked_data(data: Any) -> Data:
-    if not isinstance(data, Data):
-        raise InputError(f"An objective takes a plugfit.Data, not {type(data).__name__}.")
-    return data
-
-
 @attrs.frozen(eq=False, slots=False)
 class DataObjective(Addable):
     """Does what most objectives share, so that a subclass needs only `kind` and `terms`.
 
     `uses` names the inputs that it takes into account; any other is refused. `requires` names
-    those that it cannot do without. Override `check` to refuse unsuitable data.
+    those that it cannot do without. Override `check` to refuse unsuitable data. A class may set
+    `is_pure` if its terms depend on nothing but its fields, so that repeated fits share one trace.
     """
 
     model: Any
@@ -47,7 +43,9 @@ class DataObjective(Addable):
     requires: ClassVar[Collection[str]] = ("y",)
 
     def __attrs_post_init__(self) -> None:
-        data = _checked_data(self.data)
+        data = self.data
+        if type(data) is not Data:
+            raise InputError(f"An objective takes a plugfit.Data, not {type(data).__name__}.")
         if not data.is_traced:
             if type(self.model) is not FunctionModel:
                 object.__setattr__(self, "model", as_model(self.model, data.x))
@@ -55,7 +53,9 @@ class DataObjective(Addable):
             for name in self.requires:
                 if name not in data.__dict__:
                     hint = ' For events without y, use objective="unbinned".' * (name == "y")
-                    raise InputError(f"The objective {objectives.label(self)!r} needs {name}.{hint}")
+                    raise InputError(
+                        f"The objective {objectives.label(self)!r} needs {name}.{hint}"
+                    )
             self.check()
 
     def check(self) -> None:
@@ -63,20 +63,20 @@ class DataObjective(Addable):
 
     @property
     def parameters(self) -> Sequence[str]:
-        return self.model.parameters  # type: ignore[no-any-return]
+        return self.model.parameters
 
     def evaluate(self, x: Any, values: Values) -> Any:
         """The model at any x. It gets a copy, so it may write to it."""
         model = self.model
         if len(values) != len(model.parameters):
             values = {name: values[name] for name in model.parameters}
-        return model(each_predictor(x, _copy), **values)
+        return model(x.copy() if type(x) is np.ndarray else each_predictor(x, _copy), **values)
 
     def predict(self, values: Values, x: Any = None) -> Any:
         """The model at the data's x (or at another x for each row), in the shape of y."""
         data = self.data
         predicted = self.evaluate(data.x if x is None else x, values)
-        if getattr(predicted, "shape", None) != data.shape or type(predicted).__module__[:6] == "pandas":
+        if type(predicted) is not np.ndarray or predicted.shape != data.shape:
             predicted = _as_rows(predicted, data.shape)
         if predicted.dtype.kind == "c" and (data.y is None or data.y.dtype.kind != "c"):
             raise InputError(
@@ -93,13 +93,18 @@ def _as_rows(predicted: Any, shape: tuple[int, ...]) -> Any:
         predicted = np.asarray(predicted)
         if predicted.dtype.kind == "O" and hasattr(first := predicted.flat[0], "recorder"):
             predicted = first.recorder.operand(predicted)
-    own = predicted.shape
+    if (own := predicted.shape) == shape:
+        return predicted
     long_axes = [sum(length > 1 for length in s) for s in (own, shape)]
-    if predicted.size == np.prod(shape) and (min(long_axes) <= 1 or own == shape):
+    if predicted.size == np.prod(shape) and min(long_axes) <= 1:
         return predicted.reshape(shape)
-    if not own or (len(own) == len(shape) > 1 and all(a in (1, b) for a, b in zip(own, shape, strict=True))):
+    if not own or (
+        len(own) == len(shape) > 1 and all(a in (1, b) for a, b in zip(own, shape, strict=True))
+    ):
         return np.broadcast_to(predicted, shape)
-    raise InputError(f"The model returns shape {own}, but the data have shape {shape}. They must agree.")
+    raise InputError(
+        f"The model returns shape {own}, but the data have shape {shape}. They must agree."
+    )
 
 
 def refuse_unused(objective: object, data: Data, uses: Collection[str]) -> None:
@@ -118,6 +123,15 @@ def _option_names(cls: type) -> tuple[tuple[str, str], ...] | None:
     if not attrs.has(cls):
         return None
     return tuple((field.alias, field.name) for field in attrs.fields(cls) if field.init)[2:]
+
+
+def option_values(objective: Any) -> Any:
+    return _option_getter(type(objective))(objective)
+
+
+@functools.cache
+def _option_getter(cls: type) -> Callable[[Any], Any]:
+    return operator.attrgetter("kind", *(name for _, name in _option_names(cls) or ()))
 
 
 def rebuilt(objective: Any, data: Data, model: Any = None) -> Any:
@@ -139,7 +153,9 @@ class FunctionObjective(Addable):
 
     KINDS: ClassVar = {"cost": "cost", "nll": "deviance", "residuals": "residuals"}
 
-    def __init__(self, function: Callable[..., Any], kind: str, named: Collection[str] | None) -> None:
+    def __init__(
+        self, function: Callable[..., Any], kind: str, named: Collection[str] | None
+    ) -> None:
         if kind not in self.KINDS:
             raise InputError(f"kind is {kind!r}. {suggest(kind, self.KINDS)}")
         self.function, self.kind = function, self.KINDS[kind]
@@ -175,7 +191,9 @@ def checked_objective(objective: Any, options: Mapping[str, Any]) -> Any:
     if not isinstance(objective, Addable):
         missing = [member for member in ("parameters", "kind") if not hasattr(objective, member)]
         if missing:
-            raise PluginError(f"The objective {objectives.label(objective)} lacks {listed(missing)}.")
+            raise PluginError(
+                f"The objective {objectives.label(objective)} lacks {listed(missing)}."
+            )
     if getattr(objective, "kind", None) not in ("residuals", "deviance", "cost"):
         raise PluginError(
             f'The objective {objectives.label(objective)} must have the kind "residuals" or "deviance".'
@@ -183,7 +201,9 @@ def checked_objective(objective: Any, options: Mapping[str, Any]) -> Any:
     model = getattr(objective, "model", None)
     if type(model) is FunctionModel and (model.signature.constants or model.signature.is_open):
         own = set(objective.parameters) - set(model.parameters)
-        wider = FunctionModel(model.function, [*model.parameters, *(n for n in named_in(options) if n not in own)])
+        wider = FunctionModel(
+            model.function, [*model.parameters, *(n for n in named_in(options) if n not in own)]
+        )
         if wider.parameters != model.parameters:
             return rebuilt(objective, objective.data, wider)
     return objective

@@ -39,10 +39,14 @@ class Expression(NamedTuple):
             names = tuple(known if signature.is_open else needed)
             expression = cls(source, names, _ByKeyword(source, names))
         else:
-            raise InputError(f"{role} must be a formula or a function of parameters, not {source!r}.")
+            raise InputError(
+                f"{role} must be a formula or a function of parameters, not {source!r}."
+            )
         for name in expression.names:
             if name not in known:
-                raise InputError(f"{role} uses {name!r}, which is no parameter. {suggest(name, known)}")
+                raise InputError(
+                    f"{role} uses {name!r}, which is no parameter. {suggest(name, known)}"
+                )
         return expression
 
 
@@ -65,7 +69,9 @@ class _Translated(NamedTuple):
 
 def elements(name: str, shape: tuple[int, ...]) -> list[str]:
     """The names of an array parameter's elements: c[0], c[1] and so on."""
-    return [f"{name}[{','.join(map(str, index))}]" for index in np.ndindex(shape)] if shape else [name]
+    return (
+        [f"{name}[{','.join(map(str, index))}]" for index in np.ndindex(shape)] if shape else [name]
+    )
 
 
 class Parameters:
@@ -92,7 +98,7 @@ class Parameters:
 
     @property
     def start(self) -> Floats:
-        return self.table[0]  # type: ignore[no-any-return]
+        return self.table[0]
 
     def values(self, vector: Any, recorder: Recorder | None = None) -> dict[str, Any]:
         """All parameters by name, from the free ones: numbers, or the recorder's stand-ins."""
@@ -108,9 +114,13 @@ class Parameters:
                 array = np.empty(math.prod(shape), object if recorder else float)
                 for place, element in enumerate(elements(name, shape)):
                     array[place] = flat[element]
-                is_live = recorder and any(element in self.free for element in elements(name, shape))
+                is_live = recorder and any(
+                    element in self.free for element in elements(name, shape)
+                )
                 array = array.reshape(shape)
-                flat[name] = recorder.operand(array) if recorder and is_live else array.astype(float)
+                flat[name] = (
+                    recorder.operand(array) if recorder and is_live else array.astype(float)
+                )
         for name, expression in self.tied.items():
             flat[name] = expression.function(flat)
         return {name: flat[name] for name in self.shapes}
@@ -123,7 +133,9 @@ class Parameters:
         flat: dict[str, Any] = {name: table[..., place] for place, name in enumerate(self.names)}
         flat |= {n: np.full(table.shape[:-1], v if fixed else 0.0) for n, v in self.fixed.items()}
         return {
-            name: np.stack([flat[e] for e in elements(name, shape)], -1).reshape(table.shape[:-1] + shape)
+            name: np.stack([flat[e] for e in elements(name, shape)], -1).reshape(
+                table.shape[:-1] + shape
+            )
             if shape
             else flat[name]
             for name, shape in self.shapes.items()
@@ -170,4 +182,6 @@ def _in_order(tied: Mapping[str, Expression]) -> dict[str, Expression]:
         return {name: tied[name] for name in order if name in tied}
     except graphlib.CycleError as error:
         cycle = listed(dict.fromkeys(error.args[1]))
-        raise InputError(f"tied goes in a circle through {cycle}. Leave one of them free.") from None
+        raise InputError(
+            f"tied goes in a circle through {cycle}. Leave one of them free."
+        ) from None

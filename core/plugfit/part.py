@@ -1,5 +1,6 @@
 """One objective's share of a cost: compiled if it can be traced, and called as it is otherwise."""
 
+import functools
 import math
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -9,16 +10,18 @@ import numpy as np
 from . import engine
 from .engine import Evaluator, Recorder, Untraceable
 from .engine.jit import Floats, Ints
+from .engine.plain import dot
 from .errors import InputError, ModelFailure, rows_where, shown
-from .objective import rebuilt
+from .objective import DataObjective, rebuilt
 from .parameters import Parameters
 from .protocols import Values
+from .reuse import Precedent
 
 Function = Callable[[Any, Values], Any]  # of an objective and its parameter values
 FROM_USER = "_raised_by_users_function"  # marks an exception that must pass through unchanged
 _FAILURES = (ModelFailure, ArithmeticError, np.linalg.LinAlgError)
 _DOMAIN_ERRORS = ("math domain error", "expected a positive input", "expected a nonnegative input")
-_SAMPLE = 2000  # rows on which a large fit's tape is compared with the function
+_SAMPLE = 4096  # rows of a large fit that serve to check its tape, and to find its start
 
 
 def terms_of(objective: Any, values: Values) -> Any:
@@ -71,7 +74,11 @@ class Part:
             try:
                 return self._traced(self.objective, function, squared, weights)
             except Exception as error:  # if it is the function's own fault, a plain call shows it
-                kind = "" if type(error) is Untraceable else f"tracing it raised {type(error).__name__}: "
+                kind = (
+                    ""
+                    if type(error) is Untraceable
+                    else f"tracing it raised {type(error).__name__}: "
+                )
                 cause = kind + str(error).partition("\n")[0][:200]
         if self.batches.keys() - {"weights"} or (weights is not None and len(weights) > 1):
             raise Untraceable(cause)
@@ -80,13 +87,22 @@ class Part:
         if (first := call(start)) is None:
             raise self.start_error(start)
         call.count = len(first)
-        plain = (engine.PlainRows if squared else engine.PlainSum)(call, len(first), lower, upper, cause)
+        plain = (engine.PlainRows if squared else engine.PlainSum)(
+            call, len(first), lower, upper, cause
+        )
         plain.remember(start, first)
         if isinstance(plain, engine.PlainSum) and self.objective.kind == "cost":
             plain.unit = 0.0
         return plain
 
-    def _traced(self, objective: Any, function: Function, squared: bool, weights: Any) -> engine.Compiled:
+    def _traced(
+        self, objective: Any, function: Function, squared: bool, weights: Any
+    ) -> engine.Compiled:
+        precedent = None
+        if function is terms_of and not self.batches and self.names is None:
+            precedent = Precedent(objective, self.parameters)
+            if precedent.evaluator is not None:
+                return precedent.evaluator
         recorder, k = Recorder(), len(self.parameters.names)
         values = self.values(recorder.parameters(k), recorder)
         data = getattr(objective, "data", None)
@@ -95,7 +111,10 @@ class Part:
         terms = function(objective, values)
         if weights is not None:
             terms = _weighted(recorder.operand(terms), recorder.load(weights[0], weights))
-        return engine.compile_terms(recorder, terms, k, squared)
+        evaluator = engine.compile_terms(recorder, terms, k, squared)
+        if precedent is not None:
+            precedent.keep(recorder, evaluator)
+        return evaluator
 
     def plain_terms(self, point: Floats) -> Floats | None:
         """The terms from a plain call, for the first data set."""
@@ -125,29 +144,38 @@ class Part:
     def disagreement(self, point: Floats, cost: float | None = None) -> tuple[float, float]:
         """How far the tape's cost is from a plain call's, and the size of that cost."""
         evaluator = self.evaluator
-        if evaluator.count > 10 * _SAMPLE and not self.batches and (sample := self._sample()):
-            return sample.disagreement(point)
+        if evaluator.count > _SAMPLE and self.sample:
+            return self.sample.disagreement(point)
         terms = self.plain_terms(point)
         cost = evaluator.costs(point[None])[0] if cost is None else cost
         if terms is None:
             return (0.0 if cost == math.inf else math.inf), 0.0
         if self.squared:
-            size = plain = terms.dot(terms) if len(terms) < 5000 else np.einsum("i,i", terms, terms)
+            size = plain = dot(terms, terms)
         else:
             plain, size = terms.sum(), np.abs(terms).sum()
         if not math.isfinite(size):
             return (0.0 if cost == math.inf else math.inf), 0.0
         return abs(plain - cost), size
 
-    def _sample(self) -> "Part | None":
-        """The same fit on some of the rows, if that is recorded as the same computation."""
+    @functools.cached_property
+    def sample(self) -> "Part | None":
+        """The same fit on a few of many rows, if that is recorded as the same computation."""
+        count = _SAMPLE
+        if self.evaluator.count < 8 * count or self.batches or self.cause:
+            return None
         try:
             data = self.objective.data
-            few = rebuilt(self.objective, data.take(np.linspace(0, len(data) - 1, _SAMPLE).astype(int)))
+            # Uneven, so that the rows cannot fall in step with a period or an image's width.
+            places = np.arange(count) + np.arange(count) * 0.6180339887 % 1
+            few = rebuilt(self.objective, data.take((places * (len(data) / count)).astype(int)))
             traced = self._traced(few, terms_of, self.squared, None)
         except Exception:
             return None
-        if traced.key != getattr(self.evaluator, "key", None) or traced.count >= self.evaluator.count:
+        if (
+            traced.key != getattr(self.evaluator, "key", None)
+            or traced.count >= self.evaluator.count
+        ):
             return None
         sample = object.__new__(Part)
         sample.__dict__.update(self.__dict__, objective=few, evaluator=traced)
@@ -170,7 +198,11 @@ class _PlainCall:
     def __call__(self, vector: Floats) -> Floats | None:
         part = self._part
         try:
-            terms = np.array(self._function(part.objective, part.values(vector)))
+            terms = self._function(part.objective, part.values(vector))
+            # A user's function may hand out the same buffer each time.
+            terms = (
+                np.asarray(terms) if isinstance(part.objective, DataObjective) else np.array(terms)
+            )
         except Exception as error:
             if isinstance(error, _FAILURES) or (
                 type(error) is ValueError and str(error).startswith(_DOMAIN_ERRORS)
@@ -179,7 +211,9 @@ class _PlainCall:
                 return None
             setattr(error, FROM_USER, True)
             if not isinstance(error, InputError):
-                error.add_note(f"plugfit called it with {shown(dict(zip(part.parameters.names, vector, strict=True)))}")
+                error.add_note(
+                    f"plugfit called it with {shown(dict(zip(part.parameters.names, vector, strict=True)))}"
+                )
             raise
         if self._weights is not None:
             terms = _weighted(terms, self._weights)

@@ -35,7 +35,9 @@ _QUADRATIC = ("norm", "halfnorm", "truncnorm", "uniform")
 def require_likelihood(objective: Any, user: str) -> None:
     """Refuse a cost that is not -2 ln L, for priors or a sampler."""
     if objective.kind == "cost":
-        raise InputError(f'{user} need a likelihood. If the function returns -ln L, pass kind="nll".')
+        raise InputError(
+            f'{user} need a likelihood. If the function returns -ln L, pass kind="nll".'
+        )
     if any(hasattr(member.objective, "sandwich") for member in members_of(objective)):
         raise InputError(
             f'{user} need a likelihood, and a robust loss is none. Use objective="mixture", which '
@@ -47,7 +49,9 @@ def check_priors(priors: Mapping[str, Any], objective: Any) -> None:
     require_likelihood(objective, "Priors")
     for name, prior in priors.items():
         is_frozen = hasattr(prior, "median") and hasattr(prior, "support") and not callable(prior)
-        if not (is_frozen and hasattr(prior, "logpdf") and not hasattr(getattr(prior, "dist", 0), "pmf")):
+        if not (
+            is_frozen and hasattr(prior, "logpdf") and not hasattr(getattr(prior, "dist", 0), "pmf")
+        ):
             raise InputError(
                 f"priors[{name!r}] must be a frozen, continuous scipy.stats distribution, such as "
                 f"scipy.stats.norm(2, 0.1), not {prior!r}."
@@ -66,10 +70,14 @@ class Prior:
         self.parameters = (base,)
         self._index = tuple(map(int, index[:-1].split(","))) if index else None
         self._family = getattr(getattr(distribution, "dist", None), "name", None)
-        if self._family in _LOG_DENSITIES and type(distribution.dist).__module__.startswith("scipy."):
+        if self._family in _LOG_DENSITIES and type(distribution.dist).__module__.startswith(
+            "scipy."
+        ):
             order = [*(distribution.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
             given = {"loc": 0, "scale": 1, **dict(zip(order, distribution.args, strict=False))}
-            *self._shapes, self._loc, self._scale = (float((given | distribution.kwds)[n]) for n in order)
+            *self._shapes, self._loc, self._scale = (
+                float((given | distribution.kwds)[n]) for n in order
+            )
         else:
             self._family = None
         self.kind = "residuals" if self._family in _QUADRATIC else "deviance"

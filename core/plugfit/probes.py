@@ -21,7 +21,9 @@ _BARE_UNIT = 1e-6  # a bare cost's "error" is this share of its rise over a natu
 def _rises(cost: Cost, points: Floats, moves: Floats, sets: Ints, base: Floats) -> Floats:
     """How the cost changes from each of m points by each of its moves, of shape (m, p, k)."""
     _, lower, upper = cost.parameters.table
-    trials = np.clip(points[:, None] + np.nan_to_num(moves, nan=0, posinf=0, neginf=0), lower, upper)
+    trials = np.clip(
+        points[:, None] + np.nan_to_num(moves, nan=0, posinf=0, neginf=0), lower, upper
+    )
     costs = cost.evaluator.costs(trials.reshape(-1, cost.k), np.repeat(sets, moves.shape[1]))
     return costs.reshape(moves.shape[:2]) - base[:, None]
 
@@ -40,9 +42,13 @@ def check_parabola(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
     if len(rows) and cost.k:
         moves = verdicts.widths[rows, None] * np.eye(cost.k)
         own_sets = sets[rows] if len(sets) else sets
-        both = _rises(cost, verdicts.points[rows], np.hstack([moves, -moves]), own_sets, verdicts.costs[rows])
+        both = _rises(
+            cost, verdicts.points[rows], np.hstack([moves, -moves]), own_sets, verdicts.costs[rows]
+        )
         both = both.reshape(len(rows), 2, -1)
-        verdicts.doubts[rows] |= ROUGH * np.any((both.max(axis=1) < 0.3) | (both.min(axis=1) > 5), axis=1)
+        verdicts.doubts[rows] |= ROUGH * np.any(
+            (both.max(axis=1) < 0.3) | (both.min(axis=1) > 5), axis=1
+        )
 
 
 def appeal(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
@@ -61,11 +67,17 @@ def appeal(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
     widths = verdicts.widths[rows]
     if cost.kind != "cost":
         errors = verdicts.errors[rows]
-        widths = np.where(np.isfinite(errors) & (~np.isfinite(widths) | (not cost.evaluator.squared)), errors, widths)
+        widths = np.where(
+            np.isfinite(errors) & (~np.isfinite(widths) | (not cost.evaluator.squared)),
+            errors,
+            widths,
+        )
     widths = np.where(np.isfinite(widths), widths, 0.1 * np.abs(points) + (points == 0))[:, None]
     signs = np.random.default_rng(0).standard_normal((4 if is_smooth else 2 * k + 4, k))
     tiny = np.maximum(1e-9 * widths, 2 * np.spacing(np.abs(points))[:, None])
-    noise = np.abs(np.nan_to_num(_rises(cost, points, tiny * signs[:4], sets, base), posinf=0)).max(axis=1)
+    noise = np.abs(np.nan_to_num(_rises(cost, points, tiny * signs[:4], sets, base), posinf=0)).max(
+        axis=1
+    )
     noise += 4 * EPSILON * np.abs(base)
     allowed = np.maximum(NEAR**2 * unit, 4 * noise)
     lower = rises.min(axis=1) < -allowed
@@ -75,10 +87,14 @@ def appeal(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
     else:
         # A full step that ends far uphill shows a flat direction, whose errors mean nothing.
         if cost.evaluator.squared:
-            lower |= ~(rises[:, 0] < 1e4 * np.maximum(unit, fall)) & ((verdicts.doubts[rows] & UNDETERMINED) == 0)
+            lower |= ~(rises[:, 0] < 1e4 * np.maximum(unit, fall)) & (
+                (verdicts.doubts[rows] & UNDETERMINED) == 0
+            )
         spread = np.vstack([np.eye(k), signs / np.sqrt(k)])
         for length in (0.1, 1e-2, 1e-3) if cost.kind != "cost" else (1e-2, 1e-4, 1e-6):
             if not lower.all():
-                rises = _rises(cost, points, length * widths * np.vstack([spread, -spread]), sets, base)
+                rises = _rises(
+                    cost, points, length * widths * np.vstack([spread, -spread]), sets, base
+                )
                 lower |= rises.min(axis=1) < -allowed
     verdicts.doubts[rows[~lower]] &= ~(FAR | SADDLE)

@@ -1,6 +1,7 @@
 """What an optimizer sees: a flat vector of free parameters, and a cost with its derivatives."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -54,7 +55,6 @@ class Problem:
         points: the number of data points.
     """
 
-    constraint: Any = None
     _judged: tuple[bytes, Verdicts] | None = None
 
     def __init__(
@@ -68,19 +68,23 @@ class Problem:
         self.has_residuals, self.compiled = cost.has_residuals, evaluator.cause is None
         self.linear, self.smooth = evaluator.linear, evaluator.smooth
         self._is_single = not len(sets)
-        self._spent_by_set: Any = None if self._is_single else np.zeros(sets.max() + 1, int)
 
     @property
     def start(self) -> Floats:
-        return self.starts[0].copy()  # type: ignore[no-any-return]
+        return self.starts[0].copy()
+
+    @property
+    def limits(self) -> Floats:
+        """`lower` and `upper` in one array, of shape (1, 2, k)."""
+        return self._table[None, 1:]
 
     @cached_property
     def lower(self) -> Floats:
-        return self._table[1]  # type: ignore[no-any-return]
+        return self._table[1]
 
     @cached_property
     def upper(self) -> Floats:
-        return self._table[2]  # type: ignore[no-any-return]
+        return self._table[2]
 
     @cached_property
     def is_bounded(self) -> bool:
@@ -136,8 +140,10 @@ class Problem:
     def _many(self, points: Any) -> Floats:
         points = np.ascontiguousarray(points, float)
         if points.ndim != 2 or points.shape[1] != len(self.names):
-            raise ValueError(f"expected vectors of {len(self.names)} entries, not shape {points.shape}")
-        return points  # type: ignore[no-any-return]
+            raise ValueError(
+                f"expected vectors of {len(self.names)} entries, not shape {points.shape}"
+            )
+        return points
 
     def _sets_of(self, rows: Ints | None, count: int) -> Ints:
         if self._is_single:
@@ -153,15 +159,15 @@ class Problem:
             if ledger.spent + count > ledger.budget:
                 raise ledger.halt("budget")
             ledger.spent += count
-            if not self._is_single:
-                self._spent_by_set += np.bincount(sets, minlength=len(self._spent_by_set))
-            return method(points, sets, *more)  # type: ignore[no-any-return]
+            return method(points, sets, *more)
         if ledger.spent + count * price > ledger.budget:
             raise ledger.halt("budget")
         before = self._evaluator.calls
         answer = method(points, sets, *more)
-        ledger.spent = int(min(ledger.spent + max(self._evaluator.calls - before, 1), ledger.budget))
-        return answer  # type: ignore[no-any-return]
+        ledger.spent = int(
+            min(ledger.spent + max(self._evaluator.calls - before, 1), ledger.budget)
+        )
+        return answer
 
     def _see(self, points: Floats, costs: Floats) -> None:
         if self._is_single and len(costs):
@@ -180,7 +186,9 @@ class Problem:
         if self.is_bounded or not self.compiled:
             costs = np.empty(count)
             if outside := _mark_outside(points, self._table, costs):
-                ledger.spent = int(min(ledger.spent + outside, ledger.budget))  # or a loop might not end
+                ledger.spent = int(
+                    min(ledger.spent + outside, ledger.budget)
+                )  # or a loop might not end
                 inside = costs == 0
                 points, sets = points[inside], sets if self._is_single else sets[inside]
                 costs[inside] = found = self._spend(self._evaluator.costs, points, sets, 1)
@@ -200,7 +208,7 @@ class Problem:
         if self.is_bounded or not self.compiled:
             if _mark_outside(points, self._table, np.empty(len(points))):
                 raise ValueError("derivatives were asked for at a point outside the bounds")
-        return points  # type: ignore[no-any-return]
+        return points
 
     def gradients(self, points: Any, rows: Ints | None = None) -> tuple[Floats, Floats]:
         """The costs and their gradients, at points inside the bounds."""
@@ -215,7 +223,9 @@ class Problem:
     def cost_and_gradient(self, x: Floats) -> tuple[float, Floats]:
         """Both for the price of the gradient. Outside the bounds: inf, and NaN."""
         points = self._many(np.array(x, float, ndmin=2))
-        if (self.is_bounded or not self.compiled) and _mark_outside(points, self._table, np.empty(1)):
+        if (self.is_bounded or not self.compiled) and _mark_outside(
+            points, self._table, np.empty(1)
+        ):
             return self.cost(x), np.full(len(self.names), math.nan)
         costs, gradients = self.gradients(points)
         return costs.item(), gradients[0]
@@ -226,16 +236,26 @@ class Problem:
     def expand(self, x: Floats) -> tuple[float, Floats, Floats]:
         """The cost, its gradient and its Hessian, at a point inside the bounds."""
         points, k = self._inside(np.array(x, float, ndmin=2)), len(self.names)
-        (e,) = self._spend(self._evaluator.expansions, points, self._sets_of(None, 1), k * k + k + 1)
+        (e,) = self._spend(
+            self._evaluator.expansions, points, self._sets_of(None, 1), k * k + k + 1
+        )
         self._see(points, e[k, k:])
         half = e[:k, :k].T @ e[:k] + e[k + 1 :]
-        return float(e[k, k]) if math.isfinite(e[k, k]) else math.inf, 2 * half[:, k], 2 * half[:, :k]
+        return (
+            float(e[k, k]) if math.isfinite(e[k, k]) else math.inf,
+            2 * half[:, k],
+            2 * half[:, :k],
+        )
 
     def hessian(self, x: Floats) -> Floats:
         return self.expand(x)[2]
 
     def quadratics(
-        self, points: Floats, rows: Ints | None = None, ceilings: Floats | None = None, exact: bool = False
+        self,
+        points: Floats,
+        rows: Ints | None = None,
+        ceilings: Floats | None = None,
+        exact: bool = False,
     ) -> Floats:
         """A convex model of the cost round each point: [[R, q], [0, cost]], of shape (m, k+1, k+1).
 
@@ -252,9 +272,31 @@ class Problem:
         self._see(points, factors[:, k, k])
         return factors
 
+    def lend(self, method: str = "factors") -> tuple[tuple[Any, ...], Ints, int] | None:
+        """For an optimizer that is itself a kernel: a way to evaluate without returning to Python.
+
+        Gives the leading arguments of `plugfit.kernels.run_tape`, each start's data set, and how
+        many evaluations may be made before `settle` is called. `method` is "factors" (as from
+        `quadratics`), "costs" or "gradients". Gives None if each evaluation must pass through here.
+        """
+        ledger = self._ledger
+        if ledger.is_watched or (method == "factors" and not self._evaluator.squared):
+            return None
+        tape = self._evaluator.tape(method)
+        if tape is None or (left := ledger.budget - ledger.spent) < 10 * len(self.starts):
+            return None
+        return tape[0], self._sets, int(min(left, tape[1] + len(self.starts)))
+
+    def settle(self, spent: int, points: Floats, costs: Floats) -> None:
+        """Account for evaluations made through `lend`, and show the best points that they found."""
+        self._ledger.spent += spent
+        self._see(points, costs)
+
     def _need_residuals(self) -> None:
         if not self._evaluator.squared:
-            raise InputError('This cost has no residuals. Use an optimizer such as "bfgs" or "newton".')
+            raise InputError(
+                'This cost has no residuals. Use an optimizer such as "bfgs" or "newton".'
+            )
 
     def linearize(self, x: Floats) -> tuple[Floats, Floats]:
         """The triangular R and Qᵀr of the residuals' Jacobian J = QR."""
@@ -266,13 +308,15 @@ class Problem:
     def residuals(self, x: Floats) -> Floats:
         self._need_residuals()
         points = self._inside(np.array(x, float, ndmin=2))
-        return self._spend(self._evaluator.terms, points, self._sets_of(None, 1), 1)[0]  # type: ignore[no-any-return]
+        return self._spend(self._evaluator.terms, points, self._sets_of(None, 1), 1)[0]
 
     def jacobian(self, x: Floats) -> Floats:
         """Of the residuals, with shape (n, k)."""
         self._need_residuals()
         points, price = self._inside(np.array(x, float, ndmin=2)), 2 * len(self.names) + 1
-        return self._spend(self._evaluator.jacobians, points, self._sets_of(None, 1), price)[0, :-1].T  # type: ignore[no-any-return]
+        return self._spend(self._evaluator.jacobians, points, self._sets_of(None, 1), price)[
+            0, :-1
+        ].T
 
     def sharpen(self) -> bool:
         """Make finite differences more accurate from now on. False if they cannot be."""
@@ -286,7 +330,7 @@ class Problem:
             return judged[1]
         points, sets = points.copy(), self._sets
         if judged is None or len(points) == 1 or judged[1].points.shape != points.shape:
-            verdicts = judge(self._cost, points, sets, self._free_scale, self.constraint)
+            verdicts = judge(self._cost, points, sets, self._free_scale, self._ledger.constraint)
         else:
             rows = np.flatnonzero((points != judged[1].points).any(axis=1))
             some = judge(self._cost, points[rows], self._sets_of(rows, len(rows)), self._free_scale)
@@ -296,7 +340,9 @@ class Problem:
 
     def _free_scale(self) -> Floats:
         if "scale" not in self.__dict__:
-            free = Problem(self._cost, Ledger(self._cost.parameters, math.inf), self.starts, self._sets)
+            free = Problem(
+                self._cost, Ledger(self._cost.parameters, math.inf), self.starts, self._sets
+            )
             self.scale = free.scale
         return self.scale
 
@@ -309,6 +355,12 @@ class Problem:
         twin.__dict__.pop("scale", None)
         return twin
 
+    def thinned(self) -> "Problem | None":
+        """A quick stand-in for a large fit, on a few of its rows; or None. It has its own budget."""
+        if not self._is_single or (cost := self._cost.thinned()) is None:
+            return None
+        return Problem(cost, Ledger(cost.parameters, math.inf), self.starts)
+
     def run(self, optimizer: Any, rng: np.random.Generator) -> Floats:
         """Run another optimizer, or a list of them in turn, from every start. Shape (m, k)."""
         return run(self, self._ledger, optimizer, rng)
@@ -317,6 +369,17 @@ class Problem:
         """Add a sentence to the report."""
         if sentence not in self._ledger.notes:
             self._ledger.notes.append(sentence)
+
+    def doubt(self, sentence: str) -> None:
+        """Add a flag to the result, which is then not `ok`. Say what to do about it."""
+        self._ledger.flags.append(sentence)
+
+    def constrain(self, normals: Callable[[Floats], Floats]) -> None:
+        """Have the fit judged, and its errors found, within constraints that this optimizer kept.
+
+        `normals(x)` gives the gradients of those that bind at x, with shape (count, k).
+        """
+        self._ledger.constraint, self._judged = normals, None
 
     def keep(self, name: str, value: Any) -> None:
         """Store something in `Result.details`."""

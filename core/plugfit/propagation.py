@@ -47,7 +47,9 @@ def check_level(level: Any) -> float:
 def quantile(result: Result, level: float) -> float:
     """The errors to each side that hold this probability: by Student's t if σ was estimated."""
     tail = 0.5 + check_level(level) / 2
-    return float(special.stdtrit(result.dof, tail) if result.scatter_is_estimated else special.ndtri(tail))
+    return float(
+        special.stdtrit(result.dof, tail) if result.scatter_is_estimated else special.ndtri(tail)
+    )
 
 
 def _estimate(result: Result, value: Any, error: Any, level: float) -> Estimate:
@@ -75,7 +77,9 @@ def propagated(result: Result, function: Callable[[Values], Any]) -> tuple[Any, 
         if cost.kind == "cost":
             return value, np.full(value.shape, math.nan)
         finite = np.isfinite(value)
-        quantity = Quantity(lambda values: np.where(finite, function(values), 0), tuple(parameters.shapes))
+        quantity = Quantity(
+            lambda values: np.where(finite, function(values), 0), tuple(parameters.shapes)
+        )
         part = Part(quantity, parameters, {}, cost.forced_cause)
         gap, size = part.disagreement(result.x)
         if not gap <= 1e-9 * size:
@@ -118,7 +122,9 @@ def part_named(result: Result, dataset: str | None) -> Part:
     elif dataset in parts:
         part = parts[dataset]
     else:
-        raise InputError(f"Say which data set is meant, by dataset=. {suggest(dataset, filter(None, parts))}")
+        raise InputError(
+            f"Say which data set is meant, by dataset=. {suggest(dataset, filter(None, parts))}"
+        )
     if not hasattr(part.objective, "model"):
         raise InputError("This result comes from a bare function, so it has no model to evaluate.")
     return part
@@ -139,7 +145,9 @@ def curve(result: Result, x: Any, dataset: str | None) -> Callable[[Values], Any
 
     def at(values: Values) -> Any:
         if hasattr(objective, "curve"):
-            return objective.curve(None if x is None else points, {o: values[n] for o, n in names.items()})
+            return objective.curve(
+                None if x is None else points, {o: values[n] for o, n in names.items()}
+            )
         return objective.model(each_predictor(points, np.copy), **own_values(part, values))
 
     return at
@@ -150,15 +158,21 @@ def predict(result: Result, x: Any, dataset: str | None) -> Any:
         return np.asarray(curve(result, x, dataset)(result._cost.parameters.values(result.x)))[()]
 
 
-def band(result: Result, x: Any, level: float, kind: str, sigma: Any, dataset: str | None) -> Estimate:
+def band(
+    result: Result, x: Any, level: float, kind: str, sigma: Any, dataset: str | None
+) -> Estimate:
     if kind not in ("confidence", "prediction"):
         raise InputError(f"kind is {kind!r}. {suggest(kind, ['confidence', 'prediction'])}")
     if sigma is not None and kind == "confidence":
-        raise InputError('sigma is the noise of a new measurement. Pass kind="prediction" to use it.')
+        raise InputError(
+            'sigma is the noise of a new measurement. Pass kind="prediction" to use it.'
+        )
     value, error = propagated(result, curve(result, x, dataset))
     if kind == "prediction":
         noise = _noise(result, part_named(result, dataset), x is None, value, sigma)
-        error = np.hypot(error.real, noise) + (1j * np.hypot(error.imag, noise) if value.dtype.kind == "c" else 0)
+        error = np.hypot(error.real, noise) + (
+            1j * np.hypot(error.imag, noise) if value.dtype.kind == "c" else 0
+        )
     return _estimate(result, value, error, level)
 
 
@@ -176,7 +190,9 @@ def _noise(result: Result, part: Part, is_own_x: bool, value: Any, sigma: Any) -
             sigma = math.sqrt(result._part_costs[place] / dof) * (1.0 if sigma is None else sigma)
         if np.ndim(sigma) and not is_own_x:
             if np.ptp(sigma):
-                raise InputError("The data's errors vary, so a prediction band at new x needs sigma=.")
+                raise InputError(
+                    "The data's errors vary, so a prediction band at new x needs sigma=."
+                )
             sigma = sigma.flat[0]
     if hasattr(objective, "noise"):
         sigma = objective.noise(value, sigma, part.values(part.own_points(result.x[None])[0]))
@@ -190,7 +206,11 @@ def offered_quantities(result: Result) -> dict[str, Estimate]:
     for part in result._cost.parts:
         offer = getattr(getattr(part.objective, "model", None), "derived", None)
         with np.errstate(all="ignore"):
-            names = list(offer(**own_values(part, result._cost.parameters.values(result.x)))) if offer else []
+            names = (
+                list(offer(**own_values(part, result._cost.parameters.values(result.x))))
+                if offer
+                else []
+            )
         for name in names:
 
             def one(values: Values, part: Part = part, name: str = name) -> Any:

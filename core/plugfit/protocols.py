@@ -30,6 +30,8 @@ class Model(Protocol):
         guess(data): starting values by name, estimated from the data.
         bounds: (low, high) by name, where the model means nothing outside them.
         derived(**values): named quantities to report, such as a peak's area.
+        identity: a hashable that is equal only for models that compute the same thing, so that
+            repeated fits can share one trace.
     """
 
     @property

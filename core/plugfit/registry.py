@@ -30,7 +30,8 @@ class Registry(Mapping[str, Any]):
         return len(plugins.names(self.kind))
 
     def __contains__(self, name: object) -> bool:
-        return name in plugins.names(self.kind)
+        plugins.discover()
+        return name in plugins.claims[self.kind] or f"{self.kind}.{name}" in plugins.unloaded
 
     def __repr__(self) -> str:
         return f"<plugfit {self.kind}: {', '.join(self)}>"
@@ -45,7 +46,9 @@ class Registry(Mapping[str, Any]):
     def _choose(self, name: str) -> Claim:
         claims = plugins.offers(self.kind, name)
         if not claims:
-            broken = "".join(f"\nThe plugin {k} failed to load: {v}" for k, v in plugins.broken.items())
+            broken = "".join(
+                f"\nThe plugin {k} failed to load: {v}" for k, v in plugins.broken.items()
+            )
             raise UnknownPlugin(f"There is no {self._noun} {name!r}. {suggest(name, self)}{broken}")
         claims = [claim for claim in claims if claim.replacing] or claims
         if len({id(claim.cls) for claim in claims}) > 1:
@@ -53,7 +56,9 @@ class Registry(Mapping[str, Any]):
                 f"The {self._noun} {name!r} is offered by {listed(c.package for c in claims)}. "
                 "Remove or rename one, or mark the one to use with plugfit.replaces."
             )
-        if claims[0].package != BUILT_IN:  # the test suite checks those, and spares users the import
+        if (
+            claims[0].package != BUILT_IN
+        ):  # the test suite checks those, and spares users the import
             self.check(claims[0].cls, f"{name!r} (from {claims[0].package})")
         self._chosen[name] = claims[0]
         return claims[0]
@@ -105,15 +110,19 @@ class Registry(Mapping[str, Any]):
     def create(self, spec: Any, *arguments: Any) -> Any:
         """An instance, from a name, a dict of "name" and options, a class or an instance."""
         if type(spec) is str and not arguments:
-            if spec not in self._plain and self.package(spec) == BUILT_IN:
-                self._plain[spec] = self[spec]()
-            if (plain := self._plain.get(spec)) is not None:
-                return plain
+            if spec in self._plain:
+                return self._plain[spec]
+            if self.package(spec) == BUILT_IN:
+                return self._plain.setdefault(spec, self[spec]())
+        if type(spec) is str:
+            return self[spec](*arguments)
         options: dict[str, Any] = {}
         if isinstance(spec, Mapping):
             options = dict(spec)
             if not isinstance(spec := options.pop("name", None), str):
-                raise InputError(f'A {self._noun} given as a dict needs a "name". {suggest("", self)}')
+                raise InputError(
+                    f'A {self._noun} given as a dict needs a "name". {suggest("", self)}'
+                )
         if not isinstance(spec, str | type):
             if not hasattr(spec, self._method):
                 raise InputError(
@@ -155,7 +164,9 @@ def register(plugin: object) -> None:
     """Add a module or object whose functions are marked `@plugfit.hookimpl`."""
     plugins.discover()
     plugin = plugin() if isinstance(plugin, type) else plugin
-    package = getattr(plugin, "__name__", None) or f"{type(plugin).__module__}.{type(plugin).__name__}"
+    package = (
+        getattr(plugin, "__name__", None) or f"{type(plugin).__module__}.{type(plugin).__name__}"
+    )
     try:
         plugins.adopt(plugin, package)
         for kind, claims in plugins.claims.items():

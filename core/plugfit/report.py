@@ -52,7 +52,10 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def wrapped(sentences: Iterable[str], marker: str = "") -> list[str]:
     indent = " " * len(marker)
-    return [textwrap.fill(s, 96, initial_indent=marker, subsequent_indent=indent or "  ") for s in sentences]
+    return [
+        textwrap.fill(s, 96, initial_indent=marker, subsequent_indent=indent or "  ")
+        for s in sentences
+    ]
 
 
 def parameter_rows(result: Result) -> list[tuple[str, str, str, str, str]]:
@@ -63,7 +66,9 @@ def parameter_rows(result: Result) -> list[tuple[str, str, str, str, str]]:
             values[name], errors[name], roles[name] = estimate.value, estimate.error, "derived"
     rows = []
     for name, array in values.items():
-        members = zip(elements(name, np.shape(array)), np.ravel(array), np.ravel(errors[name]), strict=True)
+        members = zip(
+            elements(name, np.shape(array)), np.ravel(array), np.ravel(errors[name]), strict=True
+        )
         for element, value, error in members:
             role = roles.get(element) or roles.get(name) or "undetermined" * math.isinf(error)
             value_text, error_text = rounded(value, math.nan if role == "fixed" else error)
@@ -80,8 +85,12 @@ def goodness(result: Result) -> str:
 
 def correlations(result: Result) -> list[str]:
     matrix = np.triu(np.nan_to_num(result.correlation), 1)
-    pairs = sorted(np.argwhere(np.abs(matrix) >= STRONG_CORRELATION).tolist(), key=lambda p: -abs(matrix[*p]))
-    digits = (max(2, min(1 - math.floor(math.log10(abs(1 - abs(matrix[*p])) + 1e-9)), 8)) for p in pairs)
+    pairs = sorted(
+        np.argwhere(np.abs(matrix) >= STRONG_CORRELATION).tolist(), key=lambda p: -abs(matrix[*p])
+    )
+    digits = (
+        max(2, min(1 - math.floor(math.log10(abs(1 - abs(matrix[*p])) + 1e-9)), 8)) for p in pairs
+    )
     return [
         f"{result.names[i]} with {result.names[j]} {matrix[i, j]:+.{places}f}"
         for (i, j), places in zip(pairs, digits, strict=True)
@@ -89,10 +98,16 @@ def correlations(result: Result) -> list[str]:
 
 
 def statistics(result: Result) -> list[str]:
-    line = f"Cost = {result.cost:.10g}" if result.chi2 is None else goodness(result).replace("The s", "S")
+    line = (
+        f"Cost = {result.cost:.10g}"
+        if result.chi2 is None
+        else goodness(result).replace("The s", "S")
+    )
     lines = [line + ("" if result.p_value is None else f", p = {result.p_value:.2g}")]
     if len(result.chi2_by_dataset) > 1:
-        lines.append(f"By data set: {listed((f'{n} {c:.5g}' for n, c in result.chi2_by_dataset.items()), 10)}")
+        lines.append(
+            f"By data set: {listed((f'{n} {c:.5g}' for n, c in result.chi2_by_dataset.items()), 10)}"
+        )
     if strong := correlations(result):
         lines.append(f"Strong correlations: {listed(strong, 5)}")
     return lines
@@ -101,7 +116,9 @@ def statistics(result: Result) -> list[str]:
 def text(result: Result) -> str:
     verdict = ["Fit ok."] if result.ok else ["Fit NOT ok:", *wrapped(result.flags, "  - ")]
     rows = table(parameter_rows(result))
-    return "\n".join([*verdict, "", *rows, "", *wrapped(statistics(result)), *wrapped(result.notes)])
+    return "\n".join(
+        [*verdict, "", *rows, "", *wrapped(statistics(result)), *wrapped(result.notes)]
+    )
 
 
 def _error_method(result: Result, cost: Cost) -> str:
@@ -124,7 +141,11 @@ def _error_method(result: Result, cost: Cost) -> str:
 def _described(objective: Any) -> str:
     model = getattr(objective, "model", None)
     if model is None:
-        return f"Function {objective}" if hasattr(objective, "function") else objectives.label(objective)
+        return (
+            f"Function {objective}"
+            if hasattr(objective, "function")
+            else objectives.label(objective)
+        )
     name = models.label(model) if type(model).__str__ is object.__str__ else str(model)
     return f"Model {name}, objective {objectives.label(objective)}"
 
@@ -133,11 +154,15 @@ def notes(result: Result, cost: Cost, ledger: Ledger) -> tuple[str, ...]:
     found = [_error_method(result, cost)]
     if cost.priors:
         found.append(f"With priors on {listed(cost.priors)}, this is the posterior's mode.")
-    omitted = sum(getattr(getattr(part.objective, "data", None), "omitted", 0) for part in cost.parts)
+    omitted = sum(
+        getattr(getattr(part.objective, "data", None), "omitted", 0) for part in cost.parts
+    )
     if omitted:
         found.append(f"Omitted {omitted} row{'s' * (omitted > 1)}, masked or not finite.")
     if unstarted := cost.parameters.unstarted:
-        found.append(f"No start was given for {listed(unstarted)}, so 1 was used (moved inside any bounds).")
+        found.append(
+            f"No start was given for {listed(unstarted)}, so 1 was used (moved inside any bounds)."
+        )
     for part in cost.parts:
         if hasattr(part.objective, "notes"):
             with np.errstate(all="ignore"):

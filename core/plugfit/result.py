@@ -45,10 +45,12 @@ class Result:
     _ledger: Ledger
     _options: Mapping[str, Any]
 
-    def __init__(self, cost: Cost, verdicts: Verdicts, ledger: Ledger, options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, cost: Cost, verdicts: Verdicts, ledger: Ledger, options: Mapping[str, Any]
+    ) -> None:
         doubts, ledger.callback = verdicts.doubts.item(), None
         self.__dict__.update(
-            ok=not doubts and not ledger.halted,
+            ok=not (doubts or ledger.halted or ledger.flags),
             converged=not doubts & UNCONVERGED,
             names=cost.parameters.names,
             evaluations=ledger.spent,
@@ -68,7 +70,7 @@ class Result:
 
     @cached_property
     def x(self) -> Floats:
-        return frozen(self._verdicts.points[0].copy())  # type: ignore[no-any-return]
+        return frozen(self._verdicts.points[0].copy())
 
     @cached_property
     def cost(self) -> float:
@@ -97,7 +99,9 @@ class Result:
     @cached_property
     def _tied_errors(self) -> dict[str, Any]:
         ties = self._cost.parameters.tied
-        return {name: propagation.propagated(self, lambda values, n=name: values[n])[1] for name in ties}
+        return {
+            name: propagation.propagated(self, lambda values, n=name: values[n])[1] for name in ties
+        }
 
     @cached_property
     def covariance(self) -> Floats:
@@ -108,19 +112,22 @@ class Result:
         covariance[unknown, unknown] = math.inf
         if self._cost.kind == "cost":
             covariance[:] = math.nan
-        return frozen(covariance)  # type: ignore[no-any-return]
+        return frozen(covariance)
 
     @property
     def correlation(self) -> Floats:
         errors = np.sqrt(self.covariance.diagonal())
         with np.errstate(all="ignore"):
-            return self.covariance / np.outer(errors, errors)  # type: ignore[no-any-return]
+            return self.covariance / np.outer(errors, errors)
 
     @cached_property
     def flags(self) -> tuple[str, ...]:
         if self.ok:
             return ()
-        return flags.sentences(self._cost, self._verdicts, self._ledger.halted, report.goodness(self))
+        own = flags.sentences(
+            self._cost, self._verdicts, self._ledger.halted, report.goodness(self)
+        )
+        return (*own, *dict.fromkeys(self._ledger.flags))
 
     @property
     def objective(self) -> Any:
@@ -138,7 +145,7 @@ class Result:
     @cached_property
     def optimizers(self) -> tuple[str, ...]:
         """The names of those that ran, in order."""
-        return tuple(dict.fromkeys(map(optimizers.label, self._ledger.ran)))
+        return tuple(map(optimizers.label, self._ledger.ran.values()))
 
     @cached_property
     def points(self) -> int:
@@ -206,7 +213,11 @@ class Result:
         return len(self.names) + sum(map(has_unknown_scatter, self._cost.parts))
 
     def _criterion(self, price: float) -> float | None:
-        return None if self.log_likelihood is None else price * self.fitted_parameters - 2 * self.log_likelihood
+        return (
+            None
+            if self.log_likelihood is None
+            else price * self.fitted_parameters - 2 * self.log_likelihood
+        )
 
     @property
     def aic(self) -> float | None:

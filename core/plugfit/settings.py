@@ -12,15 +12,16 @@ from .joint import Joint, members_of
 from .parameters import INF, Expression, Parameters, elements
 
 _OPEN = (-INF, INF)
+_NUMBERS = (float, int)
 
 
 def as_mapping(role: str, given: Any) -> Mapping[str, Any]:
     if given is None:
         return {}
     if type(given) is dict or isinstance(given, Mapping):
-        return given  # type: ignore[no-any-return]
+        return given
     if hasattr(given, "to_dict"):
-        return given.to_dict()  # type: ignore[no-any-return]
+        return given.to_dict()
     raise InputError(f"{role} must be a dict keyed by parameter name, not {given!r}.")
 
 
@@ -58,13 +59,13 @@ def guessed(objective: Any) -> Mapping[str, Any]:
                 found.setdefault(part.names[name], []).append(value)
         return {name: np.median(values, axis=0) for name, values in found.items()}
     if hasattr(objective, "guess"):
-        return objective.guess()  # type: ignore[no-any-return]
+        return objective.guess()
     guess = getattr(getattr(objective, "model", None), "guess", None)
     return guess(objective.data) if guess else {}
 
 
 def _real(role: str, name: str, value: Any) -> Any:
-    if type(value) is float or type(value) is int and abs(value) < 1e308:
+    if type(value) is float or (type(value) is int and abs(value) < 1e308):
         number = float(value)
         if math.isfinite(number):
             return number
@@ -84,7 +85,9 @@ def _limits(name: str, pair: Any, shape: tuple[int, ...]) -> list[tuple[float, f
         low, high = () if isinstance(pair, str | Mapping) else pair
         low, high = -INF if low is None else low, INF if high is None else high
         if shape:
-            sides = (np.broadcast_to(np.array(s, float), shape).ravel().tolist() for s in (low, high))
+            sides = (
+                np.broadcast_to(np.array(s, float), shape).ravel().tolist() for s in (low, high)
+            )
             limits = list(zip(*sides, strict=True))
         else:
             limits = [(float(low), float(high))]
@@ -115,11 +118,50 @@ def _check_names(roles: Mapping[str, Mapping[str, Any]], known: Collection[str])
     for role, given in roles.items():
         for name in given:
             if name not in known:
-                raise InputError(f"{role} names {name!r}, which is no parameter. {suggest(name, known)}")
+                raise InputError(
+                    f"{role} names {name!r}, which is no parameter. {suggest(name, known)}"
+                )
     if roles["fixed"] or roles["tied"]:
-        for role, other in ("tied", "fixed"), ("tied", "bounds"), ("tied", "priors"), ("fixed", "priors"):
+        for role, other in (
+            ("tied", "fixed"),
+            ("tied", "bounds"),
+            ("tied", "priors"),
+            ("fixed", "priors"),
+        ):
             for name in roles[role].keys() & roles[other].keys():
                 raise InputError(f"{name} is in both {role} and {other}. Remove it from one.")
+
+
+def plain_parameters(objective: Any, start: Any, bounds: Any) -> Parameters | None:
+    """The common case, quickly: a number for every start, inside any bounds. Otherwise None."""
+    model = getattr(objective, "model", None)
+    if (
+        type(start) is not dict
+        or hasattr(model, "bounds")
+        or hasattr(objective, "bounds")
+        or model is None
+    ):
+        return None
+    free, names = {}, objective.parameters
+    known = (
+        start
+        if len(start) == len(names) or hasattr(model, "guess") or hasattr(objective, "guess")
+        else {**offered(objective, "defaults"), **start}
+    )
+    try:
+        for name in names:
+            value, low, high = known[name], -INF, INF
+            if bounds and name in bounds:
+                low, high = bounds[name]
+                low, high = -INF if low is None else low + 0.0, INF if high is None else high + 0.0
+            if not (isinstance(value, _NUMBERS) and low < value < high):
+                return None
+            free[name] = (value, low, high)
+        if free.keys() >= start.keys() and (bounds is None or free.keys() >= bounds.keys()):
+            return Parameters(dict.fromkeys(names, ()), free, {}, {})
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError):
+        pass
+    return None
 
 
 def build_parameters(
@@ -167,7 +209,9 @@ def build_parameters(
         if not shape and pair is None and name not in fixed and name not in priors:
             free[name] = (value, -INF, INF)
             continue
-        members = zip(elements(name, shape), np.ravel(value).tolist() if shape else [value], strict=True)
+        members = zip(
+            elements(name, shape), np.ravel(value).tolist() if shape else [value], strict=True
+        )
         pairs = _limits(name, _OPEN if pair is None else pair, shape)
         for (element, number), (low, high) in zip(members, pairs, strict=True):
             if shape and element in bounds:

@@ -25,7 +25,7 @@ class LazyGenerator:
     def made(self) -> np.random.Generator:
         if not isinstance(self._seed, np.random.Generator):
             self._seed = np.random.default_rng(self._seed)
-        return self._seed  # type: ignore[no-any-return]
+        return self._seed
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.made(), name)
@@ -42,37 +42,43 @@ def stages_of(strategy: Any) -> list[Any]:
 def _refuse_unsuited(problem: Problem, stage: Any, needs: Any) -> None:
     fault = None
     if not problem.has_residuals and ("residuals" in needs or "linear" in needs):
-        fault = 'needs residuals, and this cost is no sum of squares. Use "bfgs", "newton" or "auto"'
+        fault = (
+            'needs residuals, and this cost is no sum of squares. Use "bfgs", "newton" or "auto"'
+        )
     elif "linear" in needs and problem.compiled and len(problem.linear) < len(problem.names):
         curved = (name for j, name in enumerate(problem.names) if j not in problem.linear)
         fault = f'needs a model that is linear in its parameters, unlike this one in {listed(curved)}. Use "lm"'
     elif "bounds" in needs and not np.isfinite(widths := problem.upper - problem.lower).all():
         names = listed(np.array(problem.names)[~np.isfinite(widths)])
-        fault = f'needs finite bounds, and those of {names} are open. Give them, or use "multistart"'
+        fault = (
+            f'needs finite bounds, and those of {names} are open. Give them, or use "multistart"'
+        )
     if fault:
         raise InputError(f"The optimizer {optimizers.label(stage)!r} {fault}.")
 
 
 def run(problem: Problem, ledger: Ledger, strategy: Any, rng: Any) -> Floats:
-    stages = stages_of(strategy)
+    first, *later = stages = (
+        (optimizers.create(strategy),) if type(strategy) is str else stages_of(strategy)
+    )
     for stage in stages:
         if needs := getattr(stage, "needs", None):
             _refuse_unsuited(problem, stage, needs)
-    points = _run_stage(problem, ledger, stages[0], rng)
-    for stage in stages[1:]:
+    points = _run_stage(problem, ledger, first, rng)
+    for stage in later:
         points = _run_stage(problem.restart(points, np.arange(len(points))), ledger, stage, rng)
     return points
 
 
 def _run_stage(problem: Problem, ledger: Ledger, stage: Any, rng: Any) -> Floats:
-    if stage not in ledger.ran[-1:]:
-        ledger.ran.append(stage)
-    is_ours = type(stage).__module__.startswith("plugfit_plugins.")
-    if type(rng) is LazyGenerator and not (is_ours and getattr(stage, "deterministic", False)):
+    ledger.ran[type(stage)] = stage
+    is_ours = type(stage).__module__.startswith("plugfit_plugins.")  # their answers need no check
+    is_lockstep = hasattr(stage, "minimize_many")
+    if type(rng) is LazyGenerator and not (is_ours and is_lockstep):
         rng = rng.made()
     starts = problem.starts
     try:
-        if len(starts) > 1 and hasattr(stage, "minimize_many"):
+        if is_lockstep and (is_ours or len(starts) > 1):
             answer = stage.minimize_many(problem, rng)
         elif len(starts) > 1:
             singles = (problem.restart(start, np.array([row])) for row, start in enumerate(starts))
@@ -83,8 +89,10 @@ def _run_stage(problem: Problem, ledger: Ledger, stage: Any, rng: Any) -> Floats
         if isinstance(error, InputError | PluginError | MemoryError) or hasattr(error, FROM_USER):
             raise
         label = optimizers.label(stage)
-        raise PluginError(f"The optimizer {label!r} raised {type(error).__name__}: {error}") from error
-    return answer.reshape(starts.shape) if is_ours else _checked(problem, stage, answer)  # type: ignore[no-any-return]
+        raise PluginError(
+            f"The optimizer {label!r} raised {type(error).__name__}: {error}"
+        ) from error
+    return answer.reshape(starts.shape) if is_ours else _checked(problem, stage, answer)
 
 
 def _checked(problem: Problem, stage: Any, answer: Any) -> Floats:
@@ -98,6 +106,8 @@ def _checked(problem: Problem, stage: Any, answer: Any) -> Floats:
     else:
         inside = np.clip(points, problem.lower, problem.upper)
         if np.allclose(points, inside, rtol=1e-12, atol=0):
-            return inside  # type: ignore[no-any-return]
+            return inside
         fault = "must stay within the bounds"
-    raise PluginError(f"The optimizer {optimizers.label(stage)!r} {fault}, but returned {answer!r:.300}.")
+    raise PluginError(
+        f"The optimizer {optimizers.label(stage)!r} {fault}, but returned {answer!r:.300}."
+    )

@@ -47,7 +47,7 @@ def _information_of(objective: Any, values: Any) -> Any:
 def _half_hessian(expansions: Floats) -> Floats:
     k = expansions.shape[2] - 1
     triangle = expansions[:, :k, :k]
-    return triangle.transpose(0, 2, 1) @ triangle  # type: ignore[no-any-return]
+    return triangle.transpose(0, 2, 1) @ triangle
 
 
 class _Share:
@@ -73,7 +73,9 @@ class _Share:
             self.expansions[:, :k], self.expansions[:, k + 1 :] = factors[:, :k], 0
         elif part.squared or is_alone:
             self.expansions[:, k + 1 :] = 0
-        self.is_factor = self.meat is None and (part.squared or is_alone or hasattr(objective, "information"))
+        self.is_factor = self.meat is None and (
+            part.squared or is_alone or hasattr(objective, "information")
+        )
 
     def information(self) -> Floats:
         k = len(self.places)
@@ -83,7 +85,9 @@ class _Share:
         self.expansions[:, : len(self.places)] /= np.sqrt(variances)[:, None, None]
 
     def block(self, matrices: Floats) -> Floats:
-        return matrices if self.part.places is None else matrices[:, self.places[:, None], self.places]
+        return (
+            matrices if self.part.places is None else matrices[:, self.places[:, None], self.places]
+        )
 
 
 def complete(
@@ -92,7 +96,6 @@ def complete(
     sets: Ints,
     expansions: Floats,
     examined: Callable[..., Verdicts],
-    constrain: Any,
 ) -> None:
     """Replace the verdicts' covariances, and give them p-values."""
     points, k = verdicts.points, cost.k
@@ -106,8 +109,6 @@ def complete(
         if not all(share.is_factor for share in shares):
             factorize(total, cost.pivot_floor)
         total[:, :k, k] = total[:, k + 1 :] = 0
-        if constrain is not None:
-            constrain(total, points)
         return examined(cost, total, points)
 
     logged = [share for share in data if share.log_count]
@@ -117,7 +118,9 @@ def complete(
     for share in data:
         determined = found.ranks
         if len(shares) > 1:
-            determined = np.einsum("mij,mij->m", share.block(found.covariances), share.information())
+            determined = np.einsum(
+                "mij,mij->m", share.block(found.covariances), share.information()
+            )
         share.minimum.dof = share.count - determined
     if logged:  # unbiased variances, as RSS/(n - k) is for one data set
         for share in logged:

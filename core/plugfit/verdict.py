@@ -67,6 +67,10 @@ class Verdicts:
         return self.table[:, -1, 3]
 
     @property
+    def are_all_ok(self) -> bool:
+        return not np.count_nonzero(self.doubts)
+
+    @property
     def converged(self) -> Any:
         return (self.doubts & UNCONVERGED) == 0
 
@@ -101,33 +105,56 @@ def _settings(count: int, unit: float, weakest: float, blur: float, dof: int) ->
     return np.array([count, unit, weakest, blur, *limits])
 
 
-def examined(cost: Cost, expansions: Floats, points: Floats, unit: float = 1.0, dof: int = 0) -> Verdicts:
+def examined(
+    cost: Cost, expansions: Floats, points: Floats, unit: float = 1.0, dof: int = 0
+) -> Verdicts:
     count, k = points.shape
     evaluator = cost.evaluator
     weakest = 10 * evaluator.precision if evaluator.squared else 2 * math.sqrt(cost.pivot_floor)
     blur = 1e-12 if evaluator.cause is None or not evaluator.squared else 1e-3
     settings = _settings(cost.count * cost.scaled, unit, weakest, blur, dof)
     verdicts = Verdicts(points, np.empty((count, k + 4, max(k, 4))), np.empty(count, np.int64))
-    curvature.examine(expansions, points, cost.parameters.table, settings, verdicts.table, verdicts.doubts)
+    curvature.examine(
+        expansions, points, cost.parameters.table, settings, verdicts.table, verdicts.doubts
+    )
     return verdicts
+
+
+def _along(normals: Floats, expansion: Floats, point: Floats, table: Floats) -> None:
+    """Remove the part of the gradient that constraints and bounds hold back."""
+    if k := len(point) * bool(len(normals)):
+        normals = np.vstack([normals, np.eye(k)[(table[1:] == point).any(axis=0)]])
+        basis = np.linalg.lstsq(expansion[:k, :k].T, normals.T)[0]
+        expansion[:k, k] -= basis @ np.linalg.lstsq(basis, expansion[:k, k])[0]
+        expansion[k + 1 :] = 0  # the cost's own curvature says nothing along a curved constraint
 
 
 def judge(
     cost: Cost, points: Floats, sets: Ints, scale: Callable[[], Floats], constrain: Any = None
 ) -> Verdicts:
-    """`scale` gives the natural steps, which only a cost without errors needs."""
+    """`scale` gives the natural steps, which only a cost without errors needs. `constrain` gives
+    the normals of the constraints that bind at a point."""
     expansions, unit, steps = cost.expansions(points, sets), 1.0, None
     if constrain is not None:
-        constrain(expansions, points)
+        normals = constrain(points[0])
+        _along(normals, expansions[0], points[0], cost.parameters.table)
     if cost.kind == "cost":
         steps, unit = probes.yardstick(cost, points[0], expansions[0, cost.k, cost.k], scale())
     is_plain = uncertainty.is_plain(cost)
     is_chi2 = is_plain and cost.has_residuals and not cost.scaled
     verdicts = examined(cost, expansions, points, unit, (cost.count - cost.k) * is_chi2)
     if not is_plain:
-        uncertainty.complete(cost, verdicts, sets, expansions, examined, constrain)
+        uncertainty.complete(cost, verdicts, sets, expansions, examined)
         if (p_values := verdicts.known_p_values) is not None:
-            verdicts.doubts |= TOO_HIGH * (p_values < IMPOSSIBLE) | TOO_LOW * (p_values > 1 - IMPOSSIBLE)
+            verdicts.doubts |= TOO_HIGH * (p_values < IMPOSSIBLE) | TOO_LOW * (
+                p_values > 1 - IMPOSSIBLE
+            )
+    if constrain is not None and len(normals):
+        across = normals @ verdicts.covariances[0]
+        verdicts.covariances[0] -= (
+            across.T @ np.linalg.pinv(across @ normals.T, hermitian=True) @ across
+        )
+        np.fill_diagonal(verdicts.covariances[0], np.abs(verdicts.covariances[0].diagonal()))
     evaluator = cost.evaluator
     if steps is not None:
         is_flat = (verdicts.doubts & curvature.UNDETERMINED) != 0
@@ -137,6 +164,6 @@ def judge(
         verdicts.widths[:] = steps
     elif not (evaluator.squared or evaluator.smooth or uncertainty.has_sandwich(cost)):
         probes.check_parabola(cost, verdicts, sets)
-    if constrain is None and (len(points) > 1 or verdicts.doubts[0] & (FAR | SADDLE)):
+    if constrain is None and (len(points) > 1 or verdicts.doubts.item() & (FAR | SADDLE)):
         probes.appeal(cost, verdicts, sets)
     return verdicts

@@ -6,10 +6,11 @@ import numpy as np
 
 from . import threads
 from .complex import TracedComplex
-from .evaluator import FIRST_SET, Evaluator, finite_or_inf
+from .evaluator import FIRST_SET, Evaluator, Tape, finite_or_inf
 from .jit import Floats, Ints
 from .loops import Untraceable
 from .machine import address_of, run
+from .portal import machine_address
 from .program import MULTIPLIERS, cached_program, folding_code
 from .recorder import Recorder
 from .rules import MIX
@@ -29,7 +30,7 @@ def fold(columns: Floats) -> Floats:
     first, out = address_of(columns.reshape(-1)), np.empty((1, width, width))
     links = [word for j in range(width) for word in (first + 8 * size * j, 0)]
     run(folding_code(width), np.array([*links, size]), _NO_NUMBERS, _NO_POINTS, FIRST_SET, 0, out)
-    return out[0]  # type: ignore[no-any-return]
+    return out[0]
 
 
 def compile_terms(recorder: Recorder, terms: Any, k: int, squared: bool) -> "Compiled":
@@ -71,6 +72,15 @@ class Compiled(Evaluator):
             links += address_of(array), 8 * arrays[index].size if index in batches else 0
         self._links = np.array(links + sizes)
 
+    def rebound(self, inputs: list[Floats]) -> "Compiled":
+        """The same tapes on other C-contiguous arrays of the same sizes, for one data set."""
+        twin = object.__new__(Compiled)
+        twin.__dict__.update(self.__dict__)
+        twin._held, twin._links = inputs, self._links.copy()
+        for place, array in enumerate(inputs):
+            twin._links[2 * place] = address_of(array if array.ndim == 1 else array.ravel())
+        return twin
+
     def __reduce__(self) -> tuple[Any, ...]:
         raise TypeError("a compiled evaluator holds addresses; trace again instead of copying it")
 
@@ -97,6 +107,15 @@ class Compiled(Evaluator):
         threads.for_each(task, -(-count // share))
         return out
 
+    def tape(self, name: str) -> Tape | None:
+        if self._size > _LARGE:
+            return None
+        code = self._tapes.get(name)
+        if code is None:
+            code = self.program.code(name)
+        most = _TASK_WORK // (len(code) * (self._size + 40)) + 1
+        return (machine_address(), code, self._links, self._constants), most
+
     def _run_large(self, name: str, point: Floats, data_set: int, out: Floats) -> None:
         """One point, with its rows shared among the threads."""
         links, inputs = self._links.copy(), 2 * len(self._held)
@@ -114,16 +133,17 @@ class Compiled(Evaluator):
             threads.for_each(task, -(-len(chunks) // share))
             return parts
 
-        *stages, (last, _) = self.program.staged(name)
-        for code, sums in stages:
-            point = np.concatenate([point, by_chunks(code, (1, sums)).sum(axis=0)[0]])
-        if self.squared and name in ("factors", "expansions"):
-            parts = by_chunks(last, out.shape)
-            out[:] = parts[0]
-            out[: k + 1] = fold(parts[:, :k].reshape(-1, k + 1).T) if k else 0
-            out[k, k] = parts[:, k, k].sum()
-        else:
-            run(last, links, self._constants, point[None], FIRST_SET, 0, out[None])
+        *stages, last = self.program.staged(name)
+        factor, width = None, (k + 1) ** 2
+        for stage in stages:
+            parts = by_chunks(stage.code, (1, width + stage.sums))[:, 0]
+            point = np.concatenate([point, parts[:, width:].sum(axis=0)])
+            if stage.folds:
+                factor = fold(parts[:, : width - k - 1].reshape(-1, k + 1).T)
+                factor[k, k] = parts[:, width - 1].sum()
+        run(last.code, links, self._constants, point[None], FIRST_SET, 0, out[None])
+        if factor is not None:
+            out[: k + 1] = factor
 
     def terms(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
         return self._run("terms", points, sets, 1, self.count)[:, 0]
@@ -137,7 +157,9 @@ class Compiled(Evaluator):
     def gradients(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
         return self._run("gradients", points, sets, 1, self._k + 1)[:, 0]
 
-    def factors(self, points: Floats, sets: Ints = FIRST_SET, ceilings: Floats | None = None) -> Floats:
+    def factors(
+        self, points: Floats, sets: Ints = FIRST_SET, ceilings: Floats | None = None
+    ) -> Floats:
         return self._run("factors", points, sets, self._k + 1, self._k + 1)
 
     def expansions(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
@@ -152,6 +174,9 @@ class Mixed(Compiled):
         super().__init__(*bound)
         if self._matrix.shape[0] != self._matrix.shape[1]:
             raise Untraceable("it ends in a product with a matrix that is not square")
+
+    def tape(self, name: str) -> None:
+        return None
 
     def _mix(self, rows: Floats, matrix: Floats) -> Floats:
         return (rows.reshape(-1, len(matrix)) @ matrix.T).reshape(rows.shape)
@@ -172,7 +197,9 @@ class Mixed(Compiled):
         products[:, -1] = finite_or_inf(products[:, -1])
         return products
 
-    def factors(self, points: Floats, sets: Ints = FIRST_SET, ceilings: Floats | None = None) -> Floats:
+    def factors(
+        self, points: Floats, sets: Ints = FIRST_SET, ceilings: Floats | None = None
+    ) -> Floats:
         return np.array([fold(rows) for rows in self.jacobians(points, sets)])
 
     def expansions(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:

@@ -29,7 +29,7 @@ class TracedComplex(StandIn):
 
     @property
     def shape(self) -> Shape:
-        return self.real.shape  # type: ignore[no-any-return]
+        return self.real.shape
 
     def value(self) -> Any:
         return self.real.value() + 1j * self.imag.value()

@@ -5,6 +5,7 @@ import numpy as np
 from .jit import Floats, Ints
 
 FIRST_SET: Ints = np.zeros(0, np.int64)  # as `sets`: every point belongs to data set 0
+Tape = tuple[tuple[int, Ints, Ints, Floats], int]  # for `run_tape`; runs that take a moment
 EPSILON = float(np.finfo(float).eps)
 
 
@@ -39,7 +40,9 @@ class Evaluator:
         """Shape (m, k + 1): the cost's gradient, then the cost."""
         raise NotImplementedError
 
-    def factors(self, points: Floats, sets: Ints = FIRST_SET, ceilings: Floats | None = None) -> Floats:
+    def factors(
+        self, points: Floats, sets: Ints = FIRST_SET, ceilings: Floats | None = None
+    ) -> Floats:
         """Shape (m, k + 1, k + 1): [[R, q], [0, cost]], where J = QR and q = Qᵀr. Needs `squared`.
 
         R and q may be left out for a point whose cost is far above its ceiling.
@@ -53,6 +56,10 @@ class Evaluator:
         `squared`, and s is 0 if it is.
         """
         raise NotImplementedError
+
+    def tape(self, name: str) -> Tape | None:
+        """One of these methods in the form that a kernel can run, if it has one."""
+        return None
 
     def sharpen(self) -> bool:
         """Spend more on each derivative from now on. False if there is nothing to gain."""

@@ -72,7 +72,9 @@ def _reduce(ufunc: Any, array: Any, axis: Any = None, keepdims: bool = False) ->
     else:
         choices = [range(n) if a in axes else [slice(None)] for a, n in enumerate(shape)]
         result = functools.reduce(ufunc, (array[key] for key in itertools.product(*choices)))
-    return result.reshape([1 if a in axes else n for a, n in enumerate(shape)]) if keepdims else result
+    return (
+        result.reshape([1 if a in axes else n for a, n in enumerate(shape)]) if keepdims else result
+    )
 
 
 for _function, _ufunc in {
@@ -151,7 +153,12 @@ def _piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kwargs: Any) 
 
 @_handles(np.clip)
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    for ufunc, limit in (np.maximum, a_min), (np.maximum, min), (np.minimum, a_max), (np.minimum, max):
+    for ufunc, limit in (
+        (np.maximum, a_min),
+        (np.maximum, min),
+        (np.minimum, a_max),
+        (np.minimum, max),
+    ):
         a = a if limit is None else ufunc(a, limit)
     return a
 
@@ -219,7 +226,9 @@ def _join(function: Any, arrays: Any, *args: Any, **kwargs: Any) -> Any:
     if len(parts) > _MOST_JOINED_PARTS:
         raise Untraceable(f"it joins more than {_MOST_JOINED_PARTS} arrays")
     starts = np.cumsum([0] + [part.size for part in parts])
-    numbered = [start + np.arange(p.size).reshape(p.shape) for start, p in zip(starts, parts, strict=False)]
+    numbered = [
+        start + np.arange(p.size).reshape(p.shape) for start, p in zip(starts, parts, strict=False)
+    ]
     source, joined = function(numbered, *args, **kwargs), None
     for start, part in zip(starts, parts, strict=False):
         if part.size:

@@ -40,7 +40,9 @@ class Graph(Recorder):
             operation, *arguments = node = nodes[old]
             if operation is rules.MIX:
                 raise Untraceable("it goes on from a matrix product with the model")
-            new[old] = self.add(node if operation in LEAVES else (operation, *map(new.get, arguments)))
+            new[old] = self.add(
+                node if operation in LEAVES else (operation, *map(new.get, arguments))
+            )
         return [new[output] for output in outputs]
 
     def constant(self, number: float) -> int:

@@ -32,7 +32,12 @@ IntsOut1 = Annotated[Ints, types.Array(types.int64, 1, "C")]
 IntsOut2 = Annotated[Ints, types.Array(types.int64, 2, "C")]
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
 NOTICE = "plugfit: compiling kernels; this takes a few seconds, once per installation"
 
 
@@ -41,12 +46,13 @@ def helper(function: Function) -> Function:
     return typing.cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls, for exactly the types in its annotations.
 
-    It releases the GIL, and follows NumPy in giving inf or NaN where Python would raise.
+    It releases the GIL, and follows NumPy in giving inf or NaN where Python would raise. It
+    cannot create or return arrays: it writes to its arguments, and may `borrow` scratch.
     """
-    dispatcher: Any = numba.njit(**_OPTIONS)(function)
+    dispatcher: Any = numba.njit(**_OPTIONS, **options)(function)
     if dispatcher is function:  # NUMBA_DISABLE_JIT
         return function
 
@@ -57,7 +63,7 @@ def kernel(function: Function) -> Function:
                     dispatcher._cache = _SturdyCache(function)
                 except RuntimeError:  # neither the installation nor HOME is writable
                     _announce()
-                dispatcher.compile(_signature(function))
+                dispatcher.compile(signature_of(function))
                 dispatcher.disable_compile()
         return dispatcher
 
@@ -65,7 +71,12 @@ def kernel(function: Function) -> Function:
     return typing.cast(Function, dispatcher)
 
 
-def _signature(function: Callable[..., Any]) -> tuple[Any, ...]:
+def summing_kernel(function: Function) -> Function:
+    """A kernel whose sums may be reordered, so that they use vector instructions."""
+    return kernel(function, fastmath={"reassoc"})
+
+
+def signature_of(function: Callable[..., Any]) -> tuple[Any, ...]:
     hints = typing.get_type_hints(function, include_extras=True)
     hints.pop("return", None)
     return tuple(_SCALARS.get(hint) or hint.__metadata__[0] for hint in hints.values())
@@ -86,7 +97,9 @@ def _source_files(function: Callable[..., Any]) -> set[str]:
             found = current.__globals__.get(name)
             if isinstance(found, type(sys)) and found.__name__.startswith("plugfit"):
                 files.add(str(found.__file__))
-            callee = getattr(found, "py_func", None)
+            callee = getattr(found, "py_func", None) or getattr(
+                found, "_defn", None
+            )  # or intrinsic
             if callee is not None and callee not in seen:
                 seen.add(callee)
                 pending.append(callee)

@@ -150,7 +150,9 @@ def _lower_loop_call(context: Any, builder: Any, signature: Any, arguments: Any)
     pointer = ir.IntType(8).as_pointer()
     loop = ir.FunctionType(ir.VoidType(), [pointer] * 4).as_pointer()
     function, *addresses = arguments
-    builder.call(builder.inttoptr(function, loop), [builder.inttoptr(a, pointer) for a in addresses])
+    builder.call(
+        builder.inttoptr(function, loop), [builder.inttoptr(a, pointer) for a in addresses]
+    )
 
 
 load = _reader(_LANES, _DOUBLES)

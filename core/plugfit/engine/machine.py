@@ -8,6 +8,7 @@ from . import lanes
 from . import opcodes as op
 from .elementary import exp, log, sine
 from .jit import In1, In2, IntsIn1, IntsIn2, Out3, helper, kernel
+from .memory import borrow, give_back
 
 _STEP = lanes.BYTES
 _TWO_STEPS = 2 * _STEP
@@ -23,7 +24,7 @@ def _dot(a: int, b: int, span: int) -> float:
         i += _TWO_STEPS
     if i < span:
         even = lanes.fma(lanes.load(a + i), lanes.load(b + i), even)
-    return lanes.total(even + odd)  # type: ignore[no-any-return]
+    return lanes.total(even + odd)
 
 
 @helper
@@ -36,7 +37,7 @@ def _reflect(column: int, pivot: int, weight: float, following: int, span: int) 
         lanes.store(column + i, value)
         even, odd = odd, lanes.fma(value, lanes.load(following + i), even)
         i += _STEP
-    return lanes.total(even + odd)  # type: ignore[no-any-return]
+    return lanes.total(even + odd)
 
 
 @helper
@@ -94,7 +95,7 @@ def run(
     size. With a positive `chunk`, sets[i] numbers a run of that many rows instead.
     """
     block, scratch, restart = code[0, 1], code[0, 2], code[0, 3]
-    workspace = np.empty(code[0, 0] + lanes.WIDTH)
+    workspace = borrow((code[0, 0] + lanes.WIDTH,))
     base = (np.int64(workspace.ctypes.data) + _STEP - 1) & -_STEP
     scratch += base
     width = 8 * out.shape[1] * out.shape[2]
@@ -190,7 +191,9 @@ def run(
                 lanes.store(scratch, word)
                 lanes.store(to, lanes.spread(lanes.load_one(scratch)))
             elif opcode == op.LOAD:
-                source = links[2 * word] + 8 * row + (0 if chunk else data_set * links[2 * word + 1])
+                source = (
+                    links[2 * word] + 8 * row + (0 if chunk else data_set * links[2 * word + 1])
+                )
                 lanes.store(to + span - _STEP, lanes.spread(lanes.load_one(source)))
                 _copy_rows(source, to, rows)
             elif opcode == op.BEGIN or opcode == op.END:
@@ -237,4 +240,4 @@ def run(
                         lanes.store(to + 8 * j, lanes.load_one(pairs + 16 * j))
                 for j in range(rows, span >> 3):
                     lanes.store(to + 8 * j, lanes.load_one(to))
-    workspace[0] = 0.0  # numba frees an array after its last use
+    give_back(workspace)

@@ -6,7 +6,20 @@ from typing import Any
 import numpy as np
 
 from .evaluator import FIRST_SET, Evaluator, finite_or_inf
-from .jit import Floats, Ints
+from .jit import Floats, In1, Ints, summing_kernel
+
+
+@summing_kernel
+def _dot(a: In1, b: In1) -> float:
+    total = 0.0
+    for index in range(len(a)):
+        total += a[index] * b[index]
+    return total
+
+
+def dot(a: Floats, b: Floats) -> float:
+    """Past 10,000 elements BLAS would wake its threads, which takes longer than the sum."""
+    return float(a.dot(b)) if len(a) < 5000 else _dot(a, b)
 
 
 def moved(x: Floats, j: Any, offset: Any) -> Floats:
@@ -22,7 +35,12 @@ class Plain(Evaluator):
     precision = 1e-8
 
     def __init__(
-        self, function: Callable[[Floats], Any], count: int, lower: Floats, upper: Floats, cause: str
+        self,
+        function: Callable[[Floats], Any],
+        count: int,
+        lower: Floats,
+        upper: Floats,
+        cause: str,
     ) -> None:
         self._function, self._lower, self._upper = function, lower, upper
         self.count, self.cause = count, cause
@@ -31,7 +49,7 @@ class Plain(Evaluator):
     def _call(self, x: Floats) -> Floats:
         self.calls += 1
         terms = self._function(x)
-        return np.full(self.count, np.nan) if terms is None else terms  # type: ignore[no-any-return]
+        return np.full(self.count, np.nan) if terms is None else terms
 
     def remember(self, x: Floats, terms: Floats) -> None:
         self._latest = (x.tobytes(), terms)
@@ -45,7 +63,7 @@ class Plain(Evaluator):
         return terms
 
     def _total(self, terms: Floats) -> float:
-        return float(np.einsum("i,i", terms, terms) if self.squared else terms.sum())
+        return dot(terms, terms) if self.squared else float(terms.sum())
 
     def _offsets(self, x: Floats, j: int, step: float) -> list[tuple[float, float]]:
         """Pairs of exactly representable offsets that stay in bounds, the centred pair first."""

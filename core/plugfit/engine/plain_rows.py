@@ -12,13 +12,13 @@ import numpy as np
 
 from .compiled import fold
 from .evaluator import EPSILON, FIRST_SET, finite_or_inf
-from .jit import Floats, Ints
-from .plain import Plain, moved
-from .steps import parabola
+from .jit import Floats, In1, Ints, Out1, kernel
+from .plain import Plain, dot, moved
 
 _CENTRAL, _FORWARD = 1e-4, 1e-7  # steps, as shares of the length over which a slope changes
 _GOOD_BEND = 1e-3
 _WEAKEST_PIVOT = 1e-3  # below it, small errors in J and S are magnified too much
+_MANY_ROWS = 1000  # errors are then short enough for a Jacobian to hold over a part of one
 _MOST_CROSSED = 8  # parameters up to which the mixed second derivatives are worth their calls
 
 
@@ -26,13 +26,33 @@ class _Probe(NamedTuple):
     step: float
     bend: float  # the second difference over the first; inf on a failure, NaN if nothing changed
     first: Any = 0.0
-    second: Any = 0.0
+    curvature: float = 0.0  # Σ r·∂²r
     offset: float = 0.0
-    terms: Any = None
+    rise: float = 0.0  # Σ r·Δr over the offset
 
 
 def _norm(vector: Floats) -> float:
-    return math.sqrt(np.einsum("i,i", vector, vector))
+    return math.sqrt(dot(vector, vector))
+
+
+@kernel
+def _difference(
+    terms: In1, at_a: In1, at_b: In1, a: float, b: float, first: Out1
+) -> tuple[float, ...]:
+    """Write the first derivative. Return its square, the second's, r·second, r·Δr at b, and r·r."""
+    firsts = seconds = curvature = rise = square = 0.0
+    by_a, by_b, by_span = 1 / a, 1 / b, 2 / (b - a)
+    for i in range(len(terms)):
+        change = at_b[i] - terms[i]
+        slope = (at_a[i] - terms[i]) * by_a
+        second = (change * by_b - slope) * by_span
+        first[i] = slope - 0.5 * a * second
+        firsts += first[i] ** 2
+        seconds += second**2
+        curvature += terms[i] * second
+        rise += terms[i] * change
+        square += terms[i] ** 2
+    return firsts, seconds, curvature, rise, square
 
 
 def _weakest_pivot(factor: Floats) -> float:
@@ -45,6 +65,8 @@ class PlainRows(Plain):
     squared = True
     _lengths: Floats | None = None
     _checked_at: Floats | None = None
+    _searched_at: Floats | None = None  # noise that was met elsewhere need not be here
+    _forward_rows: tuple[Floats, Floats, Floats] | None = None  # the latest: x, Δr and r, offsets
     _failed_checks = 0
     _central = False
 
@@ -54,19 +76,28 @@ class PlainRows(Plain):
 
     def _lengths_at(self, x: Floats) -> Floats:
         if self._lengths is None:
-            self._lengths = np.where(x == 0, 1.0, np.abs(x))
-            self._tolerated = np.full(len(x), _GOOD_BEND)
+            self._lengths, self._sizes = np.where(x == 0, 1.0, np.abs(x)), np.abs(x)
+        if (grown := np.abs(x) > 4 * self._sizes).any():
+            self._sizes[grown] = np.abs(x[grown])
+            self._lengths[grown] = np.maximum(self._lengths, self._sizes)[grown]
         return self._lengths
 
     def _probe(self, x: Floats, terms: Floats, j: int, step: float) -> _Probe:
         for a, b in self._offsets(x, j, step):
-            near, far = self._call(moved(x, j, b)), self._call(moved(x, j, a))
-            first, second = parabola(b, a, near - terms, far - terms)  # type: ignore[arg-type]
-            change, bent = abs(a) * _norm(first), a * a * _norm(second)
+            ends, first = (
+                [self._call(moved(x, j, offset)) for offset in (a, b)],
+                np.empty(len(terms)),
+            )
+            firsts, seconds, curvature, rise, square = _difference(
+                terms, ends[0], ends[1], a, b, first
+            )
+            change, bent = abs(a) * math.sqrt(firsts), a * a * math.sqrt(seconds)
             if math.isfinite(change + bent):
-                if change + bent <= 1e3 * EPSILON * _norm(terms):
+                if change + bent <= 1e3 * EPSILON * math.sqrt(square):
                     return _Probe(abs(a), math.nan)
-                return _Probe(abs(a), min(bent / change, 1e9) if change else 1e9, first, second, b, near)
+                return _Probe(
+                    abs(a), min(bent / change, 1e9) if change else 1e9, first, curvature, b, rise
+                )
         return _Probe(step, math.inf)
 
     def _search(self, x: Floats, terms: Floats, j: int) -> _Probe:
@@ -105,6 +136,9 @@ class PlainRows(Plain):
         return best
 
     def _central_rows(self, x: Floats, terms: Floats) -> tuple[Floats, list[_Probe]]:
+        if self._searched_at is None or np.any(np.abs(x - self._searched_at) > 0.2 * np.abs(x)):
+            self._searched_at, self._tolerated = x.copy(), np.full(len(x), _GOOD_BEND)
+            self._failed_checks = min(self._failed_checks, 1)
         probes = [self._search(x, terms, j) for j in range(len(x))]
         rows = np.empty((len(x) + 1, len(terms)))
         rows[-1] = terms
@@ -116,7 +150,7 @@ class PlainRows(Plain):
         self.precision = min(max(min(bend, 1e-5 if noisy else 1e-9) + bend**2 / 6, 1e-13), 1e-4)
         return rows, probes
 
-    def _forward_rows(self, x: Floats, terms: Floats) -> Floats | None:
+    def _forward_factor(self, x: Floats, terms: Floats) -> Floats | None:
         lengths = self._lengths_at(x)
         offsets = self._forward(x, _FORWARD * lengths)
         rows = np.empty((len(x) + 1, len(terms)))
@@ -127,25 +161,35 @@ class PlainRows(Plain):
         if checked is None or np.any(np.abs(x - checked) > 0.5 * np.minimum(np.abs(x), lengths)):
             other = x + 2 * offsets
             predicted = terms + np.einsum("j,jn->n", (other - x) / offsets, changes)
-            if not _norm(self._call(other) - predicted) < 1e-4 * min(map(_norm, changes), default=1):
+            if not _norm(self._call(other) - predicted) < 1e-4 * min(
+                map(_norm, changes), default=1
+            ):
                 self._checked_at, self._failed_checks = None, self._failed_checks + 1
-                self._central = self._failed_checks > 1
                 return None
             self._checked_at, self._failed_checks = x.copy(), 0
-        changes *= 1 / offsets[:, None]
-        return rows
+        factor = fold(rows)
+        factor[:, :-1] /= offsets
+        self._forward_rows = (x.copy(), rows, offsets)
+        return factor
 
     def _factor(self, x: Floats, terms: Floats) -> Floats:
-        rows = None if self._central else self._forward_rows(x, terms)
-        if rows is not None and np.isfinite(factor := fold(rows)).all():
-            if _weakest_pivot(factor) > _WEAKEST_PIVOT:
-                return factor
+        factor = (
+            None if self._central or self._failed_checks > 1 else self._forward_factor(x, terms)
+        )
+        if (
+            factor is not None
+            and np.isfinite(factor).all()
+            and _weakest_pivot(factor) > _WEAKEST_PIVOT
+        ):
+            return factor
         return fold(self._central_rows(x, terms)[0])
 
     def jacobians(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
         return np.array([self._central_rows(x, self._centre(x))[0] for x in points])
 
-    def factors(self, points: Floats, sets: Ints = FIRST_SET, ceilings: Floats | None = None) -> Floats:
+    def factors(
+        self, points: Floats, sets: Ints = FIRST_SET, ceilings: Floats | None = None
+    ) -> Floats:
         k = points.shape[1]
         out = np.zeros((len(points), k + 1, k + 1))
         for item, x in enumerate(points):
@@ -169,21 +213,50 @@ class PlainRows(Plain):
             if not math.isfinite(self._total(terms := self._centre(x))):
                 expansion[:] = math.nan
                 continue
+            if len(terms) >= _MANY_ROWS and (factor := self._carried_factor(x, terms)) is not None:
+                expansion[: k + 1] = factor
+                continue
+            self._searched_at = None
             rows, probes = self._central_rows(x, terms)
             expansion[: k + 1] = factor = fold(rows)
-            if k <= _MOST_CROSSED and self.precision < 1e-6 and _weakest_pivot(factor) > _WEAKEST_PIVOT:
-                expansion[k + 1 :, :k] = self._curvature(x, terms, probes)
+            if self.precision < 1e-6 and _weakest_pivot(factor) > _WEAKEST_PIVOT:
+                if k < 4 or (k <= _MOST_CROSSED and not self._is_straight(x, terms, factor)):
+                    expansion[k + 1 :, :k] = self._curvature(x, terms, probes)
         return out
+
+    def _carried_factor(self, x: Floats, terms: Floats) -> Floats | None:
+        """The factor from the latest forward differences, if they hold here as well."""
+        if self._forward_rows is None or self._central:
+            return None
+        origin, rows, offsets = self._forward_rows
+        rows[-1] = terms
+        factor = fold(rows)
+        factor[:, :-1] /= offsets
+        is_near = _norm(factor[:-1, :-1] @ (x - origin)) ** 2 < 0.01 * factor[-1, -1] / len(terms)
+        is_sound = is_near and _weakest_pivot(factor) > 10 * _WEAKEST_PIVOT
+        return factor if is_sound and self._is_straight(x, terms, factor) else None
+
+    def _is_straight(self, x: Floats, terms: Floats, factor: Floats) -> bool:
+        """Whether Σ r·∂²r is negligible beside JᵀJ, by two calls in which every parameter moves."""
+        if not factor.diagonal().all():
+            return False
+        triangle, unit = factor[:-1, :-1], factor[-1, -1] / len(terms)
+        inverse, places = np.linalg.inv(triangle) * math.sqrt(unit), np.arange(len(x))
+        for direction in np.cos(0.4 * places), np.cos(1 + 2.4 * places):
+            moved_to = np.clip(x + inverse @ direction, self._lower, self._upper)
+            linear = (triangle @ (moved_to - x)) @ factor[:-1, -1]
+            if not abs(dot(self._call(moved_to) - terms, terms) - linear) < 0.02 * unit:
+                return False
+        return True
 
     def _curvature(self, x: Floats, terms: Floats, probes: list[_Probe]) -> Floats:
         """Σ r·∂²r, or 0 if the function fails nearby."""
-        curvature, cost = np.zeros((len(x), len(x))), self._total(terms)
-        seen = [(j, probe) for j, probe in enumerate(probes) if probe.terms is not None]
-        rises = {j: np.einsum("i,i", probe.terms - terms, terms) for j, probe in seen}
+        curvature = np.zeros((len(x), len(x)))
+        seen = [(j, probe) for j, probe in enumerate(probes) if probe.offset]
         for place, (i, one) in enumerate(seen):
-            curvature[i, i] = np.einsum("i,i", one.second, terms)
+            curvature[i, i] = one.curvature
             for j, other in seen[:place]:
                 both = self._call(moved(x, [i, j], [one.offset, other.offset])) - terms
-                mixed = np.einsum("i,i", both, terms) - rises[i] - rises[j]
+                mixed = dot(both, terms) - one.rise - other.rise
                 curvature[i, j] = curvature[j, i] = mixed / (one.offset * other.offset)
-        return curvature if np.isfinite(curvature).all() and cost else np.zeros_like(curvature)
+        return curvature if np.isfinite(curvature).all() else np.zeros_like(curvature)

@@ -66,7 +66,7 @@ class PlainSum(Plain):
             offsets = self._forward(x, np.maximum(best, 1e-8 * steps))
             rises = [self._cost(moved(x, j, offset)) - cost for j, offset in enumerate(offsets)]
             if math.isfinite(sum(rises)):
-                return rises / offsets  # type: ignore[no-any-return]
+                return rises / offsets
         return np.array([self._axis(x, cost, j)[0] for j in range(len(x))])
 
     def gradients(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:

@@ -4,6 +4,7 @@ import functools
 import math
 import threading
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,12 @@ from .rules import DOMAIN, LOAD, PRODUCT, SUM, WHERE
 from .tape import Request
 
 MULTIPLIERS = -1  # inputs from here down weight each term's curvature, in place of the term
+
+
+class Stage(NamedTuple):
+    code: Ints
+    sums: int
+    folds: bool
 
 
 class Program:
@@ -31,6 +38,7 @@ class Program:
             for part, term in enumerate(self.outputs)
         ]
         self.inputs = [node[1] for node in graph.nodes if node[0] is LOAD]
+        self._has_no_sums = all(node[0] is not SUM for node in graph.nodes)
         self.smooth = not graph.kinked
         self.columns = [
             [*(graph.gradient(term).get(j, graph.zero) for j in range(k)), term]
@@ -39,7 +47,7 @@ class Program:
         self.linear = self._linear_parameters()
         self.verified = False
         self.tapes: dict[str, Ints] = {}
-        self._staged: dict[str, list[tuple[Ints, int]]] = {}
+        self._staged: dict[str, list[Stage]] = {}
         self._lock = threading.Lock()
 
     def _linear_parameters(self) -> tuple[int, ...]:
@@ -57,19 +65,38 @@ class Program:
                 self.tapes[name] = tape.write(self.graph, self._request(name), self.inputs, {})
             return self.tapes[name]
 
-    def staged(self, name: str) -> list[tuple[Ints, int]]:
+    def staged(self, name: str) -> list[Stage]:
         """The same work as tapes of one pass each, so that threads can share the rows.
 
-        All but the last give a stated number of sums, which later ones take as parameters.
+        All but the last give room for a factor and then sums, which later ones take as parameters.
         """
         with self._lock:
             if name not in self._staged:
                 request, known, stages = self._request(name), dict[int, int](), []
-                for domain, sums in tape.plan(self.graph, request):
-                    partial = Request(domain, list(enumerate(sums)))
-                    stages.append((tape.write(self.graph, partial, self.inputs, known), len(sums)))
+                passes, width = tape.plan(self.graph, request), (self.k + 1) ** 2
+                for domain, sums in passes:
+                    folds = request.folds if self._has_no_sums else ()
+                    partial = Request(domain, list(enumerate(sums, width)), folds)
+                    stages.append(
+                        Stage(
+                            tape.write(self.graph, partial, self.inputs, known),
+                            len(sums),
+                            bool(folds),
+                        )
+                    )
                     known |= {node: self.k + len(known) + i for i, node in enumerate(sums)}
-                stages.append((tape.write(self.graph, request, self.inputs, known), 0))
+                if request.folds and not (stages and stages[-1].folds):
+                    partial = Request(self.domain, folds=request.folds)
+                    stages.append(
+                        Stage(tape.write(self.graph, partial, self.inputs, known), 0, True)
+                    )
+                stages.append(
+                    Stage(
+                        tape.write(self.graph, request._replace(folds=()), self.inputs, known),
+                        0,
+                        False,
+                    )
+                )
                 self._staged[name] = stages
             return self._staged[name]
 

@@ -27,6 +27,8 @@ def _same_memory(a: Any, b: Any) -> bool:
 class Recorder:
     """Collects nodes. Two calls with equal `nodes` differ only in constants, arrays and sizes."""
 
+    has_looked = False  # whether the values of an array have steered the recording
+
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self.constants: list[float] = []
@@ -131,7 +133,9 @@ class Recorder:
     def is_live(self, item: Any) -> bool:
         """Whether it can change between evaluations."""
         if not isinstance(item, Traced):
-            return isinstance(item, list | tuple) or getattr(item, "dtype", None) == np.dtype(object)
+            return isinstance(item, list | tuple) or getattr(item, "dtype", None) == np.dtype(
+                object
+            )
         for node in self.reach(item.node):
             operation, index = self.nodes[node][:2]
             if operation in (PARAMETER, STACK, SUM, rules.MARK):
@@ -147,6 +151,7 @@ class Recorder:
         if self.is_live(Traced(self, node)):
             raise Untraceable("it needs the value of a parameter")
         values: dict[int, Any] = {}
+        self.has_looked = True
         for index in self.reach(node):
             operation, *arguments = self.nodes[index]
             if operation is LOAD:
@@ -189,7 +194,9 @@ class Recorder:
         """Index, reshape or broadcast a result, by doing so to the arrays that it came from."""
         shape = array.extent
         if array.is_stack():
-            return self.stack(np.asarray(move(self.stacks[self.nodes[array.node][1]].reshape(shape))))
+            return self.stack(
+                np.asarray(move(self.stacks[self.nodes[array.node][1]].reshape(shape)))
+            )
         moved_shape = np.shape(move(np.broadcast_to(np.False_, shape)))
         if not moved_shape and not self.is_live(array):
             return move(array.value())
@@ -201,6 +208,7 @@ class Recorder:
             new = np.asarray(move(old))
             if _same_memory(new, old):
                 return node
+            self.has_looked = True
             if index in self.batches:
                 raise Untraceable("it rearranges data that differ between the fits")
             return int(self.load(new).node)

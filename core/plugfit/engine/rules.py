@@ -177,7 +177,10 @@ PARTIALS: dict[Any, tuple[Rule | None, ...]] = {
     sp.loggamma: (lambda f, a: sp.psi(a),),
     sp.psi: (lambda f, a: sp._ufuncs._zeta(2, a),),
     sp._ufuncs._zeta: (None, lambda f, s, a: -s * sp._ufuncs._zeta(s + 1, a)),
-    sp.betaln: (lambda f, a, b: sp.psi(a) - sp.psi(a + b), lambda f, a, b: sp.psi(b) - sp.psi(a + b)),
+    sp.betaln: (
+        lambda f, a, b: sp.psi(a) - sp.psi(a + b),
+        lambda f, a, b: sp.psi(b) - sp.psi(a + b),
+    ),
     sp.gammainc: (None, lambda f, s, x: _gamma_density(s, x)),
     sp.gammaincc: (None, lambda f, s, x: -_gamma_density(s, x)),
     sp.exp1: (lambda f, a: -np.exp(-a) / a,),

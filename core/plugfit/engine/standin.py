@@ -155,7 +155,11 @@ def _binary(ufunc: Any, reflected: bool = False) -> Any:
         elif kind in _NUMBERS:
             node = recorder.constant(other)
         else:
-            return recorder.call(ufunc, other, self) if reflected else recorder.call(ufunc, self, other)
+            return (
+                recorder.call(ufunc, other, self)
+                if reflected
+                else recorder.call(ufunc, self, other)
+            )
         node = recorder.add((ufunc, node, self.node) if reflected else (ufunc, self.node, node))
         return Traced(recorder, node, extent)
 
@@ -216,7 +220,7 @@ class Traced(StandIn):
         if self.selection is None:
             return self
         mask = self.selection.mask.value()
-        return self.in_place().rearranged(lambda array: array[mask])  # type: ignore[no-any-return]
+        return self.in_place().rearranged(lambda array: array[mask])
 
     @property
     def shape(self) -> Shape:
@@ -248,7 +252,7 @@ class Traced(StandIn):
     def spread(self, shape: Shape) -> Traced:
         if not self.extent or self.extent == shape:
             return Traced(self.recorder, self.node, shape)
-        return self.rearranged(lambda array: np.broadcast_to(array, shape))  # type: ignore[no-any-return]
+        return self.rearranged(lambda array: np.broadcast_to(array, shape))
 
     def rearranged(self, move: Callable[[Any], Any]) -> Any:
         return self.recorder.rearranged(self.gathered(), move)

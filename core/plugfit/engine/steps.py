@@ -34,7 +34,9 @@ def natural_steps(
     matters, or 0 if unknown.
     """
     room = np.maximum(upper - x, x - lower)
-    steps = np.minimum(np.where(x == 0, 0.1, 0.1 * np.abs(x)) if first is None else first, 0.5 * room)
+    steps = np.minimum(
+        np.where(x == 0, 0.1, 0.1 * np.abs(x)) if first is None else first, 0.5 * room
+    )
     kept = steps.copy()
     slopes, curvatures, heights, last_rise, last_misfit, direction = np.zeros((6, len(x)))
     live = np.arange(len(x))
@@ -56,7 +58,9 @@ def natural_steps(
         fits = (misfit < 0.05) & ~blind
         # A kink looks the same at every scale, so shrinking further would gain nothing.
         shrunk = last_rise[live] / rise
-        kink = (went < 0) & (np.abs(misfit - last_misfit[live]) < 0.01) & (shrunk > 2) & (shrunk < 1e4)
+        kink = (
+            (went < 0) & (np.abs(misfit - last_misfit[live]) < 0.01) & (shrunk > 2) & (shrunk < 1e4)
+        )
         short = blind | (fits & (np.abs(slope) > 30 * h * np.abs(curvature)))
         short &= blind | (rise < 0.1 * abs(cost)) | (rise < unit)
         grow = short & (went >= 0) & (h * _FACTOR <= 0.5 * room[live])

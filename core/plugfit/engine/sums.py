@@ -54,7 +54,9 @@ class Sum(Evaluator):
         return np.sqrt(summand.entering(np.square(terms).sum(-1, keepdims=True))[1])
 
     def terms(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
-        return np.hstack([t * self._root_weights(s, t) for s, t in self._each("terms", points, sets)])
+        return np.hstack(
+            [t * self._root_weights(s, t) for s, t in self._each("terms", points, sets)]
+        )
 
     def jacobians(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
         out, start = np.zeros((len(points), self._k + 1, self.count)), 0
@@ -84,7 +86,9 @@ class Sum(Evaluator):
             absorb(out, part, summand.places, summand.log_count)
         return out
 
-    def factors(self, points: Floats, sets: Ints = FIRST_SET, ceilings: Floats | None = None) -> Floats:
+    def factors(
+        self, points: Floats, sets: Ints = FIRST_SET, ceilings: Floats | None = None
+    ) -> Floats:
         return self._absorbed("factors", points, sets, self._k + 1)
 
     def expansions(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:

@@ -73,7 +73,11 @@ def _reach(graph: Graph, nodes: Iterable[int], stop: Any) -> list[int]:
 
 
 def _roots(request: Request) -> list[int]:
-    return [*(n for _, n in request.scalars), *(n for f in request.folds for n in f), *request.stores]
+    return [
+        *(n for _, n in request.scalars),
+        *(n for f in request.folds for n in f),
+        *request.stores,
+    ]
 
 
 def plan(graph: Graph, request: Request, known: Iterable[int] = ()) -> list[Pass]:

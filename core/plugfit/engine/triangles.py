@@ -3,9 +3,8 @@ data sets with few shared parameters costs what its sparse factor costs."""
 
 import math
 
-import numpy as np
-
 from .jit import In3, IntsIn1, Out1, Out2, Out3, helper, kernel
+from .memory import borrow, give_back
 
 
 @helper
@@ -64,7 +63,7 @@ def absorb(total: Out3, part: In3, index: IntsIn1, count: float) -> None:
     With a positive `count`, the part's cost c enters as count·ln(c/count).
     """
     k, few = total.shape[2] - 1, len(index)
-    row = np.empty(k + 1)
+    row = borrow((k + 1,))
     for item in range(len(part)):
         cost, weight = part[item, few, few], 1.0
         if count > 0:
@@ -86,8 +85,11 @@ def absorb(total: Out3, part: In3, index: IntsIn1, count: float) -> None:
             for i in range(few):
                 total[item, k + 1 + index[i], k] += part[item, few + 1 + i, few]
                 for j in range(few):
-                    bend = part[item, few + 1 + i, j] - (2 * row[i] * row[j] / cost if count > 0 else 0)
+                    bend = part[item, few + 1 + i, j] - (
+                        2 * row[i] * row[j] / cost if count > 0 else 0
+                    )
                     total[item, k + 1 + index[i], index[j]] += weight * bend
+    give_back(row)
 
 
 @kernel
@@ -98,7 +100,8 @@ def factorize(expansions: Out3, floor: float) -> None:
     unit diagonal: S is left with minus what had to be added. No scaled pivot is under `floor`.
     """
     k = expansions.shape[2] - 1
-    work, sizes = np.empty((k, k + 1)), np.empty(k)
+    work = borrow((k + 1, k + 1))
+    sizes = work[k]
     for item in range(len(expansions)):
         e = expansions[item]
         for i in range(k):
@@ -132,3 +135,4 @@ def factorize(expansions: Out3, floor: float) -> None:
                 if e[i, m] != 0.0:
                     for j in range(m, k + 1):
                         work[m, j] -= e[i, m] * e[i, j]
+    give_back(work)

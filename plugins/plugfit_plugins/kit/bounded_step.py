@@ -20,7 +20,14 @@ def _solve(factor: Out2, scales: Out1, step: Out1, k: int) -> float:
 
 @helper
 def _damped_step(
-    factor: Out2, scales: Out1, radius: float, least: float, step: Out1, damped: Out2, row: Out1, k: int
+    factor: Out2,
+    scales: Out1,
+    radius: float,
+    least: float,
+    step: Out1,
+    damped: Out2,
+    row: Out1,
+    k: int,
 ) -> bool:
     """Minimise |q + R d|² + λ|D d|² for the smallest λ ≥ least that keeps |D d| near the radius.
 
@@ -69,7 +76,14 @@ def _damped_step(
 
 @helper
 def bounded_step(
-    model: Out2, work: Out2, scales: Out1, radius: float, precision: float, unit: float, scratch: Out3, k: int
+    model: Out2,
+    work: Out2,
+    scales: Out1,
+    radius: float,
+    precision: float,
+    unit: float,
+    scratch: Out3,
+    k: int,
 ) -> tuple[float, float, bool]:
     """Returns the predicted fall in cost, the step's scaled length, and whether nothing cut it short.
 
@@ -77,7 +91,13 @@ def bounded_step(
     greatest step, and whether a step may land on its bound (replaced by whether it met one).
     """
     norms, slopes, step, low, high, lands = work[0], work[1], work[2], work[3], work[4], work[5]
-    factor, row, free, held, may_land = scratch[0], scratch[2, 0], scratch[2, 1], scratch[2, 2], scratch[2, 3]
+    factor, row, free, held, may_land = (
+        scratch[0],
+        scratch[2, 0],
+        scratch[2, 1],
+        scratch[2, 2],
+        scratch[2, 3],
+    )
     for j in range(k):
         may_land[j] = lands[j]
     predicted, length, is_full = 0.0, 0.0, True
@@ -85,7 +105,9 @@ def bounded_step(
         copy_factor(model, factor, k)
         for j in range(k):
             step[j] = lands[j] = held[j] = 0.0
-            is_pressed = (low[j] == 0.0 and slopes[j] >= 0.0) or (high[j] == 0.0 and slopes[j] <= 0.0)
+            is_pressed = (low[j] == 0.0 and slopes[j] >= 0.0) or (
+                high[j] == 0.0 and slopes[j] <= 0.0
+            )
             if is_pressed or norms[j] < 1e-140:
                 held[j] = 1.0
                 drop_column(factor, row, j, k)
@@ -94,7 +116,9 @@ def bounded_step(
             least = 0.0
             for j in range(k):
                 if not held[j] and abs(factor[j, j]) <= 10 * precision * norms[j]:
-                    least = 100 * precision  # rounding must not drive a direction that has no effect
+                    least = (
+                        100 * precision
+                    )  # rounding must not drive a direction that has no effect
             is_full &= _damped_step(factor, scales, radius, least, free, scratch[1], row, k)
             first, soonest = -1, 1.0
             for j in range(k):

@@ -5,8 +5,8 @@ loop joins that to the problem. Far from the minimum the step is limited by a tr
 column-scaled parameters (Moré 1978), or else shortened along its own direction.
 """
 
+import functools
 import math
-from typing import ClassVar
 
 import numpy as np
 
@@ -15,16 +15,21 @@ from plugfit.kernels import (
     EPSILON,
     Floats,
     In1,
-    In2,
     In3,
+    IntsIn1,
+    IntsIn2,
     IntsOut1,
+    IntsOut2,
     Out1,
     Out2,
     Out3,
+    borrow,
     column_norms,
     copy_factor,
+    give_back,
     helper,
     kernel,
+    run_tape,
 )
 
 from .bounded_step import bounded_step
@@ -35,17 +40,20 @@ _PYTHON_TOLERANCE = 1e-5  # finite differences cannot resolve less
 
 # Under its factor, a problem's state has a row each for the point, the column scales, the times
 # in a row that each bound was in the way, and these numbers.
-(_TRIED, _RADIUS, _PREDICTED, _LENGTH, _GAIN, _WAS_FULL, _MILESTONE, _FOCUS) = range(8)
+_TRIED, _PHASE, _RADIUS, _NOISE, _MILESTONE, _CHECKED = range(6)
+_PREDICTED, _LENGTH, _GAIN, _WAS_FULL, _CRAWLING = range(6, 11)  # of the latest step
+_STEPPING, _CORRECTING, _SOLVING_LINEAR = range(3)
+_CORRECTION = 0.07  # its greatest length, as a share of the step that it corrects
 _STRETCH = 32  # steps within which the cost must fall noticeably
+_NO_TAPE = (0, np.zeros((0, 0), np.int64), np.zeros(0, np.int64), np.zeros(0))
+_NO_MODELS = np.zeros((0, 0, 0))
 
 
 class Lockstep:
-    """A base for optimizers that draw no random numbers and treat one start as a batch of one."""
-
-    deterministic: ClassVar = True
+    """A base for optimizers that treat one start as a batch of one."""
 
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
-        return self.minimize_many(problem, rng)[0]  # type: ignore[no-any-return]
+        return self.minimize_many(problem, rng)[0]
 
     def minimize_many(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
         raise NotImplementedError
@@ -68,165 +76,264 @@ def descend(
         exact: use the whole Hessian, and not only JᵀJ.
         held: of the starts' shape, true for entries that must not move.
     """
-    trials = problem.starts.copy()
-    count, k = trials.shape
-    lower, upper = problem.lower[None], problem.upper[None]
-    if held is not None:
-        lower, upper = np.where(held, trials, lower), np.where(held, trials, upper)
+    count, k = problem.starts.shape
+    if held is None:
+        limits = problem.limits
+    else:
+        limits = np.where(held[:, None], problem.starts[:, None], problem.limits)
     if not problem.compiled:
-        tolerance *= _PYTHON_TOLERANCE / TOLERANCE
-    settings = np.array([rule, tolerance, steps or 300 * (k + 1), *problem.unit_rule, *problem.linear], float)
-    state, rows = np.zeros((count, k + 5, max(k + 1, 8))), np.arange(count)
-    ceilings = np.full(count, math.inf)
-    while True:
-        models = problem.quadratics(trials, rows, ceilings, exact)
-        left = _advance(models, trials, rows, ceilings, state, lower, upper, settings, problem.precision)
-        if not left:
-            return state[:, k + 1, :k].copy()
-        if left < len(rows):
-            trials, rows = trials[:left], rows[:left]
+        # Calls are dear, and many points make the errors small: about as many digits are kept.
+        tolerance *= min(max(problem.points / 200, 1), 100) * _PYTHON_TOLERANCE / TOLERANCE
+    settings = _settings(rule, tolerance, steps or 300 * (k + 1), problem.unit_rule, problem.linear)
+    state, queue = np.zeros((count, k + 5, max(k + 1, 11))), np.empty((2, count), np.int64)
+    trials, ceilings, best = problem.starts.copy(), np.empty(count), np.empty((count, k))
+    left, models = -1, _NO_MODELS
+    while left:
+        if loan := None if exact else problem.lend():
+            tape, sets, allowed = loan
+        else:
+            tape, sets, allowed = _NO_TAPE, queue[0], 0
+            if left < 0:
+                models = problem.quadratics(trials, np.arange(count), None, exact)
+            else:
+                models = problem.quadratics(trials[:left], queue[0, :left], ceilings, exact)
+        left, spent = _iterate(
+            *tape,
+            sets,
+            allowed,
+            models,
+            left,
+            trials,
+            queue,
+            ceilings,
+            state,
+            best,
+            limits,
+            settings,
+            problem.precision,
+        )
+        if spent:
+            problem.settle(spent, best, state[:, k, k])
+    return best
 
 
-@helper
-def _weigh(fresh: In2, own: Out2, noise: float, work: Out2, k: int) -> int:
-    """Update the trust region for the latest trial. 1 to accept it, 0 to try again, -1 to stop."""
-    memory = own[k + 4]
-    fall, predicted, length = own[k, k] - fresh[k, k], memory[_PREDICTED], memory[_LENGTH]
-    is_finite = column_norms(fresh, work[0], work[1], k)
-    if predicted <= noise:
-        # The cost can no longer tell, so trust full steps for as long as they shrink.
-        if is_finite and fall >= -noise and memory[_WAS_FULL]:
-            return 1
-        if not (is_finite and fall > 0.0):
-            return -1
-    ratio = fall / predicted if is_finite or fall < 0.0 else -math.inf
-    if ratio > 0.75 or (ratio > 0.25 and memory[_WAS_FULL]):
-        memory[_RADIUS] = 2 * length if memory[_RADIUS] < math.inf else math.inf
-    elif ratio <= 0.25:
-        memory[_RADIUS] = length * min(max(1 / (2 - ratio), 0.1), 0.5)
-    return 1 if ratio > 1e-4 else 0
+@functools.lru_cache(maxsize=256)
+def _settings(
+    rule: int, tolerance: float, steps: int, unit_rule: tuple[float, float], linear: tuple[int, ...]
+) -> Floats:
+    return np.array([rule, tolerance, steps, *unit_rule, *linear], float)
 
 
 @kernel
+def _iterate(
+    address: int,
+    code: IntsIn2,
+    links: IntsIn1,
+    constants: In1,
+    sets: IntsIn1,
+    allowed: int,
+    models: Out3,
+    left: int,
+    trials: Out2,
+    queue: IntsOut2,
+    ceilings: Out1,
+    state: Out3,
+    best: Out2,
+    limits: In3,
+    settings: In1,
+    precision: float,
+) -> tuple[int, int]:
+    """One step from the given models or, with a tape, as many as are allowed.
+
+    Returns the problems left unfinished, and the evaluations made.
+    """
+    (count, k), rows, spent = trials.shape, queue[0], 0
+    if left < 0:
+        left = count
+        for row in range(count):
+            rows[row], state[row, k, k] = row, math.inf
+    scratch = borrow((4, k + 6, k + 1))
+    if address:
+        models = borrow((count, k + 1, k + 1))
+    while left and (not address or spent + left <= allowed):
+        if address:
+            for item in range(left):
+                queue[1, item] = sets[rows[item]] if len(sets) else 0
+            run_tape(address, code, links, constants, trials, queue[1], models[:left])
+            spent += left
+        left = _advance(
+            models, trials, rows[:left], ceilings, state, limits, settings, precision, scratch
+        )
+        if not address:
+            break
+    for row in range(count):
+        for j in range(k):
+            best[row, j] = state[row, k + 1, j]
+    if address:
+        give_back(models)
+    give_back(scratch)
+    return left, spent
+
+
+@helper
 def _advance(
-    models: In3,
+    models: Out3,
     trials: Out2,
     rows: IntsOut1,
     ceilings: Out1,
     state: Out3,
-    lower: In2,
-    upper: In2,
+    limits: In3,
     settings: In1,
     precision: float,
+    scratch: Out3,
 ) -> int:
     """Take in each trial's model and write the next trials, unfinished ones first. Counts those."""
-    k, left = trials.shape[1], 0
-    rule, tolerance, most, cap, freedom = int(settings[0]), settings[1], settings[2], settings[3], settings[4]
-    work, scratch = np.empty((6, k + 1)), np.empty((3, k + 8, k + 1))
-    norms, slopes, step, low, high = work[0], work[1], work[2], work[3], work[4]
+    k, left, work = trials.shape[1], 0, scratch[3]
+    rule, tolerance, most = int(settings[0]), settings[1], settings[2]
+    cap, freedom, linear = settings[3], settings[4], settings[5:]
+    norms, slopes, step, low, high, lands = work[0], work[1], work[2], work[3], work[4], work[5]
     for item in range(len(rows)):
-        row = rows[item]
-        own, limits = state[row], row if len(lower) > 1 else 0
+        row, fresh, trial = rows[item], models[item], trials[item]
+        own, box = state[row], limits[row if len(limits) > 1 else 0]
+        lower, upper = box[0], box[1]
         x, scales, blocked, memory = own[k + 1], own[k + 2], own[k + 3], own[k + 4]
-        is_first, tried = memory[_RADIUS] == 0.0, memory[_TRIED]
+        tried, radius, phase = memory[_TRIED], memory[_RADIUS], memory[_PHASE]
         memory[_TRIED] += 1
+        is_finite = column_norms(fresh, norms, slopes, k)
 
-        if is_first:
-            outcome = int(column_norms(models[item], norms, slopes, k))  # type: ignore[arg-type]
-            if not tried:
+        # Weigh the trial: accept it, correct it, or shrink the region and try again.
+        accept, correct = is_finite, False
+        if radius == 0.0:
+            if not is_finite:
+                # A slope can be infinite at a start such as 0, and finite right beside it.
                 for j in range(k):
-                    x[j] = trials[item, j]
-            if not outcome:
-                if tried >= 4 or not math.isfinite(models[item, k, k]) and not tried:
-                    continue
-                # A slope can be infinite at a start such as 0 and finite right beside it.
-                for j in range(k):
-                    nudge = (abs(x[j]) if x[j] else 1.0) * 1e-6 * (1 if (int(tried) >> j % 2) % 2 == 0 else -1)
-                    inside = lower[limits, j] <= x[j] + nudge <= upper[limits, j]
+                    x[j] = x[j] if tried else trial[j]
+                    nudge = (abs(x[j]) if x[j] else 1.0) * (1e-6 - 2e-6 * (int(tried) >> j % 2 & 1))
+                    inside = lower[j] <= x[j] + nudge <= upper[j]
                     moved = x[j] + nudge if inside else x[j] - nudge
-                    trials[left, j] = min(max(moved, lower[limits, j]), upper[limits, j])
-                rows[left], ceilings[left] = row, math.inf
-                left += 1
+                    trials[left, j] = min(max(moved, lower[j]), upper[j])
+                if tried < 4 and (tried or math.isfinite(fresh[k, k])):
+                    rows[left], ceilings[left] = row, math.inf
+                    left += 1
                 continue
-            memory[_RADIUS], memory[_MILESTONE] = math.inf, models[item, k, k]
+            radius, memory[_MILESTONE] = math.inf, fresh[k, k]
         else:
-            outcome = _weigh(models[item], own, ceilings[item] - own[k, k], work, k)
-            if outcome < 0:
-                continue
-        if outcome:
-            copy_factor(models[item], own, k)  # type: ignore[arg-type]
+            fall, predicted, length = own[k, k] - fresh[k, k], memory[_PREDICTED], memory[_LENGTH]
+            ratio = fall / predicted if is_finite or fall < 0.0 else -math.inf
+            if predicted <= memory[_NOISE]:
+                # The cost can no longer tell, so trust full steps for as long as they shrink.
+                if not (is_finite and fall > -memory[_NOISE] * memory[_WAS_FULL]):
+                    continue
+                ratio = 1.0
+            accept = ratio > 1e-4
+            correct = is_finite and not accept and phase == _STEPPING and memory[_CRAWLING] == 1.0
+            if ratio > 0.5:
+                radius = max(2 * length, radius * memory[_WAS_FULL])
+            elif ratio <= 0.25 or not ratio == ratio:
+                radius = length * min(max(1 / (2 - ratio), 0.1), 0.5)
+        if accept:
+            copy_factor(fresh, own, k)
             for j in range(k):
-                x[j] = trials[item, j]
-        else:
-            column_norms(own, norms, slopes, k)
+                x[j] = trial[j]
 
-        cost, rounding = own[k, k], 0.0
-        unit = min(cap, cost / freedom) if freedom else cap
-        if memory[_FOCUS] == 1.0:  # the linear parameters are settled, so start afresh
-            memory[_FOCUS], memory[_RADIUS], memory[_WAS_FULL] = 2.0, math.inf, 0.0
-            for j in range(k):
-                scales[j] = 0.0
-        elif not outcome and tried == 1 and 0 < len(settings) - 5 < k:
-            memory[_FOCUS], memory[_RADIUS] = 1.0, math.inf
-        for j in range(k):
-            scales[j] = max(scales[j], norms[j])
-            rounding += EPSILON * abs(x[j]) * norms[j]
-            low[j], high[j] = lower[limits, j] - x[j], upper[limits, j] - x[j]
-            if memory[_FOCUS] == 1.0:
-                is_linear = False
-                for place in range(5, len(settings)):
-                    is_linear |= settings[place] == j
-                if not is_linear:
-                    low[j] = high[j] = 0.0
-            # Landing on a bound often ends all slopes, so come near it a few times first.
-            if not outcome:
-                blocked[j] = 0.0
-            work[5, j] = rule == LINEAR or blocked[j] >= 3
-        noise = 16 * EPSILON * abs(cost) + 8 * rounding * math.sqrt(cost / freedom if freedom else 1.0)
-
-        radius = memory[_RADIUS]
-        predicted, length, is_full = bounded_step(
-            own, work, scales, radius if rule == TRUST_REGION else math.inf, precision, unit, scratch, k
+        was_stepping = phase == _STEPPING
+        is_new = (
+            radius == math.inf
+            and rule == TRUST_REGION
+            and (phase == _SOLVING_LINEAR or not memory[_LENGTH])
         )
-        if length > 1.5 * radius:
+        phase = _STEPPING
+        if is_new:
+            # At first, trust the model as far as the start is from zero.
+            radius = memory[_WAS_FULL] = 0.0
+            for j in range(k):
+                radius, scales[j] = radius + (norms[j] * x[j]) ** 2, 0.0
+            least = 0.03 * math.sqrt(abs(own[k, k]))
+            radius = math.sqrt(radius)
+            if len(linear) == k or not radius:
+                radius = math.inf
+            elif radius < least and len(linear) and was_stepping:
+                phase, radius = _SOLVING_LINEAR, math.inf  # the start is of the wrong size entirely
+            radius = max(radius, least)
+        cost = own[k, k]
+        unit = min(cap, cost / freedom) if freedom else cap
+
+        # A rejected trial that only cut a curved valley's corner is brought back to its floor.
+        correct &= rule == TRUST_REGION
+        while True:
+            origin, model, rounding = (trial, fresh, 0.0) if correct else (x, own, 0.0)
+            if not accept and not correct:
+                column_norms(own, norms, slopes, k)
+            for j in range(k):
+                scales[j] = scales[j] if correct else max(scales[j], norms[j])
+                rounding += EPSILON * abs(x[j]) * norms[j]
+                is_held = phase == _SOLVING_LINEAR
+                for place in linear:
+                    is_held &= place != j
+                low[j] = 0.0 if is_held else lower[j] - origin[j]
+                high[j] = 0.0 if is_held else upper[j] - origin[j]
+                # Landing on a bound often ends all slopes, so come near it a few times first.
+                blocked[j] *= accept
+                lands[j] = rule == LINEAR or blocked[j] >= 3
+            reach = (
+                _CORRECTION * memory[_LENGTH]
+                if correct
+                else radius
+                if rule == TRUST_REGION
+                else math.inf
+            )
+            predicted, length, is_full = bounded_step(
+                model, work, scales, reach, precision, unit, scratch, k
+            )
+            if not correct or cost - fresh[k, k] + predicted > 0.5 * memory[_PREDICTED]:
+                break
+            correct = False
+        if length > 1.5 * radius and not correct:
             share = radius / length
             predicted, length, is_full = predicted * share * (2 - share), radius, False
             for j in range(k):
                 step[j] *= share
         moves = False
         for j in range(k):
-            blocked[j] = blocked[j] + 1 if work[5, j] else 0.0
-            target = min(max(x[j] + step[j], lower[limits, j]), upper[limits, j])
-            if step[j] == low[j] != 0.0 or step[j] == high[j] != 0.0:
-                target = lower[limits, j] if step[j] == low[j] else upper[limits, j]
-            moves |= target != x[j]
+            blocked[j] = blocked[j] + 1 if lands[j] else 0.0
+            target = min(max(origin[j] + step[j], lower[j]), upper[j])
+            if step[j] != 0.0 and (step[j] == low[j] or step[j] == high[j]):
+                target = lower[j] if step[j] == low[j] else upper[j]
+            moves |= target != origin[j]
             step[j] = target
-        gain, is_focused = math.sqrt(max(predicted, 0.0)), memory[_FOCUS] == 1.0
-        if not is_focused and not (moves and predicted > 0.0 and tried < most):
-            continue
 
-        if is_full and not is_focused:
-            follows = outcome == 1 and memory[_WAS_FULL] == 1.0
-            rate = gain / memory[_GAIN] if follows else 1.0
-            if follows and rate >= 1.0 and predicted <= noise:
+        gain = math.sqrt(max(predicted, 0.0))
+        if phase == _STEPPING and not correct:
+            if not (moves and predicted > 0.0 and tried < most):
                 continue
-            goal = tolerance * math.sqrt(unit) + 0.1 * rounding
-            if gain <= goal or (gain * min(2 * rate, 1.0) <= goal and predicted <= 1e-4 * unit):
-                # The last step needs no trial, unless it is long for what it gains.
-                if length <= 100 * gain or (follows and length <= 0.5 * memory[_LENGTH]):
-                    for j in range(k):
-                        x[j] = step[j]
+            if is_full:
+                follows = accept and memory[_WAS_FULL] == 1.0
+                rate = gain / memory[_GAIN] if follows else 1.0
+                if follows and rate >= 1.0 and predicted <= memory[_NOISE]:
                     continue
-                if gain <= goal and tried:
+                goal = tolerance * math.sqrt(unit) + 0.1 * rounding
+                if gain <= goal or (gain * 2 * rate <= goal and predicted <= 1e-4 * unit):
+                    # The last step needs no trial, unless it is long for what it gains.
+                    if length <= 100 * gain or (follows and length <= 0.5 * memory[_LENGTH]):
+                        for j in range(k):
+                            x[j] = step[j]
+                        continue
+                    if gain <= goal and tried:
+                        continue
+            if tried >= memory[_CHECKED] + _STRETCH:
+                if memory[_MILESTONE] - cost <= 1e-6 * unit and not is_full:
                     continue
-        if tried and tried % _STRETCH == 0:
-            if memory[_MILESTONE] - cost <= 1e-6 * unit and not is_full:
-                continue
-            memory[_MILESTONE] = cost
-        memory[_PREDICTED], memory[_LENGTH], memory[_GAIN] = predicted, length, gain
-        memory[_WAS_FULL] = is_full
+                memory[_MILESTONE], memory[_CHECKED] = cost, tried
+        if correct:
+            memory[_PHASE], memory[_WAS_FULL] = _CORRECTING, 0.0
+        else:
+            memory[_PREDICTED], memory[_LENGTH], memory[_GAIN] = predicted, length, gain
+            memory[_PHASE], memory[_WAS_FULL], memory[_RADIUS] = phase, is_full, radius
+            scatter = math.sqrt(cost / freedom) if freedom else 1.0
+            memory[_NOISE] = 16 * EPSILON * abs(cost) + 8 * rounding * scatter
         for j in range(k):
             trials[left, j] = step[j]
-        rows[left], ceilings[left] = row, cost + noise
+        memory[_CRAWLING] = may_correct = not (is_full or correct)
+        rows[left], ceilings[left] = row, math.inf if may_correct else cost + memory[_NOISE]
         left += 1
     return left

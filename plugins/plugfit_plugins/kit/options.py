@@ -15,7 +15,9 @@ def checked(default: Any, is_valid: Callable[[Any], Any], allowed: str) -> Any:
 
     def validate(instance: object, field: Any, value: Any) -> None:
         if not (value is None and default is None) and not is_valid(value):
-            raise pf.InputError(f"The option {field.name} is {value!r:.100}, but must be {allowed}.")
+            raise pf.InputError(
+                f"The option {field.name} is {value!r:.100}, but must be {allowed}."
+            )
 
     return attrs.field(default=default, validator=validate)
 

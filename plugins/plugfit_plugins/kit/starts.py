@@ -25,7 +25,9 @@ def scattered(problem: pf.Problem, centres: Floats, count: int) -> Floats:
     factors = reach ** (2 * draws[:, :k] - 1) * np.where((draws[:, k:] < 0.3) & (reach > 4), -1, 1)
     points = np.where(centres == 0, 1.0, centres)[:, None] * factors
     inside = np.where((points < lower) | (points > upper), -points, points)
-    anywhere = np.where(np.isfinite(upper - lower), lower + draws[:, :k] * (upper - lower), centres[:, None])
+    anywhere = np.where(
+        np.isfinite(upper - lower), lower + draws[:, :k] * (upper - lower), centres[:, None]
+    )
     return np.where((inside < lower) | (inside > upper), anywhere, inside)
 
 

@@ -23,6 +23,7 @@ class Chi2(pf.DataObjective):
 
     rescale: bool = options.switch(False)
     kind: ClassVar = "residuals"
+    is_pure: ClassVar = True
     uses: ClassVar = ("y", "sigma", "covariance")
 
     @property
@@ -42,7 +43,9 @@ class Chi2(pf.DataObjective):
             spread = -np.log(data.whitener.diagonal()).sum()
         else:
             spread = 0.0 if data.sigma is None else np.log(data.sigma).sum()
-        return float(parts * (2 * spread + len(data) * math.log(2 * math.pi) * (not self.unknown_scatter)))
+        return float(
+            parts * (2 * spread + len(data) * math.log(2 * math.pi) * (not self.unknown_scatter))
+        )
 
     def simulate(self, values: pf.Values, rng: np.random.Generator) -> Any:
         data, is_complex = self.data, self.data.y.dtype.kind == "c"

@@ -36,14 +36,21 @@ class Auto(descent.Lockstep):
 
     def minimize_many(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
         is_linear = len(problem.linear) == len(problem.names) and problem.has_residuals
-        best = problem.run(self._tuned("linear" if is_linear else "lm"), rng)
+        first = problem
+        if problem.points > _LARGE and not is_linear and (thin := problem.thinned()):
+            near = descent.descend(thin, tolerance=0.1, steps=_RETRY_STEPS)
+            if np.all(thin.judge(near).distances < 1) and not thin.judge(near).undetermined.any():
+                first = problem.restart(near)
+        best = first.run(self._tuned("linear" if is_linear else "lm"), rng)
         if is_linear or not self.retry:
             return best
         verdicts = problem.judge(best)
-        if not verdicts.doubts.any():
+        if verdicts.are_all_ok:
             return best
         poor = ~verdicts.converged | (verdicts.misfit & (problem.points <= _LARGE))
-        poor |= verdicts.undetermined & (verdicts.costs > 1e-20 * problem.costs(problem.starts, np.arange(len(best))))
+        poor |= verdicts.undetermined & (
+            verdicts.costs > 1e-20 * problem.costs(problem.starts, np.arange(len(best)))
+        )
         rows = np.flatnonzero(poor & np.isfinite(verdicts.costs))
         if len(rows):
             best[rows] = self._second_attempt(problem, rows, verdicts, rng)
@@ -57,7 +64,10 @@ class Auto(descent.Lockstep):
         if len(stalled):
             # JᵀJ misses the curvature of large residuals and of saddles, and the Hessian has it.
             problem.sharpen()
-            again = problem.restart(best[stalled] + np.nan_to_num(1e-3 * verdicts.directions[rows[stalled]]), rows[stalled])
+            again = problem.restart(
+                best[stalled] + np.nan_to_num(1e-3 * verdicts.directions[rows[stalled]]),
+                rows[stalled],
+            )
             found = descent.descend(again, steps=_RETRY_STEPS, exact=problem.compiled)
             found_costs = problem.costs(found, rows[stalled])
             better = found_costs <= costs[stalled]
@@ -68,7 +78,11 @@ class Auto(descent.Lockstep):
         owners = np.repeat(rows, count)
         starts = scattered(problem, problem.starts[rows], count).reshape(-1, k)
         starts = with_linear_solved(problem.restart(starts, owners))
-        order = problem.costs(starts, owners).reshape(-1, count).argsort(axis=1, kind="stable")[:, :restarts]
+        order = (
+            problem.costs(starts, owners)
+            .reshape(-1, count)
+            .argsort(axis=1, kind="stable")[:, :restarts]
+        )
         chosen = (order + count * np.arange(len(rows))[:, None]).ravel()
         found = descent.descend(problem.restart(starts[chosen], owners[chosen]), steps=_RETRY_STEPS)
         found_costs = problem.costs(found, owners[chosen]).reshape(-1, restarts)

@@ -28,7 +28,9 @@ class Linear(descent.Lockstep):
         if not problem.compiled:  # no graph shows that it is linear, so see that J is constant
             ends = problem.quadratics(np.array([problem.start, best[0]]))[:, :-1, :-1]
             before, after = np.linalg.norm(ends, axis=1)
-            if curved := [problem.names[j] for j in np.flatnonzero(~np.isclose(before, after, 1e-3, 0))]:
+            if curved := [
+                problem.names[j] for j in np.flatnonzero(~np.isclose(before, after, 1e-3, 0))
+            ]:
                 raise pf.InputError(
                     "The optimizer 'linear' needs a model that is linear in its parameters, but the "
                     f'effect of {pf.listed(curved)} changes with them. Use "lm".'

@@ -1,0 +1,132 @@
+"""Skip tracing when a repeat of an earlier fit must record the same thing.
+
+Tracing is a third of a small fit. It is skipped only if the model can be seen to read nothing that
+has changed, and the earlier trace never looked at the data's values. The plain call at the
+solution checks the outcome all the same.
+"""
+
+import opcode
+import types
+import weakref
+from typing import Any
+
+import numpy as np
+
+from .engine import Compiled, Recorder
+from .model import FunctionModel
+from .objective import option_values
+from .parameters import Parameters
+
+_IMMUTABLE = (int, float, complex, str, bool, type(None), np.float64, np.ufunc, type(np.sum))
+_PURE_MODULES = ("numpy", "scipy.special", "math")
+_IMPURE_NAMES = {"random", "globals", "eval", "exec", "open", "getattr", "vars", "next", "input"}
+_IMPORT = opcode.opmap["IMPORT_NAME"]
+_MOST_KEPT = 64
+
+
+class _Memo:
+    """The tapes made for one model, valid while the names that it reads hold the same objects."""
+
+    def __init__(self) -> None:
+        self.uses, self.is_pure = 0, True
+        self.lookups: list[tuple[dict[str, Any], str, Any]] = []
+        self.members: list[tuple[Any, str, Any]] = []
+        self.tapes: dict[Any, tuple[Compiled, list[int]]] = {}
+
+    def watch(self, function: Any, seen: set[Any], is_root: bool = False) -> None:
+        seen.add(function)
+        holder = weakref.proxy(function) if is_root else function  # the root is the memo's weak key
+        self.members += [(holder, a, getattr(function, a)) for a in ("__code__", "__defaults__")]
+        self.is_pure &= not function.__kwdefaults__ and not function.__dict__
+        codes, found = [function.__code__], list(function.__defaults__ or ())
+        for code in codes:
+            codes += [inner for inner in code.co_consts if isinstance(inner, types.CodeType)]
+            self.is_pure &= (
+                _IMPURE_NAMES.isdisjoint(code.co_names) and _IMPORT not in code.co_code[::2]
+            )
+            for name in function.__globals__.keys() & code.co_names:
+                found.append(value := function.__globals__[name])
+                self.lookups.append((function.__globals__, name, value))
+        for cell in function.__closure__ or ():
+            found.append(value := cell.cell_contents)
+            self.members.append((cell, "cell_contents", value))
+        for value in found:
+            if type(value) is types.FunctionType and not value.__module__.startswith("numpy"):
+                if value not in seen:
+                    self.watch(value, seen)
+            elif type(value) is types.ModuleType:
+                self.is_pure &= value.__name__ in _PURE_MODULES
+            else:
+                self.is_pure &= type(value) in _IMMUTABLE
+
+    def is_current(self) -> bool:
+        for namespace, name, value in self.lookups:
+            if namespace.get(name) is not value:
+                return False
+        for holder, name, value in self.members:
+            if getattr(holder, name) is not value:
+                return False
+        return True
+
+
+_by_function: weakref.WeakKeyDictionary[Any, _Memo] = weakref.WeakKeyDictionary()
+_declared_pure = _Memo()
+
+
+def _memo_for(model: Any) -> tuple[_Memo | None, Any]:
+    if type(model) is not FunctionModel:
+        return (_declared_pure, model.identity) if hasattr(model, "identity") else (None, None)
+    if type(function := model.function) is not types.FunctionType:
+        return None, None
+    memo = _by_function.get(function)
+    if memo is None or not memo.is_current():
+        _by_function[function] = _Memo()  # a function that is fitted once is not worth reading
+        return None, None
+    if not memo.uses:
+        try:
+            memo.watch(function, set(), is_root=True)
+        except ValueError:  # an empty closure cell
+            memo.is_pure = False
+        if not memo.is_pure:
+            memo.lookups, memo.members = [], []
+        memo.uses = 1
+    return memo if memo.is_pure else None, None
+
+
+class Precedent:
+    """Looks up, and stores, the tape for one objective and layout of parameters."""
+
+    __slots__ = ("_arrays", "_key", "_memo", "evaluator")
+
+    def __init__(self, objective: Any, parameters: Parameters) -> None:
+        self.evaluator: Compiled | None = None
+        self._memo: _Memo | None = None
+        if parameters.tied or not type(objective).__dict__.get("is_pure"):
+            return
+        memo, identity = _memo_for(objective.model)
+        if memo is None:
+            return
+        self._arrays, layout = objective.data.layout()
+        roles = (
+            parameters.names
+            if parameters.is_plain
+            else (parameters.names, *parameters.fixed.items())
+        )
+        self._key = (type(objective), option_values(objective), identity, layout, roles)
+        try:
+            found = memo.tapes.get(self._key)
+        except TypeError:  # an option that is a list or an array
+            return
+        self._memo = memo
+        if found is not None:
+            self.evaluator = found[0].rebound([self._arrays[place] for place in found[1]])
+
+    def keep(self, recorder: Recorder, evaluator: Compiled) -> None:
+        if self._memo is None or recorder.has_looked or type(evaluator) is not Compiled:
+            return
+        places = {id(array): place for place, array in enumerate(self._arrays)}
+        order = [places.get(id(recorder.arrays[index]), -1) for index in evaluator.program.inputs]
+        if -1 not in order:
+            if len(self._memo.tapes) >= _MOST_KEPT:
+                self._memo.tapes.clear()
+            self._memo.tapes[self._key] = (evaluator.rebound([np.zeros(0)] * len(order)), order)

@@ -1,0 +1,5 @@
+"""Draws of the parameters."""
+
+
+class Samples:
+    """Draws of the parameters."""
