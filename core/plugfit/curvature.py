@@ -21,7 +21,7 @@ _OVERBENT = 1e4  # where the cost curves this much more than JᵀJ says, J's err
 def _invert(
     factor: Out2, norms: Out1, held: Out1, marks: Out1, weakest: float, inverse: Out2, k: int
 ) -> None:
-    """Row j of `inverse` becomes column j of R⁻¹. Columns that repeat others are held and marked."""
+    """Row j of `inverse` becomes column j of R⁻¹. Columns that repeat others are held, marked."""
     for j in range(k):
         column = inverse[j]
         for i in range(k):

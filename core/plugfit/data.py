@@ -225,8 +225,8 @@ class Data:
         matrix = as_numbers("covariance", covariance)
         if matrix.shape != (len(self),) * 2 or matrix.dtype.kind == "c":
             raise InputError(
-                f"covariance has shape {matrix.shape}, but {len(self)} points need a real matrix of "
-                f"shape {(len(self),) * 2}."
+                f"covariance has shape {matrix.shape}, but {len(self)} points need a real matrix "
+                f"of shape {(len(self),) * 2}."
             )
         return matrix
 
@@ -273,8 +273,8 @@ class Data:
         for name, bad in unfinite.items():
             if np.any(bad & ~drop):
                 raise InputError(
-                    f"{name} is NaN or infinite in {rows_where((bad & ~drop).reshape(self.shape))}. "
-                    'Correct the values, or pass nan_policy="omit" to leave those rows out.'
+                    f"{name} is NaN or infinite in {rows_where((bad & ~drop).reshape(self.shape))}."
+                    ' Correct the values, or pass nan_policy="omit" to leave those rows out.'
                 )
         for name, (is_valid, fault) in _RULES.items():
             if columns[name] is not None:
@@ -424,7 +424,8 @@ def _whitener(covariance: Any) -> Any:
     weak = np.flatnonzero(factor.diagonal() <= 1e-7 * sizes)
     if failed or len(weak):
         raise InputError(
-            f"covariance is not positive definite: row {failed - 1 if failed else weak[0]} (counting "
-            "from 0) has no variance of its own left. Check it, or drop points that repeat others."
+            f"covariance is not positive definite: row {failed - 1 if failed else weak[0]} "
+            "(counting from 0) has no variance of its own left. Check it, or drop points that "
+            "repeat others."
         )
     return np.ascontiguousarray(lapack.dtrtri(factor, lower=True)[0])

@@ -21,7 +21,8 @@ class Signature:
             arguments = list(inspect.signature(function).parameters.values())
         except (TypeError, ValueError):
             raise InputError(
-                f"The arguments of {function!r} cannot be read. Wrap it in a function that names them."
+                f"The arguments of {function!r} cannot be read. "
+                "Wrap it in a function that names them."
             ) from None
         if skip and (not arguments or arguments[0].kind > arguments[0].VAR_POSITIONAL):
             raise InputError("The model must take x as its first argument, then its parameters.")

@@ -5,6 +5,7 @@ import math
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 
 from .engine import Recorder
@@ -50,7 +51,8 @@ class Expression(NamedTuple):
         return expression
 
 
-class _ByKeyword(NamedTuple):
+@attrs.frozen
+class _ByKeyword:
     function: Callable[..., Any]
     names: tuple[str, ...]
 
@@ -58,7 +60,8 @@ class _ByKeyword(NamedTuple):
         return self.function(**{name: values[name] for name in self.names})
 
 
-class _Translated(NamedTuple):
+@attrs.frozen
+class _Translated:
     inner: Expression
     names: tuple[str, ...]
 

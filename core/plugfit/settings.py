@@ -82,7 +82,7 @@ def _limits(name: str, pair: Any, shape: tuple[int, ...]) -> list[tuple[float, f
             # For two elements, a list of tuples is two pairs and anything else is (lows, highs).
             if len(pair) != 2 or name == "x" or (type(pair) is list and type(pair[0]) is tuple):
                 return [_limits(f"{name}[{i}]", p, ())[0] for i, p in enumerate(pair)]
-        low, high = () if isinstance(pair, str | Mapping) else pair
+        low, high = [] if isinstance(pair, str | Mapping) else list(pair)
         low, high = -INF if low is None else low, INF if high is None else high
         if shape:
             sides = (
@@ -229,7 +229,8 @@ def build_parameters(
             elif not low <= number <= high:
                 raise InputError(
                     f"{role}[{element!r}] is {number:g}, outside its bounds ({low:g}, {high:g})"
-                    f"{' as narrowed by its prior' * (prior is not None)}. Move it inside, or widen them."
+                    f"{' as narrowed by its prior' * (prior is not None)}. "
+                    "Move it inside, or widen them."
                 )
             if role == "fixed":
                 held[element] = np.float64(number)

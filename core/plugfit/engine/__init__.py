@@ -1,4 +1,4 @@
-"""Trace a NumPy function, differentiate it and evaluate it. Knows arrays, and nothing of fitting."""
+"""Trace a NumPy function, differentiate it and evaluate it. Knows arrays, nothing of fitting."""
 
 from .compiled import Compiled, compile_terms, fold
 from .evaluator import EPSILON, FIRST_SET, Evaluator

@@ -65,7 +65,8 @@ class Compiled(Evaluator):
         self.count, self._size = size * len(program.outputs), max(sizes)
         self._tapes, self._k = program.tapes, program.k
         self._constants = np.array(constants, float)
-        self._held, links = [], []  # the tapes read these arrays by address
+        self._held: list[Floats] = []  # the tapes read these arrays by address
+        links: list[int] = []
         for index in program.inputs:
             source = _NO_NUMBERS if index <= MULTIPLIERS else batches.get(index, arrays[index])
             self._held.append(array := np.ascontiguousarray(source, float).ravel())

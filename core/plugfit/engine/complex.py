@@ -1,4 +1,4 @@
-"""Complex stand-ins: a pair of real ones, so that the rest of the engine knows only real numbers."""
+"""Complex stand-ins: a pair of real ones, so the rest of the engine knows only real numbers."""
 
 from __future__ import annotations
 

@@ -13,7 +13,8 @@ from .standin import Traced
 
 _COMMUTING = (np.add, np.multiply, PRODUCT)
 _JUMPS = STEPS | rules.BOOLEANS | {np.remainder, np.fmod, np.ceil, np.sign, np.heaviside}
-_FOLDED = {np.add: np.add, np.subtract: np.subtract, np.multiply: np.multiply, PRODUCT: np.multiply}
+_FOLDED: dict[Any, Any] = {np.add: np.add, np.subtract: np.subtract}
+_FOLDED |= {np.multiply: np.multiply, PRODUCT: np.multiply}
 
 
 class Graph(Recorder):

@@ -1,4 +1,4 @@
-"""The kernel that runs a tape, for many parameter vectors and data sets, a block of rows at a time."""
+"""The kernel that runs a tape for many parameter vectors and data sets, by blocks of rows."""
 
 import math
 

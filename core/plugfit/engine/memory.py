@@ -1,4 +1,4 @@
-"""Scratch arrays for kernels, which run without numba's reference counts and so cannot use np.empty.
+"""Scratch arrays for kernels, which run without numba's reference counts and so without np.empty.
 
 Counting references to every slice would take longer than the arithmetic of a small fit.
 """

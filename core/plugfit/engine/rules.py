@@ -93,10 +93,10 @@ REWRITES: dict[Any, Rule] = {
 }
 
 # These jump, so their derivative is 0 wherever there is one.
-STEPS = {np.less, np.less_equal, np.equal, np.not_equal, np.floor, np.rint, np.trunc}
+STEPS: set[Any] = {np.less, np.less_equal, np.equal, np.not_equal, np.floor, np.rint, np.trunc}
 STEPS |= {np.floor_divide}
 KINKS = STEPS | {np.absolute, np.minimum, np.maximum, np.remainder, np.fmod, np.copysign}
-BOOLEANS = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
+BOOLEANS: set[Any] = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
 BOOLEANS |= {np.logical_and, np.logical_or, np.logical_xor, np.logical_not, np.invert}
 BOOLEANS |= {np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.isnan, np.isinf, np.isfinite}
 

@@ -47,11 +47,15 @@ class StandIn(NDArrayOperatorsMixin):
     def become(self, other: Any) -> None:
         raise NotImplementedError
 
+    def __getitem__(self, key: Any) -> Any:
+        raise NotImplementedError
+
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if method == "__call__" and not kwargs:
             if len(inputs) == 1 and ufunc in CHEAP and type(self) is Traced:
                 return Traced(self.recorder, self.recorder.add((ufunc, self.node)), self.extent)
-            return HANDLERS.get(ufunc, self.recorder.call)(ufunc, *inputs)
+            handler: Callable[..., Any] = HANDLERS.get(ufunc) or self.recorder.call
+            return handler(ufunc, *inputs)
         return HANDLERS[np.ufunc](self.recorder, ufunc, method, inputs, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:

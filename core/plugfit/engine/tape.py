@@ -147,7 +147,7 @@ class _Writer:
     def prepare(self, nodes: Iterable[int], only_fixed: bool = False) -> None:
         """Compute the scalars that the nodes need."""
         graph = self.graph
-        unready = set()
+        unready: set[int] = set()
         for node in _reach(graph, nodes, lambda n: n in self.scalars or n in self.known):
             operation, *arguments = graph.nodes[node]
             if node in self.scalars or operation is DOMAIN:
@@ -217,7 +217,7 @@ class _Writer:
 
 
 def write(graph: Graph, request: Request, inputs: list[int], known: dict[int, int]) -> Ints:
-    """The tape for a request. `known` places sums that are already computed among the parameters."""
+    """The tape for a request. `known` places sums already computed among the parameters."""
     # STORE copies whole blocks, so a scalar has to be spread over the rows first.
     stores = [n if graph.is_rows[n] else graph.add((rules.MARK, n, n)) for n in request.stores]
     request = request._replace(stores=stores)

@@ -85,7 +85,7 @@ def bounded_step(
     scratch: Out3,
     k: int,
 ) -> tuple[float, float, bool]:
-    """Returns the predicted fall in cost, the step's scaled length, and whether nothing cut it short.
+    """Returns the predicted fall in cost, the step's scaled length, and whether it is uncut.
 
     The rows of `work` are: column norms, half the gradient, the step (written), the least and the
     greatest step, and whether a step may land on its bound (replaced by whether it met one).

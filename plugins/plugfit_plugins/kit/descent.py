@@ -97,8 +97,12 @@ def descend(
                 models = problem.quadratics(trials, np.arange(count), None, exact)
             else:
                 models = problem.quadratics(trials[:left], queue[0, :left], ceilings, exact)
+        address, code, links, constants = tape
         left, spent = _iterate(
-            *tape,
+            address,
+            code,
+            links,
+            constants,
             sets,
             allowed,
             models,

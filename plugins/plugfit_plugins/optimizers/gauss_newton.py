@@ -14,7 +14,7 @@ from ..kit import descent, options
 @attrs.frozen
 class GaussNewton(descent.Lockstep):
     """Solves the linearised problem, and shortens that step until the cost falls. As quick as
-    `lm` from a good start; prefer `lm` from a poor one, or when parameters nearly repeat each other.
+    `lm` from a good start; prefer `lm` from a poor one, or if parameters nearly repeat each other.
 
     Options:
         tolerance: stop this many errors from the minimum.

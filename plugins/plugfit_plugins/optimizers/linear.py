@@ -32,8 +32,8 @@ class Linear(descent.Lockstep):
                 problem.names[j] for j in np.flatnonzero(~np.isclose(before, after, 1e-3, 0))
             ]:
                 raise pf.InputError(
-                    "The optimizer 'linear' needs a model that is linear in its parameters, but the "
-                    f'effect of {pf.listed(curved)} changes with them. Use "lm".'
+                    "The optimizer 'linear' needs a model that is linear in its parameters, but "
+                    f'the effect of {pf.listed(curved)} changes with them. Use "lm".'
                 )
         return best
 
