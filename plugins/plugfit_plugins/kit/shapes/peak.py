@@ -1,0 +1,38 @@
+"""The search that all peaks share."""
+
+from typing import ClassVar
+
+import attrs
+import numpy as np
+
+from .base import Shape
+from .boxes import box_sums, boxes, center_and_width
+from .curves import Columns, Curves
+
+
+@attrs.frozen(slots=False)
+class Peak(Shape):
+    """A peak or dip with a `height`, a `center`, and the widths that are named in `positive`.
+
+    The widths start equal, and add up to about the half-width at half height.
+    """
+
+    linear: ClassVar = ("height",)
+    detail: ClassVar = 3
+
+    def search(self, curves: Curves) -> list[Columns]:
+        starts, stops = boxes(len(curves.x), 1.6)
+        matches = curves.matches(lambda values: box_sums(values, starts, stops))
+        if curves.basis.shape[1]:  # on a background, a peak's flank can look like a dip
+            choices = [matches.argmax(axis=1), matches.argmin(axis=1)]
+        else:
+            choices = [np.abs(matches, out=matches).argmax(axis=1)]
+        proposals = []
+        for best in choices:
+            center, width = center_and_width(curves.x, starts[best, None], stops[best, None])
+            widths = {name: width / len(self.positive) for name in self.positive}
+            proposals.append({"center": center, **widths})
+        return proposals
+
+    def scales(self, values: Columns, curves: Curves) -> Columns:
+        return {"center": sum(values[name] for name in self.positive)}

@@ -1,0 +1,95 @@
+"""Turn points, histograms and events into the curves that a guess works on."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+import plugfit as pf
+from plugfit.kernels import Floats
+
+from .curves import Curves
+
+_BLOCK = 1 << 15  # values, so that the temporaries of a guess stay in the cache
+_MOST_BINS = 256
+
+
+def curves_of(data: pf.Data, ys: Any, dimensions: int, most_points: float) -> Iterator[Curves]:
+    """The rows of `ys`, in blocks. Without y, `ys` holds rows of events."""
+    if data.y is None:
+        for events in ys:
+            yield _curves(*_histogram(_coordinates(events, events.shape[-1:], dimensions), data))
+        return
+    ys = np.asarray(ys).real.reshape(len(ys), -1)
+    sigma = data.sigma if data.covariance is None else np.sqrt(data.covariance.diagonal())
+    weights = widths = np.ones(ys.shape[1])
+    if data.edges:
+        x, widths = (data.edges[0] + data.edges[1]) / 2, data.edges[1] - data.edges[0]
+        weights = widths**-0.5  # a count's variance grows with its bin
+    else:
+        x = _coordinates(data.x, data.shape, dimensions)
+    if sigma is not None:
+        weights = 1 / sigma.ravel()
+    order = x.argsort() if dimensions == 1 and (x[1:] < x[:-1]).any() else slice(None)
+    x, gain, weights = x[..., order], (weights * widths)[order], weights[order]
+    rows = max(1, _BLOCK // len(gain))
+    for first in range(0, len(ys), rows):
+        target = ys[first : first + rows, order] * weights
+        if dimensions == 1 and len(x) > most_points:
+            yield _averaged(x, target, gain, math.ceil(len(x) / most_points))
+        else:
+            yield _curves(x, target, gain)
+
+
+def _curves(x: Floats, target: Floats, gain: Floats) -> Curves:
+    return Curves(x, target, gain[None], np.empty((1, 0, len(gain))))
+
+
+def _averaged(x: Floats, target: Floats, gain: Floats, group: int) -> Curves:
+    starts, weights = np.arange(0, len(x), group), gain * gain
+    totals = np.add.reduceat(weights, starts)
+    means = x[0] + np.add.reduceat((x - x[0]) * weights, starts) / totals
+    return _curves(means, np.add.reduceat(target * gain, starts, axis=1) / totals**0.5, totals**0.5)
+
+
+def pair(x: Any) -> tuple[Any, Any]:
+    """The two coordinates of a surface."""
+    axes = list(x.values()) if isinstance(x, dict) else x
+    if len(axes) != 2 or not np.ndim(axes[0]):
+        raise pf.InputError(
+            "This model is a surface. Give x as a pair (X, Y) of grids or columns, or as an array "
+            "of shape (2, ...)."
+        )
+    return axes[0], axes[1]
+
+
+def _coordinates(x: Any, shape: tuple[int, ...], dimensions: int) -> Floats:
+    if dimensions == 2:
+        return np.array([_coordinates(axis, shape, 1) for axis in pair(x)])
+    if dimensions == 0:
+        return np.zeros(math.prod(shape))
+    if not isinstance(x, np.ndarray) or x.size > math.prod(shape) or x.dtype.kind == "c":
+        raise pf.InputError("This model takes one real x for each point. Give x as one array.")
+    return (x if x.size == math.prod(shape) else np.broadcast_to(x, shape)).ravel()
+
+
+def _edges(events: Floats, bins: int, support: tuple[float, float] | None) -> Floats:
+    """Halfway between equal widths and equal counts, to suit both sharp peaks and long tails."""
+    levels = np.linspace(0, 1, bins // 2 + 1)
+    knots = np.quantile(events, levels)
+    if support:
+        knots[[0, -1]] = np.where(np.isfinite(support), support, knots[[0, -1]])
+    blend = (levels + (knots - knots[0]) / (knots[-1] - knots[0])) / 2
+    edges = np.unique(np.interp(np.linspace(0, 1, bins + 1), blend, knots))
+    return edges if len(edges) > 1 and np.isfinite(edges).all() else np.array([0.0, 1.0])
+
+
+def _histogram(events: Floats, data: pf.Data) -> tuple[Floats, Floats, Floats]:
+    axes = np.atleast_2d(events)
+    bins = int(np.clip(2 * axes.shape[1] ** (0.5 / len(axes)), 4, _MOST_BINS))
+    edges = [_edges(axis, bins, data.support) for axis in axes]
+    counts = np.histogramdd(axes.T, edges)[0].ravel()
+    x = np.array(np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in edges), indexing="ij"))
+    gain = np.sqrt(np.prod(np.meshgrid(*map(np.diff, edges), indexing="ij"), axis=0)).ravel()
+    return x.reshape(*events.shape[:-1], -1), (counts / gain)[None], gain

@@ -1,0 +1,50 @@
+"""The search that all steps share."""
+
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+
+from .base import Shape
+from .curves import Columns, Curves
+
+# Candidates: where each lies among the points, and over what share of them it rises.
+_PLACES = np.concatenate([(np.arange(count) + 0.5) / count for count in (3, 7, 17)])
+_SHARES = np.repeat([0.6, 0.25, 0.1], (3, 7, 17))
+
+
+@attrs.frozen(slots=False)
+class Step(Shape):
+    """From 0 up to `height`, passing half of it at `center`; the other way for a negative `rate`.
+
+    A subclass writes `rise`, from 0 to 1 and symmetric about 0, and states its `rise_width`.
+    """
+
+    rise: ClassVar[Any]
+    rise_width: ClassVar[float]  # from 10% to 90%
+    linear: ClassVar = ("height",)
+    detail: ClassVar = 1
+
+    def curve(self, x: Any, height: Any, center: Any, rate: Any) -> Any:
+        return height * self.rise((x - center) * rate)
+
+    def quantities(self, values: pf.Values) -> dict[str, Any]:
+        return {"width": self.rise_width / abs(values["rate"])}
+
+    def search(self, curves: Curves) -> list[Columns]:
+        x = curves.x
+        ranks = np.linspace(0, 1, len(x))
+        centers = np.interp(_PLACES, ranks, x)
+        widths = np.interp(_PLACES + _SHARES / 2, ranks, x)
+        widths -= np.interp(_PLACES - _SHARES / 2, ranks, x)
+        rates = self.rise_width / np.where(widths > 0, widths, _SHARES * curves.span)
+        rising = self.rise((x - centers[:, None]) * rates[:, None])
+        scores = curves.scores(np.concatenate([rising, 1 - rising]))
+        scores[:, : len(rates)] *= 1 + 1e-6  # on a background both ways fit alike: keep rate > 0
+        is_falling, best = np.divmod(scores.argmax(axis=1)[:, None], len(rates))
+        return [{"center": centers[best], "rate": rates[best] * (1 - 2 * is_falling)}]
+
+    def scales(self, values: Columns, curves: Curves) -> Columns:
+        return {"center": 0.5 * self.rise_width / np.abs(values["rate"])}

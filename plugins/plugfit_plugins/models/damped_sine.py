@@ -1,0 +1,51 @@
+"""A sine wave that dies away, or grows."""
+
+import math
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+
+from ..kit.shapes import Anchored, Columns, Curves
+from ..kit.shapes.periodogram import Periodogram, phase_of
+from ..kit.shapes.rates import growth_rate
+from .sine import Sine
+
+_DECAYS = (-4.0, 0.0, 3.0, 9.0, 27.0)  # e-foldings across the data, of the envelopes that are tried
+
+
+@attrs.frozen
+class DampedSine(Sine):
+    """amplitude·exp(-u/tau)·sin(2π·frequency·u + phase), where u = x - origin."""
+
+    at_origin: ClassVar = ("amplitude", "phase")
+    reach: ClassVar = Anchored.reach
+
+    def curve(  # type: ignore[override]
+        self, x: Any, amplitude: Any, frequency: Any, phase: Any, tau: Any
+    ) -> Any:
+        envelope = amplitude * np.exp(self.since_origin(x) * (-1 / tau))
+        return envelope * np.sin(self.angle(x, frequency) + phase)
+
+    def quantities(self, values: pf.Values) -> dict[str, Any]:
+        tau = values["tau"]
+        quality = math.pi * values["frequency"] * tau
+        return super().quantities(values) | {"half_life": math.log(2) * tau, "quality": quality}
+
+    def search(self, curves: Curves) -> list[Columns]:
+        x, periodogram = curves.x, Periodogram(curves.x)
+        envelopes = np.exp(np.outer(_DECAYS, (x[0] - x) / curves.span))
+        found = np.array([periodogram.strongest(curves.times(each)) for each in envelopes])
+        best = found[:, 1, :, 0].argmax(axis=0)
+        frequency = found[best, 0, np.arange(len(curves))]
+        angle = self.angle(x, frequency)
+        phase = phase_of(curves.times(envelopes[best]), angle)
+        rate = growth_rate(curves.times(np.sin(angle + phase)), x)
+        return [{"frequency": frequency, "phase": phase, "tau": -1 / rate}]
+
+
+@pf.hookimpl
+def plugfit_models() -> dict[str, type]:
+    return {"damped-sine": DampedSine}

@@ -1,0 +1,33 @@
+"""Exponential decay or growth."""
+
+import math
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+
+from ..kit.shapes import Anchored, Columns, Curves
+from ..kit.shapes.rates import growth_rate
+
+
+@attrs.frozen
+class Exponential(Anchored):
+    """amplitude·exp(-(x - origin)/tau). Growth has a negative tau."""
+
+    linear: ClassVar = ("amplitude",)
+
+    def curve(self, x: Any, amplitude: Any, tau: Any) -> Any:
+        return amplitude * np.exp(self.since_origin(x) * (-1 / tau))
+
+    def quantities(self, values: pf.Values) -> dict[str, Any]:
+        return {"rate": 1 / values["tau"], "half_life": math.log(2) * values["tau"]}
+
+    def search(self, curves: Curves) -> list[Columns]:
+        return [{"tau": -1 / growth_rate(curves, curves.x)}]
+
+
+@pf.hookimpl
+def plugfit_models() -> dict[str, type]:
+    return {"exponential": Exponential}

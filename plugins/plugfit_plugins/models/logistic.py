@@ -1,0 +1,27 @@
+"""The logistic step."""
+
+import math
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+
+from ..kit.shapes import Step
+
+
+@attrs.frozen
+class Logistic(Step):
+    """height/(1 + exp(-rate·(x - center)))."""
+
+    rise_width: ClassVar = 2 * math.log(9)
+
+    def rise(self, z: Any) -> Any:
+        # Far down the step exp would overflow, and its derivative would not be a number.
+        return 1 / (1 + np.exp(np.minimum(-z, 300.0)))
+
+
+@pf.hookimpl
+def plugfit_models() -> dict[str, type]:
+    return {"logistic": Logistic}

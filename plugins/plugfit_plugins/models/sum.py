@@ -1,0 +1,76 @@
+"""The sum of models."""
+
+import functools
+import operator
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+
+from ..kit.shapes import Columns, Curves, Shape
+from ..kit.shapes.composite import Composite
+from ..kit.shapes.separable import estimate
+
+_ORDERED_BY = ("center", "center_x", "frequency", "tau", "exponent")
+
+
+@attrs.frozen
+class Sum(Composite):
+    """Adds its parts. Parts of one kind start in rising order of center, frequency or tau."""
+
+    @cached_property
+    def linear(self) -> tuple[str, ...]:
+        return tuple(name for part in self.parts for name in part.amplitudes)
+
+    def curve(self, x: Any, /, **values: Any) -> Any:
+        return functools.reduce(operator.add, (part.at(x, values) for part in self.parts))
+
+    def components(self, x: Any, /, **values: Any) -> dict[str, Any]:
+        """Each part's curve, by its prefix or else its kind."""
+        x, own = np.array(x, float) if type(x) is list else x, self.own(values)
+        curves = np.broadcast_arrays(*(part.at(x, own) for part in self.parts))
+        return {label: curve.copy() for label, curve in zip(self.labels, curves, strict=True)}
+
+    def search(self, curves: Curves) -> list[Columns]:
+        found = self._known(self.parts, curves)
+        return [{name: column for name, column in found.items() if name not in self.linear}]
+
+    def estimate(self, curves: Curves) -> Columns:
+        if not self.is_opaque:
+            return self.prefixed(self._known(self.parts, curves))
+        known = [part for part in self.parts if not part.is_opaque]
+        # Unless a part of its own does that, a line stands in for what cannot be searched for.
+        has_background = any(len(part.linear) == len(part.names) for part in known)
+        terms = [] if has_background else [1.0, *np.atleast_2d(curves.x)]
+        values = self._known(known, curves.beside(terms))
+        found = sum(curves.gain * part.at(curves.x, values) for part in known)
+        rest = attrs.evolve(curves, target=curves.target - found)
+        for part in self.parts:
+            values |= part.estimate(rest) if part.is_opaque else {}
+        return self.prefixed(values)
+
+    @staticmethod
+    def _known(parts: Sequence[Shape], curves: Curves) -> Columns:
+        values = estimate(parts, curves)
+        for kind in {type(part) for part in parts}:
+            alike = [part for part in parts if type(part) is kind]
+            keys = [name for name in _ORDERED_BY if name in alike[0].names]
+            if keys and len(alike) > 1 and len({attrs.evolve(p, prefix="") for p in alike}) == 1:
+                order = np.argsort([values[part.prefix + keys[0]] for part in alike], axis=0)
+                for name in alike[0].names:
+                    own = [part.prefix + name for part in alike]
+                    columns = np.take_along_axis(np.array([values[n] for n in own]), order, 0)
+                    values |= zip(own, columns, strict=True)
+        return values
+
+    def __str__(self) -> str:
+        return self.text("+")
+
+
+@pf.hookimpl
+def plugfit_models() -> dict[str, type]:
+    return {"sum": Sum}
