@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from .verdict import Verdicts
 
 _LADDER = 0.25 ** np.arange(8)
-_BARE_UNIT = 1e-6  # a bare cost's "error" is this share of its rise over a natural step
+_BARE_UNIT = 1e-5
 
 
 def _rises(cost: Cost, points: Floats, moves: Floats, sets: Ints, base: Floats) -> Floats:
@@ -28,12 +29,19 @@ def _rises(cost: Cost, points: Floats, moves: Floats, sets: Ints, base: Floats) 
     return costs.reshape(moves.shape[:2]) - base[:, None]
 
 
-def yardstick(cost: Cost, point: Floats, value: float, scale: Floats) -> tuple[Floats, float]:
-    """Natural steps at the point, and a change in a bare cost that is small beside theirs."""
+def bare_unit(rise: float, fall: float = math.inf) -> float:
+    """What stands in for an error in a bare cost: a small share of its rise over a natural step,
+    or of its fall since the start if that is less."""
+    return _BARE_UNIT * max(min(rise, fall), 0.0)
+
+
+def yardstick(
+    cost: Cost, point: Floats, value: float, start: tuple[Floats, float]
+) -> tuple[Floats, float]:
+    """A bare cost's natural steps and unit at the point, given its steps and value at the start."""
     _, lower, upper = cost.parameters.table
-    steps, _, rises = natural_steps(cost.evaluator.costs, point, value, lower, upper, 0.0, scale)
-    rises = rises[np.isfinite(rises) & (rises > 0)]
-    return steps, _BARE_UNIT * float(np.exp(np.log(rises).mean())) if len(rises) else 0.0
+    natural = natural_steps(cost.evaluator.costs, point, value, lower, upper, 0.0, start[0])
+    return natural.steps, bare_unit(natural.typical_rise, start[1] - value)
 
 
 def check_parabola(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:

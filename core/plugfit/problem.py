@@ -8,12 +8,18 @@ from typing import Any
 import numpy as np
 
 from .cost import Cost
-from .engine import FIRST_SET, PlainSum, natural_steps
-from .engine.jit import Floats, In1, In2, Ints, Out1, kernel
+from .engine import EPSILON, FIRST_SET, PlainSum, natural_steps
+from .engine.jit import Floats, In1, In2, Ints, IntsIn1, IntsIn2, Out1, kernel
+from .engine.memory import borrow, give_back
+from .engine.portal import run_tape
+from .engine.steps import Natural
 from .errors import InputError
 from .ledger import Ledger
+from .probes import bare_unit
 from .strategy import run
 from .verdict import Verdicts, judge
+
+_NO_GRADIENT = np.zeros(0)
 
 
 @kernel
@@ -38,6 +44,32 @@ def _lowest(costs: In1) -> int:
     return best
 
 
+@kernel
+def _run_one(
+    address: int,
+    code: IntsIn2,
+    links: IntsIn1,
+    constants: In1,
+    sets: IntsIn1,
+    table: In2,
+    x: In1,
+    gradient: Out1,
+) -> float:
+    """One point's cost, and its gradient if the tape is that one: inf and NaN outside the bounds."""
+    point, out, inside = borrow((1, len(x))), borrow((1, 1, len(gradient) + 1)), True
+    for j in range(len(x)):
+        point[0, j] = x[j]
+        inside &= table[1, j] <= x[j] <= table[2, j]
+    if inside:
+        run_tape(address, code, links, constants, point, sets, out)
+    for j in range(len(gradient)):
+        gradient[j] = out[0, 0, j] if inside else math.nan
+    cost = out[0, 0, len(gradient)] if inside else math.inf
+    give_back(point)
+    give_back(out)
+    return cost
+
+
 class Problem:
     """One cost to minimise, from one start or many; or one model for many data sets.
 
@@ -56,6 +88,7 @@ class Problem:
     """
 
     _judged: tuple[bytes, Verdicts] | None = None
+    _origin: "Problem | None" = None  # the problem that this one restarts
 
     def __init__(
         self, cost: Cost, ledger: Ledger, starts: Floats | None = None, sets: Ints = FIRST_SET
@@ -92,14 +125,35 @@ class Problem:
         return bool(np.isfinite(self._table[1:]).any())
 
     @cached_property
+    def _start_cost(self) -> float:
+        return self.cost(self.starts[0])
+
+    @cached_property
+    def _natural(self) -> Natural:
+        unit = float(self._cost.kind != "cost" and not self._cost.scaled)
+        known = vars(self._origin or self).get("_natural")
+        cost, first = self._start_cost, known and known.steps
+        found = natural_steps(self.costs, self.start, cost, self.lower, self.upper, unit, first)
+        if isinstance(self._evaluator, PlainSum):
+            self._evaluator.adopt(found, self.start, cost)
+        return found.shortened(max(unit, 1e8 * EPSILON * abs(cost)))
+
+    @cached_property
     def scale(self) -> Floats:
         """A natural step for each parameter: the cost changes clearly, and nearly as a parabola."""
-        start, unit = self.start, float(self._cost.kind != "cost" and not self._cost.scaled)
-        found = natural_steps(self.costs, start, self.cost(start), self.lower, self.upper, unit)
-        if isinstance(self._evaluator, PlainSum):
-            self._evaluator.natural = found
-        found[0].setflags(write=False)
-        return found[0]
+        self._natural.steps.setflags(write=False)
+        return self._natural.steps
+
+    @cached_property
+    def inverse_curvatures(self) -> Floats:
+        """About 1/(∂²cost/∂x²) for each parameter at the start, but always finite and positive."""
+        steps, rises, _, curvatures = self._natural
+        rises = np.where(rises > 0, rises, self._typical_rise or 1.0)
+        return 1 / np.maximum(np.abs(curvatures), np.where(curvatures, 0.05, 1) * rises / steps**2)
+
+    @cached_property
+    def _typical_rise(self) -> float:
+        return self._natural.typical_rise
 
     @property
     def objective(self) -> Any:
@@ -124,14 +178,23 @@ class Problem:
         """(cap, n): one error is worth a rise of min(cap, cost/n), or of cap if n is 0."""
         cost = self._cost
         if cost.kind == "cost":
-            return 0.0, 0.0
+            return bare_unit(self._typical_rise), 0.0
         is_chi2 = cost.has_residuals and cost.evaluator is cost.parts[0].evaluator
         return math.inf if cost.scaled else 1.0, float(max(cost.count - cost.k, 1) * is_chi2)
 
     def unit(self, cost: float) -> float:
         """The rise in cost that one error is worth, near this cost; 0 for a cost with no errors."""
+        if self._cost.kind == "cost":
+            return 0.0
         cap, count = self.unit_rule
         return min(cap, cost / count) if count else cap
+
+    def resolution(self, cost: float) -> float:
+        """The rise in cost that tolerances are measured by: `unit`, or the verdict's stand-in."""
+        if self._cost.kind == "cost":
+            origin = self._origin or self
+            return bare_unit(origin._typical_rise, origin._start_cost - cost)
+        return self.unit(cost) if self._cost.scaled else 1.0
 
     def values(self, x: Floats) -> dict[str, Any]:
         """Every parameter by name."""
@@ -200,7 +263,33 @@ class Problem:
         self._see(points, costs)
         return costs
 
+    @cached_property
+    def _cost_tape(self) -> tuple[Any, ...] | None:
+        tape = self._evaluator.tape("costs")
+        return tape and tape[0]
+
+    @cached_property
+    def _gradient_tape(self) -> tuple[Any, ...] | None:
+        tape = self._evaluator.tape("gradients")
+        return tape and tape[0]
+
+    def _run_directly(self, tape: tuple[Any, ...], x: Floats, gradient: Floats) -> float:
+        """The short way for one point: serial optimizers spend most of their time here."""
+        x, ledger = np.ascontiguousarray(x, float), self._ledger
+        if x.shape != (len(self.names),):
+            (x,) = self._many(np.atleast_2d(x))
+        if ledger.spent + 1 > ledger.budget:
+            raise ledger.halt("budget")
+        ledger.spent += 1
+        address, code, links, constants = tape
+        cost = _run_one(address, code, links, constants, self._sets, self._table, x, gradient)
+        if cost < ledger.best_cost and self._is_single:
+            ledger.improve(x, cost)
+        return cost
+
     def cost(self, x: Floats) -> float:
+        if tape := self._cost_tape:
+            return self._run_directly(tape, x, _NO_GRADIENT)
         return self.costs(np.array(x, float, ndmin=2)).item()
 
     def _inside(self, points: Any) -> Floats:
@@ -222,6 +311,9 @@ class Problem:
 
     def cost_and_gradient(self, x: Floats) -> tuple[float, Floats]:
         """Both for the price of the gradient. Outside the bounds: inf, and NaN."""
+        if tape := self._gradient_tape:
+            gradient = np.empty(len(self.names))
+            return self._run_directly(tape, x, gradient), gradient
         points = self._many(np.array(x, float, ndmin=2))
         if (self.is_bounded or not self.compiled) and _mark_outside(
             points, self._table, np.empty(1)
@@ -324,35 +416,41 @@ class Problem:
 
     def judge(self, points: Any) -> Verdicts:
         """The core's verdict on one point for each start. It is outside the budget."""
+        if self._origin is not None and self._is_single:
+            return self._origin.judge(points)
         points = self._many(points)
         key, judged = points.tobytes(), self._judged
         if judged is not None and judged[0] == key:
             return judged[1]
         points, sets = points.copy(), self._sets
         if judged is None or len(points) == 1 or judged[1].points.shape != points.shape:
-            verdicts = judge(self._cost, points, sets, self._free_scale, self._ledger.constraint)
+            verdicts = judge(self._cost, points, sets, self._at_start, self._ledger.constraint)
         else:
             rows = np.flatnonzero((points != judged[1].points).any(axis=1))
-            some = judge(self._cost, points[rows], self._sets_of(rows, len(rows)), self._free_scale)
+            some = judge(self._cost, points[rows], self._sets_of(rows, len(rows)), self._at_start)
             verdicts = judged[1].updated(rows, some)
         self._judged = (key, verdicts)
         return verdicts
 
-    def _free_scale(self) -> Floats:
-        if "scale" not in self.__dict__:
+    def _at_start(self) -> tuple[Floats, float]:
+        """The natural steps and the cost at the start, found outside the budget if need be."""
+        if "_natural" not in self.__dict__:
             free = Problem(
                 self._cost, Ledger(self._cost.parameters, math.inf), self.starts, self._sets
             )
-            self.scale = free.scale
-        return self.scale
+            self._natural, self._start_cost = free._natural, free._start_cost
+        return self.scale, self._start_cost
 
     def restart(self, starts: Any, rows: Ints | None = None) -> "Problem":
         """The same problem, and the same budget, from other starts (moved inside the bounds)."""
         starts = self._many(np.clip(np.array(starts, float, ndmin=2), self.lower, self.upper))
         twin = object.__new__(Problem)
-        twin.__dict__.update(self.__dict__, starts=starts, _judged=None)
+        twin.__dict__.update(
+            self.__dict__, starts=starts, _judged=None, _origin=self._origin or self
+        )
         twin._sets = self._sets_of(rows, len(starts))
-        twin.__dict__.pop("scale", None)
+        for name in "scale", "inverse_curvatures", "_natural", "_start_cost", "_typical_rise":
+            twin.__dict__.pop(name, None)
         return twin
 
     def thinned(self) -> "Problem | None":
@@ -379,7 +477,8 @@ class Problem:
 
         `normals(x)` gives the gradients of those that bind at x, with shape (count, k).
         """
-        self._ledger.constraint, self._judged = normals, None
+        self._ledger.constraint = normals
+        self._judged = (self._origin or self)._judged = None
 
     def keep(self, name: str, value: Any) -> None:
         """Store something in `Result.details`."""

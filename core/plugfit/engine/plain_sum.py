@@ -8,7 +8,7 @@ import numpy as np
 from .evaluator import EPSILON, FIRST_SET
 from .jit import Floats, Ints
 from .plain import Plain, moved
-from .steps import natural_steps, parabola
+from .steps import Natural, natural_steps, parabola
 
 
 class PlainSum(Plain):
@@ -16,7 +16,7 @@ class PlainSum(Plain):
 
     squared = False
     unit = 1.0
-    natural: tuple[Floats, ...] | None = None  # as from `natural_steps`
+    _natural: Natural | None = None
     _steps: Floats | None = None
     _central = False
 
@@ -27,10 +27,21 @@ class PlainSum(Plain):
     def _cost(self, x: Floats) -> float:
         return self._total(self._call(x))
 
-    def _natural_at(self, x: Floats, cost: float) -> tuple[Floats, ...]:
-        if self.natural is None:
-            self.natural = natural_steps(self.costs, x, cost, self._lower, self._upper, self.unit)
-        return self.natural
+    def adopt(self, natural: Natural, x: Floats, cost: float) -> None:
+        """Take the steps of the differences from those that were found at x."""
+        self._natural, self._steps = (
+            natural.shortened(max(self.unit, 1e8 * EPSILON * abs(cost))),
+            None,
+        )
+        self.remember(x, np.array([cost]))
+
+    def _natural_at(self, x: Floats, cost: float) -> Natural:
+        if self._natural is None:
+            self.adopt(
+                natural_steps(self.costs, x, cost, self._lower, self._upper, self.unit), x, cost
+            )
+        assert self._natural is not None
+        return self._natural
 
     def _axis(self, x: Floats, cost: float, j: int) -> tuple[Any, ...]:
         """Slope, curvature, the two offsets and their rises, over a step well clear of rounding."""
@@ -61,7 +72,7 @@ class PlainSum(Plain):
 
     def _gradient(self, x: Floats, cost: float) -> Floats:
         if not self._central:
-            steps, curvatures, _ = self._natural_at(x, cost)
+            steps, _, _, curvatures = self._natural_at(x, cost)
             best = np.fmin(2 * np.sqrt(EPSILON * abs(cost) / np.abs(curvatures)), 1e-4 * steps)
             offsets = self._forward(x, np.maximum(best, 1e-8 * steps))
             rises = [self._cost(moved(x, j, offset)) - cost for j, offset in enumerate(offsets)]

@@ -1,6 +1,8 @@
 """Find a natural step for each parameter from the cost alone, whatever the units or offsets."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Generator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,14 +11,103 @@ from .jit import Floats
 
 _FACTOR = 8.0
 _ROUNDS = 40
-_CENTRED, _ONE_SIDED = (-1.0, 1.0, 0.5), (0.5, 1.0, 0.25)
 
 
-def parabola(a: Floats, b: Floats, rise_a: Floats, rise_b: Floats) -> tuple[Floats, Floats]:
+class Axis(NamedTuple):
+    """The cost along one parameter. The derivatives are 0 where no parabola fits."""
+
+    step: float
+    rise: float = 0.0  # the largest change in cost within the step
+    slope: float = 0.0
+    curvature: float = 0.0
+
+
+class Natural(NamedTuple):
+    """The fields of `Axis`, for all the parameters."""
+
+    steps: Floats
+    rises: Floats
+    slopes: Floats
+    curvatures: Floats
+
+    @property
+    def typical_rise(self) -> float:
+        logs = [math.log(rise) for rise in self.rises.tolist() if 0 < rise < math.inf]
+        return math.exp(sum(logs) / len(logs)) if logs else 0.0
+
+    def shortened(self, least_rise: float) -> "Natural":
+        """In a bowl, no step need climb further than the whole way down, or than `least_rise`."""
+        convex = self.curvatures > 0
+        if not convex.any():
+            return self
+        slopes, curvatures = self.slopes[convex], self.curvatures[convex]
+        fall = max(slopes.dot(slopes / curvatures), least_rise, self.rises[~convex].sum())
+        if not fall > 1e-24 * self.rises.max():  # the very bottom, which gives no length
+            return self
+        steps, rises = self.steps.copy(), self.rises.copy()
+        steps[convex] = np.minimum(steps[convex], np.sqrt(2 * fall / curvatures))
+        rises[convex] = np.minimum(rises[convex], 2 * fall)
+        return Natural(steps, rises, self.slopes, self.curvatures)
+
+
+def parabola(a: float, b: float, rise_a: float, rise_b: float) -> tuple[float, float]:
     """The first and second derivative at 0, from the rises at the offsets a and b."""
     slope_a, slope_b = rise_a / a, rise_b / b
     second = 2 * (slope_b - slope_a) / (b - a)
     return slope_a - 0.5 * a * second, second
+
+
+def _search(
+    at: float, low: float, high: float, step: float, cost: float, unit: float, is_guess: bool
+) -> Generator[list[float], list[float], Axis]:
+    """Yields three values of one parameter at a time, and is sent the rises in cost there."""
+    longest, shortest = 0.5 * max(high - at, at - low), 1e3 * EPSILON * abs(at)
+    step = min(max(step, shortest), longest)
+    best, went, kinks, last_rise, last_misfit = Axis(step), 0, 0, math.nan, math.nan
+    for _ in range(_ROUNDS):
+        signed = step if at + step <= high else -step
+        shares = (-1, 1, 0.5) if low <= at - step and at + step <= high else (0.5, 1, 0.25)
+        values = [at + share * signed for share in shares]
+        a, b, c = (value - at for value in values)
+        if not (a and b != a):
+            break
+        rises = yield values
+        rise = max(map(abs, rises))
+        is_blind, misfit = rise <= 1e4 * EPSILON * abs(cost), math.nan
+        if not is_blind and rise < math.inf:
+            slope, curvature = parabola(a, b, rises[0], rises[1])
+            misfit = abs(c * (slope + 0.5 * c * curvature) - rises[2]) / rise
+
+        if is_blind:
+            if went < 0 or step >= longest or step > 1e40 * best.step:
+                break
+            went, factor = 1, _FACTOR**2
+        elif misfit < 0.05:
+            best = Axis(step, rise, slope, curvature)
+            is_straight = abs(slope) > 30 * step * abs(curvature)
+            is_slight = rise < unit or (is_guess and rise < 0.1 * abs(cost))
+            if not (is_straight and is_slight and went >= 0 and step * _FACTOR <= longest):
+                break
+            went, factor = 1, _FACTOR
+        elif went > 0:
+            if not best.rise and rise < math.inf:
+                best = Axis(step, rise)
+            break
+        else:
+            if not best.rise and not went and rise < math.inf:
+                best = Axis(step, rise)
+            # A kink looks the same at every scale. So does a bowl from afar, hence a guess goes on.
+            is_kink = abs(misfit - last_misfit) < 0.01 and last_rise > 2 * rise
+            if is_kink and not kinks:
+                best = Axis(step * _FACTOR, last_rise)
+            kinks += is_kink
+            if (kinks and not is_guess) or kinks > 10:
+                break
+            went, factor = -1, _FACTOR ** -(1 + (is_kink or rise == math.inf))
+            if step * factor < shortest:
+                break
+        step, last_rise, last_misfit = min(step * factor, longest), rise, misfit
+    return best
 
 
 def natural_steps(
@@ -27,58 +118,32 @@ def natural_steps(
     upper: Floats,
     unit: float,
     first: Floats | None = None,
-) -> tuple[Floats, Floats, Floats]:
-    """Steps over which the cost changes clearly yet stays near a parabola; its curvatures and rises.
+) -> Natural:
+    """Steps over which the cost changes clearly, yet stays near a parabola.
 
     The search starts at `first`, or a tenth of each value. `unit` is a change in cost that
     matters, or 0 if unknown.
     """
-    room = np.maximum(upper - x, x - lower)
-    steps = np.minimum(
-        np.where(x == 0, 0.1, 0.1 * np.abs(x)) if first is None else first, 0.5 * room
-    )
-    kept = steps.copy()
-    slopes, curvatures, heights, last_rise, last_misfit, direction = np.zeros((6, len(x)))
-    live = np.arange(len(x))
-    for _ in range(_ROUNDS):
-        if not len(live):
+    at, cost = x.tolist(), float(cost)
+    steps = [0.1 * abs(value) or 0.1 for value in at] if first is None else first.tolist()
+    searches = [
+        _search(value, low, high, step, cost, unit, first is None)
+        for value, low, high, step in zip(at, lower.tolist(), upper.tolist(), steps, strict=True)
+    ]
+    axes = [Axis(step) for step in steps]
+    answers: dict[int, list[float] | None] = dict.fromkeys(range(len(at) * math.isfinite(cost)))
+    while answers:
+        asked = {}
+        for j, rises in answers.items():
+            try:
+                asked[j] = next(searches[j]) if rises is None else searches[j].send(rises)
+            except StopIteration as end:
+                axes[j] = end.value
+        if not asked:
             break
-        h, at, went = steps[live], x[live], direction[live]
-        centred = (at - h >= lower[live]) & (at + h <= upper[live])
-        signed = np.where(centred | (at + h <= upper[live]), h, -h)
-        offsets = np.where(centred[:, None], _CENTRED, _ONE_SIDED) * signed[:, None]
-        trials = np.tile(x, (len(live), 3, 1))
-        trials[np.arange(len(live)), :, live] += offsets
-        rises = costs(trials.reshape(-1, len(x))).reshape(-1, 3) - cost
-        (a, b, c), rise = offsets.T, np.abs(rises).max(axis=1)
-        slope, curvature = parabola(a, b, rises[:, 0], rises[:, 1])
-        misfit = np.abs(c * (slope + 0.5 * c * curvature) - rises[:, 2]) / rise
-
-        blind = rise <= 1e4 * EPSILON * abs(cost)
-        fits = (misfit < 0.05) & ~blind
-        # A kink looks the same at every scale, so shrinking further would gain nothing.
-        shrunk = last_rise[live] / rise
-        kink = (
-            (went < 0) & (np.abs(misfit - last_misfit[live]) < 0.01) & (shrunk > 2) & (shrunk < 1e4)
-        )
-        short = blind | (fits & (np.abs(slope) > 30 * h * np.abs(curvature)))
-        short &= blind | (rise < 0.1 * abs(cost)) | (rise < unit)
-        grow = short & (went >= 0) & (h * _FACTOR <= 0.5 * room[live])
-        shrink = ~fits & ~blind & ~kink & (went <= 0) & (h > 1e3 * EPSILON * np.abs(at))
-
-        take = fits | ((went > 0) & ~blind & np.isfinite(rise) & np.isnan(last_misfit[live]))
-        kept[live] = np.where(take, h, np.where(kink, h * _FACTOR, kept[live]))
-        heights[live] = np.where(take, rise, np.where(kink, last_rise[live], heights[live]))
-        slopes[live[fits]], curvatures[live[fits]] = slope[fits], curvature[fits]
-        last_rise[live], last_misfit[live] = rise, np.where(blind, np.nan, misfit)
-        direction[live] = np.where(grow, 1, -1)
-        steps[live] = np.where(grow, h * _FACTOR ** (1 + blind), h / _FACTOR)
-        steps[live] = np.minimum(steps[live], 0.5 * room[live])
-        live = live[grow | shrink]
-
-    # In a bowl, no step need climb further than the whole way down.
-    convex = curvatures > 0
-    fall = max(np.sum(slopes[convex] ** 2 / curvatures[convex]), unit, 1e8 * EPSILON * abs(cost))
-    if unit or fall > 1e-6 * np.max(curvatures * kept**2, initial=0):
-        kept[convex] = np.minimum(kept[convex], np.sqrt(2 * fall / curvatures[convex]))
-    return kept, curvatures, heights
+        trials = np.full((len(asked), 3, len(at)), x)
+        for row, (j, values) in enumerate(asked.items()):
+            trials[row, :, j] = values
+        found = (costs(trials.reshape(-1, len(at))) - cost).reshape(-1, 3)
+        answers = dict(zip(asked, found.tolist(), strict=True))
+    return Natural(*np.array(axes).reshape(-1, 4).T.copy())

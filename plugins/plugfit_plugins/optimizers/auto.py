@@ -16,6 +16,12 @@ _RETRY_STEPS = 150
 _LARGE = 20_000  # data points, above which a misfit alone is not worth a search
 
 
+def _named_by(objective: Any) -> Any:
+    if (members := getattr(objective, "members", None)) is None:
+        return getattr(objective, "optimizer", None)
+    return next(filter(None, (_named_by(member.objective) for member in members)), None)
+
+
 @attrs.frozen
 class Auto(descent.Lockstep):
     """Runs `linear` or `lm` on residuals, and otherwise `newton`, `bfgs` or `simplex`.
@@ -35,7 +41,11 @@ class Auto(descent.Lockstep):
         return name if self.tolerance is None else {"name": name, "tolerance": self.tolerance}
 
     def minimize_many(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
-        is_linear = len(problem.linear) == len(problem.names) and problem.has_residuals
+        if named := _named_by(problem.objective):
+            return problem.run(self._tuned(named), rng)
+        if not problem.has_residuals:
+            return self._general(problem, rng)
+        is_linear = len(problem.linear) == len(problem.names)
         first = problem
         if problem.points > _LARGE and not is_linear and (thin := problem.thinned()):
             near = descent.descend(thin, tolerance=0.1, steps=_RETRY_STEPS)
@@ -54,6 +64,16 @@ class Auto(descent.Lockstep):
         rows = np.flatnonzero(poor & np.isfinite(verdicts.costs))
         if len(rows):
             best[rows] = self._second_attempt(problem, rows, verdicts, rng)
+        return best
+
+    def _general(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
+        first, *others = ("newton", "bfgs", "simplex") if problem.compiled else ("bfgs", "simplex")
+        best = problem.run(self._tuned(first), rng)
+        for name in others:
+            verdicts = problem.judge(best)
+            rows = np.flatnonzero(~verdicts.converged & np.isfinite(verdicts.costs))
+            if len(rows):
+                best[rows] = problem.restart(best[rows], rows).run(self._tuned(name), rng)
         return best
 
     def _second_attempt(

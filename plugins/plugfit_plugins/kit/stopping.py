@@ -1,0 +1,83 @@
+"""When a local search stops, and when it has to start again."""
+
+import collections
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+import plugfit as pf
+from plugfit.kernels import EPSILON, Floats
+
+from . import line_search
+
+_ATTEMPTS = 30
+_CONVERGED = 0.01  # errors, as in the core's verdict
+
+
+class Stop:
+    """The stopping rule, in errors of the parameters and so in no one's units.
+
+    Attributes:
+        steps: those that are left. A search asks `allows_step` before each.
+    """
+
+    def __init__(self, problem: pf.Problem, tolerance: float, steps: int) -> None:
+        self._problem, self._share, self.steps = problem, tolerance**2, steps
+        self._ceiling = math.inf
+        self._costs: collections.deque[float] = collections.deque()
+
+    def negligible(self, cost: float) -> float:
+        """A fall from this cost that is within the tolerance, or lost in rounding."""
+        wanted = min(self._share * self._problem.resolution(cost), self._ceiling)
+        return wanted + 4 * EPSILON * abs(cost)
+
+    def allows_step(self) -> bool:
+        self.steps -= 1
+        return self.steps >= 0
+
+    def has_stalled(self, cost: float, window: int) -> bool:
+        """Takes the cost after each step: whether the latest `window` steps gained nothing."""
+        self._costs.append(cost)
+        if len(self._costs) <= window:
+            return False
+        return self._costs.popleft() - cost <= self.negligible(cost)
+
+    def renew(self, unit: float) -> None:
+        """Begin another attempt, at a place where one error is worth `unit`."""
+        self._ceiling = min(self._ceiling / 10, self._share * unit)
+        self._costs.clear()
+
+
+Search = Callable[[pf.Problem, Stop], Floats]
+
+
+def until_converged(problem: pf.Problem, search: Search, tolerance: float, steps: int) -> Floats:
+    """Run a search, and again from its end for as long as the verdict is bad and that helps.
+
+    This is what mends a collapsed simplex, a stale Hessian, coarse differences and a saddle.
+    """
+    stop, here, last_cost = Stop(problem, tolerance, steps), problem, math.inf
+    for attempt in range(_ATTEMPTS):
+        x = search(here, stop)
+        if stop.steps < 0:
+            break
+        verdicts = problem.judge(x[None])
+        cost, unit = verdicts.costs.item(), verdicts.units.item()
+        is_near = verdicts.distances.item() ** 2 <= tolerance**2 * unit
+        if verdicts.converged.item():
+            # The search may have measured its tolerance far away, by a much coarser unit.
+            if is_near or attempt or problem.resolution(cost) <= 100 * unit:
+                break
+        elif not math.isfinite(cost) or (is_near and tolerance > _CONVERGED):
+            break
+        stop.renew(unit)
+        if last_cost - cost <= _CONVERGED**2 * unit or (is_near and not attempt):
+            way = np.nan_to_num(verdicts.directions[0], posinf=0, neginf=0)
+            x, lower, _ = line_search.brent(problem, x, cost, way, stop.negligible(cost))
+            if attempt and cost - lower <= stop.negligible(cost):
+                break
+        if attempt or not verdicts.converged.item():
+            problem.sharpen()
+        here, last_cost = problem.restart(x), cost
+    return x
