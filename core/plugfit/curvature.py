@@ -113,6 +113,19 @@ def _newton(whole: Out2, factor: Out2, inverse: Out2, step: Out1, direction: Out
     return math.sqrt(distance) if distance >= 0.0 else -1.0
 
 
+@helper
+def _falls_where_flat(expansion: Out2, norms: Out1, unit: float, direction: Out1, k: int) -> bool:
+    """Whether parameters that have no slope curve downhill. If so, add a way down."""
+    for gap in range(k):
+        for j in range(k - gap):
+            bend = expansion[k + 1 + j, j + gap]
+            if max(norms[j], norms[j + gap]) == 0.0 and (bend < 0.0 or (gap > 0 and bend > 0.0)):
+                direction[j] = math.sqrt(unit / abs(bend))
+                direction[j + gap] = -math.copysign(direction[j], bend)
+                return True
+    return False
+
+
 @kernel
 def examine(
     expansions: Out3, points: In2, table: In2, settings: In1, out: Out3, doubts: IntsOut1
@@ -163,13 +176,9 @@ def examine(
                         found |= FAR
             if norms[j] < 1e-140:
                 marks[j] = int(marks[j]) | NO_EFFECT
-            for m in range(k):
-                if check != check:
+            if check != check:
+                for m in range(k):
                     e[k + 1 + j, m] = 0.0
-                elif max(norms[j], norms[m]) == 0.0 and (
-                    e[k + 1 + j, m] < 0.0 or (m != j and e[k + 1 + j, m] > 0.0)
-                ):
-                    found |= SADDLE
 
         # The first rounds find the distance with the bounds in force, the last the covariance.
         distance, at_bounds = 0.0, True
@@ -212,6 +221,8 @@ def examine(
                 own[k, j] *= math.sqrt(unit)
             distance = math.sqrt(distance)
             found |= FAR if distance > near else SADDLE
+        if distance <= near and _falls_where_flat(e, norms, unit, own[k], k):
+            found |= SADDLE
         found |= FAR * (distance > near) | NO_FREEDOM * (variance != variance)
         doubts[item] = found | TOO_LOW * (cost < settings[4]) | TOO_HIGH * (cost > settings[5])
         own[k + 3, 1], own[k + 3, 2], own[k + 3, 3] = distance, rank, unit

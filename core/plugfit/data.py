@@ -18,21 +18,12 @@ from .arrays import (
     repeated,
 )
 from .engine import Recorder
-from .errors import InputError, rows_where, suggest
+from .errors import InputError, suggest
+from .rows import check_alignment, row_axis, rows_to_drop, take_rows
+from .whitening import as_covariance, whitener
 
 PER_ROW = ("y", "sigma", "sigma_x", "rho")
 _INPUTS = frozenset((*PER_ROW, "covariance", "support", "edges"))
-_RULES: dict[str, tuple[Any, str]] = {
-    "sigma": (
-        lambda v: v > 0,
-        "is zero or negative in {}. Give each point a positive standard deviation",
-    ),
-    "sigma_x": (
-        lambda v: v >= 0,
-        "is negative in {}. Give standard deviations, or 0 for an exact x",
-    ),
-    "rho": (lambda v: abs(v) <= 1, "is outside [-1, 1] in {}. Give correlation coefficients"),
-}
 
 
 class Data:
@@ -82,7 +73,6 @@ class Data:
         fields = self.__dict__
         if sigma_x is rho is covariance is support is None and _fill_quickly(fields, x, y, sigma):
             return
-        given = (x, y, sigma, sigma_x, rho)
         fields["x"] = as_predictors(x)
         if y is not None:
             fields["y"] = as_numbers("y", y)
@@ -91,18 +81,25 @@ class Data:
             if value is not None:
                 fields[name] = self._per_row(name, value)
         if covariance is not None:
-            fields["covariance"] = self._covariance(covariance)
-        _check_alignment(given)
-        if not self._is_sound():
-            self._check_rows(given, nan_policy)
+            if sigma is not None:
+                raise InputError(
+                    "Both sigma and covariance are given. Give one; C + diag(σ²) joins them."
+                )
+            fields["covariance"] = as_covariance(covariance, len(self))
+        originals = dict(zip(PER_ROW, (y, sigma, sigma_x, rho), strict=True))
+        self._screen(named_predictors(x) | originals, nan_policy == "omit")
         if covariance is not None:
-            fields["whitener"] = _whitener(self.covariance)
+            fields["whitener"] = whitener(self.covariance)
         if support is not None:
             fields["support"] = self._support(support)
         self._freeze()
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"Data is immutable; make a new one to change {name}.")
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        self.__dict__.update(fields)
+        self._freeze()
 
     def __len__(self) -> int:
         return math.prod(self.shape)
@@ -125,14 +122,10 @@ class Data:
                 arrays.append(fields[name])
                 seen.append(name)
         for array in arrays:
-            is_input = array.size > 1 and array.dtype.kind == "f" and array.strides[-1]
-            seen.append(
-                array.shape
-                if is_input
-                else (array.shape, array.item(0))
-                if _is_one(array)
-                else object()
-            )
+            if array.size > 1 and array.dtype.kind == "f" and array.strides[-1]:
+                seen.append(array.shape)
+            else:  # a fresh object equals nothing seen before
+                seen.append((array.shape, array.item(0)) if _is_one(array) else object())
         if self.edges or self.covariance is not None:
             seen.append(object())
         return arrays, tuple(seen)
@@ -145,12 +138,12 @@ class Data:
 
     def _settle_shape(self) -> None:
         fields, x, y = self.__dict__, self.x, self.y
-        if y is not None and y.ndim == 2 and 1 in y.shape:
-            fields["y"] = y = y.ravel()
-        if y is None or y.ndim == 1:
-            fields["x"] = x = each_predictor(
-                x, lambda a: a.ravel() if a.ndim == 2 and 1 in a.shape else a
-            )
+        # Beside a flat y, an x of shape (1, n) is a stack of one predictor, to be read as x[0].
+        is_stack = type(x) is np.ndarray and y is not None and x.shape == (1, *y.shape)
+        if y is not None:
+            fields["y"] = y = _flat(y)
+        if (y is None or y.ndim == 1) and not is_stack:
+            fields["x"] = x = each_predictor(x, _flat)
         predictors = named_predictors(x)
         if y is None and not predictors:
             raise InputError("There are no data: x and y are both None.")
@@ -166,7 +159,11 @@ class Data:
                 fields["edges"] = (x[:-1], x[1:])
                 return
         for name, array in predictors.items():
-            if array.ndim and self._row_axis(array) is None and (len(shape) == 1 or array.ndim > 1):
+            if (
+                array.ndim
+                and row_axis(array, shape) is None
+                and (len(shape) == 1 or array.ndim > 1)
+            ):
                 raise self.unequal(name, array.shape)
 
     def unequal(self, name: str, shape: tuple[int, ...]) -> InputError:
@@ -175,32 +172,6 @@ class Data:
         return InputError(
             f"{name} has {word} {theirs}, but {'x' if self.y is None else 'y'} has {word} {mine}. "
             "Give one value for each point."
-        )
-
-    def _row_axis(self, array: Any) -> int | None:
-        """Where the rows lie in a predictor: -1 at its end (or all through), 0 at its start."""
-        shape, own = self.shape, array.shape
-        tail = own[-len(shape) :]
-        if own == (len(self),) or tail == shape:
-            return -1
-        if own[: len(shape)] == shape:
-            return 0
-        fits = len(shape) > 1 and all(
-            a in (1, b) for a, b in zip(tail[::-1], shape[::-1], strict=False)
-        )
-        return -1 if fits else None
-
-    def _rows_last(self, name: str, array: Any) -> Any:
-        """A predictor with all its rows along one last axis."""
-        axis, dims = self._row_axis(array), len(self.shape)
-        if axis is None:
-            raise InputError(f"Rows cannot be dropped: {name} does not have one value for each.")
-        if axis == 0:
-            return np.moveaxis(array.reshape(len(self), *array.shape[dims:]), 0, -1)
-        if array.shape == (len(self),):
-            return array
-        return np.broadcast_to(array, array.shape[:-dims] + self.shape).reshape(
-            *array.shape[:-dims], -1
         )
 
     def _per_row(self, name: str, value: Any) -> Any:
@@ -217,19 +188,6 @@ class Data:
             raise InputError("sigma is a square matrix. Pass a covariance as covariance=.")
         raise self.unequal(name, array.shape)
 
-    def _covariance(self, covariance: Any) -> Any:
-        if self.sigma is not None:
-            raise InputError(
-                "Both sigma and covariance are given. Give one; C + diag(σ²) joins them."
-            )
-        matrix = as_numbers("covariance", covariance)
-        if matrix.shape != (len(self),) * 2 or matrix.dtype.kind == "c":
-            raise InputError(
-                f"covariance has shape {matrix.shape}, but {len(self)} points need a real matrix "
-                f"of shape {(len(self),) * 2}."
-            )
-        return matrix
-
     def _support(self, support: Any) -> tuple[float, float]:
         try:
             low, high = (
@@ -242,64 +200,16 @@ class Data:
             raise InputError(f"support is {support!r}. Give (low, high) with low < high.")
         return low, high
 
-    def _is_sound(self) -> bool:
-        arrays = [*named_predictors(self.x).values(), *([] if self.y is None else [self.y])]
-        if self.sigma_x is not None or self.rho is not None:
-            return False
-        is_positive = self.sigma is None or (_is_finite(self.sigma) and self.sigma.min() > 0)
-        return is_positive and all(
-            array.dtype.kind not in "fc" or _is_finite(array) for array in arrays
-        )
-
-    def _check_rows(self, given: tuple[Any, ...], nan_policy: str) -> None:
-        drop = np.zeros(len(self), bool)
-        originals = {**named_predictors(given[0]), **dict(zip(PER_ROW, given[1:], strict=True))}
-        columns = {**named_predictors(self.x), **{name: getattr(self, name) for name in PER_ROW}}
-        masked = {name for name, value in originals.items() if isinstance(value, np.ma.MaskedArray)}
-        unfinite = {}
-        for name, array in columns.items():
-            if array is not None and array.dtype.kind in "fc" and not _is_finite(array):
-                if self._row_axis(array) is None:
-                    raise InputError(
-                        f"{name} is NaN or infinite in {rows_where(~np.isfinite(array))}."
-                    )
-                unfinite[name] = self._any_by_row(name, ~np.isfinite(array))
-                if nan_policy == "omit":
-                    drop |= unfinite[name]
-                elif name in masked:
-                    drop |= self._any_by_row(
-                        name, np.ma.getmaskarray(originals[name]).reshape(array.shape)
-                    )
-        for name, bad in unfinite.items():
-            if np.any(bad & ~drop):
-                raise InputError(
-                    f"{name} is NaN or infinite in {rows_where((bad & ~drop).reshape(self.shape))}."
-                    ' Correct the values, or pass nan_policy="omit" to leave those rows out.'
-                )
-        for name, (is_valid, fault) in _RULES.items():
-            if columns[name] is not None:
-                bad = ~is_valid(columns[name]) & ~drop.reshape(self.shape)
-                if bad.any():
-                    raise InputError(f"{name} {fault.format(rows_where(bad))}.")
-        if drop.all():
-            raise InputError(
-                "No rows are left: each is masked or holds a value that is not finite."
-            )
-        if drop.any():
-            self.__dict__.update(self._taken(np.flatnonzero(~drop)), omitted=int(drop.sum()))
-
-    def _any_by_row(self, name: str, flags: Any) -> Any:
-        return self._rows_last(name, flags).reshape(-1, len(self)).any(axis=0)
+    def _screen(self, originals: Mapping[str, Any], omit: bool) -> None:
+        fields = self.__dict__
+        check_alignment(originals)
+        columns = named_predictors(self.x) | {n: fields[n] for n in PER_ROW if n in fields}
+        drop = rows_to_drop(columns, originals, self.shape, omit)
+        if omitted := np.count_nonzero(drop):
+            fields.update(self._taken(np.flatnonzero(~drop)), omitted=int(omitted))
 
     def _taken(self, rows: Any) -> dict[str, Any]:
-        def take(array: Any) -> Any:
-            if not array.ndim:
-                return array
-            taken = self._rows_last("x", array)[..., rows]
-            return np.ascontiguousarray(
-                np.moveaxis(taken, -1, 0) if self._row_axis(array) == 0 else taken
-            )
-
+        take = functools.partial(take_rows, shape=self.shape, rows=rows)
         fields: dict[str, Any] = {"shape": (len(rows),)}
         for name in PER_ROW:
             if (array := getattr(self, name)) is not None:
@@ -324,7 +234,7 @@ class Data:
         """The given rows, numbered as in the flattened y."""
         fields = self._taken(np.asarray(rows))
         if self.covariance is not None:
-            fields["whitener"] = _whitener(fields["covariance"])
+            fields["whitener"] = whitener(fields["covariance"])
         (twin := self._with(fields))._freeze()
         return twin
 
@@ -385,47 +295,9 @@ def _load_member(load: Any, others: Any, array: Any) -> Any:
     return load(array, batch if is_own else None) if array.dtype.kind in "fc" or is_own else array
 
 
+def _flat(array: Any) -> Any:
+    return array.ravel() if array.ndim == 2 and 1 in array.shape else array
+
+
 def _is_one(array: Any) -> bool:
     return bool(array.size == 1 or (array.size and not any(array.strides)))
-
-
-def _is_finite(array: Any) -> bool:
-    return are_sound(array.ravel().view(float)[None])
-
-
-def _check_alignment(given: tuple[Any, ...]) -> None:
-    """pandas users expect rows to be matched by label, and here they are matched by position."""
-    columns = [*named_predictors(given[0]).values(), *given[1:]]
-    indexes = [column.index for column in columns if hasattr(column, "iloc")]
-    for index in indexes[1:]:
-        if (
-            len(index) == len(indexes[0])
-            and not index.equals(indexes[0])
-            and set(index) == set(indexes[0])
-        ):
-            raise InputError(
-                "The pandas columns have the same row labels in different orders. Align them "
-                "with .reindex_like(), or pass .to_numpy() to pair them by position."
-            )
-
-
-def _whitener(covariance: Any) -> Any:
-    from scipy.linalg import lapack
-
-    if not np.isfinite(covariance).all():
-        raise InputError(
-            f"covariance is not finite in {rows_where(~np.isfinite(covariance).all(1))}."
-        )
-    sizes = np.sqrt(np.abs(covariance.diagonal()))
-    skewed = np.abs(covariance - covariance.T) > 1e-6 * np.outer(sizes, sizes)
-    if skewed.any():
-        raise InputError(f"covariance is not symmetric, in {rows_where(skewed.any(axis=1))}.")
-    factor, failed = lapack.dpotrf(covariance, lower=True, clean=True)
-    weak = np.flatnonzero(factor.diagonal() <= 1e-7 * sizes)
-    if failed or len(weak):
-        raise InputError(
-            f"covariance is not positive definite: row {failed - 1 if failed else weak[0]} "
-            "(counting from 0) has no variance of its own left. Check it, or drop points that "
-            "repeat others."
-        )
-    return np.ascontiguousarray(lapack.dtrtri(factor, lower=True)[0])

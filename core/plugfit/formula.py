@@ -34,6 +34,12 @@ FUNCTIONS: dict[str, tuple[Any, int]] = {name: (f, f.nin) for name, f in _UFUNCS
 FUNCTIONS |= {"where": (np.where, 3), "clip": (np.clip, 3), "sinc": (np.sinc, 1)}
 FUNCTIONS |= {"real": (np.real, 1), "imag": (np.imag, 1), "angle": (np.angle, 1)}
 
+
+def _as_number(test: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    """So that truths can be added and subtracted."""
+    return lambda a, b: test(a, b) * 1.0
+
+
 _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -43,14 +49,14 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Mod: operator.mod,
     ast.USub: operator.neg,
     ast.UAdd: operator.pos,
-    ast.BitAnd: np.logical_and,
-    ast.BitOr: np.logical_or,
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
+    ast.BitAnd: _as_number(np.logical_and),
+    ast.BitOr: _as_number(np.logical_or),
+    ast.Lt: _as_number(operator.lt),
+    ast.LtE: _as_number(operator.le),
+    ast.Gt: _as_number(operator.gt),
+    ast.GtE: _as_number(operator.ge),
+    ast.Eq: _as_number(operator.eq),
+    ast.NotEq: _as_number(operator.ne),
 }
 _SUFFIX = "_keyword_"  # lets `lambda` be a parameter
 
@@ -61,12 +67,12 @@ class Formula:
     def __init__(self, text: str) -> None:
         self.text = text
         self._names: dict[str, None] = {}
-        self._steps: list[
-            tuple[Any, int]
-        ] = []  # postfix: (function, arity), (name, -1), (number, 0)
+        self._steps: list[tuple[Any, int]] = []  # postfix: (f, arity), (name, -1), (number, 0)
+        self._has_euler = False
         if len(text) > MAX_LENGTH:
             raise self._fault(f"it is longer than the limit of {MAX_LENGTH} characters")
         source = " ".join(text.replace("^", "**").replace("−", "-").split())
+        source = re.sub(r"\b(np|numpy|math)\.e\b", "exp(1)", source)
         source = re.sub(r"\b(np|numpy|math)\.(?=[a-z])", "", source)
         source = re.sub(r"\b(lambda|as|is|in|yield|global|del)\b", rf"\1{_SUFFIX}", source)
         if "#" in source:
@@ -81,6 +87,8 @@ class Formula:
         except (RecursionError, MemoryError):
             raise self._fault(f"it is nested deeper than the limit of {MAX_DEPTH}") from None
         self._read(tree.body, 0)
+        if self._has_euler and "e" in self._names:
+            raise self._fault("e is both a variable and Euler's number. Write exp(...), or rename")
         self.names = tuple(self._names)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -90,7 +98,7 @@ class Formula:
         stack: list[Any] = []
         for item, arity in self._steps:
             if arity > 0:
-                stack[-arity:] = [item(*stack[-arity:])]
+                stack[-arity:] = [self._result(item, stack[-arity:])]
             else:
                 stack.append(values[item] if arity else item)
         return stack[0]
@@ -107,15 +115,20 @@ class Formula:
             self._steps.append((function, len(arguments)))
             return
         del self._steps[-len(arguments) :]
+        with np.errstate(all="ignore"):
+            self._number(self._result(function, [number for number, _ in operands]))
+
+    def _result(self, function: Any, operands: list[Any]) -> Any:
         try:
-            with np.errstate(all="ignore"):
-                self._number(function(*(number for number, _ in operands)))
-        except TypeError:
-            raise self._fault("it applies a real operation to a complex number") from None
+            return function(*operands)
+        except TypeError as error:
+            raise self._fault(
+                "it applies a real operation to a complex number, or to something that is no number"
+            ) from error
 
     def _number(self, number: Any) -> None:
         try:
-            number = np.complex128(number) if isinstance(number, complex) else np.float64(number)
+            number = np.complex128(number) if np.iscomplexobj(number) else np.float64(number)
         except OverflowError:
             number = np.inf
         if not np.isfinite(number):
@@ -133,17 +146,15 @@ class Formula:
             case ast.Name(name) if not name.startswith("__") and not keyword.iskeyword(name):
                 self._names[name := name.removesuffix(_SUFFIX)] = None
                 self._steps.append((name, -1))
-            case ast.BinOp(ast.Name("e"), ast.Pow(), exponent):
+            case ast.BinOp(ast.Name("e"), ast.Pow(), exponent) if _has_names(exponent):
+                self._has_euler = True  # but e**2 is an eccentricity, say
                 self._apply(np.exp, [exponent], depth)
             case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
                 self._apply(_OPERATORS[type(sign)], [left, right], depth)
             case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
                 self._apply(_OPERATORS[type(sign)], [operand], depth)
             case ast.Compare(left, [sign], [right]) if type(sign) in _OPERATORS:
-                # As a number, so that comparisons can be added and subtracted.
-                self._apply(
-                    functools.partial(_compare, _OPERATORS[type(sign)]), [left, right], depth
-                )
+                self._apply(_OPERATORS[type(sign)], [left, right], depth)
             case ast.Subscript(ast.Name() as array, ast.Constant(int() as place)) if (
                 array.id != "pi"
             ):
@@ -169,8 +180,8 @@ class Formula:
         return array[place]
 
 
-def _compare(comparison: Callable[[Any, Any], Any], a: Any, b: Any) -> Any:
-    return comparison(a, b) * 1.0
+def _has_names(node: ast.expr) -> bool:
+    return any(isinstance(part, ast.Name) for part in ast.walk(node))
 
 
 parse: Callable[[str], Formula] = functools.lru_cache(maxsize=256)(Formula)

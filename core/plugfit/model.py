@@ -2,10 +2,13 @@
 
 import functools
 import inspect
+import math
 import numbers
 import types
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
+
+import numpy as np
 
 from .errors import InputError, suggest
 from .formula import parse
@@ -18,7 +21,8 @@ class Signature:
 
     def __init__(self, function: Callable[..., Any], skip: int) -> None:
         try:
-            arguments = list(inspect.signature(function).parameters.values())
+            source = function.pyfunc if isinstance(function, np.vectorize) else function
+            arguments = list(inspect.signature(source).parameters.values())
         except (TypeError, ValueError):
             raise InputError(
                 f"The arguments of {function!r} cannot be read. "
@@ -49,7 +53,8 @@ class Signature:
             elif argument.kind is argument.POSITIONAL_ONLY:
                 self.positional.append(name)
             is_real = isinstance(default, numbers.Real) and not isinstance(default, bool)
-            is_free = default is argument.empty or (is_real and name not in bound)
+            is_start = is_real and math.isfinite(default) and name not in bound
+            is_free = default is argument.empty or is_start
             (self.parameters if is_free else self.constants).append(name)
             if default is not argument.empty:
                 self.defaults[name] = default

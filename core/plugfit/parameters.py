@@ -27,9 +27,12 @@ class Expression(NamedTuple):
     function: Callable[[Mapping[str, Any]], Any]
 
     @classmethod
-    def of(cls, source: Any, known: Collection[str], role: str) -> "Expression":
+    def of(
+        cls, source: Any, known: Collection[str], role: str, tied: Collection[str] = ()
+    ) -> "Expression":
+        """A function that takes **keywords gets all that is known, less the `tied`."""
         if isinstance(source, Renamed):
-            inner = cls.of(source.source, [*source.names, *known], role)
+            inner = cls.of(source.source, [*source.names, *known], role, tied)
             names = tuple(source.names.get(name, name) for name in inner.names)
             return cls(source.source, names, _Translated(inner, names))
         if isinstance(source, str):
@@ -37,7 +40,8 @@ class Expression(NamedTuple):
         elif callable(source):
             signature = signature_of(source, 0)
             needed = [n for n in signature.parameters if n in known or n not in signature.defaults]
-            names = tuple(known if signature.is_open else needed)
+            others = [n for n in known if n not in tied and signature.is_open]
+            names = tuple(dict.fromkeys([*needed, *others]))
             expression = cls(source, names, _ByKeyword(source, names))
         else:
             raise InputError(

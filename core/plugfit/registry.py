@@ -3,7 +3,7 @@
 import inspect
 import types
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from .discovery import BUILT_IN, Claim, plugins
 from .errors import InputError, PluginError, UnknownPlugin, listed, suggest
@@ -56,9 +56,7 @@ class Registry(Mapping[str, Any]):
                 f"The {self._noun} {name!r} is offered by {listed(c.package for c in claims)}. "
                 "Remove or rename one, or mark the one to use with plugfit.replaces."
             )
-        if (
-            claims[0].package != BUILT_IN
-        ):  # the test suite checks those, and spares users the import
+        if claims[0].package != BUILT_IN:  # the tests check those, sparing users the import
             self.check(claims[0].cls, f"{name!r} (from {claims[0].package})")
         self._chosen[name] = claims[0]
         return claims[0]
@@ -74,7 +72,12 @@ class Registry(Mapping[str, Any]):
             raise PluginError(f"{fault}: it has no method {self._method}.")
         try:
             if self._protocol:
-                typeguard.check_type(cls, self._protocol)
+                # Only the method: the other members may be set on each instance.
+                member = {self._method: getattr(self._protocol, self._method)}
+                name, bases = self._protocol.__name__, (Protocol,)
+                typeguard.check_type(
+                    cls, types.new_class(name, bases, {}, lambda n: n.update(member))
+                )
         except typeguard.TypeCheckError as error:
             raise PluginError(f"{fault}: it {error.args[0]}.") from None
 
@@ -113,9 +116,9 @@ class Registry(Mapping[str, Any]):
             if spec in self._plain:
                 return self._plain[spec]
             if self.package(spec) == BUILT_IN:
-                return self._plain.setdefault(spec, self[spec]())
+                return self._plain.setdefault(spec, self._built(spec, (), {}))
         if type(spec) is str:
-            return self[spec](*arguments)
+            return self._built(spec, arguments, {})
         options: dict[str, Any] = {}
         if isinstance(spec, Mapping):
             options = dict(spec)
@@ -130,18 +133,17 @@ class Registry(Mapping[str, Any]):
                     f"method {self._method}, not {spec!r}."
                 )
             return spec
+        return self._built(spec, arguments, options)
+
+    def _built(self, spec: str | type, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
         cls = self[spec] if isinstance(spec, str) else spec
-        label = f"The {self._noun} {getattr(spec, '__name__', spec)!r}"
-        if not options:
-            return cls(*arguments)
-        signature = list(inspect.signature(cls).parameters.values())[len(arguments) :]
-        if all(option.kind is not option.VAR_KEYWORD for option in signature):
-            known = [option.name for option in signature]
-            for option in options.keys() - known:
-                raise InputError(f"{label} has no option {option!r}. {suggest(option, known)}")
         try:
             return cls(*arguments, **options)
         except (TypeError, ValueError) as error:
+            label = f"The {self._noun} {getattr(spec, '__name__', spec)!r}"
+            _check_options(label, cls, len(arguments), options)
+            if not options:
+                raise
             raise InputError(f"{label}: {error.args[0] if error.args else error}") from error
 
     def label(self, instance: object) -> str:
@@ -152,6 +154,19 @@ class Registry(Mapping[str, Any]):
                 if claim.cls is cls:
                     return name if claim.package == BUILT_IN else f"{name} (from {claim.package})"
         return cls.__name__
+
+
+def _check_options(label: str, cls: type, skip: int, options: Mapping[str, Any]) -> None:
+    fields = list(inspect.signature(cls).parameters.values())[skip:]
+    known = {f.name: f.default for f in fields if f.kind not in (f.VAR_KEYWORD, f.VAR_POSITIONAL)}
+    if all(field.kind is not field.VAR_KEYWORD for field in fields):
+        for name in options.keys() - known:
+            raise InputError(f"{label} has no option {name!r}. {suggest(name, known)}") from None
+    for name, default in known.items():
+        if default is inspect.Parameter.empty and name not in options:
+            raise InputError(
+                f'{label} needs the option {name}. Give it as {{"name": ..., "{name}": ...}}.'
+            ) from None
 
 
 class _Decorated(types.SimpleNamespace):

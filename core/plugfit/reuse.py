@@ -5,6 +5,7 @@ has changed, and the earlier trace never looked at the data's values. The plain 
 solution checks the outcome all the same.
 """
 
+import builtins
 import opcode
 import types
 import weakref
@@ -19,7 +20,8 @@ from .parameters import Parameters
 
 _IMMUTABLE = (int, float, complex, str, bool, type(None), np.float64, np.ufunc, type(np.sum))
 _PURE_MODULES = ("numpy", "scipy.special", "math")
-_IMPURE_NAMES = {"random", "globals", "eval", "exec", "open", "getattr", "vars", "next", "input"}
+_IMPURE_NAMES = {"random", "globals", "eval", "exec", "getattr", "hasattr", "vars", "next"}
+_IMPURE_NAMES |= {"__import__", "input", "open", "load", "loadtxt", "genfromtxt", "fromfile"}
 _IMPORT = opcode.opmap["IMPORT_NAME"]
 _MOST_KEPT = 64
 
@@ -44,14 +46,15 @@ class _Memo:
             self.is_pure &= (
                 _IMPURE_NAMES.isdisjoint(code.co_names) and _IMPORT not in code.co_code[::2]
             )
-            for name in function.__globals__.keys() & code.co_names:
-                found.append(value := function.__globals__[name])
-                self.lookups.append((function.__globals__, name, value))
+            for name in code.co_names:
+                if name in function.__globals__ or hasattr(builtins, name):  # it may get shadowed
+                    found.append(value := function.__globals__.get(name))
+                    self.lookups.append((function.__globals__, name, value))
         for cell in function.__closure__ or ():
             found.append(value := cell.cell_contents)
             self.members.append((cell, "cell_contents", value))
         for value in found:
-            if type(value) is types.FunctionType and not value.__module__.startswith("numpy"):
+            if type(value) is types.FunctionType and not str(value.__module__).startswith("numpy"):
                 if value not in seen:
                     self.watch(value, seen)
             elif type(value) is types.ModuleType:
@@ -98,7 +101,7 @@ class Precedent:
 
     __slots__ = ("_arrays", "_key", "_memo", "evaluator")
 
-    def __init__(self, objective: Any, parameters: Parameters) -> None:
+    def __init__(self, objective: Any, parameters: Parameters, function: Any) -> None:
         self.evaluator: Compiled | None = None
         self._memo: _Memo | None = None
         if parameters.tied or not type(objective).__dict__.get("is_pure"):
@@ -112,7 +115,7 @@ class Precedent:
             if parameters.is_plain
             else (parameters.names, *parameters.fixed.items())
         )
-        self._key = (type(objective), option_values(objective), identity, layout, roles)
+        self._key = (type(objective), function, option_values(objective), identity, layout, roles)
         try:
             found = memo.tapes.get(self._key)
         except TypeError:  # an option that is a list or an array

@@ -27,7 +27,7 @@ def as_mapping(role: str, given: Any) -> Mapping[str, Any]:
 
 def start_by_name(start: Any, names: Collection[str], starred: str | None) -> Mapping[str, Any]:
     """Take a list of starts as meant in the order of the parameters."""
-    if not isinstance(start, list | tuple | np.ndarray):
+    if not (isinstance(start, list | tuple) or (isinstance(start, np.ndarray) and start.ndim)):
         return as_mapping("start", start)
     single = [name for name in names if name != starred]
     if starred and len(start) > len(single):
@@ -176,7 +176,7 @@ def build_parameters(
     if tied:
         # A tie may bring in a new parameter, such as a ratio, if it is given a value.
         known = [*names, *(name for name in (*start, *fixed) if name not in names)]
-        ties = {n: Expression.of(s, known, f"tied[{n!r}]") for n, s in tied.items()}
+        ties = {n: Expression.of(s, known, f"tied[{n!r}]", tied) for n, s in tied.items()}
         names += [n for n in known[len(names) :] if any(n in tie.names for tie in ties.values())]
     values: dict[str, Any] = {}
     defaults, guesses, unstarted = offered(objective, "defaults"), None, []

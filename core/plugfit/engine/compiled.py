@@ -137,8 +137,9 @@ class Compiled(Evaluator):
         *stages, last = self.program.staged(name)
         factor, width = None, (k + 1) ** 2
         for stage in stages:
-            parts = by_chunks(stage.code, (1, width + stage.sums))[:, 0]
-            point = np.concatenate([point, parts[:, width:].sum(axis=0)])
+            parts = by_chunks(stage.code, (1, width + len(stage.is_largest)))[:, 0]
+            sums = parts[:, width:]
+            point = np.append(point, np.where(stage.is_largest, sums.max(axis=0), sums.sum(axis=0)))
             if stage.folds:
                 factor = fold(parts[:, : width - k - 1].reshape(-1, k + 1).T)
                 factor[k, k] = parts[:, width - 1].sum()

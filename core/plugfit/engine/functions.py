@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -67,6 +68,9 @@ def _reduce(ufunc: Any, array: Any, axis: Any = None, keepdims: bool = False) ->
     axes = np.arange(len(shape))[slice(None) if axis is None else np.ravel(axis)].tolist()
     if len(axes) == len(shape) and ufunc is np.add:
         result = array.recorder.total(array)
+    elif len(axes) == len(shape) and ufunc in (np.maximum, np.minimum) and not array.is_stack():
+        sign = 1 if ufunc is np.maximum else -1
+        result = sign * array.recorder.largest(sign * array)
     elif math.prod(shape[a] for a in axes) > _LONGEST_UNROLLED_AXIS:
         raise Untraceable(f"it reduces a long axis by {ufunc.__name__}")
     else:
@@ -182,8 +186,33 @@ def _nan_to_num(x: Any, *, nan: float = 0.0) -> Any:
 
 
 @_handles(np.diff)
-def _diff(a: Any) -> Any:
-    return a[..., 1:] - a[..., :-1]
+def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
+    before = (slice(None),) * (axis % a.ndim)
+    for _ in range(n):
+        a = a[*before, 1:] - a[*before, :-1]
+    return a
+
+
+@_handles(np.interp)
+def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Any:
+    recorder = _recorder((x, xp, fp))
+    x, xp, fp = map(recorder.operand, (x, xp, fp))
+    if _is_live(xp) or (_is_live(x) and (_is_live(fp) or is_complex(fp))):
+        raise Untraceable("it interpolates with parameters in both the table and the positions")
+    knots = np.asarray(xp.value(), float)
+    if not (_is_live(x) or _is_live(fp)):
+        return on_values(np.interp, (x, knots, fp, left, right), {})
+    if not (len(knots) > 1 and np.all(knots[1:] > knots[:-1])):
+        raise Untraceable("it interpolates in a table whose positions do not rise")
+    pick: Callable[[Any], Any]  # from an array with an entry for each interval, x's own
+    if _is_live(x):
+        fp, pick = 1.0 * fp.value(), functools.partial(recorder.stairs, x, knots[1:-1])
+    else:
+        pick = operator.itemgetter(np.searchsorted(knots[1:-1], x.value(), "right"))
+    along = np.clip(x, knots[0], knots[-1]) - pick(knots[:-1])
+    y = pick(fp[:-1]) + pick(np.diff(fp) / np.diff(knots)) * along
+    y = y if left is None else np.where(x < knots[0], left, y)
+    return y if right is None else np.where(x > knots[-1], right, y)
 
 
 @_handles(np.trapezoid)
@@ -200,7 +229,7 @@ def _full_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
 
 HANDLERS[np.zeros_like] = HANDLERS[np.empty_like] = lambda a, dtype=None: _full_like(a, 0, dtype)
 HANDLERS[np.ones_like] = lambda a, dtype=None: _full_like(a, 1, dtype)
-HANDLERS[np.angle] = lambda z: np.arctan2(z.imag, z.real)
+HANDLERS[np.angle] = lambda z, deg=False: np.arctan2(z.imag, z.real) * (180 / np.pi if deg else 1)
 HANDLERS[np.copy] = lambda a: a.copy()
 HANDLERS[np.iscomplexobj] = is_complex
 for _name in ("real", "imag", "shape", "ndim", "size"):

@@ -149,6 +149,18 @@ class Graph(Recorder):
         scalar, rows = self.split(node)
         return self._times(scalar, self._intern((SUM, rows, domain)))
 
+    def is_largest(self, total: int) -> bool:
+        """Whether a SUM node stands for the largest row."""
+        return self.nodes[self.nodes[total][1]][0] is rules.LARGEST
+
+    def _shares(self, total: int) -> int:
+        """The derivative of a SUM node by each row. Rows that tie for the largest share it."""
+        if not self.is_largest(total):
+            return self.one
+        _, marked, domain = self.nodes[total]
+        is_top = self.add((np.equal, self.nodes[marked][1], total))
+        return self.add((np.divide, is_top, self.summed(is_top, domain)))
+
     def gradient(self, node: int) -> dict[int, int]:
         """The derivative of a node (row by row) by each parameter that it has one for."""
         if node not in self._gradients:
@@ -171,8 +183,11 @@ class Graph(Recorder):
             elif operation is PARAMETER:
                 ends = {arguments[0]: self.one}
             elif operation is SUM:
-                inner = self.gradient(arguments[0])
-                ends = {j: self.summed(part, arguments[1]) for j, part in inner.items()}
+                shares, inner = self._shares(node), self.gradient(arguments[0])
+                ends = {
+                    j: self.summed(self.product(shares, part), arguments[1])
+                    for j, part in inner.items()
+                }
             elif operation not in LEAVES and operation not in STEPS:
                 for argument, partial in self._partials(node, mark >= 0):
                     if argument not in adjoints:

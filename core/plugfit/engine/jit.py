@@ -3,6 +3,8 @@
 import contextlib
 import functools
 import hashlib
+import inspect
+import itertools
 import sys
 import typing
 from collections.abc import Callable
@@ -61,7 +63,7 @@ def kernel(function: Function, **options: Any) -> Function:
             if not dispatcher.overloads:
                 try:
                     dispatcher._cache = _SturdyCache(function)
-                except RuntimeError:  # neither the installation nor HOME is writable
+                except (RuntimeError, OSError):  # no writable folder, or no source file
                     _announce()
                 dispatcher.compile(signature_of(function))
                 dispatcher.disable_compile()
@@ -87,23 +89,23 @@ def _announce() -> None:
     print(NOTICE, file=sys.stderr)
 
 
-def _source_files(function: Callable[..., Any]) -> set[str]:
-    """The files of a function and of all the compiled code that it can reach."""
-    files, pending, seen = set(), [function], {function}
-    while pending:
-        current = pending.pop()
+def _digest(function: Callable[..., Any]) -> str:
+    """A hash of the files of all the compiled code that a function reaches, and its constants."""
+    files, constants, functions = set(), set(), [function]
+    for current in functions:
         files.add(current.__code__.co_filename)
-        for name in current.__code__.co_names:
-            found = current.__globals__.get(name)
-            if isinstance(found, type(sys)) and found.__name__.startswith("plugfit"):
-                files.add(str(found.__file__))
-            callee = getattr(found, "py_func", None) or getattr(
-                found, "_defn", None
-            )  # or intrinsic
-            if callee is not None and callee not in seen:
-                seen.add(callee)
-                pending.append(callee)
-    return files
+        names, scope = current.__code__.co_names, current.__globals__
+        modules = [scope[name] for name in names if inspect.ismodule(scope.get(name))]
+        for namespace, name in itertools.product([scope, *map(vars, modules)], names):
+            found = namespace.get(name)
+            if isinstance(found, int | float):
+                constants.add(f"{name}={found!r}".encode())
+            # numba keeps the source of a helper as py_func, and of an intrinsic as _defn.
+            callee = getattr(found, "py_func", None) or getattr(found, "_defn", None)
+            if callee is not None and callee not in functions:
+                functions.append(callee)
+    parts = sorted([*(Path(name).read_bytes() for name in files), *constants])
+    return hashlib.sha256(b"".join(parts)).hexdigest()
 
 
 class _SturdyCache(FunctionCache):  # type: ignore[misc]
@@ -111,8 +113,7 @@ class _SturdyCache(FunctionCache):  # type: ignore[misc]
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        sources = sorted(Path(name).read_bytes() for name in _source_files(function))
-        self._digest = hashlib.sha256(b"".join(sources)).hexdigest()
+        self._digest = _digest(function)
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         return (*super()._index_key(signature, codegen), self._digest)

@@ -74,6 +74,24 @@ def _copy_rows(source: int, target: int, rows: int) -> None:
         lanes.store(target + i, lanes.load_one(source + i))
 
 
+@helper
+def _largest(top: float, source: int, mask: int, rows: int) -> float:
+    for j in range(rows):
+        value = lanes.load_one(source + (8 * j & mask))
+        top = value if value > top or value != value else top
+    return top
+
+
+@helper
+def _stairs(x: float, table: In1, first: int, count: int) -> float:
+    place, width = first, count
+    while width > 1:
+        half = width >> 1
+        place += half * (table[place + half - 1] <= x)
+        width -= half
+    return table[place + count - 1]
+
+
 @kernel
 def address_of(array: In1) -> int:
     return np.int64(array.ctypes.data)  # type: ignore[return-value]
@@ -209,6 +227,12 @@ def run(
                 span = (8 * rows + _STEP - 1) & -_STEP
             elif opcode == op.TOTAL:
                 lanes.store(to, lanes.spread(lanes.total(lanes.load(to))))
+            elif opcode == op.LARGEST:
+                lanes.store(to, lanes.spread(_largest(lanes.load_one(to), a, ma, rows)))
+            elif opcode == op.STAIRS:
+                first, count = int(lanes.load_one(b)), int(lanes.load_one(c))
+                for j in range(0, span, 8):
+                    lanes.store(to + j, _stairs(lanes.load_one(a + j), constants, first, count))
             elif opcode == op.EMIT:
                 lanes.store(output + 8 * word, lanes.load_one(a))
             elif opcode == op.STORE:

@@ -27,6 +27,7 @@ FIELDS = 10  # opcode, target, a, b, c, three masks, two words for the opcode's 
     EQUAL,
     NOT_EQUAL,
     WHERE,
+    STAIRS,  # a step function of a; its c - 1 edges and c levels are the constants from number b
     CALL,  # a ufunc's loop; the operand after its inputs is the target again
     CALL_COMPLEX,  # gives the real part and leaves the imaginary one for IMAGINARY
     IMAGINARY,
@@ -38,7 +39,8 @@ FIELDS = 10  # opcode, target, a, b, c, three masks, two words for the opcode's 
     END,
     DOT,  # adds the block's sum of products to the target's lanes
     TOTAL,
+    LARGEST,  # raises the target to the block's largest value
     EMIT,  # a scalar to the output
     STORE,  # a block of rows to the output
     FOLD,  # a block of [J r] into the output's triangular factor
-) = range(33)
+) = range(35)

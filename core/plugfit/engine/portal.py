@@ -14,7 +14,7 @@ _ARGUMENTS = signature_of(getattr(machine.run, "py_func", machine.run))
 
 @functools.cache
 def machine_address() -> int:
-    """Valid once the machine has run."""
+    machine.run._compile_for_args()  # type: ignore[attr-defined]
     (compiled,) = machine.run.overloads.values()  # type: ignore[attr-defined]
     return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 

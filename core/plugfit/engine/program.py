@@ -20,7 +20,7 @@ MULTIPLIERS = -1  # inputs from here down weight each term's curvature, in place
 
 class Stage(NamedTuple):
     code: Ints
-    sums: int
+    is_largest: list[bool]  # for each of its sums
     folds: bool
 
 
@@ -77,27 +77,15 @@ class Program:
                 for domain, sums in passes:
                     folds = request.folds if self._has_no_sums else ()
                     partial = Request(domain, list(enumerate(sums, width)), folds)
-                    stages.append(
-                        Stage(
-                            tape.write(self.graph, partial, self.inputs, known),
-                            len(sums),
-                            bool(folds),
-                        )
-                    )
+                    code = tape.write(self.graph, partial, self.inputs, known)
+                    stages.append(Stage(code, [*map(self.graph.is_largest, sums)], bool(folds)))
                     known |= {node: self.k + len(known) + i for i, node in enumerate(sums)}
                 if request.folds and not (stages and stages[-1].folds):
                     partial = Request(self.domain, folds=request.folds)
-                    stages.append(
-                        Stage(tape.write(self.graph, partial, self.inputs, known), 0, True)
-                    )
-                stages.append(
-                    Stage(
-                        tape.write(self.graph, request._replace(folds=()), self.inputs, known),
-                        0,
-                        False,
-                    )
-                )
-                self._staged[name] = stages
+                    code = tape.write(self.graph, partial, self.inputs, known)
+                    stages.append(Stage(code, [], True))
+                code = tape.write(self.graph, request._replace(folds=()), self.inputs, known)
+                self._staged[name] = [*stages, Stage(code, [], False)]
             return self._staged[name]
 
     def _sum(self, a: list[int], b: list[int]) -> int:

@@ -230,6 +230,17 @@ class Recorder:
 
         return self._rewritten(self.reach(node), replace) if self.has_stack(node) else node
 
+    def largest(self, array: Traced) -> Traced:
+        array = array.gathered()
+        marked = self.add((rules.LARGEST, self.without_stacks(array.node)))
+        return Traced(self, self.add((SUM, marked, self.domain(array.size))))
+
+    def stairs(self, x: Traced, edges: Any, levels: Any) -> Traced:
+        """levels[i], where i of the rising edges are at or below x."""
+        first = len(self.constants)
+        self.constants += [*edges.tolist(), *levels.tolist()]
+        return self.apply(rules.STAIRS, x, first, len(levels))
+
     def total(self, array: Traced) -> Any:
         if array.selection:
             array = self.apply(rules.WHERE, array.selection.mask, array.in_place(), 0)

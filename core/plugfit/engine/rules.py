@@ -25,6 +25,8 @@ PARAMETER, CONSTANT, LITERAL, LOAD, STACK, DOMAIN = LEAVES = (
 )
 WHERE, PRODUCT, SUM, MIX = "where", "product", "sum", "mix"
 WOFZ_REAL, WOFZ_IMAG = "wofz.real", "wofz.imag"
+LARGEST = "largest"  # a SUM of this node is its largest row, in place of their total
+STAIRS = "stairs"  # a step function, whose table lies among the constants
 MARK, SLOPE = "mark", "slope"  # SLOPE(f, m) is the derivative of f by the MARK node m
 
 _ROOT_PI, _LN2, _LN10 = math.sqrt(math.pi), math.log(2), math.log(10)
@@ -89,13 +91,12 @@ REWRITES: dict[Any, Rule] = {
     sp.exp2: np.exp2,
     sp.exp10: lambda a: 10.0**a,
     sp.voigt_profile: _voigt,
-    sp.beta: lambda a, b: np.exp(sp.betaln(a, b)),
 }
 
 # These jump, so their derivative is 0 wherever there is one.
 STEPS: set[Any] = {np.less, np.less_equal, np.equal, np.not_equal, np.floor, np.rint, np.trunc}
-STEPS |= {np.floor_divide}
-KINKS = STEPS | {np.absolute, np.minimum, np.maximum, np.remainder, np.fmod, np.copysign}
+STEPS |= {np.floor_divide, STAIRS}
+KINKS = STEPS | {np.absolute, np.minimum, np.maximum, np.remainder, np.fmod, np.copysign, LARGEST}
 BOOLEANS: set[Any] = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
 BOOLEANS |= {np.logical_and, np.logical_or, np.logical_xor, np.logical_not, np.invert}
 BOOLEANS |= {np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.isnan, np.isinf, np.isfinite}
@@ -133,6 +134,7 @@ PARTIALS: dict[Any, tuple[Rule | None, ...]] = {
     np.power: (_power_by_base, lambda f, a, b: f * np.log(a)),
     WHERE: (lambda f, c, a, b: 0, lambda f, c, a, b: c != 0, lambda f, c, a, b: c == 0),
     MARK: (lambda f, a, tag: 1, None),
+    LARGEST: (lambda f, a: 1,),
     np.minimum: (lambda f, a, b: a <= b, lambda f, a, b: a > b),
     np.maximum: (lambda f, a, b: a >= b, lambda f, a, b: a < b),
     np.absolute: (lambda f, a: _sign(a),),
@@ -177,6 +179,10 @@ PARTIALS: dict[Any, tuple[Rule | None, ...]] = {
     sp.loggamma: (lambda f, a: sp.psi(a),),
     sp.psi: (lambda f, a: sp._ufuncs._zeta(2, a),),
     sp._ufuncs._zeta: (None, lambda f, s, a: -s * sp._ufuncs._zeta(s + 1, a)),
+    sp.beta: (
+        lambda f, a, b: f * (sp.psi(a) - sp.psi(a + b)),
+        lambda f, a, b: f * (sp.psi(b) - sp.psi(a + b)),
+    ),
     sp.betaln: (
         lambda f, a, b: sp.psi(a) - sp.psi(a + b),
         lambda f, a, b: sp.psi(b) - sp.psi(a + b),

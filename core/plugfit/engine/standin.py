@@ -121,6 +121,9 @@ class StandIn(NDArrayOperatorsMixin):
     def reshape(self, *shape: Any) -> Any:
         return self.rearranged(lambda array: array.reshape(*shape))
 
+    def flatten(self) -> Any:
+        return self.reshape(-1).copy()
+
     def astype(self, dtype: Any, **_: Any) -> Any:
         if np.dtype(dtype) == np.complex128 or np.dtype(dtype) == np.float64:
             return self * np.dtype(dtype).type(1)
@@ -132,7 +135,6 @@ for _name in ("sum", "mean", "prod", "max", "min", "dot", "clip", "ravel", "sque
 # np.exp of an array of objects calls each element's method of that name.
 for _name in ("exp", "log", "log10", "sqrt", "sin", "cos", "tan", "tanh", "arctan", "conjugate"):
     setattr(StandIn, _name, _as_method(getattr(np, _name)))
-StandIn.flatten = _as_method(np.ravel)  # type: ignore[attr-defined]
 
 
 def values_of(item: Any) -> Any:
@@ -186,7 +188,8 @@ class Selection:
 class Traced(StandIn):
     """A real array or number: one node of a recording, and the shape that it stands for."""
 
-    __slots__ = ("extent", "node")
+    __slots__ = ("_origin", "extent", "node")
+    _origin: tuple[Traced, int, Callable[[Any], Any]]  # if rearranged: from what, as it was, how
     dtype = np.dtype(float)
 
     def __init__(self, recorder: Recorder, node: int, extent: Shape = ()) -> None:
@@ -249,6 +252,22 @@ class Traced(StandIn):
         if type(other) is not Traced or other.extent != self.extent:
             other = self.recorder.operand(other).spread(self.shape)
         self.node, self.extent = other.node, other.extent
+        if hasattr(self, "_origin"):
+            self._write_through(*self._origin)
+
+    def _write_through(self, base: Traced, node: int, move: Callable[[Any], Any]) -> None:
+        """Where NumPy would have given a view, writing to it changes its base too."""
+        places = np.arange(base.size).reshape(base.shape)
+        if np.may_share_memory(picked := move(places), places):
+            if base.node != node:
+                raise Untraceable("it writes to one array under two names")
+            base[np.unravel_index(picked, base.shape)] = self
+            self._origin = (base, base.node, move)
+
+    def astype(self, dtype: Any, **_: Any) -> Any:
+        if np.dtype(dtype) == int and self._is_mask(self) and self.recorder.is_live(self):
+            return self * 1.0
+        return super().astype(dtype)
 
     def is_stack(self) -> bool:
         return bool(self.recorder.nodes[self.node][0] is STACK)
@@ -256,10 +275,13 @@ class Traced(StandIn):
     def spread(self, shape: Shape) -> Traced:
         if not self.extent or self.extent == shape:
             return Traced(self.recorder, self.node, shape)
-        return self.rearranged(lambda array: np.broadcast_to(array, shape))
+        return self.recorder.rearranged(self.gathered(), lambda a: np.broadcast_to(a, shape))
 
     def rearranged(self, move: Callable[[Any], Any]) -> Any:
-        return self.recorder.rearranged(self.gathered(), move)
+        moved = self.recorder.rearranged(self.gathered(), move)
+        if type(moved) is Traced and moved.extent:
+            moved._origin = (self, self.node, move)
+        return moved
 
     def _is_mask(self, key: Any) -> bool:
         if type(key) is not Traced or key.extent != self.extent or self.selection:

@@ -1,5 +1,6 @@
 """Turn chosen nodes of a graph into instructions for the machine."""
 
+import math
 import struct
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -36,6 +37,8 @@ _OPCODES: dict[Any, int] = {
     PRODUCT: op.PRODUCT,
     rules.WHERE: op.WHERE,
     rules.MARK: op.COPY,
+    rules.LARGEST: op.COPY,
+    rules.STAIRS: op.STAIRS,
     rules.WOFZ_IMAG: op.IMAGINARY,
     PARAMETER: op.PARAMETER,
     CONSTANT: op.CONSTANT,
@@ -170,7 +173,10 @@ class _Writer:
         for node in sums:
             operation, *factors = graph.nodes[summand := graph.nodes[node][1]]
             is_product = operation is PRODUCT and graph.is_rows[summand]
-            steps.append((op.DOT, node, factors if is_product else (summand, graph.one)))
+            if operation is rules.LARGEST:
+                steps.append((op.LARGEST, node, factors))
+            else:
+                steps.append((op.DOT, node, factors if is_product else (summand, graph.one)))
         steps += [(op.STORE, place, (node,)) for place, node in enumerate(stores)]
         targets: dict[int, int] = {}
         starts = [self.reserve(_PITCH * len(columns)) for columns in folds]
@@ -181,10 +187,11 @@ class _Writer:
                 else:
                     steps.append((op.COPY, start + place * _PITCH, (node,)))
         roots = [*targets, *(node for step in steps for node in step[2])]
-        self.prepare([graph.zero, *roots])
-        for node in sums:
+        origins = [graph.constant(-math.inf) if graph.is_largest(n) else graph.zero for n in sums]
+        self.prepare([*origins, *roots])
+        for node, origin in zip(sums, origins, strict=True):
             self.scalars[node] = self.reserve(BYTES)
-            self.emit(op.COPY, self.scalars[node], (graph.zero,))
+            self.emit(op.COPY, self.scalars[node], (origin,))
         for node in _reach(graph, roots, lambda n: not graph.is_rows[n]):
             if graph.is_rows[node]:
                 operation, *arguments = graph.nodes[node]
@@ -206,14 +213,15 @@ class _Writer:
             elif opcode == op.STORE:
                 self.emit(opcode, 0, reads, subject)
             else:
-                self.emit(opcode, self.scalars[subject] if opcode == op.DOT else subject, reads)
+                self.emit(opcode, subject if opcode == op.COPY else self.scalars[subject], reads)
         for start, columns in zip(starts, folds, strict=True):
             self.emit(op.FOLD, start, (), len(columns) - 1)
         self.emit(op.END, 0, (), 0, begin + 1)
         self.code[begin][-1] = len(self.code)
         self.rows.clear()
         for node in sums:
-            self.emit(op.TOTAL, self.scalars[node])
+            if not graph.is_largest(node):
+                self.emit(op.TOTAL, self.scalars[node])
 
 
 def write(graph: Graph, request: Request, inputs: list[int], known: dict[int, int]) -> Ints:

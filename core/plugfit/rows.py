@@ -1,0 +1,107 @@
+"""Where the rows of the data lie in each column, and which of them are unfit to use."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .arrays import are_sound
+from .errors import InputError, rows_where
+
+Shape = tuple[int, ...]  # of y, whose elements are the rows
+
+_RULES: dict[str, tuple[Any, str]] = {
+    "sigma": (
+        lambda v: v > 0,
+        "is zero or negative in {}. Give each point a positive standard deviation",
+    ),
+    "sigma_x": (
+        lambda v: v >= 0,
+        "is negative in {}. Give standard deviations, or 0 for an exact x",
+    ),
+    "rho": (lambda v: abs(v) <= 1, "is outside [-1, 1] in {}. Give correlation coefficients"),
+}
+
+
+def row_axis(array: Any, shape: Shape) -> int | None:
+    """Where the rows lie in a predictor: -1 at its end (or all through), 0 at its start."""
+    own = array.shape
+    tail = own[-len(shape) :]
+    if own == (math.prod(shape),) or tail == shape:
+        return -1
+    if own[: len(shape)] == shape:
+        return 0
+    broadcasts = all(a in (1, b) for a, b in zip(tail[::-1], shape[::-1], strict=False))
+    return -1 if len(shape) > 1 and broadcasts else None
+
+
+def _rows_last(name: str, array: Any, shape: Shape) -> Any:
+    """A predictor with all its rows along one last axis."""
+    axis, dims, count = row_axis(array, shape), len(shape), math.prod(shape)
+    if axis is None:
+        raise InputError(f"Rows cannot be dropped: {name} does not have one value for each.")
+    if axis == 0:
+        return np.moveaxis(array.reshape(count, *array.shape[dims:]), 0, -1)
+    if array.shape == (count,):
+        return array
+    leading = array.shape[:-dims]
+    return np.broadcast_to(array, leading + shape).reshape(*leading, -1)
+
+
+def take_rows(array: Any, shape: Shape, rows: Any) -> Any:
+    if not array.ndim:
+        return array
+    taken = _rows_last("x", array, shape)[..., rows]
+    return np.ascontiguousarray(np.moveaxis(taken, -1, 0) if row_axis(array, shape) == 0 else taken)
+
+
+def rows_to_drop(
+    columns: Mapping[str, Any], originals: Mapping[str, Any], shape: Shape, omit: bool
+) -> Any:
+    """Flags for the masked rows and, if `omit`, those that are not finite. Refuses other faults.
+
+    `originals` are the columns as the user gave them, masks and all.
+    """
+    drop, unfinite = np.zeros(shape, bool), {}
+
+    def by_row(name: str, flags: Any) -> Any:
+        return _rows_last(name, flags, shape).reshape(-1, *shape).any(axis=0)
+
+    for name, array in columns.items():
+        if array.dtype.kind in "fc" and not are_sound(array.ravel().view(float)[None]):
+            bad = ~np.isfinite(array)
+            if not array.ndim or row_axis(array, shape) is None:
+                raise InputError(f"{name} is NaN or infinite in {rows_where(bad)}.")
+            unfinite[name] = by_row(name, bad)
+            if omit:
+                drop |= unfinite[name]
+            elif isinstance(originals.get(name), np.ma.MaskedArray):
+                drop |= by_row(name, np.ma.getmaskarray(originals[name]).reshape(array.shape))
+    for name, bad in unfinite.items():
+        if np.any(bad & ~drop):
+            raise InputError(
+                f"{name} is NaN or infinite in {rows_where(bad & ~drop)}. "
+                'Correct the values, or pass nan_policy="omit" to leave those rows out.'
+            )
+    for name, (is_valid, fault) in _RULES.items():
+        if name in columns and np.any(bad := ~(is_valid(columns[name]) | drop)):
+            raise InputError(f"{name} {fault.format(rows_where(bad))}.")
+    if unfinite and drop.all():
+        raise InputError("No rows are left: each is masked or holds a value that is not finite.")
+    return drop
+
+
+def check_alignment(originals: Mapping[str, Any]) -> None:
+    """pandas users expect rows to be matched by label, and here they are matched by position."""
+    indexes = [column.index for column in originals.values() if hasattr(column, "iloc")]
+    for index in indexes[1:]:
+        if (
+            len(index) == len(indexes[0])
+            and not index.equals(indexes[0])
+            and set(index) == set(indexes[0])
+        ):
+            raise InputError(
+                "The pandas columns have the same row labels in different orders. Align them "
+                "with .reindex_like(), or pass .to_numpy() to pair them by position."
+            )
