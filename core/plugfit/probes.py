@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .curvature import FAR, NEAR, ROUGH, SADDLE, UNCONVERGED, UNDETERMINED
+from . import ridge, secant
+from .curvature import FAR, NEAR, NO_EFFECT, ROUGH, SADDLE, TANGLED, UNDETERMINED
 from .engine import EPSILON, natural_steps
 
 if TYPE_CHECKING:
@@ -16,93 +18,182 @@ if TYPE_CHECKING:
     from .verdict import Verdicts
 
 _LADDER = 0.25 ** np.arange(8)
+_FURTHER = (0.2 * 4.0 ** np.arange(10)).tolist()
+_OVERFLOWING = 1e290  # a cost with no minimum leads here, and no probe can go on
 _BARE_UNIT = 1e-5
+_SHORT = 0.02  # of an error: a smooth cost is a parabola this far, even a very skew one
 
 
-def _rises(cost: Cost, points: Floats, moves: Floats, sets: Ints, base: Floats) -> Floats:
-    """How the cost changes from each of m points by each of its moves, of shape (m, p, k)."""
-    _, lower, upper = cost.parameters.table
-    trials = np.clip(
-        points[:, None] + np.nan_to_num(moves, nan=0, posinf=0, neginf=0), lower, upper
-    )
-    costs = cost.evaluator.costs(trials.reshape(-1, cost.k), np.repeat(sets, moves.shape[1]))
-    return costs.reshape(moves.shape[:2]) - base[:, None]
+class _Surroundings:
+    """The cost round some of the judged points."""
+
+    def __init__(self, cost: Cost, verdicts: Verdicts, sets: Ints, rows: Ints) -> None:
+        self.cost, self.sets = cost, sets[rows] if len(sets) else sets
+        self.points, self.base = verdicts.points[rows], verdicts.costs[rows]
+        _, self.lower, self.upper = cost.parameters.table
+
+    def rises(self, moves: Floats, clipped: bool = True) -> Floats:
+        """For moves of shape (m, p, k). One that leaves the bounds is clipped, or else gives inf."""
+        wanted = self.points[:, None] + np.where(np.isfinite(moves), moves, 0.0)
+        trials = np.clip(wanted, self.lower, self.upper)
+        sets = np.repeat(self.sets, trials.shape[1])
+        costs = self.cost.evaluator.costs(trials.reshape(-1, self.cost.k), sets)
+        rises = costs.reshape(trials.shape[:2]) - self.base[:, None]
+        return rises if clipped else np.where((trials == wanted).all(axis=2), rises, math.inf)
+
+    def both_ways(self, moves: Floats, clipped: bool = True) -> Floats:
+        """Shape (2, m, p)."""
+        return np.array([self.rises(moves, clipped), self.rises(-moves, clipped)])
+
+    def usable(self, widths: Floats) -> Floats:
+        is_known = np.isfinite(widths) & (widths > 0)
+        return np.where(is_known, widths, 0.1 * np.abs(self.points) + (self.points == 0))
 
 
 def bare_unit(rise: float, fall: float = math.inf) -> float:
-    """What stands in for an error in a bare cost: a small share of its rise over a natural step,
+    """What stands in for an error in a bare cost: a small share of its least rise over a natural step,
     or of its fall since the start if that is less."""
     return _BARE_UNIT * max(min(rise, fall), 0.0)
 
 
-def yardstick(
-    cost: Cost, point: Floats, value: float, start: tuple[Floats, float]
-) -> tuple[Floats, float]:
-    """A bare cost's natural steps and unit at the point, given its steps and value at the start."""
+def yardstick(cost: Cost, point: Floats, value: float, start: Floats) -> tuple[Floats, float]:
+    """A bare cost's natural steps and unit at the point. `start` has its steps there, then value."""
     _, lower, upper = cost.parameters.table
-    natural = natural_steps(cost.evaluator.costs, point, value, lower, upper, 0.0, start[0])
-    return natural.steps, bare_unit(natural.typical_rise, start[1] - value)
+    natural = natural_steps(cost.evaluator.costs, point, value, lower, upper, 0.0, start[:-1])
+    return natural.steps, bare_unit(natural.least_rise, start[-1] - value)
 
 
 def check_parabola(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
-    """Doubt errors that come from a curvature which does not hold over their own length."""
-    rows = np.flatnonzero((verdicts.doubts & ~UNCONVERGED) == 0)
-    if len(rows) and cost.k:
-        moves = verdicts.widths[rows, None] * np.eye(cost.k)
-        own_sets = sets[rows] if len(sets) else sets
-        both = _rises(
-            cost, verdicts.points[rows], np.hstack([moves, -moves]), own_sets, verdicts.costs[rows]
-        )
-        both = both.reshape(len(rows), 2, -1)
-        verdicts.doubts[rows] |= ROUGH * np.any(
-            (both.max(axis=1) < 0.3) | (both.min(axis=1) > 5), axis=1
-        )
+    """Measure again a curvature that is noise or a kink; doubt one that holds only very near."""
+    rows = np.flatnonzero((verdicts.doubts & ~(FAR | SADDLE | UNDETERMINED)) == 0)
+    if not len(rows) or not cost.k:
+        return
+    near, widths = _Surroundings(cost, verdicts, sets, rows), verdicts.widths[rows]
+    axes = near.usable(widths)[:, None] * np.eye(cost.k)
+    bends = near.both_ways(_SHORT * axes, clipped=False).mean(axis=0) / _SHORT**2
+    misfits = np.where(bends < math.inf, np.abs(bends - 1), 0.0).max(axis=1)
+    # Correlations magnify an error in the Hessian, which differences have and tapes have not.
+    magnified = np.nan_to_num((verdicts.errors[rows] / widths) ** 2, nan=1, posinf=1).max(axis=1)
+    is_misled = misfits * (magnified if cost.evaluator.cause else 1) > 0.02
+    is_misled |= (verdicts.doubts[rows] & NO_EFFECT) != 0
+    if cost.evaluator.cause is None:  # a tape sees no curvature across a kink
+        is_misled |= (verdicts.doubts[rows] & TANGLED) != 0
+    is_misled &= not any(hasattr(part.objective, "information") for part in cost.parts)
+
+    both = near.both_ways(axes)
+    is_rough = np.any((both.max(axis=0) < 0.3) | (both.min(axis=0) > 5), axis=1)
+    is_rough[is_misled] = [not _measure_again(cost, verdicts, sets, r) for r in rows[is_misled]]
+    verdicts.doubts[rows] |= ROUGH * (is_rough & ((verdicts.doubts[rows] & UNDETERMINED) == 0))
+
+
+def _measure_again(cost: Cost, verdicts: Verdicts, sets: Ints, row: int) -> bool:
+    """Replace a covariance by one from longer steps, and leave convergence to `appeal`."""
+    near = _Surroundings(cost, verdicts, sets, np.array([row]))
+    widths = near.usable(verdicts.widths[[row]])[0]
+    axes = secant.error_axes(lambda moves: near.rises(moves[None], clipped=False)[0], widths)
+    verdicts.doubts[row] |= FAR
+    if axes is None:
+        return False
+    down, up = near.both_ways(0.3 * axes[None])[:, 0]
+    shift = (up - down) / (4 * 0.3)
+    verdicts.covariances[row], verdicts.ranks[row] = axes.T @ axes, cost.k
+    verdicts.directions[row], verdicts.distances[row] = shift @ axes, np.linalg.norm(shift)
+    sizes = np.linalg.norm(axes, axis=0)
+    verdicts.widths[row] = sizes / np.linalg.norm(np.linalg.pinv(axes / sizes), axis=1)
+    verdicts.table[row, -3] = 0
+    verdicts.doubts[row] &= ~UNDETERMINED
+    return True
+
+
+@functools.lru_cache(maxsize=64)
+def _scattered(k: int) -> Floats:
+    return np.random.default_rng(0).standard_normal((2 * k + 4, k))
+
+
+def _noise(near: _Surroundings, widths: Floats, unit: Floats, is_smooth: bool) -> Floats:
+    """How much the cost varies over moves that are too short to matter."""
+
+    def largest(changes: Floats) -> Floats:
+        return np.where(np.isfinite(changes), np.abs(changes), 0.0).max(axis=1)
+
+    signs, least = _scattered(near.cost.k)[:4], 2 * np.spacing(np.abs(near.points))[:, None]
+    noise = largest(near.rises(np.maximum(1e-9 * widths, least) * signs))
+    if not is_smooth:  # single precision and adaptive solvers are jagged only on a larger scale
+        jags = largest(near.both_ways(1e-6 * widths * signs, clipped=False).mean(axis=0))
+        noise = np.maximum(noise, np.minimum(jags, 100 * unit))
+    return noise + 4 * EPSILON * np.abs(near.base)
 
 
 def appeal(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
-    """Call a point converged after all if the derivatives mislead and no probe is lower."""
-    is_smooth, k = cost.evaluator.smooth and cost.kind != "cost", cost.k
+    """Call a point converged after all if the derivatives mislead and no probe is lower.
+
+    Where one is, and the cost is not smooth, the way to it becomes the verdict's direction.
+    """
+    is_bare, k, squared = cost.kind == "cost", cost.k, cost.evaluator.squared
+    is_smooth = cost.evaluator.smooth and not is_bare
     rows = np.flatnonzero(verdicts.doubts & (FAR | SADDLE))
     if is_smooth:  # then only rounding can excuse it, and a fall that the cost can show is none
         limit = np.maximum(verdicts.units[rows], 1e-6 * np.abs(verdicts.costs[rows]))
         rows = rows[verdicts.distances[rows] ** 2 <= np.where(cost.scaled, np.inf, limit)]
     if not len(rows) or not k:
         return
-    points, base, unit = verdicts.points[rows], verdicts.costs[rows], verdicts.units[rows]
-    sets, fall = sets[rows] if len(sets) else sets, verdicts.distances[rows] ** 2
-    way = verdicts.directions[rows, None] * _LADDER[:, None]
-    rises = _rises(cost, points, np.hstack([way, -way]), sets, base)
-    widths = verdicts.widths[rows]
-    if cost.kind != "cost":
+    near, doubts = _Surroundings(cost, verdicts, sets, rows), verdicts.doubts[rows]
+    unit, fall, widths = verdicts.units[rows], verdicts.distances[rows] ** 2, verdicts.widths[rows]
+    if not is_bare:
         errors = verdicts.errors[rows]
-        widths = np.where(
-            np.isfinite(errors) & (~np.isfinite(widths) | (not cost.evaluator.squared)),
-            errors,
-            widths,
-        )
-    widths = np.where(np.isfinite(widths), widths, 0.1 * np.abs(points) + (points == 0))[:, None]
-    signs = np.random.default_rng(0).standard_normal((4 if is_smooth else 2 * k + 4, k))
-    tiny = np.maximum(1e-9 * widths, 2 * np.spacing(np.abs(points))[:, None])
-    noise = np.abs(np.nan_to_num(_rises(cost, points, tiny * signs[:4], sets, base), posinf=0)).max(
-        axis=1
-    )
-    noise += 4 * EPSILON * np.abs(base)
+        widths = np.where(np.isfinite(errors) & ~np.isfinite(widths), errors, widths)
+    widths = near.usable(widths)[:, None]
+    noise = _noise(near, widths, unit, is_smooth)
     allowed = np.maximum(NEAR**2 * unit, 4 * noise)
-    lower = rises.min(axis=1) < -allowed
+
+    rises = near.both_ways(verdicts.directions[rows, None] * _LADDER[:, None])
+    lower = rises.min(axis=(0, 2)) < -allowed
+    lower |= np.maximum(np.abs(near.base), np.abs(near.points).max(axis=1)) > _OVERFLOWING
     if is_smooth:
-        is_saddle = (verdicts.doubts[rows] & FAR) == 0
-        lower |= ~is_saddle & (fall > 100 * noise)
+        lower |= ((doubts & FAR) != 0) & (fall > 100 * noise)
     else:
-        # A full step that ends far uphill shows a flat direction, whose errors mean nothing.
-        if cost.evaluator.squared:
-            lower |= ~(rises[:, 0] < 1e4 * np.maximum(unit, fall)) & (
-                (verdicts.doubts[rows] & UNDETERMINED) == 0
-            )
-        spread = np.vstack([np.eye(k), signs / np.sqrt(k)])
-        for length in (0.1, 1e-2, 1e-3) if cost.kind != "cost" else (1e-2, 1e-4, 1e-6):
-            if not lower.all():
-                rises = _rises(
-                    cost, points, length * widths * np.vstack([spread, -spread]), sets, base
-                )
-                lower |= rises.min(axis=1) < -allowed
+        if squared:  # a full step that ends far uphill shows a flat direction, with no errors
+            is_steep = ~(rises[0, :, 0] < 1e4 * np.maximum(unit, fall))
+            lower |= is_steep & ((doubts & UNDETERMINED) == 0)
+        lengths = [1e-2, 1e-4, 1e-6] if is_bare else [0.1, 1e-2, 1e-3]
+        is_noisy = noise > NEAR**2 * unit * (100 if is_bare else 1)
+        spread = np.vstack([np.eye(k), _scattered(k) / math.sqrt(k)])
+        spread = np.vstack([spread, -spread])
+        for length in [*lengths, *_FURTHER]:
+            if lower.all() or (length in _FURTHER and (squared or not is_noisy.any())):
+                break
+            rises = near.rises(moves := length * widths * spread)
+            if length in _FURTHER:  # go on until the cost is clear of the noise along every axis
+                rises[~is_noisy] = math.inf
+                is_noisy &= np.abs(rises[:, :k]).min(axis=1) < 30 * noise
+            found = np.flatnonzero(~lower & (rises.min(axis=1) < -allowed))
+            verdicts.directions[rows[found]] = moves[found, rises[found].argmin(axis=1)]
+            lower[found] = True
+        if not squared:
+            verdicts.doubts[rows] |= ROUGH * (~lower & (noise > 0.05) & (not is_bare))
+            for place in np.flatnonzero(~lower) if k > 1 else ():
+                one = _Surroundings(cost, verdicts, sets, rows[[place]])
+                if (way := _along_kinks(one, widths[place, 0], allowed[place])) is not None:
+                    verdicts.directions[rows[place]], lower[place] = way, True
     verdicts.doubts[rows[~lower]] &= ~(FAR | SADDLE)
+
+
+def _along_kinks(near: _Surroundings, widths: Floats, allowed: float) -> Floats | None:
+    evaluator, (x,) = near.cost.evaluator, near.points
+    room = np.array([x - near.lower, near.upper - x]) / widths
+
+    def rises(moves: Floats) -> Floats:
+        return near.rises(widths * moves[None])[0]
+
+    def gradient(move: Floats) -> Floats:
+        if evaluator.cause is None:
+            point = np.clip(x + widths * move, near.lower, near.upper)
+            return widths * evaluator.gradients(point[None], near.sets)[0, :-1]
+        steps = np.maximum(1e-8, 4 * np.spacing(np.abs(x)) / widths)
+        steps = np.where(move + steps <= room[1], steps, -steps)
+        found = rises(np.vstack([move, move + np.diag(steps)]))
+        taken = (x + widths * (move + steps)) - (x + widths * move)
+        return (found[1:] - found[0]) * widths / taken
+
+    way = ridge.way_down(rises, gradient, room, allowed)
+    return None if way is None else widths * way

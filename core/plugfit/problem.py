@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .cost import Cost
-from .engine import EPSILON, FIRST_SET, PlainSum, natural_steps
+from .engine import FIRST_SET, PlainSum, natural_steps
 from .engine.jit import Floats, In1, In2, Ints, IntsIn1, IntsIn2, Out1, kernel
 from .engine.memory import borrow, give_back
 from .engine.portal import run_tape
@@ -134,9 +134,11 @@ class Problem:
         known = vars(self._origin or self).get("_natural")
         cost, first = self._start_cost, known and known.steps
         found = natural_steps(self.costs, self.start, cost, self.lower, self.upper, unit, first)
+        if known is None:
+            found = found.shortened(cost, unit)
         if isinstance(self._evaluator, PlainSum):
             self._evaluator.adopt(found, self.start, cost)
-        return found.shortened(max(unit, 1e8 * EPSILON * abs(cost)))
+        return found
 
     @cached_property
     def scale(self) -> Floats:
@@ -148,12 +150,12 @@ class Problem:
     def inverse_curvatures(self) -> Floats:
         """About 1/(∂²cost/∂x²) for each parameter at the start, but always finite and positive."""
         steps, rises, _, curvatures = self._natural
-        rises = np.where(rises > 0, rises, self._typical_rise or 1.0)
+        rises = np.where(rises > 0, rises, rises.max() or 1.0)
         return 1 / np.maximum(np.abs(curvatures), np.where(curvatures, 0.05, 1) * rises / steps**2)
 
     @cached_property
-    def _typical_rise(self) -> float:
-        return self._natural.typical_rise
+    def _least_rise(self) -> float:
+        return self._natural.least_rise
 
     @property
     def objective(self) -> Any:
@@ -178,7 +180,7 @@ class Problem:
         """(cap, n): one error is worth a rise of min(cap, cost/n), or of cap if n is 0."""
         cost = self._cost
         if cost.kind == "cost":
-            return bare_unit(self._typical_rise), 0.0
+            return bare_unit(self._least_rise), 0.0
         is_chi2 = cost.has_residuals and cost.evaluator is cost.parts[0].evaluator
         return math.inf if cost.scaled else 1.0, float(max(cost.count - cost.k, 1) * is_chi2)
 
@@ -193,7 +195,7 @@ class Problem:
         """The rise in cost that tolerances are measured by: `unit`, or the verdict's stand-in."""
         if self._cost.kind == "cost":
             origin = self._origin or self
-            return bare_unit(origin._typical_rise, origin._start_cost - cost)
+            return bare_unit(origin._least_rise, origin._start_cost - cost)
         return self.unit(cost) if self._cost.scaled else 1.0
 
     def values(self, x: Floats) -> dict[str, Any]:
@@ -432,14 +434,14 @@ class Problem:
         self._judged = (key, verdicts)
         return verdicts
 
-    def _at_start(self) -> tuple[Floats, float]:
-        """The natural steps and the cost at the start, found outside the budget if need be."""
+    def _at_start(self) -> Floats:
+        """The natural steps and then the cost at the start, found outside the budget if need be."""
         if "_natural" not in self.__dict__:
             free = Problem(
                 self._cost, Ledger(self._cost.parameters, math.inf), self.starts, self._sets
             )
             self._natural, self._start_cost = free._natural, free._start_cost
-        return self.scale, self._start_cost
+        return np.append(self.scale, self._start_cost)
 
     def restart(self, starts: Any, rows: Ints | None = None) -> "Problem":
         """The same problem, and the same budget, from other starts (moved inside the bounds)."""
@@ -449,7 +451,7 @@ class Problem:
             self.__dict__, starts=starts, _judged=None, _origin=self._origin or self
         )
         twin._sets = self._sets_of(rows, len(starts))
-        for name in "scale", "inverse_curvatures", "_natural", "_start_cost", "_typical_rise":
+        for name in "scale", "inverse_curvatures", "_natural", "_start_cost", "_least_rise":
             twin.__dict__.pop(name, None)
         return twin
 

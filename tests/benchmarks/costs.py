@@ -83,38 +83,42 @@ def _likelihoods():
     t = np.linspace(0, 10, 100)
     counts = 1.0 * rng.poisson(200 * np.exp(-t / 2) + 5)
 
-    def bell(x, mean, width):
-        return np.exp(-0.5 * ((x - mean) / width) ** 2) / width
+    # Positive parameters enter by their logarithms, so that no method meets a NaN.
+    def bell(x, mean, log_width):
+        return np.exp(-0.5 * ((x - mean) / np.exp(log_width)) ** 2 - log_width)
 
     def gaussian(p):
-        return np.sum(0.5 * ((normal - p[0]) / p[1]) ** 2 + np.log(p[1]))
+        return np.sum(0.5 * ((normal - p[0]) / np.exp(p[1])) ** 2 + p[1])
 
     def gamma_shape(p):
-        own = gamma / p[1] - (p[0] - 1) * np.log(gamma)
-        return np.sum(own + p[0] * np.log(p[1]) + special.gammaln(p[0]))
+        shape, scale = np.exp(p)
+        own = gamma / scale - (shape - 1) * np.log(gamma)
+        return np.sum(own + shape * p[1] + special.gammaln(shape))
 
     def student(p):
-        norm = special.gammaln(p[2] / 2) - special.gammaln((p[2] + 1) / 2) + 0.5 * np.log(p[2])
-        tails = (p[2] + 1) / 2 * np.log(1 + ((heavy - p[0]) / p[1]) ** 2 / p[2])
-        return np.sum(tails + norm + np.log(p[1]))
+        width, dof = np.exp(p[1:])
+        norm = special.gammaln(dof / 2) - special.gammaln((dof + 1) / 2) + p[2] / 2 + p[1]
+        return np.sum((dof + 1) / 2 * np.log(1 + ((heavy - p[0]) / width) ** 2 / dof) + norm)
 
     def decay(p):
-        expected = p[0] * np.exp(-t / p[1]) + p[2]
+        height, life, base = np.exp(p)
+        expected = height * np.exp(-t / life) + base
         return np.sum(expected - counts * np.log(expected))
 
     def mixture(p):
-        return -np.sum(np.log(p[0] * bell(mixed, *p[1:3]) + (1 - p[0]) * bell(mixed, *p[3:])))
+        share = special.expit(p[0])
+        return -np.sum(np.log(share * bell(mixed, *p[1:3]) + (1 - share) * bell(mixed, *p[3:])))
 
     def logistic(p):
         odds = features @ p
         return np.sum(np.log(1 + np.exp(odds)) - passed * odds)
 
     starts = {
-        gaussian: [3, 1],
-        gamma_shape: [2, 1],
-        student: [0.5, 1, 8],
-        decay: [100, 1, 10],
-        mixture: [0.5, -1, 1.5, 3, 1.5],
+        gaussian: [3, 0],
+        gamma_shape: [0.5, 0],
+        student: [0.5, 0, 2],
+        decay: [4.5, 0, 2],
+        mixture: [0, -1, 0.5, 3, 0.5],
         logistic: [0] * 8,
     }
     return {f.__name__: Case(f, np.array(start, float), "nll") for f, start in starts.items()}

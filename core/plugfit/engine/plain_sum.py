@@ -18,6 +18,7 @@ class PlainSum(Plain):
     unit = 1.0
     _natural: Natural | None = None
     _steps: Floats | None = None
+    _found_at: Floats | None = None
     _central = False
 
     def sharpen(self) -> bool:
@@ -29,24 +30,19 @@ class PlainSum(Plain):
 
     def adopt(self, natural: Natural, x: Floats, cost: float) -> None:
         """Take the steps of the differences from those that were found at x."""
-        self._natural, self._steps = (
-            natural.shortened(max(self.unit, 1e8 * EPSILON * abs(cost))),
-            None,
-        )
+        self._natural, self._steps, self._found_at = natural, None, x.copy()
         self.remember(x, np.array([cost]))
 
     def _natural_at(self, x: Floats, cost: float) -> Natural:
         if self._natural is None:
-            self.adopt(
-                natural_steps(self.costs, x, cost, self._lower, self._upper, self.unit), x, cost
-            )
-        assert self._natural is not None
+            found = natural_steps(self.costs, x, cost, self._lower, self._upper, self.unit)
+            self._natural = found.shortened(cost, self.unit)
         return self._natural
 
     def _axis(self, x: Floats, cost: float, j: int) -> tuple[Any, ...]:
         """Slope, curvature, the two offsets and their rises, over a step well clear of rounding."""
         if self._steps is None:
-            self._steps = self._natural_at(x, cost)[0] * 1e-3
+            self._steps = self._natural_at(x, cost)[0] * (1e-3 if self.unit else 1e-4)
         least = max(1e-4 * self.unit, 1e6 * EPSILON * abs(cost))
         step, found = self._steps[j], (math.nan,) * 6
         for _ in range(16):
@@ -72,12 +68,14 @@ class PlainSum(Plain):
 
     def _gradient(self, x: Floats, cost: float) -> Floats:
         if not self._central:
-            steps, _, _, curvatures = self._natural_at(x, cost)
+            steps, _, slopes, curvatures = self._natural_at(x, cost)
+            if slopes.all() and np.array_equal(x, self._found_at):  # type: ignore[arg-type]
+                return slopes
             best = np.fmin(2 * np.sqrt(EPSILON * abs(cost) / np.abs(curvatures)), 1e-4 * steps)
             offsets = self._forward(x, np.maximum(best, 1e-8 * steps))
             rises = [self._cost(moved(x, j, offset)) - cost for j, offset in enumerate(offsets)]
             if math.isfinite(sum(rises)):
-                return rises / offsets
+                return rises / offsets - 0.5 * curvatures * offsets
         return np.array([self._axis(x, cost, j)[0] for j in range(len(x))])
 
     def gradients(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
@@ -103,9 +101,14 @@ class PlainSum(Plain):
         return out
 
     def _mixed(self, x: Floats, cost: float, pair: list[int], one: Any, other: Any) -> float:
-        """The mean over two opposite corners, in which the third derivatives cancel."""
+        """The mean over two opposite corners, in which the third derivatives cancel.
+
+        One corner is enough for a cost that gives no errors.
+        """
         estimates = []
         for side in (2, 3):
+            if estimates and not self.unit:
+                break
             offsets = [one[side], other[side]]
             if math.isfinite(sum(offsets)):
                 rise = self._cost(moved(x, pair, offsets)) - cost - one[side + 2] - other[side + 2]

@@ -31,17 +31,17 @@ class Natural(NamedTuple):
     curvatures: Floats
 
     @property
-    def typical_rise(self) -> float:
-        logs = [math.log(rise) for rise in self.rises.tolist() if 0 < rise < math.inf]
-        return math.exp(sum(logs) / len(logs)) if logs else 0.0
+    def least_rise(self) -> float:
+        return min((rise for rise in self.rises.tolist() if rise > 0), default=0.0)
 
-    def shortened(self, least_rise: float) -> "Natural":
-        """In a bowl, no step need climb further than the whole way down, or than `least_rise`."""
+    def shortened(self, cost: float, unit: float) -> "Natural":
+        """In a bowl, no step need climb further than the whole way down, or than `unit`."""
         convex = self.curvatures > 0
         if not convex.any():
             return self
         slopes, curvatures = self.slopes[convex], self.curvatures[convex]
-        fall = max(slopes.dot(slopes / curvatures), least_rise, self.rises[~convex].sum())
+        fall = max(slopes.dot(slopes / curvatures), unit, 1e8 * EPSILON * abs(cost))
+        fall = max(fall, self.rises[~convex].sum())
         if not fall > 1e-24 * self.rises.max():  # the very bottom, which gives no length
             return self
         steps, rises = self.steps.copy(), self.rises.copy()
@@ -82,7 +82,10 @@ def _search(
             if went < 0 or step >= longest or step > 1e40 * best.step:
                 break
             went, factor = 1, _FACTOR**2
-        elif misfit < 0.05:
+        elif misfit < 0.05 and not (went < 0 and rise > 0.25 * last_rise):  # as noise can, by luck
+            # The third point improves the slope to that of a cubic.
+            cubic = (rises[2] - c * (slope + 0.5 * c * curvature)) / (c * (c - a) * (c - b))
+            slope += a * b * cubic
             best = Axis(step, rise, slope, curvature)
             is_straight = abs(slope) > 30 * step * abs(curvature)
             is_slight = rise < unit or (is_guess and rise < 0.1 * abs(cost))
@@ -98,10 +101,10 @@ def _search(
                 best = Axis(step, rise)
             # A kink looks the same at every scale. So does a bowl from afar, hence a guess goes on.
             is_kink = abs(misfit - last_misfit) < 0.01 and last_rise > 2 * rise
-            if is_kink and not kinks:
+            if is_kink and (not kinks or rise > 0.1 * abs(cost) > 0):
                 best = Axis(step * _FACTOR, last_rise)
             kinks += is_kink
-            if (kinks and not is_guess) or kinks > 10:
+            if kinks and not is_guess:
                 break
             went, factor = -1, _FACTOR ** -(1 + (is_kink or rise == math.inf))
             if step * factor < shortest:

@@ -11,7 +11,6 @@ from plugfit.kernels import Floats
 _SUFFICIENT = 1e-4  # the share of the promised fall that a step must deliver
 _GOLDEN = (3 - math.sqrt(5)) / 2
 _TRIALS = 60
-_FIRST_REACH = 5
 
 
 class Point(NamedTuple):
@@ -50,9 +49,29 @@ def steepest(problem: pf.Problem, point: Point) -> Floats:
     return unblocked(problem, point.x, -problem.inverse_curvatures * point.gradient)
 
 
-def first_length(problem: pf.Problem, way: Floats) -> float:
-    """The multiple of a first, untested direction that stays within a few natural steps."""
-    return 1 / max(float(np.abs(way / problem.scale).max()) / _FIRST_REACH, 1)
+def first_length(problem: pf.Problem, way: Floats, guess: float = 1.0, reach: float = 5.0) -> float:
+    """The multiple of a direction to try first: a guess, cut to `reach` natural steps."""
+    return min(guess, reach / np.abs(way / problem.scale).max())
+
+
+def _refined(
+    problem: pf.Problem, origin: Point, way: Floats, best: tuple[Floats, float, float], ideal: float
+) -> tuple[Floats, float, float]:
+    """Improve on (x, cost, length) by costs alone. A parabola's minimum is `ideal` times as far."""
+    near, near_cost = 0.0, origin.cost
+    for _ in range(5):
+        _, least, length = best
+        x = inside(problem, origin.x + (further := length * min(ideal, 4)) * way)
+        if not (cost := problem.cost(x)) < least:
+            break
+        best = x, cost, further
+        before, after = (least - near_cost) / (length - near), (cost - least) / (further - length)
+        bend = (after - before) / (further - near)
+        ideal = 0.5 * (length + further - after / bend) / further if bend > 0 else math.inf
+        if ideal < 1.2:
+            break
+        near, near_cost = length, least
+    return best
 
 
 def wolfe(
@@ -63,12 +82,14 @@ def wolfe(
     negligible: float,
     flatness: float = 0.9,
     strong: bool = False,
+    aim: float = math.inf,
 ) -> Point | None:
     """A point that meets Wolfe's conditions, or failing that any lower one, or None.
 
     The cost must fall, and the slope flatten to `flatness` of what it was. If `strong` it must not
     rise more steeply than that either, which cannot be had at a kink. `length` is the first
-    multiple of `way` to try. Gradients are taken only where the cost looks right.
+    multiple of `way` to try. If the cost there suggests that more than `aim` of the slope is left,
+    a better length is looked for before a gradient is paid for.
     """
     start, base, gradient = origin
     slope = float(gradient.dot(way))
@@ -83,9 +104,8 @@ def wolfe(
         if cost < near_cost and cost <= base + _SUFFICIENT * promised:
             bend = cost - base - length * slope
             ideal = -0.5 * slope * length / bend if bend > 0 else math.inf
-            if strong and is_first and abs(1 / ideal - 1) > flatness:
-                length, is_first = length * min(ideal, 10), False
-                continue
+            if is_first and abs(1 / ideal - 1) > aim:
+                x, cost, length = _refined(problem, origin, way, (x, cost, length), ideal)
             point = Point(x, *problem.cost_and_gradient(x))
             new_slope = float(point.gradient.dot(unblocked(problem, x, way)))
             if not math.isfinite(new_slope):

@@ -67,7 +67,7 @@ def until_converged(problem: pf.Problem, search: Search, tolerance: float, steps
         is_near = verdicts.distances.item() ** 2 <= tolerance**2 * unit
         if verdicts.converged.item():
             # The search may have measured its tolerance far away, by a much coarser unit.
-            if is_near or attempt or problem.resolution(cost) <= 100 * unit:
+            if is_near or attempt or problem.resolution(cost) <= 1e4 * unit:
                 break
         elif not math.isfinite(cost) or (is_near and tolerance > _CONVERGED):
             break

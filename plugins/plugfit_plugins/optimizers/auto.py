@@ -22,9 +22,25 @@ def _named_by(objective: Any) -> Any:
     return next(filter(None, (_named_by(member.objective) for member in members)), None)
 
 
+def _from_thinned(problem: pf.Problem) -> pf.Problem:
+    """Start a large fit where the same fit to a few of its rows ends."""
+    if len(problem.linear) == len(problem.names) or (thin := problem.thinned()) is None:
+        return problem
+    near = descent.descend(thin, tolerance=0.1, steps=_RETRY_STEPS)
+    verdicts = thin.judge(near)
+    if not np.all(verdicts.distances < 1) or verdicts.undetermined.any():
+        return problem
+    # A likelihood may have a parameter that counts the rows, such as a yield.
+    if not problem.has_residuals and problem.cost(near[0]) > problem.cost(problem.starts[0]):
+        return problem
+    return problem.restart(near)
+
+
 @attrs.frozen
 class Auto(descent.Lockstep):
-    """Runs `linear` or `lm` on residuals, and otherwise `newton`, `bfgs` or `simplex`.
+    """Runs `linear` or `lm` on residuals, and otherwise `newton`, or `bfgs` on the Python engine.
+    If those stall, as at kinks or in noise, `bfgs` and then `simplex` take over. An objective may
+    name its own optimizer instead.
 
     Where the fit has not converged, leaves a parameter undetermined or misses the data, it makes
     a bounded second attempt from a few other starts, and keeps the better. It is no global search.
@@ -43,45 +59,53 @@ class Auto(descent.Lockstep):
     def minimize_many(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
         if named := _named_by(problem.objective):
             return problem.run(self._tuned(named), rng)
+        first = _from_thinned(problem) if problem.points > _LARGE else problem
         if not problem.has_residuals:
-            return self._general(problem, rng)
-        is_linear = len(problem.linear) == len(problem.names)
-        first = problem
-        if problem.points > _LARGE and not is_linear and (thin := problem.thinned()):
-            near = descent.descend(thin, tolerance=0.1, steps=_RETRY_STEPS)
-            if np.all(thin.judge(near).distances < 1) and not thin.judge(near).undetermined.any():
-                first = problem.restart(near)
-        best = first.run(self._tuned("linear" if is_linear else "lm"), rng)
-        if is_linear or not self.retry:
+            name, *others = (
+                ("newton", "bfgs", "simplex") if problem.compiled else ("bfgs", "simplex")
+            )
+        elif len(problem.linear) == len(problem.names):
+            return problem.run(self._tuned("linear"), rng)
+        else:
+            name, others = "lm", []
+        best = first.run(self._tuned(name), rng)
+        if problem.judge(best).are_all_ok:
+            return best
+        for other in others:
+            best = self._continued(problem, best, other, rng)
+        if not self.retry or getattr(problem.objective, "kind", None) == "cost":
             return best
         verdicts = problem.judge(best)
-        if verdicts.are_all_ok:
-            return best
         poor = ~verdicts.converged | (verdicts.misfit & (problem.points <= _LARGE))
-        poor |= verdicts.undetermined & (
-            verdicts.costs > 1e-20 * problem.costs(problem.starts, np.arange(len(best)))
-        )
-        rows = np.flatnonzero(poor & np.isfinite(verdicts.costs))
-        if len(rows):
-            best[rows] = self._second_attempt(problem, rows, verdicts, rng)
+        at_start = problem.costs(problem.starts, np.arange(len(best)))
+        is_exact = problem.has_residuals & (np.abs(verdicts.costs) <= 1e-20 * at_start)
+        poor |= verdicts.undetermined & ~is_exact
+        if len(rows := np.flatnonzero(poor & np.isfinite(verdicts.costs))):
+            best[rows] = self._second_attempt(problem, rows, verdicts, name, rng)
+            if problem.has_residuals and not problem.smooth:
+                best = self._continued(problem, best, "simplex", rng)
         return best
 
-    def _general(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
-        first, *others = ("newton", "bfgs", "simplex") if problem.compiled else ("bfgs", "simplex")
-        best = problem.run(self._tuned(first), rng)
-        for name in others:
-            verdicts = problem.judge(best)
-            rows = np.flatnonzero(~verdicts.converged & np.isfinite(verdicts.costs))
-            if len(rows):
-                best[rows] = problem.restart(best[rows], rows).run(self._tuned(name), rng)
+    def _continued(
+        self, problem: pf.Problem, best: Floats, name: str, rng: np.random.Generator
+    ) -> Floats:
+        """Hand the points that have not converged to another optimizer."""
+        verdicts = problem.judge(best)
+        if len(rows := np.flatnonzero(~verdicts.converged & np.isfinite(verdicts.costs))):
+            best[rows] = problem.restart(best[rows], rows).run(self._tuned(name), rng)
         return best
 
     def _second_attempt(
-        self, problem: pf.Problem, rows: Ints, verdicts: pf.Verdicts, rng: np.random.Generator
+        self,
+        problem: pf.Problem,
+        rows: Ints,
+        verdicts: pf.Verdicts,
+        name: str,
+        rng: np.random.Generator,
     ) -> Floats:
         best, costs, k = verdicts.points[rows], verdicts.costs[rows], len(problem.names)
         stalled = np.flatnonzero(~verdicts.converged[rows])
-        if len(stalled):
+        if len(stalled) and problem.has_residuals:
             # JᵀJ misses the curvature of large residuals and of saddles, and the Hessian has it.
             problem.sharpen()
             again = problem.restart(
@@ -110,7 +134,7 @@ class Auto(descent.Lockstep):
         units = np.array([problem.unit(cost) for cost in costs])
         better = np.flatnonzero(found_costs.min(axis=1) < costs - 1e-3 * units)
         if len(better):
-            best[better] = problem.restart(found[better], rows[better]).run(self._tuned("lm"), rng)
+            best[better] = problem.restart(found[better], rows[better]).run(self._tuned(name), rng)
         problem.note(
             "The first attempt was in doubt, so a second was made from other starts; "
             f"it {'found a' if len(better) else 'found no'} better minimum."

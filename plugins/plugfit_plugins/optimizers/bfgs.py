@@ -20,7 +20,7 @@ class BFGS:
         steps: give up after this many line searches; 200·(k + 1) by default.
     """
 
-    tolerance: float = options.positive(1e-4)
+    tolerance: float = options.positive(1e-3)
     steps: int | None = options.whole(None)
 
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
@@ -45,14 +45,15 @@ def _direction(problem: pf.Problem, point: line_search.Point, inverse: Floats) -
 
 def _search(problem: pf.Problem, stop: Stop) -> Floats:
     point, inverse = line_search.first_point(problem), np.diag(problem.inverse_curvatures)
-    fall = np.inf
+    fall, aim = np.inf, np.inf if problem.compiled else 0.2
     way = _direction(problem, point, inverse)
     length = line_search.first_length(problem, way)
     while stop.allows_step():
         negligible = stop.negligible(point.cost)
-        if -point.gradient.dot(way) <= negligible and fall <= 1e4 * negligible:
-            break
-        found = line_search.wolfe(problem, point, way, length, negligible)
+        if -point.gradient.dot(way) <= negligible and fall <= 1e5 * negligible:
+            last = line_search.inside(problem, point.x + way)  # which needs no gradient
+            return last if problem.cost(last) <= point.cost else point.x
+        found = line_search.wolfe(problem, point, way, length, negligible, aim=aim)
         if found is None:
             break
         step, change = found.x - point.x, found.gradient - point.gradient
@@ -62,6 +63,10 @@ def _search(problem: pf.Problem, stop: Stop) -> Floats:
         if (bend := step.dot(change)) > 0:
             change /= bend
             expected = inverse.dot(change)
+            # Too short a step mends itself far more slowly than too long a one.
+            if 0 < (share := bend * change.dot(expected)) < 1:
+                inverse /= share
+                expected /= share
             half = (0.5 * (1 / bend + change.dot(expected)) * step - expected)[:, None] * step
             inverse += half + half.T
         way = _direction(problem, point, inverse)

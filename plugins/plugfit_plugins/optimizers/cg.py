@@ -20,7 +20,7 @@ class ConjugateGradient:
         steps: give up after this many line searches; 1000·(k + 1) by default.
     """
 
-    tolerance: float = options.positive(1e-4)
+    tolerance: float = options.positive(1e-3)
     steps: int | None = options.whole(None)
 
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
@@ -34,7 +34,9 @@ def _search(problem: pf.Problem, stop: Stop) -> Floats:
     length = line_search.first_length(problem, way)
     while stop.allows_step():
         negligible = stop.negligible(point.cost)
-        found = line_search.wolfe(problem, point, way, length, 0.01 * negligible, 0.1, strong=True)
+        found = line_search.wolfe(
+            problem, point, way, length, 0.01 * negligible, 0.2, strong=True, aim=0.01
+        )
         if found is None:
             if way is downhill:
                 break
@@ -47,7 +49,10 @@ def _search(problem: pf.Problem, stop: Stop) -> Floats:
         way = line_search.unblocked(problem, found.x, downhill + share * way)
         if not (share > 0 and way.dot(found.gradient) < 0):
             way = downhill
-        length = min(2 * (found.cost - point.cost) / way.dot(found.gradient), 1e3)
+        reach = np.abs((found.x - point.x) / problem.scale).max()
+        length = line_search.first_length(
+            problem, way, 2 * (found.cost - point.cost) / way.dot(found.gradient), 2 * reach
+        )
         point = found
     return point.x
 

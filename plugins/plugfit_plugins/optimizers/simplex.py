@@ -25,7 +25,7 @@ class Simplex:
     """
 
     size: float = options.positive(1.0)
-    tolerance: float = options.positive(1e-3)
+    tolerance: float = options.positive(2e-3)
     steps: int | None = options.whole(None)
 
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
