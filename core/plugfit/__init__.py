@@ -1,18 +1,24 @@
 """Parameter estimation for plain NumPy functions: the best fit, its errors and an honest verdict."""
 
+from .comparison import compare
+from .config import run
 from .data import Data
 from .engine import slope
 from .errors import FitWarning, InputError, ModelFailure, PluginError, listed, rows_where, suggest
+from .fits import Fits
 from .fitting import fit, fit_joint, minimize
 from .hooks import hookimpl, replaces
 from .ledger import Progress
+from .many import fit_many
 from .model import as_model
 from .objective import DataObjective
 from .part import Minimum
 from .problem import Problem
+from .progress import ProgressBar
 from .propagation import Estimate
 from .protocols import Model, Objective, Optimizer, Resampler, Values
 from .registry import (
+    REGISTRIES,
     load_errors,
     models,
     objectives,
@@ -24,16 +30,20 @@ from .registry import (
     views,
 )
 from .result import Result
-from .samples import Samples
+from .samples import Deletions, Samples
+from .table import read_table
 from .verdict import Verdicts
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "REGISTRIES",
     "Data",
     "DataObjective",
+    "Deletions",
     "Estimate",
     "FitWarning",
+    "Fits",
     "InputError",
     "Minimum",
     "Model",
@@ -43,14 +53,17 @@ __all__ = [
     "PluginError",
     "Problem",
     "Progress",
+    "ProgressBar",
     "Resampler",
     "Result",
     "Samples",
     "Values",
     "Verdicts",
     "as_model",
+    "compare",
     "fit",
     "fit_joint",
+    "fit_many",
     "hookimpl",
     "listed",
     "load_errors",
@@ -58,11 +71,13 @@ __all__ = [
     "models",
     "objectives",
     "optimizers",
+    "read_table",
     "readers",
     "register",
     "replaces",
     "resamplers",
     "rows_where",
+    "run",
     "slope",
     "suggest",
     "unregister",

@@ -5,12 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import each_predictor, named_predictors
 from .engine import FIRST_SET, Compiled, Evaluator, Sum, Summand, natural_steps
 from .engine.jit import Floats, Ints
 from .engine.triangles import factorize
-from .joint import Joint, Member, members_of
-from .objective import rebuilt
+from .joint import Joint, members_of
 from .parameters import Parameters
 from .part import Part
 from .priors import Prior
@@ -48,6 +46,7 @@ class Cost:
         priors: Mapping[str, Any],
         batches: Batches = (),
         cause: str | None = None,
+        needs_errors: bool = True,
     ) -> None:
         self.objective, self.parameters, self.priors, self.batches = (
             objective,
@@ -56,6 +55,7 @@ class Cost:
             batches,
         )
         self.k, self.kind, self.forced_cause = len(parameters.names), objective.kind, cause
+        self.needs_errors = needs_errors
         self.extras: list[Part] = []
         if type(objective) is not Joint and not priors and not getattr(objective, "penalty", None):
             self.parts = [part := Part(objective, parameters, batches[0] if batches else {}, cause)]
@@ -161,11 +161,6 @@ class Cost:
         thin.evaluator, thin.count = sample.evaluator, sample.evaluator.count
         return thin
 
-    def for_set(self, index: int, start: Floats, cause: str | None = None) -> "Cost":
-        """The cost of one data set of a batch, as an ordinary fit."""
-        objective, weights = objective_for_set(self.objective, self.batches, index)
-        return Cost(objective, self.parameters.moved(start), self.priors, weights, cause)
-
 
 def _quietly(*arguments: Any) -> Cost:
     with np.errstate(all="ignore"):
@@ -177,24 +172,3 @@ def _nearby(part: Part, point: Floats) -> Floats:
     steps = natural_steps(costs, point, costs(point[None])[0], lower, upper, 0.0)[0]
     steps = np.maximum(steps, 1e-3 * np.abs(point - part.parameters.start))
     return np.clip(point + 0.37 * np.where(point + steps <= upper, steps, -steps), lower, upper)
-
-
-def objective_for_set(objective: Any, batches: Batches, index: int) -> tuple[Any, Batches]:
-    """The objective with one data set's columns as its data, and that set's row weights."""
-    members: list[Member] = []
-    weights = [
-        {"weights": b["weights"][index : index + 1]} if "weights" in b else {} for b in batches
-    ]
-    for member, batch in zip(members_of(objective), batches, strict=True):
-        columns = {name: batch[name][index] for name in batch.keys() - {"weights", "x"}}
-        if "x" in batch:
-            own = iter(named_predictors(member.objective.data.x).values())
-            columns["x"] = each_predictor(
-                batch["x"], lambda a, own=own: a[index] if a.ndim > next(own).ndim else a
-            )
-        if columns:
-            member = member._replace(
-                objective=rebuilt(member.objective, member.objective.data.replace(**columns))
-            )
-        members.append(member)
-    return (Joint(members) if type(objective) is Joint else members[0].objective), weights

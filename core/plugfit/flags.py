@@ -9,18 +9,30 @@ from .cost import Cost
 from .errors import listed
 from .verdict import Verdicts
 
+# Doubts beyond those of `curvature`: a flag of an optimizer's or a budget, and a batch's bad rows.
+OTHER, BAD_DATA, CONSTANT = 2048, 4096, 8192
+SENTENCES = {
+    c.FAILED: "The start is not finite, so no fit was made.",
+    BAD_DATA: "No fit was made: these data hold values that are not finite, or errors that are not "
+    'positive. Correct them, or pass nan_policy="omit".',
+    CONSTANT: "Every y is the same, as from a dead or saturated channel. Leave these data out.",
+}
+
 # The few words for each doubt, in the summary of a batch.
 TITLES = {
-    c.FAILED: "could not be evaluated",
+    BAD_DATA: "with invalid data",
+    CONSTANT: "dead or saturated",
+    c.FAILED: "not computable at the start",
     c.FAR: "not converged",
     c.SADDLE: "at a saddle",
     c.AT_LOWER | c.AT_UPPER: "at a bound",
-    c.NO_EFFECT: "a parameter has no effect",
-    c.TANGLED: "parameters not separately determined",
-    c.NO_FREEDOM: "no degrees of freedom",
-    c.TOO_HIGH: "misfit too large for the stated errors",
-    c.TOO_LOW: "misfit too small for the stated errors",
-    c.ROUGH: "cost not a parabola",
+    c.NO_EFFECT: "with a parameter of no effect",
+    c.TANGLED: "with parameters not separately determined",
+    c.NO_FREEDOM: "with no degrees of freedom",
+    c.TOO_HIGH: "too far off for the stated errors",
+    c.TOO_LOW: "too close for the stated errors",
+    c.ROUGH: "with a cost that is no parabola",
+    OTHER: "stopped early or otherwise in doubt",
 }
 _HALTS = {
     "budget": "The budget of evaluations was spent, so this is the best point so far. Raise max_evaluations.",

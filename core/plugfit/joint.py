@@ -81,7 +81,12 @@ class Joint(Addable):
                 )
         return spread | {name: value for name, value in given.items() if name not in plain}
 
-    def refined(self, values: Values) -> "Joint | None":
+    @property
+    def refined(self) -> Any:
+        is_refinable = any(getattr(member.objective, "refined", None) for member in self.members)
+        return self._refined if is_refinable else None
+
+    def _refined(self, values: Values) -> "Joint | None":
         members = list(self.members)
         for place, member in enumerate(members):
             refine = getattr(member.objective, "refined", None)

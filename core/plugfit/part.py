@@ -99,8 +99,8 @@ class Part:
         self, objective: Any, function: Function, squared: bool, weights: Any
     ) -> engine.Compiled:
         precedent = None
-        if function is terms_of and not self.batches and self.names is None:
-            precedent = Precedent(objective, self.parameters)
+        if not self.batches and self.names is None:
+            precedent = Precedent(objective, self.parameters, function)
             if precedent.evaluator is not None:
                 return precedent.evaluator
         recorder, k = Recorder(), len(self.parameters.names)
@@ -250,11 +250,6 @@ class Minimum:
         chosen = sets if len(sets) else np.zeros(len(points), int)
         self.weights: Any = 1.0 if weights is None else weights[chosen].reshape(len(points), -1)
 
-    def evaluate(self, function: Function) -> Floats:
-        """function(objective, values) at each point, of shape (m, n)."""
-        return self._part.evaluator_of(function, True).terms(self._points, self._sets)
-
-    def differentiate(self, function: Function) -> tuple[Floats, Floats]:
-        """The same, and its derivatives, of shape (m, k, n)."""
-        rows = self._part.evaluator_of(function, True).jacobians(self._points, self._sets)
-        return rows[:, -1], rows[:, :-1]
+    def differentiate(self, function: Function) -> Floats:
+        """Of shape (m, k + 1, n): the derivatives of function(objective, values), then its values."""
+        return self._part.evaluator_of(function, True).jacobians(self._points, self._sets)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import numbers
 from collections.abc import Callable
@@ -13,6 +14,8 @@ from scipy import special
 
 from .arrays import as_numbers, as_predictors, each_predictor
 from .curvature import UNDETERMINED
+from .engine import Evaluator
+from .engine.jit import Floats
 from .errors import InputError, suggest
 from .parameters import Expression, elements
 from .part import Part
@@ -52,6 +55,19 @@ def quantile(result: Result, level: float) -> float:
     )
 
 
+def rise(result: Result, level: float, dimensions: int) -> float:
+    cost, level = result._cost, check_level(level)
+    if cost.kind == "cost":
+        raise InputError('A bare cost has no errors. If it is -ln L, fit it with kind="nll".')
+    unit = float(result._verdicts.units[0])
+    if not result.scatter_is_estimated:
+        return unit * float(special.chdtri(dimensions, 1 - level))
+    if not (dof := result.dof):
+        raise InputError("No degrees of freedom are left to estimate the scatter. Give sigma.")
+    square = dimensions * float(special.fdtri(dimensions, dof, level))
+    return unit * square if cost.scaled else result.points * math.log1p(square / dof)
+
+
 def _estimate(result: Result, value: Any, error: Any, level: float) -> Estimate:
     if not np.ndim(value):
         value, error = np.asarray(value).item(), np.asarray(error).item()
@@ -68,23 +84,57 @@ class Quantity:
     kind = "residuals"
 
 
+def _engine_for(result: Result, function: Callable[[Values], Any]) -> Evaluator:
+    parameters = result._cost.parameters.moved(result.x)
+    quantity = Quantity(function, tuple(parameters.shapes))
+    part = Part(quantity, parameters, {}, result._cost.forced_cause)
+    gap, size = (0.0, 0.0) if part.cause else part.disagreement(result.x)
+    return (
+        part if gap <= 1e-9 * size else Part(quantity, parameters, {}, "its tape differs")
+    ).evaluator
+
+
+def at_vectors(result: Result, function: Callable[[Values], Any], vectors: Floats) -> Any:
+    """A function of the parameters at many vectors, along the first axis."""
+    with np.errstate(all="ignore"):
+        value = np.asarray(function(result._cost.parameters.values(result.x)))
+        if not len(vectors):
+            return np.empty((0, *value.shape))
+        terms = _engine_for(result, function).terms(np.ascontiguousarray(vectors))
+    if value.dtype.kind == "c":
+        terms = terms[:, : value.size] + 1j * terms[:, value.size :]
+    return terms.reshape(len(vectors), *value.shape)
+
+
+def for_each_draw(function: Callable[[Values], Any], draws: Values) -> Any:
+    """The function of each draw: in one call, if that is seen to mean the same."""
+    count = len(next(iter(draws.values())))
+
+    def one(index: int) -> Any:
+        return function({name: array[index] for name, array in draws.items()})
+
+    checks = np.linspace(0, count - 1, min(count, 8)).astype(int)
+    expected = np.array([one(index) for index in checks])
+    with contextlib.suppress(Exception):
+        together = np.asarray(function(draws))
+        if together.shape == (count, *expected.shape[1:]) and np.allclose(
+            together[checks], expected, 1e-12, 0
+        ):
+            return together
+    return np.array([one(index) for index in range(count)])
+
+
 def propagated(result: Result, function: Callable[[Values], Any]) -> tuple[Any, Any]:
     """The function's value at the fit, and its standard error (for each part, if complex)."""
     cost, verdicts = result._cost, result._verdicts
-    parameters, point = cost.parameters.moved(result.x), result.x[None]
+    parameters, point = cost.parameters, result.x[None]
     with np.errstate(all="ignore"):
         value = np.asarray(function(parameters.values(result.x)))
         if cost.kind == "cost":
             return value, np.full(value.shape, math.nan)
         finite = np.isfinite(value)
-        quantity = Quantity(
-            lambda values: np.where(finite, function(values), 0), tuple(parameters.shapes)
-        )
-        part = Part(quantity, parameters, {}, cost.forced_cause)
-        gap, size = part.disagreement(result.x)
-        if not gap <= 1e-9 * size:
-            part = Part(quantity, parameters, {}, "its tape differs")
-        slopes = part.evaluator.jacobians(point)[0, :-1]
+        evaluator = _engine_for(result, lambda values: np.where(finite, function(values), 0))
+        slopes = evaluator.jacobians(point)[0, :-1]
         solved = verdicts.covariances[0] @ slopes
         errors = np.sqrt(np.abs(np.einsum("jn,jn->n", slopes, solved)))
         if len(unknown := np.flatnonzero(verdicts.marks[0] & UNDETERMINED)):
@@ -187,7 +237,9 @@ def _noise(result: Result, part: Part, is_own_x: bool, value: Any, sigma: Any) -
         sigma = data.sigma if data.covariance is None else np.sqrt(data.covariance.diagonal())
         if getattr(objective, "unknown_scatter", False):
             dof = result.dof if verdicts.part_dofs is None else verdicts.part_dofs[0, place]
-            sigma = math.sqrt(result._part_costs[place] / dof) * (1.0 if sigma is None else sigma)
+            sigma = math.sqrt(result._part_costs[place] / (dof or math.nan)) * (
+                1.0 if sigma is None else sigma
+            )
         if np.ndim(sigma) and not is_own_x:
             if np.ptp(sigma):
                 raise InputError(

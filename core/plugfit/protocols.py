@@ -62,6 +62,11 @@ class Objective(Protocol):
         optimizer: the name of the optimizer that `auto` should use.
         curve(x, values): what `predict` gives, if not the model itself; x is None for the data's.
         noise(curve, sigma, values): the standard deviation of a new measurement, if not sigma.
+        opening(), guess_from(values): a simpler objective to fit first, and starts for this one's
+            own parameters from that fit.
+        measure: what its likelihood is of, such as "counts". Only like ones can be compared.
+        has_kinks: True if its minimum lies at a corner.
+        doubts(values): flags of its own, for a deviance.
         explain(values): why the cost is not finite at these values, or None.
         details(values), notes(values): named results for `Result.details`; sentences for the report.
     """

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .errors import listed
 from .parameters import elements
+from .protocols import Values
 from .registry import models, objectives
 
 if TYPE_CHECKING:
     from .cost import Cost
     from .ledger import Ledger
     from .result import Result
+    from .samples import Samples
 
 STRONG_CORRELATION = 0.9
 _MOST_ROWS = 60
@@ -65,15 +67,19 @@ def parameter_rows(result: Result) -> list[tuple[str, str, str, str, str]]:
         if name not in values:
             values[name], errors[name], roles[name] = estimate.value, estimate.error, "derived"
     rows = []
-    for name, array in values.items():
-        members = zip(
-            elements(name, np.shape(array)), np.ravel(array), np.ravel(errors[name]), strict=True
-        )
-        for element, value, error in members:
-            role = roles.get(element) or roles.get(name) or "undetermined" * math.isinf(error)
-            value_text, error_text = rounded(value, math.nan if role == "fixed" else error)
-            rows.append((element, value_text, "±" * bool(error_text), error_text, role))
+    for element, value, error in flattened(values, errors):
+        role = roles.get(element) or roles.get(element.partition("[")[0])
+        value_text, error_text = rounded(value, math.nan if role == "fixed" else error)
+        role = role or "undetermined" * math.isinf(error)
+        rows.append((element, value_text, "±" * bool(error_text), error_text, role))
     return rows
+
+
+def flattened(values: Values, errors: Values) -> Iterator[tuple[str, float, float]]:
+    """Each single number's name, value and error."""
+    for name, array in values.items():
+        numbers = (np.ravel(array).tolist(), np.ravel(errors[name]).tolist())
+        yield from zip(elements(name, np.shape(array)), *numbers, strict=True)
 
 
 def goodness(result: Result) -> str:
@@ -116,9 +122,37 @@ def statistics(result: Result) -> list[str]:
 def text(result: Result) -> str:
     verdict = ["Fit ok."] if result.ok else ["Fit NOT ok:", *wrapped(result.flags, "  - ")]
     rows = table(parameter_rows(result))
-    return "\n".join(
-        [*verdict, "", *rows, "", *wrapped(statistics(result)), *wrapped(result.notes)]
+    lines = [*verdict, "", *rows, "", *wrapped(statistics(result)), *wrapped(result.notes)]
+    return "\n".join(lines if result.samples is None else [*lines, "", str(result.samples)])
+
+
+def samples_text(samples: Samples) -> str:
+    title = f"{len(samples):,} draws" + f" in {samples.chain_count} chains" * bool(
+        samples.chain_count
     )
+    title += f" by {samples.method}" * bool(samples.method)
+    verdict = (
+        [f"{title}: ok."] if samples.ok else [f"{title}: NOT ok:", *wrapped(samples.flags, "  - ")]
+    )
+    ess, rhat = (_by_element(by_name) for by_name in (samples.ess, samples.rhat))
+    rows = [["", "", "", "", "  68% from", "to", *["  ESS", "R-hat"] * bool(ess), ""]]
+    for name, column in samples.columns().items():
+        if len(column) > 1 and np.ptp(column):
+            estimate = samples.interval(name)
+            value, error = rounded(estimate.value, estimate.error)
+            low, high = (rounded(end, estimate.error)[0] for end in estimate)
+            chain = (
+                [f"  {ess[name]:.0f}", f"{rhat[name]:.3f}"] if name in ess else [""] * 2 * bool(ess)
+            )
+            rows.append([name, value, "±", error, f"  {low}", high, *chain, ""])
+    notes = [f"{samples.failures} refits failed."] * bool(samples.failures) + [*samples.notes]
+    if (p_value := samples.details.get("p_value")) is not None:
+        notes.append(f"Simulated p = {p_value:.2g}.")
+    return "\n".join([*verdict, "", *table(rows), *[""] * bool(notes), *wrapped(notes)])
+
+
+def _by_element(by_name: Values | None) -> dict[str, float]:
+    return {element: value for element, value, _ in flattened(by_name or {}, by_name or {})}
 
 
 def _error_method(result: Result, cost: Cost) -> str:
@@ -146,7 +180,7 @@ def _described(objective: Any) -> str:
             if hasattr(objective, "function")
             else objectives.label(objective)
         )
-    name = models.label(model) if type(model).__str__ is object.__str__ else str(model)
+    name = models.label(model) if type(model).__str__ == object.__str__ else str(model)
     return f"Model {name}, objective {objectives.label(objective)}"
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Mapping
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,14 +17,20 @@ from .arrays import frozen
 from .cost import Cost, has_unknown_scatter
 from .curvature import UNCONVERGED, UNDETERMINED
 from .errors import InputError
+from .joint import members_of
 from .ledger import Ledger
+from .priors import require_likelihood
 from .problem import Problem
-from .propagation import ONE_SIGMA
-from .registry import optimizers
+from .propagation import ONE_SIGMA, check_level
+from .registry import optimizers, views
 from .verdict import Verdicts
+from .writing import atomically, write_csv
 
 if TYPE_CHECKING:
+    from .chunks import Job
     from .engine.jit import Floats
+    from .fits import Fits
+    from .samples import Samples
 
 
 class Result:
@@ -40,6 +48,8 @@ class Result:
     converged: bool
     names: tuple[str, ...]
     evaluations: int
+    samples: Samples | None = None
+    _stored: tuple[dict[str, Any], dict[str, Any]] | None = None  # values and errors, without a fit
     _cost: Cost
     _verdicts: Verdicts
     _ledger: Ledger
@@ -57,8 +67,52 @@ class Result:
             _cost=cost,
             _verdicts=verdicts,
             _ledger=ledger,
-            _options={"seed": options.get("seed")},
+            _options=options,
         )
+
+    @classmethod
+    def unfitted(cls, job: Job, why: str) -> Result:
+        """For a data set of a batch that could not be fitted: all NaN, and flagged."""
+        parameters, k = job.parameters, len(job.parameters.names)
+        blank = {name: np.full(shape, math.nan)[()] for name, shape in parameters.shapes.items()}
+        absent = ("chi2", "dof", "p_value", "log_likelihood", "engine_cause")
+        result = object.__new__(cls)
+        result.__dict__.update(
+            dict.fromkeys(absent),
+            **{name: {} for name in ("roles", "derived", "details", "chi2_by_dataset")},
+            ok=False,
+            converged=False,
+            flags=(why,),
+            names=parameters.names,
+            x=np.full(k, math.nan),
+            covariance=np.full((k, k), math.nan),
+            cost=math.nan,
+            evaluations=0,
+            optimizers=(),
+            notes=(),
+            _stored=(blank, blank),
+        )
+        return result
+
+    def _with(self, **changes: Any) -> Result:
+        twin = object.__new__(Result)
+        twin.__dict__.update(self.__dict__, **changes)
+        return twin
+
+    def doubting(self, sentence: str) -> Result:
+        """A copy with one more flag."""
+        return self._with(ok=False, flags=(sentence, *self.flags))
+
+    def with_samples(self, samples: Samples) -> Result:
+        """A copy that holds the samples in `.samples`, and reports them."""
+        return self._with(samples=samples)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("_cost", "_verdicts", "_ledger"):
+            raise InputError(
+                "This result holds only numbers, not the fit's data and model. Fit again for that."
+            )
+        raise AttributeError(f"A Result has no attribute {name!r}")
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"A Result is immutable; {name} cannot be set.")
@@ -79,6 +133,8 @@ class Result:
     @property
     def values(self) -> dict[str, Any]:
         """Every parameter by name, the fixed and tied ones too."""
+        if self._stored:
+            return dict(self._stored[0])
         parameters, point = self._cost.parameters, self._verdicts.points[0]
         if parameters.is_plain:
             return dict(zip(self.names, point.tolist(), strict=False))
@@ -88,6 +144,8 @@ class Result:
     @property
     def errors(self) -> dict[str, Any]:
         """Standard errors by name: 0 if fixed, propagated if tied, inf if undetermined."""
+        if self._stored:
+            return dict(self._stored[1])
         parameters, verdicts = self._cost.parameters, self._verdicts
         if parameters.is_plain and self.ok and self._cost.kind != "cost":
             variances = verdicts.table[0].diagonal().tolist()
@@ -99,9 +157,7 @@ class Result:
     @cached_property
     def _tied_errors(self) -> dict[str, Any]:
         ties = self._cost.parameters.tied
-        return {
-            name: propagation.propagated(self, lambda values, n=name: values[n])[1] for name in ties
-        }
+        return {name: propagation.propagated(self, operator.itemgetter(name))[1] for name in ties}
 
     @cached_property
     def covariance(self) -> Floats:
@@ -259,7 +315,9 @@ class Result:
     @property
     def problem(self) -> Problem:
         """The cost as an optimizer sees it, starting from this fit, with no budget."""
-        return Problem(self._cost, Ledger(self._cost.parameters, math.inf), self.x[None])
+        ledger = Ledger(self._cost.parameters, math.inf)
+        ledger.workers = self._options.get("workers")
+        return Problem(self._cost, ledger, self.x[None])
 
     def predict(self, x: Any = None, dataset: str | None = None) -> Any:
         """The fitted model at x, or at the data's own x. `dataset` picks one of a joint fit."""
@@ -291,6 +349,125 @@ class Result:
     def derived(self) -> dict[str, propagation.Estimate]:
         """The quantities that the model offers, such as a peak's area and full width."""
         return propagation.offered_quantities(self)
+
+    def profile(self, name: str | None = None, level: float = ONE_SIGMA) -> Any:
+        """The interval where the cost, minimised over the others, stays within the level.
+
+        It has `.low` and `.high`. Without a name: a dict of those of all free parameters.
+        """
+        return views.create("profile")(self, name, check_level(level))
+
+    def contour(self, a: str, b: str, level: float = ONE_SIGMA, points: int = 64) -> Any:
+        """The joint region of two parameters, as a closed curve with `.x` and `.y`."""
+        return views.create("contour")(self, a, b, check_level(level), points)
+
+    def resample(
+        self,
+        strategy: Any = "bootstrap",
+        draws: int | None = None,
+        seed: Any = None,
+        workers: int | None = None,
+    ) -> Samples:
+        """Draws that show the uncertainty: "bootstrap", "jackknife", "simulate", "mcmc" and so on."""
+        from .resampling import resample
+
+        return resample(self, strategy, draws, seed, workers)
+
+    def plot(self, **options: Any) -> Any:
+        """The data with the fit, its band and the residuals. Returns the matplotlib figure."""
+        return views.create("plot")(self, **options)
+
+    def plot_path(self, a: str | None = None, b: str | None = None, **options: Any) -> Any:
+        """The optimizer's path over a map of the cost. Needs `keep_path=True`."""
+        return views.create("plot-path")(self, a, b, **options)
+
+    def html(self, path: Any = None, **options: Any) -> str:
+        """The report as one self-contained page, with its figure; written to `path` if given."""
+        page: str = views.create("html")(self, page=True, **options)
+        if path is not None:
+            with atomically(path) as file:
+                file.write(page.encode())
+        return page
+
+    def _repr_html_(self) -> str:
+        return views.create("html")(self, page=False)
+
+    def report_parts(self) -> dict[str, Any]:
+        """For other kinds of report: `rows` of name, value, "±", error and role; and `statistics`."""
+        return {"rows": report.parameter_rows(self), "statistics": report.statistics(self)}
+
+    def to_csv(self, path: Any) -> None:
+        """A row for each parameter, with its value and error."""
+        names, values, errors = zip(*report.flattened(self.values, self.errors), strict=True)
+        write_csv(path, {"name": names, "value": values, "error": errors})
+
+    def save(self, path: Any) -> None:
+        """Write a file for `plugfit.load`. It holds numbers and text, and never code."""
+        from .saving import save
+
+        save(self, path)
+
+    def refit(
+        self,
+        count: int,
+        vary: Callable[[np.random.Generator, int, int], Sequence[Mapping[str, Any]]],
+        rng: np.random.Generator,
+        errors: bool = False,
+    ) -> Fits:
+        """For resamplers: fit `count` variations of the data, starting from this fit.
+
+        vary(rng, first, last) gives those variations: for each data set a dict of the columns that
+        change ("y", "x" or row "weights"), with the variations along the first axis. Without
+        `errors`, the fits are judged on convergence alone.
+        """
+        from .resampling import refit
+
+        return refit(self, count, vary, rng, errors)
+
+    @property
+    def datasets(self) -> list[tuple[Any, dict[str, Any]]]:
+        """Each data set's objective, with the fitted values under its own names."""
+        values = self._cost.parameters.values(self.x)
+        return [(member.objective, member.own(values)) for member in members_of(self.objective)]
+
+    @property
+    def workers(self) -> int | None:
+        return self._options.get("workers")
+
+    def place(self, name: str) -> int:
+        """Where a free parameter lies in `x`."""
+        return self._cost.parameters.place(name)
+
+    def named(self, vectors: Floats) -> dict[str, Any]:
+        """Every parameter by name, from many vectors like `x` along the first axis."""
+        parameters = self._cost.parameters
+        found = parameters.columns(vectors)
+        for name in parameters.tied:
+            found[name] = propagation.at_vectors(self, operator.itemgetter(name), vectors)
+        return {name: found[name] for name in parameters.shapes}
+
+    def rise(self, level: float, dimensions: int = 1) -> float:
+        """How far the cost rises at the edge of a joint region of that probability."""
+        return propagation.rise(self, level, dimensions)
+
+    def deviances(self, costs: Any) -> Any:
+        """Costs as -2 ln of the posterior, up to a constant. An unknown σ has Jeffreys' prior.
+
+        Raises InputError if the cost is no likelihood.
+        """
+        require_likelihood(self.objective, "Samplers")
+        return self._cost.as_deviance(costs)
+
+    def holding(self, start: Floats, held: Any) -> Floats:
+        """The best vector from this start, with the entries where `held` is true kept as they are."""
+        from .solving import solved
+
+        cost, best = self._cost, start.copy()
+        parameters = cost.parameters.moved(start, np.array(self.names)[held].tolist())
+        options = {"engine": "python"} if cost.forced_cause else {}
+        with contextlib.suppress(InputError):  # the model fails at this start
+            best[~held] = solved(cost.objective, parameters, cost.priors, options, (), False).x
+        return best
 
 
 def _native(value: Any) -> Any:

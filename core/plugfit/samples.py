@@ -1,5 +1,322 @@
-"""Draws of the parameters."""
+"""Draws of the parameters, from any resampler."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import attrs
+import numpy as np
+from scipy import special
+
+from . import propagation, report
+from .arrays import as_numbers, frozen
+from .errors import InputError, suggest
+from .parameters import Expression, elements
+from .propagation import ONE_SIGMA, Estimate, check_level
+from .registry import views
+from .writing import write_csv
+
+if TYPE_CHECKING:
+    from .engine.jit import Floats
+    from .result import Result
+
+Draws = Mapping[str, Any]
+_MOST_CURVES = 4000
 
 
+def _checked_draws(draws: Any) -> dict[str, Any]:
+    if not isinstance(draws, Mapping) or not draws:
+        raise InputError("Samples need a dict of parameter name to an array of draws.")
+    arrays = {name: frozen(as_numbers(f"draws[{name!r}]", v)) for name, v in draws.items()}
+    if len({array.shape[:1] for array in arrays.values()}) > 1 or not all(
+        a.ndim for a in arrays.values()
+    ):
+        raise InputError("Every parameter needs the same number of draws, along the first axis.")
+    return arrays
+
+
+@attrs.frozen(eq=False)
+class Deletions:
+    """Refits that each leave out some data.
+
+    A quantity's variance is Σ weight·deviation². Deviations are from the mean of their group,
+    or in group -1, where the amount of data is itself random, from the fit.
+    """
+
+    draws: Draws
+    weights: Floats
+    groups: Any
+
+    def deviations(self, values: Any, estimate: Any) -> Any:
+        deviations = values - estimate
+        for group in np.unique(self.groups[self.groups >= 0]):
+            deviations[self.groups == group] -= deviations[self.groups == group].mean(axis=0)
+        return deviations
+
+    def moment(self, values: Any, estimate: Any, power: int) -> Any:
+        return np.tensordot(self.weights, self.deviations(values, estimate) ** power, 1)
+
+
+@attrs.frozen(eq=False, slots=False, repr=False)
 class Samples:
-    """Draws of the parameters."""
+    """`pf.Samples({name: draws})` is the simplest one; `from_vectors` suits most resamplers.
+
+    Attributes:
+        draws: by name, with the draws along the first axis.
+        method: how they were made, for the report.
+        rule: how intervals are found: "percentile", "bca" or "jackknife". The last two need
+            `deletions`.
+        estimates: the fit's own values.
+        names: the free elements, in the order of `covariance`.
+        chain_count: if the draws are that many chains, end to end. `chains` then splits them.
+        costs: of each draw, for a chain.
+        ess, rhat: effective sample sizes and split R-hat by name, for a chain.
+        failures: refits that failed, and are not among the draws.
+        flags: each doubt, in a sentence that says what to do. `ok` means none.
+        details: what the resampler adds, such as `bias`, `pulls`, `coverage` and `p_value`. They
+            can be read as attributes.
+        more: for `extend`: a function that gives these draws with that many more.
+    """
+
+    draws: Draws = attrs.field(converter=_checked_draws)
+    method: str = ""
+    rule: str = "percentile"
+    deletions: Deletions | None = None
+    estimates: Draws | None = None
+    names: Sequence[str] = ()
+    chain_count: int | None = None
+    costs: Floats | None = None
+    ess: Draws | None = None
+    rhat: Draws | None = None
+    failures: int = 0
+    flags: Sequence[str] = attrs.field(default=(), converter=tuple)
+    notes: Sequence[str] = attrs.field(default=(), converter=tuple)
+    details: Draws = attrs.field(factory=dict)
+    more: Callable[[int], Samples] | None = None
+    result: Result | None = None
+    seed: int | None = None
+
+    def __attrs_post_init__(self) -> None:
+        if not self.names:
+            object.__setattr__(self, "names", tuple(self.columns()))
+
+    @classmethod
+    def from_vectors(cls, result: Result, vectors: Floats, **fields: Any) -> Samples:
+        """From vectors of the free parameters, of shape (draws, k) or (chains, draws, k)."""
+        if vectors.ndim == 3:
+            fields["chain_count"] = len(vectors)
+        draws = result.named(vectors.reshape(-1, vectors.shape[-1]))
+        return cls(draws, estimates=result.values, names=result.names, result=result, **fields)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in (details := self.__dict__.get("details", ())):
+            return details[name]
+        raise AttributeError(f"These samples have no attribute {name!r}")
+
+    def __len__(self) -> int:
+        return len(next(iter(self.draws.values())))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "more": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state)
+
+    @property
+    def ok(self) -> bool:
+        return not self.flags
+
+    @property
+    def chains(self) -> dict[str, Any]:
+        """The draws by name, with shape (chains, draws)."""
+        if self.chain_count is None:
+            raise InputError('These draws are no chains. Use a sampler, such as "mcmc".')
+        return {n: d.reshape(self.chain_count, -1, *d.shape[1:]) for n, d in self.draws.items()}
+
+    def columns(self) -> dict[str, Any]:
+        """The draws of each single number: array parameters are split into c[0], c[1] and so on."""
+        return _columns(self.draws)
+
+    @cached_property
+    def vectors(self) -> Floats:
+        """The free elements, of shape (draws, k)."""
+        columns = self.columns()
+        return frozen(np.column_stack([columns[name] for name in self.names]))
+
+    @cached_property
+    def covariance(self) -> Floats:
+        if self.rule != "jackknife" or self.deletions is None:
+            return frozen(np.atleast_2d(np.cov(self.vectors.T)))
+        estimates = _columns({n: np.asarray(v)[None] for n, v in (self.estimates or {}).items()})
+        gaps = self.deletions.deviations(
+            self.vectors, np.concatenate([estimates[n] for n in self.names])
+        )
+        return frozen(gaps.T @ (gaps * self.deletions.weights[:, None]))
+
+    @property
+    def values(self) -> dict[str, Any]:
+        """The medians of a chain, and otherwise the fit's own values."""
+        return {name: self.interval(name).value for name in self.draws}
+
+    @property
+    def errors(self) -> dict[str, Any]:
+        return {name: self.interval(name).error for name in self.draws}
+
+    def interval(self, name: str, level: float = ONE_SIGMA) -> Estimate:
+        """The central interval of that probability, with `.low` and `.high`."""
+        if name in self.draws:
+            return self._estimate(lambda draws: draws[name], level)
+        if name not in self.columns():
+            raise InputError(f"There is no parameter {name!r}. {suggest(name, self.columns())}")
+        return self._estimate(lambda draws: _columns(draws)[name], level)
+
+    def derive(self, function: Any, level: float = ONE_SIGMA) -> Estimate:
+        """A formula or function of the parameters: `.value`, `.error`, `.low` and `.high`."""
+        expression = Expression.of(function, self.draws, "The derived quantity")
+        return self._estimate(
+            lambda draws: propagation.for_each_draw(expression.function, draws), level
+        )
+
+    def band(self, x: Any = None, level: float = ONE_SIGMA, dataset: str | None = None) -> Estimate:
+        """The fitted curve's uncertainty at x."""
+        if self.result is None:
+            raise InputError(
+                "These samples come without their fit, so there is no curve to evaluate."
+            )
+        result, curve = self.result, propagation.curve(self.result, x, dataset)
+
+        def curves(draws: Draws) -> Any:
+            columns = _columns(draws)
+            vectors = np.column_stack([columns[name] for name in result.names])
+            is_thinned = draws is self.draws and self.rule != "jackknife"
+            return propagation.at_vectors(
+                result, curve, vectors[:: len(vectors) * is_thinned // _MOST_CURVES + 1]
+            )
+
+        return self._estimate(curves, level)
+
+    def _estimate(self, quantity: Callable[[Draws], Any], level: float) -> Estimate:
+        tails = np.array([1 - check_level(level), 1 + level]) / 2
+        with np.errstate(all="ignore"):
+            draws, deletions = np.asarray(quantity(self.draws)), self.deletions
+            if len(draws) < 2:
+                return Estimate(*[np.full(draws.shape[1:], math.nan)[()]] * 4, level)  # type: ignore[call-arg]
+            if self.estimates is None or self.chain_count:
+                value = np.median(draws, axis=0)
+            else:
+                value = quantity({n: np.asarray(v)[None] for n, v in self.estimates.items()})[0]
+            if self.rule == "jackknife" and deletions is not None:
+                error = np.sqrt(deletions.moment(draws, value, 2))
+                low, high = (value + q * error for q in special.stdtrit(self.details["dof"], tails))
+            else:
+                error = np.std(draws - draws[0], axis=0, ddof=1)
+                if self.rule == "bca" and deletions is not None:
+                    tails = _corrected_tails(
+                        tails, draws, value, deletions, quantity(deletions.draws)
+                    )
+                low, high = (_quantile(draws, tail) for tail in tails)
+        return Estimate(*(n if np.ndim(n) else float(n) for n in (value, error, low, high)), level)  # type: ignore[call-arg]
+
+    def region(self, *names: str, level: float = ONE_SIGMA) -> Any:
+        """Which draws lie in the smallest joint region of that probability, as a boolean array.
+
+        For all the parameters of a chain these are the draws of lowest cost. Otherwise they are
+        those with the nearest neighbours.
+        """
+        if self.rule == "jackknife":
+            raise InputError('Jackknife draws are no distribution. Use "bootstrap" or "mcmc".')
+        columns, heights = self.columns(), self.costs
+        for name in set(names) - columns.keys():
+            raise InputError(f"There is no parameter {name!r}. {suggest(name, columns)}")
+        if heights is None or (names and set(names) != set(self.names)):
+            from scipy.spatial import KDTree
+
+            points = np.column_stack([columns[name] for name in names or self.names])
+            points = np.linalg.svd(
+                (points - points.mean(axis=0)) / (points.std(axis=0) + 1e-300), full_matrices=False
+            )[0]
+            heights = KDTree(points).query(points, [min(math.isqrt(len(points)), 100) + 1])[0][:, 0]
+        return heights <= np.quantile(heights, check_level(level))
+
+    def extend(self, draws: int) -> Samples:
+        """These samples with that many more draws. Chains go on from where they stopped."""
+        from .resampling import check_draws, judged
+
+        check_draws(draws)
+        if self.more is None:
+            raise InputError("These samples cannot be extended: they are complete, or were loaded.")
+        with np.errstate(all="ignore"):
+            return judged(attrs.evolve(self.more(draws), result=self.result, seed=self.seed))
+
+    def plot(self, kind: str = "corner", **options: Any) -> Any:
+        """A "corner" or "trace" plot. Returns the figure."""
+        return views.create("plot-samples")(self, kind, **options)
+
+    def save(self, path: Any) -> None:
+        from .saving import save
+
+        save(self, path)
+
+    def to_csv(self, path: Any) -> None:
+        write_csv(path, self.columns())
+
+    def to_pandas(self) -> Any:
+        """A table with a row for each draw."""
+        import pandas
+
+        shape = (self.chain_count, len(self) // self.chain_count) if self.chain_count else None
+        index = (
+            pandas.MultiIndex.from_product(map(range, shape), names=["chain", "draw"])
+            if shape
+            else None
+        )
+        return pandas.DataFrame(self.columns(), index)
+
+    def to_arviz(self) -> Any:
+        """An xarray Dataset, which every function of ArviZ takes."""
+        try:
+            import arviz
+        except ImportError:
+            raise InputError("to_arviz needs ArviZ: pip install arviz") from None
+        chains = self.chains if self.chain_count else {n: d[None] for n, d in self.draws.items()}
+        return arviz.convert_to_dataset({n: c for n, c in chains.items() if np.ptp(c)})
+
+    def __str__(self) -> str:
+        return report.samples_text(self)
+
+    __repr__ = __str__
+
+
+def _columns(draws: Draws) -> dict[str, Any]:
+    return {
+        element: column
+        for name, array in draws.items()
+        for element, column in zip(
+            elements(name, array.shape[1:]),
+            array.reshape(len(array), math.prod(array.shape[1:])).T,
+            strict=True,
+        )
+    }
+
+
+def _quantile(draws: Any, tail: Any) -> Any:
+    """Along the first axis, with a probability for each of the other entries."""
+    place = np.broadcast_to(tail * (len(draws) - 1), draws.shape[1:])[None]
+    below = np.minimum(place.astype(int), len(draws) - 2)
+    low, high = (np.take_along_axis(np.sort(draws, axis=0), below + step, 0) for step in (0, 1))
+    return (low + (place - below) * (high - low))[0]
+
+
+def _corrected_tails(
+    tails: Floats, draws: Any, value: Any, deletions: Deletions, deleted: Any
+) -> Any:
+    """Efron's bias-corrected and accelerated probabilities."""
+    below = (np.mean(draws < value, axis=0) + np.mean(draws <= value, axis=0)) / 2
+    bias = special.ndtri(np.clip(below, 0.5 / len(draws), 1 - 0.5 / len(draws)))
+    second, third = (deletions.moment(deleted, value, power) for power in (2, 3))
+    acceleration = np.nan_to_num(-third / (6 * second**1.5))
+    shifted = (bias + z for z in special.ndtri(tails))
+    return [special.ndtr(bias + z / np.maximum(1 - acceleration * z, 1e-3)) for z in shifted]

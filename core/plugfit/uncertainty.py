@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from .cost import has_unknown_scatter
-from .curvature import FAILED, NO_FREEDOM, UNDETERMINED
+from .curvature import FAILED, FAR, NO_FREEDOM, UNDETERMINED
 from .engine.triangles import absorb, factorize
 from .part import Minimum
 
@@ -23,16 +23,18 @@ if TYPE_CHECKING:
     from .part import Part
     from .verdict import Verdicts
 
-_HOOKS = ("information", "sandwich", "p_values")
+HOOKS = ("information", "sandwich", "p_values")
 _plain_classes: dict[type, bool] = {}
 
 
 def is_plain(cost: Cost) -> bool:
+    if not cost.needs_errors:
+        return not has_sandwich(cost)  # whose errors are needed to judge convergence
     if cost.extras or len(cost.parts) > 1 or (cost.batches and "weights" in cost.batches[0]):
         return False
     cls = type(cost.parts[0].objective)
     if (plain := _plain_classes.get(cls)) is None:
-        plain = _plain_classes[cls] = not any(hasattr(cls, hook) for hook in _HOOKS)
+        plain = _plain_classes[cls] = not any(hasattr(cls, hook) for hook in HOOKS)
     return plain
 
 
@@ -137,6 +139,7 @@ def complete(
             own = share.information() if share.meat is None else share.meat
             meat[:, share.places[:, None], share.places] += own
         verdicts.plain_covariances = covariances.copy()
+        verdicts.units[:] = np.einsum("mij,mij->m", covariances, meat) / np.maximum(found.ranks, 1)
         covariances = covariances @ meat @ covariances
 
     # A loss with kinks has no curvature of its own to say what is determined.
@@ -145,6 +148,9 @@ def complete(
     verdicts.doubts[:] = (verdicts.doubts & kept) | (found.doubts & UNDETERMINED)
     verdicts.covariances[:], verdicts.table[:, -3, :k] = covariances, marks
     verdicts.ranks[:] = np.minimum(verdicts.ranks, found.ranks) if kept == -1 else found.ranks
+    if any(getattr(part.objective, "has_kinks", False) for part in cost.parts):
+        verdicts.doubts |= FAR  # derivatives say nothing at a corner, so probes must decide
+        verdicts.widths[:], verdicts.directions[:] = verdicts.errors, 0
     for share in data:
         share.minimum.covariances = share.block(verdicts.covariances)
     verdicts.part_costs = np.column_stack([share.minimum.costs for share in data])

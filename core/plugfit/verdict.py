@@ -13,6 +13,7 @@ from . import curvature, probes, uncertainty
 from .cost import Cost
 from .curvature import FAR, SADDLE, TOO_HIGH, TOO_LOW, UNCONVERGED
 from .engine.jit import Floats, Ints
+from .engine.triangles import factorize
 
 IMPOSSIBLE = 1e-6  # a p-value, in either tail
 
@@ -120,6 +121,21 @@ def examined(
     return verdicts
 
 
+def _clear_idle(cost: Cost, expansions: Floats, points: Floats, sets: Ints) -> None:
+    """Zero the derivatives by a parameter that cancels out, which are only rounding errors."""
+    k, (_, lower, upper) = cost.k, cost.parameters.table
+    costs, bends = expansions[:, k, k], np.abs(np.einsum("mii->mi", expansions[:, k + 1 :, :k]))
+    rounding = 1e3 * cost.evaluator.precision * (np.abs(costs) + cost.count)
+    for item, j in np.argwhere((bends * points**2 < rounding[:, None]) & (points != 0)):
+        trials = np.tile(points[item], (3, 1))
+        width = min(bends[item, j] ** -0.5, 1e12 * abs(points[item, j]))
+        trials[:, j] += np.sign(points[item, j]) * width, points[item, j], -0.5 * points[item, j]
+        own_sets = np.repeat(sets[item : item + 1], 3)
+        rises = cost.evaluator.costs(np.clip(trials, lower, upper), own_sets) - costs[item]
+        if np.all(np.abs(rises) < 1e-11 * (abs(costs[item]) + cost.count)):
+            expansions[item, (j, k + 1 + j), :] = expansions[item, :, j] = 0
+
+
 def _along(normals: Floats, expansion: Floats, point: Floats, table: Floats) -> None:
     """Remove the part of the gradient that constraints and bounds hold back."""
     if k := len(point) * bool(len(normals)):
@@ -134,14 +150,19 @@ def judge(
 ) -> Verdicts:
     """`scale` gives the natural steps, which only a cost without errors needs. `constrain` gives
     the normals of the constraints that bind at a point."""
-    expansions, unit, steps = cost.expansions(points, sets), 1.0, None
+    evaluator = cost.evaluator
+    expansions, unit, steps = evaluator.expansions(points, sets), 1.0, None
+    if not evaluator.squared:
+        if cost.kind != "cost":
+            _clear_idle(cost, expansions, points, sets)
+        factorize(expansions, cost.pivot_floor)
     if constrain is not None:
         normals = constrain(points[0])
         _along(normals, expansions[0], points[0], cost.parameters.table)
     if cost.kind == "cost":
         steps, unit = probes.yardstick(cost, points[0], expansions[0, cost.k, cost.k], scale())
     is_plain = uncertainty.is_plain(cost)
-    is_chi2 = is_plain and cost.has_residuals and not cost.scaled
+    is_chi2 = is_plain and cost.has_residuals and cost.needs_errors and not cost.scaled
     verdicts = examined(cost, expansions, points, unit, (cost.count - cost.k) * is_chi2)
     if not is_plain:
         uncertainty.complete(cost, verdicts, sets, expansions, examined)
@@ -155,7 +176,6 @@ def judge(
             across.T @ np.linalg.pinv(across @ normals.T, hermitian=True) @ across
         )
         np.fill_diagonal(verdicts.covariances[0], np.abs(verdicts.covariances[0].diagonal()))
-    evaluator = cost.evaluator
     if steps is not None:
         is_flat = (verdicts.doubts & curvature.UNDETERMINED) != 0
         verdicts.doubts &= ~curvature.UNDETERMINED

@@ -9,10 +9,11 @@ import numpy as np
 import plugfit as pf
 
 from ..kit import options
+from ..kit.generative import Generative
 
 
 @attrs.frozen
-class Chi2(pf.DataObjective):
+class Chi2(Generative):
     """For Gaussian errors in y: none stated, one σ, one per point, or a full covariance.
 
     y may be complex; σ then applies to each part.
@@ -47,20 +48,28 @@ class Chi2(pf.DataObjective):
             parts * (2 * spread + len(data) * math.log(2 * math.pi) * (not self.unknown_scatter))
         )
 
-    def simulate(self, values: pf.Values, rng: np.random.Generator) -> Any:
+    def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Any]:
         data, is_complex = self.data, self.data.y.dtype.kind == "c"
-        noise: Any = rng.standard_normal(len(data))
+        noise: Any = rng.standard_normal((count, len(data)))
         if is_complex:
-            noise = noise + 1j * rng.standard_normal(len(data))
-        if data.whitener is not None:
-            from scipy.linalg import solve_triangular
-
-            noise = solve_triangular(data.whitener, noise, lower=True)
-        noise = noise.reshape(data.shape) * (1.0 if data.sigma is None else data.sigma)
+            noise = noise + 1j * rng.standard_normal(noise.shape)
         if self.unknown_scatter:
             free = len(data) * (1 + is_complex) - sum(map(np.size, values.values()))
             noise *= np.sqrt(np.sum(np.abs(self.terms(values)) ** 2) / max(free, 1))
-        return self.predict(values) + noise
+        return {"y": self.with_residuals(values, noise)}
+
+    def standardised(self, values: pf.Values) -> Any:
+        return self.terms(values)
+
+    def with_residuals(self, values: pf.Values, residuals: Any) -> Any:
+        """The y that would give these standardised residuals, for each row of them."""
+        data = self.data
+        if data.whitener is not None:
+            from scipy.linalg import solve_triangular
+
+            residuals = solve_triangular(data.whitener, residuals.T, lower=True).T
+        residuals = residuals.reshape(-1, *data.shape)
+        return self.predict(values) + (residuals if data.sigma is None else residuals * data.sigma)
 
 
 @pf.hookimpl

@@ -1,0 +1,246 @@
+"""The outcome of many fits, as arrays."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from . import flags, report
+from .arrays import frozen
+from .chunks import Chunk, Job, Outcome, solve_one
+from .curvature import UNCONVERGED, UNDETERMINED
+from .errors import InputError, listed
+from .parameters import elements
+from .registry import views
+from .result import Result
+from .uncertainty import HOOKS
+from .writing import write_csv
+
+_UNFITTED = UNCONVERGED | flags.BAD_DATA | flags.CONSTANT
+
+
+class Fits:
+    """Arrays with one entry for each fit, of the leading `shape` of the data. Immutable.
+
+    A fit that did not converge shows NaN in `values` and `errors`. Indexing gives any one fit as a
+    full `Result`, by fitting its data again.
+    """
+
+    shape: tuple[int, ...]
+    names: tuple[str, ...]
+    engine: str
+    _job: Job
+    _outcome: Outcome
+    _load: Callable[[int, int], Chunk] | None
+
+    def __init__(
+        self,
+        job: Job,
+        outcome: Outcome,
+        shape: tuple[int, ...],
+        load: Callable[[int, int], Chunk] | None,
+        is_compiled: bool,
+    ) -> None:
+        for table in outcome:
+            frozen(table)
+        engine = "compiled" if is_compiled else "python"
+        self.__dict__.update(shape=shape, names=job.parameters.names, engine=engine)
+        self.__dict__.update(_job=job, _outcome=outcome, _load=load)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"Fits are immutable; {name} cannot be set.")
+
+    def _shaped(self, table: Any) -> Any:
+        return frozen(table.reshape(self.shape + table.shape[1:]))
+
+    def _named(self, table: Any, fixed: bool) -> dict[str, Any]:
+        table, parameters, place = self._shaped(table), self._job.parameters, len(self.names)
+        found = parameters.columns(table, fixed)
+        for name, shape in self._job.tied_sizes.items():
+            span = slice(place, place := place + math.prod(shape))
+            found[name] = table[..., span].reshape(self.shape + shape)
+        return {name: found[name] for name in parameters.shapes}
+
+    @cached_property
+    def values(self) -> dict[str, Any]:
+        return self._named(self._outcome.x, fixed=True)
+
+    @cached_property
+    def errors(self) -> dict[str, Any]:
+        return self._named(self._outcome.errors, fixed=False)
+
+    @cached_property
+    def x(self) -> Any:
+        """The free parameters, along a last axis."""
+        return self._shaped(self._outcome.x[:, : len(self.names)])
+
+    @cached_property
+    def x_errors(self) -> Any:
+        return self._shaped(self._outcome.errors[:, : len(self.names)])
+
+    @cached_property
+    def determined(self) -> Any:
+        return (self.doubts & UNDETERMINED) == 0
+
+    @cached_property
+    def doubts(self) -> Any:
+        """Each fit's flags as the bits of one number; `flags` spells them out."""
+        return self._shaped(self._outcome.doubts)
+
+    @cached_property
+    def ok(self) -> Any:
+        return self.doubts == 0
+
+    @cached_property
+    def converged(self) -> Any:
+        return (self.doubts & _UNFITTED) == 0
+
+    @cached_property
+    def flags(self) -> dict[str, Any]:
+        """For each kind of doubt that occurs, which fits have it."""
+        seen = np.bitwise_or.reduce(self.doubts, axis=None)
+        return {
+            title: (self.doubts & bits) != 0 for bits, title in flags.TITLES.items() if seen & bits
+        }
+
+    @cached_property
+    def cost(self) -> Any:
+        return self._shaped(self._outcome.costs)
+
+    @cached_property
+    def chi2(self) -> Any:
+        """The cost where that is a sum of squares alone, and otherwise None."""
+        objective = self._job.objective
+        is_chi2 = objective.kind == "residuals" and not hasattr(objective, "sandwich")
+        return self.cost if is_chi2 and not self._job.priors else None
+
+    @cached_property
+    def dof(self) -> Any:
+        return self._shaped(self._outcome.dofs)
+
+    @cached_property
+    def p_value(self) -> Any:
+        """NaN where there is none."""
+        objective, known = self._job.objective, self._shaped(self._outcome.p_values)
+        is_own = getattr(objective, "unknown_scatter", False) or any(
+            hasattr(objective, h) for h in HOOKS
+        )
+        if self.chi2 is None or is_own or np.isfinite(known).any():
+            return known
+        return special.chdtrc(np.where(self.dof > 0, self.dof, np.nan), self.cost)
+
+    def __len__(self) -> int:
+        return self.shape[0] if self.shape else 1
+
+    def __iter__(self) -> Iterator[Result]:
+        return (self[index] for index in np.ndindex(self.shape))
+
+    def __getitem__(self, index: Any) -> Result:
+        index = index if isinstance(index, tuple) else (index,)
+        if len(index) != len(self.shape) or not all(isinstance(i, int | np.integer) for i in index):
+            raise IndexError(f"Give one whole number for each axis of the shape {self.shape}.")
+        row = (
+            int(
+                np.ravel_multi_index(
+                    [range(n)[i] for n, i in zip(self.shape, index, strict=True)], self.shape
+                )
+            )
+            if index
+            else 0
+        )
+        with np.errstate(all="ignore"):
+            result = self._refitted(row)
+        stored = self._outcome.costs[row]
+        if (
+            result.ok
+            and math.isfinite(stored)
+            and not math.isclose(result.cost, stored, rel_tol=1e-3, abs_tol=1e-6)
+        ):
+            if self.ok[index] and np.any(
+                np.abs(result.x - self.x[index]) > np.sqrt(result.covariance.diagonal())
+            ):
+                raise InputError(
+                    "This fit's data or model have changed since it was made. Fit again."
+                )
+        return result
+
+    def _refitted(self, row: int) -> Result:
+        if self._load is None:
+            raise InputError(
+                "These fits come without their data, so none can be had as a full result."
+            )
+        chunk = self._load(row, row + 1)
+        doubts = int(chunk.doubts[0])
+        if not doubts & ~flags.CONSTANT:
+            try:
+                result = solve_one(self._job, chunk, 0)
+                return result.doubting(flags.SENTENCES[flags.CONSTANT]) if doubts else result
+            except InputError as error:
+                return Result.unfitted(self._job, str(error))
+        return Result.unfitted(self._job, flags.SENTENCES[doubts & flags.BAD_DATA or doubts])
+
+    def summary(self) -> str:
+        """One sentence with the counts by flag."""
+        total, good = self.ok.size, np.count_nonzero(self.ok)
+        if good == total:
+            return f"All {total:,} fits are ok."
+        counts = [f"{np.count_nonzero(which):,} {title}" for title, which in self.flags.items()]
+        return f"{total - good:,} of {total:,} fits are not ok: {listed(counts, 20)}. See .ok and .flags."
+
+    def columns(self) -> dict[str, Any]:
+        """Flat arrays by name: each parameter and its error, the statistics and the verdict."""
+        found = {}
+        for name, values in self.values.items():
+            names = elements(name, values.shape[len(self.shape) :])
+            for place, element in enumerate(names):
+                found[element] = values.reshape(-1, len(names))[:, place]
+                found[f"{element}_error"] = self.errors[name].reshape(-1, len(names))[:, place]
+        kinds, which = np.unique(self.doubts.ravel(), return_inverse=True)
+        words = ["; ".join(t for bits, t in flags.TITLES.items() if kind & bits) for kind in kinds]
+        extras = {"cost": self.cost, "dof": self.dof, "p_value": self.p_value, "ok": self.ok}
+        extras["flags"] = np.array(words, object)[which]
+        return found | {
+            f"fit_{n}" if n in found else n: column.ravel() for n, column in extras.items()
+        }
+
+    def plot(self, **options: Any) -> Any:
+        """A map of each parameter. Returns the figure."""
+        return views.create("plot-batch")(self, **options)
+
+    def save(self, path: Any) -> None:
+        from .saving import save
+
+        save(self, path)
+
+    def to_csv(self, path: Any) -> None:
+        write_csv(path, self.columns())
+
+    def to_pandas(self) -> Any:
+        """A table with a row for each fit."""
+        import pandas
+
+        index = (
+            pandas.MultiIndex.from_product(map(range, self.shape)) if len(self.shape) > 1 else None
+        )
+        return pandas.DataFrame(self.columns(), index)
+
+    def __str__(self) -> str:
+        lines = report.wrapped([self.summary()])
+        if self.ok.any():
+            columns, good = self.columns(), self.ok.ravel()
+            rows = [["", "median", "  16%", "  84%", "  median error", ""]]
+            for name in (name for name in columns if f"{name}_error" in columns):
+                numbers = [
+                    *np.quantile(columns[name][good], [0.5, 0.16, 0.84]),
+                    np.median(columns[f"{name}_error"][good]),
+                ]
+                rows.append([name, *(f"  {number:.5g}" for number in numbers), ""])
+            lines += ["", "Over the fits that are ok:", *report.table(rows)]
+        return "\n".join([*lines, "", f"Shape {self.shape}, {self.engine} engine."])
+
+    __repr__ = __str__

@@ -1,0 +1,118 @@
+"""The keywords that all the entry functions take: checked, and turned into what a fit needs."""
+
+import numbers
+from collections.abc import Callable, Mapping
+from typing import Any, TypedDict
+
+import numpy as np
+
+from .data import Data
+from .errors import InputError, suggest
+from .ledger import Progress
+from .model import as_model
+from .objective import DataObjective, checked_objective, refuse_unused
+from .parameters import Parameters
+from .priors import check_priors
+from .registry import objectives
+from .settings import as_mapping, build_parameters, plain_parameters, start_by_name
+from .strategy import stages_of
+
+
+class Options(TypedDict, total=False):
+    """The keywords that every entry function takes; `minimize` describes them."""
+
+    start: Any
+    bounds: Any
+    fixed: Mapping[str, Any] | None
+    tied: Mapping[str, Any] | None
+    priors: Mapping[str, Any] | None
+    optimizer: Any
+    max_evaluations: int | None
+    callback: Callable[[Progress], Any] | None
+    seed: Any
+    keep_path: bool
+    engine: str
+    workers: int | None
+
+
+_OPTIONS = frozenset(Options.__annotations__)
+_ROLES = frozenset(("fixed", "tied", "priors"))
+_RUN_OPTIONS = _OPTIONS - _ROLES - {"start", "bounds"}
+_RENAMED = {"p0": "start", "x0": "start", "method": "optimizer", "maxfev": "max_evaluations"}
+
+
+def objective_for(spec: Any, model: Any, data: Data) -> Any:
+    if spec is None:
+        spec = "chi2" if data.sigma_x is None else "xy"
+    elif not isinstance(spec, str | Mapping | type):
+        raise InputError(
+            "objective must be a name, a dict or a class. Pass a built one to minimize."
+        )
+    objective = objectives.create(spec, as_model(model, data.x), data)
+    if not isinstance(objective, DataObjective):
+        refuse_unused(objective, data, getattr(objective, "uses", set(data.given) - {"edges"}))
+    return objective
+
+
+def prepared(objective: Any, options: Any) -> tuple[Any, Parameters, Mapping[str, Any]]:
+    """The checked objective, parameters and priors."""
+    if not options.keys() <= _OPTIONS:
+        name = min(options.keys() - _OPTIONS)
+        hint = (
+            f"It is called {_RENAMED[name]!r} here."
+            if name in _RENAMED
+            else suggest(name, sorted(_OPTIONS))
+        )
+        raise InputError(f"There is no argument {name!r}. {hint}")
+    get = options.get
+    objective, start = checked_objective(objective, options), get("start")
+    if type(start) is dict:
+        if _ROLES.isdisjoint(options) and (
+            plain := plain_parameters(objective, start, get("bounds"))
+        ):
+            return objective, plain, {}
+    else:
+        signature = getattr(getattr(objective, "model", None), "signature", None)
+        start = start_by_name(start, objective.parameters, getattr(signature, "starred", None))
+    if priors := as_mapping("priors", get("priors")):
+        check_priors(priors, objective)
+    bounds, fixed, tied = (as_mapping(role, get(role)) for role in ("bounds", "fixed", "tied"))
+    return objective, build_parameters(objective, start, bounds, fixed, tied, priors), priors
+
+
+def checked_run_options(options: Any) -> tuple[Any, str | None]:
+    """The strategy, and the cause of not compiling if the user asked for that."""
+    if _RUN_OPTIONS.isdisjoint(options):
+        return "auto", None
+    budget, callback, seed = (
+        options.get("max_evaluations"),
+        options.get("callback"),
+        options.get("seed"),
+    )
+    if budget is not None and not (isinstance(budget, numbers.Real) and float(budget) >= 1):
+        raise InputError(f"max_evaluations is {budget!r}. Give a number of at least 1.")
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function, not {callback!r}.")
+    check_seed(seed)
+    check_workers(options.get("workers"))
+    if (engine := options.get("engine", "auto")) not in ("auto", "python"):
+        raise InputError(f"engine is {engine!r}. {suggest(engine, ['auto', 'python'])}")
+    return stages_of(options.get("optimizer", "auto")), "as asked" if engine == "python" else None
+
+
+def check_seed(seed: Any) -> None:
+    is_whole = isinstance(seed, int | np.integer) and seed >= 0
+    if not (
+        seed is None or is_whole or isinstance(seed, np.random.Generator | np.random.SeedSequence)
+    ):
+        raise InputError(f"seed is {seed!r}. Give a whole number from 0 up, or a NumPy Generator.")
+
+
+def check_workers(workers: Any) -> None:
+    if not (
+        workers is None
+        or (isinstance(workers, int | np.integer) and (workers > 0 or workers == -1))
+    ):
+        raise InputError(
+            f"workers is {workers!r}. Give a whole number from 1 up, or -1 for all cores."
+        )

@@ -1,0 +1,145 @@
+"""One fit from beginning to end: trace, optimise, refine, judge, and check the tape."""
+
+import contextlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from .cost import Batches, Cost
+from .curvature import FAILED, UNDETERMINED
+from .engine.jit import Floats
+from .errors import InputError
+from .joint import members_of
+from .ledger import Halt, Ledger
+from .options import checked_run_options, prepared
+from .parameters import Parameters
+from .problem import Problem
+from .result import Result
+from .settings import moved_inside
+from .strategy import LazyGenerator
+
+DISAGREES = "its tape did not agree with a plain call"
+_MOST_REFINEMENTS = 40
+
+
+def fitted(objective: Any, options: Any) -> Result:
+    """The work of `minimize`, without the warning."""
+    with np.errstate(all="ignore"):
+        objective, parameters, priors = prepared(objective, options)
+        if hasattr(objective, "opening"):
+            parameters = opened(objective, parameters, options)
+        return solved(objective, parameters, priors, options)
+
+
+def wants_opening(objective: Any, parameters: Parameters, options: Any) -> bool:
+    is_default = options.get("optimizer", "auto") == "auto" and not options.get("max_evaluations")
+    lacks_start = hasattr(objective, "guess_from") or bool(parameters.unstarted)
+    return hasattr(objective, "opening") and is_default and lacks_start
+
+
+def opened(objective: Any, parameters: Parameters, options: Any) -> Parameters:
+    """Start from the fit of a simpler objective, which the objective itself has named."""
+    if not wants_opening(objective, parameters, options):
+        return parameters
+    simple, (start, lower, upper) = objective.opening(), parameters.table.copy()
+    own, places = parameters.restricted(simple.parameters)
+    try:
+        first = solved(simple, own, {}, {"engine": options.get("engine", "auto")})
+    except InputError:  # the real fit will report it
+        return parameters
+    if first.converged and np.isfinite(first.covariance).all():
+        start[places] = first.x
+    stated = options.get("start") if isinstance(options.get("start"), Mapping) else {}
+    guesses = (
+        objective.guess_from(parameters.values(start)) if hasattr(objective, "guess_from") else {}
+    )
+    for name, value in guesses.items():
+        if name in parameters.free and name not in stated:
+            j = parameters.place(name)
+            start[j] = moved_inside(value, lower[j], upper[j])
+    return parameters.moved(start)
+
+
+def refined_at(objective: Any, parameters: Parameters, point: Floats) -> Any:
+    """The objective, with its grids and scales made fit for this point."""
+    with contextlib.suppress(Exception):  # a model that fails here is reported by the fit itself
+        for _ in range(_MOST_REFINEMENTS):
+            if (better := objective.refined(parameters.values(point))) is None:
+                break
+            objective = better
+    return objective
+
+
+def solved(
+    objective: Any,
+    parameters: Parameters,
+    priors: Mapping[str, Any],
+    options: Any,
+    weights: Batches = (),
+    needs_errors: bool = True,
+) -> Result:
+    """Without `needs_errors` it is a refit of resampled data, of which only the point is wanted."""
+    strategy, cause = checked_run_options(options)
+    if needs_errors and getattr(objective, "refined", None):
+        objective = refined_at(objective, parameters, parameters.start)
+    result = _attempt(
+        Cost(objective, parameters, priors, weights, cause, needs_errors), strategy, options
+    )
+    if result is None:
+        cost = Cost(objective, parameters, priors, weights, DISAGREES, needs_errors)
+        result = _attempt(cost, strategy, options)
+    assert result is not None
+    return result
+
+
+def check_enough_data(cost: Cost) -> None:
+    if cost.has_residuals and cost.count < cost.k and not cost.priors:
+        raise InputError(
+            f"{cost.count} data points cannot determine {cost.k} free parameters. "
+            "Fix some, or add data."
+        )
+
+
+def _attempt(cost: Cost, strategy: Any, options: Any) -> Result | None:
+    """The result, or None if a tape turns out not to be the function that it was traced from."""
+    get = options.get
+    if cost.count < cost.k:
+        check_enough_data(cost)
+    # The default optimizer gives up at once on a start that fails, so that can be seen afterwards.
+    is_deferred = (
+        strategy == "auto" and cost.is_verified and not hasattr(cost.objective, "optimizer")
+    )
+    is_deferred = is_deferred and cost.has_residuals
+    if not is_deferred and not cost.starts_well():
+        return None
+    budget = get("max_evaluations") or 50_000 * (cost.k + 1)
+    ledger = Ledger(cost.parameters, budget, get("callback"), get("keep_path", False))
+    ledger.workers = get("workers")
+    problem, rng = Problem(cost, ledger), LazyGenerator(get("seed"))
+    try:
+        points = problem.run(strategy, rng) if cost.k else problem.starts
+        for _ in range(
+            _MOST_REFINEMENTS * cost.needs_errors if getattr(cost.objective, "refined", None) else 0
+        ):
+            if (better := refined_at(cost.objective, cost.parameters, points[0])) is cost.objective:
+                break
+            ledger.best, ledger.best_cost = points[0], np.inf
+            parameters = cost.parameters.moved(points[0])
+            cost = Cost(better, parameters, cost.priors, cost.batches, cost.forced_cause)
+            problem = Problem(cost, ledger)
+            if cost.k:
+                points = problem.run(strategy if ledger.constraint else "auto", rng)
+    except Halt:
+        points = ledger.best[None]
+    verdicts = problem.judge(points)
+    doubts, point = verdicts.doubts.item(), verdicts.points[0]
+    if doubts & FAILED and is_deferred and not cost.starts_well():
+        return None
+    if not cost.matches_function(point, verdicts.table.item(0, -1, 0), bool(doubts & UNDETERMINED)):
+        return None
+    if not cost.has_residuals and not doubts & FAILED:
+        for member in members_of(cost.objective):
+            if hasattr(member.objective, "doubts"):
+                ledger.flags += member.objective.doubts(member.own(cost.parameters.values(point)))
+    return Result(cost, verdicts, ledger, options)

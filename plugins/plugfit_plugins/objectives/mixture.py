@@ -1,0 +1,191 @@
+"""Errors that are a mixture of Gaussians; most often, good points and outliers."""
+
+import functools
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+
+from ..kit.generative import Generative
+
+_ROLES = ("weight", "offset", "width")
+_OUTLIERS = {"weight": "outlier_fraction", "width": "outlier_width"}
+
+
+@attrs.frozen
+class Mixture(Generative):
+    """Each residual r comes from one of several Gaussians: with probability `weight`, r + `offset`
+    has the variance σ² + `width`².
+
+    By default there are two: good points, and outliers with a fitted `outlier_fraction` and
+    `outlier_width`. Without sigma the good points' `scatter` is fitted too.
+    `result.details["outlier_probability"]` gives each point's chance of not being from the first.
+
+    Options:
+        components: a list of dicts with any of "weight", "offset" and "width". Each is a number,
+            an array with a value per point, or the name of a parameter to fit. One component may
+            leave out its weight, and takes what the others leave.
+    """
+
+    components: Any = None
+    kind: ClassVar = "deviance"
+    is_pure: ClassVar = True
+
+    @property
+    def _parts(self) -> Sequence[Mapping[str, Any]]:
+        return self.components or [
+            {"width": "scatter"} if self.data.sigma is None else {},
+            _OUTLIERS,
+        ]
+
+    def _fitted(self, role: str) -> list[str]:
+        return [part[role] for part in self._parts if isinstance(part.get(role), str)]
+
+    def check(self) -> None:
+        self.require_real()
+        parts = self._parts
+        if not isinstance(parts, list | tuple) or not all(
+            isinstance(part, Mapping) for part in parts
+        ):
+            raise pf.InputError(
+                'components must be a list of dicts, such as [{}, {"weight": 0.1, "width": 5}].'
+            )
+        for place, part in enumerate(parts):
+            for role, value in part.items():
+                self._check_entry(f"components[{place}][{role!r}]", role, value)
+            if self.data.sigma is None and "width" not in part:
+                raise pf.InputError(f"Without sigma, components[{place}] needs a width.")
+        unstated = sum("weight" not in part for part in parts)
+        total = sum(
+            np.asarray(w) for part in parts if not isinstance(w := part.get("weight", 0), str)
+        )
+        if unstated > 1 or (not unstated and self._fitted("weight")):
+            raise pf.InputError("Give a weight to every component but one, which takes the rest.")
+        if np.any(total > 1 + 1e-9) or (not unstated and np.any(total < 1 - 1e-9)):
+            raise pf.InputError("The weights of the components must add up to 1.")
+
+    def _check_entry(self, label: str, role: str, value: Any) -> None:
+        if role not in _ROLES:
+            raise pf.InputError(f"{label} has no meaning. {pf.suggest(role, _ROLES)}")
+        if isinstance(value, str):
+            if value in self.model.parameters:
+                raise pf.InputError(
+                    f"{label} is {value!r}, which the model uses. Choose another name."
+                )
+            return
+        numbers = np.asarray(value)
+        is_sound = numbers.dtype.kind in "iuf" and numbers.shape in ((), self.data.shape)
+        if not (
+            is_sound and np.isfinite(numbers).all() and (role == "offset" or np.all(numbers >= 0))
+        ):
+            sign = "" if role == "offset" else "non-negative "
+            raise pf.InputError(
+                f"{label} must be a parameter's name, a {sign}number or one for each point."
+            )
+
+    @property
+    def parameters(self) -> Sequence[str]:
+        own = (name for role in _ROLES for name in self._fitted(role))
+        return tuple(dict.fromkeys([*self.model.parameters, *own]))
+
+    @property
+    def bounds(self) -> dict[str, Any]:
+        return dict.fromkeys(self._fitted("weight"), (0, 1)) | dict.fromkeys(
+            self._fitted("width"), (0, None)
+        )
+
+    @property
+    def defaults(self) -> dict[str, float]:
+        return self._starts(self.data.y - np.median(self.data.y))
+
+    def opening(self) -> Any:
+        return pf.objectives["cauchy"](self.model, self.data)
+
+    def guess_from(self, values: pf.Values) -> dict[str, float]:
+        return self._starts(self.data.y - self.predict(values))
+
+    def _starts(self, residuals: Any) -> dict[str, float]:
+        """The first component takes the core of the residuals, and the others ever more of the tail."""
+        residuals, parts, starts = residuals.ravel(), self._parts, {}
+        core = 1.48 * np.median(np.abs(residuals)) or 1.0
+        tail = residuals[np.abs(residuals) >= min(3 * core, np.quantile(np.abs(residuals), 0.95))]
+        widths = np.geomspace(core, max(np.sqrt(np.mean(tail**2)), 3 * core), len(parts))
+        for place, part in enumerate(parts):
+            share = len(tail) / len(residuals) / max(len(parts) - 1, 1)
+            guess = {"weight": share, "offset": -np.mean(tail), "width": widths[place]}
+            guess = (
+                guess if place else {**guess, "weight": 1 - share * (len(parts) - 1), "offset": 0.0}
+            )
+            starts |= {
+                name: float(guess[role]) for role, name in part.items() if isinstance(name, str)
+            }
+        return starts
+
+    def _resolved(self, values: pf.Values) -> list[tuple[Any, Any, Any]]:
+        """Each component's weight, offset and variance."""
+        parts = [
+            {
+                role: values[v] if isinstance(v, str) else np.asarray(v, float)[()]
+                for role, v in part.items()
+            }
+            for part in self._parts
+        ]
+        rest = 1 - sum(part.get("weight", 0) for part in parts)
+        if len(self._fitted("weight")) > 1 or len(parts) > 2:
+            rest = np.where(rest < 0, np.nan, rest)
+        stated = 0.0 if self.data.sigma is None else self.data.sigma**2
+        return [
+            (p.get("weight", rest), p.get("offset", 0.0), stated + p.get("width", 0.0) ** 2)
+            for p in parts
+        ]
+
+    def _shares(self, values: pf.Values) -> tuple[Any, list[Any]]:
+        """A common exponent, and each component's density without it."""
+        residuals, parts = self.data.y - self.predict(values), self._resolved(values)
+        exponents = [-0.5 * (residuals + offset) ** 2 / variance for _, offset, variance in parts]
+        top = functools.reduce(np.maximum, exponents)
+        pairs = zip(parts, exponents, strict=True)
+        return top, [
+            weight / np.sqrt(variance) * np.exp(e - top) for (weight, _, variance), e in pairs
+        ]
+
+    def terms(self, values: pf.Values) -> Any:
+        top, shares = self._shares(values)
+        return -2 * (top + np.log(sum(shares)))
+
+    def details(self, values: pf.Values) -> dict[str, Any]:
+        shares = np.array(self._shares(values)[1])
+        shares /= shares.sum(axis=0)
+        return {"outlier_probability": shares[1:].sum(axis=0), "component_probabilities": shares}
+
+    def noise(self, curve: Any, sigma: Any, values: pf.Values) -> Any:
+        """That of a good point."""
+        width = self._parts[0].get("width", 0.0)
+        return np.hypot(
+            0.0 if sigma is None else sigma, values[width] if isinstance(width, str) else width
+        )
+
+    def normalization(self, values: pf.Values) -> float:
+        return len(self.data) * math.log(2 * math.pi)
+
+    def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Any]:
+        shape = (count, *self.data.shape)
+        lot, normal, noise, taken = (
+            rng.random(shape),
+            rng.standard_normal(shape),
+            np.zeros(shape),
+            0.0,
+        )
+        for weight, offset, variance in self._resolved(values):
+            noise = np.where(lot >= taken, normal * np.sqrt(variance) - offset, noise)
+            taken = taken + weight
+        return {"y": self.predict(values) + noise}
+
+
+@pf.hookimpl
+def plugfit_objectives() -> dict[str, type]:
+    return {"mixture": Mixture}

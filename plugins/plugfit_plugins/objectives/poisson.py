@@ -1,0 +1,46 @@
+"""The Poisson likelihood, as deviance residuals."""
+
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+from scipy.special import xlogy
+
+import plugfit as pf
+from plugfit.kernels import Floats
+
+from ..kit.counts import Counts
+from ..kit.deviance import deviance_p_values
+
+
+@attrs.frozen
+class Poisson(Counts):
+    """For counts, however few; empty bins are fine. `result.chi2` is the deviance.
+
+    If x holds the n + 1 bin edges, the model is a density and is integrated over each bin. Errors
+    come from the Fisher information.
+
+    Options:
+        nodes: Gauss-Legendre nodes in each bin. More are taken as they are needed.
+    """
+
+    is_pure: ClassVar = True
+
+    def terms(self, values: pf.Values) -> Any:
+        y, expected = self.data.y, self.expected(values)
+        inverse = 1 / (y + 1e-100)  # an empty bin's logarithm is multiplied by 0
+        excess, ratio = y - expected, expected * inverse
+        root = np.sqrt(-2 * (excess + xlogy(y, ratio)))
+        # That cancels where the two nearly agree, and its slope is 0/0 where they do.
+        t = ratio - 1
+        series = excess * np.sqrt(inverse) * (1 + t * (-1 / 3 + t * (7 / 36)))
+        return np.where(abs(t) < 3e-4, series, np.where(excess < 0, -1.0, 1.0) * root)
+
+    def p_values(self, minimum: pf.Minimum) -> Floats:
+        rows = minimum.differentiate(Counts.expected)
+        return deviance_p_values(minimum.costs, rows, minimum.covariances, minimum.weights)
+
+
+@pf.hookimpl
+def plugfit_objectives() -> dict[str, type]:
+    return {"poisson": Poisson}

@@ -1,0 +1,184 @@
+"""The likelihood of single events, plain or extended."""
+
+import math
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+from plugfit.kernels import Floats
+
+from ..kit import options
+from ..kit.counts import gauss_legendre
+from ..kit.generative import Generative
+
+_ORDER = 8
+_MOST_PANELS = 1500
+_SETTLED, _AIM = 1e-8, 1e-10  # relative errors of the integral: to leave alone, and to refine to
+
+
+def _rule(lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
+    """Gauss-Legendre nodes and weights over panels, one panel to a row."""
+    nodes, weights = gauss_legendre(_ORDER)
+    widths = (highs - lows)[:, None]
+    return lows[:, None] + widths * nodes, widths * weights
+
+
+@attrs.frozen(eq=False)
+class Unbinned(Generative):
+    """For events x, observed within `support`. The model is their density up to a factor: it is
+    normalised over the support, which may be open.
+
+    Options:
+        extended: the model is the expected number of events per unit of x, so that its size is
+            fitted too.
+        breaks: the ends of the integration's panels. By default they follow the events, and are
+            split as needed.
+    """
+
+    extended: bool = options.switch(False)
+    breaks: Any = attrs.field(default=None, repr=False)
+    kind: ClassVar = "deviance"
+    uses: ClassVar = ("support",)
+    requires: ClassVar = ("support",)
+
+    @property
+    def measure(self) -> str:
+        return "events and their number" if self.extended else "events"
+
+    def check(self) -> None:
+        events, (low, high) = self.data.x, self._support
+        if not isinstance(events, np.ndarray) or events.ndim != 1 or events.dtype != float:
+            raise pf.InputError("For an unbinned fit, x must be one array of real events.")
+        if (outside := (events < low) | (events > high)).any():
+            raise pf.InputError(
+                f"x is outside the support ({low:g}, {high:g}) in {pf.rows_where(outside)}. "
+                "Drop those events, or widen the support."
+            )
+        breaks = self._first_breaks() if self.breaks is None else np.unique(self.breaks)
+        object.__setattr__(self, "breaks", breaks)
+
+    @property
+    def _support(self) -> tuple[float, float]:
+        return self.data.support or (-math.inf, math.inf)
+
+    def _first_breaks(self) -> Floats:
+        events, (low, high) = self.data.x, self._support
+        few = np.sort(events[:: len(events) // 1000 + 1])
+        first, last = events.min(), events.max()
+        outward = ((last - first) or abs(first) or 1.0) * 4.0 ** np.arange(-3, 20)
+        pieces = (
+            few[:: len(few) // 16 + 1],
+            np.linspace(first, last, 17),
+            first - outward,
+            last + outward,
+        )
+        return np.unique(np.clip(np.concatenate(pieces), low, high))
+
+    def _density(self, x: Any, values: pf.Values) -> Any:
+        return self.evaluate(x, values) * np.ones(np.shape(x))
+
+    def integral(self, values: pf.Values) -> Any:
+        nodes, weights = _rule(self.breaks[:-1], self.breaks[1:])
+        density = self._density(nodes.ravel(), values)
+        return np.sum(np.where(density < 0, np.nan, density) * weights.ravel())
+
+    def terms(self, values: pf.Values) -> Any:
+        density = self.predict(values)
+        return -2 * np.log(density if self.extended else density / self.integral(values))
+
+    @property
+    def penalty(self) -> Any:
+        return (lambda values: 2 * self.integral(values)) if self.extended else None
+
+    def _panels(self, lows: Floats, highs: Floats, values: pf.Values) -> Floats:
+        nodes, weights = _rule(lows, highs)
+        return np.sum(self._density(nodes.ravel(), values).reshape(nodes.shape) * weights, axis=1)
+
+    def refined(self, values: pf.Values) -> "Unbinned | None":
+        breaks, lows, highs = self.breaks, self.breaks[:-1], self.breaks[1:]
+        for level in range(50):
+            middles = (lows + highs) / 2
+            ends = np.concatenate([lows, lows, middles]), np.concatenate([highs, middles, highs])
+            whole, left, right = self._panels(*ends, values).reshape(3, -1)
+            errors = np.abs(left + right - whole)
+            if not level:
+                total = abs(whole.sum())
+                if not errors.sum() > _SETTLED * total or len(breaks) > _MOST_PANELS:
+                    return None
+            coarse = errors > _AIM * total
+            if not coarse.any() or len(breaks) > _MOST_PANELS:
+                break
+            breaks = np.union1d(breaks, middles[coarse])
+            lows, highs = (
+                np.concatenate([a[coarse], b[coarse]])
+                for a, b in ((lows, middles), (middles, highs))
+            )
+        return attrs.evolve(self, breaks=breaks) if len(breaks) > len(self.breaks) else None
+
+    def curve(self, x: Any, values: pf.Values) -> Any:
+        density = self.evaluate(self.data.x if x is None else x, values)
+        return density if self.extended else density / self.integral(values)
+
+    def explain(self, values: pf.Values) -> str | None:
+        nodes = _rule(self.breaks[:-1], self.breaks[1:])[0].ravel()
+        places = np.concatenate([self.data.x, nodes])
+        density = self._density(places, values)
+        if (negative := density < 0).any():
+            return f"The density is negative at x = {places[negative][0]:g}"
+        if (zero := density[: len(self.data)] == 0).any():
+            return f"The density is zero for the events in {pf.rows_where(zero)}"
+        if not np.isfinite(density[len(self.data) :]).all():
+            return "The density cannot be integrated over the support"
+        return None
+
+    def doubts(self, values: pf.Values) -> list[str]:
+        shares = self._panels(self.breaks[:-1], self.breaks[1:], values)
+        beyond = shares[[0, -1]][np.isinf(self._support)]
+        if np.any(beyond > 1e-4 * shares.sum()):
+            return [
+                "The density falls too slowly to be integrated over an open support. Give a finite one."
+            ]
+        return []
+
+    def details(self, values: pf.Values) -> dict[str, Any]:
+        return {"integral": float(self.integral(values))}
+
+    def notes(self, values: pf.Values) -> list[str]:
+        total = self.integral(values)
+        if self.extended:
+            return [
+                f"The model gives {total:.6g} events in the support; {len(self.data)} were seen."
+            ]
+        if abs(total - 1) < 1e-3:
+            return []
+        return [
+            f"The model integrates to {total:.4g} over the support, not 1, and was divided by that. A "
+            "coefficient is a share of the events only if its component is itself normalised."
+        ]
+
+    def normalization(self, values: pf.Values) -> float:
+        return 2 * math.lgamma(len(self.data) + 1) * self.extended
+
+    def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Any]:
+        cells = np.append(
+            np.linspace(self.breaks[:-1], self.breaks[1:], 128, False).T, self.breaks[-1]
+        )
+        below = np.append(
+            0, self._density((cells[:-1] + cells[1:]) / 2, values) * np.diff(cells)
+        ).cumsum()
+        sizes = (
+            rng.poisson(self.integral(values), count)
+            if self.extended
+            else np.full(count, len(self.data))
+        )
+        events = np.interp(rng.uniform(0, below[-1], (count, max(sizes.max(), 1))), below, cells)
+        if not self.extended:
+            return {"x": events}
+        return {"x": events, "weights": (np.arange(events.shape[1]) < sizes[:, None]) * 1.0}
+
+
+@pf.hookimpl
+def plugfit_objectives() -> dict[str, type]:
+    return {"unbinned": Unbinned}

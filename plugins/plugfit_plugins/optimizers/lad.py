@@ -1,0 +1,121 @@
+"""Least absolute deviations, by a linear programme in a trust region at each step."""
+
+from typing import ClassVar
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+from plugfit.kernels import Floats
+
+from ..kit import options
+from ..objectives.l1 import L1, SOFTENING
+
+_MOST_STEPS = 300
+
+
+@attrs.frozen
+class LeastAbsoluteDeviations:
+    """For the objective `l1`, whose minimum is a corner that other optimizers only creep towards.
+    `auto` picks it there.
+
+    Options:
+        tolerance: stop when a step can lower the cost by no more than this share of it.
+    """
+
+    tolerance: float = options.positive(1e-13)
+    needs: ClassVar = ("residuals",)
+
+    def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
+        members = getattr(problem.objective, "members", None)
+        parts = [member.objective for member in members] if members else [problem.objective]
+        if not all(isinstance(part, L1) for part in parts):
+            problem.note("lad is for the objective l1 alone, so lm ran in its place.")
+            return problem.run(["lm", "simplex"] if members else "lm", rng)[0]
+        x, radius = problem.start, 0.0
+        cost = problem.cost(x)
+        for _ in range(_MOST_STEPS):
+            # The terms are signed roots of |z|; undo that.
+            roots = problem.residuals(x)
+            z = roots * np.abs(roots)
+            slopes = self._slopes(problem, x, roots)
+            sizes = np.abs(slopes).sum(axis=0)
+            if not (cost and np.isfinite(sizes).all()):
+                break
+            sizes[sizes == 0] = np.inf
+            radius = radius or cost + np.abs(x) @ np.nan_to_num(sizes, posinf=0)
+            while True:
+                low = np.maximum(np.nan_to_num((problem.lower - x) * sizes), -radius)
+                high = np.minimum(np.nan_to_num((problem.upper - x) * sizes), radius)
+                step = _best_step(slopes / sizes, z, low, high)
+                predicted = cost - np.abs(z + slopes / sizes @ step).sum()
+                if predicted <= self.tolerance * cost:
+                    return x
+                trial = np.clip(x + step / sizes, problem.lower, problem.upper)
+                trial = np.where(
+                    np.isclose(step, low, 1e-9, 0) & (low > -radius), problem.lower, trial
+                )
+                trial = np.where(
+                    np.isclose(step, high, 1e-9, 0) & (high < radius), problem.upper, trial
+                )
+                fall = cost - problem.cost(trial)
+                radius = np.abs(step).max() * (
+                    3 if fall > 0.7 * predicted else 1 if fall > 0.2 * predicted else 0.25
+                )
+                if fall > 0:
+                    x, cost = trial, cost - fall
+                    break
+        return x
+
+    def _slopes(self, problem: pf.Problem, x: Floats, roots: Floats) -> Floats:
+        if problem.compiled:
+            return problem.jacobian(x) * np.maximum(2 * np.abs(roots), SOFTENING**0.5)[:, None]
+        # Differences of the roots would straddle their corner, so take them of z itself.
+        columns = []
+        for j, step in enumerate(1e-5 * problem.scale):
+            ends = np.clip(
+                x + np.outer([-step, step], np.arange(len(x)) == j), problem.lower, problem.upper
+            )
+            below, above = (r * np.abs(r) for r in map(problem.residuals, ends))
+            columns.append((above - below) / (ends[1, j] - ends[0, j]))
+        return np.column_stack(columns)
+
+
+def _best_step(slopes: Floats, z: Floats, low: Floats, high: Floats) -> Floats:
+    """Minimise Σ |z + slopes·d| within a box, moving from corner to corner by weighted medians.
+
+    The columns' absolute sums are at most 1, so rows of weight 2 on each face keep d inside.
+    """
+    k = len(low)
+    rows, offsets = (
+        np.vstack([slopes, *[2 * np.eye(k)] * 2]),
+        np.concatenate([z, -2 * low, -2 * high]),
+    )
+    jitter = 1e-13 * np.abs(z).mean() * np.sin(np.arange(len(rows)) ** 2.0)  # breaks ties
+    corner, members, residuals = np.eye(k), np.full(k, -1), offsets + jitter
+    step = np.zeros(k)
+    for _ in range(50 + 30 * k):
+        edges = np.linalg.inv(corner)
+        rates, signs = rows @ edges, np.sign(residuals)
+        signs[members[members >= 0]] = 0
+        gains = (np.abs(signs @ rates) - (members >= 0)) / np.abs(rates).sum(axis=0)
+        edge = gains.argmax()
+        if gains[edge] <= 1e-12:
+            break
+        rate = rates[:, edge]
+        moving = np.flatnonzero(np.abs(rate) > 1e-11 * np.abs(rate).max())
+        crossings = -residuals[moving] / rate[moving]
+        order = crossings.argsort()
+        weights = np.abs(rate[moving[order]]).cumsum()
+        median = order[np.searchsorted(weights, weights[-1] / 2)]
+        if moving[median] == members[edge]:
+            break
+        members[edge], corner[edge] = moving[median], rows[moving[median]]
+        step += crossings[median] * edges[:, edge]
+        residuals += crossings[median] * rate
+    return np.clip(step, low, high)
+
+
+@pf.hookimpl
+def plugfit_optimizers() -> dict[str, type]:
+    return {"lad": LeastAbsoluteDeviations}

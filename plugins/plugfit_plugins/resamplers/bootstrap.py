@@ -1,0 +1,118 @@
+"""Efron's bootstrap."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+from plugfit.kernels import Floats
+
+from ..kit import options, refits
+
+Maker = Callable[[np.random.Generator, int], dict[str, Any]]
+
+
+@attrs.frozen
+class Bootstrap:
+    """Refits data drawn with replacement. It does not rely on the stated errors being right.
+
+    Each data set of a joint fit is resampled within itself. A histogram's events are resampled,
+    not its bins; with a full covariance the whitened residuals are.
+
+    Options:
+        variant: "rows"; "residuals", which keeps x and suits few or very unequal points; or
+            "blocks" of neighbouring residuals, for noise that is correlated along the rows.
+        block: the length of those blocks; by default twice the cube root of the number of rows.
+        interval: "percentile", or "bca" to correct for bias and skew.
+    """
+
+    variant: str = options.one_of("rows", "residuals", "blocks")
+    block: int | None = options.whole(None)
+    interval: str = options.one_of("percentile", "bca")
+
+    def __attrs_post_init__(self) -> None:
+        if self.block is not None and self.variant != "blocks":
+            raise pf.InputError('The option block needs variant="blocks".')
+
+    def resample(self, result: pf.Result, draws: int, rng: np.random.Generator) -> pf.Samples:
+        makers = [self._maker(result, *dataset) for dataset in result.datasets]
+        left_out = refits.deletions(result, None, rng)[0] if self.interval == "bca" else None
+        kinds = {refits.kind_of_rows(objective) for objective, _ in result.datasets}
+        notes = ["The events were resampled, as bins are not interchangeable."] * (
+            "counts" in kinds
+        )
+        notes += ["The whitened residuals were resampled, as the rows are correlated."] * (
+            "correlated" in kinds
+        )
+        name = "bootstrap" if self.variant == "rows" else f"bootstrap of {self.variant}"
+
+        def grown(earlier: Floats, failures: int, count: int) -> pf.Samples:
+            fits = result.refit(count, lambda own, a, b: [make(own, b - a) for make in makers], rng)
+            vectors = np.vstack([earlier, fits.x[good := refits.usable(fits)]])
+            failures += int(np.count_nonzero(~good))
+            return pf.Samples.from_vectors(
+                result,
+                vectors,
+                method=name,
+                rule=self.interval,
+                deletions=left_out,
+                failures=failures,
+                flags=refits.failure_flags(result, failures, len(vectors) + failures),
+                notes=notes,
+                more=functools.partial(grown, vectors, failures),
+            )
+
+        return grown(np.empty((0, len(result.names))), 0, draws)
+
+    def _maker(self, result: pf.Result, objective: Any, values: pf.Values) -> Maker:
+        kind, size = refits.kind_of_rows(objective), refits.row_count(objective, values)
+        if self.variant == "rows" and kind == "counts":
+            counts = objective.data.y
+            return lambda rng, count: {
+                "y": rng.poisson(counts, (count, *counts.shape)).astype(float)
+            }
+        if self.variant == "rows" and kind == "events":
+            return lambda rng, count: {"weights": rng.poisson(1.0, (count, size)).astype(float)}
+        if self.variant == "rows" and kind == "independent":
+            return functools.partial(_multiplicities, size)
+        if not hasattr(objective, "with_residuals"):
+            label = pf.objectives.label(objective)
+            raise pf.InputError(
+                f'The residuals of {label} are not interchangeable. Use variant="rows".'
+            )
+        length = (
+            min(self.block or round(2 * size ** (1 / 3)), size) if self.variant == "blocks" else 1
+        )
+        if 2 * length > size:
+            raise pf.InputError(
+                f"Blocks of {length} are too long for {size} rows. Give a shorter block."
+            )
+        residuals = np.ravel(objective.standardised(values))
+        # A fit leaves residuals that are too small by this much.
+        residuals = (residuals - residuals.mean()) * np.sqrt(
+            result.points / max(result.dof or 1, 1)
+        )
+
+        def shuffled(rng: np.random.Generator, count: int) -> dict[str, Any]:
+            firsts = rng.integers(size, size=(count, -(-size // length), 1))
+            rows = (firsts + np.arange(length)).reshape(count, -1)[:, :size]
+            return {"y": objective.with_residuals(values, residuals.take(rows, mode="wrap"))}
+
+        return shuffled
+
+
+def _multiplicities(size: int, rng: np.random.Generator, count: int) -> dict[str, Any]:
+    picks = rng.integers(size, size=(count, size)) + np.arange(0, count * size, size)[:, None]
+    return {
+        "weights": np.bincount(picks.ravel(), minlength=count * size)
+        .reshape(count, size)
+        .astype(float)
+    }
+
+
+@pf.hookimpl
+def plugfit_resamplers() -> dict[str, type]:
+    return {"bootstrap": Bootstrap}

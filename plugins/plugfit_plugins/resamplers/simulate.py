@@ -1,0 +1,92 @@
+"""The parametric bootstrap: new data from the fitted model, fitted again."""
+
+import functools
+from typing import Any
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+from plugfit.kernels import Floats
+
+from ..kit import refits
+
+_LEVELS = (0.6827, 0.95)
+
+
+@attrs.frozen
+class Simulate:
+    """Shows what the fit does if the model and its errors are right.
+
+    Beside the draws it gives `pulls`, (refit - truth)/error by name; `coverage`, by level and name,
+    of the fit's own symmetric intervals; `bias`; and `p_value`, the share of simulations that fit
+    worse, where the cost measures that.
+    """
+
+    def resample(self, result: pf.Result, draws: int, rng: np.random.Generator) -> pf.Samples:
+        datasets = result.datasets
+        for objective, _ in datasets:
+            if not hasattr(objective, "simulate"):
+                raise pf.InputError(
+                    f"{pf.objectives.label(objective)} has no model of how data arise, so it cannot "
+                    'simulate. Use "bootstrap".'
+                )
+
+        def vary(own: np.random.Generator, first: int, last: int) -> list[dict[str, Any]]:
+            return [_drawn(objective, values, own, last - first) for objective, values in datasets]
+
+        def grown(earlier: Floats, failures: int, count: int) -> pf.Samples:
+            fits = result.refit(count, vary, rng, errors=True)
+            good, k = refits.usable(fits), len(result.names)
+            table = np.vstack([earlier, np.column_stack([fits.x, fits.x_errors, fits.cost])[good]])
+            failures += int(np.count_nonzero(~good))
+            return pf.Samples.from_vectors(
+                result,
+                table[:, :k],
+                method="simulation",
+                failures=failures,
+                flags=refits.failure_flags(result, failures, len(table) + failures),
+                details=_checks(result, table[:, :k], table[:, k:-1], table[:, -1])
+                if len(table)
+                else {},
+                more=functools.partial(grown, table, failures),
+            )
+
+        return grown(np.empty((0, 2 * len(result.names) + 1)), 0, draws)
+
+
+def _drawn(
+    objective: Any, values: pf.Values, rng: np.random.Generator, count: int
+) -> dict[str, Any]:
+    if hasattr(objective, "draw"):
+        return objective.draw(values, rng, count)
+    drawn = [objective.simulate(values, rng) for _ in range(count)]
+    if not isinstance(drawn[0], pf.Data):
+        return {"y": np.array(drawn) * 1.0}
+    moves_x = isinstance(drawn[0].x, np.ndarray) and not np.array_equal(
+        drawn[0].x, objective.data.x
+    )
+    names = ["x"] * moves_x + ["y"] * (drawn[0].y is not None)
+    return {name: np.array([getattr(data, name) for data in drawn]) for name in names}
+
+
+def _checks(result: pf.Result, vectors: Floats, errors: Floats, costs: Floats) -> dict[str, Any]:
+    pulls = dict(zip(result.names, ((vectors - result.x) / errors).T, strict=True))
+    reach = {level: np.sqrt(result.rise(level) / result.rise(0.6827)) for level in _LEVELS}
+    worse = (1 + np.count_nonzero(costs >= result.cost)) / (1 + len(costs))
+    return {
+        "pulls": pulls,
+        "coverage": {
+            level: {
+                name: float(np.mean(np.abs(own) <= reach[level])) for name, own in pulls.items()
+            }
+            for level in _LEVELS
+        },
+        "bias": dict(zip(result.names, (vectors.mean(axis=0) - result.x).tolist(), strict=True)),
+        "p_value": None if result.p_value is None else worse,
+    }
+
+
+@pf.hookimpl
+def plugfit_resamplers() -> dict[str, type]:
+    return {"simulate": Simulate}

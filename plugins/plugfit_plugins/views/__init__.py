@@ -1,0 +1,1 @@
+"""What is made from a result: profiles, contours, plots and reports."""

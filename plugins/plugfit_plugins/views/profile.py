@@ -1,0 +1,123 @@
+"""Profile-likelihood intervals, as MINUIT's MINOS gives."""
+
+import math
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+from plugfit.kernels import Floats
+
+from ..kit.rays import Profiler
+
+
+@attrs.frozen(eq=False)
+class Profile:
+    """An interval that unpacks as (low, high).
+
+    Attributes:
+        at_bound: for each end, whether it is the parameter's bound. The other is then a limit.
+        better: the values at a lower minimum than the fit's, if one was met.
+    """
+
+    name: str
+    value: float
+    low: float
+    high: float
+    level: float
+    at_bound: tuple[bool, bool]
+    flags: tuple[str, ...]
+    better: dict[str, Any] | None
+    result: pf.Result = attrs.field(repr=False)
+    _ends: Floats = attrs.field(repr=False)
+
+    @property
+    def ok(self) -> bool:
+        return not self.flags
+
+    def __iter__(self) -> Iterator[float]:
+        return iter((self.low, self.high))
+
+    def curve(self, points: int = 41) -> tuple[Floats, Floats]:
+        """Values across and beyond the interval, and the rise at each: 1 at one standard error."""
+        profiler, j = Profiler(self.result), self.result.names.index(self.name)
+        spare = 3 * self.result.errors.get(self.name, math.inf)
+        spare = spare if math.isfinite(spare) else abs(self.value) or 1.0
+        below, above = (
+            1.6 * gap if math.isfinite(gap) else spare
+            for gap in (self.value - self.low, self.high - self.value)
+        )
+        limits = np.clip(
+            [self.value - below, self.value + above],
+            profiler.problem.lower[j],
+            profiler.problem.upper[j],
+        )
+        grid, ends = (
+            np.linspace(limits[0], limits[1], points),
+            np.where(np.isfinite(self._ends), self._ends, self.result.x),
+        )
+        with np.errstate(all="ignore"):
+            return grid, (profiler.ridge(j, grid, ends)[1] - self.result.cost) / self.result.rise(
+                0.6827
+            )
+
+    def plot(self, **options: Any) -> Any:
+        return pf.views.create("plot-profile")(self, **options)
+
+    def __str__(self) -> str:
+        below, above = self.value - self.low, self.high - self.value
+        line = f"{self.name} = {self.value:.6g} -{below:.3g} +{above:.3g} ({100 * self.level:.4g}%: {self.low:.6g} to {self.high:.6g}"
+        sides = [
+            side for side, binds in zip(("lower", "upper"), self.at_bound, strict=True) if binds
+        ]
+        return "\n".join(
+            [line + "".join(f"; the {side} end is its bound" for side in sides) + ")", *self.flags]
+        )
+
+
+@attrs.frozen
+class Profiles:
+    """What `Result.profile` calls."""
+
+    def __call__(self, result: pf.Result, name: str | None, level: float) -> Any:
+        places = list(range(len(result.names))) if name is None else [result.place(name)]
+        with np.errstate(all="ignore"):
+            profiler = Profiler(result)
+            ends = profiler.limits(places, result.rise(level))
+        better = None if profiler.better is None else profiler.problem.values(profiler.better)
+        found, bounds, walls = {}, ends.at_bound.tolist(), ends.at_wall.tolist()
+        for row, j in zip(range(0, 2 * len(places), 2), places, strict=True):
+            own, flags, both = result.names[j], list(profiler.flags), slice(row, row + 2)
+            low, high = ends.points[both, j].tolist()
+            for side, end, wall in zip(("lower", "upper"), (low, high), walls[both], strict=True):
+                if math.isinf(end):
+                    flags.append(
+                        f"The data set no {side} limit on {own}. Quote the other end alone, or add data."
+                    )
+                elif wall:
+                    flags.append(
+                        f"The {side} end of {own} is where the model fails or jumps. Give a bound there if that is meant."
+                    )
+            found[own] = Profile(
+                own,
+                float(result.x[j]),
+                low,
+                high,
+                level,
+                tuple(bounds[both]),
+                tuple(flags),
+                better,
+                result,
+                ends.points[both],
+            )
+        if doubts := dict.fromkeys(flag for profile in found.values() for flag in profile.flags):
+            warnings.warn(" ".join(doubts), pf.FitWarning, stacklevel=3)
+        return found if name is None else found[name]
+
+
+@pf.hookimpl
+def plugfit_views() -> dict[str, type]:
+    return {"profile": Profiles}
