@@ -1,0 +1,100 @@
+"""A problem in natural units, for other libraries' optimizers, whose tolerances are absolute."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import plugfit as pf
+from plugfit.kernels import Floats
+
+_WALL = 100.0  # how far above the latest cost a failed point seems: line searches cannot take inf
+
+
+class Scaled:
+    """z counts natural steps from the start, and a cost counts typical rises over one such step.
+
+    Beyond a bound the cost goes on as a parabola, so a method that knows no bounds comes back.
+    Parameters in `held` stay at their start, and are no part of z.
+    """
+
+    def __init__(self, problem: pf.Problem, held: Any = False) -> None:
+        self.problem, self.free = problem, ~np.broadcast_to(held, len(problem.names))
+        self._start, self.steps = problem.start, problem.scale[self.free]
+        self.origin = np.zeros(len(self.steps))
+        self.lower, self.upper = self.z(problem.lower), self.z(problem.upper)
+        self._base, self._latest = problem.cost(self._start), 0.0
+        moves = np.eye(len(self.steps))
+        rises = np.abs(problem.costs(self.x(np.vstack([moves, -moves]))) - self._base)
+        rises = rises[np.isfinite(rises) & (rises > 0)]
+        self.rise = float(np.median(rises)) if len(rises) else abs(self._base) or 1.0
+
+    def z(self, x: Floats) -> Floats:
+        return (x - self._start)[self.free] / self.steps
+
+    def unclipped(self, z: Any) -> Floats:
+        x = np.tile(self._start, (*np.shape(z)[:-1], 1))
+        x[..., self.free] += self.steps * np.nan_to_num(z)
+        return x
+
+    def x(self, z: Any) -> Floats:
+        return np.clip(self.unclipped(z), self.problem.lower, self.problem.upper)
+
+    def _beyond(self, z: Any) -> Floats:
+        return z - np.clip(z, self.lower, self.upper)
+
+    def costs(self, points: Any) -> Floats:
+        """Of a population; inf where the model fails."""
+        costs = (self.problem.costs(self.x(points)) - self._base) / self.rise
+        return costs + (self._beyond(points) ** 2).sum(axis=1)
+
+    def _walled(self, cost: float) -> float:
+        if not math.isfinite(cost):
+            return max(self._latest, 0.0) + _WALL
+        self._latest = cost
+        return cost
+
+    def cost(self, z: Any) -> float:
+        return self._walled(self.costs(np.array(z, float, ndmin=2)).item())
+
+    def cost_and_gradient(self, z: Any) -> tuple[float, Floats]:
+        cost, gradient = self.problem.cost_and_gradient(self.x(z))
+        gradient, beyond = gradient[self.free] * self.steps / self.rise, self._beyond(z)
+        if not np.isfinite(gradient).all():
+            gradient = self.origin
+        cost = (cost - self._base) / self.rise + float(beyond @ beyond)
+        return self._walled(cost), np.where(beyond == 0, gradient, 2 * beyond)
+
+    def hessian(self, z: Any) -> Floats:
+        inside = self._beyond(z) == 0
+        hessian = self.problem.hessian(self.x(z))[np.ix_(self.free, self.free)]
+        hessian = hessian * np.outer(self.steps * inside, self.steps * inside) / self.rise
+        return hessian + 2 * np.diag(~inside) if np.isfinite(hessian).all() else np.eye(len(z))
+
+
+def in_passes(
+    problem: pf.Problem, solve: Callable[[Scaled], Floats], passes: int, may_hold: bool = True
+) -> Floats:
+    """Solve again, in the units of where the last pass ended, until the core calls it converged.
+
+    With `may_hold`, a later pass leaves out the parameters that press against their bounds.
+    """
+    held: Any = False
+    for left in reversed(range(passes)):
+        view = Scaled(problem, held)
+        x = view.x(solve(view))
+        if not math.isfinite(problem.cost(x)):
+            return problem.start
+        if not left or problem.judge(x[None]).converged[0]:
+            break
+        if may_hold and problem.is_bounded:
+            bound = np.where(problem.gradient(x) > 0, problem.lower, problem.upper)
+            held = np.abs(x - bound) < 1e-3 * problem.scale
+            if math.isfinite(problem.cost(on_bounds := np.where(held, bound, x))):
+                x = on_bounds
+            if np.all(held):
+                break
+        problem.sharpen()
+        problem = problem.restart(x)
+    return x
