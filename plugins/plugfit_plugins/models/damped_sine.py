@@ -42,7 +42,7 @@ class DampedSine(Sine):
         frequency = found[best, 0, np.arange(len(curves))]
         angle = self.angle(x, frequency)
         phase = phase_of(curves.times(envelopes[best]), angle)
-        rate = growth_rate(curves.times(np.sin(angle + phase)), x)
+        rate = growth_rate(curves.times(np.sin(angle + phase)), self.since_origin(x))
         return [{"frequency": frequency, "phase": phase, "tau": -1 / rate}]
 
 

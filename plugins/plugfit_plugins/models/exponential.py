@@ -25,7 +25,7 @@ class Exponential(Anchored):
         return {"rate": 1 / values["tau"], "half_life": math.log(2) * values["tau"]}
 
     def search(self, curves: Curves) -> list[Columns]:
-        return [{"tau": -1 / growth_rate(curves, curves.x)}]
+        return [{"tau": -1 / growth_rate(curves, self.since_origin(curves.x))}]
 
 
 @pf.hookimpl

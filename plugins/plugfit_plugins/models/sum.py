@@ -40,18 +40,11 @@ class Sum(Composite):
         return [{name: column for name, column in found.items() if name not in self.linear}]
 
     def estimate(self, curves: Curves) -> Columns:
-        if not self.is_opaque:
-            return self.prefixed(self._known(self.parts, curves))
         known = [part for part in self.parts if not part.is_opaque]
-        # Unless a part of its own does that, a line stands in for what cannot be searched for.
-        has_background = any(len(part.linear) == len(part.names) for part in known)
-        terms = [] if has_background else [1.0, *np.atleast_2d(curves.x)]
-        values = self._known(known, curves.beside(terms))
-        found = sum(curves.gain * part.at(curves.x, values) for part in known)
-        rest = attrs.evolve(curves, target=curves.target - found)
-        for part in self.parts:
-            values |= part.estimate(rest) if part.is_opaque else {}
-        return self.prefixed(values)
+        if self.is_opaque and all(len(part.linear) < len(part.names) for part in known):
+            # A line stands in for the background that cannot be searched for.
+            curves = curves.beside([1.0, *np.atleast_2d(curves.x)])
+        return self.prefixed(self._known(known, curves))
 
     @staticmethod
     def _known(parts: Sequence[Shape], curves: Curves) -> Columns:

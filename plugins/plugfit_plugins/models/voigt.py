@@ -22,6 +22,7 @@ class Voigt(Peak):
     """A Gaussian of width sigma convolved with a Lorentzian of half-width gamma, by its height."""
 
     positive: ClassVar = ("sigma", "gamma")
+    shares: ClassVar = (0.7, 0.3)  # a fit can leave gamma = 0, but sigma = 0 is a saddle
 
     def curve(self, x: Any, height: Any, center: Any, sigma: Any, gamma: Any) -> Any:
         return height * _profile(x - center, sigma, gamma)

@@ -147,9 +147,9 @@ class Shape:
                     blocks[name].append(column[:, 0])
         return {name: np.concatenate(columns) for name, columns in blocks.items()}
 
-    def guess(self, data: pf.Data) -> dict[str, float]:
+    def guess(self, data: pf.Data) -> dict[str, Any]:
         row = data.y if data.y is not None else _events(data.x)
-        return {name: column.item() for name, column in self.guess_many(data, row[None]).items()}
+        return {name: column[0] for name, column in self.guess_many(data, row[None]).items()}
 
     def __add__(self, other: Any) -> Any:
         return pf.models["sum"].joining(self, other)

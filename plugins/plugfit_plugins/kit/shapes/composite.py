@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.kernels import Floats
 
 from .base import Shape
 from .curves import Columns, Curves
@@ -21,10 +22,7 @@ class Foreign(Shape):
 
     model: Any
     is_opaque = True
-
-    @property
-    def dimensions(self) -> int:
-        return int(hasattr(self.model, "guess"))
+    dimensions = 0
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -36,7 +34,7 @@ class Foreign(Shape):
 
     @property
     def kind(self) -> str:
-        has_text = type(self.model).__str__ is not object.__str__
+        has_text = any("__str__" in vars(base) for base in type(self.model).__mro__[:-1])
         return str(self.model) if has_text else pf.models.label(self.model)
 
     @property
@@ -44,7 +42,7 @@ class Foreign(Shape):
         return self.prefixed(getattr(self.model, "defaults", {}))
 
     def curve(self, x: Any, /, **values: Any) -> Any:
-        return self.model(x.copy() if isinstance(x, np.ndarray) else x, **values)  # it may write
+        return self.model(x.copy() if hasattr(x, "ndim") else x, **values)  # it may write
 
     def limits(self) -> Mapping[str, tuple[float, float]]:
         return getattr(self.model, "bounds", {})
@@ -53,14 +51,20 @@ class Foreign(Shape):
         return self.model.derived(**values) if hasattr(self.model, "derived") else {}
 
     def estimate(self, curves: Curves) -> Columns:
-        if not hasattr(self.model, "guess"):
-            return {}
-        found: Columns = collections.defaultdict(lambda: np.full((len(curves), 1), np.nan))
-        for row, y in enumerate(curves.target / curves.gain):
-            if np.isfinite(y).all():
-                for name, value in self.model.guess(pf.Data(curves.x, y)).items():
-                    if not np.ndim(value):
-                        found[name][row] = value
+        return {}
+
+    def guess_many(self, data: pf.Data, ys: Any) -> dict[str, Floats]:
+        """The model's own guess, which knows nothing of the other parts."""
+        if hasattr(self.model, "guess_many"):
+            return self.prefixed(self.model.guess_many(data, ys))
+        found: dict[str, Floats] = {}
+        for place, row in enumerate(ys if hasattr(self.model, "guess") else ()):
+            if np.isfinite(row).all():
+                own = data.replace(**{"x" if data.y is None else "y": row})
+                for name, value in self.model.guess(own).items():
+                    if name not in found:
+                        found[name] = np.full((len(ys), *np.shape(value)), np.nan)
+                    found[name][place] = value
         return self.prefixed(found)
 
     def __str__(self) -> str:
@@ -218,6 +222,13 @@ class Composite(Shape):
             found += [(label, name, value) for name, value in offered.items()]
         clashes = _repeated([*self.names, *(name for _, name, _ in found)])
         return {f"{label}_{n}" if n in clashes else n: value for label, n, value in found}
+
+    def guess_many(self, data: pf.Data, ys: Any) -> dict[str, Floats]:
+        found = super().guess_many(data, ys)
+        for part in self.parts:
+            if part.is_opaque:
+                found = self.prefixed(part.guess_many(data, ys)) | found
+        return found
 
     def text(self, operator: str) -> str:
         texts = (

@@ -24,7 +24,7 @@ class Anchored(Shape):
     origin: float | None = attrs.field(
         default=None, kw_only=True, validator=lambda _, __, origin: _check_origin(origin)
     )
-    reach: ClassVar[Any] = 2.0  # how many spans of x the data may lie from 0
+    reach: ClassVar[Any] = 1.0  # how many spans of x the data may lie from 0
     at_origin: ClassVar[Any] = ("amplitude",)
 
     def anchored(self, x: Any) -> Self:

@@ -1,5 +1,6 @@
 """The search that all peaks share."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 import attrs
@@ -14,10 +15,11 @@ from .curves import Columns, Curves
 class Peak(Shape):
     """A peak or dip with a `height`, a `center`, and the widths that are named in `positive`.
 
-    The widths start equal, and add up to about the half-width at half height.
+    Each width starts at its entry in `shares` times a rough half-width at half height.
     """
 
     linear: ClassVar = ("height",)
+    shares: ClassVar[Sequence[float]] = (1.0,)
     detail: ClassVar = 3
 
     def search(self, curves: Curves) -> list[Columns]:
@@ -30,7 +32,7 @@ class Peak(Shape):
         proposals = []
         for best in choices:
             center, width = center_and_width(curves.x, starts[best, None], stops[best, None])
-            widths = {name: width / len(self.positive) for name in self.positive}
+            widths = {n: share * width for n, share in zip(self.positive, self.shares, strict=True)}
             proposals.append({"center": center, **widths})
         return proposals
 

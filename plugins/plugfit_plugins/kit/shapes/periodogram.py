@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plugfit.kernels import Floats
 
@@ -32,7 +33,7 @@ class Periodogram:
         self._length = 2 * cells * self._count
         self._resolution = 1 / (2 * self._count * gap)
 
-    def _spectrum(self, values: Floats) -> Floats:
+    def _spectrum(self, values: Floats) -> NDArray[np.complex128]:
         grid = np.zeros((*values.shape[:-1], self._places[-1] + 1))
         grid[..., self._places] = np.add.reduceat(values, self._starts, axis=-1)
         return np.fft.rfft(grid, self._length)

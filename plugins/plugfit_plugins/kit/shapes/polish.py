@@ -77,10 +77,12 @@ def polished(parts: Sequence["Shape"], curves: Curves, values: Columns) -> tuple
         jacobian = np.concatenate(
             [columns[rows], stacked([active.seen(slope) for slope in found.values()])], axis=1
         )
-        is_damped = np.arange(jacobian.shape[1]) >= linear
-        moves = _solved(jacobian, residuals[rows], _RIDGE + damping[rows, None, None] * is_damped)
-        moves = moves[:, linear:].T[..., None]
-        moves /= np.maximum(1, np.abs(moves).max(axis=0) / _LONGEST_MOVE)
+        # Damping by scales, not by slopes, keeps a parameter of small effect from running away.
+        sizes = squares(jacobian).mT
+        brakes = damping[rows, None, None] * sizes[..., linear:].max(axis=2, keepdims=True) / sizes
+        brakes[..., :linear] = 0.0
+        moves = _solved(jacobian, residuals[rows], _RIDGE + np.fmin(brakes, 1 / _RIDGE))
+        moves = moves[:, linear:].T[..., None].clip(-_LONGEST_MOVE, _LONGEST_MOVE)
         for (name, scale), move in zip(scales.items(), moves, strict=True):
             now[name] += scale * move
         now, left, new_columns = completed(parts, active, now)

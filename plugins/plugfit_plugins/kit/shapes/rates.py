@@ -9,6 +9,7 @@ from plugfit.kernels import Floats
 from .curves import Curves, summit
 
 _SLOW, _FASTEST = 0.5, 1e12  # e-foldings across the data
+_MOST_FOLDS = 280  # between u = 0 and the data, or the square of the amplitude would overflow
 _SPACING = 0.4  # between candidates: in units of _SLOW near 0, and in the logarithm far from it
 
 
@@ -23,5 +24,7 @@ def growth_rate(curves: Curves, u: Floats) -> Floats:
     )
     rates = np.sinh(np.arange(0.5 - falling, rising)[:, None] * _SPACING) * (_SLOW / span)
     exponents = np.concatenate([rates[:falling] * (u - u[0]), rates[falling:] * (u - u[-1])])
-    place = summit(curves.scores(np.exp(np.maximum(exponents, -100)))) + (0.5 - falling)
+    scores = curves.scores(np.exp(np.maximum(exponents, -100)))
+    tops = np.maximum(rates * u[0], rates * u[-1])[:, 0]
+    place = summit(scores * (np.abs(tops) < _MOST_FOLDS)) + (0.5 - falling)
     return np.sinh(np.where(place == 0, 1e-6, place) * _SPACING) * (_SLOW / span)

@@ -1,24 +1,25 @@
 """Guess a sum: find one term at a time in what the others cannot explain."""
 
 import itertools
-import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from plugfit.kernels import Floats
 
-from .curves import Columns, Curves, squares
+from .curves import Columns, Curves
 from .polish import completed, cost_of, polished, rows_of, slopes
 
 if TYPE_CHECKING:
     from .base import Shape
 
-_RIVAL = 2.5  # a proposal that leaves under this many times the least cost may yet win
-_REVISITS = 2
-_DETAIL = operator.attrgetter("detail")
+# A proposal may yet win if both the cost that it leaves and its fall are this near to the best's.
+_RIVAL_COST, _RIVAL_FALL = 2.5, 0.5
+_REVISITS = 3
+_MOST_VALUES = 1 << 16  # in one polish, to bound its memory
 
 
 def estimate(parts: Sequence["Shape"], curves: Curves) -> Columns:
@@ -42,7 +43,7 @@ def _proposals(part: "Shape", curves: Curves) -> list[Columns]:
     return [part.prefixed(proposal) for proposal in part.search(curves)]
 
 
-def _joined(proposals: list[Columns]) -> Columns:
+def _joined(proposals: Sequence[Columns]) -> Columns:
     return {name: np.concatenate([each[name] for each in proposals]) for name in proposals[0]}
 
 
@@ -51,6 +52,15 @@ def best_of(
 ) -> tuple[Columns, Floats]:
     """Polish every proposal. Gives each row's best, and its residuals."""
     rows = np.arange(len(curves))
+    if len(rows) > 1 and curves.target.size * len(proposals) > _MOST_VALUES:
+        found, left = zip(
+            *(
+                best_of(parts, curves.take(half), [rows_of(each, half) for each in proposals])
+                for half in np.array_split(rows, 2)
+            ),
+            strict=True,
+        )
+        return _joined(found), np.concatenate(left)
     repeated = curves.take(np.tile(rows, len(proposals)))
     values, residuals = polished(parts, repeated, _joined(proposals))
     best = cost_of(residuals).reshape(-1, len(rows)).argmin(axis=0) * len(rows) + rows
@@ -70,60 +80,91 @@ def _single(part: "Shape", curves: Curves) -> Columns:
     values, residuals, _ = completed([part], repeated, _joined(proposals))
     costs = cost_of(residuals).reshape(-1, len(rows))
     values = rows_of(values, costs.argmin(axis=0) * len(rows) + rows)
-    if len(close := np.flatnonzero((costs < _RIVAL * costs.min(axis=0)).sum(axis=0) > 1)):
+    least, falls = costs.min(axis=0), cost_of(curves.target) - costs
+    is_close = (costs < _RIVAL_COST * least) & (falls > _RIVAL_FALL * falls.max(axis=0))
+    if len(close := np.flatnonzero(is_close.sum(axis=0) > 1)):
         rivals = [rows_of(proposal, close) for proposal in proposals]
         for name, column in best_of([part], curves.take(close), rivals)[0].items():
             values[name][close] = column
     return values
 
 
-def _with(
+def _beside(parts: Sequence["Shape"], curves: Curves, values: Columns) -> Curves:
+    return curves.beside([term for part in parts for term in part.terms(curves.x, values)])
+
+
+def _has_structure(residuals: Floats) -> NDArray[np.bool]:
+    """Whether neighbours tend to agree. After a right fit they more often differ."""
+    return np.vecdot(residuals[:, 1:], residuals[:, :-1]) > 0
+
+
+def _afresh(
     part: "Shape", others: Sequence["Shape"], curves: Curves, values: Columns
-) -> tuple[Columns, Floats]:
-    """Search for one part afresh: beside the others as they are, and as they might shift."""
-    fixed = curves.beside([term for other in others for term in other.terms(curves.x, values)])
-    proposals = _proposals(part, fixed)
+) -> list[Columns]:
+    """Search for one part: beside the others as they are, and as they might shift."""
+    rest = _beside(others, curves, values)
+    proposals = _proposals(part, rest)
     if others:
-        proposals += _proposals(part, fixed.beside([*slopes(others, curves, values)[1].values()]))
-    return best_of([*others, part], curves, [values | proposal for proposal in proposals])
+        proposals += _proposals(part, rest.beside([*slopes(others, curves, values)[1].values()]))
+    return proposals
 
 
-def _has_structure(residuals: Floats) -> Floats:
-    """Whether neighbours agree more than noise would have them."""
-    agreement = np.vecdot(residuals[:, 1:], residuals[:, :-1]) / squares(residuals)[:, 0]
-    return agreement > 0.5 / np.sqrt(residuals.shape[1])
+def _in_reverse(
+    pair: Sequence["Shape"], others: Sequence["Shape"], curves: Curves, values: Columns
+) -> list[Columns]:
+    """Search for two parts again, giving the second the first choice."""
+    rest = _beside(others, curves, values)
+    return [
+        second | first
+        for second in _proposals(pair[1], rest)
+        for first in _proposals(pair[0], _beside(pair[1:], rest, second))
+    ]
 
 
-def _orders(parts: list["Shape"]) -> list[list["Shape"]]:
-    """Coarse shapes come first. The first peak takes the strongest feature, so kinds take turns."""
-    groups = [list(g) for _, g in itertools.groupby(sorted(parts, key=_DETAIL), _DETAIL)]
-    orders: dict[tuple[type, ...], list[Shape]] = {}
-    for turn in range(max(map(len, groups))):
-        order = [part for g in groups for part in g[turn % len(g) :] + g[: turn % len(g)]]
-        orders.setdefault(tuple(map(type, order)), order)
-    return list(orders.values())
+def _side_by_side(
+    pair: Sequence["Shape"], others: Sequence["Shape"], curves: Curves, values: Columns
+) -> list[Columns]:
+    """Search for two parts at once, one to each side of a cut. This mends what a search for one
+    cannot: two peaks taken for one, or for a dip between them, or each taken for the other.
+    """
+    rest, proposals = _beside(others, curves, values), []
+    centers = [values[part.prefix + "center"] for part in pair if "center" in part.names]
+    between = [(centers[0] + centers[1]) / 2] if len(centers) == 2 else []
+    for cut in *centers, *between, curves.x[len(curves.x) // 2]:
+        sides = rest.times(curves.x < cut), rest.times(curves.x >= cut)
+        for order in [pair] if type(pair[0]) is type(pair[1]) else [pair, pair[::-1]]:
+            found = map(_proposals, order, sides)
+            proposals += [left | right for left, right in itertools.product(*found)]
+    return proposals
 
 
 def _several(parts: list["Shape"], curves: Curves) -> Columns:
-    rivals = [_in_order(order, curves) for order in _orders(parts)]
-    return rivals[0] if len(rivals) == 1 else best_of(parts, curves, rivals)[0]
-
-
-def _in_order(parts: list["Shape"], curves: Curves) -> Columns:
+    parts = sorted(parts, key=lambda part: part.detail)
     values: Columns = {}
-    for place, part in enumerate(parts):
-        values, residuals = _with(part, parts[:place], curves, values)
+    for count, part in enumerate(parts):
+        proposals = [values | found for found in _afresh(part, parts[:count], curves, values)]
+        values, residuals = best_of(parts[: count + 1], curves, proposals)
+
     rows = np.arange(len(curves))
-    for _ in range(_REVISITS):
-        before = cost_of(residuals)
-        for place, part in enumerate(parts):
-            if not len(rows := rows[_has_structure(residuals[rows])]):
-                return values
-            others = parts[:place] + parts[place + 1 :]
-            found, left = _with(part, others, curves.take(rows), rows_of(values, rows))
-            better = cost_of(left) < cost_of(residuals[rows])
-            residuals[rows[better]] = left[better]
-            for name, column in found.items():
-                values[name][rows[better]] = column[better]
-        rows = rows[cost_of(residuals[rows]) < 0.99 * before[rows]]
+    # Peaks of two kinds that are taken for each other leave little sign of it.
+    may_be_swapped = len({type(part) for part in parts if "center" in part.names}) > 1
+    for turn in range(_REVISITS):
+        if turn or not may_be_swapped:
+            rows = rows[_has_structure(residuals[rows])]
+        if not len(rows):
+            break
+        doubtful, now, proposals = curves.take(rows), rows_of(values, rows), []
+        for part in parts:
+            proposals += _afresh(part, [p for p in parts if p is not part], doubtful, now)
+        for pair in itertools.combinations(parts, 2):
+            others = [p for p in parts if p not in pair]
+            proposals += _in_reverse(pair, others, doubtful, now)
+            if any("center" in part.names for part in pair):
+                proposals += _side_by_side(pair, others, doubtful, now)
+        found, left = best_of(parts, doubtful, [now | proposal for proposal in proposals])
+        better = cost_of(left) < 0.999 * cost_of(residuals[rows])
+        rows = rows[better]
+        residuals[rows] = left[better]
+        for name, column in found.items():
+            values[name][rows] = column[better]
     return values

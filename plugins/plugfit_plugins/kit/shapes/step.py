@@ -8,6 +8,7 @@ import numpy as np
 import plugfit as pf
 
 from .base import Shape
+from .boxes import box_sums
 from .curves import Columns, Curves
 
 # Candidates: where each lies among the points, and over what share of them it rises.
@@ -44,7 +45,18 @@ class Step(Shape):
         scores = curves.scores(np.concatenate([rising, 1 - rising]))
         scores[:, : len(rates)] *= 1 + 1e-6  # on a background both ways fit alike: keep rate > 0
         is_falling, best = np.divmod(scores.argmax(axis=1)[:, None], len(rates))
-        return [{"center": centers[best], "rate": rates[best] * (1 - 2 * is_falling)}]
+        smooth = {"center": centers[best], "rate": rates[best] * (1 - 2 * is_falling)}
+        is_crowded = curves.basis.shape[1] > 2 and len(x) > 2
+        return [smooth, self._sharp(curves)] if is_crowded else [smooth]
+
+    def _sharp(self, curves: Curves) -> Columns:
+        """The best jump between two points. Other terms cannot mimic one, as they can a slope."""
+        x, count = curves.x, len(curves.x)
+        starts = np.arange(1, count)
+        stops = np.full_like(starts, count)
+        best = np.abs(curves.matches(lambda a: box_sums(a, starts, stops))).argmax(axis=1)[:, None]
+        rate = self.rise_width / (curves.span * max(0.04, 4 / count))
+        return {"center": (x[best] + x[best + 1]) / 2, "rate": np.full(best.shape, rate)}
 
     def scales(self, values: Columns, curves: Curves) -> Columns:
         return {"center": 0.5 * self.rise_width / np.abs(values["rate"])}
