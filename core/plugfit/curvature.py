@@ -151,11 +151,14 @@ def examine(
                 own[i, j] = 0.0
         cost, marks, found = e[k, k], own[k + 1], 0
         own[k + 3, 0] = cost if math.isfinite(cost) else math.inf
+        misfit = TOO_LOW * (cost < settings[4]) | TOO_HIGH * (cost > settings[5])
         if not column_norms(e, norms, slopes, k):
             for j in range(k):
                 own[j, j] = own[k + 2, j] = math.nan
+                if math.isfinite(cost) and not math.isfinite(norms[j]):
+                    marks[j] = found = TANGLED  # no error can be given, even if this is a minimum
             own[k + 3, 1], own[k + 3, 2], own[k + 3, 3] = math.inf, k, settings[1]
-            doubts[item] = FAR if math.isfinite(cost) else FAILED
+            doubts[item] = found | FAR | misfit if math.isfinite(cost) else FAILED
             continue
         unit = cost / max(count - k, 1.0) if count else settings[1]
         rounding, check = 0.0, 0.0
@@ -224,6 +227,6 @@ def examine(
         if distance <= near and _falls_where_flat(e, norms, unit, own[k], k):
             found |= SADDLE
         found |= FAR * (distance > near) | NO_FREEDOM * (variance != variance)
-        doubts[item] = found | TOO_LOW * (cost < settings[4]) | TOO_HIGH * (cost > settings[5])
+        doubts[item] = found | misfit
         own[k + 3, 1], own[k + 3, 2], own[k + 3, 3] = distance, rank, unit
     give_back(work)

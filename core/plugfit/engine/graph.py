@@ -1,6 +1,7 @@
 """A simplified graph in which each subexpression exists once, and its derivatives."""
 
 import heapq
+import math
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ _FOLDED |= {np.multiply: np.multiply, PRODUCT: np.multiply}
 
 class Graph(Recorder):
     """A recorder that rewrites what it is given into the machine's few operations."""
+
+    most_nodes = math.inf  # derivatives are added on demand, when it is too late to fall back
 
     def __init__(self) -> None:
         super().__init__()

@@ -48,7 +48,7 @@ def _difference(
         second = (change * by_b - slope) * by_span
         first[i] = slope - 0.5 * a * second
         firsts += first[i] ** 2
-        seconds += second**2
+        seconds += (a * second) ** 2  # of the slope's size, so that it cannot overflow alone
         curvature += terms[i] * second
         rise += terms[i] * change
         square += terms[i] ** 2
@@ -91,7 +91,7 @@ class PlainRows(Plain):
             firsts, seconds, curvature, rise, square = _difference(
                 terms, ends[0], ends[1], a, b, first
             )
-            change, bent = abs(a) * math.sqrt(firsts), a * a * math.sqrt(seconds)
+            change, bent = abs(a) * math.sqrt(firsts), abs(a) * math.sqrt(seconds)
             if math.isfinite(change + bent):
                 if change + bent <= 1e3 * EPSILON * math.sqrt(square):
                     return _Probe(abs(a), math.nan)
@@ -102,10 +102,10 @@ class PlainRows(Plain):
 
     def _search(self, x: Floats, terms: Floats, j: int) -> _Probe:
         best = latest = self._probe(x, terms, j, _CENTRAL * self._lengths_at(x)[j])
-        for _ in range(12):
+        for attempt in range(12):
             if not math.isnan(best.bend):
                 break
-            longer = self._probe(x, terms, j, 1e4 * best.step)
+            longer = self._probe(x, terms, j, 1e4 ** max(1, attempt - 4) * best.step)
             if longer.step < 2 * best.step or math.isinf(longer.bend):
                 break
             best = latest = longer
@@ -221,7 +221,7 @@ class PlainRows(Plain):
             expansion[: k + 1] = factor = fold(rows)
             if self.precision < 1e-6 and _weakest_pivot(factor) > _WEAKEST_PIVOT:
                 if k < 4 or (k <= _MOST_CROSSED and not self._is_straight(x, terms, factor)):
-                    expansion[k + 1 :, :k] = self._curvature(x, terms, probes)
+                    expansion[k + 1 :, :k] = self._steady_curvature(x, terms, probes, factor)
         return out
 
     def _carried_factor(self, x: Floats, terms: Floats) -> Floats | None:
@@ -248,6 +248,19 @@ class PlainRows(Plain):
             if not abs(dot(self._call(moved_to) - terms, terms) - linear) < 0.02 * unit:
                 return False
         return True
+
+    def _steady_curvature(
+        self, x: Floats, terms: Floats, probes: list[_Probe], factor: Floats
+    ) -> Floats:
+        """A large curvature must hold over longer steps too. One from a kink does not."""
+        curvature, norms = self._curvature(x, terms, probes), np.linalg.norm(factor[:-1], axis=0)
+        is_large = np.abs(curvature) > np.outer(norms[:-1], norms[:-1])
+        if is_large.any() and all(probe.bend < 10 for probe in probes):  # else a slope is 0
+            longer = [self._probe(x, terms, j, 4 * probe.step) for j, probe in enumerate(probes)]
+            change = self._curvature(x, terms, longer) - curvature
+            if np.any(is_large & (np.abs(change) > 0.3 * np.abs(curvature))):
+                return np.zeros_like(curvature)
+        return curvature
 
     def _curvature(self, x: Floats, terms: Floats, probes: list[_Probe]) -> Floats:
         """Σ r·∂²r, or 0 if the function fails nearby."""

@@ -14,7 +14,8 @@ from .rules import CHEAP, CONSTANT, DOMAIN, KNOWN, LEAVES, LITERAL, LOAD, PARAME
 from .standin import Shape, StandIn, Traced, on_values
 
 Node = tuple[Any, ...]
-MAX_NODES = 200_000
+# A longer recording comes from a Python loop over rows, and takes longer to compile than to fit.
+_MOST_NODES, _MORE_PER_PARAMETER = 5000, 50
 _UNROLL = 2000  # nodes that a sum over an array of parameters may be unrolled into
 
 
@@ -28,6 +29,7 @@ class Recorder:
     """Collects nodes. Two calls with equal `nodes` differ only in constants, arrays and sizes."""
 
     has_looked = False  # whether the values of an array have steered the recording
+    most_nodes: float = _MOST_NODES
 
     def __init__(self) -> None:
         self.nodes: list[Node] = []
@@ -40,8 +42,8 @@ class Recorder:
     def add(self, node: Node) -> int:
         nodes = self.nodes
         count = len(nodes)
-        if count > MAX_NODES:
-            raise Untraceable(f"it takes more than {MAX_NODES} operations")
+        if count > self.most_nodes:
+            raise Untraceable(f"it takes over {self.most_nodes} operations, as loops over rows do")
         nodes.append(node)
         return count
 
@@ -55,6 +57,7 @@ class Recorder:
         return self.add((DOMAIN, self.sizes.index(size)))
 
     def parameters(self, count: int) -> list[Traced]:
+        self.most_nodes = _MOST_NODES + _MORE_PER_PARAMETER * count
         return [Traced(self, self.add((PARAMETER, index))) for index in range(count)]
 
     def load(self, array: Any, batch: Any = None) -> Any:

@@ -15,6 +15,7 @@ from plugfit.kernels import (
     EPSILON,
     Floats,
     In1,
+    In2,
     In3,
     IntsIn1,
     IntsIn2,
@@ -43,6 +44,8 @@ _PYTHON_TOLERANCE = 1e-5  # finite differences cannot resolve less
 _TRIED, _PHASE, _RADIUS, _NOISE, _MILESTONE, _CHECKED = range(6)
 _PREDICTED, _LENGTH, _GAIN, _WAS_FULL, _CRAWLING = range(6, 11)  # of the latest step
 _STEPPING, _CORRECTING, _SOLVING_LINEAR = range(3)
+_TRY, _STOP, _TAKE_AND_STOP = range(3)
+_LEAST_RADIUS = 0.03  # at the start, as a share of the residuals' length
 _CORRECTION = 0.07  # its greatest length, as a share of the step that it corrects
 _STRETCH = 32  # steps within which the cost must fall noticeably
 _NO_TAPE = (0, np.zeros((0, 0), np.int64), np.zeros(0, np.int64), np.zeros(0))
@@ -84,7 +87,8 @@ def descend(
     if not problem.compiled:
         # Calls are dear, and many points make the errors small: about as many digits are kept.
         tolerance *= min(max(problem.points / 200, 1), 100) * _PYTHON_TOLERANCE / TOLERANCE
-    settings = _settings(rule, tolerance, steps or 300 * (k + 1), problem.unit_rule, problem.linear)
+    course = rule, tolerance, steps or 300 * (k + 1), problem.unit_rule
+    settings = _settings(*course, problem.linear)
     state, queue = np.zeros((count, k + 5, max(k + 1, 11))), np.empty((2, count), np.int64)
     trials, ceilings, best = problem.starts.copy(), np.empty(count), np.empty((count, k))
     left, models = -1, _NO_MODELS
@@ -95,6 +99,8 @@ def descend(
             tape, sets, allowed = _NO_TAPE, queue[0], 0
             if left < 0:
                 models = problem.quadratics(trials, np.arange(count), None, exact)
+                if rule == TRUST_REGION and count == 1 and not (problem.compiled or exact):
+                    settings = _settings(*course, _amplitudes(problem, models[0]))
             else:
                 models = problem.quadratics(trials[:left], queue[0, :left], ceilings, exact)
         address, code, links, constants = tape
@@ -119,6 +125,21 @@ def descend(
         if spent:
             problem.settle(spent, best, state[:, k, k])
     return best
+
+
+def _amplitudes(problem: pf.Problem, model: Floats) -> tuple[int, ...]:
+    """Where the start is far too small, the parameters that the residuals seem linear in.
+
+    No graph shows them in a Python function. But for them a long step lands where it is predicted.
+    """
+    x, triangle, cost = problem.starts[0], model[:-1, :-1], model[-1, -1]
+    squares = np.einsum("ij,ij->j", triangle, triangle)
+    if not (problem.has_residuals and squares @ x**2 < _LEAST_RADIUS**2 * cost):
+        return ()
+    slopes = model[:-1, -1] @ triangle
+    falls, moves = slopes**2 / squares, np.nan_to_num(-slopes / squares)
+    misses = np.abs(cost - problem.costs(x + np.diag(moves)) - falls)
+    return tuple(np.flatnonzero(misses < 0.01 * falls).tolist())
 
 
 @functools.lru_cache(maxsize=256)
@@ -180,6 +201,44 @@ def _iterate(
 
 
 @helper
+def _nudge(x: Out1, trial: Out1, tried: float, box: In2, nudged: Out1) -> None:
+    """A slope can be infinite at a start such as 0, and finite right beside it."""
+    for j in range(len(trial)):
+        x[j] = x[j] if tried else trial[j]
+        nudge = (abs(x[j]) if x[j] else 1.0) * (1e-6 - 2e-6 * (int(tried) >> j % 2 & 1))
+        moved = x[j] + nudge if box[0, j] <= x[j] + nudge <= box[1, j] else x[j] - nudge
+        nudged[j] = min(max(moved, box[0, j]), box[1, j])
+
+
+@helper
+def _next_radius(ratio: float, memory: Out1) -> float:
+    """`ratio` is the share of the predicted fall that the latest step achieved."""
+    if ratio > 0.5:
+        return max(2 * memory[_LENGTH], memory[_RADIUS] * memory[_WAS_FULL])
+    if ratio > 0.25:
+        return memory[_RADIUS]
+    return memory[_LENGTH] * min(max(1 / (2 - ratio), 0.1), 0.5)
+
+
+@helper
+def _after_full_step(
+    predicted: float, length: float, follows: bool, goal: float, unit: float, memory: Out1
+) -> int:
+    """What to do with a step that nothing cut short. It `follows` another that was accepted."""
+    gain = math.sqrt(predicted)
+    rate = gain / memory[_GAIN] if follows else 1.0
+    if follows and rate >= 1.0 and predicted <= memory[_NOISE]:
+        return _STOP
+    if gain <= goal or (gain * 2 * rate <= goal and predicted <= 1e-4 * unit):
+        # The last step needs no trial, unless it is long for what it gains.
+        if length <= 100 * gain or (follows and length <= 0.5 * memory[_LENGTH]):
+            return _TAKE_AND_STOP
+        if gain <= goal and memory[_TRIED] > 1:
+            return _STOP
+    return _TRY
+
+
+@helper
 def _advance(
     models: Out3,
     trials: Out2,
@@ -209,20 +268,14 @@ def _advance(
         accept, correct = is_finite, False
         if radius == 0.0:
             if not is_finite:
-                # A slope can be infinite at a start such as 0, and finite right beside it.
-                for j in range(k):
-                    x[j] = x[j] if tried else trial[j]
-                    nudge = (abs(x[j]) if x[j] else 1.0) * (1e-6 - 2e-6 * (int(tried) >> j % 2 & 1))
-                    inside = lower[j] <= x[j] + nudge <= upper[j]
-                    moved = x[j] + nudge if inside else x[j] - nudge
-                    trials[left, j] = min(max(moved, lower[j]), upper[j])
+                _nudge(x, trial, tried, box, trials[left])
                 if tried < 4 and (tried or math.isfinite(fresh[k, k])):
                     rows[left], ceilings[left] = row, math.inf
                     left += 1
                 continue
             radius, memory[_MILESTONE] = math.inf, fresh[k, k]
         else:
-            fall, predicted, length = own[k, k] - fresh[k, k], memory[_PREDICTED], memory[_LENGTH]
+            fall, predicted = own[k, k] - fresh[k, k], memory[_PREDICTED]
             ratio = fall / predicted if is_finite or fall < 0.0 else -math.inf
             if predicted <= memory[_NOISE]:
                 # The cost can no longer tell, so trust full steps for as long as they shrink.
@@ -231,28 +284,21 @@ def _advance(
                 ratio = 1.0
             accept = ratio > 1e-4
             correct = is_finite and not accept and phase == _STEPPING and memory[_CRAWLING] == 1.0
-            if ratio > 0.5:
-                radius = max(2 * length, radius * memory[_WAS_FULL])
-            elif ratio <= 0.25 or not ratio == ratio:
-                radius = length * min(max(1 / (2 - ratio), 0.1), 0.5)
+            radius = _next_radius(ratio, memory)
         if accept:
             copy_factor(fresh, own, k)
             for j in range(k):
                 x[j] = trial[j]
 
         was_stepping = phase == _STEPPING
-        is_new = (
-            radius == math.inf
-            and rule == TRUST_REGION
-            and (phase == _SOLVING_LINEAR or not memory[_LENGTH])
-        )
+        is_first = phase == _SOLVING_LINEAR or not memory[_LENGTH]
         phase = _STEPPING
-        if is_new:
+        if is_first and radius == math.inf and rule == TRUST_REGION:
             # At first, trust the model as far as the start is from zero.
             radius = memory[_WAS_FULL] = 0.0
             for j in range(k):
                 radius, scales[j] = radius + (norms[j] * x[j]) ** 2, 0.0
-            least = 0.03 * math.sqrt(abs(own[k, k]))
+            least = _LEAST_RADIUS * math.sqrt(abs(own[k, k]))
             radius = math.sqrt(radius)
             if len(linear) == k or not radius:
                 radius = math.inf
@@ -279,13 +325,8 @@ def _advance(
                 # Landing on a bound often ends all slopes, so come near it a few times first.
                 blocked[j] *= accept
                 lands[j] = rule == LINEAR or blocked[j] >= 3
-            reach = (
-                _CORRECTION * memory[_LENGTH]
-                if correct
-                else radius
-                if rule == TRUST_REGION
-                else math.inf
-            )
+            reach = radius if rule == TRUST_REGION else math.inf
+            reach = _CORRECTION * memory[_LENGTH] if correct else reach
             predicted, length, is_full = bounded_step(
                 model, work, scales, reach, precision, unit, scratch, k
             )
@@ -306,24 +347,19 @@ def _advance(
             moves |= target != origin[j]
             step[j] = target
 
-        gain = math.sqrt(max(predicted, 0.0))
+        # Stop, or else remember the step and queue its trial.
         if phase == _STEPPING and not correct:
             if not (moves and predicted > 0.0 and tried < most):
                 continue
             if is_full:
                 follows = accept and memory[_WAS_FULL] == 1.0
-                rate = gain / memory[_GAIN] if follows else 1.0
-                if follows and rate >= 1.0 and predicted <= memory[_NOISE]:
-                    continue
                 goal = tolerance * math.sqrt(unit) + 0.1 * rounding
-                if gain <= goal or (gain * 2 * rate <= goal and predicted <= 1e-4 * unit):
-                    # The last step needs no trial, unless it is long for what it gains.
-                    if length <= 100 * gain or (follows and length <= 0.5 * memory[_LENGTH]):
-                        for j in range(k):
-                            x[j] = step[j]
-                        continue
-                    if gain <= goal and tried:
-                        continue
+                action = _after_full_step(predicted, length, follows, goal, unit, memory)
+                if action == _TAKE_AND_STOP:
+                    for j in range(k):
+                        x[j] = step[j]
+                if action != _TRY:
+                    continue
             if tried >= memory[_CHECKED] + _STRETCH:
                 if memory[_MILESTONE] - cost <= 1e-6 * unit and not is_full:
                     continue
@@ -331,7 +367,8 @@ def _advance(
         if correct:
             memory[_PHASE], memory[_WAS_FULL] = _CORRECTING, 0.0
         else:
-            memory[_PREDICTED], memory[_LENGTH], memory[_GAIN] = predicted, length, gain
+            memory[_PREDICTED], memory[_LENGTH] = predicted, length
+            memory[_GAIN] = math.sqrt(max(predicted, 0.0))
             memory[_PHASE], memory[_WAS_FULL], memory[_RADIUS] = phase, is_full, radius
             scatter = math.sqrt(cost / freedom) if freedom else 1.0
             memory[_NOISE] = 16 * EPSILON * abs(cost) + 8 * rounding * scatter
