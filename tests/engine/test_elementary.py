@@ -1,0 +1,45 @@
+"""The machine's own exp, log, sin and cos, against mpmath."""
+
+import mpmath
+import numpy as np
+import pytest
+
+from tests.oracles import compiled
+
+RNG = np.random.default_rng(0)
+ANGLES = np.r_[RNG.uniform(-7, 7, 600), 10 ** RNG.uniform(-300, 14, 300), np.pi / 2 * np.arange(99)]
+ARGUMENTS = {
+    "exp": np.r_[RNG.uniform(-745, 709.7, 600), RNG.uniform(-1, 1, 400), 709.782712893384, -745.1],
+    "log": np.r_[10 ** RNG.uniform(-323, 308, 500), RNG.uniform(0.5, 2, 500), 1 + 2e-16, 1.7e308],
+    "sin": ANGLES,
+    "cos": ANGLES,
+}
+
+
+def on_the_machine(name, x):
+    return compiled(lambda x, one: getattr(np, name)(one * x), x, 1).terms(np.ones((1, 1)))[0]
+
+
+@pytest.mark.parametrize("name", ARGUMENTS)
+def test_the_error_is_about_one_unit_in_the_last_place(name):
+    x, exact = ARGUMENTS[name], getattr(mpmath, name)
+    with mpmath.workdps(50):
+        ulps = [
+            abs(exact(mpmath.mpf(at)) - found) / np.spacing(abs(float(exact(mpmath.mpf(at)))))
+            for at, found in zip(x.tolist(), on_the_machine(name, x).tolist(), strict=True)
+        ]
+    assert max(ulps) < 1.5
+
+
+@pytest.mark.parametrize(
+    ("name", "x"),
+    [
+        ("exp", [0, 709.79, 710, 1e300, np.inf, -745.2, -746, -1e300, -np.inf, np.nan, 5e-324]),
+        ("log", [1, 0, -0.0, -1, -5e-324, np.inf, -np.inf, np.nan]),
+        ("sin", [0, 5e-324, np.inf, -np.inf, np.nan]),
+        ("cos", [0, 5e-324, np.inf, -np.inf, np.nan]),
+    ],
+)
+def test_overflow_underflow_and_nan_are_numpys(name, x):
+    with np.errstate(all="ignore"):
+        np.testing.assert_array_equal(on_the_machine(name, x), getattr(np, name)(x))
