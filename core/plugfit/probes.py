@@ -63,6 +63,27 @@ def yardstick(cost: Cost, point: Floats, value: float, start: Floats) -> tuple[F
     return natural.steps, bare_unit(natural.least_rise, start[-1] - value)
 
 
+def confirm(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
+    """Test a bare cost's Hessian from differences: one across a kink makes any point look near."""
+    falls = verdicts.distances**2
+    rounding = 1e3 * EPSILON * np.abs(verdicts.costs)
+    rows = np.flatnonzero(verdicts.converged & (falls <= verdicts.units + rounding))
+    if not len(rows) or not cost.k:
+        return
+    near = _Surroundings(cost, verdicts, sets, rows)
+    widths, units = near.usable(verdicts.widths[rows])[:, None], verdicts.units[rows, None]
+    scaled = verdicts.covariances[rows] * units[:, None] / widths / widths.transpose(0, 2, 1)
+    variances, axes = np.linalg.eigh(np.nan_to_num(scaled))
+    moves = 10 * (axes * np.sqrt(np.abs(variances))[:, None]).transpose(0, 2, 1) * widths
+    rises = near.rises(moves, clipped=False)
+    if (is_outside := rises == math.inf).any():
+        rises = np.where(is_outside, near.rises(-moves), rises)
+    is_suspect = (rises < 0.5 * 10**2 * units).any(axis=1) | (falls[rows] > units[:, 0])
+    if is_suspect.any():
+        verdicts.doubts[rows[is_suspect]] |= FAR
+        appeal(cost, verdicts, sets, rows[is_suspect])
+
+
 def check_parabola(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
     """Measure again a curvature that is noise or a kink; doubt one that holds only very near."""
     rows = np.flatnonzero((verdicts.doubts & ~(FAR | SADDLE | UNDETERMINED)) == 0)
@@ -110,7 +131,7 @@ def _scattered(k: int) -> Floats:
     return np.random.default_rng(0).standard_normal((2 * k + 4, k))
 
 
-def _noise(near: _Surroundings, widths: Floats, unit: Floats, is_smooth: bool) -> Floats:
+def _noise(near: _Surroundings, widths: Floats) -> Floats:
     """How much the cost varies over moves that are too short to matter."""
 
     def largest(changes: Floats) -> Floats:
@@ -118,20 +139,25 @@ def _noise(near: _Surroundings, widths: Floats, unit: Floats, is_smooth: bool) -
 
     signs, least = _scattered(near.cost.k)[:4], 2 * np.spacing(np.abs(near.points))[:, None]
     noise = largest(near.rises(np.maximum(1e-9 * widths, least) * signs))
-    if not is_smooth:  # single precision and adaptive solvers are jagged only on a larger scale
-        jags = largest(near.both_ways(1e-6 * widths * signs, clipped=False).mean(axis=0))
-        noise = np.maximum(noise, np.minimum(jags, 100 * unit))
+    if near.cost.evaluator.cause:
+        # Single precision and adaptive solvers are jagged only on a larger scale. Unlike a kink,
+        # that does not grow with the move.
+        jags, longer = (
+            largest(near.both_ways(length * widths * signs[:2], clipped=False).mean(axis=0))
+            for length in (1e-6, 1e-4)
+        )
+        noise = np.maximum(noise, np.where(longer < 10 * jags, jags, 0.0))
     return noise + 4 * EPSILON * np.abs(near.base)
 
 
-def appeal(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
+def appeal(cost: Cost, verdicts: Verdicts, sets: Ints, rows: Ints | None = None) -> None:
     """Call a point converged after all if the derivatives mislead and no probe is lower.
 
     Where one is, and the cost is not smooth, the way to it becomes the verdict's direction.
     """
     is_bare, k, squared = cost.kind == "cost", cost.k, cost.evaluator.squared
     is_smooth = cost.evaluator.smooth and not is_bare
-    rows = np.flatnonzero(verdicts.doubts & (FAR | SADDLE))
+    rows = np.flatnonzero(verdicts.doubts & (FAR | SADDLE)) if rows is None else rows
     if is_smooth:  # then only rounding can excuse it, and a fall that the cost can show is none
         limit = np.maximum(verdicts.units[rows], 1e-6 * np.abs(verdicts.costs[rows]))
         rows = rows[verdicts.distances[rows] ** 2 <= np.where(cost.scaled, np.inf, limit)]
@@ -143,7 +169,7 @@ def appeal(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
         errors = verdicts.errors[rows]
         widths = np.where(np.isfinite(errors) & ~np.isfinite(widths), errors, widths)
     widths = near.usable(widths)[:, None]
-    noise = _noise(near, widths, unit, is_smooth)
+    noise = _noise(near, widths)
     allowed = np.maximum(NEAR**2 * unit, 4 * noise)
 
     rises = near.both_ways(verdicts.directions[rows, None] * _LADDER[:, None])
@@ -189,7 +215,7 @@ def _along_kinks(near: _Surroundings, widths: Floats, allowed: float) -> Floats 
         if evaluator.cause is None:
             point = np.clip(x + widths * move, near.lower, near.upper)
             return widths * evaluator.gradients(point[None], near.sets)[0, :-1]
-        steps = np.maximum(1e-8, 4 * np.spacing(np.abs(x)) / widths)
+        steps = np.maximum(1e-9, 4 * np.spacing(np.abs(x)) / widths)
         steps = np.where(move + steps <= room[1], steps, -steps)
         found = rises(np.vstack([move, move + np.diag(steps)]))
         taken = (x + widths * (move + steps)) - (x + widths * move)

@@ -15,7 +15,7 @@ from .engine.portal import run_tape
 from .engine.steps import Natural
 from .errors import InputError
 from .ledger import Ledger
-from .probes import bare_unit
+from .probes import bare_unit, confirm
 from .strategy import run
 from .verdict import Verdicts, judge
 
@@ -431,6 +431,8 @@ class Problem:
             rows = np.flatnonzero((points != judged[1].points).any(axis=1))
             some = judge(self._cost, points[rows], self._sets_of(rows, len(rows)), self._at_start)
             verdicts = judged[1].updated(rows, some)
+        if self._cost.kind == "cost" and not self.compiled and not self._ledger.constraint:
+            confirm(self._cost, verdicts, sets)
         self._judged = (key, verdicts)
         return verdicts
 

@@ -37,7 +37,7 @@ def way_down(
     normals = np.vstack([-np.eye(k), np.eye(k)])[room.ravel() < _RADIUS]
     way, gradients = np.zeros(k), []
     for turn in range(4 * k + 4):
-        aside = 0.01 * np.cos((turn + 1) * np.arange(1.0, k + 1) ** 1.5)  # off the kink itself
+        aside = 0.05 * np.cos((turn + 1) * np.arange(1.0, k + 1) ** 1.5)  # off the kink itself
         gradients.append(gradient(np.clip(_RADIUS * (way + aside), -room[0], room[1])))
         if not (np.isfinite(gradients[-1]).all() and gradients[-1].any()):
             break

@@ -19,6 +19,7 @@ class PlainSum(Plain):
     _natural: Natural | None = None
     _steps: Floats | None = None
     _found_at: Floats | None = None
+    _noise = 0.0
     _central = False
 
     def sharpen(self) -> bool:
@@ -43,8 +44,11 @@ class PlainSum(Plain):
         """Slope, curvature, the two offsets and their rises, over a step well clear of rounding."""
         if self._steps is None:
             self._steps = self._natural_at(x, cost)[0] * (1e-3 if self.unit else 1e-4)
-        least = max(1e-4 * self.unit, 1e6 * EPSILON * abs(cost))
+        least = max(
+            1e-4 * self.unit, (1e6 if self.unit else 1e4) * EPSILON * abs(cost), self._noise
+        )
         step, found = self._steps[j], (math.nan,) * 6
+        too_bent = math.inf
         for _ in range(16):
             for a, b in self._offsets(x, j, step):
                 rise_a, rise_b = (self._cost(moved(x, j, offset)) - cost for offset in (a, b))
@@ -57,10 +61,14 @@ class PlainSum(Plain):
                 continue
             found = (*parabola(a, b, rise_a, rise_b), a, b, rise_a, rise_b)  # type: ignore[arg-type]
             bent = abs(found[1]) * a * a
-            if bent or rise_a:
+            if self.unit and (bent or rise_a):
                 self._steps[j] = abs(a)
             is_long = self.unit and bent > 100 * least
-            is_short = bent < least and abs(rise_a) < 1e4 * least
+            if is_long and bent > 0.5 * too_bent:  # a shorter step did not help
+                least = self._noise = max(least, min(bent, 0.1 * self.unit))
+                is_long = bent > 100 * least
+            too_bent = bent if is_long else math.inf
+            is_short = bent <= least and abs(rise_a) < 1e4 * least
             if not (is_long or is_short) or not 0.9 * step < abs(a) < 1.1 * step:
                 break
             step *= min(max(math.sqrt(10 * least / bent), 1e-3), 100) if bent else 100

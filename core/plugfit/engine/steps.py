@@ -39,10 +39,10 @@ class Natural(NamedTuple):
         convex = self.curvatures > 0
         if not convex.any():
             return self
-        slopes, curvatures = self.slopes[convex], self.curvatures[convex]
-        fall = max(slopes.dot(slopes / curvatures), unit, 1e8 * EPSILON * abs(cost))
-        fall = max(fall, self.rises[~convex].sum())
-        if not fall > 1e-24 * self.rises.max():  # the very bottom, which gives no length
+        curvatures, falls = self.curvatures[convex], 10 * self.rises
+        falls[convex] = np.minimum(falls[convex], self.slopes[convex] ** 2 / curvatures)
+        fall = max(falls.sum(), unit, 1e8 * EPSILON * abs(cost))
+        if not cost and fall <= 1e-24 * self.rises.max():  # the very bottom, which gives no length
             return self
         steps, rises = self.steps.copy(), self.rises.copy()
         steps[convex] = np.minimum(steps[convex], np.sqrt(2 * fall / curvatures))
@@ -64,6 +64,7 @@ def _search(
     longest, shortest = 0.5 * max(high - at, at - low), 1e3 * EPSILON * abs(at)
     step = min(max(step, shortest), longest)
     best, went, kinks, last_rise, last_misfit = Axis(step), 0, 0, math.nan, math.nan
+    factor = 1.0
     for _ in range(_ROUNDS):
         signed = step if at + step <= high else -step
         shares = (-1, 1, 0.5) if low <= at - step and at + step <= high else (0.5, 1, 0.25)
@@ -99,12 +100,13 @@ def _search(
         else:
             if not best.rise and not went and rise < math.inf:
                 best = Axis(step, rise)
-            # A kink looks the same at every scale. So does a bowl from afar, hence a guess goes on.
-            is_kink = abs(misfit - last_misfit) < 0.01 and last_rise > 2 * rise
-            if is_kink and (not kinks or rise > 0.1 * abs(cost) > 0):
-                best = Axis(step * _FACTOR, last_rise)
+            # A kink looks the same at every scale. So does a bowl from afar, but it falls faster.
+            is_sharp = min(rises) > 0 and 2 * rise < last_rise < 20 * rise
+            is_kink = is_sharp or (abs(misfit - last_misfit) < 0.01 and last_rise > 2 * rise)
+            if is_kink and (not kinks or (is_guess and rise > 0.1 * abs(cost) > 0)):
+                best = Axis(step / factor, last_rise)
             kinks += is_kink
-            if kinks and not is_guess:
+            if not is_guess and (is_sharp or kinks > 2):
                 break
             went, factor = -1, _FACTOR ** -(1 + (is_kink or rise == math.inf))
             if step * factor < shortest:

@@ -143,7 +143,7 @@ def brent(
     low, high = -math.inf, math.inf  # the minimum is between them
     low_cost = high_cost = math.inf
     tried, best_x = [(base, 0.0)], start
-    length, moves, expected = 1.0, [math.inf, math.inf], math.nan
+    length, moves, expected, gain = 1.0, [math.inf, math.inf], math.nan, math.nan
     for _ in range(_TRIALS):
         x = inside(problem, start + length * way)
         cost, (least, best) = problem.cost(x), tried[0]
@@ -158,7 +158,8 @@ def brent(
         else:
             high, high_cost = end, end_cost
         enough = max(0.01 * (base - least), negligible)
-        if abs(cost - expected) <= enough or max(low_cost, high_cost) - least <= enough:
+        is_as_expected = abs(cost - expected) <= min(enough, 0.2 * gain + negligible)
+        if is_as_expected or max(low_cost, high_cost) - least <= enough:
             break
 
         move = gain = math.nan

@@ -46,7 +46,7 @@ class GradientDescent:
         point, caution, number = line_search.first_point(problem), 1.0, 0
         while stop.allows_step():
             rate = self.rate(number) if callable(self.rate) else self.rate
-            if not (options.is_number(rate) and rate):
+            if rate is None or not (options.is_number(rate) and rate > 0):
                 raise pf.InputError(f"The rate for step {number} is {rate!r}. Give a positive one.")
             step = caution * rate * line_search.steepest(problem, point)
             if not -step.dot(point.gradient) > 1e-3 * stop.negligible(point.cost):
