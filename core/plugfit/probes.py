@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from . import ridge, secant
-from .curvature import FAR, NEAR, NO_EFFECT, ROUGH, SADDLE, TANGLED, UNDETERMINED
+from .curvature import FAR, NEAR, ROUGH, SADDLE, UNDETERMINED
 from .engine import EPSILON, natural_steps
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class _Surroundings:
         _, self.lower, self.upper = cost.parameters.table
 
     def rises(self, moves: Floats, clipped: bool = True) -> Floats:
-        """For moves of shape (m, p, k). One that leaves the bounds is clipped, or else gives inf."""
+        """For moves of shape (m, p, k). One that leaves the bounds is clipped, or gives inf."""
         wanted = self.points[:, None] + np.where(np.isfinite(moves), moves, 0.0)
         trials = np.clip(wanted, self.lower, self.upper)
         sets = np.repeat(self.sets, trials.shape[1])
@@ -51,13 +51,13 @@ class _Surroundings:
 
 
 def bare_unit(rise: float, fall: float = math.inf) -> float:
-    """What stands in for an error in a bare cost: a small share of its least rise over a natural step,
-    or of its fall since the start if that is less."""
+    """What stands in for an error in a bare cost: a small share of its least rise over a natural
+    step, or of its fall since the start if that is less."""
     return _BARE_UNIT * max(min(rise, fall), 0.0)
 
 
 def yardstick(cost: Cost, point: Floats, value: float, start: Floats) -> tuple[Floats, float]:
-    """A bare cost's natural steps and unit at the point. `start` has its steps there, then value."""
+    """A bare cost's natural steps and unit at the point. `start` is (steps, value) there."""
     _, lower, upper = cost.parameters.table
     natural = natural_steps(cost.evaluator.costs, point, value, lower, upper, 0.0, start[:-1])
     return natural.steps, bare_unit(natural.least_rise, start[-1] - value)
@@ -96,9 +96,7 @@ def check_parabola(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
     # Correlations magnify an error in the Hessian, which differences have and tapes have not.
     magnified = np.nan_to_num((verdicts.errors[rows] / widths) ** 2, nan=1, posinf=1).max(axis=1)
     is_misled = misfits * (magnified if cost.evaluator.cause else 1) > 0.02
-    is_misled |= (verdicts.doubts[rows] & NO_EFFECT) != 0
-    if cost.evaluator.cause is None:  # a tape sees no curvature across a kink
-        is_misled |= (verdicts.doubts[rows] & TANGLED) != 0
+    is_misled |= (verdicts.doubts[rows] & UNDETERMINED) != 0
     is_misled &= not any(hasattr(part.objective, "information") for part in cost.parts)
 
     both = near.both_ways(axes)
@@ -138,7 +136,8 @@ def _noise(near: _Surroundings, widths: Floats) -> Floats:
         return np.where(np.isfinite(changes), np.abs(changes), 0.0).max(axis=1)
 
     signs, least = _scattered(near.cost.k)[:4], 2 * np.spacing(np.abs(near.points))[:, None]
-    noise = largest(near.rises(np.maximum(1e-9 * widths, least) * signs))
+    short = 1e-9 if near.cost.evaluator.squared else 1e-12  # or a kink would count as noise
+    noise = largest(near.rises(np.maximum(short * widths, least) * signs))
     if near.cost.evaluator.cause:
         # Single precision and adaptive solvers are jagged only on a larger scale. Unlike a kink,
         # that does not grow with the move.
@@ -183,15 +182,19 @@ def appeal(cost: Cost, verdicts: Verdicts, sets: Ints, rows: Ints | None = None)
             lower |= is_steep & ((doubts & UNDETERMINED) == 0)
         lengths = [1e-2, 1e-4, 1e-6] if is_bare else [0.1, 1e-2, 1e-3]
         is_noisy = noise > NEAR**2 * unit * (100 if is_bare else 1)
-        spread = np.vstack([np.eye(k), _scattered(k) / math.sqrt(k)])
-        spread = np.vstack([spread, -spread])
+        skew = _scattered(k) / math.sqrt(k)
+        spread = np.vstack([np.eye(k), -np.eye(k), skew, -skew])
+        has_room = np.hstack([near.points < near.upper, near.points > near.lower])
         for length in [*lengths, *_FURTHER]:
             if lower.all() or (length in _FURTHER and (squared or not is_noisy.any())):
                 break
             rises = near.rises(moves := length * widths * spread)
+            changes = np.abs(rises[:, : 2 * k]).min(axis=1, where=has_room, initial=math.inf)
+            if length == lengths[0] and not cost.evaluator.smooth:
+                is_noisy |= changes == 0  # the tread of a stair
             if length in _FURTHER:  # go on until the cost is clear of the noise along every axis
                 rises[~is_noisy] = math.inf
-                is_noisy &= np.abs(rises[:, :k]).min(axis=1) < 30 * noise
+                is_noisy &= changes <= 30 * noise
             found = np.flatnonzero(~lower & (rises.min(axis=1) < -allowed))
             verdicts.directions[rows[found]] = moves[found, rises[found].argmin(axis=1)]
             lower[found] = True

@@ -55,7 +55,7 @@ def _run_one(
     x: In1,
     gradient: Out1,
 ) -> float:
-    """One point's cost, and its gradient if the tape is that one: inf and NaN outside the bounds."""
+    """One point's cost, and its gradient from such a tape: inf and NaN outside the bounds."""
     point, out, inside = borrow((1, len(x))), borrow((1, 1, len(gradient) + 1)), True
     for j in range(len(x)):
         point[0, j] = x[j]
@@ -137,7 +137,7 @@ class Problem:
         if known is None:
             found = found.shortened(cost, unit)
         if isinstance(self._evaluator, PlainSum):
-            self._evaluator.adopt(found, self.start, cost)
+            self._evaluator.adopt(found)
         return found
 
     @cached_property
@@ -218,7 +218,7 @@ class Problem:
         return np.full(count, self._sets[0]) if rows is None else self._sets.take(rows)
 
     def _spend(self, method: Any, points: Floats, sets: Ints, price: int, *more: Any) -> Floats:
-        """Call the evaluator, within the budget. `price` is a point's calls of a Python function."""
+        """Call the evaluator, within the budget. `price` is the Python calls for one point."""
         ledger, count = self._ledger, len(points)
         if self.compiled:
             if ledger.spent + count > ledger.budget:
@@ -458,7 +458,7 @@ class Problem:
         return twin
 
     def thinned(self) -> "Problem | None":
-        """A quick stand-in for a large fit, on a few of its rows; or None. It has its own budget."""
+        """A quick stand-in for a large fit, on a few rows and its own budget; or None."""
         if not self._is_single or (cost := self._cost.thinned()) is None:
             return None
         return Problem(cost, Ledger(cost.parameters, math.inf), self.starts)

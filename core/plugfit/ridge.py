@@ -36,8 +36,9 @@ def way_down(
     k = room.shape[1]
     normals = np.vstack([-np.eye(k), np.eye(k)])[room.ravel() < _RADIUS]
     way, gradients = np.zeros(k), []
-    for turn in range(4 * k + 4):
-        aside = 0.05 * np.cos((turn + 1) * np.arange(1.0, k + 1) ** 1.5)  # off the kink itself
+    for turn in range(6 * k + 4):
+        # Beside the kinks that the way runs along, yet at times beyond one that it barely crosses.
+        aside = (0.1, 0.003)[turn % 2] * np.cos((turn + 1) * np.arange(1.0, k + 1) ** 1.5)
         gradients.append(gradient(np.clip(_RADIUS * (way + aside), -room[0], room[1])))
         if not (np.isfinite(gradients[-1]).all() and gradients[-1].any()):
             break

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 class LazyGenerator:
-    """Stands in for a random generator until one is needed: making it takes a fifth of a small fit."""
+    """Stands in for a random generator until one is used: making it takes a fifth of a fit."""
 
     def __init__(self, seed: Any) -> None:
         self._seed = seed
@@ -28,6 +28,8 @@ class LazyGenerator:
         return self._seed
 
     def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # as pickle asks, before there is a seed
+            raise AttributeError(name)
         return getattr(self.made(), name)
 
 
@@ -47,7 +49,10 @@ def _refuse_unsuited(problem: Problem, stage: Any, needs: Any) -> None:
         )
     elif "linear" in needs and problem.compiled and len(problem.linear) < len(problem.names):
         curved = (name for j, name in enumerate(problem.names) if j not in problem.linear)
-        fault = f'needs a model that is linear in its parameters, unlike this one in {listed(curved)}. Use "lm"'
+        fault = (
+            "needs a model that is linear in its parameters, "
+            f'unlike this one in {listed(curved)}. Use "lm"'
+        )
     elif "bounds" in needs and not np.isfinite(widths := problem.upper - problem.lower).all():
         names = listed(np.array(problem.names)[~np.isfinite(widths)])
         fault = (

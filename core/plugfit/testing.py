@@ -1,9 +1,6 @@
 """Conformance checks for plugin authors.
 
-from plugfit.testing import check_optimizer
-
-def test_it_conforms():
-    check_optimizer(MyOptimizer)
+The whole of a test is `plugfit.testing.check_optimizer(MyOptimizer)`.
 """
 
 import pickle
@@ -53,7 +50,7 @@ class _Trial:
         return (self.y - self.curve(p)) / self.sigma
 
     def run(self, function: Any = None, **options: Any) -> Result:
-        usual = {"kind": "residuals", "start": _START, "bounds": _BOX, "seed": 1}
+        usual: dict[str, Any] = {"kind": "residuals", "start": _START, "bounds": _BOX, "seed": 1}
         return minimize(function or self.residuals, optimizer=self.optimizer, **usual | options)
 
     def require_minimum(self, x: Floats, minimum: Floats = _TRUTH) -> None:

@@ -91,6 +91,25 @@ def test_a_cost_with_no_minimum_is_flagged(name, engine):
         pf.minimize(lambda x: x[0] + x[1] ** 2, start=[1, 1], optimizer=name, engine=engine)
 
 
+@both_engines
+def test_a_stair_is_no_minimum(engine):
+    stairs = pf.minimize(
+        lambda p: np.sum(np.floor(100 * np.abs(p - 3))), start=[10, -7], engine=engine
+    )
+    assert stairs.cost == 0
+
+
+@both_engines
+def test_a_likelihood_with_nearly_equivalent_parameters(engine):
+    design = np.column_stack([T**0, T + 1000])
+    result = pf.minimize(
+        lambda p: (Y - design @ p) ** 2 / 2, start=[0, 0], kind="nll", engine=engine
+    )
+    errors = np.linalg.norm(np.linalg.pinv(design), axis=1)
+    assert result.errors["x"] == pytest.approx(errors, rel=1e-3)
+    assert np.all(np.abs(result.x - np.linalg.lstsq(design, Y)[0]) < 0.01 * errors)
+
+
 @pytest.mark.parametrize("noise", [1e-8, 1e-5, 1e-3, 1e-2])
 def test_a_noisy_likelihood_keeps_its_errors(noise):
     result = pf.minimize(lambda p: gaussian(p) + noise * jitter(p), start=[1, 1], kind="nll")

@@ -1,5 +1,7 @@
 """Chains of optimizers, callbacks, paths and budgets."""
 
+import pickle
+
 import numpy as np
 import pytest
 
@@ -32,6 +34,11 @@ def test_an_unsuited_stage_is_refused_before_any_runs():
     with pytest.raises(pf.InputError, match=r"'lm' needs residuals.*bfgs"):
         pf.minimize(rosenbrock, start=START, optimizer=["simplex", "lm"], callback=seen.append)
     assert not seen
+
+
+def test_a_result_survives_pickling():
+    result = pickle.loads(pickle.dumps(pf.minimize(rosenbrock, start=START)))
+    assert result.problem.cost([0, 0]) == 1
 
 
 def test_an_empty_chain_is_refused():

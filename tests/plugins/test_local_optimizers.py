@@ -105,15 +105,14 @@ class TestEachByName:
 
 
 @pytest.mark.parametrize("name", local.METHODS)
-def test_it_solves_as_many_as_scipy_with_no_more_evaluations(name):
+def test_it_solves_as_many_as_scipy_with_a_search_no_longer(name):
     solved, ratios = np.zeros(2), []
     for label, case in CASES.items():
-        if len(case.start) <= 6:
-            results = local.ours(name, case, engine="python"), local.scipys(name, case)
-            solved += (both := [local.solves(label, result) for result in results])
-            ratios += [results[0].evaluations / results[1].nfev] * all(both)
+        results = local.ours(name, case, engine="python"), local.scipys(name, case)
+        solved += (both := [local.solves(label, result) for result in results])
+        ratios += [results[0].evaluations / results[1].nfev] * all(both)
     assert solved[0] >= solved[1]
-    assert np.log(ratios).mean() < 0.1
+    assert np.log(ratios).mean() < 0
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -18,7 +18,6 @@ class PlainSum(Plain):
     unit = 1.0
     _natural: Natural | None = None
     _steps: Floats | None = None
-    _found_at: Floats | None = None
     _noise = 0.0
     _central = False
 
@@ -29,10 +28,9 @@ class PlainSum(Plain):
     def _cost(self, x: Floats) -> float:
         return self._total(self._call(x))
 
-    def adopt(self, natural: Natural, x: Floats, cost: float) -> None:
-        """Take the steps of the differences from those that were found at x."""
-        self._natural, self._steps, self._found_at = natural, None, x.copy()
-        self.remember(x, np.array([cost]))
+    def adopt(self, natural: Natural) -> None:
+        """Take the steps of the differences from these."""
+        self._natural, self._steps = natural, None
 
     def _natural_at(self, x: Floats, cost: float) -> Natural:
         if self._natural is None:
@@ -59,7 +57,7 @@ class PlainSum(Plain):
                     break
                 step /= 100
                 continue
-            found = (*parabola(a, b, rise_a, rise_b), a, b, rise_a, rise_b)  # type: ignore[arg-type]
+            found = (*parabola(a, b, rise_a, rise_b), a, b, rise_a, rise_b)
             bent = abs(found[1]) * a * a
             if self.unit and (bent or rise_a):
                 self._steps[j] = abs(a)
@@ -76,9 +74,7 @@ class PlainSum(Plain):
 
     def _gradient(self, x: Floats, cost: float) -> Floats:
         if not self._central:
-            steps, _, slopes, curvatures = self._natural_at(x, cost)
-            if slopes.all() and np.array_equal(x, self._found_at):  # type: ignore[arg-type]
-                return slopes
+            steps, _, _, curvatures = self._natural_at(x, cost)
             best = np.fmin(2 * np.sqrt(EPSILON * abs(cost) / np.abs(curvatures)), 1e-4 * steps)
             offsets = self._forward(x, np.maximum(best, 1e-8 * steps))
             rises = [self._cost(moved(x, j, offset)) - cost for j, offset in enumerate(offsets)]
@@ -113,7 +109,7 @@ class PlainSum(Plain):
 
         One corner is enough for a cost that gives no errors.
         """
-        estimates = []
+        estimates: list[float] = []
         for side in (2, 3):
             if estimates and not self.unit:
                 break

@@ -13,12 +13,12 @@ def evenly_spread(count: int, dimensions: int) -> Floats:
     root = 2.0
     for _ in range(40):
         root = (1 + root) ** (1 / (dimensions + 1))
-    steps = root ** -np.arange(1.0, dimensions + 1)
+    steps: Floats = root ** -np.arange(1.0, dimensions + 1)
     return (0.5 + np.arange(1, count + 1)[:, None] * steps) % 1
 
 
 def scattered(problem: pf.Problem, centres: Floats, count: int) -> Floats:
-    """`count` points round each centre, of shape (m, count, k): ever further, some with new signs."""
+    """Points round each centre, of shape (m, count, k): ever further, some with new signs."""
     k, lower, upper = centres.shape[1], problem.lower, problem.upper
     draws = evenly_spread(count, 2 * k)
     reach = np.geomspace(1.5, 300, count)[:, None]

@@ -114,8 +114,8 @@ class Auto(descent.Lockstep):
             )
             found = descent.descend(again, steps=_RETRY_STEPS, exact=problem.compiled)
             found_costs = problem.costs(found, rows[stalled])
-            better = found_costs <= costs[stalled]
-            best[stalled[better]], costs[stalled[better]] = found[better], found_costs[better]
+            kept = found_costs <= costs[stalled]
+            best[stalled[kept]], costs[stalled[kept]] = found[kept], found_costs[kept]
 
         cheap = problem.compiled and problem.points <= _LARGE
         count, restarts = (_CANDIDATES, _RESTARTS) if cheap else (_CANDIDATES // 3, _RESTARTS // 2)

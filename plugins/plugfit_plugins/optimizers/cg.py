@@ -20,7 +20,7 @@ class ConjugateGradient:
         steps: give up after this many line searches; 1000·(k + 1) by default.
     """
 
-    tolerance: float = options.positive(1e-3)
+    tolerance: float = options.positive(2e-3)
     steps: int | None = options.whole(None)
 
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:

@@ -30,7 +30,7 @@ class GradientDescent:
         steps: give up after this many steps; 3000·(k + 1) by default.
     """
 
-    rate: float | Callable[[int], float] | None = options.checked(
+    rate: float | Callable[[int], float] | None = options.checked(  # noqa: RUF009
         None, _is_rate, "a positive number or a function of the step's number"
     )
     tolerance: float = options.positive(1e-4)

@@ -24,7 +24,7 @@ class Simplex:
         steps: give up after this many moves; 1000·k² by default.
     """
 
-    size: float = options.positive(1.0)
+    size: float = options.positive(4.0)
     tolerance: float = options.positive(2e-3)
     steps: int | None = options.whole(None)
 
