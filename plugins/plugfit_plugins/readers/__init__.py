@@ -1,0 +1,1 @@
+"""File formats. `text` and `xlsx` split a file into cells; the other modules serve both."""

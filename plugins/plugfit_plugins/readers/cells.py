@@ -1,0 +1,67 @@
+"""What kind of thing a cell holds, and rows of such cells."""
+
+import re
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
+
+from .dates import CLOCK_PATTERN, DATE_PATTERN
+from .numbers import NUMBER_PATTERN, TYPOGRAPHY
+
+# One letter for each kind, so that a row's kinds are a string.
+EMPTY, MISSING, NUMBER, DATE, CLOCK, GARBLED, TEXT = " mndcgt"
+VALUES = NUMBER + DATE + CLOCK + GARBLED
+
+MISSING_MARKS = (
+    *"nan -nan na n/a n.a. <na> null none nat ? - -- --- – — . #n/a #div/0! #value! #ref!".split(),
+    *"#num! #name? #null! #nv #wert! #zahl!".split(),
+)
+_KIND = re.compile(
+    rf"(?P<{NUMBER}>{NUMBER_PATTERN})|(?P<{DATE}>{DATE_PATTERN})|(?P<{CLOCK}>{CLOCK_PATTERN})"
+    # Numbers run together, by a wrong delimiter or a slip, must not pass for a remark.
+    rf"|(?P<{GARBLED}>(?=\D*\d)(?:[-+.,;|\s\d]|(?<=\d)e)+)",
+    re.IGNORECASE,
+)
+_LONGEST_VALUE = 400
+
+
+class Row(NamedTuple):
+    """Cells are text, or floats where the file says that they are numbers."""
+
+    line: int
+    cells: Sequence[Any]
+    kinds: str
+    is_comment: bool = False
+
+    @property
+    def width(self) -> int:
+        return len(self.kinds.rstrip())
+
+    @property
+    def values(self) -> int:
+        return sum(map(self.kinds.count, VALUES))
+
+    @property
+    def joined(self) -> str:
+        return " ".join(map(self.text, range(self.width)))
+
+    def text(self, place: int) -> str:
+        cell = self.cells[place] if place < len(self.cells) else ""
+        return f"{cell:.15g}" if isinstance(cell, float) else " ".join(cell.split())
+
+
+def kind_of(cell: Any, missing: Collection[str] = MISSING_MARKS) -> str:
+    if isinstance(cell, float):
+        return MISSING if f"{cell:.15g}" in missing else NUMBER
+    if not cell:
+        return EMPTY
+    if cell.lower() in missing:
+        return MISSING
+    if len(cell) > _LONGEST_VALUE:
+        return TEXT
+    match = _KIND.fullmatch(cell if cell.isascii() else cell.translate(TYPOGRAPHY))
+    return str(match.lastgroup) if match else TEXT
+
+
+def row_of(line: int, cells: Sequence[Any], missing: Collection[str] = MISSING_MARKS) -> Row:
+    cells = [cell if isinstance(cell, float) else cell.strip().strip("\0\x1a") for cell in cells]
+    return Row(line, cells, "".join([kind_of(cell, missing) for cell in cells]))
