@@ -45,6 +45,8 @@ class Search:
         self.region, self.minima = Region(problem, spread), Minima(problem)
         self._solves_linear = problem.has_residuals and 0 < len(problem.linear) < self.k
         self._polishing = self.descents = 0
+        # Most descents on residuals take ten steps, but a few crawl along a valley for hundreds.
+        self._crawl = min(300 * (self.k + 1), 0.3 * self._allowed) * problem.has_residuals
 
     @property
     def spent(self) -> int:
@@ -64,7 +66,7 @@ class Search:
         """How many more points may be weighed."""
         reserve = 3 * self.descent_price + 10
         if self._local is not False:
-            reserve = min(max(reserve, 0.05 * self._allowed), 0.5 * self._allowed)
+            reserve = min(max(reserve, 0.05 * self._allowed, self._crawl), 0.5 * self._allowed)
         return int(max(self._allowed - self.spent - reserve, 0)) // (1 + 2 * self._solves_linear)
 
     def weigh(self, points: Floats) -> tuple[Floats, Floats]:
@@ -93,7 +95,7 @@ class Search:
         problem, is_first = self.problem, True
         while len(points):
             # Descents differ greatly in length, so only a part of what is left is staked at once.
-            affordable = int((self._allowed - self.spent) / (4 * self.descent_price))
+            affordable = int((self._allowed - self.spent) / (8 * self.descent_price))
             if not (affordable or is_first):
                 break
             count, before = max(min(affordable, 8 * self.descents), 1), problem.evaluations
