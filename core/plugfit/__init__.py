@@ -1,15 +1,15 @@
-"""Parameter estimation for plain NumPy functions: the best fit, its errors and an honest verdict."""
+"""Parameter estimation for plain NumPy functions: best fit, errors and an honest verdict."""
 
+from .batch.fit_many import fit_many
+from .batch.fits import Fits
 from .comparison import compare
 from .config import run
 from .data import Data
 from .engine import slope
 from .errors import FitWarning, InputError, ModelFailure, PluginError, listed, rows_where, suggest
-from .fits import Fits
 from .fitting import fit, fit_joint, minimize
 from .hooks import hookimpl, replaces
 from .ledger import Progress
-from .many import fit_many
 from .model import as_model
 from .objective import DataObjective
 from .part import Minimum
@@ -31,6 +31,7 @@ from .registry import (
 )
 from .result import Result
 from .samples import Deletions, Samples
+from .saving import load
 from .table import read_table
 from .verdict import Verdicts
 
@@ -66,6 +67,7 @@ __all__ = [
     "fit_many",
     "hookimpl",
     "listed",
+    "load",
     "load_errors",
     "minimize",
     "models",

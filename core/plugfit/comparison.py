@@ -23,7 +23,8 @@ _STATISTICS = ("chi2", "dof", "p_value", "aic", "bic")
 
 @attrs.frozen
 class RatioTest:
-    """`statistic` is -2 ln of the likelihood ratio; `p_value` is its chance if the simpler holds."""
+    """`statistic` is -2 ln of the likelihood ratio; `p_value` is its chance if the simpler
+    holds."""
 
     simpler: str
     richer: str

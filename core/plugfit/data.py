@@ -17,12 +17,13 @@ from .arrays import (
     named_predictors,
     repeated,
 )
-from .engine import Recorder
+from .engine import Recorder, threads
 from .errors import InputError, suggest
 from .rows import check_alignment, row_axis, rows_to_drop, take_rows
 from .whitening import as_covariance, whitener
 
 PER_ROW = ("y", "sigma", "sigma_x", "rho")
+_PIECE = 2**16  # rows that one thread copies and checks while they are in its cache
 _INPUTS = frozenset((*PER_ROW, "covariance", "support", "edges"))
 
 
@@ -279,14 +280,30 @@ def _fill_quickly(fields: dict[str, Any], x: Any, y: Any, sigma: Any) -> bool:
             return False
     if y.ndim != 1 or not len(y):
         return False
-    table = np.array(columns)
-    if not are_sound(table):
+    table = _sound_copy(columns)
+    if table is None:
         return False
     table.setflags(write=False)
     fields["x"], fields["y"], fields["shape"] = table[0], table[1], y.shape
     if sigma is not None:
         fields["sigma"] = table[2] if len(columns) == 3 else repeated(sigma, y.shape)
     return True
+
+
+def _sound_copy(columns: list[Any]) -> Any:
+    if (size := len(columns[0])) < 4 * _PIECE:
+        return table if are_sound(table := np.array(columns)) else None
+    table, faults = np.empty((len(columns), size)), []
+
+    def copy(piece: int) -> None:
+        rows = slice(piece * _PIECE, (piece + 1) * _PIECE)
+        for place, column in enumerate(columns):
+            table[place, rows] = column[rows]
+            if not are_sound(table[place, None, rows]) or (place == 2 and column[rows].min() <= 0):
+                faults.append(piece)
+
+    threads.for_each(copy, -(-size // _PIECE))
+    return None if faults else table
 
 
 def _load_member(load: Any, others: Any, array: Any) -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 from .data import Data
 from .errors import FitWarning, InputError, suggest
 from .joint import Joint, Member
+from .model import as_model
 from .objective import FunctionObjective, checked_objective, named_in
 from .options import Options, objective_for
 from .result import Result
@@ -74,6 +75,10 @@ def fit_joint(
             raise InputError(
                 f"datasets[{label!r}] must be a plugfit.Data, not {type(data).__name__}."
             )
+    first = next(iter(datasets.values()))
+    if set(shared) & set(getattr(as_model(model), "measured_at_origin", ())):
+        model = as_model(model, first.x)  # a shared amplitude must refer to one origin
+    for label, data in datasets.items():
         own = checked_objective(objective_for(objective, model, data), options)
         names = {name: name if name in shared else f"{label}_{name}" for name in own.parameters}
         members.append(Member(str(label), own, names))

@@ -35,7 +35,7 @@ TITLES = {
     OTHER: "stopped early or otherwise in doubt",
 }
 _HALTS = {
-    "budget": "The budget of evaluations was spent, so this is the best point so far. Raise max_evaluations.",
+    "budget": "The budget was spent, so this is the best point so far. Raise max_evaluations.",
     "callback": "The callback stopped the fit, so this is the best point so far.",
 }
 _ADVICE = 'Try a better start, bounds, or optimizer="multistart".'
@@ -74,8 +74,8 @@ def sentences(cost: Cost, verdicts: Verdicts, halted: str | None, goodness: str)
         )
     if len(tangled := names[(marks & c.TANGLED) != 0]) > 1:
         flags.append(
-            f"{listed(tangled, 12)} are not separately determined: a change in one can be made up by "
-            "the rest. Fix or tie one of them, or simplify the model."
+            f"{listed(tangled, 12)} are not separately determined: a change in one can be made up "
+            "by the rest. Fix or tie one of them, or simplify the model."
         )
     elif len(tangled):
         flags.append(
@@ -92,8 +92,8 @@ def sentences(cost: Cost, verdicts: Verdicts, halted: str | None, goodness: str)
         )
     if doubts & c.TOO_LOW:
         flags.append(
-            f"{goodness} is too low for the stated errors. They are too large or correlated: correct "
-            "them, or leave them out to have the scatter estimated."
+            f"{goodness} is too low for the stated errors. They are too large or correlated: "
+            "correct them, or leave them out to have the scatter estimated."
         )
     if doubts & c.ROUGH:
         flags.append(

@@ -82,18 +82,6 @@ class Joint(Addable):
         return spread | {name: value for name, value in given.items() if name not in plain}
 
     @property
-    def refined(self) -> Any:
-        is_refinable = any(getattr(member.objective, "refined", None) for member in self.members)
-        return self._refined if is_refinable else None
-
-    def _refined(self, values: Values) -> "Joint | None":
-        members = list(self.members)
-        for place, member in enumerate(members):
-            refine = getattr(member.objective, "refined", None)
-            if refine and (better := refine(member.own(values))) is not None:
-                members[place] = member._replace(objective=better)
-        return (
-            None
-            if all(a is b for a, b in zip(members, self.members, strict=True))
-            else Joint(members)
-        )
+    def refined(self) -> bool:
+        """Whether any member may ask to be refined."""
+        return any(getattr(member.objective, "refined", None) for member in self.members)

@@ -153,6 +153,8 @@ def as_model(model: Any, x: Any = None) -> Model:
         raise InputError(
             f"The model must be a function, a formula, a name or a Model, not {model!r}."
         )
+    if x is not None and hasattr(model, "anchored"):
+        model = model.anchored(x)
     return model if hasattr(model, "parameters") else FunctionModel(model)
 
 

@@ -91,6 +91,8 @@ def _as_rows(predicted: Any, shape: tuple[int, ...]) -> Any:
         raise InputError("The model returned None. Does it lack a return statement?")
     if not hasattr(predicted, "recorder"):
         predicted = np.asarray(predicted)
+        if predicted.dtype.kind in "SU":
+            raise InputError("The model must return numbers, not text.")
         if predicted.dtype.kind == "O" and hasattr(first := predicted.flat[0], "recorder"):
             predicted = first.recorder.operand(predicted)
     if (own := predicted.shape) == shape:
@@ -126,7 +128,8 @@ def _option_names(cls: type) -> tuple[tuple[str, str], ...] | None:
 
 
 def option_values(objective: Any) -> Any:
-    return _option_getter(type(objective))(objective)
+    cls: type = type(objective)
+    return _option_getter(cls)(objective)
 
 
 @functools.cache
@@ -196,7 +199,8 @@ def checked_objective(objective: Any, options: Mapping[str, Any]) -> Any:
             )
     if getattr(objective, "kind", None) not in ("residuals", "deviance", "cost"):
         raise PluginError(
-            f'The objective {objectives.label(objective)} must have the kind "residuals" or "deviance".'
+            f'The objective {objectives.label(objective)} must have the kind "residuals" or '
+            '"deviance".'
         )
     model = getattr(objective, "model", None)
     if type(model) is FunctionModel and (model.signature.constants or model.signature.is_open):

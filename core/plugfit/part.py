@@ -45,6 +45,7 @@ class Part:
         cause: str | None = None,
         names: Mapping[str, str] | None = None,
         label: str = "",
+        function: Function = terms_of,
     ) -> None:
         self.objective, self.batches, self.cause, self.label = objective, batches, cause, label
         self.names, self.places = names, None
@@ -54,7 +55,7 @@ class Part:
             self.names = {name: name for name in objective.parameters}
         self.parameters = parameters
         self.squared = objective.kind == "residuals"
-        self.evaluator = self.evaluator_of(terms_of, self.squared, weighted=True)
+        self.evaluator = self.evaluator_of(function, self.squared, weighted=True)
         self.cause = self.evaluator.cause
 
     def own_points(self, points: Floats) -> Floats:
@@ -211,9 +212,8 @@ class _PlainCall:
                 return None
             setattr(error, FROM_USER, True)
             if not isinstance(error, InputError):
-                error.add_note(
-                    f"plugfit called it with {shown(dict(zip(part.parameters.names, vector, strict=True)))}"
-                )
+                values = dict(zip(part.parameters.names, vector, strict=True))
+                error.add_note(f"plugfit called it with {shown(values)}")
             raise
         if self._weights is not None:
             terms = _weighted(terms, self._weights)
@@ -251,5 +251,5 @@ class Minimum:
         self.weights: Any = 1.0 if weights is None else weights[chosen].reshape(len(points), -1)
 
     def differentiate(self, function: Function) -> Floats:
-        """Of shape (m, k + 1, n): the derivatives of function(objective, values), then its values."""
+        """Shape (m, k + 1, n): the derivatives of function(objective, values), then its values."""
         return self._part.evaluator_of(function, True).jacobians(self._points, self._sets)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import math
 import numbers
+import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +18,7 @@ from .curvature import UNDETERMINED
 from .engine import Evaluator
 from .engine.jit import Floats
 from .errors import InputError, suggest
-from .parameters import Expression, elements
+from .parameters import Expression, Parameters, elements
 from .part import Part
 from .protocols import Values
 
@@ -39,6 +40,11 @@ class Estimate:
 
     def __iter__(self) -> Any:
         return iter((self.low, self.high))
+
+
+def plain(value: Any) -> Any:
+    """A Python number, or an array of one's own."""
+    return np.array(value) if np.ndim(value) else np.asarray(value * 1.0).item()
 
 
 def check_level(level: Any) -> float:
@@ -68,9 +74,8 @@ def rise(result: Result, level: float, dimensions: int) -> float:
     return unit * square if cost.scaled else result.points * math.log1p(square / dof)
 
 
-def _estimate(result: Result, value: Any, error: Any, level: float) -> Estimate:
-    if not np.ndim(value):
-        value, error = np.asarray(value).item(), np.asarray(error).item()
+def estimate(result: Result, value: Any, error: Any, level: float) -> Estimate:
+    value, error = plain(value), plain(error)
     reach = quantile(result, level) * error
     return Estimate(value, error, value - reach, value + reach, level)
 
@@ -84,14 +89,55 @@ class Quantity:
     kind = "residuals"
 
 
-def _engine_for(result: Result, function: Callable[[Values], Any]) -> Evaluator:
-    parameters = result._cost.parameters.moved(result.x)
+def all_free(values: Values) -> Parameters:
+    """Parameters of which every element is free, and starts at these values."""
+    free: dict[str, tuple[float, float, float]] = {}
+    for name, value in values.items():
+        pairs = zip(elements(name, np.shape(value)), np.ravel(value).tolist(), strict=True)
+        free |= {element: (number, -math.inf, math.inf) for element, number in pairs}
+    return Parameters({name: np.shape(value) for name, value in values.items()}, free, {}, {})
+
+
+def _engine_for(
+    function: Callable[[Values], Any], parameters: Parameters, cause: str | None
+) -> Evaluator:
+    """An evaluator of the function, checked at the parameters' start."""
     quantity = Quantity(function, tuple(parameters.shapes))
-    part = Part(quantity, parameters, {}, result._cost.forced_cause)
-    gap, size = (0.0, 0.0) if part.cause else part.disagreement(result.x)
+    part = Part(quantity, parameters, {}, cause)
+    gap, size = (0.0, 0.0) if part.cause else part.disagreement(parameters.start)
     return (
         part if gap <= 1e-9 * size else Part(quantity, parameters, {}, "its tape differs")
     ).evaluator
+
+
+def linearised(
+    function: Callable[[Values], Any], parameters: Parameters, cause: str | None = None
+) -> tuple[Any, Floats]:
+    """The value at the parameters' start, and the derivatives of its n real numbers: (k, n)."""
+    with np.errstate(all="ignore"):
+        value = np.asarray(function(parameters.values(parameters.start)))
+        finite = np.isfinite(value)
+        evaluator = _engine_for(
+            lambda values: np.where(finite, function(values), 0), parameters, cause
+        )
+        return value, evaluator.jacobians(parameters.table[:1])[0, :-1]
+
+
+def shaped_like(value: Any, errors: Floats) -> Any:
+    both = errors[: value.size] + 1j * errors[value.size :] if value.dtype.kind == "c" else errors
+    return np.where(np.isfinite(value), both.reshape(value.shape), math.nan)
+
+
+def slopes_of_all(result: Result) -> Floats:
+    """The derivatives of every parameter's elements by the free ones."""
+    parameters = result._cost.parameters.moved(result.x)
+    columns = []
+    for name, shape in parameters.shapes.items():
+        if name in parameters.tied:
+            columns.append(linearised(operator.itemgetter(name), parameters)[1])
+        else:
+            columns.append(np.equal.outer(np.array(result.names, str), elements(name, shape)) * 1.0)
+    return np.hstack(columns)
 
 
 def at_vectors(result: Result, function: Callable[[Values], Any], vectors: Floats) -> Any:
@@ -100,7 +146,10 @@ def at_vectors(result: Result, function: Callable[[Values], Any], vectors: Float
         value = np.asarray(function(result._cost.parameters.values(result.x)))
         if not len(vectors):
             return np.empty((0, *value.shape))
-        terms = _engine_for(result, function).terms(np.ascontiguousarray(vectors))
+        evaluator = _engine_for(
+            function, result._cost.parameters.moved(result.x), result._cost.forced_cause
+        )
+        terms = evaluator.terms(np.ascontiguousarray(vectors))
     if value.dtype.kind == "c":
         terms = terms[:, : value.size] + 1j * terms[:, value.size :]
     return terms.reshape(len(vectors), *value.shape)
@@ -126,15 +175,11 @@ def for_each_draw(function: Callable[[Values], Any], draws: Values) -> Any:
 
 def propagated(result: Result, function: Callable[[Values], Any]) -> tuple[Any, Any]:
     """The function's value at the fit, and its standard error (for each part, if complex)."""
-    cost, verdicts = result._cost, result._verdicts
-    parameters, point = cost.parameters, result.x[None]
+    cost, verdicts, point = result._cost, result._verdicts, result.x[None]
+    value, slopes = linearised(function, cost.parameters.moved(result.x), cost.forced_cause)
+    if cost.kind == "cost":
+        return value, np.full(value.shape, math.nan)
     with np.errstate(all="ignore"):
-        value = np.asarray(function(parameters.values(result.x)))
-        if cost.kind == "cost":
-            return value, np.full(value.shape, math.nan)
-        finite = np.isfinite(value)
-        evaluator = _engine_for(result, lambda values: np.where(finite, function(values), 0))
-        slopes = evaluator.jacobians(point)[0, :-1]
         solved = verdicts.covariances[0] @ slopes
         errors = np.sqrt(np.abs(np.einsum("jn,jn->n", slopes, solved)))
         if len(unknown := np.flatnonzero(verdicts.marks[0] & UNDETERMINED)):
@@ -145,14 +190,12 @@ def propagated(result: Result, function: Callable[[Values], Any]) -> tuple[Any, 
             sizes = np.linalg.norm(triangle, axis=0)[:, None] + 1e-140
             missed = np.abs((back - slopes) / sizes)[unknown].max(axis=0)
             errors[missed > 1e-4 * np.abs(slopes / sizes).max(axis=0)] = math.inf
-    if value.dtype.kind == "c":
-        errors = errors[: value.size] + 1j * errors[value.size :]
-    return value, np.where(finite, errors.reshape(value.shape), math.nan)
+    return value, shaped_like(value, errors)
 
 
 def derive(result: Result, function: Any, level: float) -> Estimate:
     expression = Expression.of(function, result.values, "The derived quantity")
-    return _estimate(result, *propagated(result, expression.function), level)
+    return estimate(result, *propagated(result, expression.function), level)
 
 
 def interval(result: Result, name: str, level: float) -> Estimate:
@@ -162,7 +205,7 @@ def interval(result: Result, name: str, level: float) -> Estimate:
         errors |= zip(elements(own, np.shape(value)), np.ravel(errors[own]), strict=True)
     if name not in values:
         raise InputError(f"There is no parameter {name!r}. {suggest(name, values)}")
-    return _estimate(result, values[name], errors[name], level)
+    return estimate(result, values[name], errors[name], level)
 
 
 def part_named(result: Result, dataset: str | None) -> Part:
@@ -223,7 +266,28 @@ def band(
         error = np.hypot(error.real, noise) + (
             1j * np.hypot(error.imag, noise) if value.dtype.kind == "c" else 0
         )
-    return _estimate(result, value, error, level)
+    return estimate(result, value, error, level)
+
+
+def smooth_grid(data: Any) -> Floats:
+    """Points across a data set's one predictor, close enough for a smooth curve on any axis."""
+    x = np.concatenate(data.edges) if data.edges else data.x
+    if (
+        not isinstance(x, np.ndarray)
+        or x.dtype != float
+        or (x.shape != data.shape and not data.edges)
+        or x.ndim != 1
+    ):
+        raise InputError("A smooth curve needs x to be one array of real numbers.")
+    ends = data.support or (-math.inf, math.inf)
+    low, high = (
+        end if math.isfinite(end) else own
+        for end, own in zip(ends, (x.min(), x.max()), strict=True)
+    )
+    pieces = [np.linspace(low, high, 1000), x[:: len(x) // 1000 + 1]]
+    if 0 < 10 * low < high:
+        pieces.append(np.geomspace(low, high, 300))
+    return np.unique(np.concatenate(pieces))
 
 
 def _noise(result: Result, part: Part, is_own_x: bool, value: Any, sigma: Any) -> Any:
@@ -269,5 +333,5 @@ def offered_quantities(result: Result) -> dict[str, Estimate]:
                 return part.objective.model.derived(**own_values(part, values))[name]
 
             label = f"{part.label}_{name}" if part.label else name
-            found[label] = _estimate(result, *propagated(result, one), ONE_SIGMA)
+            found[label] = estimate(result, *propagated(result, one), ONE_SIGMA)
     return found

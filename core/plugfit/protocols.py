@@ -30,6 +30,8 @@ class Model(Protocol):
         guess(data): starting values by name, estimated from the data.
         bounds: (low, high) by name, where the model means nothing outside them.
         derived(**values): named quantities to report, such as a peak's area.
+        guess_many(data, ys): the same for each row of ys at once, for `fit_many`.
+        anchored(x): the model to use for data at this x, such as one with a nearer origin.
         identity: a hashable that is equal only for models that compute the same thing, so that
             repeated fits can share one trace.
     """
@@ -59,6 +61,8 @@ class Objective(Protocol):
             gradient, for a cost that is no likelihood.
         p_values(minimum): the goodness of fit, or None, where the cost is not χ².
         refined(values): an objective to minimise next (with a finer grid, say), or None.
+        coarseness(values): terms whose sum of squares exceeds 1 when that is due; if given, they
+            are compiled and spare the plain calls of `refined`.
         optimizer: the name of the optimizer that `auto` should use.
         curve(x, values): what `predict` gives, if not the model itself; x is None for the data's.
         noise(curve, sigma, values): the standard deviation of a new measurement, if not sigma.
@@ -68,7 +72,8 @@ class Objective(Protocol):
         has_kinks: True if its minimum lies at a corner.
         doubts(values): flags of its own, for a deviance.
         explain(values): why the cost is not finite at these values, or None.
-        details(values), notes(values): named results for `Result.details`; sentences for the report.
+        details(values): named results of its own, for `Result.details`.
+        notes(values): sentences for the report.
     """
 
     @property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -111,9 +111,8 @@ def statistics(result: Result) -> list[str]:
     )
     lines = [line + ("" if result.p_value is None else f", p = {result.p_value:.2g}")]
     if len(result.chi2_by_dataset) > 1:
-        lines.append(
-            f"By data set: {listed((f'{n} {c:.5g}' for n, c in result.chi2_by_dataset.items()), 10)}"
-        )
+        shares = (f"{label} {own:.5g}" for label, own in result.chi2_by_dataset.items())
+        lines.append(f"By data set: {listed(shares, 10)}")
     if strong := correlations(result):
         lines.append(f"Strong correlations: {listed(strong, 5)}")
     return lines
@@ -164,7 +163,8 @@ def _error_method(result: Result, cost: Cost) -> str:
     if result.scatter_is_estimated:
         alone = cost.scaled and result.dof and kinds[0].data.given == ["y"]
         size = f" ({math.sqrt(result.cost / (result.dof or 1)):.3g})" if alone else ""
-        return f"Errors: scaled by the scatter{size} estimated from the residuals; intervals use Student's t."
+        source = f"scaled by the scatter{size} estimated from the residuals"
+        return f"Errors: {source}; intervals use Student's t."
     if any(hasattr(objective, "information") for objective in kinds):
         return "Errors: from the Fisher information of the likelihood."
     if cost.has_residuals:
@@ -180,7 +180,8 @@ def _described(objective: Any) -> str:
             if hasattr(objective, "function")
             else objectives.label(objective)
         )
-    name = models.label(model) if type(model).__str__ == object.__str__ else str(model)
+    has_name = any("__str__" in vars(base) for base in type(model).__mro__[:-1])
+    name = str(model) if has_name else models.label(model)
     return f"Model {name}, objective {objectives.label(objective)}"
 
 
@@ -197,6 +198,9 @@ def notes(result: Result, cost: Cost, ledger: Ledger) -> tuple[str, ...]:
         found.append(
             f"No start was given for {listed(unstarted)}, so 1 was used (moved inside any bounds)."
         )
+    start = result._options.get("start")
+    if isinstance(start, Mapping) and (idle := [name for name in start if name in result.roles]):
+        found.append(f"The start of {listed(idle)} was not needed, being fixed or tied.")
     for part in cost.parts:
         if hasattr(part.objective, "notes"):
             with np.errstate(all="ignore"):

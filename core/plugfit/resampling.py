@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import secrets
 import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -10,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
-from .chunks import Chunk, Job, solve_all
+from .batch.chunks import solve_all
+from .batch.fits import Fits
+from .batch.job import Chunk, Job
 from .cost import Batches
 from .errors import FitWarning, InputError, PluginError
-from .fits import Fits
 from .options import check_seed, check_workers
 from .part import FROM_USER
 from .registry import resamplers
@@ -49,6 +51,7 @@ def resample(
         check_draws(draws, len(result.names))
     if not result.names or not np.isfinite(result.cost):
         raise InputError("This result has no fitted parameters to resample.")
+    seed = secrets.randbits(63) if seed is None else seed  # so that it can be recorded
     own = result._with(_options={**result._options, "workers": workers})
     try:
         with np.errstate(all="ignore"):
@@ -80,9 +83,12 @@ def refit(
     vary: Callable[[np.random.Generator, int, int], Batches],
     rng: np.random.Generator,
     errors: bool,
+    tolerance: float | None,
 ) -> Fits:
     cost, entropy = result._cost, int(rng.integers(2**63))
-    options = {"engine": "python"} if cost.forced_cause else {}
+    options: dict[str, Any] = {"engine": "python"} if cost.forced_cause else {}
+    if tolerance and cost.evaluator.cause is None and not hasattr(cost.objective, "optimizer"):
+        options["optimizer"] = {"name": "auto", "tolerance": tolerance}
     if result._ledger.constraint:  # only the optimizer knows the constraints
         options["optimizer"] = result._options["optimizer"]
     job = Job(

@@ -21,15 +21,15 @@ from .joint import members_of
 from .ledger import Ledger
 from .priors import require_likelihood
 from .problem import Problem
-from .propagation import ONE_SIGMA, check_level
+from .propagation import ONE_SIGMA, check_level, plain
 from .registry import optimizers, views
 from .verdict import Verdicts
 from .writing import atomically, write_csv
 
 if TYPE_CHECKING:
-    from .chunks import Job
+    from .batch.fits import Fits
+    from .batch.job import Job
     from .engine.jit import Floats
-    from .fits import Fits
     from .samples import Samples
 
 
@@ -67,7 +67,7 @@ class Result:
             _cost=cost,
             _verdicts=verdicts,
             _ledger=ledger,
-            _options=options,
+            _options={**options, "callback": None} if "callback" in options else options,
         )
 
     @classmethod
@@ -110,7 +110,8 @@ class Result:
     def __getattr__(self, name: str) -> Any:
         if name in ("_cost", "_verdicts", "_ledger"):
             raise InputError(
-                "This result holds only numbers, not the fit's data and model. Fit again for that."
+                "This result was loaded or never fitted, so it has no cost to evaluate. Fit again "
+                "for that."
             )
         raise AttributeError(f"A Result has no attribute {name!r}")
 
@@ -139,7 +140,7 @@ class Result:
         if parameters.is_plain:
             return dict(zip(self.names, point.tolist(), strict=False))
         with np.errstate(all="ignore"):
-            return {name: _native(value) for name, value in parameters.values(point).items()}
+            return {name: plain(value) for name, value in parameters.values(point).items()}
 
     @property
     def errors(self) -> dict[str, Any]:
@@ -152,7 +153,7 @@ class Result:
             return dict(zip(self.names, map(math.sqrt, variances), strict=False))
         errors = parameters.columns(np.sqrt(self.covariance.diagonal()), fixed=False)
         errors |= self._tied_errors
-        return {name: _native(errors[name]) for name in parameters.shapes}
+        return {name: plain(errors[name]) for name in parameters.shapes}
 
     @cached_property
     def _tied_errors(self) -> dict[str, Any]:
@@ -337,6 +338,13 @@ class Result:
         """
         return propagation.band(self, x, level, kind, sigma, dataset)
 
+    def smooth_band(
+        self, level: float = ONE_SIGMA, dataset: str | None = None
+    ) -> tuple[Floats, propagation.Estimate]:
+        """A fine grid across the data's x, and the confidence band on it."""
+        grid = propagation.smooth_grid(propagation.part_named(self, dataset).objective.data)
+        return grid, self.band(grid, level, dataset=dataset)
+
     def derive(self, function: Any, level: float = ONE_SIGMA) -> propagation.Estimate:
         """A formula or function of the parameters, with `.value` and its propagated `.error`."""
         return propagation.derive(self, function, level)
@@ -368,7 +376,7 @@ class Result:
         seed: Any = None,
         workers: int | None = None,
     ) -> Samples:
-        """Draws that show the uncertainty: "bootstrap", "jackknife", "simulate", "mcmc" and so on."""
+        """Draws that show the uncertainty, by "bootstrap", "mcmc" or another resampler."""
         from .resampling import resample
 
         return resample(self, strategy, draws, seed, workers)
@@ -393,7 +401,7 @@ class Result:
         return views.create("html")(self, page=False)
 
     def report_parts(self) -> dict[str, Any]:
-        """For other kinds of report: `rows` of name, value, "±", error and role; and `statistics`."""
+        """For other reports: `rows` of name, value, "±", error and role; and `statistics`."""
         return {"rows": report.parameter_rows(self), "statistics": report.statistics(self)}
 
     def to_csv(self, path: Any) -> None:
@@ -413,16 +421,17 @@ class Result:
         vary: Callable[[np.random.Generator, int, int], Sequence[Mapping[str, Any]]],
         rng: np.random.Generator,
         errors: bool = False,
+        tolerance: float | None = None,
     ) -> Fits:
         """For resamplers: fit `count` variations of the data, starting from this fit.
 
         vary(rng, first, last) gives those variations: for each data set a dict of the columns that
         change ("y", "x" or row "weights"), with the variations along the first axis. Without
-        `errors`, the fits are judged on convergence alone.
+        `errors`, the fits are judged on convergence alone. `tolerance` is the optimizer's.
         """
         from .resampling import refit
 
-        return refit(self, count, vary, rng, errors)
+        return refit(self, count, vary, rng, errors, tolerance)
 
     @property
     def datasets(self) -> list[tuple[Any, dict[str, Any]]]:
@@ -459,7 +468,7 @@ class Result:
         return self._cost.as_deviance(costs)
 
     def holding(self, start: Floats, held: Any) -> Floats:
-        """The best vector from this start, with the entries where `held` is true kept as they are."""
+        """The best vector from this start, with the entries where `held` is true kept still."""
         from .solving import solved
 
         cost, best = self._cost, start.copy()
@@ -468,7 +477,3 @@ class Result:
         with contextlib.suppress(InputError):  # the model fails at this start
             best[~held] = solved(cost.objective, parameters, cost.priors, options, (), False).x
         return best
-
-
-def _native(value: Any) -> Any:
-    return np.array(value, float) if np.ndim(value) else float(value)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -15,7 +15,7 @@ from . import propagation, report
 from .arrays import as_numbers, frozen
 from .errors import InputError, suggest
 from .parameters import Expression, elements
-from .propagation import ONE_SIGMA, Estimate, check_level
+from .propagation import ONE_SIGMA, Estimate, check_level, plain
 from .registry import views
 from .writing import write_csv
 
@@ -36,6 +36,10 @@ def _checked_draws(draws: Any) -> dict[str, Any]:
     ):
         raise InputError("Every parameter needs the same number of draws, along the first axis.")
     return arrays
+
+
+def _sentences(given: Iterable[str]) -> tuple[str, ...]:
+    return (given,) if isinstance(given, str) else tuple(given)
 
 
 @attrs.frozen(eq=False)
@@ -92,8 +96,8 @@ class Samples:
     ess: Draws | None = None
     rhat: Draws | None = None
     failures: int = 0
-    flags: Sequence[str] = attrs.field(default=(), converter=tuple)
-    notes: Sequence[str] = attrs.field(default=(), converter=tuple)
+    flags: tuple[str, ...] = attrs.field(default=(), converter=_sentences)
+    notes: tuple[str, ...] = attrs.field(default=(), converter=_sentences)
     details: Draws = attrs.field(factory=dict)
     more: Callable[[int], Samples] | None = None
     result: Result | None = None
@@ -203,7 +207,8 @@ class Samples:
         with np.errstate(all="ignore"):
             draws, deletions = np.asarray(quantity(self.draws)), self.deletions
             if len(draws) < 2:
-                return Estimate(*[np.full(draws.shape[1:], math.nan)[()]] * 4, level)  # type: ignore[call-arg]
+                blank = np.full(draws.shape[1:], math.nan)[()]
+                return Estimate(blank, blank, blank, blank, level)
             if self.estimates is None or self.chain_count:
                 value = np.median(draws, axis=0)
             else:
@@ -218,7 +223,7 @@ class Samples:
                         tails, draws, value, deletions, quantity(deletions.draws)
                     )
                 low, high = (_quantile(draws, tail) for tail in tails)
-        return Estimate(*(n if np.ndim(n) else float(n) for n in (value, error, low, high)), level)  # type: ignore[call-arg]
+        return Estimate(plain(value), plain(error), plain(low), plain(high), level)
 
     def region(self, *names: str, level: float = ONE_SIGMA) -> Any:
         """Which draws lie in the smallest joint region of that probability, as a boolean array.

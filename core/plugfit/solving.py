@@ -10,11 +10,13 @@ from .cost import Batches, Cost
 from .curvature import FAILED, UNDETERMINED
 from .engine.jit import Floats
 from .errors import InputError
-from .joint import members_of
+from .joint import Joint, members_of
 from .ledger import Halt, Ledger
 from .options import checked_run_options, prepared
 from .parameters import Parameters
+from .part import Part
 from .problem import Problem
+from .propagation import all_free
 from .result import Result
 from .settings import moved_inside
 from .strategy import LazyGenerator
@@ -61,11 +63,48 @@ def opened(objective: Any, parameters: Parameters, options: Any) -> Parameters:
     return parameters.moved(start)
 
 
-def refined_at(objective: Any, parameters: Parameters, point: Floats) -> Any:
+def _coarseness(objective: Any, values: Any) -> Any:
+    return objective.coarseness(values)
+
+
+def _refined_once(objective: Any, parameters: Parameters, point: Floats, cause: str | None) -> Any:
+    if type(objective) is Joint:
+        members = list(objective.members)
+        for place, member in enumerate(members):
+            if getattr(member.objective, "refined", None):
+                values = member.own(parameters.values(point))
+                members[place] = member._replace(
+                    objective=refined_at(member.objective, *_as_parameters(values), cause)
+                )
+        is_same = all(
+            a.objective is b.objective for a, b in zip(members, objective.members, strict=True)
+        )
+        return None if is_same else Joint(members)
+    if hasattr(objective, "coarseness"):
+        part = Part(
+            objective,
+            parameters.moved(point) if cause else parameters,
+            {},
+            cause,
+            function=_coarseness,
+        )
+        if not 1 < part.evaluator.costs(point[None])[0] < np.inf:
+            return None
+    return objective.refined(parameters.values(point))
+
+
+def _as_parameters(values: Mapping[str, Any]) -> tuple[Parameters, Floats]:
+    parameters = all_free(values)
+    return parameters, parameters.start
+
+
+def refined_at(
+    objective: Any, parameters: Parameters, point: Floats, cause: str | None = None
+) -> Any:
     """The objective, with its grids and scales made fit for this point."""
     with contextlib.suppress(Exception):  # a model that fails here is reported by the fit itself
         for _ in range(_MOST_REFINEMENTS):
-            if (better := objective.refined(parameters.values(point))) is None:
+            if (better := _refined_once(objective, parameters, point, cause)) is None:
                 break
             objective = better
     return objective
@@ -82,7 +121,7 @@ def solved(
     """Without `needs_errors` it is a refit of resampled data, of which only the point is wanted."""
     strategy, cause = checked_run_options(options)
     if needs_errors and getattr(objective, "refined", None):
-        objective = refined_at(objective, parameters, parameters.start)
+        objective = refined_at(objective, parameters, parameters.start, cause)
     result = _attempt(
         Cost(objective, parameters, priors, weights, cause, needs_errors), strategy, options
     )
@@ -115,19 +154,23 @@ def _attempt(cost: Cost, strategy: Any, options: Any) -> Result | None:
         return None
     budget = get("max_evaluations") or 50_000 * (cost.k + 1)
     ledger = Ledger(cost.parameters, budget, get("callback"), get("keep_path", False))
-    ledger.workers = get("workers")
-    problem, rng = Problem(cost, ledger), LazyGenerator(get("seed"))
+    problem, ledger.workers = Problem(cost, ledger), get("workers")
+    rng = ledger.rng = LazyGenerator(get("seed"))
     try:
         points = problem.run(strategy, rng) if cost.k else problem.starts
         for _ in range(
             _MOST_REFINEMENTS * cost.needs_errors if getattr(cost.objective, "refined", None) else 0
         ):
-            if (better := refined_at(cost.objective, cost.parameters, points[0])) is cost.objective:
+            if (
+                better := refined_at(cost.objective, cost.parameters, points[0], cost.forced_cause)
+            ) is cost.objective:
                 break
             ledger.best, ledger.best_cost = points[0], np.inf
             parameters = cost.parameters.moved(points[0])
             cost = Cost(better, parameters, cost.priors, cost.batches, cost.forced_cause)
-            problem = Problem(cost, ledger)
+            # An optimizer may have exploited a coarse grid; then the last start is the better one.
+            both = np.array([points[0], problem.start])
+            problem = Problem(cost, ledger, both[[cost.evaluator.costs(both).argmin()]])
             if cost.k:
                 points = problem.run(strategy if ledger.constraint else "auto", rng)
     except Halt:

@@ -30,7 +30,7 @@ _plain_classes: dict[type, bool] = {}
 def is_plain(cost: Cost) -> bool:
     if not cost.needs_errors:
         return not has_sandwich(cost)  # whose errors are needed to judge convergence
-    if cost.extras or len(cost.parts) > 1 or (cost.batches and "weights" in cost.batches[0]):
+    if cost.evaluator is not cost.parts[0].evaluator or "weights" in cost.parts[0].batches:
         return False
     cls = type(cost.parts[0].objective)
     if (plain := _plain_classes.get(cls)) is None:
@@ -162,7 +162,8 @@ def complete(
 
 def _p_values(shares: list[_Share]) -> Floats | None:
     """Each data set's goodness as a χ² of its own freedom, and these added."""
-    chi2, dof = 0.0, 0.0
+    chi2: Any = 0.0
+    dof: Any = 0.0
     for share in shares:
         minimum, part = share.minimum, share.part
         if hasattr(part.objective, "p_values"):

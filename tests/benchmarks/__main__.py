@@ -3,7 +3,18 @@
 import importlib
 import sys
 
-GROUPS = ["single"]
+GROUPS = [
+    "single",
+    "batches",
+    "likelihoods",
+    "uncertainty",
+    "coverage",
+    "sampling",
+    "local",
+    "search",
+    "models",
+    "files",
+]
 
 for wanted in sys.argv[1:] or GROUPS:
     group, _, name = wanted.partition(".")

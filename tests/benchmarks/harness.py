@@ -8,7 +8,8 @@ import numpy as np
 
 
 def race(*runners, seconds=1.0, least=3):
-    """The best time of each, taken in turns so that a noisy moment falls on all. Also their answers."""
+    """The best time of each, taken in turns so that a noisy moment falls on all. Also their
+    answers."""
     answers, batches, best = [], [], []
     for runner in runners:
         runner() if least > 1 else None  # so that compilation and imports are left out

@@ -37,8 +37,8 @@ class Counts(Generative):
         self.require_real()
         if (negative := self.data.y < 0).any():
             raise pf.InputError(
-                f"y is negative in {pf.rows_where(negative)}, and counts cannot be. If a background "
-                "was subtracted, fit the raw counts with the background in the model."
+                f"y is negative in {pf.rows_where(negative)}, and counts cannot be. If a "
+                "background was subtracted, fit the raw counts with the background in the model."
             )
 
     def expected(self, values: pf.Values, nodes: int | None = None) -> Any:
@@ -54,13 +54,12 @@ class Counts(Generative):
     def refined(self) -> Any:
         return None if self.data.edges is None else self._finer
 
-    def _finer(self, values: pf.Values) -> Self | None:
-        if self.nodes >= _MOST_NODES:
-            return None
+    def coarseness(self, values: pf.Values) -> Any:
         now, finer = self.expected(values), self.expected(values, 2 * self.nodes + 1)
-        if np.nansum((now - finer) ** 2 / np.maximum(np.abs(now) + np.abs(finer), 1e-3)) > _SETTLED:
-            return attrs.evolve(self, nodes=2 * self.nodes)
-        return None
+        return (now - finer) / np.sqrt(_SETTLED * (abs(now) + abs(finer) + 1e-3))
+
+    def _finer(self, values: pf.Values) -> Self | None:
+        return attrs.evolve(self, nodes=2 * self.nodes) if self.nodes < _MOST_NODES else None
 
     def curve(self, x: Any, values: pf.Values) -> Any:
         return self.expected(values) if x is None else self.evaluate(x, values)

@@ -353,7 +353,13 @@ def _advance(
                 continue
             if is_full:
                 follows = accept and memory[_WAS_FULL] == 1.0
-                goal = tolerance * math.sqrt(unit) + 0.1 * rounding
+                # Errors that are tiny beside the values would ask for needless digits.
+                change = 1e-300
+                for j in range(k):
+                    change = max(change, abs(step[j] - x[j]) / (abs(x[j]) + 1e-300))
+                size = 0.1 * math.sqrt(predicted) / change if precision < 1e-13 else 0.0
+                error = math.sqrt(unit)
+                goal = tolerance * min(max(size, error), 1e3 * error) + 0.1 * rounding
                 action = _after_full_step(predicted, length, follows, goal, unit, memory)
                 if action == _TAKE_AND_STOP:
                     for j in range(k):

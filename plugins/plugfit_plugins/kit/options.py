@@ -1,6 +1,5 @@
 """attrs fields that check an option's value and say what is allowed."""
 
-import math
 import numbers
 from collections.abc import Callable
 from typing import Any
@@ -23,7 +22,8 @@ def checked(default: Any, is_valid: Callable[[Any], Any], allowed: str) -> Any:
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, numbers.Real) and not isinstance(value, bool) and abs(value) < math.inf
+    is_real = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    return is_real and abs(value) < 1e308
 
 
 def positive(default: float | None) -> Any:

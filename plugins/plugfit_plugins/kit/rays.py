@@ -1,11 +1,11 @@
 """Follow the profiled cost outward along many rays at once, until each reaches a given height."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import plugfit as pf
-from plugfit.kernels import Floats
+from plugfit.kernels import Floats, Ints
 
 from . import descent
 
@@ -16,8 +16,8 @@ _FARTHEST = 1e6  # first guesses
 
 class Ends(NamedTuple):
     points: Floats  # inf along a ray that never gets that high
-    at_bound: Floats
-    at_wall: Floats  # the cost jumps past the height, as where the model fails
+    at_bound: Any
+    at_wall: Any  # the cost jumps past the height, as where the model fails
 
 
 class Profiler:
@@ -30,7 +30,7 @@ class Profiler:
             getattr(objective, "has_kinks", False) for objective, _ in result.datasets
         )
 
-    def minima(self, starts: Floats, held: Floats) -> tuple[Floats, Floats]:
+    def minima(self, starts: Floats, held: Any) -> tuple[Floats, Floats]:
         problem = self.problem.restart(starts)
         if self._has_kinks:
             points = np.array(
@@ -63,8 +63,8 @@ class Profiler:
         origins: Floats,
         floors: Floats,
         ways: Floats,
-        axes: Floats,
-        held: Floats,
+        axes: Ints,
+        held: Any,
         height: float,
     ) -> Ends:
         """Ray i starts at origins[i], whose cost is floors[i], and moves parameter axes[i] by
@@ -138,7 +138,14 @@ class Profiler:
         ways = np.array([sign * way for way in map(self.way, places) for sign in (-reach, reach)])
         held = np.eye(len(result.x), dtype=bool)[axes]
         origins, floors = np.tile(result.x, (len(axes), 1)), np.full(len(axes), result.cost)
-        return self.ends(origins, floors, ways, axes, held, result.cost + rise)
+        ends = self.ends(origins, floors, ways, axes, held, result.cost + rise)
+        # Where the cost is far from a parabola, another valley may lie before the end.
+        moves = np.where(np.isfinite(ends.points), ends.points - origins, 30 * ways)
+        if (is_far := np.abs(moves[held] / ways[held] - 1) > 0.2).any():
+            shares = np.arange(1, 12)[:, None, None] / 12
+            between = (origins + shares * moves)[:, is_far].reshape(-1, len(result.x))
+            self.minima(between, np.tile(held[is_far], (len(shares), 1)))
+        return ends
 
     def ridge(self, j: int, grid: Floats, ends: Floats) -> tuple[Floats, Floats]:
         """The minima with parameter j at each grid value. `ends` are two such, found already."""

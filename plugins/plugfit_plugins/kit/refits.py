@@ -8,12 +8,13 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
+TOLERANCE = 3e-4  # errors; a draw's own noise is far larger
 _MOST_FAILURES = 0.01
 _MOST_DELETIONS = 2000
 
 
 def kind_of_rows(objective: Any) -> str:
-    """ "counts" or "events" if their total is itself random, "correlated", or else "independent"."""
+    """One of "independent", "correlated" and, where the total is random, "counts" or "events"."""
     if getattr(getattr(objective, "data", None), "covariance", None) is not None:
         return "correlated"
     random_totals = {"counts": "counts", "events and their number": "events"}
@@ -43,7 +44,8 @@ def failure_flags(result: pf.Result, failures: int, total: int) -> list[str]:
         )
     if failures > _MOST_FAILURES * total:
         flags.append(
-            f"{failures} of {total} refits failed, and leaving them out shrinks the errors. The data "
+            f"{failures} of {total} refits failed, and leaving them out shrinks the errors. The "
+            "data "
             'barely determine the model: simplify it, or use "mcmc" or a profile.'
         )
     return flags

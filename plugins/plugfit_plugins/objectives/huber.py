@@ -31,7 +31,9 @@ class Huber(Scaled):
         return z * (np.sqrt(limit * (2 * size - limit)) / size)
 
     def psi(self, z: Floats) -> tuple[Floats, Floats]:
-        return np.clip(z, -self.threshold, self.threshold), (np.abs(z) <= self.threshold) * 1.0
+        return np.clip(z, -self.threshold, self.threshold), (np.abs(z) <= self.threshold).astype(
+            float
+        )
 
 
 @pf.hookimpl

@@ -109,8 +109,8 @@ class Mixture(Generative):
         return self._starts(self.data.y - self.predict(values))
 
     def _starts(self, residuals: Any) -> dict[str, float]:
-        """The first component takes the core of the residuals, and the others ever more of the tail."""
-        residuals, parts, starts = residuals.ravel(), self._parts, {}
+        """The first component takes the residuals' core, and the others ever more of the tail."""
+        residuals, parts, starts = residuals.ravel(), self._parts, dict[str, float]()
         core = 1.48 * np.median(np.abs(residuals)) or 1.0
         tail = residuals[np.abs(residuals) >= min(3 * core, np.quantile(np.abs(residuals), 0.95))]
         widths = np.geomspace(core, max(np.sqrt(np.mean(tail**2)), 3 * core), len(parts))

@@ -96,8 +96,25 @@ class Unbinned(Generative):
         nodes, weights = _rule(lows, highs)
         return np.sum(self._density(nodes.ravel(), values).reshape(nodes.shape) * weights, axis=1)
 
-    def refined(self, values: pf.Values) -> "Unbinned | None":
-        breaks, lows, highs = self.breaks, self.breaks[:-1], self.breaks[1:]
+    def _missed_peaks(self, values: pf.Values) -> Floats:
+        """Breaks that close in on any event where the density is far above its panel's nodes."""
+        events, nodes = (
+            self.data.x[:: len(self.data) // 4000 + 1],
+            _rule(self.breaks[:-1], self.breaks[1:])[0],
+        )
+        panels = np.clip(np.searchsorted(self.breaks, events) - 1, 0, len(nodes) - 1)
+        seen = self._density(nodes.ravel(), values).reshape(nodes.shape).max(axis=1)
+        excess = self._density(events, values) / seen[panels]
+        if not excess.max() > 1.5:
+            return self.breaks
+        event, panel = events[excess.argmax()], panels[excess.argmax()]
+        gaps = (self.breaks[panel + 1] - self.breaks[panel]) * 0.25 ** np.arange(1, 8)
+        return np.union1d(
+            self.breaks, np.clip(event + np.concatenate([-gaps, gaps]), *self.breaks[[0, -1]])
+        )
+
+    def _split_where_coarse(self, breaks: Floats, values: pf.Values) -> Floats:
+        lows, highs = breaks[:-1], breaks[1:]
         for level in range(50):
             middles = (lows + highs) / 2
             ends = np.concatenate([lows, lows, middles]), np.concatenate([highs, middles, highs])
@@ -105,17 +122,34 @@ class Unbinned(Generative):
             errors = np.abs(left + right - whole)
             if not level:
                 total = abs(whole.sum())
-                if not errors.sum() > _SETTLED * total or len(breaks) > _MOST_PANELS:
-                    return None
             coarse = errors > _AIM * total
-            if not coarse.any() or len(breaks) > _MOST_PANELS:
+            if (
+                not (coarse.any() if level else errors.sum() > _SETTLED * total)
+                or len(breaks) > _MOST_PANELS
+            ):
                 break
             breaks = np.union1d(breaks, middles[coarse])
             lows, highs = (
-                np.concatenate([a[coarse], b[coarse]])
-                for a, b in ((lows, middles), (middles, highs))
+                np.append(lows[coarse], middles[coarse]),
+                np.append(middles[coarse], highs[coarse]),
             )
-        return attrs.evolve(self, breaks=breaks) if len(breaks) > len(self.breaks) else None
+        return breaks
+
+    def refined(self, values: pf.Values) -> "Unbinned | None":
+        if len(self.breaks) > _MOST_PANELS:
+            return None
+        breaks = self._split_where_coarse(self._missed_peaks(values), values)
+        if len(breaks) == len(self.breaks):
+            return None
+        # Let the panels grow only gradually, so that a peak stays resolved as it moves and widens.
+        least = 1e-7 * np.abs(np.ptp(self.data.x) or breaks[-1])
+        while len(breaks) < _MOST_PANELS:
+            widths = np.diff(breaks)
+            neighbours = np.minimum(np.append(widths[1:], np.inf), np.append(np.inf, widths[:-1]))
+            if not (abrupt := widths > 4.5 * np.maximum(neighbours, least)).any():
+                break
+            breaks = np.union1d(breaks, (breaks[:-1] + widths / 2)[abrupt])
+        return attrs.evolve(self, breaks=breaks)
 
     def curve(self, x: Any, values: pf.Values) -> Any:
         density = self.evaluate(self.data.x if x is None else x, values)
@@ -138,7 +172,8 @@ class Unbinned(Generative):
         beyond = shares[[0, -1]][np.isinf(self._support)]
         if np.any(beyond > 1e-4 * shares.sum()):
             return [
-                "The density falls too slowly to be integrated over an open support. Give a finite one."
+                "The density falls too slowly to be integrated over an open support. Give a "
+                "finite one."
             ]
         return []
 
@@ -154,8 +189,9 @@ class Unbinned(Generative):
         if abs(total - 1) < 1e-3:
             return []
         return [
-            f"The model integrates to {total:.4g} over the support, not 1, and was divided by that. A "
-            "coefficient is a share of the events only if its component is itself normalised."
+            f"The model integrates to {total:.4g} over the support, not 1, and was divided by "
+            "that. A coefficient is a share of the events only if its component is itself "
+            "normalised."
         ]
 
     def normalization(self, values: pf.Values) -> float:

@@ -12,7 +12,7 @@ from ..kit import options
 from ..kit.generative import Generative
 
 _LEVELS = (0, 4, 8, 16, 32)
-_SETTLED = 1e-7  # of an error, in any point's distance
+_SETTLED = 1e-7  # of an error, in the root mean square of the distances
 _LONGEST_MOVE = 1.5  # of σx, in one step towards a true x
 _GRAIN = 2.0**40
 
@@ -75,13 +75,13 @@ class XY(Generative):
     def terms(self, values: pf.Values) -> Any:
         return self._tangent(values, self._shifts(values, self.steps))[0]
 
-    def refined(self, values: pf.Values) -> "XY | None":
-        if self.steps >= _LEVELS[-1]:
-            return None
+    def coarseness(self, values: pf.Values) -> Any:
         distance, foot, _ = self._tangent(values, self._shifts(values, self.steps))
-        if np.nanmax(abs(self._tangent(values, foot)[0] - distance), initial=0) > _SETTLED:
-            return attrs.evolve(self, steps=next(n for n in _LEVELS if n > self.steps))
-        return None
+        return (self._tangent(values, foot)[0] - distance) / (_SETTLED * math.sqrt(len(self.data)))
+
+    def refined(self, values: pf.Values) -> "XY | None":
+        more = [steps for steps in _LEVELS if steps > self.steps]
+        return attrs.evolve(self, steps=more[0]) if more else None
 
     def details(self, values: pf.Values) -> dict[str, Any]:
         foot = self._tangent(values, self._shifts(values, self.steps))[1]

@@ -50,7 +50,12 @@ class Bootstrap:
         name = "bootstrap" if self.variant == "rows" else f"bootstrap of {self.variant}"
 
         def grown(earlier: Floats, failures: int, count: int) -> pf.Samples:
-            fits = result.refit(count, lambda own, a, b: [make(own, b - a) for make in makers], rng)
+            fits = result.refit(
+                count,
+                lambda own, a, b: [make(own, b - a) for make in makers],
+                rng,
+                tolerance=refits.TOLERANCE,
+            )
             vectors = np.vstack([earlier, fits.x[good := refits.usable(fits)]])
             failures += int(np.count_nonzero(~good))
             return pf.Samples.from_vectors(

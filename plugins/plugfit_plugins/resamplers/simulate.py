@@ -28,7 +28,8 @@ class Simulate:
         for objective, _ in datasets:
             if not hasattr(objective, "simulate"):
                 raise pf.InputError(
-                    f"{pf.objectives.label(objective)} has no model of how data arise, so it cannot "
+                    f"{pf.objectives.label(objective)} has no model of how data arise, so it "
+                    "cannot "
                     'simulate. Use "bootstrap".'
                 )
 
@@ -36,7 +37,7 @@ class Simulate:
             return [_drawn(objective, values, own, last - first) for objective, values in datasets]
 
         def grown(earlier: Floats, failures: int, count: int) -> pf.Samples:
-            fits = result.refit(count, vary, rng, errors=True)
+            fits = result.refit(count, vary, rng, errors=True, tolerance=refits.TOLERANCE)
             good, k = refits.usable(fits), len(result.names)
             table = np.vstack([earlier, np.column_stack([fits.x, fits.x_errors, fits.cost])[good]])
             failures += int(np.count_nonzero(~good))

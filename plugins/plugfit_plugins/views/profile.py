@@ -69,7 +69,8 @@ class Profile:
 
     def __str__(self) -> str:
         below, above = self.value - self.low, self.high - self.value
-        line = f"{self.name} = {self.value:.6g} -{below:.3g} +{above:.3g} ({100 * self.level:.4g}%: {self.low:.6g} to {self.high:.6g}"
+        line = f"{self.name} = {self.value:.6g} -{below:.3g} +{above:.3g} "
+        line += f"({100 * self.level:.4g}%: {self.low:.6g} to {self.high:.6g}"
         sides = [
             side for side, binds in zip(("lower", "upper"), self.at_bound, strict=True) if binds
         ]
@@ -95,11 +96,13 @@ class Profiles:
             for side, end, wall in zip(("lower", "upper"), (low, high), walls[both], strict=True):
                 if math.isinf(end):
                     flags.append(
-                        f"The data set no {side} limit on {own}. Quote the other end alone, or add data."
+                        f"The data set no {side} limit on {own}. Quote the other end alone, or add "
+                        "data."
                     )
                 elif wall:
                     flags.append(
-                        f"The {side} end of {own} is where the model fails or jumps. Give a bound there if that is meant."
+                        f"The {side} end of {own} is where the model fails or jumps. Give a bound "
+                        "there if that is meant."
                     )
             found[own] = Profile(
                 own,

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from . import flags, report
-from .arrays import frozen
-from .chunks import Chunk, Job, Outcome, solve_one
-from .curvature import UNCONVERGED, UNDETERMINED
-from .errors import InputError, listed
-from .parameters import elements
-from .registry import views
-from .result import Result
-from .uncertainty import HOOKS
-from .writing import write_csv
+from .. import flags, report
+from ..arrays import frozen
+from ..curvature import UNCONVERGED, UNDETERMINED
+from ..errors import InputError, listed
+from ..parameters import elements
+from ..registry import views
+from ..result import Result
+from ..uncertainty import HOOKS
+from ..writing import write_csv
+from .job import Chunk, Job, Outcome, solve_one
 
 _UNFITTED = UNCONVERGED | flags.BAD_DATA | flags.CONSTANT
 
@@ -190,7 +190,8 @@ class Fits:
         if good == total:
             return f"All {total:,} fits are ok."
         counts = [f"{np.count_nonzero(which):,} {title}" for title, which in self.flags.items()]
-        return f"{total - good:,} of {total:,} fits are not ok: {listed(counts, 20)}. See .ok and .flags."
+        verdict = f"{total - good:,} of {total:,} fits are not ok"
+        return f"{verdict}: {listed(counts, 20)}. See .ok and .flags."
 
     def columns(self) -> dict[str, Any]:
         """Flat arrays by name: each parameter and its error, the statistics and the verdict."""
@@ -213,7 +214,7 @@ class Fits:
         return views.create("plot-batch")(self, **options)
 
     def save(self, path: Any) -> None:
-        from .saving import save
+        from ..saving import save
 
         save(self, path)
 

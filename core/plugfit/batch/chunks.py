@@ -1,0 +1,115 @@
+"""Solve many data sets a chunk at a time, on threads, processes or a cluster."""
+
+import functools
+from collections.abc import Callable
+
+import numpy as np
+
+from .. import parallel
+from ..curvature import FAILED, UNCONVERGED
+from ..engine import Untraceable, threads
+from ..errors import InputError
+from ..flags import OTHER
+from ..joint import members_of
+from ..options import checked_run_options
+from ..progress import ProgressBar
+from ..solving import check_enough_data, wants_opening
+from ..strategy import stages_of
+from .job import Chunk, Job, Outcome, solve_one
+from .lockstep import batch_cost, in_lockstep
+
+_LOCKSTEP_VALUES, _LOCKSTEP_FITS = 250_000, 4096  # in a chunk: a few milliseconds of work
+_SINGLE_FITS = 8
+_ONE_BY_ONE = frozenset(("max_evaluations", "callback", "keep_path"))
+
+
+def _one_by_one(job: Job, chunk: Chunk, outcome: Outcome) -> None:
+    for index in np.flatnonzero(chunk.doubts == 0).tolist():
+        try:
+            result = solve_one(job, chunk, index)
+        except InputError:  # if every fit fails so, the caller shows why
+            outcome.doubts[index] = FAILED
+            continue
+        errors, values = result.errors, result.values
+        for table, free, tied in (
+            (outcome.x, result.x, values),
+            (outcome.errors, result._verdicts.errors[0], errors),
+        ):
+            table[index] = np.concatenate(
+                [free, *(tied[name] for name in job.parameters.tied)], axis=None
+            )
+        outcome.costs[index], outcome.dofs[index] = result.cost, result.dof or 0
+        outcome.p_values[index] = np.nan if result.p_value is None else result.p_value
+        outcome.doubts[index] = result._verdicts.doubts[0] or OTHER * (not result.ok)
+
+
+def solve_chunk(job: Job, chunk: Chunk, lockstep: bool) -> Outcome:
+    outcome = Outcome.blank(len(chunk.starts), job.width)
+    outcome.doubts[:] = chunk.doubts
+    with np.errstate(all="ignore"):
+        if not chunk.doubts.all() and not (lockstep and in_lockstep(job, chunk, outcome)):
+            _one_by_one(job, chunk, outcome)
+    lost = np.flatnonzero(outcome.doubts & UNCONVERGED | chunk.doubts)
+    outcome.x[lost] = outcome.errors[lost] = np.nan
+    return outcome
+
+
+def _abilities(job: Job, chunk: Chunk) -> tuple[bool, bool]:
+    """Whether the model is compiled, and whether the fits can go in lockstep."""
+    strategy, cause = checked_run_options(job.options)
+    try:
+        cost = batch_cost(job, chunk, job.objective)
+    except (Untraceable, InputError):
+        return False, False
+    check_enough_data(cost)
+    if cause or cost.evaluator.cause:
+        return False, False
+    objective, asked = job.objective, (name for name in _ONE_BY_ONE if job.options.get(name))
+    is_fussy = wants_opening(objective, job.parameters, job.options) or getattr(
+        objective, "refines_each_fit", False
+    )
+    is_fussy = (is_fussy and not job.is_refit) or any(asked)
+    return True, not is_fussy and all(
+        hasattr(stage, "minimize_many") for stage in stages_of(strategy)
+    )
+
+
+def solve_all(
+    job: Job, count: int, load: Callable[[int, int], Chunk], workers: int | None
+) -> tuple[Outcome, bool]:
+    """Fit `count` data sets, of which load(first, last) gives some. Also: whether it was compiled.
+
+    The chunks do not depend on the workers, and so neither do the answers.
+    """
+    with np.errstate(all="ignore"):
+        is_compiled, lockstep = _abilities(job, load(0, 2 if count > 1 else 1))
+    size = sum(len(getattr(member.objective, "data", "x")) for member in members_of(job.objective))
+    share = (
+        min(max(_LOCKSTEP_VALUES // size, 1), _LOCKSTEP_FITS, count // 4 + 250)
+        if lockstep
+        else _SINGLE_FITS
+    )
+    share = min(share, count // 32 + 1) if not lockstep else share
+    firsts, whole = range(0, count, share), Outcome.blank(count, job.width)
+
+    def task(first: int) -> Callable[[], Outcome]:
+        with np.errstate(all="ignore"):
+            return functools.partial(
+                solve_chunk, job, load(first, min(first + share, count)), lockstep
+            )
+
+    with ProgressBar(count, "fits") as bar:
+
+        def store(first: int, outcome: Outcome) -> None:
+            for table, part in zip(whole, outcome, strict=True):
+                table[first : first + share] = part
+            bar.advance(len(outcome.doubts))
+
+        if parallel.has_backend() if lockstep else parallel.wants_processes(workers):
+            answers = parallel.in_processes(map(task, firsts), workers)
+            for first, outcome in zip(firsts, answers, strict=True):
+                store(first, outcome)
+        else:
+            limit = (None if workers == -1 else workers) if lockstep else 1
+            threads.for_each(lambda i: store(firsts[i], task(firsts[i])()), len(firsts), limit)
+    return whole, is_compiled

@@ -1,0 +1,104 @@
+"""What the fits of a batch share, and how any one of them is made alone."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import each_predictor, named_predictors
+from ..cost import Batches
+from ..data import Data
+from ..engine.jit import Floats, Ints
+from ..joint import Joint, members_of
+from ..objective import rebuilt
+from ..parameters import Parameters
+from ..result import Result
+from ..solving import opened, solved
+
+
+class Chunk(NamedTuple):
+    """Some data sets. `doubts` is 0 for those to be fitted, and says why not for the others."""
+
+    first: int
+    batches: Batches
+    starts: Floats
+    doubts: Ints
+
+
+class Outcome(NamedTuple):
+    """By fit. `x` and `errors` end with the elements of any tied parameters."""
+
+    x: Floats
+    errors: Floats
+    costs: Floats
+    dofs: Floats
+    p_values: Floats
+    doubts: Ints
+
+    @classmethod
+    def blank(cls, count: int, width: int) -> "Outcome":
+        tables = (np.full(shape, np.nan) for shape in [(count, width)] * 2 + [count] * 3)
+        return cls(*tables, np.zeros(count, np.int64))  # type: ignore[call-arg]
+
+
+class Job(NamedTuple):
+    """What the fits share.
+
+    A refit starts from a fit of like data. With `omits`, a row of weight 0 is absent altogether.
+    """
+
+    objective: Any
+    parameters: Parameters
+    priors: Mapping[str, Any]
+    options: Mapping[str, Any]
+    entropy: int
+    is_refit: bool = False
+    needs_errors: bool = True
+    omits: bool = False
+
+    @property
+    def tied_sizes(self) -> dict[str, tuple[int, ...]]:
+        with np.errstate(all="ignore"):
+            values = self.parameters.values(self.parameters.start)
+        return {name: np.shape(values[name]) for name in self.parameters.tied}
+
+    @property
+    def width(self) -> int:
+        return len(self.parameters.names) + sum(int(np.prod(s)) for s in self.tied_sizes.values())
+
+
+def data_for_set(data: Data, batch: Mapping[str, Any], index: int, omits: bool) -> Data:
+    """The template with one data set's columns; if `omits`, without its rows of weight 0."""
+    columns = {name: batch[name][index] for name in batch.keys() - {"weights", "x"}}
+    if "x" in batch:
+        axes = (array.ndim for array in named_predictors(data.x).values())
+        columns["x"] = each_predictor(batch["x"], lambda x: x[index] if x.ndim > next(axes) else x)
+    data = data.replace(**columns) if columns else data
+    if omits and "weights" in batch and not batch["weights"][index].all():
+        return data.take(np.flatnonzero(batch["weights"][index]))
+    return data
+
+
+def objective_for_set(
+    objective: Any, batches: Batches, index: int, omits: bool = False
+) -> tuple[Any, Batches]:
+    """The objective for one data set, and that set's row weights."""
+    members, weights = list(members_of(objective)), []
+    for place, (member, batch) in enumerate(zip(members, batches, strict=True)):
+        if omits or batch.keys() - {"weights"}:
+            data = data_for_set(member.objective.data, batch, index, omits)
+            members[place] = member._replace(objective=rebuilt(member.objective, data))
+        is_weighted = "weights" in batch and not omits
+        weights.append({"weights": batch["weights"][index : index + 1]} if is_weighted else {})
+    return Joint(members) if type(objective) is Joint else members[0].objective, weights
+
+
+def solve_one(job: Job, chunk: Chunk, index: int) -> Result:
+    objective, weights = objective_for_set(job.objective, chunk.batches, index, job.omits)
+    parameters = job.parameters.moved(chunk.starts[index])
+    seed = np.random.SeedSequence(job.entropy, spawn_key=(chunk.first + index,))
+    if not job.is_refit:
+        parameters = opened(objective, parameters, job.options)
+    return solved(
+        objective, parameters, job.priors, {**job.options, "seed": seed}, weights, job.needs_errors
+    )

@@ -1,0 +1,91 @@
+"""Fit a chunk of data sets together, on one compiled cost."""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from ..cost import Cost
+from ..engine.jit import Floats
+from ..ledger import Ledger
+from ..objective import rebuilt
+from ..options import checked_run_options
+from ..part import Part
+from ..problem import Problem
+from ..propagation import Quantity
+from ..solving import refined_at
+from ..strategy import LazyGenerator
+from .job import Chunk, Job, Outcome, objective_for_set
+
+
+def batch_cost(job: Job, chunk: Chunk, objective: Any) -> Cost:
+    batch = chunk.batches[0]
+    if len(chunk.batches) > 1 or ("x" in batch and objective.data.y is None):
+        # Events come in varying numbers, and the trace takes its sizes from the template.
+        objective = objective_for_set(objective, chunk.batches, 0)[0]
+    return Cost(objective, job.parameters, job.priors, chunk.batches, None, job.needs_errors)
+
+
+def _agrees(job: Job, chunk: Chunk, cost: Cost, index: int, point: Floats) -> bool:
+    """Whether the tape gives what plain calls give for one data set, at its fit and beside it."""
+    objective, weights = objective_for_set(cost.objective, chunk.batches, index, False)
+    _, lower, upper = job.parameters.table
+    beside = np.clip(
+        point + 1e-4 * np.abs(point) + 0.1 * (chunk.starts[index] - point), lower, upper
+    )
+    points = np.array([point, beside])
+    plain = Cost(
+        objective, job.parameters.moved(point), job.priors, weights, "a check"
+    ).evaluator.costs(points)
+    ours = cost.evaluator.costs(points, np.full(2, index))
+    size = np.abs(plain[np.isfinite(plain)]).max(initial=0) + (not cost.has_residuals) * cost.count
+    return bool(np.allclose(ours, plain, 1e-6, 1e-9 * size))
+
+
+def in_lockstep(job: Job, chunk: Chunk, outcome: Outcome) -> bool:
+    """False if these data sets have to be fitted one by one after all."""
+    rows, objective, parameters = np.flatnonzero(chunk.doubts == 0), job.objective, job.parameters
+    strategy, rng = checked_run_options(job.options)[0], LazyGenerator(job.entropy)
+    cost = batch_cost(job, chunk, objective)
+    starts = chunk.starts if len(rows) == len(chunk.starts) else chunk.starts[rows]
+    while True:
+        problem = Problem(cost, Ledger(parameters, np.inf), starts, rows)
+        verdicts = problem.judge(problem.run(strategy, rng) if cost.k else starts)
+        good = np.flatnonzero(verdicts.converged)
+        if job.is_refit or not getattr(objective, "refined", None):
+            break
+        coarse = objective
+        for place in good[:: len(good) // 8 + 1]:
+            own = objective_for_set(objective, chunk.batches, rows[place], job.omits)[0]
+            if (finer := refined_at(own, parameters, verdicts.points[place])) is not own:
+                objective = rebuilt(finer, objective.data)
+        if objective is coarse:
+            break
+        cost = batch_cost(job, chunk, objective)
+    if len(good) and not _agrees(job, chunk, cost, rows[good[0]], verdicts.points[good[0]]):
+        return False
+
+    k = cost.k
+    place = slice(None) if len(rows) == len(chunk.starts) else rows
+    outcome.x[place, :k], outcome.costs[place], outcome.doubts[place] = (
+        verdicts.points,
+        verdicts.costs,
+        verdicts.doubts,
+    )
+    if job.needs_errors:
+        outcome.errors[place, :k] = verdicts.errors
+        dofs = None if cost.priors else verdicts.part_dofs
+        outcome.dofs[place] = cost.count - verdicts.ranks if dofs is None else dofs.sum(axis=1)
+        if verdicts.known_p_values is not None:
+            outcome.p_values[place] = verdicts.known_p_values
+    for name in parameters.tied:
+        quantity = Quantity(operator.itemgetter(name), tuple(parameters.shapes))
+        both = Part(quantity, parameters.moved(starts[0]), {}).evaluator.jacobians(verdicts.points)
+        slopes, span = both[:, :-1], slice(k, k := k + both.shape[2])
+        variances = np.einsum("min,mij,mjn->mn", slopes, verdicts.covariances, slopes)
+        is_unknown = np.any((slopes != 0) & np.isinf(verdicts.errors)[:, :, None], axis=1)
+        outcome.x[place, span], outcome.errors[place, span] = (
+            both[:, -1],
+            np.where(is_unknown, np.inf, np.sqrt(variances)),
+        )
+    return True

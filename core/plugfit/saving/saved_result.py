@@ -1,0 +1,246 @@
+"""A Result as plain data, and the Result that is made of such data."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+from .. import propagation
+from ..arrays import Columns, as_predictors, each_predictor
+from ..data import Data
+from ..errors import InputError, suggest
+from ..joint import members_of
+from ..model import as_model
+from ..parameters import Expression
+from ..propagation import ONE_SIGMA, Estimate
+from ..protocols import Values
+from ..registry import objectives
+from ..result import Result
+from .model_specs import model_of, spec_of
+
+_FIELDS = (
+    *("ok", "converged", "flags", "notes", "names", "x", "covariance", "cost", "chi2", "dof"),
+    *("p_value", "log_likelihood", "fitted_parameters", "points", "chi2_by_dataset", "roles"),
+    *("scatter_is_estimated", "evaluations", "engine", "engine_cause", "optimizers", "details"),
+)
+_DATA_FIELDS = ("y", "sigma", "sigma_x", "rho", "covariance", "support", "edges", "omitted")
+_ESTIMATE = ("value", "error", "low", "high", "level")
+
+
+def _or_none(function: Callable[[], Any]) -> Any:
+    """A model need not accept other x, and saving must not fail for that."""
+    with contextlib.suppress(Exception):
+        return function()
+    return None
+
+
+def _dataset_content(result: Result, member: Any) -> dict[str, Any]:
+    label, objective, names = member
+    data, dataset, values = objective.data, label or None, member.own(result.values)
+    curves = {
+        "at_data": _or_none(lambda: result.band(dataset=dataset)),
+        "smooth": _or_none(lambda: result.smooth_band(dataset=dataset)[1]),
+    }
+    is_density = getattr(objective, "measure", "") == "events"
+    return {
+        "label": label,
+        "names": names,
+        "objective": objectives.label(objective),
+        "measure": getattr(objective, "measure", None),
+        "model": spec_of(objective.model),
+        "model_parameters": objective.model.parameters,
+        "divisor": objective.integral(values)
+        if is_density and hasattr(objective, "integral")
+        else 1.0,
+        "x": data.x,
+        "x_is_tuple": isinstance(data.x, tuple),
+        "shape": data.shape,
+        "data": {name: getattr(data, name) for name in _DATA_FIELDS if name in vars(data)},
+        "smooth_x": _or_none(lambda: result.smooth_band(dataset=dataset)[0]),
+        **{
+            name: None if band is None else [band.value, band.error]
+            for name, band in curves.items()
+        },
+    }
+
+
+def content_of(result: Result) -> dict[str, Any]:
+    if isinstance(result, SavedResult):
+        return result.content
+    content = {name: getattr(result, name, None) for name in _FIELDS}
+    content |= {"values": result.values, "errors": result.errors, "datasets": [], "path": None}
+    content["derived"] = {n: [getattr(e, a) for a in _ESTIMATE] for n, e in result.derived.items()}
+    if "_cost" in vars(result):
+        members = (
+            m
+            for m in members_of(result.objective)
+            if hasattr(m.objective, "model") and hasattr(m.objective, "data")
+        )
+        content["datasets"] = [_dataset_content(result, member) for member in members]
+        content["path"] = None if result._ledger.path is None else result.path
+        content["slopes"] = propagation.slopes_of_all(result) if result.roles else None
+    return content
+
+
+@attrs.frozen(eq=False, slots=False)
+class SavedDataset:
+    """Stands where the objective stood."""
+
+    content: Mapping[str, Any]
+    given_model: Any
+
+    @functools.cached_property
+    def data(self) -> Data:
+        x, data = self.content["x"], object.__new__(Data)
+        x = tuple(x) if self.content["x_is_tuple"] else Columns(x) if isinstance(x, dict) else x
+        fields = {
+            n: tuple(v) if isinstance(v, list) else v for n, v in self.content["data"].items()
+        }
+        vars(data).update(
+            {n: fields[n] for n in fields.keys() & _DATA_FIELDS},
+            x=x,
+            shape=tuple(self.content["shape"]),
+        )
+        return data
+
+    @property
+    def measure(self) -> Any:
+        return self.content["measure"]
+
+    @functools.cached_property
+    def model(self) -> Any:
+        if self.given_model is not None:
+            return as_model(self.given_model, self.data.x)
+        return model_of(self.content["model"])
+
+    def at(self, x: Any) -> Callable[[Values], Any]:
+        if self.model is None:
+            raise InputError(
+                "This result's model was a Python function, and code is not saved. To evaluate it "
+                "at new x, load the result with model=that_function."
+            )
+        points, names = as_predictors(x), self.content["names"]
+
+        def curve(values: Values) -> Any:
+            own = {name: values[names[name]] for name in self.content["model_parameters"]}
+            return self.model(each_predictor(points, np.copy), **own) / self.content["divisor"]
+
+        return curve
+
+
+class SavedResult(Result):
+    """What `load` gives: the numbers as they were saved, the data, and the model if it is no
+    code."""
+
+    content: dict[str, Any]
+    _datasets: dict[str, SavedDataset]
+
+    def __init__(self, content: dict[str, Any], model: Any) -> None:
+        fields = {name: content[name] for name in _FIELDS}
+        fields |= {name: tuple(fields[name]) for name in ("flags", "notes", "names", "optimizers")}
+        if content["path"] is not None:
+            fields["path"] = content["path"]
+        vars(self).update(
+            fields,
+            content=content,
+            derived={name: Estimate(*numbers) for name, numbers in content["derived"].items()},
+            _stored=(content["values"], content["errors"]),
+            _datasets={own["label"]: SavedDataset(own, model) for own in content["datasets"]},
+        )
+        for dataset in self._datasets.values() if model is not None else ():
+            self._check_model(dataset)
+
+    def _check_model(self, dataset: SavedDataset) -> None:
+        data, saved = dataset.data, dataset.content["at_data"]
+        if set(dataset.model.parameters) - set(dataset.content["model_parameters"]):
+            raise InputError("The model has other parameters than the one that was fitted.")
+        if saved and not data.edges:
+            with np.errstate(all="ignore"):
+                now = dataset.at(data.x)(self.values)
+            if not np.allclose(now, saved[0], 1e-6, 1e-9 * np.max(np.abs(saved[0]))):
+                raise InputError(
+                    "The model does not give the curve that was fitted, so it is another one."
+                )
+
+    @property
+    def datasets(self) -> list[tuple[Any, dict[str, Any]]]:
+        values = self.values
+        return [
+            (d, {own: values[n] for own, n in d.content["names"].items()})
+            for d in self._datasets.values()
+        ]
+
+    def _dataset(self, label: str | None) -> SavedDataset:
+        if not self._datasets:
+            raise InputError(
+                "This result comes from a bare function, so it has no model to evaluate."
+            )
+        if label is None and len(self._datasets) == 1:
+            return next(iter(self._datasets.values()))
+        if label not in self._datasets:
+            raise InputError(
+                f"Say which data set is meant, by dataset=. {suggest(label, self._datasets)}"
+            )
+        return self._datasets[label]
+
+    def _propagated(self, function: Callable[[Values], Any]) -> tuple[Any, Any]:
+        """Every element counts as free here, with the covariance that the ties gave it."""
+        value, slopes = propagation.linearised(function, propagation.all_free(self.values))
+        if self.content.get("slopes") is not None:
+            slopes = self.content["slopes"] @ slopes
+        is_known = np.isfinite(self.covariance.diagonal())
+        variances = np.einsum(
+            "in,ij,jn->n",
+            slopes,
+            np.where(np.isfinite(self.covariance), self.covariance, 0),
+            slopes,
+        )
+        variances[np.any(slopes[~is_known] != 0, axis=0)] = self.covariance.diagonal()[
+            ~is_known
+        ].max(initial=0)
+        return value, propagation.shaped_like(value, np.sqrt(np.abs(variances)))
+
+    def predict(self, x: Any = None, dataset: str | None = None) -> Any:
+        if x is None:
+            return self.band(dataset=dataset).value
+        with np.errstate(all="ignore"):
+            return np.asarray(self._dataset(dataset).at(x)(self.values))[()]
+
+    def band(
+        self,
+        x: Any = None,
+        level: float = ONE_SIGMA,
+        kind: str = "confidence",
+        sigma: Any = None,
+        dataset: str | None = None,
+    ) -> Estimate:
+        own = self._dataset(dataset)
+        if kind != "confidence" or sigma is not None:
+            raise InputError(
+                "A loaded result gives only confidence bands. Fit again for another kind."
+            )
+        saved = own.content["at_data"] if x is None else None
+        if not saved and own.content["divisor"] != 1:
+            raise InputError(
+                "A loaded unbinned fit has a band only at its events. Fit again for other x."
+            )
+        value, error = saved or self._propagated(own.at(own.data.x if x is None else x))
+        return propagation.estimate(self, value, error, level)
+
+    def smooth_band(
+        self, level: float = ONE_SIGMA, dataset: str | None = None
+    ) -> tuple[Any, Estimate]:
+        content = self._dataset(dataset).content
+        if content["smooth"] is None:
+            raise InputError("No smooth curve was saved: the model takes only its own x.")
+        value, error = content["smooth"]
+        return content["smooth_x"], propagation.estimate(self, value, error, level)
+
+    def derive(self, function: Any, level: float = ONE_SIGMA) -> Estimate:
+        value, error = self._propagated(
+            Expression.of(function, self.values, "The derived quantity").function
+        )
+        return propagation.estimate(self, value, error, level)
