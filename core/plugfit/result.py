@@ -316,6 +316,11 @@ class Result:
     @property
     def problem(self) -> Problem:
         """The cost as an optimizer sees it, starting from this fit, with no budget."""
+        if self._ledger.constraint:
+            raise InputError(
+                "Only the optimizer knows this fit's constraints, so profiles and samplers would "
+                'break them. Use "bootstrap", or state them as bounds and ties.'
+            )
         ledger = Ledger(self._cost.parameters, math.inf)
         ledger.workers = self._options.get("workers")
         return Problem(self._cost, ledger, self.x[None])

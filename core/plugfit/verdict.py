@@ -175,6 +175,10 @@ def judge(
         verdicts.covariances[0] -= (
             across.T @ np.linalg.pinv(across @ normals.T, hermitian=True) @ across
         )
+        rank, held = verdicts.ranks[0], np.linalg.matrix_rank(normals * verdicts.widths[0])
+        verdicts.ranks[0] -= held
+        if cost.scaled:
+            verdicts.covariances[0] *= (cost.count - rank) / (cost.count - rank + held)
         np.fill_diagonal(verdicts.covariances[0], np.abs(verdicts.covariances[0].diagonal()))
     if steps is not None:
         is_flat = (verdicts.doubts & curvature.UNDETERMINED) != 0

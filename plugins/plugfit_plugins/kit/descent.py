@@ -357,7 +357,7 @@ def _advance(
                 change = 1e-300
                 for j in range(k):
                     change = max(change, abs(step[j] - x[j]) / (abs(x[j]) + 1e-300))
-                size = 0.1 * math.sqrt(predicted) / change if precision < 1e-13 else 0.0
+                size = 0.01 * math.sqrt(predicted) / change if precision < 1e-13 else 0.0
                 error = math.sqrt(unit)
                 goal = tolerance * min(max(size, error), 1e3 * error) + 0.1 * rounding
                 action = _after_full_step(predicted, length, follows, goal, unit, memory)
