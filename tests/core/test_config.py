@@ -125,7 +125,9 @@ def test_fixed_tied_priors_and_changes():
 def test_several_data_sets_are_fitted_jointly(folder, data):
     (folder / "a.csv").write_text("0,1\n1,3.5\n2,4.5\n3,7")
     (folder / "b.csv").write_text("0,11\n1,13.5\n2,14.5\n3,17")
-    result = pf.run({"model": "m*x + c", "data": data, "shared": ["m"], "sigma": 0.5})
+    config = {"model": "m*x + c", "data": data, "shared": ["m"], "sigma": 0.5}
+    result = pf.run(config, resample="simulate", output={"plot": "a.svg", "save": "a.json"})
+    assert pf.load(folder / "a.json").values == result.values
     assert result.values == pytest.approx({"m": 1.9, "a_c": 1.15, "b_c": 11.15})
 
 

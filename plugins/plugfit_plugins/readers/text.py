@@ -128,10 +128,10 @@ class _Settled(Text):
     def spellings(self, row: Row) -> list[Sequence[Any]]:
         line = self.lines[row.line - 1]
         if not line:
-            line = re.sub(rf"^\s*(?:{self.comment_pattern})+\s*([Cc]olumns?:)?", "", row.cells[0])
+            line = re.sub(rf"^\s*(?:{self.comment_pattern})+\s*", "", row.cells[0])
         elif self.delimiter not in (SPACES, "\t"):
             return [row.cells]
-        line = line.strip(" ")
+        line = re.sub(r"(?i)^\s*(data|columns?): ", "", line).strip(" ")
         own = row.cells if self.lines[row.line - 1] else cells_of(line, str(self.delimiter))
         with_units = re.findall(r"(?i)date time|[^\s,]+(?: ?(?:\([^()]*\)|\[[^][]*\]))?", line)
         return [own, re.split(r"\s*\t\s*|\s{2,}", line), with_units, words(line)]
