@@ -13,7 +13,8 @@ _SYMBOLS = "m g s A K mol cd Hz N Pa J W C V F Ω Ohm ohm S Wb T H L l eV Bq Gy 
 _WORDS = (
     r"min h hr sec d day days year years deg degC °C °F ° % ppm ppb dB dBm rpm a\.?u\.? counts cps "
     "px units? in ft lbs? psi Torr atm 1 - inch(?:es)? feet pounds minutes? hours? degrees? "
-    "percent (?:kilo|centi|milli|micro|nano)?(?:second|volt|amp|ampere|gram|met(?:er|re)|ohm|watt)s?"
+    "percent (?:kilo|centi|milli|micro|nano)?"
+    "(?:second|volt|amp|ampere|gram|met(?:er|re)|ohm|watt)s?"
 )
 _UNIT = (
     rf"(?:[fpnuµμmcdhkMGT]?(?:{_SYMBOLS.replace(' ', '|')})|{_WORDS.replace(' ', '|')})"
