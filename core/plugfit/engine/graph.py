@@ -97,8 +97,8 @@ class Graph(Recorder):
         if operation is np.divide and literals[0] != 1:
             a, b = arguments
             # Multiplying is quicker, but its other rounding could tip a later comparison.
-            by_scalar = self.is_rows[a] and not self.is_rows[b] and not self._has_jumps
-            if self._absorbing or by_scalar:
+            is_reused = self.is_rows[a] and not (self.is_rows[b] and self.depends[b])
+            if self._absorbing or (is_reused and not self._has_jumps):
                 return self.add((np.multiply, a, self._intern((np.divide, self.one, b))))
         if operation is np.multiply and 1 in literals:
             return int(arguments[literals[0] == 1])

@@ -152,6 +152,31 @@ def run(
                 while i < span:
                     lanes.store(to + i, lanes.load(a + (i & ma)) / lanes.load(b + (i & mb)))
                     i += _STEP
+            elif opcode == op.MULTIPLY_ADD:
+                while i < span:
+                    u, v = lanes.load(a + (i & ma)), lanes.load(b + (i & mb))
+                    lanes.store(to + i, u * v + lanes.load(c + (i & mc)))
+                    i += _STEP
+            elif opcode == op.MULTIPLY_MULTIPLY:
+                while i < span:
+                    u, v = lanes.load(a + (i & ma)), lanes.load(b + (i & mb))
+                    lanes.store(to + i, u * v * lanes.load(c + (i & mc)))
+                    i += _STEP
+            elif opcode == op.SUBTRACT_MULTIPLY:
+                while i < span:
+                    u, v = lanes.load(a + (i & ma)), lanes.load(b + (i & mb))
+                    lanes.store(to + i, (u - v) * lanes.load(c + (i & mc)))
+                    i += _STEP
+            elif opcode == op.PRODUCT_ADD:
+                while i < span:
+                    u, v = lanes.load(a + (i & ma)), lanes.load(b + (i & mb))
+                    lanes.store(to + i, (u & v) + lanes.load(c + (i & mc)))
+                    i += _STEP
+            elif opcode == op.PRODUCT_PRODUCT:
+                while i < span:
+                    u, v = lanes.load(a + (i & ma)), lanes.load(b + (i & mb))
+                    lanes.store(to + i, (u & v) & lanes.load(c + (i & mc)))
+                    i += _STEP
             elif opcode == op.EXP:
                 while i < span:
                     lanes.store(to + i, exp(lanes.load(a + i)))
@@ -219,6 +244,8 @@ def run(
                     size = links[word]
                     row = data_set * chunk
                     stop = min(size, row + chunk) if chunk else size
+                    if item and not chunk and 0 < size <= block:
+                        at = to - base
                 else:
                     row += block
                 if (row < stop) == (opcode == op.END):

@@ -13,6 +13,11 @@ FIELDS = 10  # opcode, target, a, b, c, three masks, two words for the opcode's 
     MULTIPLY,
     DIVIDE,
     PRODUCT,  # a*b, where 0 times anything is 0
+    MULTIPLY_ADD,  # a*b + c; this and the next four are two of the above in one pass
+    MULTIPLY_MULTIPLY,
+    SUBTRACT_MULTIPLY,
+    PRODUCT_ADD,
+    PRODUCT_PRODUCT,
     COPY,
     ABSOLUTE,
     SQRT,
@@ -35,7 +40,7 @@ FIELDS = 10  # opcode, target, a, b, c, three masks, two words for the opcode's 
     CONSTANT,
     LITERAL,
     LOAD,  # a block of an input
-    BEGIN,  # a pass over the rows of one domain, block by block
+    BEGIN,  # a pass over a domain, by blocks; with one block, later points skip to the target
     END,
     DOT,  # adds the block's sum of products to the target's lanes
     TOTAL,
@@ -43,4 +48,4 @@ FIELDS = 10  # opcode, target, a, b, c, three masks, two words for the opcode's 
     EMIT,  # a scalar to the output
     STORE,  # a block of rows to the output
     FOLD,  # a block of [J r] into the output's triangular factor
-) = range(35)
+) = range(40)

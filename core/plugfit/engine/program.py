@@ -28,7 +28,13 @@ class Program:
     """The terms `outputs` (two nodes for complex ones) of k parameters, over one domain."""
 
     def __init__(
-        self, nodes: tuple[Node, ...], outputs: tuple[int, ...], k: int, squared: bool, mixed: bool
+        self,
+        nodes: tuple[Node, ...],
+        outputs: tuple[int, ...],
+        k: int,
+        squared: bool,
+        mixed: bool,
+        varying: tuple[int, ...],
     ) -> None:
         self.graph = graph = Graph()
         self.k, self.squared = k, squared
@@ -38,6 +44,7 @@ class Program:
             for part, term in enumerate(self.outputs)
         ]
         self.inputs = [node[1] for node in graph.nodes if node[0] is LOAD]
+        self._inputs = tape.Inputs(self.inputs, varying)
         self._has_no_sums = all(node[0] is not SUM for node in graph.nodes)
         self.smooth = not graph.kinked
         self.columns = [
@@ -62,7 +69,7 @@ class Program:
         """The tape for one of the Evaluator's methods."""
         with self._lock:
             if name not in self.tapes:
-                self.tapes[name] = tape.write(self.graph, self._request(name), self.inputs, {})
+                self.tapes[name] = tape.write(self.graph, self._request(name), self._inputs, {})
             return self.tapes[name]
 
     def staged(self, name: str) -> list[Stage]:
@@ -77,14 +84,14 @@ class Program:
                 for domain, sums in passes:
                     folds = request.folds if self._has_no_sums else ()
                     partial = Request(domain, list(enumerate(sums, width)), folds)
-                    code = tape.write(self.graph, partial, self.inputs, known)
+                    code = tape.write(self.graph, partial, self._inputs, known)
                     stages.append(Stage(code, [*map(self.graph.is_largest, sums)], bool(folds)))
                     known |= {node: self.k + len(known) + i for i, node in enumerate(sums)}
                 if request.folds and not (stages and stages[-1].folds):
                     partial = Request(self.domain, folds=request.folds)
-                    code = tape.write(self.graph, partial, self.inputs, known)
+                    code = tape.write(self.graph, partial, self._inputs, known)
                     stages.append(Stage(code, [], True))
-                code = tape.write(self.graph, request._replace(folds=()), self.inputs, known)
+                code = tape.write(self.graph, request._replace(folds=()), self._inputs, known)
                 self._staged[name] = [*stages, Stage(code, [], False)]
             return self._staged[name]
 
@@ -140,4 +147,6 @@ def folding_code(width: int) -> Ints:
     """A tape that folds `width` stored columns into a factor."""
     graph = Graph()
     columns = [graph.add((LOAD, j)) for j in range(width)]
-    return tape.write(graph, Request(graph.add((DOMAIN, 0)), folds=[columns]), [*range(width)], {})
+    return tape.write(
+        graph, Request(graph.add((DOMAIN, 0)), folds=[columns]), tape.Inputs([*range(width)]), {}
+    )

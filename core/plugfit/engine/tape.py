@@ -1,8 +1,9 @@
 """Turn chosen nodes of a graph into instructions for the machine."""
 
+import collections
 import math
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +45,15 @@ _OPCODES: dict[Any, int] = {
     CONSTANT: op.CONSTANT,
     LOAD: op.LOAD,
 }
+_FUSED: dict[Any, int] = {  # by inner and outer operation
+    (np.multiply, np.add): op.MULTIPLY_ADD,
+    (np.multiply, np.multiply): op.MULTIPLY_MULTIPLY,
+    (np.subtract, np.multiply): op.SUBTRACT_MULTIPLY,
+    (PRODUCT, np.add): op.PRODUCT_ADD,
+    (PRODUCT, PRODUCT): op.PRODUCT_PRODUCT,
+}
+_COMPUTE = -1  # in place of an opcode: whichever the node's operation has
+_USES = (op.DOT, op.LARGEST, op.STORE, op.COPY)  # steps that make no rows of their own
 BLOCK = 256  # rows; a typical tape's registers then fit the first-level cache
 _PITCH = 8 * BLOCK
 
@@ -55,6 +65,11 @@ class Request(NamedTuple):
     scalars: Sequence[tuple[int, int]] = ()  # (place in the output, node)
     folds: Sequence[Sequence[int]] = ()  # columns of [J r]; the factor starts the output
     stores: Sequence[int] = ()  # one row of the output each
+
+
+class Inputs(NamedTuple):
+    numbers: list[int]  # of the arrays, in the order of their links
+    varying: Collection[int] = ()  # those that differ between data sets
 
 
 class Pass(NamedTuple):
@@ -108,11 +123,33 @@ def plan(graph: Graph, request: Request, known: Iterable[int] = ()) -> list[Pass
     return passes
 
 
+class _Step(NamedTuple):
+    opcode: int
+    subject: int  # the node that it computes or adds to, or the place that it writes
+    reads: Sequence[int]
+
+
+def _steady(graph: Graph, varying: Collection[int]) -> set[int]:
+    """The nodes that are the same for every point and data set."""
+    steady: set[int] = set()
+    for node, (operation, *arguments) in enumerate(graph.nodes):
+        if operation in LEAVES:
+            is_steady = operation is not PARAMETER and not (
+                operation is LOAD and arguments[0] in varying
+            )
+        else:
+            is_steady = operation is not SUM and steady.issuperset(arguments)
+        if is_steady:
+            steady.add(node)
+    return steady
+
+
 class _Writer:
     """Emits instructions and hands out registers."""
 
-    def __init__(self, graph: Graph, inputs: list[int], known: dict[int, int]) -> None:
-        self.graph, self.inputs, self.known = graph, inputs, known
+    def __init__(self, graph: Graph, inputs: Inputs, known: dict[int, int]) -> None:
+        self.graph, self.inputs, self.known = graph, inputs.numbers, known
+        self.steady = _steady(graph, inputs.varying)
         self.code: list[list[int]] = [[0] * op.FIELDS]
         self.scalars: dict[int, int] = {}
         self.rows: dict[int, int] = {}
@@ -166,27 +203,43 @@ class _Writer:
                 if operation is rules.WOFZ_REAL:
                     self.prepare([node + 1])  # the imaginary part, before it is overwritten
 
+    def _fused(self, steps: list[_Step], targets: Collection[int]) -> list[_Step]:
+        """The same steps, with a result that has one reader merged into that reader."""
+        nodes, readers = self.graph.nodes, collections.Counter(n for s in steps for n in s.reads)
+        plain = {step.subject: step for step in steps if step.opcode == _COMPUTE}
+        fused = []
+        for node in sorted(plain, reverse=True):
+            reads = plain[node].reads if node in plain else ()
+            for inner, other in (reads, reads[::-1]) if len(reads) == 2 else ():
+                opcode = _FUSED.get((nodes[inner][0], nodes[node][0]))
+                is_private = inner in plain and readers[inner] == 1 and inner not in targets
+                if opcode and is_private and inner not in self.steady:
+                    fused.append(_Step(opcode, node, (*plain.pop(inner).reads, other)))
+                    del plain[node]
+                    break
+        return [*(step for step in steps if step.opcode != _COMPUTE), *plain.values(), *fused]
+
     def sweep(self, domain: int, sums: list[int], folds: Any, stores: Sequence[int]) -> None:
         """One pass over the rows of a domain."""
         graph = self.graph
-        steps: list[tuple[int, int, Sequence[int]]] = []  # (opcode or -1, subject, what it reads)
+        steps: list[_Step] = []
         for node in sums:
             operation, *factors = graph.nodes[summand := graph.nodes[node][1]]
             is_product = operation is PRODUCT and graph.is_rows[summand]
             if operation is rules.LARGEST:
-                steps.append((op.LARGEST, node, factors))
+                steps.append(_Step(op.LARGEST, node, factors))
             else:
-                steps.append((op.DOT, node, factors if is_product else (summand, graph.one)))
-        steps += [(op.STORE, place, (node,)) for place, node in enumerate(stores)]
+                steps.append(_Step(op.DOT, node, factors if is_product else (summand, graph.one)))
+        steps += [_Step(op.STORE, place, (node,)) for place, node in enumerate(stores)]
         targets: dict[int, int] = {}
         starts = [self.reserve(_PITCH * len(columns)) for columns in folds]
         for start, columns in zip(starts, folds, strict=True):
             for place, node in enumerate(columns):
-                if graph.is_rows[node] and node not in targets:
+                if graph.is_rows[node] and node not in targets and node not in self.steady:
                     targets[node] = start + place * _PITCH
                 else:
-                    steps.append((op.COPY, start + place * _PITCH, (node,)))
-        roots = [*targets, *(node for step in steps for node in step[2])]
+                    steps.append(_Step(op.COPY, start + place * _PITCH, (node,)))
+        roots = [*targets, *(node for step in steps for node in step.reads)]
         origins = [graph.constant(-math.inf) if graph.is_largest(n) else graph.zero for n in sums]
         self.prepare([*origins, *roots])
         for node, origin in zip(sums, origins, strict=True):
@@ -195,25 +248,42 @@ class _Writer:
         for node in _reach(graph, roots, lambda n: not graph.is_rows[n]):
             if graph.is_rows[node]:
                 operation, *arguments = graph.nodes[node]
-                steps.append((-1, node, () if operation in LEAVES else arguments))
-        # A result is used as soon as it exists, so that its register comes free early.
-        steps.sort(key=lambda s: (s[1], 0) if s[0] < 0 else (max(s[2]), 1))
-        last_read = {node: index for index, step in enumerate(steps) for node in step[2]}
+                steps.append(_Step(_COMPUTE, node, () if operation in LEAVES else arguments))
+        steps = self._fused(steps, targets)
+
+        # What is the same for every point comes first. The rest is used as soon as it exists,
+        # so that its register comes free early.
+        def order(step: _Step) -> tuple[bool, int, bool]:
+            is_use = step.opcode in _USES
+            return (
+                is_use or step.subject not in self.steady,
+                max(step.reads) if is_use else step.subject,
+                is_use,
+            )
+
+        steps.sort(key=order)
+        changing = sum(not order(step)[0] for step in steps)
+        kept = {node for step in steps[changing:] for node in step.reads if node in self.steady}
+        targets |= {node: self.reserve(_PITCH) for node in sorted(kept) if graph.is_rows[node]}
+        last_read = {node: index for index, step in enumerate(steps) for node in step.reads}
 
         begin, size_link = len(self.code), 2 * len(self.inputs) + graph.nodes[domain][1]
-        self.emit(op.BEGIN, 0, (), size_link)
+        self.emit(op.BEGIN, begin + 1 + changing, (), size_link)
         for index, (opcode, subject, reads) in enumerate(steps):
             finished = {n for n in reads if n in self.rows and last_read[n] == index}
             self.spare += [self.rows[node] for node in sorted(finished - targets.keys())]
-            if opcode < 0:
+            if opcode == op.STORE:
+                self.emit(opcode, 0, reads, subject)
+            elif opcode in _USES:
+                self.emit(opcode, subject if opcode == op.COPY else self.scalars[subject], reads)
+            else:
                 if subject not in targets and not self.spare:
                     self.spare.append(self.reserve(_PITCH))
                 self.rows[subject] = targets[subject] if subject in targets else self.spare.pop()
-                self.compute(subject, self.rows[subject])
-            elif opcode == op.STORE:
-                self.emit(opcode, 0, reads, subject)
-            else:
-                self.emit(opcode, subject if opcode == op.COPY else self.scalars[subject], reads)
+                if opcode == _COMPUTE:
+                    self.compute(subject, self.rows[subject])
+                else:
+                    self.emit(opcode, self.rows[subject], reads)
         for start, columns in zip(starts, folds, strict=True):
             self.emit(op.FOLD, start, (), len(columns) - 1)
         self.emit(op.END, 0, (), 0, begin + 1)
@@ -224,7 +294,7 @@ class _Writer:
                 self.emit(op.TOTAL, self.scalars[node])
 
 
-def write(graph: Graph, request: Request, inputs: list[int], known: dict[int, int]) -> Ints:
+def write(graph: Graph, request: Request, inputs: Inputs, known: dict[int, int]) -> Ints:
     """The tape for a request. `known` places sums already computed among the parameters."""
     # STORE copies whole blocks, so a scalar has to be spread over the rows first.
     stores = [n if graph.is_rows[n] else graph.add((rules.MARK, n, n)) for n in request.stores]
