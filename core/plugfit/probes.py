@@ -11,6 +11,7 @@ import numpy as np
 from . import ridge, secant
 from .curvature import FAR, NEAR, ROUGH, SADDLE, UNDETERMINED
 from .engine import EPSILON, natural_steps
+from .uncertainty import has_sandwich
 
 if TYPE_CHECKING:
     from .cost import Cost
@@ -198,7 +199,14 @@ def appeal(cost: Cost, verdicts: Verdicts, sets: Ints, rows: Ints | None = None)
             found = np.flatnonzero(~lower & (rises.min(axis=1) < -allowed))
             verdicts.directions[rows[found]] = moves[found, rises[found].argmin(axis=1)]
             lower[found] = True
-        if not squared:
+        if squared and not is_bare and not has_sandwich(cost):
+            # At a cusp or in noise the slopes are far too steep, and the errors as much too small.
+            least = np.maximum(0.1 * unit, 4 * noise)[:, None]
+            is_flat = near.both_ways(widths * np.eye(k)).max(axis=0) < least
+            is_flat &= widths[:, 0] > 10 * np.spacing(np.abs(near.points))
+            is_rough = ~lower & is_flat.any(axis=1) & ((doubts & UNDETERMINED) == 0)
+            verdicts.doubts[rows] |= ROUGH * is_rough
+        elif not squared:
             verdicts.doubts[rows] |= ROUGH * (~lower & (noise > 0.05) & (not is_bare))
             for place in np.flatnonzero(~lower) if k > 1 else ():
                 one = _Surroundings(cost, verdicts, sets, rows[[place]])
