@@ -1,0 +1,1 @@
+"""What the plots share. matplotlib is imported only when something is drawn."""

@@ -1,0 +1,105 @@
+"""The fitted curve with its band and components, between the data where the model allows."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from plugfit.kernels import Floats
+
+from .dataset import Dataset
+from .marks import spaced
+
+_STRETCHES = 800
+
+
+@attrs.frozen(eq=False)
+class Curve:
+    x: Floats
+    y: Any
+    band: tuple[Any, Any] | None
+    components: dict[str, Any]
+    is_joined: bool = True
+
+    def changed(self, change: Any) -> "Curve":
+        """With a function applied to every height."""
+        return attrs.evolve(
+            self,
+            y=change(self.y),
+            band=self.band and (change(self.band[0]), change(self.band[1])),
+            components={name: change(part) for name, part in self.components.items()},
+        )
+
+
+@attrs.frozen
+class Curves:
+    """Makes the curves of one data set. `band` is its kind, or False."""
+
+    dataset: Dataset
+    band: Any
+    level: float
+    components: bool
+
+    def _at(self, grid: Floats, x: Any, pick: Any) -> Curve:
+        dataset = self.dataset
+        y, band = pick(dataset.predict(x)), None
+        if self.band:
+            low, high = dataset.band(x, self.level, self.band)
+            band = pick(low), pick(high)
+        found = dataset.components(dataset.data.x if x is None else x) if self.components else {}
+        return Curve(grid, y, band, {name: pick(part) for name, part in found.items()})
+
+    def own(self, x: Floats, rows: Any) -> Curve:
+        """At these rows of the data."""
+        return self._at(x[rows], None, lambda heights: self.dataset.flat(heights)[rows])
+
+    def density(self, grid: Floats) -> Curve:
+        """For a histogram or events, whose models take any x."""
+        curve = self._at(grid, grid, lambda heights: np.broadcast_to(heights, grid.shape))
+        if curve.components:  # the fit may have normalised their sum
+            factor = np.nansum(curve.y) / np.nansum(list(curve.components.values()))
+            parts = {name: part * factor for name, part in curve.components.items()}
+            return attrs.evolve(curve, components=parts)
+        return curve
+
+    def along(self, x: Floats, rows: Any, is_log: bool, output: int = 0) -> Curve:
+        """Through these rows. `output` says which, if the model gives several curves at once."""
+        dataset = self.dataset
+        rows = _telling(rows[np.argsort(x[rows], kind="stable")], dataset.fitted.real)
+        own, sigma = x[rows], dataset.sigma
+        is_noise_known = self.band != "prediction" or sigma is None or not np.ptp(sigma)
+        if is_noise_known and own[0] < own[-1]:
+            low = own[own > 0].min(initial=own[-1]) if is_log else own[0]
+            grid = np.union1d(spaced(low, own[-1], 1000, is_log and bool(low > 0)), own)
+
+            def pick(heights: Any) -> Any:
+                if np.size(heights) <= len(grid):
+                    return np.broadcast_to(np.ravel(heights), grid.shape)
+                return np.take(heights, output, axis=int(len(heights) == len(grid)))
+
+            if self._agrees(grid, pick, own, dataset.fitted[rows]):
+                return self._at(grid, dataset.moved(grid), pick)
+        curve = self.own(x, rows)
+        is_function = not np.any((np.diff(own) == 0) & (np.diff(curve.y) != 0))
+        return attrs.evolve(curve, is_joined=is_function and len(rows) > 1)
+
+    def _agrees(self, grid: Floats, pick: Any, own: Floats, fitted: Any) -> bool:
+        """A model that convolves, sums or centres x gives another curve on another grid."""
+        try:
+            heights = pick(self.dataset.predict(self.dataset.moved(grid)))
+            gaps = np.abs(heights[np.searchsorted(grid, own)] - fitted)
+        except Exception:  # the user's model may refuse other x in any way
+            return False
+        allowed = 2e-3 * np.abs(fitted - fitted.mean()).max() + 1e-12 * np.abs(fitted).max()
+        return bool(gaps.max() <= allowed and np.isfinite(heights).mean() > 0.9)
+
+
+def _telling(rows: Any, heights: Floats) -> Any:
+    """Of many rows, the ends and each stretch's lowest and highest, so that no peak is missed."""
+    if len(rows) <= 3 * _STRETCHES:
+        return rows
+    places = np.minimum(np.arange(-(-len(rows) // _STRETCHES) * _STRETCHES), len(rows) - 1)
+    places = places.reshape(_STRETCHES, -1)
+    table, each = heights[rows[places]], np.arange(_STRETCHES)
+    kept = places[each, table.argmin(axis=1)], places[each, table.argmax(axis=1)]
+    return rows[np.unique(np.r_[0, *kept, len(rows) - 1])]

@@ -1,0 +1,219 @@
+"""One data set of a result, as flat columns. It asks only what a loaded result can answer too."""
+
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+from scipy import special
+
+import plugfit as pf
+from plugfit.kernels import Floats
+
+ROW = "row"
+_TAIL = 0.158655  # beyond one standard deviation
+
+
+@attrs.frozen(eq=False, slots=False)
+class Dataset:
+    result: pf.Result
+    label: str
+    objective: Any
+    values: Mapping[str, Any]
+
+    @property
+    def data(self) -> pf.Data:
+        return self.objective.data
+
+    def predict(self, x: Any = None) -> Any:
+        try:
+            return self.result.predict(x, dataset=self.label or None)
+        except pf.InputError:
+            if x is None:
+                raise
+            grid, stored = self.result.smooth_band(dataset=self.label or None)
+            return np.interp(x, grid, stored.value, np.nan, np.nan)
+
+    def band(self, x: Any, level: float, kind: str) -> tuple[Any, Any]:
+        """A loaded result that cannot evaluate its model at new x has a stored curve."""
+        try:
+            low, high = self.result.band(x, level, kind, dataset=self.label or None)
+        except pf.InputError:
+            if x is None or kind != "confidence":
+                raise
+            grid, stored = self.result.smooth_band(level, self.label or None)
+            low, high = (np.interp(x, grid, edge, np.nan, np.nan) for edge in stored)
+        return low, high
+
+    def detail(self, name: str) -> Any:
+        found = self.result.details.get(f"{self.label}_{name}" if self.label else name)
+        return np.ravel(found) if found is not None and np.size(found) == len(self.data) else None
+
+    def components(self, x: Any) -> dict[str, Any]:
+        model: Any = getattr(self.objective, "model", None)
+        if not hasattr(model, "components"):
+            return {}
+        return model.components(x, **{name: self.values[name] for name in model.parameters})
+
+    def flat(self, array: Any) -> Any:
+        """With one value for each point."""
+        array = np.asarray(array)
+        is_whole = array.size == len(self.data)
+        return (array if is_whole else np.broadcast_to(array, self.data.shape)).ravel()
+
+    @cached_property
+    def y(self) -> Any:
+        return self.data.y.ravel()
+
+    @cached_property
+    def fitted(self) -> Any:
+        return self.flat(self.predict())
+
+    @cached_property
+    def predictors(self) -> dict[str, Floats]:
+        """By name, the numeric columns of x that vary."""
+        x = self.data.x
+        if isinstance(x, Mapping):
+            members = {str(name): member for name, member in x.items()}
+        elif isinstance(x, tuple):
+            names = getattr(x, "_fields", [f"x[{place}]" for place in range(len(x))])
+            members = dict(zip(names, x, strict=True))
+        else:
+            members = {} if x is None else {"x": x}
+        found: dict[str, Floats] = {}
+        for name, member in members.items():
+            if member.dtype.kind == "c":
+                found |= self._columns(f"Re {name}", member.real)
+                found |= self._columns(f"Im {name}", member.imag)
+            elif member.dtype.kind in "fb":
+                found |= self._columns(name, member.astype(float, copy=False))
+        return {name: c for name, c in found.items() if np.ptp(c) or len(found) == 1}
+
+    def _columns(self, name: str, member: Floats) -> dict[str, Floats]:
+        shape, own = self.data.shape, member.shape
+        fits = len(own) <= len(shape) and all(
+            a in (1, b) for a, b in zip(own[::-1], shape[::-1], strict=False)
+        )
+        if fits or member.size == len(self.data):
+            return {name: self.flat(member)}
+        if own == shape[: len(own)]:
+            return {name: self.flat(member.reshape(own + (1,) * (len(shape) - len(own))))}
+        if shape in (own[1:], own[:-1]):
+            stack = member if own[1:] == shape else np.moveaxis(member, -1, 0)
+            return {f"{name}[{place}]": column.ravel() for place, column in enumerate(stack)}
+        return {}
+
+    def moved(self, grid: Floats) -> Any:
+        """x in the form that the model takes, with its one varying column replaced by the grid."""
+
+        def member(old: Any) -> Any:
+            if old.size == 1 < len(self.data):
+                return old
+            if old.size > 1 and (old == old.flat[0]).all():
+                return np.full(grid.shape, old.flat[0])
+            is_vector = max(old.shape) == old.size
+            return grid.reshape([-1 if n > 1 else 1 for n in old.shape]) if is_vector else grid
+
+        x = self.data.x
+        if isinstance(x, tuple):
+            return getattr(x, "_make", tuple)(map(member, x))
+        return {k: member(v) for k, v in x.items()} if isinstance(x, Mapping) else member(x)
+
+    @property
+    def measure(self) -> str | None:
+        return getattr(self.objective, "measure", None)
+
+    @property
+    def is_counts(self) -> bool:
+        return self.data.edges is not None or self.measure == "counts"
+
+    @cached_property
+    def sigma(self) -> Any:
+        """The stated errors, or None."""
+        data = self.data
+        if data.covariance is not None:
+            return np.sqrt(data.covariance.diagonal())
+        return None if data.sigma is None else data.sigma.ravel()
+
+    @cached_property
+    def bars(self) -> Any:
+        """The error bars' lengths below and above, or None."""
+        if self.is_counts:
+            return count_bars(self.y)
+        return None if self.sigma is None else np.broadcast_to(self.sigma, (2, len(self.y)))
+
+    @cached_property
+    def residuals(self) -> tuple[Any, str]:
+        """In errors where there are any, so that their squares add up to χ². And their name."""
+        data, gaps, sigma = self.data, self.y - self.fitted, self.sigma
+        if self.is_counts:
+            return deviance_residuals(self.y, self.fitted), "residual / σ"
+        if data.covariance is not None:
+            from scipy.linalg import solve_triangular
+
+            factor = np.linalg.cholesky(data.covariance)
+            whitened = solve_triangular(factor, gaps, lower=True, check_finite=False)
+            return whitened, "decorrelated\nresidual / σ"
+        if data.sigma_x is not None:
+            return self._distances(), "distance / σ"
+        if hasattr(self.objective, "noise"):
+            sigma = self.flat(self.objective.noise(self.predict(), data.sigma, self.values))
+        return (gaps, "residual") if sigma is None else (gaps / sigma, "residual / σ")
+
+    def _distances(self) -> Floats:
+        """From the curve's tangent at each point's true x."""
+        data, true_x = self.data, self.detail("true_x")
+        ends = data.x.min(), data.x.max()
+        at = np.clip(data.x if true_x is None else true_x.reshape(data.shape), *ends)
+        step = 1e-3 * data.sigma_x + 1e-9 * np.ptp(data.x)
+        left, right = np.clip(at - step, *ends), np.clip(at + step, *ends)
+        slope = np.nan_to_num((self.predict(right) - self.predict(left)) / (right - left))
+        tilt, rho = slope * data.sigma_x, 0.0 if data.rho is None else data.rho
+        gaps = data.y - self.predict(at) - slope * (data.x - at)
+        return np.ravel(gaps / np.sqrt(data.sigma**2 + tilt * (tilt - 2 * rho * data.sigma)))
+
+    @cached_property
+    def outliers(self) -> tuple[Any, str]:
+        """Which points the fit has set aside, and what to call them."""
+        if (chances := self.detail("outlier_probability")) is not None:
+            return chances > 0.5, "likely outlier"
+        if (weights := self.detail("weights")) is not None:
+            return weights < 0.5, "weight below ½"
+        return np.zeros(len(self.data), bool), ""
+
+
+def datasets_of(result: pf.Result) -> list[Dataset]:
+    """Those that have data: none for a bare function, or for a result that is only numbers."""
+    try:
+        members = result.datasets
+    except pf.InputError:
+        return []
+    members = [(own, values) for own, values in members if hasattr(own, "model")]
+    labels = list(result.chi2_by_dataset)
+    if len(labels) > len(members):
+        labels = [label for label in labels if _has_model(result, label)]
+    pairs = zip(labels, members, strict=True)
+    return [
+        Dataset(result, label, *member) for label, member in pairs if hasattr(member[0], "data")
+    ]
+
+
+def _has_model(result: pf.Result, label: str) -> bool:
+    try:
+        result.predict(dataset=label or None)
+    except pf.InputError:
+        return False
+    return True
+
+
+def count_bars(counts: Floats) -> Floats:
+    """Garwood's central 68% interval, which unlike √n also holds for few counts or none."""
+    if len(counts) > 10_000:  # too many to get bars, and the exact ones are slow
+        return np.broadcast_to(np.sqrt(counts), (2, len(counts)))
+    low = np.where(counts > 0, special.gammaincinv(counts, _TAIL), 0)
+    return np.array([counts - low, special.gammaincinv(counts + 1, 1 - _TAIL) - counts])
+
+
+def deviance_residuals(counts: Floats, expected: Floats) -> Floats:
+    return np.sign(counts - expected) * np.sqrt(2 * np.abs(special.kl_div(counts, expected)))

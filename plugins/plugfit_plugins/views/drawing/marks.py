@@ -1,0 +1,102 @@
+"""Points and maps of any size, and the scales that suit them."""
+
+from typing import Any
+
+import numpy as np
+
+from plugfit.kernels import Floats
+
+_MOST_BARS = 1000
+_MOST_MARKERS = 20_000
+_CELLS = (360, 200)
+
+
+def suits_log(values: Floats) -> bool:
+    """Whether a linear axis would crowd these values at one end, and a logarithmic one less so."""
+    low, high = values.min(), values.max()
+    if not 0 < 100 * low <= high:
+        return False
+    middle = np.median(values[:: len(values) // 10_000 + 1])
+    linear, logarithmic = (middle - low) / (high - low), np.log(middle / low) / np.log(high / low)
+    return bool(linear < 0.02 or 0.5 - linear > abs(logarithmic - 0.5) + 0.25)
+
+
+def spaced(low: float, high: float, count: int, is_log: bool) -> Floats:
+    return (np.geomspace if is_log else np.linspace)(low, high, count)
+
+
+def points(
+    ax: Any, x: Floats, y: Floats, color: Any, label: str = "", yerr: Any = None, xerr: Any = None
+) -> None:
+    """Markers, with error bars while those can be told apart; for very many, their density."""
+    count = len(x)
+    if count > _MOST_MARKERS:
+        _density(ax, x, y, color)
+        ax.plot([], [], "s", color=color, alpha=0.5, markeredgewidth=0, label=label)
+        return
+    crowding = max(count / 60, 1)
+    if count <= _MOST_BARS and not (yerr is None and xerr is None):
+        faint = max(0.75 / crowding**0.5, 0.2)
+        ax.errorbar(x, y, yerr, xerr, "none", ecolor=color, elinewidth=0.8, alpha=faint, zorder=1.8)
+    ax.plot(
+        x,
+        y,
+        "o",
+        color=color,
+        markersize=max(4 / crowding**0.25, 1.5),
+        markeredgewidth=0,
+        alpha=max(0.9 / crowding**0.15, 0.35),
+        label=label,
+        rasterized=count > 5000,
+    )
+
+
+def _density(ax: Any, x: Floats, y: Floats, color: Any) -> None:
+    """Count the points in small cells. Unlike thinning them, this loses no outlier."""
+    from matplotlib.colors import ListedColormap, LogNorm, to_rgba
+
+    scales = ax.xaxis.get_transform(), ax.yaxis.get_transform()
+    shown = np.isfinite(x) & np.isfinite(y)
+    for values, scale in (x, ax.get_xscale()), (y, ax.get_yscale()):
+        shown &= (values > 0) | (scale != "log")
+    if not shown.any():
+        return
+    edges, cell = [], 0
+    for values, scale, count in zip((x, y), scales, _CELLS, strict=True):
+        places = scale.transform(values[shown])
+        low, width = places.min(), np.ptp(places) or abs(places[0]) or 1.0
+        edges.append(scale.inverted().transform(np.linspace(low, low + width, count + 1)))
+        cell = cell * count + np.minimum(((places - low) * (count / width)).astype(int), count - 1)
+    counts = np.bincount(cell, minlength=np.prod(_CELLS)).reshape(_CELLS).T
+    shades = ListedColormap([to_rgba(color, alpha) for alpha in np.linspace(0.3, 0.75, 32)])
+    mesh = ax.pcolormesh(
+        *edges, np.ma.masked_equal(counts, 0), cmap=shades, norm=LogNorm(), rasterized=True
+    )
+    column, row = (index[::13] for index in np.nonzero(counts.T))
+    ax.plot(edges[0][column], edges[1][row], " ")  # a legend avoids lines, even unseen ones
+    mesh.sticky_edges.x.clear()
+    mesh.sticky_edges.y.clear()
+
+
+def cells(ax: Any, across: Floats, up: Floats, values: Any, **style: Any) -> Any:
+    """A map of values[row, column], centred on these coordinates."""
+    if all(len(c) > 1 and np.ptp(np.diff(c)) <= 1e-3 * abs(c[1] - c[0]) for c in (across, up)):
+        extent = [end for c in (across, up) for end in _edges(c)[[0, -1]]]
+        style |= {"origin": "lower", "aspect": "auto", "interpolation": "none"}
+        return ax.imshow(values, extent=extent, **style)
+    return ax.pcolormesh(_edges(across), _edges(up), values, rasterized=True, **style)
+
+
+def _edges(centres: Floats) -> Floats:
+    if len(centres) == 1:
+        return centres + np.array([-0.5, 0.5])
+    middles = (centres[1:] + centres[:-1]) / 2
+    return np.r_[2 * centres[0] - middles[0], middles, 2 * centres[-1] - middles[-1]]
+
+
+def beyond(ax: Any, x: Floats, is_above: Any, color: Any) -> None:
+    """Arrowheads at the frame, for points that would stretch the axis too far."""
+    for side, height, marker in (is_above, 0.96, "^"), (~is_above, 0.04, "v"):
+        if side.any():
+            heights, along = np.full(side.sum(), height), ax.get_xaxis_transform()
+            ax.plot(x[side], heights, marker, color=color, markersize=4, transform=along)

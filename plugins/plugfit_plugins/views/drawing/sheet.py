@@ -1,0 +1,240 @@
+"""The options that plots share: where to draw, and what to write there."""
+
+from __future__ import annotations
+
+import math
+import numbers
+import textwrap
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Self
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+
+from ...kit import options
+
+ALARM = "#d1342f"
+AS_TEXT = {"parse_math": False, "usetex": False}
+MOST_PANELS = 12
+_LETTERS_PER_INCH = 14
+_MOST_FLAGS = 3
+
+
+def text() -> Any:
+    return options.checked(None, lambda value: isinstance(value, str), "text")
+
+
+def choice(default: Any, *choices: Any) -> Any:
+    return options.checked(default, lambda value: value in choices, " or ".join(map(repr, choices)))
+
+
+def is_level(value: Any) -> bool:
+    return isinstance(value, numbers.Real) and 0 < float(value) < 1
+
+
+def levels(default: Any) -> Any:
+    return options.checked(
+        default,
+        lambda value: np.ndim(value) == 1 and len(value) > 0 and all(map(is_level, value)),
+        "a list of probabilities, such as [0.68, 0.95]",
+    )
+
+
+def percent(level: float) -> str:
+    return f"{100 * level:.{max(0, math.ceil(-math.log10(1 - level) - 1.5))}f}%"
+
+
+def entry(name: str) -> str:
+    """A legend's label that reads as written: a bare $ starts maths, and a first _ hides it."""
+    return "\u200b" * name.startswith("_") + name.replace("$", r"\$")
+
+
+def ink() -> Any:
+    """The colour of text in the user's style."""
+    import matplotlib
+
+    return matplotlib.rcParams["text.color"]
+
+
+def legend(ax: Any, **style: Any) -> None:
+    handles, labels = ax.get_legend_handles_labels()
+    if unique := dict(zip(labels, handles, strict=True)):
+        style = {"fontsize": "small", "edgecolor": "none", "ncols": len(unique) // 9 + 1, **style}
+        box = ax.legend(unique.values(), unique, **style)
+        for words in box.get_texts():
+            words.set(parse_math=True, usetex=False)
+
+
+def tiling(count: int) -> tuple[int, int]:
+    """Rows and columns for this many panels."""
+    columns = 2 if count == 4 else min(count, 3)
+    return math.ceil(count / columns), columns
+
+
+def chosen(option: str, asked: Any, known: Collection[str]) -> list[str]:
+    """One name or several, checked."""
+    names = list(asked) if isinstance(asked, list | tuple) else [asked]
+    for name in names or [None]:
+        if not isinstance(name, str) or name not in known:
+            raise pf.InputError(f"{option} has the unknown {name!r}. {pf.suggest(name, known)}")
+    return names
+
+
+def _is_size(value: Any) -> bool:
+    return np.shape(value) == (2,) and all(
+        isinstance(side, numbers.Real) and 0 < float(side) < 1000 for side in value
+    )
+
+
+@attrs.frozen(kw_only=True)
+class Sheet:
+    """Options:
+    ax: where to draw: an Axes for each panel, or one Axes, whose place is then divided.
+    size: of a new figure, in inches.
+    pyplot: let pyplot manage a new figure, so that `plt.show()` shows it.
+    math: read the labels given here as mathtext. Other names always stay text.
+    """
+
+    ax: Any = None
+    size: Sequence[float] | None = options.checked(None, _is_size, "(width, height) in inches")
+    pyplot: bool = options.switch(True)
+    title: str | None = text()
+    math: bool = options.switch(False)
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        known = attrs.fields_dict(cls)
+        for name in given.keys() - known.keys():
+            raise pf.InputError(f"This plot has no option {name!r}. {pf.suggest(name, known)}")
+        if given.get("ax") is not None and given.get("size") is not None:
+            raise pf.InputError("size is for a new figure. Leave it out, or leave out ax.")
+        return cls(**given)
+
+    @property
+    def axes(self) -> list[Any]:
+        """Those that the user gave."""
+        from matplotlib.axes import Axes
+
+        found = [] if self.ax is None else list(np.ravel(np.array(self.ax, object)))
+        if self.ax is not None and not (found and all(isinstance(ax, Axes) for ax in found)):
+            raise pf.InputError(f"ax must be a matplotlib Axes or a list of them, not {self.ax!r}.")
+        return found
+
+    def panels(self, used: Any, size: tuple[float, float], heights: Any = None) -> Any:
+        """A grid of Axes where `used` is true, and of None elsewhere."""
+        used, given = np.array(used, bool, ndmin=2), self.axes
+        grid = np.full(used.shape, None, object)
+        if len(given) == used.sum():
+            grid[used] = given
+        elif len(given) == used.size:
+            grid[used] = np.array(given, object)[used.ravel()]
+            for place in np.flatnonzero(~used):
+                given[place].set_axis_off()
+        elif len(given) > 1 or (given and given[0].get_subplotspec() is None):
+            raise pf.InputError(
+                f"This plot has {used.sum()} panels, but ax holds {len(given)}. Give an Axes for "
+                "each, or one subplot to divide."
+            )
+        else:
+            if given:
+                figure, divide = given[0].figure, given[0].get_subplotspec().subgridspec
+                given[0].set_axis_off()
+            else:
+                figure = self._figure(self.size if self.size is not None else size)
+                divide = figure.add_gridspec
+            cells = divide(*used.shape, height_ratios=heights)
+            for row, column in np.argwhere(used).tolist():
+                grid[row, column] = figure.add_subplot(cells[row, column])
+        return grid
+
+    def _figure(self, size: Any) -> Any:
+        if not self.pyplot:
+            from matplotlib.figure import Figure
+
+            return Figure(tuple(size), layout="constrained")
+        import matplotlib.pyplot as plt
+
+        from .notebook import ShownOnce
+
+        return plt.figure(figsize=tuple(size), layout="constrained", FigureClass=ShownOnce)
+
+    def write(self, setter: Any, given: str | None, default: str = "", **style: Any) -> None:
+        """Set a label to what the user gave, or else to the default."""
+        if given is not None or default:
+            is_math = self.math and given is not None
+            setter(default if given is None else given, **style, **({} if is_math else AS_TEXT))
+
+    def finish(
+        self,
+        grid: Any,
+        subject: str = "Fit",
+        flags: Sequence[str] = (),
+        notes: Sequence[str] = (),
+        is_single: bool = False,
+    ) -> Any:
+        """Add the title, the flags and the notes, and give the figure."""
+        axes = [ax for ax in grid.flat if ax is not None]
+        first, is_own = axes[0], self.ax is None
+        figure = first.figure.figure  # the whole one, also from a subfigure
+        if is_own and len(axes) > 1 and not is_single:
+            self.write(figure.suptitle, self.title)
+        elif self.title is not None:
+            below = first.get_title()
+            self.write(first.set_title, "\n".join(filter(None, [self.title, below])))
+        doubts = [f"{subject} NOT ok: {flag}" for flag in flags[:1]] + [*flags[1:_MOST_FLAGS]]
+        if len(flags) > _MOST_FLAGS:
+            doubts.append(f"The report has {len(flags) - _MOST_FLAGS} more.")
+        style = {"color": ALARM if flags else ink(), "fontsize": "small", **AS_TEXT}
+        if is_own and (doubts or notes):
+            width = int(_LETTERS_PER_INCH * figure.get_figwidth())
+            lines = (textwrap.fill(line, width, max_lines=4) for line in [*doubts, *notes])
+            figure.supxlabel("\n".join(lines), x=0.01, ha="left", **style)
+        elif flags or notes:
+            lines = (textwrap.fill(n, 45) for n in [f"{subject} NOT ok"] * bool(flags) + [*notes])
+            above = {"xycoords": first.title, "ha": "center", "va": "bottom"}
+            first.annotate("\n".join(lines), (0.5, 1), annotation_clip=False, **above, **style)
+        return figure
+
+
+@attrs.frozen(kw_only=True)
+class Labelled(Sheet):
+    xlabel: str | None = text()
+    ylabel: str | None = text()
+
+    def label_axes(self, ax: Any, x: str, y: str) -> None:
+        """The defaults do not replace what the user's own Axes already says."""
+        self.write(ax.set_xlabel, self.xlabel, "" if ax.get_xlabel() else x)
+        self.write(ax.set_ylabel, self.ylabel, "" if ax.get_ylabel() else y)
+
+
+@attrs.frozen(kw_only=True)
+class ByParameter(Sheet):
+    """Options:
+    names: the parameters to show.
+    labels: what to call them, by name.
+    """
+
+    names: Any = None
+    labels: Mapping[str, str] = options.checked(
+        {},
+        lambda value: (
+            isinstance(value, Mapping) and all(isinstance(v, str) for v in value.values())
+        ),
+        "a dict of text by parameter",
+    )
+
+    def shown(
+        self, free: Sequence[str], known: Collection[str], most: int
+    ) -> tuple[list[str], list[str]]:
+        """The names to draw, and a note if some are left out."""
+        if self.labels:
+            chosen("labels", list(self.labels), known)
+        if self.names is not None:
+            return chosen("names", self.names, known), []
+        note = f"The first {most} of {len(free)} parameters. Choose others with names=."
+        return list(free[:most]), [note] * (len(free) > most)
+
+    def name(self, setter: Any, name: str, **style: Any) -> None:
+        self.write(setter, self.labels.get(name), name, **style)

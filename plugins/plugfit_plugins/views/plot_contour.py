@@ -1,0 +1,67 @@
+"""The joint regions of two parameters."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+from plugfit.kernels import Floats
+
+from ..kit import options
+from .contour import Contour
+from .drawing.sheet import Labelled, ink, legend, levels, percent
+
+
+@attrs.frozen(kw_only=True)
+class ContourSheet(Labelled):
+    levels: Sequence[float] | None = levels(None)
+    ellipse: bool = options.switch(False)
+
+
+@attrs.frozen
+class PlotContour:
+    """What `Contour.plot` calls."""
+
+    def __call__(self, contour: Contour, **given: Any) -> Any:
+        from matplotlib.colors import to_rgba
+
+        sheet, result = ContourSheet.of(given), contour.result
+        asked = {contour.level} if sheet.levels is None else set(sheet.levels)
+        regions = [
+            contour
+            if level == contour.level
+            else result.contour(*contour.names, level, len(contour.x) - 1)
+            for level in sorted(asked, reverse=True)
+        ]
+        places = [result.place(name) for name in contour.names]
+        grid = sheet.panels(True, (5, 4.2))
+        ax = grid.item()
+        for region, alpha in zip(regions, np.linspace(0, 0.45, len(regions) + 1)[1:], strict=True):
+            style = {"facecolor": to_rgba("C0", alpha), "edgecolor": "C0"}
+            ax.fill(region.x, region.y, **style, label=f"{percent(region.level)} region")
+        for region in regions if sheet.ellipse else ():
+            ellipse = _ellipse(result, places, region.level)
+            ax.plot(*ellipse, "--", color="C1", linewidth=1, label="from the covariance")
+        ax.plot(*result.x[places], "+", color=ink(), markersize=9, label="best fit")
+        ax.locator_params(nbins=6)
+        sheet.label_axes(ax, *contour.names)
+        legend(ax)
+        flags = list(dict.fromkeys(flag for region in regions for flag in region.flags))
+        return sheet.finish(grid, "Contour" if flags else "Fit", flags or result.flags)
+
+
+def _ellipse(result: pf.Result, places: list[int], level: float) -> Floats:
+    errors = np.sqrt(result.covariance.diagonal()[places])
+    lag = np.arccos(np.clip(result.correlation[*places], -1, 1))
+    radius = np.sqrt(result.rise(level, 2) / result.rise(0.6827))
+    one = result.interval(result.names[places[0]])
+    radius *= (one.high - one.value) / one.error  # Student's t, if the scatter was estimated
+    angles = np.linspace(0, 2 * np.pi, 200)
+    return result.x[places, None] + radius * errors[:, None] * np.cos([angles, angles + lag])
+
+
+@pf.hookimpl
+def plugfit_views() -> dict[str, type]:
+    return {"plot-contour": PlotContour}

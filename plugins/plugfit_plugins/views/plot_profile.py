@@ -1,0 +1,58 @@
+"""A parameter's profiled cost, with its interval."""
+
+import math
+from typing import Any
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+
+from ..kit import options
+from .drawing.sheet import Labelled, ink, legend, percent
+from .profile import Profile
+
+
+@attrs.frozen(kw_only=True)
+class ProfileSheet(Labelled):
+    points: int = options.whole(61, least=5)
+    parabola: bool = options.switch(True)
+
+
+@attrs.frozen
+class PlotProfile:
+    """What `Profile.plot` calls."""
+
+    def __call__(self, profile: Profile, **given: Any) -> Any:
+        sheet, result = ProfileSheet.of(given), profile.result
+        values, rises = profile.curve(sheet.points)
+        unit = result.rise(0.6827)
+        height, error = result.rise(profile.level) / unit, result.interval(profile.name).error
+        grid = sheet.panels(True, (5.2, 3.8))
+        ax = grid.item()
+        ax.plot(values, rises, color="C0", label="profile")
+        if sheet.parabola and 0 < error < math.inf:
+            parabola = ((values - profile.value) / error) ** 2
+            ax.plot(
+                values, parabola, "--", color="C1", linewidth=1, label="from the standard error"
+            )
+        ends = np.clip([profile.low, profile.high], values[0], values[-1])
+        label = f"{percent(profile.level)} interval"
+        ax.axvspan(*ends, color="C0", alpha=0.15, linewidth=0, label=label)
+        ax.axhline(height, color=ink(), linestyle=":", linewidth=0.8)
+        for end in ends[np.array(profile.at_bound)]:
+            ax.axvline(end, color=ink(), linewidth=1.2, label="bound")
+        ax.set_ylim(1.1 * rises[np.isfinite(rises)].min(initial=0) - 0.05 * height, 3 * height)
+        ax.locator_params(axis="x", nbins=6)
+        cost = "Δ(−2 ln L)" if result.chi2 is None else "Δχ²"
+        is_plain = math.isclose(unit, 1, rel_tol=1e-3) and not result.scatter_is_estimated
+        sheet.label_axes(ax, profile.name, cost if is_plain else "rise in cost (1 at one error)")
+        legend(ax)
+        return sheet.finish(
+            grid, "Profile" if profile.flags else "Fit", profile.flags or result.flags
+        )
+
+
+@pf.hookimpl
+def plugfit_views() -> dict[str, type]:
+    return {"plot-profile": PlotProfile}
