@@ -28,6 +28,8 @@ class Progress:
 class Ledger:
     spent = 0
     best_cost = math.inf
+    workers: int | None = 1  # within a batch or a worker, a fit must not send out work itself
+    rng: Any = None
     constraint: Callable[[Floats], Floats] | None = None
     halted: str | None = None  # "budget" or "callback"
 

@@ -1,5 +1,6 @@
 """What an optimizer sees: a flat vector of free parameters, and a cost with its derivatives."""
 
+import functools
 import math
 from collections.abc import Callable
 from functools import cached_property
@@ -14,7 +15,9 @@ from .engine.memory import borrow, give_back
 from .engine.portal import run_tape
 from .engine.steps import Natural
 from .errors import InputError
+from .farming import shared_costs, shared_starts
 from .ledger import Ledger
+from .parallel import wants_processes
 from .probes import bare_unit, confirm
 from .strategy import run
 from .verdict import Verdicts, judge
@@ -248,20 +251,22 @@ class Problem:
             self.costs(points[: int(left)])  # spend the rest, for the best point's sake
             raise ledger.halt("budget")
         sets = self._sets if self._is_single else self._sets_of(rows, count)
+        evaluate: Any = self._evaluator.costs
+        if not self.compiled and count > 3 and wants_processes(ledger.workers):
+            evaluate = functools.partial(shared_costs, self._cost, ledger.workers)
         if self.is_bounded or not self.compiled:
             costs = np.empty(count)
             if outside := _mark_outside(points, self._table, costs):
-                ledger.spent = int(
-                    min(ledger.spent + outside, ledger.budget)
-                )  # or a loop might not end
+                # These count too, or a loop outside the bounds might never end.
+                ledger.spent = int(min(ledger.spent + outside, ledger.budget))
                 inside = costs == 0
                 points, sets = points[inside], sets if self._is_single else sets[inside]
-                costs[inside] = found = self._spend(self._evaluator.costs, points, sets, 1)
+                costs[inside] = found = self._spend(evaluate, points, sets, 1)
                 self._see(points, found)
                 if not self.remaining:
                     raise ledger.halt("budget")
                 return costs
-        costs = self._spend(self._evaluator.costs, points, sets, 1)
+        costs = self._spend(evaluate, points, sets, 1)
         self._see(points, costs)
         return costs
 
@@ -463,8 +468,10 @@ class Problem:
             return None
         return Problem(cost, Ledger(cost.parameters, math.inf), self.starts)
 
-    def run(self, optimizer: Any, rng: np.random.Generator) -> Floats:
+    def run(self, optimizer: Any, rng: Any) -> Floats:
         """Run another optimizer, or a list of them in turn, from every start. Shape (m, k)."""
+        if not self.compiled and len(self.starts) > 1:
+            return shared_starts(self._cost, self._ledger, optimizer, self.starts, rng)
         return run(self, self._ledger, optimizer, rng)
 
     def note(self, sentence: str) -> None:

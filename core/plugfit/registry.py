@@ -124,7 +124,7 @@ class Registry(Mapping[str, Any]):
             options = dict(spec)
             if not isinstance(spec := options.pop("name", None), str):
                 raise InputError(
-                    f'A {self._noun} given as a dict needs a "name". {suggest("", self)}'
+                    f'The {self._noun} given as a dict needs a "name". {suggest("", self)}'
                 )
         if not isinstance(spec, str | type):
             if not hasattr(spec, self._method):

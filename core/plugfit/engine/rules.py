@@ -114,6 +114,12 @@ def _gamma_density(shape: Any, x: Any) -> Any:
     return np.exp(sp.xlogy(shape - 1, x) - x - sp.gammaln(shape))
 
 
+def _trigamma(a: Any) -> Any:
+    """By reflection below 0, where SciPy would add up one term for each integer on the way."""
+    tail = sp._ufuncs._zeta(2, np.where(a < 0, 1 - a, a))
+    return np.where(a < 0, (np.pi / np.sin(np.pi * a)) ** 2 - tail, tail)
+
+
 def _over(f: Any, a: Any) -> Any:
     """f/a for a Bessel function of order 1, with its limit at 0."""
     return np.where(a == 0, 0.5, f / a)
@@ -177,7 +183,7 @@ PARTIALS: dict[Any, tuple[Rule | None, ...]] = {
     sp.rgamma: (lambda f, a: -f * sp.psi(a),),
     sp.gammaln: (lambda f, a: sp.psi(a),),
     sp.loggamma: (lambda f, a: sp.psi(a),),
-    sp.psi: (lambda f, a: sp._ufuncs._zeta(2, a),),
+    sp.psi: (lambda f, a: _trigamma(a),),
     sp._ufuncs._zeta: (None, lambda f, s, a: -s * sp._ufuncs._zeta(s + 1, a)),
     sp.beta: (
         lambda f, a, b: f * (sp.psi(a) - sp.psi(a + b)),
