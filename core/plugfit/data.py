@@ -24,6 +24,7 @@ from .whitening import as_covariance, whitener
 
 PER_ROW = ("y", "sigma", "sigma_x", "rho")
 _PIECE = 2**16  # rows that one thread copies and checks while they are in its cache
+_PLAIN = (float, int)
 _INPUTS = frozenset((*PER_ROW, "covariance", "support", "edges"))
 
 
@@ -54,6 +55,7 @@ class Data:
     shape: tuple[int, ...]
     omitted = 0
     is_traced = False
+    _layout: tuple[list[Any], tuple[Any, ...]] | None = None
 
     def __init__(
         self,
@@ -115,6 +117,8 @@ class Data:
 
     def layout(self) -> tuple[list[Any], tuple[Any, ...]]:
         """The arrays that a trace takes as inputs, and all else about the data that it can see."""
+        if self._layout:
+            return self._layout
         x, fields = self.x, self.__dict__
         arrays = [x] if type(x) is np.ndarray else list(named_predictors(x).values())
         seen = [self.support, type(x), *(x if type(x) is Columns else ())]
@@ -228,7 +232,7 @@ class Data:
 
     def _with(self, fields: Mapping[str, Any]) -> "Data":
         twin = object.__new__(Data)
-        twin.__dict__.update(self.__dict__, **fields)
+        twin.__dict__.update({**self.__dict__, **fields, "_layout": None})
         return twin
 
     def take(self, rows: Any) -> "Data":
@@ -252,7 +256,7 @@ class Data:
         fields, load = self.__dict__, recorder.load
         twin = object.__new__(Data)
         changed = twin.__dict__
-        changed.update(fields, is_traced=True)
+        changed.update(fields, is_traced=True, _layout=None)
         for name in PER_ROW:
             if name in fields:
                 changed[name] = load(fields[name], batches.get(name))
@@ -266,27 +270,26 @@ class Data:
 
 def _fill_quickly(fields: dict[str, Any], x: Any, y: Any, sigma: Any) -> bool:
     """The common case: sound vectors of doubles, copied into one block."""
-    columns = [x, y, sigma] if type(sigma) is np.ndarray else [x, y]
-    if len(columns) == 2 and not (
-        sigma is None or (isinstance(sigma, float | int) and 0 < sigma < 1e308)
-    ):
+    if type(x) is type(y) is list and x and y and type(x[0]) in _PLAIN and type(y[0]) in _PLAIN:
+        x, y = as_numbers("x", x), as_numbers("y", y)
+    if not (type(x) is type(y) is np.ndarray and x.dtype == y.dtype == float):
         return False
-    for column in columns:
-        if (
-            type(column) is not np.ndarray
-            or column.dtype != float
-            or column.shape != getattr(y, "shape", 0)
-        ):
-            return False
-    if y.ndim != 1 or not len(y):
+    if x.shape != (shape := y.shape) or len(shape) != 1 or shape[0] < 2:
         return False
-    table = _sound_copy(columns)
-    if table is None:
+    if type(sigma) is np.ndarray and sigma.dtype == float and sigma.shape == shape:
+        columns, sigma = [x, y, sigma], "each"
+    elif sigma is None or (isinstance(sigma, _PLAIN) and 0 < sigma < 1e308):
+        columns = [x, y]
+    else:
+        return False
+    if (table := _sound_copy(columns)) is None:
         return False
     table.setflags(write=False)
-    fields["x"], fields["y"], fields["shape"] = table[0], table[1], y.shape
+    arrays = [table[0], table[1]]
     if sigma is not None:
-        fields["sigma"] = table[2] if len(columns) == 3 else repeated(sigma, y.shape)
+        arrays.append(table[2] if sigma == "each" else repeated(sigma, shape))
+        fields["sigma"] = arrays[2]
+    fields.update(x=arrays[0], y=arrays[1], shape=shape, _layout=(arrays, (shape, sigma)))
     return True
 
 

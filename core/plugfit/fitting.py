@@ -6,6 +6,7 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from . import routine
 from .data import Data
 from .errors import FitWarning, InputError, suggest
 from .joint import Joint, Member
@@ -13,7 +14,7 @@ from .model import as_model
 from .objective import FunctionObjective, checked_objective, named_in
 from .options import Options, objective_for
 from .result import Result
-from .settings import as_mapping
+from .settings import as_mapping, start_by_name
 from .solving import fitted
 
 
@@ -36,22 +37,30 @@ def fit(
     Args:
         model: a function `f(x, a, b, ...)`, a formula such as "a*exp(-x/tau)", the name of a
             registered model, or a Model.
-        x, y, sigma, sigma_x, rho, covariance, support, nan_policy: as for `Data`. Stated errors
-            are absolute; without them the scatter is estimated from the residuals.
+        x, y, sigma, sigma_x, rho, covariance, support, nan_policy: as for `Data`; or x is one.
+            Stated errors are absolute; without them the scatter is estimated from the residuals.
         objective: a name, perhaps with options. "chi2" by default, or "xy" with `sigma_x`.
         options: start, bounds, fixed, tied, priors, optimizer and the rest, as for `minimize`.
     """
-    data = Data(
-        x,
-        y,
-        sigma,
-        sigma_x=sigma_x,
-        rho=rho,
-        covariance=covariance,
-        support=support,
-        nan_policy=nan_policy,
-    )
-    return _warned(fitted(objective_for(objective, model, data), options))
+    if type(x) is not Data:
+        data = Data(
+            x,
+            y,
+            sigma,
+            sigma_x=sigma_x,
+            rho=rho,
+            covariance=covariance,
+            support=support,
+            nan_policy=nan_policy,
+        )
+    elif y is sigma is sigma_x is rho is covariance is support is None and nan_policy == "raise":
+        data = x
+    else:
+        raise InputError("x is a plugfit.Data, so y, sigma and the like belong inside it.")
+    if (result := routine.repeated(model, objective, data, options)) is None:
+        result = _warned(fitted(objective_for(objective, model, data), options))
+        routine.keep(model, objective, options, result)
+    return result
 
 
 def fit_joint(
@@ -92,6 +101,8 @@ def fit_joint(
         len(m.names.keys() - shared) for m in members
     ):
         raise InputError("Two parameters get the same <label>_<name>. Rename a data set.")
+    if "start" in options:
+        options["start"] = start_by_name(options["start"], members[0].names, None)
     spread: Any = {
         role: joint.spread(role, as_mapping(role, options[role]))
         for role in ("start", "bounds", "fixed", "tied", "priors")

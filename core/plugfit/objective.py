@@ -18,7 +18,7 @@ from .registry import objectives
 
 _REMEDIES = {
     "y": 'Give only the events, or choose an objective such as "chi2" or "poisson"',
-    "sigma_x": 'Leave it out, or choose objective="xy"',
+    "sigma_x": 'Leave it out, or choose objective="xy" (with outliers, "mixture")',
     "rho": 'Leave it out, or give sigma_x and choose objective="xy"',
     "support": 'Leave it out, or choose objective="unbinned"',
 }
@@ -127,6 +127,11 @@ def _option_names(cls: type) -> tuple[tuple[str, str], ...] | None:
     return tuple((field.alias, field.name) for field in attrs.fields(cls) if field.init)[2:]
 
 
+def option_fields(objective: Any) -> dict[str, Any]:
+    cls: type = type(objective)
+    return {alias: getattr(objective, name) for alias, name in _option_names(cls) or ()}
+
+
 def option_values(objective: Any) -> Any:
     cls: type = type(objective)
     return _option_getter(cls)(objective)
@@ -137,7 +142,7 @@ def _option_getter(cls: type) -> Callable[[Any], Any]:
     return operator.attrgetter("kind", *(name for _, name in _option_names(cls) or ()))
 
 
-def rebuilt(objective: Any, data: Data, model: Any = None) -> Any:
+def rebuilt(objective: Any, data: Any, model: Any = None) -> Any:
     """The same objective, with the same options, for other data or another model."""
     cls: Any = type(objective)
     names = _option_names(cls)
@@ -192,6 +197,9 @@ def named_in(options: Mapping[str, Any]) -> list[str]:
 def checked_objective(objective: Any, options: Mapping[str, Any]) -> Any:
     """The objective, its contract checked, with the model's named constants made parameters."""
     if not isinstance(objective, Addable):
+        if not hasattr(model := getattr(objective, "model", objective), "parameters"):
+            if model is not objective:  # built by hand, from a function, a formula or a name
+                objective = rebuilt(objective, objective.data, as_model(model, objective.data.x))
         missing = [member for member in ("parameters", "kind") if not hasattr(objective, member)]
         if missing:
             raise PluginError(

@@ -36,6 +36,7 @@ class Part:
     """
 
     failure: BaseException | None = None
+    precedent: Any = None  # if an earlier fit's trace was reused
 
     def __init__(
         self,
@@ -100,9 +101,11 @@ class Part:
         self, objective: Any, function: Function, squared: bool, weights: Any
     ) -> engine.Compiled:
         precedent = None
-        if not self.batches and self.names is None:
+        if not self.batches and self.places is None:
             precedent = Precedent(objective, self.parameters, function)
             if precedent.evaluator is not None:
+                if function is terms_of:
+                    self.precedent = precedent.found
                 return precedent.evaluator
         recorder, k = Recorder(), len(self.parameters.names)
         values = self.values(recorder.parameters(k), recorder)
@@ -141,6 +144,11 @@ class Part:
         )
         error.__cause__ = self.failure
         return error
+
+    def agrees(self, point: Floats, cost: float) -> bool:
+        """Whether a plain call gives this cost, beyond any doubt."""
+        gap, size = self.disagreement(point, cost)
+        return gap <= 1e-9 * size
 
     def disagreement(self, point: Floats, cost: float | None = None) -> tuple[float, float]:
         """How far the tape's cost is from a plain call's, and the size of that cost."""

@@ -31,6 +31,7 @@ class Model(Protocol):
         bounds: (low, high) by name, where the model means nothing outside them.
         derived(**values): named quantities to report, such as a peak's area.
         guess_many(data, ys): the same for each row of ys at once, for `fit_many`.
+        given(values): the model to ask for those guesses when some values are known.
         anchored(x): the model to use for data at this x, such as one with a nearer origin.
         identity: a hashable that is equal only for models that compute the same thing, so that
             repeated fits can share one trace.
@@ -53,6 +54,9 @@ class Objective(Protocol):
     Optional:
         simulate(values, rng): new data drawn from the model, as a `Data` or just its y.
         defaults, guess(), bounds: as for a model.
+        adjusted(guesses, known): the model's guesses, made to suit this objective.
+        relative, largest(values): parameters of which only the ratios matter, and the one of them
+            to hold if nothing else sets their size.
         normalization(values): the constant that makes the cost the full -2 ln L.
         unknown_scatter: True if the residuals share one unknown standard deviation.
         penalty(values): a part of the cost that belongs to no row.
@@ -91,6 +95,7 @@ class Optimizer(Protocol):
 
     Optional:
         needs: any of "residuals", "linear" and "bounds" (finite ones). The core refuses the rest.
+        routine(problem): for the optimizers that `auto` picks; see `plugfit.routine`.
         minimize_many(problem, rng): solve from every row of `problem.starts` in lockstep.
     """
 

@@ -19,7 +19,7 @@ from .objective import option_values
 from .parameters import Parameters
 
 _IMMUTABLE = (int, float, complex, str, bool, type(None), np.float64, np.ufunc, type(np.sum))
-_PURE_MODULES = ("numpy", "scipy.special", "math")
+_PURE_MODULES = ("numpy", "scipy.special", "scipy.constants", "math")
 _IMPURE_NAMES = {"random", "globals", "eval", "exec", "getattr", "hasattr", "vars", "next"}
 _IMPURE_NAMES |= {"__import__", "input", "open", "load", "loadtxt", "genfromtxt", "fromfile"}
 _IMPORT = opcode.opmap["IMPORT_NAME"]
@@ -34,6 +34,7 @@ class _Memo:
         self.lookups: list[tuple[dict[str, Any], str, Any]] = []
         self.members: list[tuple[Any, str, Any]] = []
         self.tapes: dict[Any, tuple[Compiled, list[int]]] = {}
+        self.routines: list[Any] = []
 
     def watch(self, function: Any, seen: set[Any], is_root: bool = False) -> None:
         seen.add(function)
@@ -76,6 +77,12 @@ _by_function: weakref.WeakKeyDictionary[Any, _Memo] = weakref.WeakKeyDictionary(
 _declared_pure = _Memo()
 
 
+def memo_of(function: Any) -> _Memo | None:
+    """What is known of a function that has been read and has not changed since."""
+    memo = _by_function.get(function)
+    return memo if memo is not None and memo.uses and memo.is_pure and memo.is_current() else None
+
+
 def _memo_for(model: Any) -> tuple[_Memo | None, Any]:
     if type(model) is not FunctionModel:
         return (_declared_pure, model.identity) if hasattr(model, "identity") else (None, None)
@@ -99,12 +106,16 @@ def _memo_for(model: Any) -> tuple[_Memo | None, Any]:
 class Precedent:
     """Looks up, and stores, the tape for one objective and layout of parameters."""
 
-    __slots__ = ("_arrays", "_key", "_memo", "evaluator")
+    __slots__ = ("_arrays", "_key", "_memo", "evaluator", "found")
 
     def __init__(self, objective: Any, parameters: Parameters, function: Any) -> None:
         self.evaluator: Compiled | None = None
+        self.found: tuple[Compiled, list[int]] | None = None  # a tape, and its inputs' places
         self._memo: _Memo | None = None
-        if parameters.tied or not type(objective).__dict__.get("is_pure"):
+        ties = [(name, tie.source) for name, tie in parameters.tied.items()]
+        if not all(type(source) is str for _, source in ties):
+            return
+        if not type(objective).__dict__.get("is_pure"):
             return
         memo, identity = _memo_for(objective.model)
         if memo is None:
@@ -113,16 +124,16 @@ class Precedent:
         roles = (
             parameters.names
             if parameters.is_plain
-            else (parameters.names, *parameters.fixed.items())
+            else (parameters.names, *parameters.fixed.items(), *ties)
         )
         self._key = (type(objective), function, option_values(objective), identity, layout, roles)
         try:
-            found = memo.tapes.get(self._key)
+            self.found = found = memo.tapes.get(self._key)
         except TypeError:  # an option that is a list or an array
             return
         self._memo = memo
         if found is not None:
-            self.evaluator = found[0].rebound([self._arrays[place] for place in found[1]])
+            self.evaluator = found[0].rebound(self._arrays, found[1])
 
     def keep(self, recorder: Recorder, evaluator: Compiled) -> None:
         if self._memo is None or recorder.has_looked or type(evaluator) is not Compiled:
@@ -132,4 +143,7 @@ class Precedent:
         if -1 not in order:
             if len(self._memo.tapes) >= _MOST_KEPT:
                 self._memo.tapes.clear()
-            self._memo.tapes[self._key] = (evaluator.rebound([np.zeros(0)] * len(order)), order)
+            self._memo.tapes[self._key] = (
+                evaluator.rebound([np.zeros(0)], [0] * len(order)),
+                order,
+            )

@@ -3,23 +3,13 @@
 import importlib
 import sys
 
-GROUPS = [
-    "single",
-    "batches",
-    "likelihoods",
-    "uncertainty",
-    "coverage",
-    "sampling",
-    "local",
-    "search",
-    "models",
-    "files",
-]
+TIMINGS = "single breadth batches likelihoods uncertainty sampling local files".split()
+STUDIES = "search models coverage audit".split()  # success rates; these take minutes each
 
-for wanted in sys.argv[1:] or GROUPS:
+for wanted in sys.argv[1:] or TIMINGS:
     group, _, name = wanted.partition(".")
-    if group not in GROUPS:
-        sys.exit(f"There is no group {group!r}. The groups are {', '.join(GROUPS)}.")
+    if group not in TIMINGS + STUDIES:
+        sys.exit(f"There is no group {group!r}. The groups are {', '.join(TIMINGS + STUDIES)}.")
     for benchmark in importlib.import_module(f"{__package__}.{group}").BENCHMARKS:
         if name in ("", benchmark.__name__):
             benchmark()

@@ -45,7 +45,9 @@ class Outputs:
         for key, path in self._paths.items():
             with at(f"output.{key}"):
                 if key == "plot":
-                    result.plot(**labels).savefig(path)
+                    result.plot(pyplot=False, **labels).savefig(path)
+                elif _METHODS[key] == "html":
+                    result.html(path, **labels)
                 else:
                     getattr(result, _METHODS[key])(path)
 

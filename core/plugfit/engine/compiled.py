@@ -80,13 +80,13 @@ class Compiled(Evaluator):
             links += address_of(array), 8 * arrays[index].size if index in batches else 0
         self._links = np.array(links + sizes)
 
-    def rebound(self, inputs: list[Floats]) -> "Compiled":
-        """The same tapes on other C-contiguous arrays of the same sizes, for one data set."""
+    def rebound(self, arrays: list[Floats], order: list[int]) -> "Compiled":
+        """The same tapes on other C-contiguous arrays of the same sizes: input i is order[i]."""
         twin = object.__new__(Compiled)
-        twin.__dict__.update(self.__dict__)
-        twin._held, twin._links = inputs, self._links.copy()
-        for place, array in enumerate(inputs):
-            twin._links[2 * place] = address_of(array if array.ndim == 1 else array.ravel())
+        twin.__dict__ = self.__dict__.copy()
+        twin._held, twin._links = arrays, self._links.copy()
+        for link, place in enumerate(order):
+            twin._links[2 * link] = address_of(arrays[place].ravel())
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -126,7 +126,7 @@ class Compiled(Evaluator):
 
     def _run_large(self, name: str, point: Floats, data_set: int, out: Floats) -> None:
         """One point, with its rows shared among the threads."""
-        links, inputs = self._links.copy(), 2 * len(self._held)
+        links, inputs = self._links.copy(), 2 * len(self.program.inputs)
         links[0:inputs:2] += data_set * links[1:inputs:2]
         chunks, k = np.arange(-(-self._size // _CHUNK)), self._k
         share = min(-(-len(chunks) // (2 * threads.cores())), 64)

@@ -85,7 +85,7 @@ def _search(
             went, factor = 1, _FACTOR**2
         elif misfit < 0.05 and not (went < 0 and rise > 0.25 * last_rise):  # as noise can, by luck
             # The third point improves the slope to that of a cubic.
-            cubic = (rises[2] - c * (slope + 0.5 * c * curvature)) / (c * (c - a) * (c - b))
+            cubic = (rises[2] - c * (slope + 0.5 * c * curvature)) / c / (c - a) / (c - b)
             slope += a * b * cubic
             best = Axis(step, rise, slope, curvature)
             is_straight = abs(slope) > 30 * step * abs(curvature)

@@ -36,7 +36,7 @@ def _options_of(objective: Any) -> dict[str, Any]:
 
 def _seed_used(result: Result) -> Any:
     """Without a stated seed, the entropy that NumPy drew repeats the run just as well."""
-    seed = result._ledger.rng._seed
+    seed = getattr(result._ledger.rng, "_seed", None)
     return (
         getattr(seed.bit_generator.seed_seq, "entropy", None)
         if isinstance(seed, np.random.Generator)

@@ -7,6 +7,8 @@ column-scaled parameters (Moré 1978), or else shortened along its own direction
 
 import functools
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +37,7 @@ from plugfit.kernels import (
 
 from .bounded_step import bounded_step
 
+Routine = Callable[[Any, Floats], tuple[Floats, int]]  # (tape, start) -> best, evaluations or 0
 TRUST_REGION, LINE_SEARCH, LINEAR = range(3)
 TOLERANCE = 1e-7  # errors; `converged` needs 0.01
 _PYTHON_TOLERANCE = 1e-5  # finite differences cannot resolve less
@@ -89,7 +92,7 @@ def descend(
         tolerance *= min(max(problem.points / 200, 1), 100) * _PYTHON_TOLERANCE / TOLERANCE
     course = rule, tolerance, steps or 300 * (k + 1), problem.unit_rule
     settings = _settings(*course, problem.linear)
-    state, queue = np.zeros((count, k + 5, max(k + 1, 11))), np.empty((2, count), np.int64)
+    state, queue = _workspace(count, k)
     trials, ceilings, best = problem.starts.copy(), np.empty(count), np.empty((count, k))
     left, models = -1, _NO_MODELS
     while left:
@@ -125,6 +128,27 @@ def descend(
         if spent:
             problem.settle(spent, best, state[:, k, k])
     return best
+
+
+def routine(problem: pf.Problem, rule: int, tolerance: float, steps: int | None = None) -> Routine:
+    """`descend` for one start, set up once for any compiled fit of the same form."""
+    k, limits, precision = len(problem.names), problem.limits, problem.precision
+    settings = _settings(rule, tolerance, steps or 300 * (k + 1), problem.unit_rule, problem.linear)
+
+    def solve(loan: Any, start: Floats) -> tuple[Floats, int]:
+        ((address, code, links, constants), allowed), best = loan, np.empty((1, k))
+        state, queue = _workspace(1, k)
+        left, spent = _iterate(
+            address, code, links, constants, _NO_TAPE[2], allowed, _NO_MODELS, -1, start.copy(),
+            queue, np.empty(1), state, best, limits, settings, precision,
+        )  # fmt: skip
+        return best, 0 if left else spent
+
+    return solve
+
+
+def _workspace(count: int, k: int) -> tuple[Floats, Any]:
+    return np.zeros((count, k + 5, max(k + 1, 11))), np.empty((2, count), np.int64)
 
 
 def _amplitudes(problem: pf.Problem, model: Floats) -> tuple[int, ...]:

@@ -86,6 +86,14 @@ class Auto(descent.Lockstep):
                 best = self._continued(problem, best, "simplex", rng)
         return best
 
+    def routine(self, problem: pf.Problem) -> descent.Routine | None:
+        """The first attempt alone, for repeats of a small fit."""
+        if _named_by(problem.objective) or problem.points > _LARGE or not problem.has_residuals:
+            return None
+        name = "linear" if len(problem.linear) == len(problem.names) else "lm"
+        chosen = pf.optimizers.create(self._tuned(name))
+        return chosen.routine(problem) if "routine" in vars(type(chosen)) else None
+
     def _continued(
         self, problem: pf.Problem, best: Floats, name: str, rng: np.random.Generator
     ) -> Floats:

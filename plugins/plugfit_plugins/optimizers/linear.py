@@ -37,6 +37,9 @@ class Linear(descent.Lockstep):
                 )
         return best
 
+    def routine(self, problem: pf.Problem) -> descent.Routine:
+        return descent.routine(problem, descent.LINEAR, self.tolerance)
+
 
 @pf.hookimpl
 def plugfit_optimizers() -> dict[str, type]:

@@ -28,6 +28,9 @@ class LevenbergMarquardt(descent.Lockstep):
     def minimize_many(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
         return descent.descend(problem, descent.TRUST_REGION, self.tolerance, self.steps)
 
+    def routine(self, problem: pf.Problem) -> descent.Routine:
+        return descent.routine(problem, descent.TRUST_REGION, self.tolerance, self.steps)
+
 
 @pf.hookimpl
 def plugfit_optimizers() -> dict[str, type]:

@@ -126,7 +126,7 @@ def test_crosses_zero_without_bounds(name):
         {"name": "annealing", "schedule": "geometric"},
         {"name": "annealing", "schedule": lambda progress: 1e-9**progress, "temperature": 20},
     ],
-    ids=str,
+    ids=lambda options: "-".join(str(v) for v in options.values() if not callable(v)),
 )
 @pytest.mark.filterwarnings("ignore::plugfit.FitWarning")
 def test_the_search_itself_finds_the_minimum(options):

@@ -1,0 +1,91 @@
+"""A repeated fit skips its set-up, and must give exactly what a first fit gives."""
+
+import attrs
+import numpy as np
+import pytest
+from numpy.testing import assert_equal
+
+import plugfit as pf
+from plugfit import routine
+
+pytestmark = pytest.mark.filterwarnings("ignore::plugfit.FitWarning")
+X = np.linspace(0, 8, 30)
+OFFSET = 0.0
+
+
+def decay(t, amp, tau=1.0):
+    return amp * np.exp(-t / tau) + OFFSET
+
+
+def outcome(call):
+    try:
+        result = call()
+    except pf.InputError as error:
+        return str(error)
+    return result.values, result.errors, result.covariance, result.evaluations, str(result)
+
+
+@pytest.mark.parametrize("model", [decay, "amp*exp(-x/tau)", "amp + tau*x"])
+def test_repeats_equal_full_fits_whatever_changes(model, monkeypatch):
+    rng, shortcuts, run = np.random.default_rng(0), [], routine._Routine.run
+    monkeypatch.setattr(
+        routine._Routine, "run", lambda *a: shortcuts.append(run(*a)) or shortcuts[-1]
+    )
+    choices = {
+        "sigma": [None, 0.5, 0.7, np.full(30, 0.5)],
+        "objective": [None, "poisson", "huber", {"name": "chi2", "rescale": True}],
+        "start": [
+            {"amp": 4, "tau": 2},
+            {"amp": 6.0, "tau": 1},
+            {"amp": 5},
+            [4, 2],
+            {"amp": 1, "tau": 0},
+        ],
+        "bounds": [None, {"tau": (0.5, 9)}, {"tau": (0.5, 2)}],
+        "fixed": [None, {"tau": 2}, {"tau": 3}],
+    }
+    options = {}
+    for turn in range(400):
+        if turn % 5 == 0:
+            name = rng.choice(list(choices))
+            options[name] = choices[name][rng.integers(len(choices[name]))]
+            options = {
+                name: value
+                for name, value in options.items()
+                if value is not None and rng.random() < 0.8
+            }
+            monkeypatch.setitem(globals(), "OFFSET", rng.choice([0.0, 0.0, 0.0, 0.1]).item())
+        y = np.abs(5 * np.exp(-X / 2) + 0.2 + rng.normal(0, 0.5, 30)) * (rng.random() > 0.05)
+        repeat = outcome(lambda y=y, o=options: pf.fit(model, X, y, **o))
+        full = outcome(lambda y=y, o=options: pf.fit(model, X, y, optimizer="auto", **o))
+        assert_equal(repeat, full)
+    assert sum(result is not None for result in shortcuts) > 50
+
+
+def test_options_changed_in_place_are_seen():
+    y, fixed = 5 * np.exp(-X / 2) + np.cos(7 * X) / 10, {"tau": 2}
+    for tau in (2, 2, 2, 2, 2, 3):
+        fixed["tau"] = tau
+        result = pf.fit(decay, X, y, fixed=fixed)
+        shape = np.exp(-X / tau)
+        assert result.values == pytest.approx({"amp": shape @ y / (shape @ shape), "tau": tau})
+
+
+def test_a_swapped_optimizer_takes_over():
+    y, calls = 5 * np.exp(-X / 2) + np.cos(7 * X) / 10, []
+
+    @attrs.frozen
+    class Counting(pf.optimizers["lm"]):
+        def minimize_many(self, problem, rng):
+            calls.append(1)
+            return super().minimize_many(problem, rng)
+
+    for _ in range(5):
+        pf.fit(decay, X, y)
+    pf.optimizers.register("lm", replace=True)(Counting)
+    try:
+        for _ in range(5):
+            pf.fit(decay, X, y)
+    finally:
+        pf.optimizers.unregister("lm")
+    assert len(calls) == 5
