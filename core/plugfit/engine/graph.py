@@ -92,6 +92,8 @@ class Graph(Recorder):
             return self.constant(_FOLDED[operation](*literals))
         if operation is np.power and literals[1] is not None and literals[1] * 2 % 1 == 0:
             return int(self._power(Traced(self, arguments[0]), literals[1]).node)
+        if operation is np.power and self.is_rows[arguments[0]] and not self.is_rows[arguments[1]]:
+            return self._real_power(*(Traced(self, argument) for argument in arguments))
         if operation is np.multiply and self._absorbing:
             return self.product(*arguments)
         if operation is np.divide and literals[0] != 1:
@@ -120,6 +122,17 @@ class Graph(Recorder):
             half = self._power(base, exponent / 2)
             return half * half
         return self._power(base, exponent - 1) * base
+
+    def _real_power(self, base: Any, exponent: Any) -> int:
+        """By exp and log, which its derivatives need too. It is right to |log of the result|
+        ulps."""
+        was_absorbing, self._absorbing = self._absorbing, True  # 0**0 is 1, and this has no kinks
+        whole = np.floor(exponent)
+        sign = np.where(whole == exponent, 1 - 2 * (whole - 2 * np.floor(whole / 2)), np.nan)
+        size = np.exp(exponent * np.log(abs(base)))
+        signs: Any = np.where(base < 0, sign, 1)
+        self._absorbing = was_absorbing
+        return self._intern((np.multiply, signs.node, size.node))
 
     def split(self, node: int) -> tuple[int, int]:
         """A node as a scalar factor and a factor that varies by row."""
