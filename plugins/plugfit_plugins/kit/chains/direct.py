@@ -49,9 +49,10 @@ class Direct(Chain):
             weights /= weights.sum()
             effective = 1 / (weights @ weights)
             efficiency = effective / len(weights)
-            is_tame = weights.max() * len(weights) < _HEAVY / 2
-            if is_tame and efficiency > (0.7 if attempts_left == 2 else 0.3):
-                chain.time = 2 / efficiency - 1
+            heaviest = weights.max() * len(weights)
+            if heaviest < _HEAVY / 2 and efficiency > (0.7 if attempts_left == 2 else 0.3):
+                # A chain waits at a point for about as many steps as its weight.
+                chain.time = max(2 / efficiency - 1, heaviest / 2)
                 starts = rng.choice(len(weights), chains, p=weights)
                 return chain, Walkers(tried.points[starts], tried.costs[starts])
             if not effective > 5 * k + 10:

@@ -19,6 +19,7 @@ from .posterior import Posterior, Walkers
 MOST_RHAT, LEAST_ESS = 1.01, 400
 _CHAIN_COUNTS = (50, 20, 10, 4, 5, 6, 7, 3, 2)  # the first four divide any number of hundreds
 _PER_CHAIN = 200  # draws, below which R-hat raises false alarms
+_FREE = 8000  # cheap evaluations, which take about as long as the rest of a run
 
 
 @attrs.frozen(kw_only=True)
@@ -95,6 +96,8 @@ def _thinning(chain: Chain, chains: int, length: int, is_open: bool) -> int:
     wanted = max(chain.time / 4, (chain.time - 1) * min(1.5 * _PER_CHAIN / length, 2.0))
     if is_open and not posterior.is_cheap:  # thinning only discards what was dearly bought
         wanted = chain.time / 4
+    if posterior.is_cheap:  # a few draws might as well be independent
+        wanted = max(wanted, min(_FREE / (chain.price * chains * length), 10))
     affordable = (posterior.budget - posterior.spent) / (chain.price * chains * length)
     return max(int(min(math.ceil(wanted), affordable / (1 + is_open))), 1)
 
