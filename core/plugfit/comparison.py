@@ -128,11 +128,23 @@ def _with_data(result: Result, datasets: list[Any]) -> Any:
     return Joint(members) if len(members) > 1 else members[0].objective
 
 
+def _same_errors(a: Any, b: Any) -> bool:
+    """Whether two objectives weigh the points alike, as they must for one to contain the other."""
+    return (
+        type(a) is type(b)
+        and getattr(a, "unknown_scatter", None) == getattr(b, "unknown_scatter", None)
+        and all(
+            np.array_equal(getattr(a.data, name), getattr(b.data, name))
+            for name in ("sigma", "sigma_x", "rho", "covariance")
+        )
+    )
+
+
 def _embedded(small: Result, large: Result) -> Result | None:
     """The richer model fitted to the simpler one's curve, if it can match that exactly."""
     pairs = list(zip(small.datasets, large.datasets, strict=True))
     if not (small._cost.has_residuals and large._cost.has_residuals) or any(
-        not hasattr(a, "model") or type(a) is not type(b) for (a, _), (b, _) in pairs
+        not hasattr(a, "model") or not _same_errors(a, b) for (a, _), (b, _) in pairs
     ):
         return None
     labels = [part.label or None for part in small._cost.parts]

@@ -74,12 +74,15 @@ class Joint(Addable):
             own for member in self.members for own, name in member.names.items() if own != name
         }
         spread = {}
+        common = {k: v for k, v in given.items() if str(k).partition("[")[0] in plain}
         for member in self.members:
-            for own in given.keys() & member.names.keys() & plain:
-                spread[member.names[own]] = (
-                    Renamed(given[own], member.names) if role == "tied" else given[own]
-                )
-        return spread | {name: value for name, value in given.items() if name not in plain}
+            for key, value in common.items():
+                own, bracket, index = key.partition("[")
+                if own in member.names:
+                    spread[member.names[own] + bracket + index] = (
+                        Renamed(value, member.names) if role == "tied" else value
+                    )
+        return spread | {name: value for name, value in given.items() if name not in common}
 
     @property
     def refined(self) -> bool:

@@ -84,7 +84,8 @@ def elements(name: str, shape: tuple[int, ...]) -> list[str]:
 class Parameters:
     """Every parameter's shape and role.
 
-    `names`, `start`, `lower` and `upper` describe the free elements, in one order.
+    `names`, `start`, `lower` and `upper` describe the free elements, in one order. `varying`
+    holds the fixed ones that differ within a batch, as a column of y's shape for each data set.
     """
 
     def __init__(
@@ -94,7 +95,9 @@ class Parameters:
         fixed: Mapping[str, float],
         tied: Mapping[str, Expression],
         unstarted: Sequence[str] = (),
+        varying: Mapping[str, Floats] | None = None,
     ) -> None:
+        self.varying = varying
         self.shapes, self.free, self.fixed, self.unstarted = shapes, free, fixed, unstarted
         self.tied = _in_order(tied) if tied else tied
         self.names = tuple(free)
@@ -116,6 +119,8 @@ class Parameters:
             ((name, shape),) = self.shapes.items()
             return {name: np.array(vector).reshape(shape)}
         flat.update(self.fixed)
+        if recorder and self.varying:
+            flat |= {n: recorder.load(v[0], v) for n, v in self.varying.items()}
         for name, shape in self.shapes.items():
             if shape and name not in self.tied:
                 array = np.empty(math.prod(shape), object if recorder else float)
@@ -164,6 +169,7 @@ class Parameters:
             {name: self.free[name] for name in free},
             {name: self.fixed[name] for name in flat if name in self.fixed},
             {name: self.tied[name] for name in needed if name in self.tied},
+            varying=self.varying and {n: v for n, v in self.varying.items() if n in needed},
         )
         return part, np.array([self._places[name] for name in free], np.int64)
 
@@ -172,7 +178,14 @@ class Parameters:
         pairs = dict(zip(self.names, start.tolist(), strict=True))
         free = {n: (pairs[n], *limits[1:]) for n, limits in self.free.items() if n not in hold}
         fixed = {**self.fixed, **{name: np.float64(pairs[name]) for name in hold}}
-        return Parameters(self.shapes, free, fixed, self.tied, self.unstarted)
+        return Parameters(self.shapes, free, fixed, self.tied, self.unstarted, self.varying)
+
+    def fixing(self, columns: Mapping[str, Floats], index: int) -> "Parameters":
+        """With one data set's share of the fixed values that differ within a batch."""
+        if not columns:
+            return self
+        fixed = {**self.fixed, **{name: column[index] for name, column in columns.items()}}
+        return Parameters(self.shapes, self.free, fixed, self.tied, self.unstarted)
 
     def place(self, name: str) -> int:
         """Where a free element lies in the vector."""

@@ -1,11 +1,12 @@
 """Priors, given as frozen scipy.stats distributions, as one more objective."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from scipy.special import xlog1py, xlogy
 
+from .engine.jit import Floats
 from .errors import InputError
 from .joint import members_of
 from .protocols import Values
@@ -59,6 +60,21 @@ def check_priors(priors: Mapping[str, Any], objective: Any) -> None:
         low, high = prior.support()
         if np.ndim(low) or not low < high:
             raise InputError(f"priors[{name!r}] must have valid parameters, each a single number.")
+
+
+def moves(priors: Mapping[str, Any], names: Sequence[str], x: Floats, covariance: Floats) -> Floats:
+    """The fit's response to one standard deviation of each prior, seen as one more measurement."""
+    found = []
+    for j, name in enumerate(names):
+        prior, variance = priors.get(name, priors.get(name.partition("[")[0])), covariance[j, j]
+        if prior is not None and 0 < variance < np.inf:
+            low, high = prior.support()
+            step = min(np.sqrt(variance), (high - low) / 4)
+            middle = np.clip(x[j], low + 1.5 * step, high - 1.5 * step)
+            heights = prior.logpdf(middle + step * np.array([-1, 0, 1]))
+            if (share := -np.diff(heights, 2)[0] * variance / step**2) > 1e-6:
+                found.append(np.nan_to_num(covariance[j]) * np.sqrt(min(share, 1) / variance))
+    return np.reshape(found, (len(found), len(names)))
 
 
 class Prior:

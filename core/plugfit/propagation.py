@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 import numbers
 import operator
@@ -18,9 +19,11 @@ from .curvature import UNDETERMINED
 from .engine import Evaluator
 from .engine.jit import Floats
 from .errors import InputError, suggest
+from .joint import Member, members_of
 from .parameters import Expression, Parameters, elements
 from .part import Part
 from .protocols import Values
+from .report import rounded
 
 if TYPE_CHECKING:
     from .result import Result
@@ -40,6 +43,12 @@ class Estimate:
 
     def __iter__(self) -> Any:
         return iter((self.low, self.high))
+
+    def __str__(self) -> str:
+        if np.ndim(self.value) or np.iscomplexobj(self.value):
+            return repr(self)
+        (value, error), (low, _), (high, _) = (rounded(v, self.error) for v in (self.value, *self))
+        return f"{value} ± {error} ({100 * self.level:.4g}%: {low} to {high})" if error else value
 
 
 def plain(value: Any) -> Any:
@@ -193,8 +202,41 @@ def propagated(result: Result, function: Callable[[Values], Any]) -> tuple[Any, 
     return value, shaped_like(value, errors)
 
 
+def offered(objective: Any, values: Values) -> dict[str, Callable[[Values], Any]]:
+    """The quantities that the models offer, by name, each as a function of the parameters."""
+    found: dict[str, Callable[[Values], Any]] = {}
+    for member in members_of(objective):
+        if hasattr(getattr(member.objective, "model", None), "derived"):
+            with np.errstate(all="ignore"):
+                for name in _offer(member, values):
+                    label = f"{member.label}_{name}" if member.label else name
+                    found[label] = functools.partial(_offered_one, member, name)
+    return found
+
+
+def _offer(member: Member, values: Values) -> Values:
+    model = member.objective.model
+    return model.derived(**{name: values[member.names[name]] for name in model.parameters})
+
+
+def _offered_one(member: Member, name: str, values: Values) -> Any:
+    return _offer(member, values)[name]
+
+
+def expression_of(function: Any, values: Values, quantities: Values) -> Expression:
+    """A formula or function of the parameters and of the quantities that the models offer."""
+    extras = {name: f for name, f in quantities.items() if name not in values}
+    inner = Expression.of(function, [*values, *extras], "The derived quantity", extras)
+    used = {name: extras[name] for name in inner.names if name in extras}
+
+    def widened(values: Values) -> Any:
+        return inner.function({**values, **{name: f(values) for name, f in used.items()}})
+
+    return Expression(function, tuple(values), widened) if used else inner
+
+
 def derive(result: Result, function: Any, level: float) -> Estimate:
-    expression = Expression.of(function, result.values, "The derived quantity")
+    expression = expression_of(function, result.values, result._offered)
     return estimate(result, *propagated(result, expression.function), level)
 
 
@@ -204,7 +246,10 @@ def interval(result: Result, name: str, level: float) -> Estimate:
         values |= zip(elements(own, np.shape(value)), np.ravel(value), strict=True)
         errors |= zip(elements(own, np.shape(value)), np.ravel(errors[own]), strict=True)
     if name not in values:
-        raise InputError(f"There is no parameter {name!r}. {suggest(name, values)}")
+        if (known := result.derived.get(name)) is not None:
+            return estimate(result, known.value, known.error, level)
+        choices = [*values, *result.derived]
+        raise InputError(f"There is no parameter {name!r}. {suggest(name, choices)}")
     return estimate(result, values[name], errors[name], level)
 
 
@@ -219,7 +264,10 @@ def part_named(result: Result, dataset: str | None) -> Part:
             f"Say which data set is meant, by dataset=. {suggest(dataset, filter(None, parts))}"
         )
     if not hasattr(part.objective, "model"):
-        raise InputError("This result comes from a bare function, so it has no model to evaluate.")
+        raise InputError(
+            "This result comes from a bare function, or an objective without the field `model`, "
+            "so it has no curve to evaluate."
+        )
     return part
 
 
@@ -318,20 +366,7 @@ def _noise(result: Result, part: Part, is_own_x: bool, value: Any, sigma: Any) -
 
 
 def offered_quantities(result: Result) -> dict[str, Estimate]:
-    found = {}
-    for part in result._cost.parts:
-        offer = getattr(getattr(part.objective, "model", None), "derived", None)
-        with np.errstate(all="ignore"):
-            names = (
-                list(offer(**own_values(part, result._cost.parameters.values(result.x))))
-                if offer
-                else []
-            )
-        for name in names:
-
-            def one(values: Values, part: Part = part, name: str = name) -> Any:
-                return part.objective.model.derived(**own_values(part, values))[name]
-
-            label = f"{part.label}_{name}" if part.label else name
-            found[label] = estimate(result, *propagated(result, one), ONE_SIGMA)
-    return found
+    return {
+        name: estimate(result, *propagated(result, function), ONE_SIGMA)
+        for name, function in result._offered.items()
+    }

@@ -64,6 +64,7 @@ class Objective(Protocol):
         sandwich(minimum): half the cost's expected Hessian and the variance of half its
             gradient, for a cost that is no likelihood.
         p_values(minimum): the goodness of fit, or None, where the cost is not χ².
+        irregular: the flag for a fit to which `p_values` gives NaN.
         refined(values): an objective to minimise next (with a finer grid, say), or None.
         coarseness(values): terms whose sum of squares exceeds 1 when that is due; if given, they
             are compiled and spare the plain calls of `refined`.

@@ -208,5 +208,6 @@ def notes(result: Result, cost: Cost, ledger: Ledger) -> tuple[str, ...]:
     engine = f"python engine ({result.engine_cause})" if result.engine_cause else "compiled engine"
     described = "; ".join(dict.fromkeys(_described(part.objective) for part in cost.parts))
     ran = f"optimizer {' → '.join(result.optimizers)}, " if result.optimizers else ""
-    found += [*ledger.notes, f"{described}, {ran}{result.evaluations} evaluations, {engine}."]
+    spent = f"{result.evaluations} evaluation{'s' * (result.evaluations != 1)}"
+    found += [*ledger.notes, f"{described}, {ran}{spent}, {engine}."]
     return tuple(dict.fromkeys(found))

@@ -15,11 +15,11 @@ from scipy import special
 from . import flags, propagation, report
 from .arrays import frozen
 from .cost import Cost, has_unknown_scatter
-from .curvature import UNCONVERGED, UNDETERMINED
+from .curvature import AT_LOWER, AT_UPPER, FAILED, UNCONVERGED, UNDETERMINED
 from .errors import InputError
 from .joint import members_of
 from .ledger import Ledger
-from .priors import require_likelihood
+from .priors import moves, require_likelihood
 from .problem import Problem
 from .propagation import ONE_SIGMA, check_level, plain
 from .registry import optimizers, views
@@ -31,6 +31,14 @@ if TYPE_CHECKING:
     from .batch.job import Job
     from .engine.jit import Floats
     from .samples import Samples
+
+
+def irregular(cost: Cost, verdicts: Verdicts) -> Any:
+    """Which fits end where their objective knows that its approximations fail."""
+    can_tell = any(hasattr(part.objective, "irregular") for part in cost.parts)
+    is_explained = verdicts.doubts & (AT_LOWER | AT_UPPER | FAILED | UNDETERMINED) != 0
+    is_open = ~is_explained & (verdicts.ranks < cost.count)
+    return can_tell & is_open & np.isnan(verdicts.known_p_values)  # type: ignore[arg-type]
 
 
 class Result:
@@ -59,6 +67,10 @@ class Result:
         self, cost: Cost, verdicts: Verdicts, ledger: Ledger, options: Mapping[str, Any]
     ) -> None:
         doubts, ledger.callback = verdicts.doubts.item(), None
+        if verdicts.known_p_values is not None and irregular(cost, verdicts)[0]:
+            ledger.flags += [
+                o.irregular for p in cost.parts if hasattr(o := p.objective, "irregular")
+            ]
         self.__dict__.update(
             ok=not (doubts or ledger.halted or ledger.flags),
             converged=not doubts & UNCONVERGED,
@@ -351,12 +363,20 @@ class Result:
         return grid, self.band(grid, level, dataset=dataset)
 
     def derive(self, function: Any, level: float = ONE_SIGMA) -> propagation.Estimate:
-        """A formula or function of the parameters, with `.value` and its propagated `.error`."""
+        """A formula or function of the parameters, with `.value` and its propagated `.error`.
+
+        It may also name those in `derived`, as "left_area/right_area" does.
+        """
         return propagation.derive(self, function, level)
 
     def interval(self, name: str, level: float = ONE_SIGMA) -> propagation.Estimate:
         """A parameter's symmetric interval from its standard error, with `.low` and `.high`."""
         return propagation.interval(self, name, level)
+
+    @property
+    def _offered(self) -> dict[str, Callable[[Mapping[str, Any]], Any]]:
+        """Those of `derived` as functions of the parameters, which a loaded result lacks."""
+        return propagation.offered(self.objective, self.values) if "_cost" in vars(self) else {}
 
     @cached_property
     def derived(self) -> dict[str, propagation.Estimate]:
@@ -447,6 +467,14 @@ class Result:
     @property
     def workers(self) -> int | None:
         return self._options.get("workers")
+
+    @cached_property
+    def prior_moves(self) -> Floats:
+        """For resamplers: how `x` moves when each prior moves by its own width. Shape (m, k).
+
+        Refits that vary only the data leave out this part of the uncertainty.
+        """
+        return moves(self._cost.priors, self.names, self.x, self.covariance)
 
     def place(self, name: str) -> int:
         """Where a free parameter lies in `x`."""

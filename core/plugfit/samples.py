@@ -14,7 +14,7 @@ from scipy import special
 from . import propagation, report
 from .arrays import as_numbers, frozen
 from .errors import InputError, suggest
-from .parameters import Expression, elements
+from .parameters import elements
 from .propagation import ONE_SIGMA, Estimate, check_level, plain
 from .registry import views
 from .writing import write_csv
@@ -169,17 +169,27 @@ class Samples:
     def errors(self) -> dict[str, Any]:
         return {name: self.interval(name).error for name in self.draws}
 
+    @property
+    def _offered(self) -> Mapping[str, Any]:
+        result = self.result
+        is_whole = result is not None and self.draws.keys() >= result.values.keys()
+        return result._offered if result is not None and is_whole else {}
+
     def interval(self, name: str, level: float = ONE_SIGMA) -> Estimate:
         """The central interval of that probability, with `.low` and `.high`."""
         if name in self.draws:
             return self._estimate(lambda draws: draws[name], level)
         if name not in self.columns():
-            raise InputError(f"There is no parameter {name!r}. {suggest(name, self.columns())}")
+            derived = self._offered
+            if name in derived:
+                return self.derive(name, level)
+            choices = [*self.columns(), *derived]
+            raise InputError(f"There is no parameter {name!r}. {suggest(name, choices)}")
         return self._estimate(lambda draws: _columns(draws)[name], level)
 
     def derive(self, function: Any, level: float = ONE_SIGMA) -> Estimate:
         """A formula or function of the parameters: `.value`, `.error`, `.low` and `.high`."""
-        expression = Expression.of(function, self.draws, "The derived quantity")
+        expression = propagation.expression_of(function, self.draws, self._offered)
         return self._estimate(
             lambda draws: propagation.for_each_draw(expression.function, draws), level
         )
@@ -206,6 +216,8 @@ class Samples:
         tails = np.array([1 - check_level(level), 1 + level]) / 2
         with np.errstate(all="ignore"):
             draws, deletions = np.asarray(quantity(self.draws)), self.deletions
+            if draws.dtype.kind == "c":
+                return self._by_parts(quantity, level)
             if len(draws) < 2:
                 blank = np.full(draws.shape[1:], math.nan)[()]
                 return Estimate(blank, blank, blank, blank, level)
@@ -224,6 +236,13 @@ class Samples:
                     )
                 low, high = (_quantile(draws, tail) for tail in tails)
         return Estimate(plain(value), plain(error), plain(low), plain(high), level)
+
+    def _by_parts(self, quantity: Callable[[Draws], Any], level: float) -> Estimate:
+        """Complex numbers have no order, so each part gets its own error and interval."""
+        real = self._estimate(lambda draws: np.real(quantity(draws)), level)
+        imag = self._estimate(lambda draws: np.imag(quantity(draws)), level)
+        names = ("value", "error", "low", "high")
+        return Estimate(**{n: getattr(real, n) + 1j * getattr(imag, n) for n in names}, level=level)
 
     def region(self, *names: str, level: float = ONE_SIGMA) -> Any:
         """Which draws lie in the smallest joint region of that probability, as a boolean array.

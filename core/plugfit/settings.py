@@ -51,17 +51,45 @@ def offered(objective: Any, member: str) -> Mapping[str, Any]:
     return {**inherited, **own} if own else inherited
 
 
-def guessed(objective: Any) -> Mapping[str, Any]:
+def guessed(objective: Any, known: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Starts from the data, to go with the values that are `known` already."""
     if type(objective) is Joint:
         found: dict[str, list[Any]] = {}
         for part in members_of(objective):
-            for name, value in guessed(part.objective).items():
+            own = {own: known[name] for own, name in part.names.items() if name in known}
+            for name, value in guessed(part.objective, own).items():
                 found.setdefault(part.names[name], []).append(value)
         return {name: np.median(values, axis=0) for name, values in found.items()}
     if hasattr(objective, "guess"):
         return objective.guess()
-    guess = getattr(getattr(objective, "model", None), "guess", None)
-    return guess(objective.data) if guess else {}
+    model = getattr(objective, "model", None)
+    guesses = guesser(model, known).guess(objective.data) if hasattr(model, "guess") else {}
+    return objective.adjusted(guesses, known) if hasattr(objective, "adjusted") else guesses
+
+
+def guesser(model: Any, known: Mapping[str, Any]) -> Any:
+    """The model to ask for guesses."""
+    return model.given(known) if known and hasattr(model, "given") else model
+
+
+def _held_for_scale(
+    objective: Any, values: Mapping[str, Any], fixed: Mapping[str, Any], bound: Collection[str]
+) -> set[str]:
+    """A parameter to hold in each data set whose cost is blind to its model's overall size.
+
+    None is needed where the size is set by a fixed value, a tie, a prior or another data set.
+    """
+    members = members_of(objective)
+    blind = [m for m in members if getattr(m.objective, "relative", ())]
+    setters = {*bound, *(name for name in fixed if np.any(values.get(name)))} if blind else set()
+    setters.update(*(m.names.values() for m in members if blind and m not in blind))
+    held = set()
+    for member in blind:
+        sizes = {member.names[own] for own in member.objective.relative}
+        if setters.isdisjoint(sizes):
+            held.add(member.names[member.objective.largest(member.own(values))])
+        setters |= sizes
+    return held
 
 
 def _real(role: str, name: str, value: Any) -> Any:
@@ -178,15 +206,16 @@ def build_parameters(
         known = [*names, *(name for name in (*start, *fixed) if name not in names)]
         ties = {n: Expression.of(s, known, f"tied[{n!r}]", tied) for n, s in tied.items()}
         names += [n for n in known[len(names) :] if any(n in tie.names for tie in ties.values())]
+    stated = {name: _real("start", name, start[name]) for name in names if name in start}
+    stated |= {name: _real("fixed", name, fixed[name]) for name in names if name in fixed}
     values: dict[str, Any] = {}
     defaults, guesses, unstarted = offered(objective, "defaults"), None, []
     for name in names:
-        if name in fixed or name in start:
-            role = "fixed" if name in fixed else "start"
-            values[name] = _real(role, name, (fixed if name in fixed else start)[name])
+        if name in stated:
+            values[name] = stated[name]
             continue
         if guesses is None and name not in ties:
-            guesses = guessed(objective)
+            guesses = guessed(objective, stated)
         if guesses and name in guesses and np.isfinite(guesses[name]).all():
             values[name] = _real("guess", name, guesses[name])
         elif name in defaults:
@@ -202,11 +231,13 @@ def build_parameters(
     known = [*names, *(e for name in names if shapes[name] for e in elements(name, shapes[name]))]
     roles = {"start": start, "bounds": bounds, "fixed": fixed, "tied": tied, "priors": priors}
     _check_names(roles, known if len(known) < 20 else dict.fromkeys(known))
+    unsized = _held_for_scale(objective, values, fixed, [*tied, *priors])
     for name, value in values.items():
         if name in ties:
             continue
         shape, pair = shapes[name], bounds.get(name) if name in bounds else natural.get(name)
-        if not shape and pair is None and name not in fixed and name not in priors:
+        is_held = name in fixed or name in unsized
+        if not (shape or is_held) and pair is None and name not in priors:
             free[name] = (value, -INF, INF)
             continue
         members = zip(
@@ -232,7 +263,7 @@ def build_parameters(
                     f"{' as narrowed by its prior' * (prior is not None)}. "
                     "Move it inside, or widen them."
                 )
-            if role == "fixed":
+            if role == "fixed" or is_held:
                 held[element] = np.float64(number)
             else:
                 free[element] = (number, low, high)

@@ -191,7 +191,7 @@ def test_omitted_points(masked, sigma, engine):
         ({"x": T[:30]}, "length 30"),
         ({"start": {"amp": 1, "tau": 0}}, "not finite .* at the start"),
         ({"start": {"tau": [1, 2, -1]}, "bounds": {"tau": (0, 9)}}, "outside its bounds in row 2"),
-        ({"fixed": {"tau": [1, 2, 3]}}, "same for all fits"),
+        ({"fixed": {"tau": np.ones((3, 2))}}, "one number for each"),
         ({"workers": 0}, "workers"),
         ({"ys": np.empty((0, 40))}, "ys has shape"),
         ({"optimizer": "linear"}, "linear"),

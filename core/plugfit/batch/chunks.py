@@ -60,7 +60,8 @@ def _abilities(job: Job, chunk: Chunk) -> tuple[bool, bool]:
     try:
         cost = batch_cost(job, chunk, job.objective)
     except (Untraceable, InputError):
-        return False, False
+        # A model that needs a fixed value as one number may still compile for each fit alone.
+        return bool(chunk.fixed) and _abilities(job, chunk._replace(fixed={}))[0], False
     check_enough_data(cost)
     if cause or cost.evaluator.cause:
         return False, False
@@ -68,7 +69,9 @@ def _abilities(job: Job, chunk: Chunk) -> tuple[bool, bool]:
     is_fussy = wants_opening(objective, job.parameters, job.options) or getattr(
         objective, "refines_each_fit", False
     )
-    is_fussy = (is_fussy and not job.is_refit) or any(asked)
+    # Against a prior, an unknown scatter weighs in by each fit's own number of points.
+    is_weighed = job.omits and job.priors and getattr(objective, "unknown_scatter", False)
+    is_fussy = (is_fussy and not job.is_refit) or is_weighed or any(asked)
     return True, not is_fussy and all(
         hasattr(stage, "minimize_many") for stage in stages_of(strategy)
     )

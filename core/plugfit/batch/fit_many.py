@@ -7,16 +7,19 @@ from typing import Any, Unpack
 import numpy as np
 
 from ..curvature import FAILED
-from ..errors import FitWarning, InputError, suggest
+from ..errors import FitWarning, InputError, listed, suggest
 from ..flags import BAD_DATA, CONSTANT
-from ..options import Options, check_seed, check_workers, objective_for, prepared
+from ..model import as_model
+from ..objective import rebuilt
+from ..options import Options, check_seed, check_workers, objective_for
 from .chunks import solve_all
 from .fits import Fits
-from .job import Chunk, Job, solve_one
+from .job import Job, solve_one
 from .rows import Rows
 from .starts import Starts
 
 _TEMPLATE_TRIES = 20
+_FARTHEST = 10  # spans of x between the fits that can still share one origin
 
 
 def fit_many(
@@ -35,8 +38,8 @@ def fit_many(
 ) -> Fits:
     """Fit one model to each row of `ys`, of shape (..., n). It may be a memory-mapped file.
 
-    The arguments are those of `fit`. x, sigma and each start are shared, or have the leading
-    shape of `ys` and so differ between the fits. If x holds grids, such as an image's
+    The arguments are those of `fit`. x, sigma, and each start and fixed value are shared, or have
+    the leading shape of `ys` and so differ between the fits. If x holds grids, such as an image's
     coordinates, each fit takes as many of the last axes of `ys`. A row that cannot be fitted is
     flagged and stops no other; with nan_policy="omit" only its bad points are left out.
 
@@ -48,20 +51,17 @@ def fit_many(
     check_workers(workers := options.pop("workers", None))
     check_seed(seed := options.pop("seed", None))
     rows = Rows(x, ys, {"sigma": sigma, "sigma_x": sigma_x, "rho": rho}, nan_policy == "omit")
-    starts, others = Starts(rows, options), {"covariance": covariance, "support": support}
     with np.errstate(all="ignore"):
-        template = _template(objective, model, rows, others)
-        template, parameters, priors = prepared(template, {**options, "start": starts.template})
-    starts.settle(template, parameters)
+        template = _template(objective, model, rows, {"covariance": covariance, "support": support})
+        starts = Starts(rows, rebuilt(template, getattr(template, "data", None)), options)
+    _check_origin(model, rows)
     entropy = int(
         seed if isinstance(seed, int | np.integer) else np.random.default_rng(seed).integers(2**63)
     )
-    job = Job(template, parameters, priors, options, entropy, omits=rows.omits)
-
-    def load(first: int, last: int) -> Chunk:
-        batch, doubts = rows.load(first, last)
-        return Chunk(first, [batch], starts.load(first, last, batch, doubts), doubts)
-
+    job = Job(
+        starts.objective, starts.parameters, starts.priors, options, entropy, omits=rows.omits
+    )
+    load = starts.load
     outcome, is_compiled = solve_all(job, rows.count, load, workers)
     if np.all(outcome.doubts & (FAILED | BAD_DATA | CONSTANT)) and np.any(
         failed := outcome.doubts & FAILED
@@ -69,10 +69,23 @@ def fit_many(
         first = int(np.flatnonzero(failed)[0])
         with np.errstate(all="ignore"):
             solve_one(job, load(first, first + 1), 0)  # the fault is the model's or the start's
-    fits = Fits(job, outcome, rows.shape, load, is_compiled)
+    fits = Fits(job, outcome, rows.shape, load, is_compiled, starts.fixed)
     if outcome.doubts.any():
         warnings.warn(fits.summary(), FitWarning, stacklevel=2)
     return fits
+
+
+def _check_origin(model: Any, rows: Rows) -> None:
+    """A built-in model takes its origin from the first fit, so the others must lie near that."""
+    x = rows.columns.get("x")
+    if "y" in rows.columns and isinstance(x, np.ndarray):
+        if names := getattr(as_model(model), "measured_at_origin", ()):
+            lows, highs = (f.reduce(x, axis=-1).astype(float) for f in (np.fmin, np.fmax))
+            if np.nanmax(lows) - np.nanmin(lows) > _FARTHEST * np.nanmedian(highs - lows):
+                raise InputError(
+                    f"The fits lie far apart in x, so no one origin suits {listed(names)}. "
+                    "Subtract each fit's own start, as in x - x[..., :1], or state the origin."
+                )
 
 
 def _template(spec: Any, model: Any, rows: Rows, others: Mapping[str, Any]) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -14,14 +14,17 @@ from .. import flags, report
 from ..arrays import frozen
 from ..curvature import UNCONVERGED, UNDETERMINED
 from ..errors import InputError, listed
-from ..parameters import elements
+from ..parameters import Parameters, elements
+from ..propagation import ONE_SIGMA, Estimate, check_level, expression_of, offered
 from ..registry import views
 from ..result import Result
 from ..uncertainty import HOOKS
 from ..writing import write_csv
+from .chunks import solve_all
 from .job import Chunk, Job, Outcome, solve_one
 
 _UNFITTED = UNCONVERGED | flags.BAD_DATA | flags.CONSTANT
+_DERIVED = "the derived quantity"  # no parameter can have this name
 
 
 class Fits:
@@ -36,6 +39,7 @@ class Fits:
     engine: str
     _job: Job
     _outcome: Outcome
+    _fixed: Mapping[str, Any]
     _load: Callable[[int, int], Chunk] | None
 
     def __init__(
@@ -45,12 +49,13 @@ class Fits:
         shape: tuple[int, ...],
         load: Callable[[int, int], Chunk] | None,
         is_compiled: bool,
+        fixed: Mapping[str, Any] | None = None,
     ) -> None:
         for table in outcome:
             frozen(table)
         engine = "compiled" if is_compiled else "python"
         self.__dict__.update(shape=shape, names=job.parameters.names, engine=engine)
-        self.__dict__.update(_job=job, _outcome=outcome, _load=load)
+        self.__dict__.update(_job=job, _outcome=outcome, _load=load, _fixed=fixed or {})
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"Fits are immutable; {name} cannot be set.")
@@ -68,7 +73,9 @@ class Fits:
 
     @cached_property
     def values(self) -> dict[str, Any]:
-        return self._named(self._outcome.x, fixed=True)
+        return self._named(self._outcome.x, fixed=True) | {
+            n: frozen(v) for n, v in self._fixed.items()
+        }
 
     @cached_property
     def errors(self) -> dict[str, Any]:
@@ -134,6 +141,29 @@ class Fits:
             return known
         return special.chdtrc(np.where(self.dof > 0, self.dof, np.nan), self.cost)
 
+    def derive(self, function: Any, level: float = ONE_SIGMA) -> Estimate:
+        """A formula or function of the parameters, or a quantity that the model offers such as
+        "area", with arrays in `.value` and `.error`. Covariances are not kept, so this fits again.
+        """
+        load, job, tail = self._loader(), self._job, 0.5 + check_level(level) / 2
+        own = job.parameters
+        with np.errstate(all="ignore"):
+            typical = own.values(own.start)
+        tie = expression_of(function, typical, offered(job.objective, typical))
+        wider = Parameters(
+            {**own.shapes, _DERIVED: ()},
+            own.free,
+            own.fixed,
+            {**own.tied, _DERIVED: tie},
+            own.unstarted,
+        )
+        job = job._replace(parameters=wider)
+        again = Fits(job, solve_all(job, self.ok.size, load, None)[0], self.shape, None, False)
+        value, error = again.values[_DERIVED], again.errors[_DERIVED]
+        dof = self.dof if getattr(job.objective, "unknown_scatter", False) else math.inf
+        reach = (special.stdtrit(dof, tail).T * error.T).T
+        return Estimate(value, error, value - reach, value + reach, level)
+
     def __len__(self) -> int:
         return self.shape[0] if self.shape else 1
 
@@ -169,12 +199,15 @@ class Fits:
                 )
         return result
 
-    def _refitted(self, row: int) -> Result:
+    def _loader(self) -> Callable[[int, int], Chunk]:
         if self._load is None:
             raise InputError(
                 "These fits come without their data, so none can be had as a full result."
             )
-        chunk = self._load(row, row + 1)
+        return self._load
+
+    def _refitted(self, row: int) -> Result:
+        chunk = self._loader()(row, row + 1)
         doubts = int(chunk.doubts[0])
         if not doubts & ~flags.CONSTANT:
             try:

@@ -17,12 +17,16 @@ from ..solving import opened, solved
 
 
 class Chunk(NamedTuple):
-    """Some data sets. `doubts` is 0 for those to be fitted, and says why not for the others."""
+    """Some data sets. `doubts` is 0 for those to be fitted, and says why not for the others.
+
+    `fixed` has the fixed parameters that differ between them.
+    """
 
     first: int
     batches: Batches
     starts: Floats
     doubts: Ints
+    fixed: Mapping[str, Floats] = {}
 
 
 class Outcome(NamedTuple):
@@ -95,7 +99,7 @@ def objective_for_set(
 
 def solve_one(job: Job, chunk: Chunk, index: int) -> Result:
     objective, weights = objective_for_set(job.objective, chunk.batches, index, job.omits)
-    parameters = job.parameters.moved(chunk.starts[index])
+    parameters = job.parameters.fixing(chunk.fixed, index).moved(chunk.starts[index])
     seed = np.random.SeedSequence(job.entropy, spawn_key=(chunk.first + index,))
     if not job.is_refit:
         parameters = opened(objective, parameters, job.options)

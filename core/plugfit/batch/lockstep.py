@@ -1,21 +1,38 @@
 """Fit a chunk of data sets together, on one compiled cost."""
 
+import math
 import operator
 from typing import Any
 
 import numpy as np
 
 from ..cost import Cost
+from ..engine import Untraceable
 from ..engine.jit import Floats
+from ..flags import OTHER
 from ..ledger import Ledger
 from ..objective import rebuilt
 from ..options import checked_run_options
+from ..parameters import Parameters
 from ..part import Part
 from ..problem import Problem
 from ..propagation import Quantity
+from ..result import irregular
 from ..solving import refined_at
 from ..strategy import LazyGenerator
 from .job import Chunk, Job, Outcome, objective_for_set
+
+
+def _with_varying(job: Job, chunk: Chunk) -> Parameters:
+    """The engine varies only whole columns between data sets, so each fixed value becomes one."""
+    own, shape = job.parameters, job.objective.data.shape
+    if own.tied or job.objective.data.y is None or getattr(job.objective, "penalty", None):
+        raise Untraceable("a fixed value that varies is used outside the rows")
+    columns = {
+        name: np.repeat(values, math.prod(shape)).reshape(-1, *shape)
+        for name, values in chunk.fixed.items()
+    }
+    return Parameters(own.shapes, own.free, own.fixed, own.tied, varying=columns)
 
 
 def batch_cost(job: Job, chunk: Chunk, objective: Any) -> Cost:
@@ -23,7 +40,8 @@ def batch_cost(job: Job, chunk: Chunk, objective: Any) -> Cost:
     if len(chunk.batches) > 1 or ("x" in batch and objective.data.y is None):
         # Events come in varying numbers, and the trace takes its sizes from the template.
         objective = objective_for_set(objective, chunk.batches, 0)[0]
-    return Cost(objective, job.parameters, job.priors, chunk.batches, None, job.needs_errors)
+    parameters = _with_varying(job, chunk) if chunk.fixed else job.parameters
+    return Cost(objective, parameters, job.priors, chunk.batches, None, job.needs_errors)
 
 
 def _agrees(job: Job, chunk: Chunk, cost: Cost, index: int, point: Floats) -> bool:
@@ -34,12 +52,19 @@ def _agrees(job: Job, chunk: Chunk, cost: Cost, index: int, point: Floats) -> bo
         point + 1e-4 * np.abs(point) + 0.1 * (chunk.starts[index] - point), lower, upper
     )
     points = np.array([point, beside])
-    plain = Cost(
-        objective, job.parameters.moved(point), job.priors, weights, "a check"
-    ).evaluator.costs(points)
+    parameters = job.parameters.fixing(chunk.fixed, index).moved(point)
+    plain = Cost(objective, parameters, job.priors, weights, "a check").evaluator.costs(points)
     ours = cost.evaluator.costs(points, np.full(2, index))
     size = np.abs(plain[np.isfinite(plain)]).max(initial=0) + (not cost.has_residuals) * cost.count
     return bool(np.allclose(ours, plain, 1e-6, 1e-9 * size))
+
+
+def _points(job: Job, chunk: Chunk, cost: Cost) -> Floats:
+    """How many data points each fit has."""
+    if not job.omits:
+        return np.full(len(chunk.starts), cost.count)
+    present = chunk.batches[0]["weights"].reshape(len(chunk.starts), -1)
+    return present.sum(axis=1) * (cost.count // present.shape[1])
 
 
 def in_lockstep(job: Job, chunk: Chunk, outcome: Outcome) -> bool:
@@ -57,7 +82,8 @@ def in_lockstep(job: Job, chunk: Chunk, outcome: Outcome) -> bool:
         coarse = objective
         for place in good[:: len(good) // 8 + 1]:
             own = objective_for_set(objective, chunk.batches, rows[place], job.omits)[0]
-            if (finer := refined_at(own, parameters, verdicts.points[place])) is not own:
+            held = parameters.fixing(chunk.fixed, rows[place])
+            if (finer := refined_at(own, held, verdicts.points[place])) is not own:
                 objective = rebuilt(finer, objective.data)
         if objective is coarse:
             break
@@ -74,10 +100,10 @@ def in_lockstep(job: Job, chunk: Chunk, outcome: Outcome) -> bool:
     )
     if job.needs_errors:
         outcome.errors[place, :k] = verdicts.errors
-        dofs = None if cost.priors else verdicts.part_dofs
-        outcome.dofs[place] = cost.count - verdicts.ranks if dofs is None else dofs.sum(axis=1)
+        outcome.dofs[place] = _points(job, chunk, cost)[place] - verdicts.ranks
         if verdicts.known_p_values is not None:
             outcome.p_values[place] = verdicts.known_p_values
+            outcome.doubts[place] |= OTHER * (irregular(cost, verdicts) & (verdicts.doubts == 0))
     for name in parameters.tied:
         quantity = Quantity(operator.itemgetter(name), tuple(parameters.shapes))
         both = Part(quantity, parameters.moved(starts[0]), {}).evaluator.jacobians(verdicts.points)

@@ -32,6 +32,8 @@ _LIMITS = {"sigma": (0.0, math.inf), "sigma_x": (-5e-324, math.inf), "rho": (-1 
 
 def _lazily(name: str, value: Any) -> Any:
     """An array without copying it, since it may be a file larger than memory."""
+    if isinstance(value, list | tuple) and any(map(np.ma.isMaskedArray, value)):
+        return np.ma.array(as_numbers(name, value), mask=list(map(np.ma.getmaskarray, value)))
     is_ready = isinstance(value, np.ndarray) and value.dtype.kind in "biufc"
     return value if is_ready else as_numbers(name, value)
 
@@ -41,6 +43,7 @@ class Rows:
 
     def __init__(self, x: Any, ys: Any, errors: Mapping[str, Any], omit: bool) -> None:
         main = _lazily("x" if ys is None else "ys", x if ys is None else ys)
+        given = [*named_predictors(x).values()]
         x = (
             main
             if ys is None
@@ -63,10 +66,24 @@ class Rows:
         for name, value in errors.items():
             if value is not None:
                 self._sort(name, _lazily(name, value), main.shape)
-        self.is_masked = any(
-            isinstance(value, np.ma.MaskedArray) for value in (ys, *errors.values())
-        )
-        self.omits, self._omits_all = omit or self.is_masked, omit
+        is_masked = any(map(np.ma.isMaskedArray, (main, *given, *errors.values())))
+        self.omits, self._omits_all = omit or is_masked, omit
+        self._gaps = np.zeros(self.data_shape, bool)  # the points that every fit lacks
+        if self.omits:
+            originals = iter(given)
+            self.x = each_predictor(
+                self.x, lambda array: self._filled(array, next(originals, None))
+            )
+            self.shared = {name: self._filled(a, a) for name, a in self.shared.items()}
+
+    def _filled(self, array: Any, original: Any) -> Any:
+        """A shared column, with a sound value standing in for each point that is left out."""
+        if array.shape != self.data_shape or array.dtype.kind not in "iuf":
+            return array
+        array, gaps = np.ma.getdata(array), np.ma.getmask(original)
+        gaps = gaps | (self._omits_all & ~np.isfinite(array))
+        self._gaps |= gaps
+        return np.where(gaps, array.flat[gaps.argmin()], array)
 
     def _sort(self, name: str, value: Any, whole: tuple[int, ...]) -> None:
         if value.shape in ((), self.data_shape):
@@ -92,7 +109,7 @@ class Rows:
         """The columns of some fits as doubles, and the doubts about each fit's data."""
         batch: dict[str, Any] = {}
         doubts, count = np.zeros(last - first, np.int64), last - first
-        absent = np.zeros((count, *self.data_shape), bool) if self.omits else None
+        absent = np.repeat(self._gaps[None], count, axis=0) if self.omits else None
 
         def load(name: str, array: Any) -> Any:
             if array.shape != self.shape + self.data_shape:

@@ -1,5 +1,6 @@
-"""Where each fit of a batch starts."""
+"""Where each fit of a batch starts, and the fixed values that differ between the fits."""
 
+import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,36 +10,37 @@ from ..arrays import as_numbers
 from ..curvature import FAILED
 from ..engine.jit import Floats
 from ..errors import InputError, rows_where
+from ..flags import BAD_DATA
+from ..objective import rebuilt
+from ..options import prepared
 from ..parameters import Parameters, elements
-from ..settings import moved_inside
-from .job import data_for_set
+from ..settings import guessed, guesser, moved_inside
+from .job import Chunk, data_for_set
 from .rows import Rows
+
+_ROLES = ("start", "fixed")
 
 
 class Starts:
-    """Each fit's start: shared, given for each fit, or guessed from its data."""
+    """Each fit's start: shared, given for each fit, or guessed from its data.
 
-    def __init__(self, rows: Rows, options: Mapping[str, Any]) -> None:
-        self._rows, self.own = rows, {}
-        start, axes = options.get("start"), len(rows.shape)
-        for role in ("start", "fixed"):
-            for name, value in (
-                given.items() if isinstance(given := options.get(role), Mapping) else ()
-            ):
-                if axes and np.shape(value)[:axes] == rows.shape:
-                    if role == "fixed":
-                        raise InputError(
-                            f"fixed[{name!r}] must be the same for all fits. Pass it within x."
-                        )
-                    self.own[name] = as_numbers(f"start[{name!r}]", value)
-        self.template = start
-        if self.own:
-            flat = {n: v.reshape(rows.count, *v.shape[axes:]) for n, v in self.own.items()}
-            self.template = {**start, **{n: _first_finite(v) for n, v in flat.items()}}  # type: ignore[dict-item]
-        self._stated = start if isinstance(start, Mapping) else None if start is not None else {}
+    `objective`, `parameters` and `priors` are those of a typical fit. `own` holds, by role and
+    name, the values that were given for each fit.
+    """
 
-    def settle(self, objective: Any, parameters: Parameters) -> None:
-        self._parameters, self._objective = parameters, objective
+    def __init__(self, rows: Rows, objective: Any, options: Mapping[str, Any]) -> None:
+        self._rows, axes = rows, len(rows.shape)
+        given = {r: options[r] for r in _ROLES if isinstance(options.get(r), Mapping)}
+        fitting = {
+            (role, name): as_numbers(f"{role}[{name!r}]", value)
+            for role, values in given.items()
+            for name, value in values.items()
+            if axes and np.shape(value)[:axes] == rows.shape
+        }
+        arrays = self._shared_arrays(objective, options, fitting) if fitting else []
+        self.own = {key: values for key, values in fitting.items() if key not in arrays}
+        self.objective, self.parameters, self.priors = self._typical(objective, options, self.own)
+        parameters = self.parameters
         self._places = {
             name: [
                 (i, parameters.place(e))
@@ -47,25 +49,69 @@ class Starts:
             ]
             for name, shape in parameters.shapes.items()
         }
-        for name, values in self.own.items():
+        self._check_own()
+        stated = [name for values in given.values() for name in values if name in self._places]
+        typical = parameters.values(parameters.start)
+        shared = {*stated, *parameters.fixed} - {name for _, name in self.own}
+        self._known = {name: typical[name] for name in typical if name in shared}
+        is_listed = options.get("start") is not None and "start" not in given
+        can_guess = not is_listed and any(
+            hasattr(source, "guess") for source in (self.objective, self.objective.model)
+        )
+        self._guessed = [
+            n for n, at in self._places.items() if at and can_guess and n not in stated
+        ]
+
+    def _typical(
+        self, objective: Any, options: Mapping[str, Any], own: Mapping[tuple[str, str], Any]
+    ) -> tuple[Any, Parameters, Mapping[str, Any]]:
+        options = dict(options)
+        for (role, name), values in own.items():
+            flat = values.reshape(self._rows.count, *values.shape[len(self._rows.shape) :])
+            finite = np.isfinite(flat).reshape(len(flat), -1).all(axis=1)
+            options[role] = {**options[role], name: flat[finite.argmax()]}
+        return prepared(objective, options)
+
+    def _shared_arrays(
+        self, objective: Any, options: Mapping[str, Any], fitting: Mapping[tuple[str, str], Any]
+    ) -> list[tuple[str, str]]:
+        """Array parameters that only happen to be as long as the batch: one number will not do."""
+        for arrays in [], *([key] for key in fitting), list(fitting):
+            own = {key: values for key, values in fitting.items() if key not in arrays}
+            with contextlib.suppress(Exception):  # if none will do, the fit itself shows why
+                checked, parameters, _ = self._typical(objective, options, own)
+                values = parameters.values(parameters.start)
+                with contextlib.suppress(ArithmeticError, RuntimeError):
+                    checked.terms({name: values[name] for name in checked.parameters})
+                return arrays
+        return []
+
+    def _check_own(self) -> None:
+        _, lower, upper = self.parameters.table
+        for (role, name), values in self.own.items():
+            if role == "fixed" and values.shape != self._rows.shape:
+                raise InputError(
+                    f"fixed[{name!r}] is an array for each fit. Give one number for each, and "
+                    "split the parameter if need be."
+                )
             for element, j in self._places[name]:
                 column = values.reshape(*self._rows.shape, -1)[..., element]
-                if (
-                    outside := (column < parameters.table[1, j]) | (column > parameters.table[2, j])
-                ).any():
+                if (outside := (column < lower[j]) | (column > upper[j])).any():
                     raise InputError(
                         f"start[{name!r}] is outside its bounds in {rows_where(outside)}."
                     )
-        can_guess = self._stated is not None and hasattr(objective.model, "guess")
-        self._guessed = [
-            n
-            for n, at in self._places.items()
-            if at and can_guess and n not in (self._stated or ())
-        ]
 
-    def load(self, first: int, last: int, batch: Mapping[str, Any], doubts: Any) -> Floats:
-        start, lower, upper = self._parameters.table
+    @property
+    def fixed(self) -> dict[str, Floats]:
+        return {name: values for (role, name), values in self.own.items() if role == "fixed"}
+
+    def load(self, first: int, last: int) -> Chunk:
+        batch, doubts = self._rows.load(first, last)
+        start, lower, upper = self.parameters.table
         starts = np.tile(start, (last - first, 1))
+        fixed = {n: np.array(self._rows.take(v, first, last)) for n, v in self.fixed.items()}
+        for column in fixed.values():
+            doubts[~np.isfinite(column)] |= BAD_DATA
         guesses = self._guesses(batch, doubts) if self._guessed else {}
         for name in guesses.keys() & self._guessed:
             for element, j in self._places[name]:
@@ -77,35 +123,31 @@ class Starts:
                     if is_inside.all()
                     else np.where(is_inside, guess, moved_inside(guess, lower[j], upper[j]))
                 )
-        for name, values in self.own.items():
+        for (_, name), values in self.own.items():
+            columns = self._rows.take(values, first, last).reshape(len(starts), -1)
             for element, j in self._places[name]:
-                starts[:, j] = self._rows.take(values, first, last).reshape(len(starts), -1)[
-                    :, element
-                ]
+                starts[:, j] = columns[:, element]
             doubts[~np.isfinite(starts).all(axis=1) & (doubts == 0)] = FAILED
-        return starts
+        return Chunk(first, [batch], starts, doubts, fixed)
 
     def _guesses(self, batch: Mapping[str, Any], doubts: Any) -> Mapping[str, Any]:
-        model, data = self._objective.model, self._objective.data
+        objective, data = self.objective, self.objective.data
         is_whole = "weights" not in batch or batch["weights"].all(
             axis=tuple(range(1, 1 + len(data.shape)))
         )
         guesses = {
-            n: np.full((len(doubts), *self._parameters.shapes[n]), np.nan) for n in self._guessed
+            n: np.full((len(doubts), *self.parameters.shapes[n]), np.nan) for n in self._guessed
         }
-        singly = doubts == 0
-        if hasattr(model, "guess_many") and "x" not in batch:
+        singly, model = doubts == 0, guesser(objective.model, self._known)
+        if hasattr(model, "guess_many") and "x" not in batch and not hasattr(objective, "guess"):
             guesses |= {
                 n: np.array(v, float) for n, v in model.guess_many(data, batch["y"]).items()
             }
             singly &= ~np.asarray(is_whole)
         for index in np.flatnonzero(singly).tolist():
-            for name, value in model.guess(data_for_set(data, batch, index, True)).items():
-                if name in guesses:
-                    guesses[name][index] = value
+            with contextlib.suppress(InputError):  # such data are flagged by their own fit
+                own = rebuilt(objective, data_for_set(data, batch, index, True))
+                for name, value in guessed(own, self._known).items():
+                    if name in guesses:
+                        guesses[name][index] = value
         return guesses
-
-
-def _first_finite(values: Any) -> Any:
-    finite = np.isfinite(values).reshape(len(values), -1).all(axis=1)
-    return values[finite.argmax()]

@@ -14,6 +14,7 @@ from . import options
 from .generative import Generative
 
 _MOST_NODES = 96
+_NO_COUNTS = 1e-6  # expected in a bin. A peak's far tail has as few, but no leverage on the fit
 _SETTLED = 1e-6  # the χ² that a finer integration may still be worth
 
 
@@ -32,6 +33,11 @@ class Counts(Generative):
     kind: ClassVar = "residuals"
     measure: ClassVar = "counts"
     uses: ClassVar = ("y", "edges")
+    irregular: ClassVar = (
+        "The fit ends where the model expects no counts in an empty bin and can go no lower, so "
+        "its errors do not hold. Drop or fix a background that is absent, or bound it at 0 and "
+        "quote a profile."
+    )
 
     def check(self) -> None:
         self.require_real()
@@ -66,6 +72,22 @@ class Counts(Generative):
 
     def information(self, values: pf.Values) -> Any:
         return 2 * np.sqrt(self.expected(values))
+
+    def p_values(self, minimum: pf.Minimum) -> Floats:
+        """NaN where the fit rests on bins in which it expects nothing."""
+        rows = minimum.differentiate(Counts.expected)
+        found = self.goodness(minimum, rows)
+        is_empty = (rows[:, -1] < _NO_COUNTS) & (minimum.weights > 0)
+        if len(some := np.flatnonzero(is_empty.any(axis=1))):
+            slopes, means = rows[some, :-1], np.maximum(rows[some, -1], 1e-300)
+            leverages = np.sum(slopes * (minimum.covariances[some] @ slopes), axis=1) / means
+            is_pressed = np.sum(leverages, axis=1, where=is_empty[some]) > 0.1
+            found[some[is_pressed | is_empty[some].all(axis=1)]] = np.nan
+        return found
+
+    def goodness(self, minimum: pf.Minimum, rows: Floats) -> Floats:
+        """The p-values of regular fits. `rows` has the means' derivatives, and then the means."""
+        return special.chdtrc(np.where(minimum.dof > 0.5, minimum.dof, np.nan), minimum.costs)
 
     def noise(self, curve: Any, sigma: Any, values: pf.Values) -> Any:
         return np.sqrt(curve) if sigma is None else sigma

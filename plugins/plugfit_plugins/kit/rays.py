@@ -12,6 +12,9 @@ from . import descent
 _ROUNDS = 60
 _CLOSE = 2e-3  # in the root of the rise; a last secant step gains two more digits
 _FARTHEST = 1e6  # first guesses
+_CLEAR_RISE = 0.03  # of what one error should give
+_MOST_DECADES = 330
+_UNDERFLOWING = 1e-150  # a variance of this squared is taken for none
 
 
 class Ends(NamedTuple):
@@ -55,8 +58,21 @@ class Profiler:
             )
             covariance[given] = covariance[:, given] = 0
         if covariance[j, j] > 0:
-            return covariance[j] / np.sqrt(covariance[j, j])
-        return np.eye(len(covariance))[j] * self.problem.scale[j]
+            way = covariance[j] / np.sqrt(covariance[j, j])
+        else:
+            way = np.eye(len(covariance))[j] * self.problem.scale[j]
+        is_flat = not covariance[j, j] and way[j] > _UNDERFLOWING
+        return way if result.ok or is_flat else self._lengthened(way, j)
+
+    def _lengthened(self, way: Floats, j: int) -> Floats:
+        """At a cusp, as for a rate with no counts, the error is almost 0 and so no guide."""
+        result, step = self.result, np.eye(len(way))[j] * way[j]
+        for turn in range(_MOST_DECADES):
+            costs = self.problem.costs(result.x + np.array([step, -step]))
+            if not costs.min() - result.cost < _CLEAR_RISE * result.rise(0.6827):
+                return step if turn > 2 else way
+            step = step * 10
+        return way
 
     def ends(
         self,

@@ -11,6 +11,7 @@ from plugfit.kernels import Floats
 TOLERANCE = 3e-4  # errors; a draw's own noise is far larger
 _MOST_FAILURES = 0.01
 _MOST_DELETIONS = 2000
+_PRIOR_STEP = 0.1  # of a prior's width: small, as the effect of one row is
 
 
 def kind_of_rows(objective: Any) -> str:
@@ -19,6 +20,10 @@ def kind_of_rows(objective: Any) -> str:
         return "correlated"
     random_totals = {"counts": "counts", "events and their number": "events"}
     return random_totals.get(getattr(objective, "measure", ""), "independent")
+
+
+def label(objective: Any) -> str:
+    return pf.objectives.label(objective) if hasattr(objective, "data") else "a bare function"
 
 
 def row_count(objective: Any, values: pf.Values) -> int:
@@ -34,6 +39,19 @@ def row_count(objective: Any, values: pf.Values) -> int:
 def usable(fits: pf.Fits) -> Any:
     """A refit on a bound is a fair draw; one that has not converged or is undetermined is not."""
     return fits.converged & fits.determined
+
+
+def with_priors(result: pf.Result, vectors: Floats, rng: np.random.Generator) -> Floats:
+    """Refits as if the priors had been drawn anew too. Held still, they would shrink the errors."""
+    if not len(moves := result.prior_moves):
+        return vectors
+    shifts = rng.standard_normal((len(vectors), len(moves))) @ moves
+    return np.clip(vectors + shifts, result.problem.lower, result.problem.upper)
+
+
+def prior_notes(result: pf.Result) -> list[str]:
+    note = "Each prior was varied like one more measurement, to first order."
+    return [note] * bool(len(result.prior_moves))
 
 
 def failure_flags(result: pf.Result, failures: int, total: int) -> list[str]:
@@ -83,6 +101,8 @@ def deletions(
         weights.append(weight)
         groups.append(np.full(len(weight), place if kind == "independent" else -1))
     firsts = np.cumsum([0, *map(len, weights)])
+    if firsts[-1] < 2:
+        raise pf.InputError("There are too few events to leave any out. Use a profile.")
 
     def vary(_: np.random.Generator, first: int, last: int) -> list[dict[str, Any]]:
         return [
@@ -91,8 +111,11 @@ def deletions(
 
     fits = result.refit(int(firsts[-1]), vary, rng)
     good = usable(fits)
+    moves = np.vstack([result.prior_moves, -result.prior_moves]) * _PRIOR_STEP
     found = pf.Deletions(
-        result.named(fits.x[good]), np.concatenate(weights)[good], np.concatenate(groups)[good]
+        result.named(np.vstack([fits.x[good], result.x + moves])),
+        np.append(np.concatenate(weights)[good], np.full(len(moves), 0.5 / _PRIOR_STEP**2)),
+        np.append(np.concatenate(groups)[good], np.full(len(moves), -1)),
     )
     return found, int(np.count_nonzero(~good))
 

@@ -102,6 +102,10 @@ class Scaled(Robust):
         spread = np.sum(slope**2 * present, axis=1) / count / stiffness**2 - 1
         return stiffness, (1 + k / count * spread) ** 2 * np.sum(psi**2, axis=1) / (count - k)
 
+    def noise(self, curve: Any, sigma: Any, values: pf.Values) -> Any:
+        """That of a good point."""
+        return (self.scale or self.estimate) if sigma is None else sigma
+
     def details(self, values: pf.Values) -> dict[str, Any]:
         z = self.standardised(values)
         weights = np.divide(self.psi(z)[0], z, out=np.ones_like(z), where=z != 0)

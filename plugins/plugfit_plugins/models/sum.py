@@ -46,6 +46,11 @@ class Sum(Composite):
             curves = curves.beside([1.0, *np.atleast_2d(curves.x)])
         return self.prefixed(self._known(known, curves))
 
+    def heeds(self, part: Shape, known: pf.Values) -> bool:
+        """Parts of one kind are told apart by their order, unless their place is known."""
+        has_twin = sum(type(other) is type(part) for other in self.parts) > 1
+        return not has_twin or any(part.prefix + name in known for name in _ORDERED_BY)
+
     @staticmethod
     def _known(parts: Sequence[Shape], curves: Curves) -> Columns:
         values = estimate(parts, curves)

@@ -10,7 +10,7 @@ from plugfit.kernels import Floats
 
 from ..kit.robust import Robust
 
-SOFTENING = 1e-100  # keeps the root's slope finite at 0
+_SOFTENING = 1e-100  # keeps the root's slope finite at 0
 
 
 @attrs.frozen
@@ -24,7 +24,7 @@ class L1(Robust):
 
     def terms(self, values: pf.Values) -> Any:
         z = self.standardised(values)
-        return z / np.sqrt(abs(z) + SOFTENING)
+        return z / np.sqrt(abs(z) + _SOFTENING)
 
     def influence(self, z: Floats, k: int) -> tuple[Floats, Floats]:
         """ψ′ averages to the residuals' density at 0, found over Hall and Sheather's bandwidth."""

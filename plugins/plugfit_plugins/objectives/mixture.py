@@ -11,6 +11,7 @@ import numpy as np
 import plugfit as pf
 
 from ..kit.generative import Generative
+from .xy import XY, tangent
 
 _ROLES = ("weight", "offset", "width")
 _OUTLIERS = {"weight": "outlier_fraction", "width": "outlier_width"}
@@ -25,6 +26,9 @@ class Mixture(Generative):
     `outlier_width`. Without sigma the good points' `scatter` is fitted too.
     `result.details["outlier_probability"]` gives each point's chance of not being from the first.
 
+    With `sigma_x`, σ² includes what the curve's slope carries over from x. That is exact for a
+    line, and holds for a curve that bends little within σx.
+
     Options:
         components: a list of dicts with any of "weight", "offset" and "width". Each is a number,
             an array with a value per point, or the name of a parameter to fit. One component may
@@ -32,7 +36,9 @@ class Mixture(Generative):
     """
 
     components: Any = None
+    settled: Any = attrs.field(default=None, repr=False)  # with sigma_x: see `_resettled`
     kind: ClassVar = "deviance"
+    uses: ClassVar = ("y", "sigma", "sigma_x", "rho")
     is_pure: ClassVar = True
 
     @property
@@ -47,6 +53,8 @@ class Mixture(Generative):
 
     def check(self) -> None:
         self.require_real()
+        if self.data.sigma_x is not None or self.data.rho is not None:
+            XY(self.model, self.data)  # which checks them
         parts = self._parts
         if not isinstance(parts, list | tuple) or not all(
             isinstance(part, Mapping) for part in parts
@@ -103,7 +111,10 @@ class Mixture(Generative):
         return self._starts(self.data.y - np.median(self.data.y))
 
     def opening(self) -> Any:
-        return pf.objectives["cauchy"](self.model, self.data)
+        data = self.data
+        if data.sigma_x is not None:  # σy alone would be too small a scale
+            data = pf.Data(data.x, data.y)
+        return pf.objectives["cauchy"](self.model, data)
 
     def guess_from(self, values: pf.Values) -> dict[str, float]:
         return self._starts(self.data.y - self.predict(values))
@@ -125,7 +136,37 @@ class Mixture(Generative):
             }
         return starts
 
-    def _resolved(self, values: pf.Values) -> list[tuple[Any, Any, Any]]:
+    def _stated(self, values: pf.Values) -> Any:
+        """The variance of each residual that the stated errors give."""
+        data = self.data
+        if data.sigma_x is not None:
+            return data.sigma**2 * tangent(self, values, 0.0)[2]
+        return 0.0 if data.sigma is None else data.sigma**2
+
+    @property
+    def refines_each_fit(self) -> bool:
+        return self.data.sigma_x is not None
+
+    @property
+    def refined(self) -> Any:
+        return self._resettled if self.refines_each_fit else None
+
+    def _resettled(self, values: pf.Values) -> "Mixture | None":
+        """Errors in x flatten a slope, by the gradient of ψ′·V for ψ′ the curvature of -ln L in
+        a residual. `terms` takes that out, with ln V and Vψ′ from the latest fit. For one Gaussian
+        Vψ′ is 1, which cancels ln V and leaves the cost of `xy`.
+        """
+        stated, residuals = self._stated(values), self.data.y - self.predict(values)
+        parts, chances = self._resolved(values, stated), self._chances(values)
+        stiffness = np.array([1 / variance for _, _, variance in parts])
+        pulls = stiffness * np.array([residuals + offset for _, offset, _ in parts])
+        spread = np.sum(chances * (pulls - np.sum(chances * pulls, axis=0)) ** 2, axis=0)
+        now = np.array([np.log(stated), stated * (np.sum(chances * stiffness, axis=0) - spread)])
+        if self.settled is not None and not np.abs(now - self.settled).mean() > 1e-4:
+            return None
+        return attrs.evolve(self, settled=now)
+
+    def _resolved(self, values: pf.Values, stated: Any) -> list[tuple[Any, Any, Any]]:
         """Each component's weight, offset and variance."""
         parts = [
             {
@@ -137,7 +178,6 @@ class Mixture(Generative):
         rest = 1 - sum(part.get("weight", 0) for part in parts)
         if len(self._fitted("weight")) > 1 or len(parts) > 2:
             rest = np.where(rest < 0, np.nan, rest)
-        stated = 0.0 if self.data.sigma is None else self.data.sigma**2
         return [
             (p.get("weight", rest), p.get("offset", 0.0), stated + p.get("width", 0.0) ** 2)
             for p in parts
@@ -145,7 +185,8 @@ class Mixture(Generative):
 
     def _shares(self, values: pf.Values) -> tuple[Any, list[Any]]:
         """A common exponent, and each component's density without it."""
-        residuals, parts = self.data.y - self.predict(values), self._resolved(values)
+        residuals = self.data.y - self.predict(values)
+        parts = self._resolved(values, self._stated(values))
         exponents = [-0.5 * (residuals + offset) ** 2 / variance for _, offset, variance in parts]
         top = functools.reduce(np.maximum, exponents)
         pairs = zip(parts, exponents, strict=True)
@@ -155,11 +196,17 @@ class Mixture(Generative):
 
     def terms(self, values: pf.Values) -> Any:
         top, shares = self._shares(values)
-        return -2 * (top + np.log(sum(shares)))
+        terms = -2 * (top + np.log(sum(shares)))
+        if self.settled is None:
+            return terms
+        return terms - self.settled[1] * (np.log(self._stated(values)) - self.settled[0])
+
+    def _chances(self, values: pf.Values) -> Any:
+        shares = np.array(self._shares(values)[1])
+        return shares / shares.sum(axis=0)
 
     def details(self, values: pf.Values) -> dict[str, Any]:
-        shares = np.array(self._shares(values)[1])
-        shares /= shares.sum(axis=0)
+        shares = self._chances(values)
         return {"outlier_probability": shares[1:].sum(axis=0), "component_probabilities": shares}
 
     def noise(self, curve: Any, sigma: Any, values: pf.Values) -> Any:
@@ -180,10 +227,18 @@ class Mixture(Generative):
             np.zeros(shape),
             0.0,
         )
-        for weight, offset, variance in self._resolved(values):
+        data = self.data
+        stated = 0.0 if data.sigma is None else data.sigma**2
+        if data.rho is not None:
+            stated = stated * (1 - data.rho**2)
+        for weight, offset, variance in self._resolved(values, stated):
             noise = np.where(lot >= taken, normal * np.sqrt(variance) - offset, noise)
             taken = taken + weight
-        return {"y": self.predict(values) + noise}
+        if data.sigma_x is None:
+            return {"y": self.predict(values) + noise}
+        across = rng.standard_normal(shape)
+        noise += 0.0 if data.rho is None else data.rho * data.sigma * across
+        return {"x": data.x + across * data.sigma_x, "y": self.predict(values) + noise}
 
 
 @pf.hookimpl

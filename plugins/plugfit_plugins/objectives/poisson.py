@@ -36,8 +36,7 @@ class Poisson(Counts):
         series = excess * np.sqrt(inverse) * (1 + t * (-1 / 3 + t * (7 / 36)))
         return np.where(abs(t) < 3e-4, series, np.where(excess < 0, -1.0, 1.0) * root)
 
-    def p_values(self, minimum: pf.Minimum) -> Floats:
-        rows = minimum.differentiate(Counts.expected)
+    def goodness(self, minimum: pf.Minimum, rows: Floats) -> Floats:
         return deviance_p_values(minimum.costs, rows, minimum.covariances, minimum.weights)
 
 

@@ -63,6 +63,31 @@ class Unbinned(Generative):
     def _support(self) -> tuple[float, float]:
         return self.data.support or (-math.inf, math.inf)
 
+    @property
+    def relative(self) -> tuple[str, ...]:
+        """Normalising divides out a common factor of a built-in model's amplitudes."""
+        is_blind = not (self.extended or getattr(self.model, "is_opaque", True))
+        return self.model.amplitudes if is_blind else ()
+
+    def largest(self, values: pf.Values) -> str:
+        """The amplitude that carries the most events, and so cannot turn out to be 0."""
+        absent = dict.fromkeys(self.relative, 0.0)
+
+        def share(name: str) -> float:
+            alone = {**values, **absent, name: values[name]}
+            return np.abs(self._panels(self.breaks[:-1], self.breaks[1:], alone)).sum()
+
+        return max(self.relative, key=share)
+
+    def adjusted(self, guesses: pf.Values, known: pf.Values) -> pf.Values:
+        """Guesses count events. Scale them to a known amplitude, or the largest to 1."""
+        values = {**known, **guesses}
+        if not self.relative or values.keys() != set(self.parameters):
+            return guesses
+        name = next((n for n in self.relative if known.get(n)), None) or self.largest(values)
+        factor = np.abs(np.divide(known.get(name) or 1.0, guesses[name]))
+        return {n: value * factor if n in self.relative else value for n, value in guesses.items()}
+
     def _first_breaks(self) -> Floats:
         events, (low, high) = self.data.x, self._support
         few = np.sort(events[:: len(events) // 1000 + 1])
@@ -185,6 +210,11 @@ class Unbinned(Generative):
         if self.extended:
             return [
                 f"The model gives {total:.6g} events in the support; {len(self.data)} were seen."
+            ]
+        if self.relative:
+            return [
+                "The model is normalised, so its amplitudes and areas are only relative to the one "
+                'that is held. To count events, use {"name": "unbinned", "extended": True}.'
             ]
         if abs(total - 1) < 1e-3:
             return []

@@ -14,7 +14,21 @@ from ..kit.generative import Generative
 _LEVELS = (0, 4, 8, 16, 32)
 _SETTLED = 1e-7  # of an error, in the root mean square of the distances
 _LONGEST_MOVE = 1.5  # of σx, in one step towards a true x
+_BLURRED = 0.1  # of the variance of x; from here on a slope's error is some 5% too small
 _GRAIN = 2.0**40
+
+
+def tangent(objective: pf.DataObjective, values: pf.Values, shift: Any) -> tuple[Any, Any, Any]:
+    """For the tangent at x + shift·σx: the distance, the shift to its foot, and V/σy²."""
+    data, rho = objective.data, 0.0 if objective.data.rho is None else objective.data.rho
+    step = 1e-3 * data.sigma_x + 1e-14 * abs(data.x) + 1e-300
+    curve, slope = pf.slope(
+        lambda x: objective.predict(values, x), data.x + shift * data.sigma_x, step
+    )
+    tilt = slope * (data.sigma_x / data.sigma)
+    gap = (data.y - curve) / data.sigma + tilt * shift
+    spread = 1 + tilt * (tilt - 2 * rho)
+    return gap / np.sqrt(spread), gap * (tilt - rho) / spread, spread
 
 
 @attrs.frozen
@@ -44,24 +58,12 @@ class XY(Generative):
         data = self.data
         return pf.objectives["chi2"](self.model, pf.Data(data.x, data.y, data.sigma), rescale=True)
 
-    def _tangent(self, values: pf.Values, shift: Any) -> tuple[Any, Any, Any]:
-        """For the tangent at x + shift·σx: the distance, the shift to its foot, and V/σy²."""
-        data, rho = self.data, 0.0 if self.data.rho is None else self.data.rho
-        step = 1e-3 * data.sigma_x + 1e-14 * abs(data.x) + 1e-300
-        curve, slope = pf.slope(
-            lambda x: self.predict(values, x), data.x + shift * data.sigma_x, step
-        )
-        tilt = slope * (data.sigma_x / data.sigma)
-        gap = (data.y - curve) / data.sigma + tilt * shift
-        spread = 1 + tilt * (tilt - 2 * rho)
-        return gap / np.sqrt(spread), gap * (tilt - rho) / spread, spread
-
     def _shifts(self, values: pf.Values, steps: int) -> Any:
         """Each true x, in errors from the measured one: Gauss-Newton, corrected by secants."""
         shift: Any = 0.0
         last = None
         for _ in range(steps):
-            _, foot, spread = self._tangent(values, shift)
+            _, foot, spread = tangent(self, values, shift)
             pull, stiffness = (foot - shift) * spread, spread
             if last is not None:
                 secant = (last[1] - pull) / (shift - last[0])
@@ -73,19 +75,26 @@ class XY(Generative):
         return np.floor(shift * _GRAIN) / _GRAIN if steps else 0.0
 
     def terms(self, values: pf.Values) -> Any:
-        return self._tangent(values, self._shifts(values, self.steps))[0]
+        return tangent(self, values, self._shifts(values, self.steps))[0]
 
     def coarseness(self, values: pf.Values) -> Any:
-        distance, foot, _ = self._tangent(values, self._shifts(values, self.steps))
-        return (self._tangent(values, foot)[0] - distance) / (_SETTLED * math.sqrt(len(self.data)))
+        distance, foot, _ = tangent(self, values, self._shifts(values, self.steps))
+        return (tangent(self, values, foot)[0] - distance) / (_SETTLED * math.sqrt(len(self.data)))
 
     def refined(self, values: pf.Values) -> "XY | None":
         more = [steps for steps in _LEVELS if steps > self.steps]
         return attrs.evolve(self, steps=more[0]) if more else None
 
     def details(self, values: pf.Values) -> dict[str, Any]:
-        foot = self._tangent(values, self._shifts(values, self.steps))[1]
+        foot = tangent(self, values, self._shifts(values, self.steps))[1]
         return {"true_x": self.data.x + foot * self.data.sigma_x}
+
+    def notes(self, values: pf.Values) -> list[str]:
+        note = (
+            "The errors in x are a large part of its spread, so the fit's errors, like those of "
+            'orthogonal distance regression, may be too small. Check them by "bootstrap".'
+        )
+        return [note] * bool(np.mean(self.data.sigma_x**2) > _BLURRED * np.var(self.data.x))
 
     def normalization(self, values: pf.Values) -> float:
         data, rho = self.data, 0.0 if self.data.rho is None else self.data.rho

@@ -9,7 +9,7 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit import options
-from ..objectives.l1 import L1, SOFTENING
+from ..objectives.l1 import L1
 
 _MOST_STEPS = 300
 
@@ -68,9 +68,16 @@ class LeastAbsoluteDeviations:
         return x
 
     def _slopes(self, problem: pf.Problem, x: Floats, roots: Floats) -> Floats:
-        if problem.compiled:
-            return problem.jacobian(x) * np.maximum(2 * np.abs(roots), SOFTENING**0.5)[:, None]
-        # Differences of the roots would straddle their corner, so take them of z itself.
+        if not problem.compiled:
+            return self._differences(problem, x)
+        jacobian = problem.jacobian(x)
+        slopes = jacobian * (2 * np.abs(roots))[:, None]
+        if (is_met := (roots == 0) & jacobian.any(axis=1)).any():
+            slopes[is_met] = self._differences(problem, x)[is_met]
+        return slopes
+
+    def _differences(self, problem: pf.Problem, x: Floats) -> Floats:
+        """Those of the roots would straddle their corner, so they are taken of z itself."""
         columns = []
         for j, step in enumerate(1e-5 * problem.scale):
             ends = np.clip(

@@ -56,7 +56,8 @@ class Bootstrap:
                 rng,
                 tolerance=refits.TOLERANCE,
             )
-            vectors = np.vstack([earlier, fits.x[good := refits.usable(fits)]])
+            good = refits.usable(fits)
+            vectors = np.vstack([earlier, refits.with_priors(result, fits.x[good], rng)])
             failures += int(np.count_nonzero(~good))
             return pf.Samples.from_vectors(
                 result,
@@ -66,7 +67,7 @@ class Bootstrap:
                 deletions=left_out,
                 failures=failures,
                 flags=refits.failure_flags(result, failures, len(vectors) + failures),
-                notes=notes,
+                notes=notes + refits.prior_notes(result),
                 more=functools.partial(grown, vectors, failures),
             )
 
@@ -84,7 +85,7 @@ class Bootstrap:
         if self.variant == "rows" and kind == "independent":
             return functools.partial(_multiplicities, size)
         if not hasattr(objective, "with_residuals"):
-            label = pf.objectives.label(objective)
+            label = refits.label(objective)
             raise pf.InputError(
                 f'The residuals of {label} are not interchangeable. Use variant="rows".'
             )

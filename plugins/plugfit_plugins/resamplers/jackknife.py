@@ -30,9 +30,12 @@ class Jackknife:
             for group in np.unique(left_out.groups[left_out.groups >= 0]):
                 own = values[left_out.groups == group]
                 bias[name] = bias[name] + (len(own) - 1) * (own.mean(axis=0) - result.values[name])
-        is_centred = bool(np.all(left_out.groups >= 0))
+        rows = slice(count - 2 * len(result.prior_moves))  # the others vary the priors
+        is_centred = bool(np.all(left_out.groups[rows] >= 0))
         freedom = (
-            min(count - 1, result.dof or count) if is_centred else max(left_out.weights.sum(), 1)
+            min(count - 1, result.dof or count)
+            if is_centred
+            else max(left_out.weights[rows].sum(), 1)
         )
         return pf.Samples(
             left_out.draws,
@@ -43,6 +46,7 @@ class Jackknife:
             result.names,
             failures=failures,
             flags=refits.failure_flags(result, failures, count + failures),
+            notes=refits.prior_notes(result),
             details={"dof": freedom, "bias": bias if is_centred else None},
         )
 

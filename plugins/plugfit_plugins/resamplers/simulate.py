@@ -28,9 +28,8 @@ class Simulate:
         for objective, _ in datasets:
             if not hasattr(objective, "simulate"):
                 raise pf.InputError(
-                    f"{pf.objectives.label(objective)} has no model of how data arise, so it "
-                    "cannot "
-                    'simulate. Use "bootstrap".'
+                    f"With {refits.label(objective)} there is no model of how data arise, so "
+                    'it cannot simulate. Use "bootstrap".'
                 )
 
         def vary(own: np.random.Generator, first: int, last: int) -> list[dict[str, Any]]:
@@ -39,7 +38,8 @@ class Simulate:
         def grown(earlier: Floats, failures: int, count: int) -> pf.Samples:
             fits = result.refit(count, vary, rng, errors=True, tolerance=refits.TOLERANCE)
             good, k = refits.usable(fits), len(result.names)
-            table = np.vstack([earlier, np.column_stack([fits.x, fits.x_errors, fits.cost])[good]])
+            vectors = refits.with_priors(result, fits.x, rng)
+            table = np.vstack([earlier, np.column_stack([vectors, fits.x_errors, fits.cost])[good]])
             failures += int(np.count_nonzero(~good))
             return pf.Samples.from_vectors(
                 result,
@@ -47,6 +47,7 @@ class Simulate:
                 method="simulation",
                 failures=failures,
                 flags=refits.failure_flags(result, failures, len(table) + failures),
+                notes=refits.prior_notes(result),
                 details=_checks(result, table[:, :k], table[:, k:-1], table[:, -1])
                 if len(table)
                 else {},

@@ -1,5 +1,7 @@
 """On seeded simulations the errors hold, and p-values of right models are uniform."""
 
+import warnings
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -108,10 +110,13 @@ def test_poisson_is_unbiased_at_two_counts_and_pearson_is_half_a_count_high():
 def test_poisson_p_values_are_uniform(mean, bins):
     x = np.linspace(0, 1, bins)
     counts = np.random.default_rng(4).poisson(mean * (0.4 + 1.2 * x), (1500, bins))
-    fits = pf.fit_many(
-        "a*(1 - x) + b*x", x, counts, objective="poisson", start={"a": mean, "b": mean}
-    )
-    assert fits.ok.mean() > 0.98
+    with warnings.catch_warnings(action="ignore", category=pf.FitWarning):
+        fits = pf.fit_many(
+            "a*(1 - x) + b*x", x, counts, objective="poisson", start={"a": mean, "b": mean}
+        )
+    touches_zero = fits.x.min(axis=1) < 1e-6  # where the errors do not hold
+    assert not fits.ok[touches_zero].any()
+    assert fits.ok[~touches_zero].mean() > 0.98
     assert stats.kstest(fits.p_value[fits.ok], "uniform").statistic < 0.05
     assert np.mean(fits.p_value[fits.ok] < 0.01) < 0.02
 

@@ -75,6 +75,15 @@ class Shape:
         """The model to fit to data at this x; see `Anchored`."""
         return self
 
+    def given(self, values: pf.Values) -> "Shape":
+        """The model to ask for guesses when these values are known."""
+        from .pinned import Pinned
+
+        searched = (name for name in self.names if name not in self.linear)
+        known = {n: values[self.prefix + n] for n in searched if self.prefix + n in values}
+        is_usable = known and not self.is_opaque and not any(map(np.ndim, known.values()))
+        return Pinned.of(self, known) if is_usable else self
+
     @cached_property
     def parameters(self) -> tuple[str, ...]:
         return tuple(self.prefix + name for name in self.names)

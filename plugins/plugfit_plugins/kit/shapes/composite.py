@@ -204,6 +204,15 @@ class Composite(Shape):
         parts = tuple(part.anchored(x) for part in self.parts)
         return self if parts == self.parts else attrs.evolve(self, parts=parts)
 
+    def given(self, values: pf.Values) -> Self:
+        own = {n: values[self.prefix + n] for n in self.names if self.prefix + n in values}
+        parts = tuple(part.given(own) if self.heeds(part, own) else part for part in self.parts)
+        return self if parts == self.parts else attrs.evolve(self, parts=parts)
+
+    def heeds(self, part: Shape, known: pf.Values) -> bool:
+        """Whether the search for this part should use what is known of it."""
+        return True
+
     def values_of(self, place: int, values: pf.Values) -> pf.Values:
         """What one part is evaluated with."""
         return values

@@ -1,0 +1,79 @@
+"""Guess the rest of a shape when the user has fixed or started some of it."""
+
+from functools import cached_property
+from typing import Any
+
+import attrs
+import numpy as np
+
+from .base import Shape
+from .curves import Columns, Curves
+from .polish import completed, cost_of, rows_of
+
+_FACTORS, _SHIFTS = np.geomspace(1 / 32, 32, 11), np.linspace(-1, 1, 9)
+_NEAR = 0.5  # of a scale: a search that lands this close to what is known has found the same thing
+
+
+@attrs.frozen(slots=False)
+class Pinned(Shape):
+    """A shape with some of the parameters that are not linear `known`. It serves only guesses."""
+
+    shape: Shape
+    known: tuple[tuple[str, float], ...]
+
+    @classmethod
+    def of(cls, shape: Shape, known: dict[str, float]) -> "Pinned":
+        return cls(attrs.evolve(shape, prefix=""), tuple(known.items()), prefix=shape.prefix)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        return tuple(name for name in self.shape.names if name not in dict(self.known))
+
+    @property
+    def linear(self) -> Any:
+        return self.shape.linear
+
+    @property
+    def dimensions(self) -> int:
+        return self.shape.dimensions
+
+    @property
+    def most_points(self) -> float:
+        return self.shape.most_points
+
+    @property
+    def detail(self) -> float:
+        return self.shape.detail - 0.5  # or a twin would take what this one is meant for
+
+    @property
+    def kind(self) -> str:
+        return self.shape.kind
+
+    def curve(self, x: Any, /, **values: Any) -> Any:
+        return self.shape.curve(x, **values, **dict(self.known))
+
+    def scales(self, values: Columns, curves: Curves) -> Columns:
+        return self.shape.scales(values | dict(self.known), curves)
+
+    def search(self, curves: Curves) -> list[Columns]:
+        return [self._reconciled(found, curves) for found in self.shape.search(curves)]
+
+    def _reconciled(self, found: Columns, curves: Curves) -> Columns:
+        """Where the free search found something else, its other values mean little: scan each."""
+        scales = self.shape.scales(found, curves)
+        is_other = np.zeros((len(curves), 1), bool)
+        for name, value in self.known:
+            is_other |= np.abs(found[name] - value) > _NEAR * scales.get(name, abs(value))
+        rest = {name: column.copy() for name, column in found.items() if name in self.names}
+        if len(rows := np.flatnonzero(is_other)):
+            for name in rest:
+                rest[name][rows] = self._scanned(name, rows_of(rest, rows), curves.take(rows))
+        return rest
+
+    def _scanned(self, name: str, values: Columns, curves: Curves) -> Any:
+        scale, alone = self.scales(values, curves).get(name), [attrs.evolve(self, prefix="")]
+        trials = values[name] * _FACTORS if scale is None else values[name] + scale * _SHIFTS
+        costs = [
+            cost_of(completed(alone, curves, values | {name: t[:, None]})[1]) for t in trials.T
+        ]
+        return np.take_along_axis(trials, np.argmin(costs, axis=0)[:, None], 1)
