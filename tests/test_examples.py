@@ -1,0 +1,138 @@
+"""Each example script, against the truth that it simulated or a formula."""
+
+import runpy
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from pytest import approx
+
+import plugfit as pf
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+DESIGN = np.column_stack([np.linspace(0, 1, 50), np.ones(50)])
+LINE_COVARIANCE = 0.2**2 * np.linalg.inv(DESIGN.T @ DESIGN)
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    def script(name, figures=1):
+        names = runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
+        assert capsys.readouterr().out.strip()
+        assert len(list(tmp_path.glob("*.png"))) == figures
+        return names
+
+    monkeypatch.chdir(tmp_path)
+    yield script
+    plt.close("all")
+
+
+def assert_recovers(fit, **truth):
+    assert fit.ok
+    for name, value in truth.items():
+        estimate = fit.interval(name)
+        assert abs(estimate.value - value) < 3 * estimate.error < 0.5 * max(value, 2), name
+
+
+def test_every_script_is_tested_and_listed():
+    tests, table = Path(__file__).read_text(), (EXAMPLES / "README.md").read_text()
+    for script in EXAMPLES.glob("*.py"):
+        assert f'run("{script.stem}"' in tests
+        assert f"`{script.name}`" in table
+
+
+def test_simulated_line(run):
+    got = run("exercise1_simulate")
+    assert got["truth"].chi2 == approx(np.sum((got["y"] - got["x"]) ** 2) / 0.2**2)
+    assert got["truth"].dof == 50
+
+
+def test_repeated_fits_scatter_as_the_covariance_says(run):
+    fits = run("exercise2_repeat", figures=0)["fits"]
+    assert fits[0].covariance == approx(LINE_COVARIANCE)
+    errors = np.sqrt(LINE_COVARIANCE.diagonal())
+    assert fits.x.std(axis=0, ddof=1) == approx(errors, rel=3 / np.sqrt(2 * 29))
+    assert np.all(np.abs(fits.x.mean(axis=0) - [1, 0]) < 3 * errors / np.sqrt(30))
+
+
+def test_resamplers_give_the_sandwich_errors(run):
+    got = run("exercise3_resample")
+    solver = np.linalg.pinv(DESIGN)
+    sandwich = np.linalg.norm(solver * (got["y"] - DESIGN @ solver @ got["y"]), axis=1)
+    for method in "bootstrap", "jackknife":
+        assert list(got[method].errors.values()) == approx(sandwich, rel=0.08)
+
+
+def test_errors_in_x(run):
+    got = run("exercise4_errors_in_x")
+    true_variance = np.var(got["true_x"], ddof=1)
+    flattened = true_variance / (true_variance + 0.2**2)
+    assert got["ignored"].values["slope"].mean() == approx(flattened, abs=0.02)
+    slopes = got["allowed_for"].values["slope"]
+    assert (np.median(slopes), slopes.std()) == approx((1, 0.16), abs=0.02)
+    assert "may be too small" in " ".join(got["allowed_for"][0].notes)
+
+
+def test_the_sine_wins(run):
+    with pytest.warns(pf.FitWarning, match="too high"):
+        got = run("exercise5_compare", figures=0)
+    comparison, slow = got["comparison"], got["slow"]
+    assert comparison.best == "sine"
+    assert comparison["sine"]["chi2"] == approx(46, abs=30)
+    assert [comparison[name]["chi2"] for name in ("line", "quadratic")] == approx([310] * 2, abs=99)
+    assert all(slow.errors[name] > abs(value) for name, value in slow.values.items())
+
+
+def test_overlapping_peaks(run):
+    got = run("overlapping_peaks")
+    assert_recovers(got["result"], gaussian1_area=1500, gaussian2_area=400, tau=5)
+    assert_recovers(got["result"], gaussian1_center=4, gaussian2_sigma=0.3)
+    assert 4.8 < got["center"].low < 4.9 < got["center"].high < 5.1
+    assert got["ratio"].value == approx(400 / 1500, abs=3 * got["ratio"].error)
+
+
+def test_shared_lifetime(run):
+    result = run("shared_lifetime")["result"]
+    assert_recovers(result, tau=2.5, weak_amplitude=2, medium_amplitude=5, strong_amplitude=10)
+    assert_recovers(result, weak_offset=0.3, medium_offset=0.5, strong_offset=0.2)
+
+
+def test_line_with_outliers(run):
+    got = run("line_with_outliers")
+    assert_recovers(got["result"], slope=2, intercept=1, outlier_fraction=1 / 8)
+    far = np.flatnonzero(np.abs(got["y"] - 2 * got["true_x"] - 1) > 5)
+    assert set(far) <= set(got["outliers"]) <= set(range(0, 80, 8))
+
+
+def test_lifetime_map(run):
+    with pytest.warns(pf.FitWarning, match="13 dead or saturated"):
+        got = run("lifetime_map")
+    fits, is_bad = got["fits"], np.ptp(got["counts"], axis=-1) == 0
+    assert np.array_equal(fits.ok, ~is_bad)
+    assert np.isnan(fits.values["tau"][is_bad]).all()
+    pulls = ((fits.values["tau"] - got["true_tau"]) / fits.errors["tau"])[fits.ok]
+    assert (pulls.mean(), pulls.std()) == approx((0, 1), abs=0.06)
+
+
+def test_sine_frequency(run):
+    got = run("sine_frequency")
+    assert_recovers(got["posterior"], amplitude=1, frequency=2.37, phase=0.8)
+    cramer_rao = 0.5 * np.sqrt(2 / 60) / (2 * np.pi * np.std(got["t"]))
+    assert got["posterior"].errors["frequency"] == approx(cramer_rao, rel=0.25)
+
+
+def test_ode_that_fails(run, monkeypatch):
+    failures = []
+    monkeypatch.setattr(pf.ModelFailure, "__init__", lambda self, why: failures.append(why))
+    got = run("ode_bootstrap")
+    assert failures
+    assert_recovers(got["bootstrap"], rate=0.25, order=1.8)
+    exact = pf.fit(
+        "(1 + (1 - order)*rate*x)**(1/(1 - order))",
+        got["t"],
+        got["y"],
+        start={"rate": 0.25, "order": 1.8},
+    )
+    assert got["result"].values == approx(exact.values, rel=1e-4)
+    assert got["bootstrap"].errors == approx(exact.errors, rel=0.25)
