@@ -1,7 +1,7 @@
 """Compare several fits of the same data."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -11,12 +11,14 @@ from scipy import special
 from . import report
 from .arrays import named_predictors
 from .curvature import AT_LOWER, AT_UPPER, UNDETERMINED
-from .errors import InputError, listed, suggest
+from .errors import InputError, counted, listed, suggest
 from .joint import Joint, members_of
 from .objective import rebuilt
 from .options import check_seed
+from .resampling import check_draws
 from .result import Result
 from .solving import solved
+from .verdict import Verdicts
 
 _STATISTICS = ("chi2", "dof", "p_value", "aic", "bic")
 
@@ -41,21 +43,23 @@ class Comparison:
     def __init__(self, results: Mapping[str, Result], draws: int, seed: Any) -> None:
         self.results, self._draws, self._seed = results, draws, seed
         order = sorted(results, key=lambda name: results[name].aic or 0)
-        self.best, self.table = order[0], dict[str, dict[str, Any]]()
-        for name in order:
-            row = {statistic: getattr(results[name], statistic) for statistic in _STATISTICS}
-            extra = {"delta_aic": row["aic"] - results[self.best].aic, "ok": results[name].ok}
-            self.table[name] = {"parameters": results[name].fitted_parameters, **row, **extra}
-        by_size, self.tests = (
-            sorted(results, key=lambda n: results[n].fitted_parameters),
-            list[RatioTest](),
-        )
+        self.best = order[0]
+        self.table = {name: self._row(results[name]) for name in order}
+        self.tests = list(self._nested_tests())
+
+    def _row(self, result: Result) -> dict[str, Any]:
+        row = {statistic: getattr(result, statistic) for statistic in _STATISTICS}
+        delta = row["aic"] - self.results[self.best].aic
+        return {"parameters": result.fitted_parameters, **row, "delta_aic": delta, "ok": result.ok}
+
+    def _nested_tests(self) -> Iterator[RatioTest]:
+        results = self.results
+        by_size = sorted(results, key=lambda name: results[name].fitted_parameters)
         for place, richer in enumerate(by_size):
-            for simpler in reversed(by_size[:place]):
-                if self._freedom(simpler, richer) > 0 and (
-                    inside := _embedded(results[simpler], results[richer])
-                ):
-                    self.tests.append(self._test(simpler, richer, inside))
+            smaller = [name for name in by_size[:place] if self._freedom(name, richer) > 0]
+            for simpler in reversed(smaller):
+                if inside := _embedded(results[simpler], results[richer]):
+                    yield self._test(simpler, richer, inside)
                     break
 
     def __getitem__(self, name: str) -> dict[str, Any]:
@@ -72,31 +76,20 @@ class Comparison:
             raise InputError(f"{richer} must have more free parameters than {simpler}.")
         return self._test(simpler, richer, _embedded(self.results[simpler], self.results[richer]))
 
-    def _test(self, simpler: str, richer: str, inside: Result | None) -> RatioTest:
-        small, large, extra = (
-            self.results[simpler],
-            self.results[richer],
-            self._freedom(simpler, richer),
-        )
-        statistic = 2 * (large.log_likelihood - small.log_likelihood)  # type: ignore[operator]
-        if inside is None or inside._verdicts.doubts[0] & (AT_LOWER | AT_UPPER | UNDETERMINED):
-            p_value = _simulated_p_value(small, large, statistic, self._draws, self._seed)
-            return RatioTest(
-                simpler, richer, statistic, extra, p_value, f"{self._draws} simulations"
-            )
-        if large._cost.scaled and large.dof:
+    def _test(self, simpler: str, richer: str, inside: Verdicts | None) -> RatioTest:
+        small, large = self.results[simpler], self.results[richer]
+        assert small.log_likelihood is not None and large.log_likelihood is not None
+        statistic = 2 * (large.log_likelihood - small.log_likelihood)
+        extra = self._freedom(simpler, richer)
+        if inside is None or inside.doubts[0] & (AT_LOWER | AT_UPPER | UNDETERMINED):
+            method = f"{self._draws} simulations"
+            p_value = _simulated_p_value(small, large, self._draws, self._seed)
+        elif large.workings.cost.scaled and large.dof:
             ratio = math.expm1(max(statistic, 0) / large.points) * large.dof / extra
-            return RatioTest(
-                simpler,
-                richer,
-                statistic,
-                extra,
-                float(special.fdtrc(extra, large.dof, ratio)),
-                "F test",
-            )
-        return RatioTest(
-            simpler, richer, statistic, extra, float(special.chdtrc(extra, max(statistic, 0))), "χ²"
-        )
+            method, p_value = "F test", float(special.fdtrc(extra, large.dof, ratio))
+        else:
+            method, p_value = "χ²", float(special.chdtrc(extra, max(statistic, 0)))
+        return RatioTest(simpler, richer, statistic, extra, p_value, method)
 
     def __str__(self) -> str:
         rows = [["", "k", "χ²", "dof", "p", "AIC", "ΔAIC", "BIC", ""]]
@@ -109,8 +102,8 @@ class Comparison:
             )
             rows.append([name, *cells, "" if row["ok"] else "not ok"])
         tests = (
-            f"{t.richer} contains {t.simpler}: -2 ln ratio = {t.statistic:.4g} for {t.dof} more "
-            f"parameter{'s' * (t.dof > 1)}, p = {t.p_value:.2g} (by {t.method})."
+            f"{t.richer} contains {t.simpler}: -2 ln ratio = {t.statistic:.4g} for "
+            f"{counted(t.dof, 'more parameter')}, p = {t.p_value:.2g} (by {t.method})."
             for t in self.tests
         )
         return "\n".join(
@@ -140,47 +133,40 @@ def _same_errors(a: Any, b: Any) -> bool:
     )
 
 
-def _embedded(small: Result, large: Result) -> Result | None:
-    """The richer model fitted to the simpler one's curve, if it can match that exactly."""
-    pairs = list(zip(small.datasets, large.datasets, strict=True))
-    if not (small._cost.has_residuals and large._cost.has_residuals) or any(
-        not hasattr(a, "model") or not _same_errors(a, b) for (a, _), (b, _) in pairs
-    ):
+def _embedded(small: Result, large: Result) -> Verdicts | None:
+    """The verdict on the richer model fitted to the simpler's curve, if it can match it exactly."""
+    simple, rich = small.workings.cost, large.workings.cost
+    if not (simple.has_residuals and rich.has_residuals):
         return None
-    labels = [part.label or None for part in small._cost.parts]
-    datasets = [
-        b.data.replace(y=np.broadcast_to(small.predict(dataset=label), b.data.shape))
-        for (_, (b, _)), label in zip(pairs, labels, strict=True)
-    ]
-    objective, parameters = _with_data(large, datasets), large._cost.parameters
+    datasets = []
+    for own, other in zip(simple.parts, rich.parts, strict=True):
+        if not (hasattr(own.objective, "model") and _same_errors(own.objective, other.objective)):
+            return None
+        curve, data = small.predict(dataset=own.label or None), other.objective.data
+        datasets.append(data.replace(y=np.broadcast_to(curve, data.shape)))
+    objective, parameters = _with_data(large, datasets), rich.parameters
     known = {**dict(zip(large.names, large.x, strict=True)), **small.values}
     borrowed = np.array([known[name] for name in large.names])
-    for start in large.x, np.clip(borrowed, *parameters.table[1:]):
-        try:
-            with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):
+        for start in large.x, np.clip(borrowed, *parameters.table[1:]):
+            try:
                 inside = solved(objective, parameters.moved(start), {}, {"optimizer": "lm"})
-        except InputError:
-            continue
-        if sum(inside._part_costs) < 1e-10 * sum(large._part_costs):
-            # Judge it with the real data's errors, beside which a zero is a zero.
-            errors = np.sqrt(large.covariance.diagonal())
-            snapped = np.where(np.abs(inside.x) < 1e-4 * errors, 0.0, inside.x)
-            for bound in parameters.table[1:]:
-                snapped = np.where(np.abs(snapped - bound) < 1e-4 * errors, bound, snapped)
-            problem = inside.problem
-            with np.errstate(all="ignore"):
-                return Result(
-                    inside._cost,
-                    problem.judge(np.clip(snapped, problem.lower, problem.upper)[None]),
-                    inside._ledger,
-                    {},
-                )
+            except InputError:
+                continue
+            if sum(inside.workings.part_costs) < 1e-10 * sum(large.workings.part_costs):
+                return _judged_beside(inside, np.sqrt(large.covariance.diagonal()))
     return None
 
 
-def _simulated_p_value(
-    small: Result, large: Result, statistic: float, draws: int, seed: Any
-) -> float:
+def _judged_beside(exact: Result, errors: Any) -> Verdicts:
+    """Judge an exact fit with the real data's errors, beside which a zero is a zero."""
+    problem, point = exact.problem, exact.x
+    for special_value in 0.0, problem.lower, problem.upper:
+        point = np.where(np.abs(point - special_value) < 1e-4 * errors, special_value, point)
+    return problem.judge(np.clip(point, problem.lower, problem.upper)[None])
+
+
+def _simulated_p_value(small: Result, large: Result, draws: int, seed: Any) -> float:
     if not all(hasattr(objective, "draw") for objective, _ in small.datasets):
         raise InputError(
             "This p-value has to be simulated, and the simpler fit's objective cannot do that."
@@ -196,9 +182,8 @@ def _simulated_p_value(
     with np.errstate(all="ignore"):
         for result, sign in (small, 1), (large, -1):
             fits = result.refit(draws, vary, np.random.default_rng(entropy))
-            falls += sign * (
-                result._cost.as_deviance(fits.cost) - result._cost.as_deviance(result.cost)
-            )
+            as_deviance = result.workings.cost.as_deviance
+            falls += sign * (as_deviance(fits.cost) - as_deviance(result.cost))
     usable = np.isfinite(falls)  # each is a simulated statistic less the observed one
     return float((1 + np.count_nonzero(falls[usable] >= -1e-9)) / (1 + usable.sum()))
 
@@ -209,11 +194,9 @@ def _stacked(draws: list[Mapping[str, Any]]) -> dict[str, Any]:
 
     def padded(name: str, column: Any) -> Any:
         missing = longest - column.shape[-1]
-        return (
-            np.pad(column, [(0, 0), (0, missing)], "constant" if name == "weights" else "edge")
-            if missing
-            else column
-        )
+        if not missing:
+            return column
+        return np.pad(column, [(0, 0), (0, missing)], "constant" if name == "weights" else "edge")
 
     return {name: np.concatenate([padded(name, draw[name]) for draw in draws]) for name in draws[0]}
 
@@ -223,25 +206,24 @@ def _observations(result: Result) -> list[Any]:
     for objective, _ in result.datasets:
         if (data := getattr(objective, "data", None)) is None:
             found.append(result.points)
+        elif data.y is None:
+            found += [*named_predictors(data.x).values(), data.support]
         else:
-            found += (
-                [data.y]
-                if data.y is not None
-                else [*named_predictors(data.x).values(), data.support]
-            )
+            found.append(data.y)
+    return found
+
+
+def _measures(result: Result) -> list[str]:
+    """What each data set's likelihood is of."""
+    found = []
+    for objective, _ in result.datasets:
+        usual = "values of y" if hasattr(objective, "normalization") else type(objective).__name__
+        found.append(getattr(objective, "measure", usual))
     return found
 
 
 def _check_comparable(results: Mapping[str, Result]) -> None:
     (first_name, first), *others = results.items()
-
-    def measures(result: Result) -> list[str]:
-        return [
-            getattr(
-                o, "measure", "values of y" if hasattr(o, "normalization") else type(o).__name__
-            )
-            for o, _ in result.datasets
-        ]
 
     for name, result in results.items():
         if not isinstance(result, Result):
@@ -258,10 +240,10 @@ def _check_comparable(results: Mapping[str, Result]) -> None:
             raise InputError(
                 f"{first_name} and {name} are fits to different data, so they cannot be compared."
             )
-        if measures(result) != measures(first):
+        if _measures(result) != _measures(first):
             raise InputError(
-                f"{first_name} has a likelihood of {listed(measures(first))} and {name} one of "
-                f"{listed(measures(result))}. These cannot be ranked: use objectives of one kind."
+                f"{first_name} has a likelihood of {listed(_measures(first))} and {name} one of "
+                f"{listed(_measures(result))}. These cannot be ranked: use objectives of one kind."
             )
 
 
@@ -272,15 +254,10 @@ def compare(*results: Any, draws: int = 1000, seed: Any = 0, **named: Result) ->
     of the richer or leaves a parameter undefined, the ratio is not χ², and its p-value comes from
     `draws` simulations.
     """
-    from .resampling import check_draws
-
     check_seed(seed)
     check_draws(draws)
-    given = (
-        results[0]
-        if len(results) == 1 and isinstance(results[0], Mapping | list | tuple)
-        else results
-    )
+    is_collection = len(results) == 1 and isinstance(results[0], Mapping | list | tuple)
+    given = results[0] if is_collection else results
     if not isinstance(given, Mapping):
         given = {f"fit{place}": result for place, result in enumerate(given, 1)}
     if len(everything := {**given, **named}) < 2:

@@ -46,12 +46,17 @@ def listed(items: Iterable[object], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def counted(count: int, noun: str) -> str:
+    """'1 row' or '3 rows'."""
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
 def rows_where(bad: Any) -> str:
     """'rows 3 and 7 (counting from 0)', for a boolean array."""
     count, first = np.count_nonzero(bad), np.argwhere(np.atleast_1d(bad))[:6].tolist()
     places = [place[0] if len(place) == 1 else tuple(place) for place in first]
     text = listed(places) if count <= 6 else f"{', '.join(map(str, places))} and {count - 6} more"
-    return f"row{'s' * (int(count) != 1)} {text} (counting from 0)"
+    return f"{'row' if count == 1 else 'rows'} {text} (counting from 0)"
 
 
 def shown(values: Mapping[str, Any]) -> str:

@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .errors import listed
+from .errors import counted, listed
 from .parameters import elements
 from .protocols import Values
 from .registry import models, objectives
 
 if TYPE_CHECKING:
     from .cost import Cost
-    from .ledger import Ledger
     from .result import Result
     from .samples import Samples
 
@@ -70,8 +69,8 @@ def parameter_rows(result: Result) -> list[tuple[str, str, str, str, str]]:
     for element, value, error in flattened(values, errors):
         role = roles.get(element) or roles.get(element.partition("[")[0])
         value_text, error_text = rounded(value, math.nan if role == "fixed" else error)
-        role = role or "undetermined" * math.isinf(error)
-        rows.append((element, value_text, "±" * bool(error_text), error_text, role))
+        role = role or ("undetermined" if math.isinf(error) else "")
+        rows.append((element, value_text, "±" if error_text else "", error_text, role))
     return rows
 
 
@@ -90,25 +89,22 @@ def goodness(result: Result) -> str:
 
 
 def correlations(result: Result) -> list[str]:
+    """The strong ones, strongest first, each with enough digits to tell it from 1."""
     matrix = np.triu(np.nan_to_num(result.correlation), 1)
-    pairs = sorted(
-        np.argwhere(np.abs(matrix) >= STRONG_CORRELATION).tolist(), key=lambda p: -abs(matrix[*p])
-    )
-    digits = (
-        max(2, min(1 - math.floor(math.log10(abs(1 - abs(matrix[*p])) + 1e-9)), 8)) for p in pairs
-    )
-    return [
-        f"{result.names[i]} with {result.names[j]} {matrix[i, j]:+.{places}f}"
-        for (i, j), places in zip(pairs, digits, strict=True)
-    ]
+    pairs = np.argwhere(np.abs(matrix) >= STRONG_CORRELATION).tolist()
+    found = []
+    for i, j in sorted(pairs, key=lambda pair: -abs(matrix[*pair])):
+        gap = abs(1 - abs(matrix[i, j])) + 1e-9
+        places = max(2, min(1 - math.floor(math.log10(gap)), 8))
+        found.append(f"{result.names[i]} with {result.names[j]} {matrix[i, j]:+.{places}f}")
+    return found
 
 
 def statistics(result: Result) -> list[str]:
-    line = (
-        f"Cost = {result.cost:.10g}"
-        if result.chi2 is None
-        else goodness(result).replace("The s", "S")
-    )
+    if result.chi2 is None:
+        line = f"Cost = {result.cost:.10g}"
+    else:
+        line = goodness(result).replace("The sum", "Sum")
     lines = [line + ("" if result.p_value is None else f", p = {result.p_value:.2g}")]
     if len(result.chi2_by_dataset) > 1:
         shares = (f"{label} {own:.5g}" for label, own in result.chi2_by_dataset.items())
@@ -126,28 +122,36 @@ def text(result: Result) -> str:
 
 
 def samples_text(samples: Samples) -> str:
-    title = f"{len(samples):,} draws" + f" in {samples.chain_count} chains" * bool(
-        samples.chain_count
-    )
-    title += f" by {samples.method}" * bool(samples.method)
-    verdict = (
-        [f"{title}: ok."] if samples.ok else [f"{title}: NOT ok:", *wrapped(samples.flags, "  - ")]
-    )
-    ess, rhat = (_by_element(by_name) for by_name in (samples.ess, samples.rhat))
-    rows = [["", "", "", "", "  68% from", "to", *["  ESS", "R-hat"] * bool(ess), ""]]
+    title = f"{len(samples):,} draws"
+    if samples.chain_count:
+        title += f" in {samples.chain_count} chains"
+    if samples.method:
+        title += f" by {samples.method}"
+    lines = [f"{title}: ok." if samples.ok else f"{title}: NOT ok:"]
+    lines += [*wrapped(samples.flags, "  - "), "", *table(_sample_rows(samples))]
+    notes = [f"{samples.failures} refits failed."] if samples.failures else []
+    notes += samples.notes
+    if (p_value := samples.details.get("p_value")) is not None:
+        notes.append(f"Simulated p = {p_value:.2g}.")
+    if notes:
+        lines += ["", *wrapped(notes)]
+    return "\n".join(lines)
+
+
+def _sample_rows(samples: Samples) -> list[list[str]]:
+    ess, rhat = _by_element(samples.ess), _by_element(samples.rhat)
+    chain_titles = ["  ESS", "R-hat"] if ess else []
+    rows = [["", "", "", "", "  68% from", "to", *chain_titles, ""]]
     for name, column in samples.columns().items():
         if len(column) > 1 and np.ptp(column):
             estimate = samples.interval(name)
             value, error = rounded(estimate.value, estimate.error)
             low, high = (rounded(end, estimate.error)[0] for end in estimate)
-            chain = (
-                [f"  {ess[name]:.0f}", f"{rhat[name]:.3f}"] if name in ess else [""] * 2 * bool(ess)
-            )
+            chain = ["" for _ in chain_titles]
+            if name in ess:
+                chain = [f"  {ess[name]:.0f}", f"{rhat[name]:.3f}"]
             rows.append([name, value, "±", error, f"  {low}", high, *chain, ""])
-    notes = [f"{samples.failures} refits failed."] * bool(samples.failures) + [*samples.notes]
-    if (p_value := samples.details.get("p_value")) is not None:
-        notes.append(f"Simulated p = {p_value:.2g}.")
-    return "\n".join([*verdict, "", *table(rows), *[""] * bool(notes), *wrapped(notes)])
+    return rows
 
 
 def _by_element(by_name: Values | None) -> dict[str, float]:
@@ -175,39 +179,36 @@ def _error_method(result: Result, cost: Cost) -> str:
 def _described(objective: Any) -> str:
     model = getattr(objective, "model", None)
     if model is None:
-        return (
-            f"Function {objective}"
-            if hasattr(objective, "function")
-            else objectives.label(objective)
-        )
+        is_function = hasattr(objective, "function")
+        return f"Function {objective}" if is_function else objectives.label(objective)
     has_name = any("__str__" in vars(base) for base in type(model).__mro__[:-1])
     name = str(model) if has_name else models.label(model)
     return f"Model {name}, objective {objectives.label(objective)}"
 
 
-def notes(result: Result, cost: Cost, ledger: Ledger) -> tuple[str, ...]:
+def notes(result: Result) -> tuple[str, ...]:
+    workings = result.workings
+    cost = workings.cost
     found = [_error_method(result, cost)]
     if cost.priors:
         found.append(f"With priors on {listed(cost.priors)}, this is the posterior's mode.")
-    omitted = sum(
-        getattr(getattr(part.objective, "data", None), "omitted", 0) for part in cost.parts
-    )
-    if omitted:
-        found.append(f"Omitted {omitted} row{'s' * (omitted > 1)}, masked or not finite.")
+    datasets = (getattr(part.objective, "data", None) for part in cost.parts)
+    if omitted := sum(getattr(data, "omitted", 0) for data in datasets):
+        found.append(f"Omitted {counted(omitted, 'row')}, masked or not finite.")
     if unstarted := cost.parameters.unstarted:
         found.append(
             f"No start was given for {listed(unstarted)}, so 1 was used (moved inside any bounds)."
         )
-    start = result._options.get("start")
+    start = workings.options.get("start")
     if isinstance(start, Mapping) and (idle := [name for name in start if name in result.roles]):
         found.append(f"The start of {listed(idle)} was not needed, being fixed or tied.")
     for part in cost.parts:
         if hasattr(part.objective, "notes"):
             with np.errstate(all="ignore"):
-                found += part.objective.notes(part.values(part.own_points(result.x[None])[0]))
+                found += part.objective.notes(workings.values_for(part))
     engine = f"python engine ({result.engine_cause})" if result.engine_cause else "compiled engine"
     described = "; ".join(dict.fromkeys(_described(part.objective) for part in cost.parts))
     ran = f"optimizer {' → '.join(result.optimizers)}, " if result.optimizers else ""
-    spent = f"{result.evaluations} evaluation{'s' * (result.evaluations != 1)}"
-    found += [*ledger.notes, f"{described}, {ran}{spent}, {engine}."]
+    spent = counted(result.evaluations, "evaluation")
+    found += [*workings.ledger.notes, f"{described}, {ran}{spent}, {engine}."]
     return tuple(dict.fromkeys(found))

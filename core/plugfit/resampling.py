@@ -17,9 +17,9 @@ from .batch.job import Chunk, Job
 from .cost import Batches
 from .errors import FitWarning, InputError, PluginError
 from .options import check_seed, check_workers
-from .part import FROM_USER
 from .registry import resamplers
 from .samples import Samples
+from .strategy import is_plugins_fault
 
 if TYPE_CHECKING:
     from .result import Result
@@ -52,13 +52,13 @@ def resample(
     if not result.names or not np.isfinite(result.cost):
         raise InputError("This result has no fitted parameters to resample.")
     seed = secrets.randbits(63) if seed is None else seed  # so that it can be recorded
-    own = result._with(_options={**result._options, "workers": workers})
+    own = result.with_workers(workers)
     try:
         with np.errstate(all="ignore"):
             count = draws or getattr(resampler, "default_draws", 1000)
             samples = resampler.resample(own, count, np.random.default_rng(seed))
     except Exception as error:
-        if isinstance(error, InputError | PluginError | MemoryError) or hasattr(error, FROM_USER):
+        if not is_plugins_fault(error):
             raise
         raise PluginError(
             f"The resampler {label!r} raised {type(error).__name__}: {error}"
@@ -85,14 +85,21 @@ def refit(
     errors: bool,
     tolerance: float | None,
 ) -> Fits:
-    cost, entropy = result._cost, int(rng.integers(2**63))
+    workings = result.workings
+    cost, entropy = workings.cost, int(rng.integers(2**63))
     options: dict[str, Any] = {"engine": "python"} if cost.forced_cause else {}
     if tolerance and cost.evaluator.cause is None and not hasattr(cost.objective, "optimizer"):
         options["optimizer"] = {"name": "auto", "tolerance": tolerance}
-    if result._ledger.constraint:  # only the optimizer knows the constraints
-        options["optimizer"] = result._options["optimizer"]
+    if workings.ledger.constraint:  # only the optimizer knows the constraints
+        options["optimizer"] = workings.options["optimizer"]
     job = Job(
-        cost.objective, cost.parameters.moved(result.x), cost.priors, options, entropy, True, errors
+        cost.objective,
+        workings.parameters,
+        cost.priors,
+        options,
+        entropy,
+        is_refit=True,
+        needs_errors=errors,
     )
     load = functools.partial(_varied, vary, entropy, result.x)
     outcome, is_compiled = solve_all(job, count, load, result.workers)

@@ -10,35 +10,27 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import special
 
-from . import flags, propagation, report
+from . import bands, flags, propagation, quantities, report
 from .arrays import frozen
 from .cost import Cost, has_unknown_scatter
-from .curvature import AT_LOWER, AT_UPPER, FAILED, UNCONVERGED, UNDETERMINED
+from .curvature import UNCONVERGED
 from .errors import InputError
 from .joint import members_of
 from .ledger import Ledger
 from .priors import moves, require_likelihood
 from .problem import Problem
-from .propagation import ONE_SIGMA, check_level, plain
+from .propagation import ONE_SIGMA, Estimate, check_level, plain
 from .registry import optimizers, views
 from .verdict import Verdicts
+from .workings import Workings, irregular
 from .writing import atomically, write_csv
 
 if TYPE_CHECKING:
     from .batch.fits import Fits
-    from .batch.job import Job
     from .engine.jit import Floats
+    from .parameters import Parameters
     from .samples import Samples
-
-
-def irregular(cost: Cost, verdicts: Verdicts) -> Any:
-    """Which fits end where their objective knows that its approximations fail."""
-    can_tell = any(hasattr(part.objective, "irregular") for part in cost.parts)
-    is_explained = verdicts.doubts & (AT_LOWER | AT_UPPER | FAILED | UNDETERMINED) != 0
-    is_open = ~is_explained & (verdicts.ranks < cost.count)
-    return can_tell & is_open & np.isnan(verdicts.known_p_values)  # type: ignore[arg-type]
 
 
 class Result:
@@ -66,11 +58,11 @@ class Result:
     def __init__(
         self, cost: Cost, verdicts: Verdicts, ledger: Ledger, options: Mapping[str, Any]
     ) -> None:
-        doubts, ledger.callback = verdicts.doubts.item(), None
+        doubts = verdicts.doubts.item()
+        ledger.callback = None  # it may hold anything, and a result should pickle
         if verdicts.known_p_values is not None and irregular(cost, verdicts)[0]:
-            ledger.flags += [
-                o.irregular for p in cost.parts if hasattr(o := p.objective, "irregular")
-            ]
+            objectives = [part.objective for part in cost.parts]
+            ledger.flags += [own.irregular for own in objectives if hasattr(own, "irregular")]
         self.__dict__.update(
             ok=not (doubts or ledger.halted or ledger.flags),
             converged=not doubts & UNCONVERGED,
@@ -83,9 +75,9 @@ class Result:
         )
 
     @classmethod
-    def unfitted(cls, job: Job, why: str) -> Result:
+    def unfitted(cls, parameters: Parameters, why: str) -> Result:
         """For a data set of a batch that could not be fitted: all NaN, and flagged."""
-        parameters, k = job.parameters, len(job.parameters.names)
+        k = len(parameters.names)
         blank = {name: np.full(shape, math.nan)[()] for name, shape in parameters.shapes.items()}
         absent = ("chi2", "dof", "p_value", "log_likelihood", "engine_cause")
         result = object.__new__(cls)
@@ -119,6 +111,10 @@ class Result:
         """A copy that holds the samples in `.samples`, and reports them."""
         return self._with(samples=samples)
 
+    def with_workers(self, workers: int | None) -> Result:
+        """A copy whose refits and `problem` use that many workers."""
+        return self._with(_options={**self._options, "workers": workers})
+
     def __getattr__(self, name: str) -> Any:
         if name in ("_cost", "_verdicts", "_ledger"):
             raise InputError(
@@ -134,6 +130,11 @@ class Result:
         return report.text(self)
 
     __repr__ = __str__
+
+    @property
+    def workings(self) -> Workings:
+        """For the core's own modules. Raises InputError if the result was loaded."""
+        return Workings(self._cost, self._verdicts, self._ledger, self._options)
 
     @cached_property
     def x(self) -> Floats:
@@ -175,13 +176,7 @@ class Result:
     @cached_property
     def covariance(self) -> Floats:
         """Of the free parameters. An undetermined one has variance inf; a bare cost gives NaN."""
-        covariance = self._verdicts.covariances[0].copy()
-        unknown = np.flatnonzero(self._verdicts.marks[0] & UNDETERMINED)
-        covariance[unknown] = covariance[:, unknown] = math.nan
-        covariance[unknown, unknown] = math.inf
-        if self._cost.kind == "cost":
-            covariance[:] = math.nan
-        return frozen(covariance)
+        return frozen(self.workings.covariance())
 
     @property
     def correlation(self) -> Floats:
@@ -193,9 +188,8 @@ class Result:
     def flags(self) -> tuple[str, ...]:
         if self.ok:
             return ()
-        own = flags.sentences(
-            self._cost, self._verdicts, self._ledger.halted, report.goodness(self)
-        )
+        goodness = report.goodness(self)
+        own = flags.sentences(self._cost, self._verdicts, self._ledger.halted, goodness)
         return (*own, *dict.fromkeys(self._ledger.flags))
 
     @property
@@ -204,7 +198,7 @@ class Result:
 
     @cached_property
     def engine(self) -> str:
-        """ "compiled", or "python" with the reason in `engine_cause`."""
+        """Either "compiled", or "python" with the reason in `engine_cause`."""
         return "python" if self.engine_cause else "compiled"
 
     @cached_property
@@ -229,31 +223,21 @@ class Result:
         return self.points - int(self._verdicts.ranks[0])
 
     @cached_property
-    def _part_costs(self) -> list[float]:
-        known = self._verdicts.part_costs
-        return [self.cost] if known is None else known[0].tolist()
-
-    @cached_property
     def chi2(self) -> float | None:
         """The sum of the squared residuals (for counts, the deviance), without priors."""
         is_chi2 = self._cost.has_residuals and self._verdicts.plain_covariances is None
-        return sum(self._part_costs) if is_chi2 else None
+        return sum(self.workings.part_costs) if is_chi2 else None
 
     @cached_property
     def chi2_by_dataset(self) -> dict[str, float]:
         """Each data set's own cost, in a joint fit."""
-        return dict(zip((part.label for part in self._cost.parts), self._part_costs, strict=True))
+        labels = [part.label for part in self._cost.parts]
+        return dict(zip(labels, self.workings.part_costs, strict=True))
 
     @cached_property
     def p_value(self) -> float | None:
         """The chance of a worse fit if the model and the stated errors are right."""
-        verdicts, cost = self._verdicts, self._cost
-        if verdicts.part_costs is not None:
-            known = verdicts.known_p_values
-            return None if known is None or math.isnan(known[0]) else float(known[0])
-        if not cost.has_residuals or cost.scaled or not self.dof:
-            return None
-        return float(special.chdtrc(self.dof, self.cost))
+        return self.workings.p_value(self.dof)
 
     @cached_property
     def scatter_is_estimated(self) -> bool:
@@ -263,18 +247,7 @@ class Result:
     @cached_property
     def log_likelihood(self) -> float | None:
         """The full ln L, constants in and priors out; None for a cost that is no likelihood."""
-        cost, total = self._cost, 0.0
-        if cost.kind == "cost" or self._verdicts.plain_covariances is not None:
-            return None
-        for part, own in zip(cost.parts, self._part_costs, strict=True):
-            values, count = part.values(part.own_points(self.x[None])[0]), part.evaluator.count
-            if has_unknown_scatter(part):
-                own = count * (math.log(2 * math.pi * own / count + 1e-300) + 1)
-            for extra in ("normalization", "penalty"):
-                if function := getattr(part.objective, extra, None):
-                    own += float(function(values))
-            total += own
-        return -total / 2
+        return self.workings.log_likelihood()
 
     @cached_property
     def fitted_parameters(self) -> int:
@@ -282,11 +255,9 @@ class Result:
         return len(self.names) + sum(map(has_unknown_scatter, self._cost.parts))
 
     def _criterion(self, price: float) -> float | None:
-        return (
-            None
-            if self.log_likelihood is None
-            else price * self.fitted_parameters - 2 * self.log_likelihood
-        )
+        if self.log_likelihood is None:
+            return None
+        return price * self.fitted_parameters - 2 * self.log_likelihood
 
     @property
     def aic(self) -> float | None:
@@ -299,24 +270,18 @@ class Result:
     @cached_property
     def notes(self) -> tuple[str, ...]:
         """What the report says beside the flags: how the fit ran, and what was assumed."""
-        return report.notes(self, self._cost, self._ledger)
+        return report.notes(self)
 
     @cached_property
     def roles(self) -> dict[str, str]:
-        """ "fixed" or "tied", for each parameter or element that is not free."""
+        """Either "fixed" or "tied", for each parameter or element that is not free."""
         parameters = self._cost.parameters
         return dict.fromkeys(parameters.fixed, "fixed") | dict.fromkeys(parameters.tied, "tied")
 
     @cached_property
     def details(self) -> dict[str, Any]:
         """What the optimizer and the objective add: the minima found, a grid's map, outliers."""
-        details = dict(self._ledger.details)
-        for part in self._cost.parts:
-            if hasattr(part.objective, "details"):
-                with np.errstate(all="ignore"):
-                    own = part.objective.details(part.values(part.own_points(self.x[None])[0]))
-                details |= {f"{part.label}_{n}" if part.label else n: v for n, v in own.items()}
-        return details
+        return self.workings.details()
 
     @cached_property
     def path(self) -> Floats:
@@ -334,12 +299,12 @@ class Result:
                 'break them. Use "bootstrap", or state them as bounds and ties.'
             )
         ledger = Ledger(self._cost.parameters, math.inf)
-        ledger.workers = self._options.get("workers")
+        ledger.workers = self.workers
         return Problem(self._cost, ledger, self.x[None])
 
     def predict(self, x: Any = None, dataset: str | None = None) -> Any:
         """The fitted model at x, or at the data's own x. `dataset` picks one of a joint fit."""
-        return propagation.predict(self, x, dataset)
+        return bands.predict(self, x, dataset)
 
     def band(
         self,
@@ -348,40 +313,40 @@ class Result:
         kind: str = "confidence",
         sigma: Any = None,
         dataset: str | None = None,
-    ) -> propagation.Estimate:
+    ) -> Estimate:
         """The curve's uncertainty at x, with `.low`, `.high`, `.value` and `.error`.
 
         A "prediction" band adds the noise of a new measurement: `sigma`, or else the data's.
         """
-        return propagation.band(self, x, level, kind, sigma, dataset)
+        return bands.band(self, x, level, kind, sigma, dataset)
 
     def smooth_band(
         self, level: float = ONE_SIGMA, dataset: str | None = None
-    ) -> tuple[Floats, propagation.Estimate]:
+    ) -> tuple[Floats, Estimate]:
         """A fine grid across the data's x, and the confidence band on it."""
-        grid = propagation.smooth_grid(propagation.part_named(self, dataset).objective.data)
+        grid = bands.smooth_grid(bands.part_named(self, dataset).objective.data)
         return grid, self.band(grid, level, dataset=dataset)
 
-    def derive(self, function: Any, level: float = ONE_SIGMA) -> propagation.Estimate:
+    def derive(self, function: Any, level: float = ONE_SIGMA) -> Estimate:
         """A formula or function of the parameters, with `.value` and its propagated `.error`.
 
         It may also name those in `derived`, as "left_area/right_area" does.
         """
-        return propagation.derive(self, function, level)
+        return quantities.derive(self, function, level)
 
-    def interval(self, name: str, level: float = ONE_SIGMA) -> propagation.Estimate:
+    def interval(self, name: str, level: float = ONE_SIGMA) -> Estimate:
         """A parameter's symmetric interval from its standard error, with `.low` and `.high`."""
         return propagation.interval(self, name, level)
 
     @property
-    def _offered(self) -> dict[str, Callable[[Mapping[str, Any]], Any]]:
+    def offered(self) -> dict[str, Callable[[Mapping[str, Any]], Any]]:
         """Those of `derived` as functions of the parameters, which a loaded result lacks."""
-        return propagation.offered(self.objective, self.values) if "_cost" in vars(self) else {}
+        return {} if self._stored else quantities.offered(self.objective, self.values)
 
     @cached_property
-    def derived(self) -> dict[str, propagation.Estimate]:
+    def derived(self) -> dict[str, Estimate]:
         """The quantities that the model offers, such as a peak's area and full width."""
-        return propagation.offered_quantities(self)
+        return quantities.estimates(self)
 
     def profile(self, name: str | None = None, level: float = ONE_SIGMA) -> Any:
         """The interval where the cost, minimised over the others, stays within the level.
@@ -402,7 +367,7 @@ class Result:
         workers: int | None = None,
     ) -> Samples:
         """Draws that show the uncertainty, by "bootstrap", "mcmc" or another resampler."""
-        from .resampling import resample
+        from .resampling import resample  # it makes results, and so imports this module
 
         return resample(self, strategy, draws, seed, workers)
 
@@ -508,5 +473,7 @@ class Result:
         parameters = cost.parameters.moved(start, np.array(self.names)[held].tolist())
         options = {"engine": "python"} if cost.forced_cause else {}
         with contextlib.suppress(InputError):  # the model fails at this start
-            best[~held] = solved(cost.objective, parameters, cost.priors, options, (), False).x
+            best[~held] = solved(
+                cost.objective, parameters, cost.priors, options, needs_errors=False
+            ).x
         return best

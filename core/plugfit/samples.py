@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
@@ -11,7 +12,7 @@ import attrs
 import numpy as np
 from scipy import special
 
-from . import propagation, report
+from . import bands, propagation, quantities, report
 from .arrays import as_numbers, frozen
 from .errors import InputError, suggest
 from .parameters import elements
@@ -31,9 +32,8 @@ def _checked_draws(draws: Any) -> dict[str, Any]:
     if not isinstance(draws, Mapping) or not draws:
         raise InputError("Samples need a dict of parameter name to an array of draws.")
     arrays = {name: frozen(as_numbers(f"draws[{name!r}]", v)) for name, v in draws.items()}
-    if len({array.shape[:1] for array in arrays.values()}) > 1 or not all(
-        a.ndim for a in arrays.values()
-    ):
+    counts = {array.shape[:1] for array in arrays.values()}
+    if len(counts) > 1 or () in counts:
         raise InputError("Every parameter needs the same number of draws, along the first axis.")
     return arrays
 
@@ -155,9 +155,8 @@ class Samples:
         if self.rule != "jackknife" or self.deletions is None:
             return frozen(np.atleast_2d(np.cov(self.vectors.T)))
         estimates = _columns({n: np.asarray(v)[None] for n, v in (self.estimates or {}).items()})
-        gaps = self.deletions.deviations(
-            self.vectors, np.concatenate([estimates[n] for n in self.names])
-        )
+        fitted = np.concatenate([estimates[name] for name in self.names])
+        gaps = self.deletions.deviations(self.vectors, fitted)
         return frozen(gaps.T @ (gaps * self.deletions.weights[:, None]))
 
     @property
@@ -171,9 +170,9 @@ class Samples:
 
     @property
     def _offered(self) -> Mapping[str, Any]:
-        result = self.result
-        is_whole = result is not None and self.draws.keys() >= result.values.keys()
-        return result._offered if result is not None and is_whole else {}
+        if self.result is None or not self.draws.keys() >= self.result.values.keys():
+            return {}
+        return self.result.offered
 
     def interval(self, name: str, level: float = ONE_SIGMA) -> Estimate:
         """The central interval of that probability, with `.low` and `.high`."""
@@ -189,10 +188,8 @@ class Samples:
 
     def derive(self, function: Any, level: float = ONE_SIGMA) -> Estimate:
         """A formula or function of the parameters: `.value`, `.error`, `.low` and `.high`."""
-        expression = propagation.expression_of(function, self.draws, self._offered)
-        return self._estimate(
-            lambda draws: propagation.for_each_draw(expression.function, draws), level
-        )
+        expression = quantities.expression_of(function, self.draws, self._offered)
+        return self._estimate(lambda draws: _for_each_draw(expression.function, draws), level)
 
     def band(self, x: Any = None, level: float = ONE_SIGMA, dataset: str | None = None) -> Estimate:
         """The fitted curve's uncertainty at x."""
@@ -200,15 +197,14 @@ class Samples:
             raise InputError(
                 "These samples come without their fit, so there is no curve to evaluate."
             )
-        result, curve = self.result, propagation.curve(self.result, x, dataset)
+        result, curve = self.result, bands.curve(self.result, x, dataset)
 
         def curves(draws: Draws) -> Any:
             columns = _columns(draws)
             vectors = np.column_stack([columns[name] for name in result.names])
-            is_thinned = draws is self.draws and self.rule != "jackknife"
-            return propagation.at_vectors(
-                result, curve, vectors[:: len(vectors) * is_thinned // _MOST_CURVES + 1]
-            )
+            if draws is self.draws and self.rule != "jackknife":  # which needs all its refits
+                vectors = vectors[:: len(vectors) // _MOST_CURVES + 1]
+            return propagation.at_vectors(result, curve, vectors)
 
         return self._estimate(curves, level)
 
@@ -231,9 +227,8 @@ class Samples:
             else:
                 error = np.std(draws - draws[0], axis=0, ddof=1)
                 if self.rule == "bca" and deletions is not None:
-                    tails = _corrected_tails(
-                        tails, draws, value, deletions, quantity(deletions.draws)
-                    )
+                    deleted = quantity(deletions.draws)
+                    tails = _corrected_tails(tails, draws, value, deletions, deleted)
                 low, high = (_quantile(draws, tail) for tail in tails)
         return Estimate(plain(value), plain(error), plain(low), plain(high), level)
 
@@ -256,13 +251,8 @@ class Samples:
         for name in set(names) - columns.keys():
             raise InputError(f"There is no parameter {name!r}. {suggest(name, columns)}")
         if heights is None or (names and set(names) != set(self.names)):
-            from scipy.spatial import KDTree
-
             points = np.column_stack([columns[name] for name in names or self.names])
-            points = np.linalg.svd(
-                (points - points.mean(axis=0)) / (points.std(axis=0) + 1e-300), full_matrices=False
-            )[0]
-            heights = KDTree(points).query(points, [min(math.isqrt(len(points)), 100) + 1])[0][:, 0]
+            heights = _distances_to_neighbours(points)
         return heights <= np.quantile(heights, check_level(level))
 
     def extend(self, draws: int) -> Samples:
@@ -291,12 +281,10 @@ class Samples:
         """A table with a row for each draw."""
         import pandas
 
-        shape = (self.chain_count, len(self) // self.chain_count) if self.chain_count else None
-        index = (
-            pandas.MultiIndex.from_product(map(range, shape), names=["chain", "draw"])
-            if shape
-            else None
-        )
+        index = None
+        if self.chain_count:
+            axes = range(self.chain_count), range(len(self) // self.chain_count)
+            index = pandas.MultiIndex.from_product(axes, names=["chain", "draw"])
         return pandas.DataFrame(self.columns(), index)
 
     def to_arviz(self) -> Any:
@@ -315,15 +303,22 @@ class Samples:
 
 
 def _columns(draws: Draws) -> dict[str, Any]:
-    return {
-        element: column
-        for name, array in draws.items()
-        for element, column in zip(
-            elements(name, array.shape[1:]),
-            array.reshape(len(array), math.prod(array.shape[1:])).T,
-            strict=True,
-        )
-    }
+    columns: dict[str, Any] = {}
+    for name, array in draws.items():
+        names = elements(name, array.shape[1:])
+        columns |= zip(names, array.reshape(len(array), len(names)).T, strict=True)
+    return columns
+
+
+def _distances_to_neighbours(points: Floats) -> Floats:
+    """How far each point is from its √n-th neighbour, with scales and correlations taken out."""
+    from scipy.spatial import KDTree
+
+    standardised = (points - points.mean(axis=0)) / (points.std(axis=0) + 1e-300)
+    whitened = np.linalg.svd(standardised, full_matrices=False)[0]
+    rank = min(math.isqrt(len(points)), 100) + 1  # the nearest is the point itself
+    distances, _ = KDTree(whitened).query(whitened, [rank])
+    return distances[:, 0]
 
 
 def _quantile(draws: Any, tail: Any) -> Any:
@@ -344,3 +339,20 @@ def _corrected_tails(
     acceleration = np.nan_to_num(-third / (6 * second**1.5))
     shifted = (bias + z for z in special.ndtri(tails))
     return [special.ndtr(bias + z / np.maximum(1 - acceleration * z, 1e-3)) for z in shifted]
+
+
+def _for_each_draw(function: Callable[[Draws], Any], draws: Draws) -> Any:
+    """The function of each draw: in one call, if that is seen to mean the same."""
+    count = len(next(iter(draws.values())))
+
+    def one(index: int) -> Any:
+        return function({name: array[index] for name, array in draws.items()})
+
+    checks = np.linspace(0, count - 1, min(count, 8)).astype(int)
+    expected = np.array([one(index) for index in checks])
+    with contextlib.suppress(Exception):
+        together = np.asarray(function(draws))
+        is_shaped = together.shape == (count, *expected.shape[1:])
+        if is_shaped and np.allclose(together[checks], expected, rtol=1e-12, atol=0):
+            return together
+    return np.array([one(index) for index in range(count)])

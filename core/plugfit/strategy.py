@@ -16,6 +16,12 @@ if TYPE_CHECKING:
     from .problem import Problem
 
 
+def is_plugins_fault(error: Exception) -> bool:
+    """Whether an error from a plugin is unexplained, and not the user's function's own."""
+    is_explained = isinstance(error, InputError | PluginError | MemoryError)
+    return not (is_explained or hasattr(error, FROM_USER))
+
+
 class LazyGenerator:
     """Stands in for a random generator until one is used: making it takes a fifth of a fit."""
 
@@ -34,7 +40,7 @@ class LazyGenerator:
 
 
 def stages_of(strategy: Any) -> list[Any]:
-    if not isinstance(strategy, list | tuple):
+    if not isinstance(strategy, (list, tuple)):
         return [optimizers.create(strategy)]
     if not strategy:
         raise InputError('optimizer is an empty list. Name at least one, such as "auto".')
@@ -63,9 +69,8 @@ def _refuse_unsuited(problem: Problem, stage: Any, needs: Any) -> None:
 
 
 def run(problem: Problem, ledger: Ledger, strategy: Any, rng: Any) -> Floats:
-    first, *later = stages = (
-        (optimizers.create(strategy),) if type(strategy) is str else stages_of(strategy)
-    )
+    stages = stages_of(strategy)
+    first, *later = stages
     for stage in stages:
         if needs := getattr(stage, "needs", None):
             _refuse_unsuited(problem, stage, needs)
@@ -91,7 +96,7 @@ def _run_stage(problem: Problem, ledger: Ledger, stage: Any, rng: Any) -> Floats
         else:
             answer = stage.minimize(problem, rng)
     except Exception as error:
-        if isinstance(error, InputError | PluginError | MemoryError) or hasattr(error, FROM_USER):
+        if not is_plugins_fault(error):
             raise
         label = optimizers.label(stage)
         raise PluginError(

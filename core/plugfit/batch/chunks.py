@@ -30,17 +30,14 @@ def _one_by_one(job: Job, chunk: Chunk, outcome: Outcome) -> None:
         except InputError:  # if every fit fails so, the caller shows why
             outcome.doubts[index] = FAILED
             continue
-        errors, values = result.errors, result.values
-        for table, free, tied in (
-            (outcome.x, result.x, values),
-            (outcome.errors, result._verdicts.errors[0], errors),
-        ):
-            table[index] = np.concatenate(
-                [free, *(tied[name] for name in job.parameters.tied)], axis=None
-            )
+        verdicts, tied = result.workings.verdicts, job.parameters.tied
+        values, errors = result.values, result.errors
+        outcome.x[index] = np.concatenate([result.x, *(values[name] for name in tied)], axis=None)
+        tied_errors = (errors[name] for name in tied)
+        outcome.errors[index] = np.concatenate([verdicts.errors[0], *tied_errors], axis=None)
         outcome.costs[index], outcome.dofs[index] = result.cost, result.dof or 0
         outcome.p_values[index] = np.nan if result.p_value is None else result.p_value
-        outcome.doubts[index] = result._verdicts.doubts[0] or OTHER * (not result.ok)
+        outcome.doubts[index] = verdicts.doubts[0] or (0 if result.ok else OTHER)
 
 
 def solve_chunk(job: Job, chunk: Chunk, lockstep: bool) -> Outcome:
@@ -65,16 +62,29 @@ def _abilities(job: Job, chunk: Chunk) -> tuple[bool, bool]:
     check_enough_data(cost)
     if cause or cost.evaluator.cause:
         return False, False
-    objective, asked = job.objective, (name for name in _ONE_BY_ONE if job.options.get(name))
-    is_fussy = wants_opening(objective, job.parameters, job.options) or getattr(
-        objective, "refines_each_fit", False
-    )
+    has_lockstep = all(hasattr(stage, "minimize_many") for stage in stages_of(strategy))
+    return True, has_lockstep and not _needs_each_alone(job)
+
+
+def _needs_each_alone(job: Job) -> bool:
+    objective = job.objective
+    if any(job.options.get(name) for name in _ONE_BY_ONE):
+        return True
     # Against a prior, an unknown scatter weighs in by each fit's own number of points.
-    is_weighed = job.omits and job.priors and getattr(objective, "unknown_scatter", False)
-    is_fussy = (is_fussy and not job.is_refit) or is_weighed or any(asked)
-    return True, not is_fussy and all(
-        hasattr(stage, "minimize_many") for stage in stages_of(strategy)
-    )
+    if job.omits and job.priors and getattr(objective, "unknown_scatter", False):
+        return True
+    if job.is_refit:
+        return False
+    is_refined = getattr(objective, "refines_each_fit", False)
+    return is_refined or wants_opening(objective, job.parameters, job.options)
+
+
+def _fits_per_chunk(job: Job, count: int, lockstep: bool) -> int:
+    if not lockstep:
+        return min(_SINGLE_FITS, count // 32 + 1)
+    objectives = [member.objective for member in members_of(job.objective)]
+    size = sum(len(own.data) if hasattr(own, "data") else 1 for own in objectives)
+    return min(max(_LOCKSTEP_VALUES // size, 1), _LOCKSTEP_FITS, count // 4 + 250)
 
 
 def solve_all(
@@ -86,20 +96,13 @@ def solve_all(
     """
     with np.errstate(all="ignore"):
         is_compiled, lockstep = _abilities(job, load(0, 2 if count > 1 else 1))
-    size = sum(len(getattr(member.objective, "data", "x")) for member in members_of(job.objective))
-    share = (
-        min(max(_LOCKSTEP_VALUES // size, 1), _LOCKSTEP_FITS, count // 4 + 250)
-        if lockstep
-        else _SINGLE_FITS
-    )
-    share = min(share, count // 32 + 1) if not lockstep else share
+    share = _fits_per_chunk(job, count, lockstep)
     firsts, whole = range(0, count, share), Outcome.blank(count, job.width)
 
     def task(first: int) -> Callable[[], Outcome]:
         with np.errstate(all="ignore"):
-            return functools.partial(
-                solve_chunk, job, load(first, min(first + share, count)), lockstep
-            )
+            chunk = load(first, min(first + share, count))
+        return functools.partial(solve_chunk, job, chunk, lockstep)
 
     with ProgressBar(count, "fits") as bar:
 

@@ -15,7 +15,8 @@ from ..arrays import frozen
 from ..curvature import UNCONVERGED, UNDETERMINED
 from ..errors import InputError, listed
 from ..parameters import Parameters, elements
-from ..propagation import ONE_SIGMA, Estimate, check_level, expression_of, offered
+from ..propagation import ONE_SIGMA, Estimate, check_level
+from ..quantities import expression_of, offered
 from ..registry import views
 from ..result import Result
 from ..uncertainty import HOOKS
@@ -66,16 +67,16 @@ class Fits:
     def _named(self, table: Any, fixed: bool) -> dict[str, Any]:
         table, parameters, place = self._shaped(table), self._job.parameters, len(self.names)
         found = parameters.columns(table, fixed)
-        for name, shape in self._job.tied_sizes.items():
-            span = slice(place, place := place + math.prod(shape))
-            found[name] = table[..., span].reshape(self.shape + shape)
+        for name, shape in self._job.tied_shapes.items():
+            size = math.prod(shape)
+            found[name] = table[..., place : place + size].reshape(self.shape + shape)
+            place += size
         return {name: found[name] for name in parameters.shapes}
 
     @cached_property
     def values(self) -> dict[str, Any]:
-        return self._named(self._outcome.x, fixed=True) | {
-            n: frozen(v) for n, v in self._fixed.items()
-        }
+        varying = {name: frozen(column) for name, column in self._fixed.items()}
+        return self._named(self._outcome.x, fixed=True) | varying
 
     @cached_property
     def errors(self) -> dict[str, Any]:
@@ -134,9 +135,8 @@ class Fits:
     def p_value(self) -> Any:
         """NaN where there is none."""
         objective, known = self._job.objective, self._shaped(self._outcome.p_values)
-        is_own = getattr(objective, "unknown_scatter", False) or any(
-            hasattr(objective, h) for h in HOOKS
-        )
+        has_hooks = any(hasattr(objective, hook) for hook in HOOKS)
+        is_own = has_hooks or getattr(objective, "unknown_scatter", False)
         if self.chi2 is None or is_own or np.isfinite(known).any():
             return known
         return special.chdtrc(np.where(self.dof > 0, self.dof, np.nan), self.cost)
@@ -174,30 +174,19 @@ class Fits:
         index = index if isinstance(index, tuple) else (index,)
         if len(index) != len(self.shape) or not all(isinstance(i, int | np.integer) for i in index):
             raise IndexError(f"Give one whole number for each axis of the shape {self.shape}.")
-        row = (
-            int(
-                np.ravel_multi_index(
-                    [range(n)[i] for n, i in zip(self.shape, index, strict=True)], self.shape
-                )
-            )
-            if index
-            else 0
-        )
+        row = 0
+        for length, place in zip(self.shape, index, strict=True):
+            row = row * length + range(length)[place]
         with np.errstate(all="ignore"):
             result = self._refitted(row)
-        stored = self._outcome.costs[row]
-        if (
-            result.ok
-            and math.isfinite(stored)
-            and not math.isclose(result.cost, stored, rel_tol=1e-3, abs_tol=1e-6)
-        ):
-            if self.ok[index] and np.any(
-                np.abs(result.x - self.x[index]) > np.sqrt(result.covariance.diagonal())
-            ):
-                raise InputError(
-                    "This fit's data or model have changed since it was made. Fit again."
-                )
+        if result.ok and self.ok[index] and self._differs(result, index):
+            raise InputError("This fit's data or model have changed since it was made. Fit again.")
         return result
+
+    def _differs(self, again: Result, index: tuple[int, ...]) -> bool:
+        if math.isclose(again.cost, self.cost[index], rel_tol=1e-3, abs_tol=1e-6):
+            return False
+        return bool(np.any(np.abs(again.x - self.x[index]) > np.sqrt(again.covariance.diagonal())))
 
     def _loader(self) -> Callable[[int, int], Chunk]:
         if self._load is None:
@@ -214,8 +203,10 @@ class Fits:
                 result = solve_one(self._job, chunk, 0)
                 return result.doubting(flags.SENTENCES[flags.CONSTANT]) if doubts else result
             except InputError as error:
-                return Result.unfitted(self._job, str(error))
-        return Result.unfitted(self._job, flags.SENTENCES[doubts & flags.BAD_DATA or doubts])
+                return Result.unfitted(self._job.parameters, str(error))
+        return Result.unfitted(
+            self._job.parameters, flags.SENTENCES[doubts & flags.BAD_DATA or doubts]
+        )
 
     def summary(self) -> str:
         """One sentence with the counts by flag."""
@@ -238,9 +229,9 @@ class Fits:
         words = ["; ".join(t for bits, t in flags.TITLES.items() if kind & bits) for kind in kinds]
         extras = {"cost": self.cost, "dof": self.dof, "p_value": self.p_value, "ok": self.ok}
         extras["flags"] = np.array(words, object)[which]
-        return found | {
-            f"fit_{n}" if n in found else n: column.ravel() for n, column in extras.items()
-        }
+        for name, column in extras.items():
+            found[f"fit_{name}" if name in found else name] = column.ravel()
+        return found
 
     def plot(self, **options: Any) -> Any:
         """A map of each parameter. Returns the figure."""
@@ -258,9 +249,9 @@ class Fits:
         """A table with a row for each fit."""
         import pandas
 
-        index = (
-            pandas.MultiIndex.from_product(map(range, self.shape)) if len(self.shape) > 1 else None
-        )
+        index = None
+        if len(self.shape) > 1:
+            index = pandas.MultiIndex.from_product(map(range, self.shape))
         return pandas.DataFrame(self.columns(), index)
 
     def __str__(self) -> str:

@@ -41,8 +41,9 @@ class Outcome(NamedTuple):
 
     @classmethod
     def blank(cls, count: int, width: int) -> "Outcome":
-        tables = (np.full(shape, np.nan) for shape in [(count, width)] * 2 + [count] * 3)
-        return cls(*tables, np.zeros(count, np.int64))  # type: ignore[call-arg]
+        x, errors = (np.full((count, width), np.nan) for _ in range(2))
+        costs, dofs, p_values = (np.full(count, np.nan) for _ in range(3))
+        return cls(x, errors, costs, dofs, p_values, np.zeros(count, np.int64))
 
 
 class Job(NamedTuple):
@@ -61,14 +62,14 @@ class Job(NamedTuple):
     omits: bool = False
 
     @property
-    def tied_sizes(self) -> dict[str, tuple[int, ...]]:
+    def tied_shapes(self) -> dict[str, tuple[int, ...]]:
         with np.errstate(all="ignore"):
             values = self.parameters.values(self.parameters.start)
         return {name: np.shape(values[name]) for name in self.parameters.tied}
 
     @property
     def width(self) -> int:
-        return len(self.parameters.names) + sum(int(np.prod(s)) for s in self.tied_sizes.values())
+        return len(self.parameters.names) + sum(int(np.prod(s)) for s in self.tied_shapes.values())
 
 
 def data_for_set(data: Data, batch: Mapping[str, Any], index: int, omits: bool) -> Data:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..cost import Cost
 from ..engine import Untraceable
-from ..engine.jit import Floats
+from ..engine.jit import Floats, Ints
 from ..flags import OTHER
 from ..ledger import Ledger
 from ..objective import rebuilt
@@ -17,9 +17,10 @@ from ..parameters import Parameters
 from ..part import Part
 from ..problem import Problem
 from ..propagation import Quantity
-from ..result import irregular
 from ..solving import refined_at
 from ..strategy import LazyGenerator
+from ..verdict import Verdicts
+from ..workings import irregular
 from .job import Chunk, Job, Outcome, objective_for_set
 
 
@@ -48,15 +49,15 @@ def _agrees(job: Job, chunk: Chunk, cost: Cost, index: int, point: Floats) -> bo
     """Whether the tape gives what plain calls give for one data set, at its fit and beside it."""
     objective, weights = objective_for_set(cost.objective, chunk.batches, index, False)
     _, lower, upper = job.parameters.table
-    beside = np.clip(
-        point + 1e-4 * np.abs(point) + 0.1 * (chunk.starts[index] - point), lower, upper
-    )
-    points = np.array([point, beside])
+    beside = point + 1e-4 * np.abs(point) + 0.1 * (chunk.starts[index] - point)
+    points = np.array([point, np.clip(beside, lower, upper)])
     parameters = job.parameters.fixing(chunk.fixed, index).moved(point)
     plain = Cost(objective, parameters, job.priors, weights, "a check").evaluator.costs(points)
     ours = cost.evaluator.costs(points, np.full(2, index))
-    size = np.abs(plain[np.isfinite(plain)]).max(initial=0) + (not cost.has_residuals) * cost.count
-    return bool(np.allclose(ours, plain, 1e-6, 1e-9 * size))
+    size = np.abs(plain[np.isfinite(plain)]).max(initial=0)
+    if not cost.has_residuals:  # its terms may cancel
+        size += cost.count
+    return bool(np.allclose(ours, plain, rtol=1e-6, atol=1e-9 * size))
 
 
 def _points(job: Job, chunk: Chunk, cost: Cost) -> Floats:
@@ -67,51 +68,66 @@ def _points(job: Job, chunk: Chunk, cost: Cost) -> Floats:
     return present.sum(axis=1) * (cost.count // present.shape[1])
 
 
-def in_lockstep(job: Job, chunk: Chunk, outcome: Outcome) -> bool:
-    """False if these data sets have to be fitted one by one after all."""
-    rows, objective, parameters = np.flatnonzero(chunk.doubts == 0), job.objective, job.parameters
+def _refined(job: Job, chunk: Chunk, objective: Any, rows: Ints, verdicts: Verdicts) -> Any:
+    """The objective, made fine enough for a few of the fits that converged."""
+    good = np.flatnonzero(verdicts.converged)
+    for place in good[:: len(good) // 8 + 1]:
+        own = objective_for_set(objective, chunk.batches, rows[place], job.omits)[0]
+        parameters = job.parameters.fixing(chunk.fixed, rows[place])
+        finer = refined_at(own, parameters, verdicts.points[place])
+        if finer is not own:
+            objective = rebuilt(finer, objective.data)
+    return objective
+
+
+def _solve(job: Job, chunk: Chunk, rows: Ints, starts: Floats) -> tuple[Cost, Verdicts]:
     strategy, rng = checked_run_options(job.options)[0], LazyGenerator(job.entropy)
-    cost = batch_cost(job, chunk, objective)
-    starts = chunk.starts if len(rows) == len(chunk.starts) else chunk.starts[rows]
+    objective = job.objective
     while True:
-        problem = Problem(cost, Ledger(parameters, np.inf), starts, rows)
-        verdicts = problem.judge(problem.run(strategy, rng) if cost.k else starts)
-        good = np.flatnonzero(verdicts.converged)
-        if job.is_refit or not getattr(objective, "refined", None):
-            break
-        coarse = objective
-        for place in good[:: len(good) // 8 + 1]:
-            own = objective_for_set(objective, chunk.batches, rows[place], job.omits)[0]
-            held = parameters.fixing(chunk.fixed, rows[place])
-            if (finer := refined_at(own, held, verdicts.points[place])) is not own:
-                objective = rebuilt(finer, objective.data)
-        if objective is coarse:
-            break
         cost = batch_cost(job, chunk, objective)
+        problem = Problem(cost, Ledger(job.parameters, np.inf), starts, rows)
+        verdicts = problem.judge(problem.run(strategy, rng) if cost.k else starts)
+        if job.is_refit or not getattr(objective, "refined", None):
+            return cost, verdicts
+        finer = _refined(job, chunk, objective, rows, verdicts)
+        if finer is objective:
+            return cost, verdicts
+        objective = finer
+
+
+def _tied(name: str, parameters: Parameters, verdicts: Verdicts) -> tuple[Floats, Floats]:
+    """A tied parameter's elements in each fit, and their errors."""
+    quantity = Quantity(operator.itemgetter(name), tuple(parameters.shapes))
+    both = Part(quantity, parameters, {}).evaluator.jacobians(verdicts.points)
+    slopes, values = both[:, :-1], both[:, -1]
+    variances = np.einsum("min,mij,mjn->mn", slopes, verdicts.covariances, slopes)
+    is_unknown = np.any((slopes != 0) & np.isinf(verdicts.errors)[:, :, None], axis=1)
+    return values, np.where(is_unknown, np.inf, np.sqrt(variances))
+
+
+def in_lockstep(job: Job, chunk: Chunk, outcome: Outcome) -> bool:
+    """Fill in the outcome. False if these data sets have to be fitted one by one after all."""
+    rows = np.flatnonzero(chunk.doubts == 0)
+    fitted = slice(None) if len(rows) == len(chunk.starts) else rows  # a slice copies nothing
+    starts = chunk.starts[fitted]
+    cost, verdicts = _solve(job, chunk, rows, starts)
+    good = np.flatnonzero(verdicts.converged)
     if len(good) and not _agrees(job, chunk, cost, rows[good[0]], verdicts.points[good[0]]):
         return False
 
-    k = cost.k
-    place = slice(None) if len(rows) == len(chunk.starts) else rows
-    outcome.x[place, :k], outcome.costs[place], outcome.doubts[place] = (
-        verdicts.points,
-        verdicts.costs,
-        verdicts.doubts,
-    )
+    outcome.x[fitted, : cost.k] = verdicts.points
+    outcome.costs[fitted] = verdicts.costs
+    outcome.doubts[fitted] = verdicts.doubts
     if job.needs_errors:
-        outcome.errors[place, :k] = verdicts.errors
-        outcome.dofs[place] = _points(job, chunk, cost)[place] - verdicts.ranks
+        outcome.errors[fitted, : cost.k] = verdicts.errors
+        outcome.dofs[fitted] = _points(job, chunk, cost)[fitted] - verdicts.ranks
         if verdicts.known_p_values is not None:
-            outcome.p_values[place] = verdicts.known_p_values
-            outcome.doubts[place] |= OTHER * (irregular(cost, verdicts) & (verdicts.doubts == 0))
-    for name in parameters.tied:
-        quantity = Quantity(operator.itemgetter(name), tuple(parameters.shapes))
-        both = Part(quantity, parameters.moved(starts[0]), {}).evaluator.jacobians(verdicts.points)
-        slopes, span = both[:, :-1], slice(k, k := k + both.shape[2])
-        variances = np.einsum("min,mij,mjn->mn", slopes, verdicts.covariances, slopes)
-        is_unknown = np.any((slopes != 0) & np.isinf(verdicts.errors)[:, :, None], axis=1)
-        outcome.x[place, span], outcome.errors[place, span] = (
-            both[:, -1],
-            np.where(is_unknown, np.inf, np.sqrt(variances)),
-        )
+            outcome.p_values[fitted] = verdicts.known_p_values
+            outcome.doubts[rows[irregular(cost, verdicts) & (verdicts.doubts == 0)]] = OTHER
+    first = cost.k
+    for name in job.parameters.tied:
+        values, errors = _tied(name, job.parameters.moved(starts[0]), verdicts)
+        last = first + values.shape[1]
+        outcome.x[fitted, first:last], outcome.errors[fitted, first:last] = values, errors
+        first = last
     return True
