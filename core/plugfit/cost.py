@@ -1,5 +1,6 @@
 """The whole cost of a fit: its data sets, penalties and priors behind one evaluator."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ from .priors import Prior
 from .protocols import Values
 
 Batches = Sequence[Mapping[str, Any]]  # for each objective, what `Part` takes as batches
-_AGREEMENT = 1e-9
+_AGREEMENT, _LOOSE = 1e-9, 1e-6
 
 
 class _Penalty:
@@ -111,6 +112,11 @@ class Cost:
     def pivot_floor(self) -> float:
         return 10 * self.evaluator.precision
 
+    @property
+    def weakest_pivot(self) -> float:
+        """Of the scaled factor. Below it a parameter counts as undetermined."""
+        return self.pivot_floor if self.evaluator.squared else 2 * math.sqrt(self.pivot_floor)
+
     def as_deviance(self, costs: Any) -> Any:
         """Costs as -2 ln L up to a constant: n ln(RSS/n) where the scatter is unknown."""
         return self.count * np.log(costs / self.count + 1e-300) if self.scaled else costs
@@ -147,9 +153,12 @@ class Cost:
                     own, cost if part.evaluator is self.evaluator else None
                 )
                 if closely or not gap <= _AGREEMENT * size:
-                    # A cost of almost 0 is mostly rounding, so measure against one nearby.
+                    # A cost of almost 0 is mostly rounding, so measure against one nearby. The
+                    # rounding of a sum of squares grows with its root.
                     near_gap, near_size = part.disagreement(_nearby(part, own))
-                    if not max(gap, near_gap) <= _AGREEMENT * max(size, near_size) * 1e3:
+                    larger = max(size, near_size)
+                    between = math.sqrt(size) * math.sqrt(larger) + _LOOSE * larger
+                    if not (near_gap <= _LOOSE * larger and gap <= _LOOSE * between):
                         return False
         return True
 

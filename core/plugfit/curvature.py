@@ -15,6 +15,10 @@ UNCONVERGED = FAILED | FAR | SADDLE
 
 NEAR = 0.01  # of an error
 _OVERBENT = 1e4  # where the cost curves this much more than JᵀJ says, J's errors mean nothing
+_STIFF = 30.0  # and where this much, a short Newton step is no proof of a minimum
+_NO_SLOPE = 1e-140  # its square is near the least double
+_NORMS, _SLOPES, _HELD, _STEP, _PINNED = range(5)  # rows of scratch, with an entry per parameter
+_FOR_GOOD = 2.0  # in the row `held`, where 1 holds for one round
 
 
 @helper
@@ -126,6 +130,83 @@ def _falls_where_flat(expansion: Out2, norms: Out1, unit: float, direction: Out1
     return False
 
 
+@helper
+def _give_up(cost: float, norms: Out1, own: Out2, k: int) -> int:
+    """The verdict where the cost or its slopes are not finite."""
+    found = FAR
+    for j in range(k):
+        own[j, j] = own[k + 2, j] = math.nan
+        if math.isfinite(cost) and not math.isfinite(norms[j]):
+            own[k + 1, j] = TANGLED  # no error can be given, even if this is a minimum
+            found |= TANGLED
+    return found
+
+
+@helper
+def _forget_infinite_bends(expansion: Out2, k: int) -> None:
+    check = 0.0
+    for j in range(k):
+        for m in range(k):
+            check += 0.0 * expansion[k + 1 + j, m]
+    for j in range(k if check != check else 0):
+        for m in range(k):
+            expansion[k + 1 + j, m] = 0.0
+
+
+@helper
+def _mark_bounds(
+    point: In1, table: In2, rows: Out2, marks: Out1, near: float, rounding: float, error: float
+) -> int:
+    """Mark the parameters at a bound, and pin those that press on it. FAR if the rest of the way
+    there is worth going."""
+    norms, slopes, pinned, found = rows[_NORMS], rows[_SLOPES], rows[_PINNED], 0
+    for j in range(len(point)):
+        pinned[j] = 0.0
+        for side in range(2):
+            gap, outward = abs(point[j] - table[1 + side, j]), slopes[j] * (1 - 2 * side)
+            if gap == 0.0 or (gap * norms[j] <= near and gap * norms[j] ** 2 < outward):
+                marks[j] = AT_UPPER if side else AT_LOWER
+                pinned[j] = outward > 0.0 or abs(outward) <= rounding * norms[j]
+                if gap and 2 * gap * outward > 10 * near * error + near**2:
+                    found = FAR
+    return found
+
+
+@helper
+def _hold(factor: Out2, rows: Out2, marks: Out1, at_bounds: bool, k: int) -> bool:
+    """Drop the overbent and idle parameters, and `at_bounds` the pinned. Whether any is pinned."""
+    held, pinned, any_pinned = rows[_HELD], rows[_PINNED], False
+    for j in range(k):
+        any_pinned |= pinned[j] != 0.0
+        is_idle = rows[_NORMS, j] < _NO_SLOPE
+        held[j] = held[j] == _FOR_GOOD or (at_bounds and pinned[j] != 0.0) or is_idle
+        if held[j]:
+            drop_column(factor, rows[_STEP], j, k)
+            factor[j, k] = 0.0
+            held[j] = _FOR_GOOD if int(marks[j]) & TANGLED and not pinned[j] else 1.0
+    return any_pinned
+
+
+@helper
+def _slide(whole: Out2, factor: Out2, k: int) -> float:
+    """The distance that JᵀJ gives, along directions that curve far more than it says. On the way
+    out to a plateau Newton's step is always short, and yet there is no minimum."""
+    longest = 0.0
+    for j in range(k):
+        if whole[j, j] > _STIFF:
+            longest = max(longest, abs(factor[j, k]))
+    return longest
+
+
+@helper
+def _write_covariance(inverse: Out2, variance: float, own: Out2, k: int) -> None:
+    for j in range(k):
+        for i in range(j + 1):
+            if inverse[j, i] != 0.0:
+                for m in range(j + 1):
+                    own[i, m] += variance * inverse[j, i] * inverse[j, m]
+
+
 @kernel
 def examine(
     expansions: Out3, points: In2, table: In2, settings: In1, out: Out3, doubts: IntsOut1
@@ -142,91 +223,65 @@ def examine(
     k = points.shape[1]
     count, weakest, blur = settings[0], settings[2], settings[3]
     work = borrow((5, k + 5, k + 1))
-    factor, inverse, product, whole = work[0], work[1], work[2], work[3]
-    norms, slopes, held, step, pinned = work[4, 0], work[4, 1], work[4, 2], work[4, 3], work[4, 4]
+    factor, inverse, product, whole, rows = work[0], work[1], work[2], work[3], work[4]
+    norms, held = rows[_NORMS], rows[_HELD]
     for item in range(len(points)):
         e, own = expansions[item], out[item]
         for i in range(k + 4):
             for j in range(out.shape[2]):
                 own[i, j] = 0.0
-        cost, marks, found = e[k, k], own[k + 1], 0
-        own[k + 3, 0] = cost if math.isfinite(cost) else math.inf
-        misfit = TOO_LOW * (cost < settings[4]) | TOO_HIGH * (cost > settings[5])
-        if not column_norms(e, norms, slopes, k):
-            for j in range(k):
-                own[j, j] = own[k + 2, j] = math.nan
-                if math.isfinite(cost) and not math.isfinite(norms[j]):
-                    marks[j] = found = TANGLED  # no error can be given, even if this is a minimum
-            own[k + 3, 1], own[k + 3, 2], own[k + 3, 3] = math.inf, k, settings[1]
-            doubts[item] = found | FAR | misfit if math.isfinite(cost) else FAILED
+        cost, way, marks, summary = e[k, k], own[k], own[k + 1], own[k + 3]
+        summary[0] = cost if math.isfinite(cost) else math.inf
+        found = TOO_LOW * (cost < settings[4]) | TOO_HIGH * (cost > settings[5])
+        if not column_norms(e, norms, rows[_SLOPES], k):
+            found |= _give_up(cost, norms, own, k)
+            summary[1], summary[2], summary[3] = math.inf, k, settings[1]
+            doubts[item] = found if math.isfinite(cost) else FAILED
             continue
+        _forget_infinite_bends(e, k)
         unit = cost / max(count - k, 1.0) if count else settings[1]
-        rounding, check = 0.0, 0.0
+        error, rounding = math.sqrt(unit), 0.0
         for j in range(k):
             rounding += 4 * EPSILON * abs(points[item, j]) * norms[j]
-            for m in range(k):
-                check += 0.0 * e[k + 1 + j, m]
-        near = NEAR * math.sqrt(unit) + rounding + 4 * math.sqrt(EPSILON * abs(cost))
-        for j in range(k):
-            held[j] = pinned[j] = 0.0
-            own[k + 2, j] = math.sqrt(unit) / norms[j]
-            for side in range(2):
-                gap, outward = abs(points[item, j] - table[1 + side, j]), slopes[j] * (1 - 2 * side)
-                if gap == 0.0 or (gap * norms[j] <= near and gap * norms[j] ** 2 < outward):
-                    marks[j] = AT_UPPER if side else AT_LOWER
-                    pinned[j] = outward > 0.0 or abs(outward) <= rounding * norms[j]
-                    if gap and 2 * gap * outward > 10 * near * math.sqrt(unit) + near**2:
-                        found |= FAR
-            if norms[j] < 1e-140:
-                marks[j] = int(marks[j]) | NO_EFFECT
-            if check != check:
-                for m in range(k):
-                    e[k + 1 + j, m] = 0.0
+            own[k + 2, j], held[j] = error / norms[j], 0.0
+        near = NEAR * error + rounding + 4 * math.sqrt(EPSILON * abs(cost))
+        found |= _mark_bounds(points[item], table, rows, marks, near, rounding, error)
 
         # The first rounds find the distance with the bounds in force, the last the covariance.
         distance, at_bounds = 0.0, True
         while True:
             copy_factor(e, factor, k)
-            any_pinned = False
-            for j in range(k):
-                any_pinned |= pinned[j] != 0.0
-                held[j] = held[j] == 2.0 or (at_bounds and pinned[j] != 0.0) or norms[j] < 1e-140
-                if held[j]:
-                    drop_column(factor, step, j, k)
-                    factor[j, k] = 0.0
-                    held[j] = 2.0 if int(marks[j]) & TANGLED and not pinned[j] else 1.0
+            any_pinned = _hold(factor, rows, marks, at_bounds, k)
             _invert(factor, norms, held, marks, weakest, inverse, k)
             if not at_bounds:
                 break
             overbent = _whiten(e, inverse, blur, product, whole, k)
             if overbent >= 0:
                 _mark_tangle(inverse[overbent], norms, marks, 0.01, overbent)
-                held[overbent] = 2.0
+                held[overbent] = _FOR_GOOD
                 continue
-            distance, at_bounds = _newton(whole, factor, inverse, step, own[k], k), False
+            slide = _slide(whole, factor, k)
+            distance, at_bounds = _newton(whole, factor, inverse, rows[_STEP], way, k), False
+            distance = distance if distance < 0.0 else max(distance, slide)
             if not any_pinned:
                 break
 
         rank = 0
         for j in range(k):
             rank += held[j] == 0.0
+            marks[j] = int(marks[j]) | NO_EFFECT * (norms[j] < _NO_SLOPE)
             found |= int(marks[j])
         variance = (cost / (count - rank) if count > rank else math.nan) if count else 1.0
-        for j in range(k):
-            for i in range(j + 1):
-                if inverse[j, i] != 0.0:
-                    for m in range(j + 1):
-                        own[i, m] += variance * inverse[j, i] * inverse[j, m]
-        if distance < 0.0:
+        _write_covariance(inverse, variance, own, k)
+        if distance < 0.0:  # the cost curves down, so only JᵀJ can give a distance
             distance = 0.0
             for j in range(k):
                 distance += factor[j, k] ** 2
-                own[k, j] *= math.sqrt(unit)
+                way[j] *= error
             distance = math.sqrt(distance)
             found |= FAR if distance > near else SADDLE
-        if distance <= near and _falls_where_flat(e, norms, unit, own[k], k):
+        if distance <= near and _falls_where_flat(e, norms, unit, way, k):
             found |= SADDLE
-        found |= FAR * (distance > near) | NO_FREEDOM * (variance != variance)
-        doubts[item] = found | misfit
-        own[k + 3, 1], own[k + 3, 2], own[k + 3, 3] = distance, rank, unit
+        doubts[item] = found | FAR * (distance > near) | NO_FREEDOM * (variance != variance)
+        summary[1], summary[2], summary[3] = distance, rank, unit
     give_back(work)

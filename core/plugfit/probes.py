@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from . import ridge, secant
-from .curvature import FAR, NEAR, ROUGH, SADDLE, UNDETERMINED
+from .curvature import FAR, NEAR, ROUGH, SADDLE, TANGLED, UNDETERMINED
 from .engine import EPSILON, natural_steps
 from .uncertainty import has_sandwich
 
@@ -22,6 +22,7 @@ _LADDER = 0.25 ** np.arange(8)
 _FURTHER = (0.2 * 4.0 ** np.arange(10)).tolist()
 _OVERFLOWING = 1e290  # a cost with no minimum leads here, and no probe can go on
 _BARE_UNIT = 1e-5
+_DWARFING = 10.0  # an error over its value
 _SHORT = 0.02  # of an error: a smooth cost is a parabola this far, even a very skew one
 
 
@@ -46,9 +47,34 @@ class _Surroundings:
         """Shape (2, m, p)."""
         return np.array([self.rises(moves, clipped), self.rises(-moves, clipped)])
 
+    def changes_across(self, moves: Floats) -> Floats:
+        """The length of the residuals' change from -move to +move. Where a bound is in the way,
+        it is twice that from the point to the other end."""
+        centres = self.points[:, None]
+        ends = centres + np.array([moves, -moves])
+        is_inside = np.all((self.lower <= ends) & (ends <= self.upper), axis=3, keepdims=True)
+        sets = np.repeat(self.sets, moves.shape[1])
+        up, down = (
+            self.cost.evaluator.terms(end.reshape(-1, self.cost.k), sets)
+            for end in np.where(is_inside, ends, centres)
+        )
+        changes = np.linalg.norm(up - down, axis=1).reshape(moves.shape[:2])
+        return 2 * changes / is_inside.sum(axis=(0, 3))
+
     def usable(self, widths: Floats) -> Floats:
         is_known = np.isfinite(widths) & (widths > 0)
         return np.where(is_known, widths, 0.1 * np.abs(self.points) + (self.points == 0))
+
+
+def _principal_axes(covariances: Floats, widths: Floats) -> Floats:
+    """Rows B with BᵀB the covariance. `widths`, of shape (m, 1, k), take out the units."""
+    variances, axes = np.linalg.eigh(np.nan_to_num(covariances / widths / widths.mT))
+    return (axes * np.sqrt(np.abs(variances))[:, None]).mT * widths
+
+
+def _has_information(cost: Cost) -> bool:
+    """Then the errors come from the Fisher information, and not from the cost's own shape."""
+    return any(hasattr(part.objective, "information") for part in cost.parts)
 
 
 def bare_unit(rise: float, fall: float = math.inf) -> float:
@@ -73,9 +99,7 @@ def confirm(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
         return
     near = _Surroundings(cost, verdicts, sets, rows)
     widths, units = near.usable(verdicts.widths[rows])[:, None], verdicts.units[rows, None]
-    scaled = verdicts.covariances[rows] * units[:, None] / widths / widths.transpose(0, 2, 1)
-    variances, axes = np.linalg.eigh(np.nan_to_num(scaled))
-    moves = 10 * (axes * np.sqrt(np.abs(variances))[:, None]).transpose(0, 2, 1) * widths
+    moves = 10 * _principal_axes(verdicts.covariances[rows] * units[:, None], widths)
     rises = near.rises(moves, clipped=False)
     if (is_outside := rises == math.inf).any():
         rises = np.where(is_outside, near.rises(-moves), rises)
@@ -98,12 +122,36 @@ def check_parabola(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
     magnified = np.nan_to_num((verdicts.errors[rows] / widths) ** 2, nan=1, posinf=1).max(axis=1)
     is_misled = misfits * (magnified if cost.evaluator.cause else 1) > 0.02
     is_misled |= (verdicts.doubts[rows] & UNDETERMINED) != 0
-    is_misled &= not any(hasattr(part.objective, "information") for part in cost.parts)
+    is_misled &= not _has_information(cost)
 
     both = near.both_ways(axes)
     is_rough = np.any((both.max(axis=0) < 0.3) | (both.min(axis=0) > 5), axis=1)
     is_rough[is_misled] = [not _measure_again(cost, verdicts, sets, r) for r in rows[is_misled]]
     verdicts.doubts[rows] |= ROUGH * (is_rough & ((verdicts.doubts[rows] & UNDETERMINED) == 0))
+
+
+def check_runaways(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
+    """Find parameters that a likelihood lets go to infinity. On that way its slope and curvature
+    die together, so it looks like a minimum, but one whose error dwarfs the value. Or it closes
+    in on one event without end, until an error is finer than the value's last digit."""
+    variances = np.einsum("mii->mi", verdicts.covariances)
+    is_suspect = variances > (_DWARFING * verdicts.points) ** 2
+    is_spike = variances < (EPSILON * verdicts.points) ** 2
+    if not (is_suspect | is_spike).any():
+        return
+    verdicts.doubts[is_spike.any(axis=1) & (verdicts.doubts == 0)] = FAR
+    rows, places = np.nonzero(is_suspect & (verdicts.doubts == 0)[:, None])
+    if not len(rows):
+        return
+    shares = np.array([0.1, 1.0])
+    axes = verdicts.covariances[rows, places] / np.sqrt(variances[rows, places])[:, None]
+    near = _Surroundings(cost, verdicts, sets, rows)
+    ratios = near.both_ways(shares[:, None] * axes[:, None], clipped=False) / shares**2
+    is_seen, is_parabola = ratios < math.inf, (ratios > 0.2) & (ratios < 5)
+    holds = np.all(is_parabola == is_seen, axis=0) & is_seen.any(axis=0)
+    is_lost = ~holds.any(axis=1)
+    verdicts.table[rows[is_lost], -3, places[is_lost]] += TANGLED
+    verdicts.doubts[rows[is_lost]] |= TANGLED
 
 
 def _measure_again(cost: Cost, verdicts: Verdicts, sets: Ints, row: int) -> bool:
@@ -200,19 +248,36 @@ def appeal(cost: Cost, verdicts: Verdicts, sets: Ints, rows: Ints | None = None)
             verdicts.directions[rows[found]] = moves[found, rises[found].argmin(axis=1)]
             lower[found] = True
         if squared and not is_bare and not has_sandwich(cost):
-            # At a cusp or in noise the slopes are far too steep, and the errors as much too small.
-            least = np.maximum(0.1 * unit, 4 * noise)[:, None]
-            is_flat = near.both_ways(widths * np.eye(k)).max(axis=0) < least
-            is_flat &= widths[:, 0] > 10 * np.spacing(np.abs(near.points))
-            is_rough = ~lower & is_flat.any(axis=1) & ((doubts & UNDETERMINED) == 0)
-            verdicts.doubts[rows] |= ROUGH * is_rough
+            if len(left := np.flatnonzero(~lower & ((doubts & UNDETERMINED) == 0))):
+                some = _Surroundings(cost, verdicts, sets, rows[left])
+                is_rough = _slopes_mislead(some, verdicts, rows[left], noise[left])
+                verdicts.doubts[rows[left]] |= ROUGH * is_rough
         elif not squared:
-            verdicts.doubts[rows] |= ROUGH * (~lower & (noise > 0.05) & (not is_bare))
+            if not is_bare:
+                is_at_edge = (near.rises(lengths[-1] * widths * spread) == math.inf).any(axis=1)
+                verdicts.doubts[rows] |= ROUGH * (~lower & ((noise > 0.05) | is_at_edge))
             for place in np.flatnonzero(~lower) if k > 1 else ():
                 one = _Surroundings(cost, verdicts, sets, rows[[place]])
                 if (way := _along_kinks(one, widths[place, 0], allowed[place])) is not None:
                     verdicts.directions[rows[place]], lower[place] = way, True
     verdicts.doubts[rows[~lower]] &= ~(FAR | SADDLE)
+
+
+def _slopes_mislead(near: _Surroundings, verdicts: Verdicts, rows: Ints, noise: Floats) -> Any:
+    """Whether the residuals fail to change over a part of an error as their slopes say. So it is
+    at a cusp, a jump or the edge of a plateau, and in noise; not at a kink in a few of many."""
+    widths, unit = near.usable(verdicts.widths[rows]), verdicts.units[rows, None]
+    noise, spacing = noise[:, None], np.spacing(np.abs(near.points))
+    rises = near.both_ways(widths[:, None] * np.eye(near.cost.k)).max(axis=0)
+    is_flat = (rises < np.maximum(0.1 * unit, 4 * noise)) & (widths > 10 * spacing)
+    cannot_tell = (noise > 0.05 * unit) | (widths < 1e3 * spacing) | _has_information(near.cost)
+    holds = np.repeat(cannot_tell.any(axis=1, keepdims=True), near.cost.k, axis=1)
+    axes = _principal_axes(verdicts.covariances[rows], widths[:, None])
+    for share in 0.3, 0.03, 1.0:
+        if not holds.all():
+            changes = near.changes_across(share * axes)
+            holds |= np.abs(changes / (2 * share * unit**0.5) - 1) < 0.08
+    return np.any(is_flat | ~holds, axis=1)
 
 
 def _along_kinks(near: _Surroundings, widths: Floats, allowed: float) -> Floats | None:

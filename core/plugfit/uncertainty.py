@@ -6,6 +6,7 @@ with an unknown scatter, priors, and batches whose fits leave out different rows
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -14,6 +15,7 @@ from scipy import special
 
 from .cost import has_unknown_scatter
 from .curvature import FAILED, FAR, NO_FREEDOM, UNDETERMINED
+from .engine import Evaluator
 from .engine.triangles import absorb, factorize
 from .part import Minimum
 
@@ -100,7 +102,7 @@ def complete(
     examined: Callable[..., Verdicts],
 ) -> None:
     """Replace the verdicts' covariances, and give them p-values."""
-    points, k = verdicts.points, cost.k
+    points, k, is_squared = verdicts.points, cost.k, cost.evaluator.squared
     shares = [_Share(cost, part, points, sets, expansions) for part in (*cost.parts, *cost.extras)]
     data = shares[: len(cost.parts)]
 
@@ -108,10 +110,14 @@ def complete(
         total = np.zeros_like(expansions)
         for share in shares:
             absorb(total, share.expansions, share.places, 0.0)
+        weakest = cost.weakest_pivot
         if not all(share.is_factor for share in shares):
-            factorize(total, cost.pivot_floor)
+            # A product JᵀJ is as accurate as the square of J, as far as doubles allow.
+            floor = max(weakest**2, 10 * Evaluator.precision) if is_squared else cost.pivot_floor
+            factorize(total, floor)
+            weakest = 2 * math.sqrt(floor)
         total[:, :k, k] = total[:, k + 1 :] = 0
-        return examined(cost, total, points)
+        return examined(cost, total, points, weakest=weakest)
 
     logged = [share for share in data if share.log_count]
     for share in logged:
@@ -143,12 +149,13 @@ def complete(
         covariances = covariances @ meat @ covariances
 
     # A loss with kinks has no curvature of its own to say what is determined.
-    kept = ~UNDETERMINED if has_sandwich(cost) else -1
+    has_kinks = any(getattr(part.objective, "has_kinks", False) for part in cost.parts)
+    kept = ~UNDETERMINED if has_kinks else -1
     marks = (verdicts.marks & kept) | (found.marks & UNDETERMINED)
     verdicts.doubts[:] = (verdicts.doubts & kept) | (found.doubts & UNDETERMINED)
     verdicts.covariances[:], verdicts.table[:, -3, :k] = covariances, marks
-    verdicts.ranks[:] = np.minimum(verdicts.ranks, found.ranks) if kept == -1 else found.ranks
-    if any(getattr(part.objective, "has_kinks", False) for part in cost.parts):
+    verdicts.ranks[:] = found.ranks if has_kinks else np.minimum(verdicts.ranks, found.ranks)
+    if has_kinks:
         verdicts.doubts |= FAR  # derivatives say nothing at a corner, so probes must decide
         verdicts.widths[:], verdicts.directions[:] = verdicts.errors, 0
     for share in data:

@@ -107,13 +107,17 @@ def _settings(count: int, unit: float, weakest: float, blur: float, dof: int) ->
 
 
 def examined(
-    cost: Cost, expansions: Floats, points: Floats, unit: float = 1.0, dof: int = 0
+    cost: Cost,
+    expansions: Floats,
+    points: Floats,
+    unit: float = 1.0,
+    dof: int = 0,
+    weakest: float = 0.0,
 ) -> Verdicts:
     count, k = points.shape
     evaluator = cost.evaluator
-    weakest = 10 * evaluator.precision if evaluator.squared else 2 * math.sqrt(cost.pivot_floor)
     blur = 1e-12 if evaluator.cause is None or not evaluator.squared else 1e-3
-    settings = _settings(cost.count * cost.scaled, unit, weakest, blur, dof)
+    settings = _settings(cost.count * cost.scaled, unit, weakest or cost.weakest_pivot, blur, dof)
     verdicts = Verdicts(points, np.empty((count, k + 4, max(k, 4))), np.empty(count, np.int64))
     curvature.examine(
         expansions, points, cost.parameters.table, settings, verdicts.table, verdicts.doubts
@@ -128,7 +132,7 @@ def _clear_idle(cost: Cost, expansions: Floats, points: Floats, sets: Ints) -> N
     rounding = 1e3 * cost.evaluator.precision * (np.abs(costs) + cost.count)
     for item, j in np.argwhere((bends * points**2 < rounding[:, None]) & (points != 0)):
         trials = np.tile(points[item], (3, 1))
-        width = min(bends[item, j] ** -0.5, 1e12 * abs(points[item, j]))
+        width = bends[item, j] ** -0.5 if bends[item, j] else 1e12 * abs(points[item, j])
         trials[:, j] += np.sign(points[item, j]) * width, points[item, j], -0.5 * points[item, j]
         own_sets = np.repeat(sets[item : item + 1], 3)
         rises = cost.evaluator.costs(np.clip(trials, lower, upper), own_sets) - costs[item]
@@ -190,4 +194,7 @@ def judge(
         probes.check_parabola(cost, verdicts, sets)
     if constrain is None and (len(points) > 1 or verdicts.doubts.item() & (FAR | SADDLE)):
         probes.appeal(cost, verdicts, sets)
+    if constrain is None and steps is None and cost.needs_errors and not evaluator.squared:
+        if not uncertainty.has_sandwich(cost):
+            probes.check_runaways(cost, verdicts, sets)
     return verdicts

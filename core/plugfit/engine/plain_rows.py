@@ -18,6 +18,8 @@ from .plain import Plain, dot, moved
 _CENTRAL, _FORWARD = 1e-4, 1e-7  # steps, as shares of the length over which a slope changes
 _GOOD_BEND = 1e-3
 _WEAKEST_PIVOT = 1e-3  # below it, small errors in J and S are magnified too much
+_SHORTEST = 1e-4  # of an error: a slope that does not hold this far says nothing of the error
+_WALL = 1e6  # times JᵀJ
 _MANY_ROWS = 1000  # errors are then short enough for a Jacobian to hold over a part of one
 _MOST_CROSSED = 8  # parameters up to which the mixed second derivatives are worth their calls
 
@@ -100,8 +102,29 @@ class PlainRows(Plain):
                 )
         return _Probe(step, math.inf)
 
+    def _first_probe(self, x: Floats, terms: Floats, j: int) -> _Probe:
+        """Over the step that served last. From afar many curves look straight, so a step that is
+        long beside the value, or that swamps the terms, must agree with a shorter one."""
+        probe = self._probe(x, terms, j, _CENTRAL * self._lengths_at(x)[j])
+        for _ in range(6):
+            if not probe.bend < math.inf:
+                break
+            step, change = probe.step, probe.step * _norm(probe.first)
+            if change > 3 * (size := _norm(terms)):
+                step *= max(0.1 * size / change, 1e-6)
+            if 0 < abs(x[j]) < 10 * probe.step:
+                step = min(step, 10 * _CENTRAL * abs(x[j]))
+            if step == probe.step:
+                break
+            short = self._probe(x, terms, j, step)
+            gap = _norm(short.first - probe.first) / _norm(short.first) if short.bend < 1 else 0
+            if not gap > max(min(10 * short.bend, 0.5), 0.01):
+                break
+            probe = short
+        return probe
+
     def _search(self, x: Floats, terms: Floats, j: int) -> _Probe:
-        best = latest = self._probe(x, terms, j, _CENTRAL * self._lengths_at(x)[j])
+        best = latest = first = self._first_probe(x, terms, j)
         for attempt in range(12):
             if not math.isnan(best.bend):
                 break
@@ -121,6 +144,9 @@ class PlainRows(Plain):
             elif math.isnan(latest.bend) or latest.step > step / 2 or best.bend < 0.3:
                 break
         # Shorter steps do not help, so the function is noisy, and longer ones will.
+        if not best.bend < 1:  # there was nothing but noise
+            climb = (self._probe(x, terms, j, first.step * 4.0**power) for power in range(1, 7))
+            best = next((probe for probe in climb if probe.bend < 0.3), best)
         latest = best
         for _ in range(10):
             latest = self._probe(x, terms, j, 4 * latest.step)
@@ -219,10 +245,48 @@ class PlainRows(Plain):
             self._searched_at = None
             rows, probes = self._central_rows(x, terms)
             expansion[: k + 1] = factor = fold(rows)
+            curvature, is_bent = None, any(probe.bend > 0.1 for probe in probes)
             if self.precision < 1e-6 and _weakest_pivot(factor) > _WEAKEST_PIVOT:
-                if k < 4 or (k <= _MOST_CROSSED and not self._is_straight(x, terms, factor)):
-                    expansion[k + 1 :, :k] = self._steady_curvature(x, terms, probes, factor)
+                if k >= 4 and not is_bent and self._is_straight(x, terms, factor):
+                    continue
+                if k <= _MOST_CROSSED:
+                    curvature = self._steady_curvature(x, terms, probes, factor)
+            if curvature is not None:
+                expansion[k + 1 :, :k] = curvature
+            if curvature is None or is_bent:
+                expansion[k + 1 :, :k] += self._walls(x, terms, factor)
         return out
+
+    def _walls(self, x: Floats, terms: Floats, factor: Floats) -> Floats:
+        """Stands in for a Σ r·∂²r that cannot be measured. It is overwhelming along each axis of
+        the errors where the slopes do not hold, as on a plateau, and else 0."""
+        triangle, walls = factor[:-1, :-1], np.zeros(len(x))
+        if triangle.diagonal().all() and _weakest_pivot(factor) > 10 * self.precision:
+            error, steps = math.sqrt(factor[-1, -1] / len(terms)), _CENTRAL * self._lengths_at(x)
+            for j, axis in enumerate(np.linalg.inv(triangle).T):
+                longest = max(error, np.min(steps / np.abs(axis)))
+                lengths = 0.3 * longest * 0.1 ** np.arange(12)
+                # A weak axis follows a valley, whose bending cancels in a central difference.
+                bend = _norm(triangle[:, j]) / triangle[j, j]
+                if not self._holds(x, terms, axis, lengths[lengths > _SHORTEST * error], bend):
+                    walls[j] = _WALL * triangle[j, j] ** 2
+        return np.diag(walls)
+
+    def _holds(self, x: Floats, terms: Floats, axis: Floats, lengths: Floats, bend: float) -> bool:
+        """Whether the terms change at a rate of 1 along the axis, over one of the lengths."""
+        is_tested, first = False, np.empty(len(terms))
+        for step in lengths:
+            for a, b in (-step, step), (step, 2 * step), (-step, -2 * step):
+                ends = x + np.outer([a, b], axis)
+                if np.all((self._lower <= ends) & (ends <= self._upper)):
+                    at_a, at_b = map(self._call, ends)
+                    firsts, seconds, *_ = _difference(terms, at_a, at_b, a, b, first)
+                    if 0.85 < firsts < 1.18 and seconds < bend**2:
+                        return True
+                    is_tested = True
+                    if math.isfinite(firsts):
+                        break
+        return not is_tested
 
     def _carried_factor(self, x: Floats, terms: Floats) -> Floats | None:
         """The factor from the latest forward differences, if they hold here as well."""
@@ -244,26 +308,28 @@ class PlainRows(Plain):
         inverse, places = np.linalg.inv(triangle) * math.sqrt(unit), np.arange(len(x))
         for direction in np.cos(0.4 * places), np.cos(1 + 2.4 * places):
             moved_to = np.clip(x + inverse @ direction, self._lower, self._upper)
-            linear = (triangle @ (moved_to - x)) @ factor[:-1, -1]
-            if not abs(dot(self._call(moved_to) - terms, terms) - linear) < 0.02 * unit:
+            linear, change = triangle @ (moved_to - x), self._call(moved_to) - terms
+            if not abs(dot(change, terms) - linear @ factor[:-1, -1]) < 0.02 * unit:
                 return False
+            if not abs(dot(change, change) - linear @ linear) < 0.1 * unit * max(1, len(x) / 4):
+                return False  # as on a plateau, where a parameter's effect dies away
         return True
 
     def _steady_curvature(
         self, x: Floats, terms: Floats, probes: list[_Probe], factor: Floats
-    ) -> Floats:
+    ) -> Floats | None:
         """A large curvature must hold over longer steps too. One from a kink does not."""
         curvature, norms = self._curvature(x, terms, probes), np.linalg.norm(factor[:-1], axis=0)
         is_large = np.abs(curvature) > np.outer(norms[:-1], norms[:-1])
         if is_large.any() and all(probe.bend < 10 for probe in probes):  # else a slope is 0
             longer = [self._probe(x, terms, j, 4 * probe.step) for j, probe in enumerate(probes)]
             change = self._curvature(x, terms, longer) - curvature
-            if np.any(is_large & (np.abs(change) > 0.3 * np.abs(curvature))):
-                return np.zeros_like(curvature)
-        return curvature
+            if not np.all(np.abs(change[is_large]) <= 0.3 * np.abs(curvature[is_large])):
+                return None
+        return curvature if np.isfinite(curvature).all() else None
 
     def _curvature(self, x: Floats, terms: Floats, probes: list[_Probe]) -> Floats:
-        """Σ r·∂²r, or 0 if the function fails nearby."""
+        """Σ r·∂²r."""
         curvature = np.zeros((len(x), len(x)))
         seen = [(j, probe) for j, probe in enumerate(probes) if probe.offset]
         for place, (i, one) in enumerate(seen):
@@ -272,4 +338,4 @@ class PlainRows(Plain):
                 both = self._call(moved(x, [i, j], [one.offset, other.offset])) - terms
                 mixed = dot(both, terms) - one.rise - other.rise
                 curvature[i, j] = curvature[j, i] = mixed / (one.offset * other.offset)
-        return curvature if np.isfinite(curvature).all() else np.zeros_like(curvature)
+        return curvature

@@ -42,9 +42,8 @@ class PlainSum(Plain):
         """Slope, curvature, the two offsets and their rises, over a step well clear of rounding."""
         if self._steps is None:
             self._steps = self._natural_at(x, cost)[0] * (1e-3 if self.unit else 1e-4)
-        least = max(
-            1e-4 * self.unit, (1e6 if self.unit else 1e4) * EPSILON * abs(cost), self._noise
-        )
+        blur = max((1e6 if self.unit else 1e4) * EPSILON * abs(cost), self._noise)
+        least = max(1e-4 * self.unit, blur)
         step, found = self._steps[j], (math.nan,) * 6
         too_bent = math.inf
         for _ in range(16):
@@ -59,6 +58,8 @@ class PlainSum(Plain):
                 continue
             found = (*parabola(a, b, rise_a, rise_b), a, b, rise_a, rise_b)
             bent = abs(found[1]) * a * a
+            if a * b > 0:  # on one side only, the third derivative does not cancel
+                least = max(1e-6 * self.unit, blur, self._noise)
             if self.unit and (bent or rise_a):
                 self._steps[j] = abs(a)
             is_long = self.unit and bent > 100 * least

@@ -14,6 +14,7 @@ from ..registry import objectives
 from ..result import Result
 from ..samples import Deletions, Samples
 from . import archive
+from .rehearsal import rehearse
 from .saved_result import SavedResult, content_of
 
 _BATCH_FIELDS = (
@@ -96,17 +97,14 @@ def _built(content: dict[str, Any], model: Any) -> Any:
             fields, shape=tuple(fields["shape"]), names=tuple(fields["names"]), _load=None
         )
         return fits
-    result, samples = (
-        content["result"] and SavedResult(content["result"], model),
-        content["samples"],
-    )
-    if samples:
+    result = None if content["result"] is None else SavedResult(content["result"], model)
+    if (samples := content["samples"]) is not None:
         fields = {name: samples[name] for name in _SAMPLE_FIELDS} | {
             "names": tuple(samples["names"])
         }
         samples = Samples(
             **fields,
-            deletions=samples["deletions"] and Deletions(**samples["deletions"]),
+            deletions=None if samples["deletions"] is None else Deletions(**samples["deletions"]),
             result=result,
         )
     if result:
@@ -128,7 +126,7 @@ def load(path: Any, model: Any = None) -> Any:
         item = _built(content, model)
         vars(item)["provenance"] = content["provenance"]
         with np.errstate(all="ignore"):
-            str(item)  # whatever is missing or malformed shows now, and not later
+            rehearse(item)
     except (InputError, PluginError):
         raise
     except PermissionError as error:

@@ -263,6 +263,56 @@ def _after_full_step(
 
 
 @helper
+def _first_radius(
+    own: Out2, norms: Out1, linear: int, may_solve: bool, k: int
+) -> tuple[float, int]:
+    """At first, trust the model as far as the start is from zero. Returns the phase too."""
+    x, scales, memory = own[k + 1], own[k + 2], own[k + 4]
+    radius = memory[_WAS_FULL] = 0.0
+    for j in range(k):
+        radius, scales[j] = radius + (norms[j] * x[j]) ** 2, 0.0
+    radius, least = math.sqrt(radius), _LEAST_RADIUS * math.sqrt(abs(own[k, k]))
+    if linear == k or not radius:
+        return math.inf, _STEPPING
+    if radius < least and linear and may_solve:  # the start is of the wrong size entirely
+        return math.inf, _SOLVING_LINEAR
+    return max(radius, least), _STEPPING
+
+
+@helper
+def _land(origin: Out1, work: Out2, box: In2, blocked: Out1, k: int) -> bool:
+    """Turn the step into its end point, exactly on any bound that it meets. Whether that moves."""
+    step, low, high, lands, moves = work[2], work[3], work[4], work[5], False
+    for j in range(k):
+        blocked[j] = blocked[j] + 1 if lands[j] else 0.0
+        target = min(max(origin[j] + step[j], box[0, j]), box[1, j])
+        if step[j] != 0.0 and (step[j] == low[j] or step[j] == high[j]):
+            target = box[0, j] if step[j] == low[j] else box[1, j]
+        moves |= target != origin[j]
+        step[j] = target
+    return moves
+
+
+@helper
+def _error_to_resolve(x: Out1, target: Out1, predicted: float, error: float, k: int) -> float:
+    """Errors that are tiny beside the values would ask for needless digits."""
+    change = 1e-300
+    for j in range(k):
+        change = max(change, abs(target[j] - x[j]) / (abs(x[j]) + 1e-300))
+    return min(max(0.01 * math.sqrt(predicted) / change, error), 1e3 * error)
+
+
+@helper
+def _has_stalled(cost: float, unit: float, tried: float, is_full: bool, memory: Out1) -> bool:
+    """Whether a whole stretch of steps has gained nothing. Starts the next stretch if it is due."""
+    if tried < memory[_CHECKED] + _STRETCH:
+        return False
+    gain = memory[_MILESTONE] - cost
+    memory[_MILESTONE], memory[_CHECKED] = cost, tried
+    return gain <= 1e-6 * unit and not is_full
+
+
+@helper
 def _advance(
     models: Out3,
     trials: Out2,
@@ -318,17 +368,7 @@ def _advance(
         is_first = phase == _SOLVING_LINEAR or not memory[_LENGTH]
         phase = _STEPPING
         if is_first and radius == math.inf and rule == TRUST_REGION:
-            # At first, trust the model as far as the start is from zero.
-            radius = memory[_WAS_FULL] = 0.0
-            for j in range(k):
-                radius, scales[j] = radius + (norms[j] * x[j]) ** 2, 0.0
-            least = _LEAST_RADIUS * math.sqrt(abs(own[k, k]))
-            radius = math.sqrt(radius)
-            if len(linear) == k or not radius:
-                radius = math.inf
-            elif radius < least and len(linear) and was_stepping:
-                phase, radius = _SOLVING_LINEAR, math.inf  # the start is of the wrong size entirely
-            radius = max(radius, least)
+            radius, phase = _first_radius(own, norms, len(linear), was_stepping, k)
         cost = own[k, k]
         unit = min(cap, cost / freedom) if freedom else cap
 
@@ -362,14 +402,7 @@ def _advance(
             predicted, length, is_full = predicted * share * (2 - share), radius, False
             for j in range(k):
                 step[j] *= share
-        moves = False
-        for j in range(k):
-            blocked[j] = blocked[j] + 1 if lands[j] else 0.0
-            target = min(max(origin[j] + step[j], lower[j]), upper[j])
-            if step[j] != 0.0 and (step[j] == low[j] or step[j] == high[j]):
-                target = lower[j] if step[j] == low[j] else upper[j]
-            moves |= target != origin[j]
-            step[j] = target
+        moves = _land(origin, work, box, blocked, k)
 
         # Stop, or else remember the step and queue its trial.
         if phase == _STEPPING and not correct:
@@ -377,23 +410,18 @@ def _advance(
                 continue
             if is_full:
                 follows = accept and memory[_WAS_FULL] == 1.0
-                # Errors that are tiny beside the values would ask for needless digits.
-                change = 1e-300
-                for j in range(k):
-                    change = max(change, abs(step[j] - x[j]) / (abs(x[j]) + 1e-300))
-                size = 0.01 * math.sqrt(predicted) / change if precision < 1e-13 else 0.0
                 error = math.sqrt(unit)
-                goal = tolerance * min(max(size, error), 1e3 * error) + 0.1 * rounding
+                if precision < 1e-13:
+                    error = _error_to_resolve(x, step, predicted, error, k)
+                goal = tolerance * error + 0.1 * rounding
                 action = _after_full_step(predicted, length, follows, goal, unit, memory)
                 if action == _TAKE_AND_STOP:
                     for j in range(k):
                         x[j] = step[j]
                 if action != _TRY:
                     continue
-            if tried >= memory[_CHECKED] + _STRETCH:
-                if memory[_MILESTONE] - cost <= 1e-6 * unit and not is_full:
-                    continue
-                memory[_MILESTONE], memory[_CHECKED] = cost, tried
+            if _has_stalled(cost, unit, tried, is_full, memory):
+                continue
         if correct:
             memory[_PHASE], memory[_WAS_FULL] = _CORRECTING, 0.0
         else:
