@@ -28,6 +28,12 @@ _PLAIN = (float, int)
 _INPUTS = frozenset((*PER_ROW, "covariance", "support", "edges"))
 
 
+def omits_bad_rows(nan_policy: str) -> bool:
+    if nan_policy not in ("raise", "omit"):
+        raise InputError(f"nan_policy is {nan_policy!r}. {suggest(nan_policy, ['raise', 'omit'])}")
+    return nan_policy == "omit"
+
+
 class Data:
     """Checked, immutable measurements.
 
@@ -69,10 +75,7 @@ class Data:
         support: Any = None,
         nan_policy: str = "raise",
     ) -> None:
-        if nan_policy not in ("raise", "omit"):
-            raise InputError(
-                f"nan_policy is {nan_policy!r}. {suggest(nan_policy, ['raise', 'omit'])}"
-            )
+        omit = omits_bad_rows(nan_policy)
         fields = self.__dict__
         if sigma_x is rho is covariance is support is None and _fill_quickly(fields, x, y, sigma):
             return
@@ -90,7 +93,7 @@ class Data:
                 )
             fields["covariance"] = as_covariance(covariance, len(self))
         originals = dict(zip(PER_ROW, (y, sigma, sigma_x, rho), strict=True))
-        self._screen(named_predictors(x) | originals, nan_policy == "omit")
+        self._screen(named_predictors(x) | originals, omit)
         if covariance is not None:
             fields["whitener"] = whitener(self.covariance)
         if support is not None:
@@ -164,11 +167,8 @@ class Data:
                 fields["edges"] = (x[:-1], x[1:])
                 return
         for name, array in predictors.items():
-            if (
-                array.ndim
-                and row_axis(array, shape) is None
-                and (len(shape) == 1 or array.ndim > 1)
-            ):
+            needs_rows = array.ndim > 1 or (array.ndim == 1 and len(shape) == 1)
+            if needs_rows and row_axis(array, shape) is None:
                 raise self.unequal(name, array.shape)
 
     def unequal(self, name: str, shape: tuple[int, ...]) -> InputError:
@@ -195,10 +195,9 @@ class Data:
 
     def _support(self, support: Any) -> tuple[float, float]:
         try:
-            low, high = (
-                float(s if e is None else e)
-                for e, s in zip(support, (-math.inf, math.inf), strict=True)
-            )
+            low, high = support
+            low = -math.inf if low is None else float(low)
+            high = math.inf if high is None else float(high)
         except (TypeError, ValueError):
             low = high = math.nan
         if not low < high:
@@ -217,15 +216,17 @@ class Data:
         take = functools.partial(take_rows, shape=self.shape, rows=rows)
         fields: dict[str, Any] = {"shape": (len(rows),)}
         for name in PER_ROW:
-            if (array := getattr(self, name)) is not None:
-                fields[name] = (
-                    array.flat[rows]
-                    if any(array.strides)
-                    else repeated(array.flat[0], (len(rows),))
-                )
+            if (array := getattr(self, name)) is None:
+                continue
+            if any(array.strides):
+                fields[name] = array.flat[rows]
+            else:
+                fields[name] = repeated(array.flat[0], (len(rows),))
         if self.edges:
             fields["edges"] = low, high = tuple(frozen(edge[rows]) for edge in self.edges)
-        fields["x"] = (low + high) / 2 if self.edges else each_predictor(self.x, take)
+            fields["x"] = (low + high) / 2
+        else:
+            fields["x"] = each_predictor(self.x, take)
         if self.covariance is not None:
             fields["covariance"] = self.covariance[np.ix_(rows, rows)]
         return fields
@@ -233,6 +234,7 @@ class Data:
     def _with(self, fields: Mapping[str, Any]) -> "Data":
         twin = object.__new__(Data)
         twin.__dict__.update({**self.__dict__, **fields, "_layout": None})
+        twin._freeze()
         return twin
 
     def take(self, rows: Any) -> "Data":
@@ -240,16 +242,14 @@ class Data:
         fields = self._taken(np.asarray(rows))
         if self.covariance is not None:
             fields["whitener"] = whitener(fields["covariance"])
-        (twin := self._with(fields))._freeze()
-        return twin
+        return self._with(fields)
 
     def replace(self, **columns: Any) -> "Data":
         """The same measurements with other x, y or errors, such as simulated ones. Unchecked."""
         fields = {n: as_predictors(v) if n == "x" else as_numbers(n, v) for n, v in columns.items()}
         if self.y is None and "x" in fields:
             fields["shape"] = next(iter(named_predictors(fields["x"]).values())).shape[-1:]
-        (twin := self._with(fields))._freeze()
-        return twin
+        return self._with(fields)
 
     def traced(self, recorder: Recorder, batches: Mapping[str, Any]) -> "Data":
         """A twin that holds stand-ins. `batches` has the columns that differ between data sets."""
@@ -295,7 +295,8 @@ def _fill_quickly(fields: dict[str, Any], x: Any, y: Any, sigma: Any) -> bool:
 
 def _sound_copy(columns: list[Any]) -> Any:
     if (size := len(columns[0])) < 4 * _PIECE:
-        return table if are_sound(table := np.array(columns)) else None
+        table = np.array(columns)
+        return table if are_sound(table) else None
     table, faults = np.empty((len(columns), size)), []
 
     def copy(piece: int) -> None:

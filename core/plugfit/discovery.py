@@ -35,6 +35,7 @@ class Plugins:
         self.unloaded: dict[str, Any] = {}
         self.broken: dict[str, str] = {}  # what failed to load -> why
         self.on_change: list[Callable[[], None]] = []
+        self.changes = 0  # how often the offers have changed
         self._discovered = False
 
     def discover(self) -> None:
@@ -55,10 +56,8 @@ class Plugins:
             plugin = entry.load()
             self.adopt(plugin() if isinstance(plugin, type) else plugin, package)
         except (Exception, SystemExit) as error:
-            why = (
-                str(error) if isinstance(error, PluginError) else f"{type(error).__name__}: {error}"
-            )
-            self.broken[f"{entry.name} (from {package})"] = why
+            kind = "" if isinstance(error, PluginError) else f"{type(error).__name__}: "
+            self.broken[f"{entry.name} (from {package})"] = f"{kind}{error}"
 
     def offers(self, kind: str, name: str) -> list[Claim]:
         with self.lock:
@@ -120,6 +119,7 @@ class Plugins:
             self._changed()
 
     def _changed(self) -> None:
+        self.changes += 1
         for forget in self.on_change:
             forget()
 

@@ -45,13 +45,10 @@ def shared_costs(cost: Cost, workers: int | None, points: Floats, sets: Ints) ->
     first, rest = evaluator.costs(points[:1]), points[1:]
     if (time.perf_counter() - began) * len(rest) < _WORTH_SENDING:
         return np.append(first, evaluator.costs(rest))
-    shares = np.array_split(
-        rest, min(len(rest), workers if workers and workers > 0 else os.cpu_count() or 1)
-    )
-    tasks = (
-        functools.partial(_costs_of, _recipe(cost), cost.parameters.start, share)
-        for share in shares
-    )
+    processes = workers if workers and workers > 0 else os.cpu_count() or 1
+    shares = np.array_split(rest, min(len(rest), processes))
+    recipe, start = _recipe(cost), cost.parameters.start
+    tasks = (functools.partial(_costs_of, recipe, start, share) for share in shares)
     found = np.concatenate([first, *parallel.in_processes(tasks, workers)])
     for part in cost.parts:
         part.evaluator.calls += len(rest)
@@ -59,10 +56,8 @@ def shared_costs(cost: Cost, workers: int | None, points: Floats, sets: Ints) ->
 
 
 def _descent(
-    recipe: Any, strategy: Any, start: Floats, seed: int, budget: float
+    make_problem: Any, recipe: Any, strategy: Any, start: Floats, seed: int, budget: float
 ) -> tuple[Floats, Ledger | None]:
-    from .problem import Problem
-
     with np.errstate(all="ignore"):
         try:
             cost = recipe(start)
@@ -70,26 +65,28 @@ def _descent(
             return start, None
         ledger = Ledger(cost.parameters, budget)
         try:
-            return Problem(cost, ledger).run(strategy, np.random.default_rng(seed))[0], ledger
+            return make_problem(cost, ledger).run(strategy, np.random.default_rng(seed))[0], ledger
         except Halt:
             return ledger.best, ledger
 
 
-def shared_starts(cost: Cost, ledger: Ledger, strategy: Any, starts: Floats, rng: Any) -> Floats:
-    """Run from each start apart, on an equal share of the budget, so that workers change
-    nothing."""
+def shared_starts(
+    make_problem: Any, cost: Cost, ledger: Ledger, strategy: Any, starts: Floats, rng: Any
+) -> Floats:
+    """Run each start apart, on an equal share of the budget, so that workers change nothing."""
     if (budget := (ledger.budget - ledger.spent) / len(starts)) < 1:
         raise ledger.halt("budget")
     recipe, seeds = _recipe(cost), rng.integers(2**63, size=len(starts)).tolist()
     tasks = (
-        functools.partial(_descent, recipe, strategy, *pair, budget)
+        functools.partial(_descent, make_problem, recipe, strategy, *pair, budget)
         for pair in zip(starts, seeds, strict=True)
     )
-    is_shared = parallel.wants_processes(ledger.workers)
+    if parallel.wants_processes(ledger.workers):
+        answers = parallel.in_processes(tasks, ledger.workers)
+    else:
+        answers = (task() for task in tasks)
     points = []
-    for point, own in (
-        parallel.in_processes(tasks, ledger.workers) if is_shared else (task() for task in tasks)
-    ):
+    for point, own in answers:
         points.append(point)
         ledger.spent += own.spent if own else 1
         if own is not None:

@@ -78,29 +78,22 @@ def fit_joint(
     """
     if not isinstance(datasets, Mapping) or not datasets:
         raise InputError('datasets must be a dict such as {"run1": plugfit.Data(x, y, sigma)}.')
-    shared, members = [shared] if isinstance(shared, str) else list(shared), []
     for label, data in datasets.items():
         if not isinstance(data, Data):
             raise InputError(
                 f"datasets[{label!r}] must be a plugfit.Data, not {type(data).__name__}."
             )
-    first = next(iter(datasets.values()))
+    shared = [shared] if isinstance(shared, str) else list(shared)
     if set(shared) & set(getattr(as_model(model), "measured_at_origin", ())):
+        first = next(iter(datasets.values()))
         model = as_model(model, first.x)  # a shared amplitude must refer to one origin
+    members = []
     for label, data in datasets.items():
         own = checked_objective(objective_for(objective, model, data), options)
         names = {name: name if name in shared else f"{label}_{name}" for name in own.parameters}
         members.append(Member(str(label), own, names))
-    for name in shared:
-        if name not in (known := members[0].names):
-            raise InputError(
-                f"shared names {name!r}, which is no parameter. {suggest(name, known)}"
-            )
     joint = Joint(members)
-    if len(joint.parameters) != len(set(shared)) + sum(
-        len(m.names.keys() - shared) for m in members
-    ):
-        raise InputError("Two parameters get the same <label>_<name>. Rename a data set.")
+    _check_shared(joint, shared)
     if "start" in options:
         options["start"] = start_by_name(options["start"], members[0].names, None)
     spread: Any = {
@@ -109,6 +102,18 @@ def fit_joint(
         if role in options
     }
     return _warned(fitted(joint, {**options, **spread}))
+
+
+def _check_shared(joint: Joint, shared: Collection[str]) -> None:
+    known = joint.members[0].names
+    for name in shared:
+        if name not in known:
+            raise InputError(
+                f"shared names {name!r}, which is no parameter. {suggest(name, known)}"
+            )
+    unshared = sum(len(member.names.keys() - shared) for member in joint.members)
+    if len(joint.parameters) != len(set(shared)) + unshared:
+        raise InputError("Two parameters get the same <label>_<name>. Rename a data set.")
 
 
 def minimize(objective: Any, *, kind: str | None = None, **options: Unpack[Options]) -> Result:
@@ -142,10 +147,8 @@ def minimize(objective: Any, *, kind: str | None = None, **options: Unpack[Optio
     elif (start := options.get("start")) is None or isinstance(start, Mapping):
         objective = FunctionObjective(objective, kind or "cost", named_in(options))
     else:
-        objective, bounds = (
-            FunctionObjective(objective, kind or "cost", None),
-            options.get("bounds"),
-        )
+        objective = FunctionObjective(objective, kind or "cost", None)
+        bounds = options.get("bounds")
         options["start"] = {"x": np.atleast_1d(start)}
         if bounds is not None and not isinstance(bounds, Mapping):
             if hasattr(bounds, "lb"):  # scipy.optimize.Bounds

@@ -57,9 +57,7 @@ class Joint(Addable):
         # With the shared ones last, the triangular factor stays sparse.
         self.parameters = tuple(sorted(uses, key=lambda name: uses[name] > 1))
         kinds = {member.objective.kind for member in members}
-        self.kind = (
-            "cost" if "cost" in kinds else "deviance" if "deviance" in kinds else "residuals"
-        )
+        self.kind = next((kind for kind in ("cost", "deviance") if kind in kinds), "residuals")
 
     def terms(self, values: Values) -> Any:
         parts = []

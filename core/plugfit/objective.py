@@ -46,17 +46,16 @@ class DataObjective(Addable):
         data = self.data
         if type(data) is not Data:
             raise InputError(f"An objective takes a plugfit.Data, not {type(data).__name__}.")
-        if not data.is_traced:
-            if type(self.model) is not FunctionModel:
-                object.__setattr__(self, "model", as_model(self.model, data.x))
-            refuse_unused(self, data, self.uses)
-            for name in self.requires:
-                if name not in data.__dict__:
-                    hint = ' For events without y, use objective="unbinned".' * (name == "y")
-                    raise InputError(
-                        f"The objective {objectives.label(self)!r} needs {name}.{hint}"
-                    )
-            self.check()
+        if data.is_traced:  # the real data have been checked
+            return
+        if type(self.model) is not FunctionModel:
+            object.__setattr__(self, "model", as_model(self.model, data.x))
+        refuse_unused(self, data, self.uses)
+        for name in self.requires:
+            if name not in data.__dict__:
+                hint = ' For events without y, use objective="unbinned".' if name == "y" else ""
+                raise InputError(f"The objective {objectives.label(self)!r} needs {name}.{hint}")
+        self.check()
 
     def check(self) -> None:
         """Raise InputError if the data do not suit this objective."""
@@ -100,9 +99,8 @@ def _as_rows(predicted: Any, shape: tuple[int, ...]) -> Any:
     long_axes = [sum(length > 1 for length in s) for s in (own, shape)]
     if predicted.size == np.prod(shape) and min(long_axes) <= 1:
         return predicted.reshape(shape)
-    if not own or (
-        len(own) == len(shape) > 1 and all(a in (1, b) for a, b in zip(own, shape, strict=True))
-    ):
+    is_grid = len(own) == len(shape) > 1
+    if not own or (is_grid and all(a in (1, b) for a, b in zip(own, shape, strict=True))):
         return np.broadcast_to(predicted, shape)
     raise InputError(
         f"The model returns shape {own}, but the data have shape {shape}. They must agree."
@@ -151,8 +149,6 @@ def rebuilt(objective: Any, data: Any, model: Any = None) -> Any:
             f"The objective {cls.__name__} cannot be applied to other data. Make it an attrs class "
             "whose first two fields are `model` and `data`."
         )
-    if not names:
-        return cls(model or objective.model, data)
     return cls(model or objective.model, data, **{a: getattr(objective, n) for a, n in names})
 
 
@@ -197,9 +193,10 @@ def named_in(options: Mapping[str, Any]) -> list[str]:
 def checked_objective(objective: Any, options: Mapping[str, Any]) -> Any:
     """The objective, its contract checked, with the model's named constants made parameters."""
     if not isinstance(objective, Addable):
-        if not hasattr(model := getattr(objective, "model", objective), "parameters"):
-            if model is not objective:  # built by hand, from a function, a formula or a name
-                objective = rebuilt(objective, objective.data, as_model(model, objective.data.x))
+        model = getattr(objective, "model", objective)
+        if model is not objective and not hasattr(model, "parameters"):
+            # It was built by hand, from a function, a formula or a name.
+            objective = rebuilt(objective, objective.data, as_model(model, objective.data.x))
         missing = [member for member in ("parameters", "kind") if not hasattr(objective, member)]
         if missing:
             raise PluginError(
@@ -213,9 +210,8 @@ def checked_objective(objective: Any, options: Mapping[str, Any]) -> Any:
     model = getattr(objective, "model", None)
     if type(model) is FunctionModel and (model.signature.constants or model.signature.is_open):
         own = set(objective.parameters) - set(model.parameters)
-        wider = FunctionModel(
-            model.function, [*model.parameters, *(n for n in named_in(options) if n not in own)]
-        )
+        named = [name for name in named_in(options) if name not in own]
+        wider = FunctionModel(model.function, [*model.parameters, *named])
         if wider.parameters != model.parameters:
             return rebuilt(objective, objective.data, wider)
     return objective

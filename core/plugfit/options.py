@@ -58,42 +58,39 @@ def prepared(objective: Any, options: Any) -> tuple[Any, Parameters, Mapping[str
     """The checked objective, parameters and priors."""
     if not options.keys() <= _OPTIONS:
         name = min(options.keys() - _OPTIONS)
-        hint = (
-            f"It is called {_RENAMED[name]!r} here."
-            if name in _RENAMED
-            else suggest(name, sorted(_OPTIONS))
-        )
+        hint = suggest(name, sorted(_OPTIONS))
+        if name in _RENAMED:
+            hint = f"It is called {_RENAMED[name]!r} here."
         raise InputError(f"There is no argument {name!r}. {hint}")
     get = options.get
     objective, start = checked_objective(objective, options), get("start")
     if type(start) is dict:
-        if _ROLES.isdisjoint(options) and (
-            plain := plain_parameters(objective, start, get("bounds"))
-        ):
-            return objective, plain, {}
+        if _ROLES.isdisjoint(options):
+            if plain := plain_parameters(objective, start, get("bounds")):
+                return objective, plain, {}
     else:
         signature = getattr(getattr(objective, "model", None), "signature", None)
         start = start_by_name(start, objective.parameters, getattr(signature, "starred", None))
     if priors := as_mapping("priors", get("priors")):
         check_priors(priors, objective)
-    bounds, fixed, tied = (as_mapping(role, get(role)) for role in ("bounds", "fixed", "tied"))
-    return objective, build_parameters(objective, start, bounds, fixed, tied, priors), priors
+    roles = {role: as_mapping(role, get(role)) for role in ("bounds", "fixed", "tied")}
+    return (
+        objective,
+        build_parameters(objective, {"start": start, **roles, "priors": priors}),
+        priors,
+    )
 
 
 def checked_run_options(options: Any) -> tuple[Any, str | None]:
     """The strategy, and the cause of not compiling if the user asked for that."""
     if _RUN_OPTIONS.isdisjoint(options):
         return "auto", None
-    budget, callback, seed = (
-        options.get("max_evaluations"),
-        options.get("callback"),
-        options.get("seed"),
-    )
+    budget, callback = options.get("max_evaluations"), options.get("callback")
     if budget is not None and not (isinstance(budget, numbers.Real) and float(budget) >= 1):
         raise InputError(f"max_evaluations is {budget!r}. Give a number of at least 1.")
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function, not {callback!r}.")
-    check_seed(seed)
+    check_seed(options.get("seed"))
     check_workers(options.get("workers"))
     if (engine := options.get("engine", "auto")) not in ("auto", "python"):
         raise InputError(f"engine is {engine!r}. {suggest(engine, ['auto', 'python'])}")
@@ -102,17 +99,14 @@ def checked_run_options(options: Any) -> tuple[Any, str | None]:
 
 def check_seed(seed: Any) -> None:
     is_whole = isinstance(seed, int | np.integer) and seed >= 0
-    if not (
-        seed is None or is_whole or isinstance(seed, np.random.Generator | np.random.SeedSequence)
-    ):
+    is_source = isinstance(seed, np.random.Generator | np.random.SeedSequence)
+    if not (seed is None or is_whole or is_source):
         raise InputError(f"seed is {seed!r}. Give a whole number from 0 up, or a NumPy Generator.")
 
 
 def check_workers(workers: Any) -> None:
-    if not (
-        workers is None
-        or (isinstance(workers, int | np.integer) and (workers > 0 or workers == -1))
-    ):
+    is_count = isinstance(workers, int | np.integer) and (workers > 0 or workers == -1)
+    if not (workers is None or is_count):
         raise InputError(
             f"workers is {workers!r}. Give a whole number from 1 up, or -1 for all cores."
         )

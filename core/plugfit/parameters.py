@@ -3,6 +3,7 @@
 import graphlib
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import attrs
@@ -36,7 +37,8 @@ class Expression(NamedTuple):
             names = tuple(source.names.get(name, name) for name in inner.names)
             return cls(source.source, names, _Translated(inner, names))
         if isinstance(source, str):
-            expression = cls(source, parse(source).names, parse(source))
+            formula = parse(source)
+            expression = cls(source, formula.names, formula)
         elif callable(source):
             signature = signature_of(source, 0)
             needed = [n for n in signature.parameters if n in known or n not in signature.defaults]
@@ -76,9 +78,9 @@ class _Translated:
 
 def elements(name: str, shape: tuple[int, ...]) -> list[str]:
     """The names of an array parameter's elements: c[0], c[1] and so on."""
-    return (
-        [f"{name}[{','.join(map(str, index))}]" for index in np.ndindex(shape)] if shape else [name]
-    )
+    if not shape:
+        return [name]
+    return [f"{name}[{','.join(map(str, index))}]" for index in np.ndindex(shape)]
 
 
 class Parameters:
@@ -123,19 +125,21 @@ class Parameters:
             flat |= {n: recorder.load(v[0], v) for n, v in self.varying.items()}
         for name, shape in self.shapes.items():
             if shape and name not in self.tied:
-                array = np.empty(math.prod(shape), object if recorder else float)
-                for place, element in enumerate(elements(name, shape)):
-                    array[place] = flat[element]
-                is_live = recorder and any(
-                    element in self.free for element in elements(name, shape)
-                )
-                array = array.reshape(shape)
-                flat[name] = (
-                    recorder.operand(array) if recorder and is_live else array.astype(float)
-                )
+                flat[name] = self._assembled(name, flat, recorder)
         for name, expression in self.tied.items():
             flat[name] = expression.function(flat)
         return {name: flat[name] for name in self.shapes}
+
+    def _assembled(self, name: str, flat: Mapping[str, Any], recorder: Recorder | None) -> Any:
+        """An array parameter, from its elements."""
+        members = elements(name, self.shapes[name])
+        array = np.empty(len(members), object if recorder else float)
+        for place, element in enumerate(members):
+            array[place] = flat[element]
+        array = array.reshape(self.shapes[name])
+        if recorder and any(element in self.free for element in members):
+            return recorder.operand(array)
+        return array.astype(float)
 
     def columns(self, table: Floats, fixed: bool = True) -> dict[str, Any]:
         """All but the tied parameters by name, from an array whose last axis is the free ones.
@@ -144,15 +148,15 @@ class Parameters:
         """
         flat: dict[str, Any] = {name: table[..., place] for place, name in enumerate(self.names)}
         flat |= {n: np.full(table.shape[:-1], v if fixed else 0.0) for n, v in self.fixed.items()}
-        return {
-            name: np.stack([flat[e] for e in elements(name, shape)], -1).reshape(
-                table.shape[:-1] + shape
-            )
-            if shape
-            else flat[name]
-            for name, shape in self.shapes.items()
-            if name not in self.tied
-        }
+        for name, shape in self.shapes.items():
+            if shape and name not in self.tied:
+                stacked = np.stack([flat[element] for element in elements(name, shape)], -1)
+                flat[name] = stacked.reshape(table.shape[:-1] + shape)
+        return {name: flat[name] for name in self.shapes if name not in self.tied}
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {name: place for place, name in enumerate(self.names)}
 
     def restricted(self, wanted: Collection[str]) -> tuple["Parameters", Ints]:
         """Only what the wanted parameters depend on, and the places of its free elements here."""
@@ -161,8 +165,6 @@ class Parameters:
             if name in needed:
                 needed |= dict.fromkeys(self.tied[name].names)
         flat = [element for name in needed for element in elements(name, self.shapes[name])]
-        if not hasattr(self, "_places"):
-            self._places = {name: place for place, name in enumerate(self.names)}
         free = sorted((name for name in flat if name in self.free), key=self._places.__getitem__)
         part = Parameters(
             {name: self.shapes[name] for name in needed},

@@ -50,9 +50,8 @@ def check_priors(priors: Mapping[str, Any], objective: Any) -> None:
     require_likelihood(objective, "Priors")
     for name, prior in priors.items():
         is_frozen = hasattr(prior, "median") and hasattr(prior, "support") and not callable(prior)
-        if not (
-            is_frozen and hasattr(prior, "logpdf") and not hasattr(getattr(prior, "dist", 0), "pmf")
-        ):
+        is_discrete = hasattr(getattr(prior, "dist", None), "pmf")
+        if is_discrete or not (is_frozen and hasattr(prior, "logpdf")):
             raise InputError(
                 f"priors[{name!r}] must be a frozen, continuous scipy.stats distribution, such as "
                 f"scipy.stats.norm(2, 0.1), not {prior!r}."
@@ -85,17 +84,14 @@ class Prior:
         base, _, index = name.partition("[")
         self.parameters = (base,)
         self._index = tuple(map(int, index[:-1].split(","))) if index else None
-        self._family = getattr(getattr(distribution, "dist", None), "name", None)
-        if self._family in _LOG_DENSITIES and type(distribution.dist).__module__.startswith(
-            "scipy."
-        ):
-            order = [*(distribution.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
-            given = {"loc": 0, "scale": 1, **dict(zip(order, distribution.args, strict=False))}
-            *self._shapes, self._loc, self._scale = (
-                float((given | distribution.kwds)[n]) for n in order
-            )
-        else:
-            self._family = None
+        family: Any = getattr(distribution, "dist", None)
+        self._family: str | None = None  # if its density can be traced
+        if type(family).__module__.startswith("scipy.") and family.name in _LOG_DENSITIES:
+            self._family = family.name
+            order = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
+            by_place = dict(zip(order, distribution.args, strict=False))
+            given = {"loc": 0, "scale": 1, **by_place, **distribution.kwds}
+            *self._shapes, self._loc, self._scale = (float(given[name]) for name in order)
         self.kind = "residuals" if self._family in _QUADRATIC else "deviance"
 
     def terms(self, values: Values) -> Any:

@@ -70,14 +70,15 @@ class Registry(Mapping[str, Any]):
             raise PluginError(f"{fault}: a class must be registered, not {cls!r}.")
         if not any(self._method in vars(base) for base in cls.__mro__):
             raise PluginError(f"{fault}: it has no method {self._method}.")
+        if not self._protocol:
+            return
+        # Only the method: the other members may be set on each instance.
+        member = {self._method: getattr(self._protocol, self._method)}
+        narrowed = types.new_class(
+            self._protocol.__name__, (Protocol,), {}, lambda body: body.update(member)
+        )
         try:
-            if self._protocol:
-                # Only the method: the other members may be set on each instance.
-                member = {self._method: getattr(self._protocol, self._method)}
-                name, bases = self._protocol.__name__, (Protocol,)
-                typeguard.check_type(
-                    cls, types.new_class(name, bases, {}, lambda n: n.update(member))
-                )
+            typeguard.check_type(cls, narrowed)
         except typeguard.TypeCheckError as error:
             raise PluginError(f"{fault}: it {error.args[0]}.") from None
 
@@ -98,8 +99,7 @@ class Registry(Mapping[str, Any]):
                         "Choose another name, or pass replace=True."
                     )
             offer = {name: replaces(cls) if replace else cls}
-            hook = {f"plugfit_{self.kind}": hookimpl(lambda: offer)}
-            plugins.adopt(_Decorated(**hook), cls.__module__)
+            plugins.adopt(_Decorated(self.kind, offer), cls.__module__)
             return cls
 
         return decorate
@@ -169,10 +169,11 @@ def _check_options(label: str, cls: type, skip: int, options: Mapping[str, Any])
             ) from None
 
 
-class _Decorated(types.SimpleNamespace):
+class _Decorated:
     """The plugin behind one use of the decorator."""
 
-    __eq__, __hash__ = object.__eq__, object.__hash__  # type: ignore[assignment]
+    def __init__(self, kind: str, offer: Mapping[str, Any]) -> None:
+        setattr(self, f"plugfit_{kind}", hookimpl(lambda: offer))
 
 
 def register(plugin: object) -> None:

@@ -30,7 +30,7 @@ class _Memo:
     """The tapes made for one model, valid while the names that it reads hold the same objects."""
 
     def __init__(self) -> None:
-        self.uses, self.is_pure = 0, True
+        self.is_read, self.is_pure = False, True
         self.lookups: list[tuple[dict[str, Any], str, Any]] = []
         self.members: list[tuple[Any, str, Any]] = []
         self.tapes: dict[Any, tuple[Compiled, list[int]]] = {}
@@ -44,9 +44,8 @@ class _Memo:
         codes, found = [function.__code__], list(function.__defaults__ or ())
         for code in codes:
             codes += [inner for inner in code.co_consts if isinstance(inner, types.CodeType)]
-            self.is_pure &= (
-                _IMPURE_NAMES.isdisjoint(code.co_names) and _IMPORT not in code.co_code[::2]
-            )
+            self.is_pure &= _IMPURE_NAMES.isdisjoint(code.co_names)
+            self.is_pure &= _IMPORT not in code.co_code[::2]
             for name in code.co_names:
                 if name in function.__globals__ or hasattr(builtins, name):  # it may get shadowed
                     found.append(value := function.__globals__.get(name))
@@ -80,10 +79,13 @@ _declared_pure = _Memo()
 def memo_of(function: Any) -> _Memo | None:
     """What is known of a function that has been read and has not changed since."""
     memo = _by_function.get(function)
-    return memo if memo is not None and memo.uses and memo.is_pure and memo.is_current() else None
+    if memo is not None and memo.is_read and memo.is_pure and memo.is_current():
+        return memo
+    return None
 
 
 def _memo_for(model: Any) -> tuple[_Memo | None, Any]:
+    """Where the model's tapes are kept, if anywhere, and what tells it from others kept there."""
     if type(model) is not FunctionModel:
         return (_declared_pure, model.identity) if hasattr(model, "identity") else (None, None)
     if type(function := model.function) is not types.FunctionType:
@@ -92,14 +94,14 @@ def _memo_for(model: Any) -> tuple[_Memo | None, Any]:
     if memo is None or not memo.is_current():
         _by_function[function] = _Memo()  # a function that is fitted once is not worth reading
         return None, None
-    if not memo.uses:
+    if not memo.is_read:
         try:
             memo.watch(function, set(), is_root=True)
         except ValueError:  # an empty closure cell
             memo.is_pure = False
         if not memo.is_pure:
             memo.lookups, memo.members = [], []
-        memo.uses = 1
+        memo.is_read = True
     return memo if memo.is_pure else None, None
 
 
@@ -121,11 +123,9 @@ class Precedent:
         if memo is None:
             return
         self._arrays, layout = objective.data.layout()
-        roles = (
-            parameters.names
-            if parameters.is_plain
-            else (parameters.names, *parameters.fixed.items(), *ties)
-        )
+        roles: tuple[Any, ...] = parameters.names
+        if not parameters.is_plain:
+            roles = (roles, *parameters.fixed.items(), *ties)
         self._key = (type(objective), function, option_values(objective), identity, layout, roles)
         try:
             self.found = found = memo.tapes.get(self._key)
@@ -143,7 +143,5 @@ class Precedent:
         if -1 not in order:
             if len(self._memo.tapes) >= _MOST_KEPT:
                 self._memo.tapes.clear()
-            self._memo.tapes[self._key] = (
-                evaluator.rebound([np.zeros(0)], [0] * len(order)),
-                order,
-            )
+            without_data = evaluator.rebound([np.zeros(0)], [0] * len(order))
+            self._memo.tapes[self._key] = without_data, order

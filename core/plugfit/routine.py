@@ -5,6 +5,7 @@ So when a fit could reuse a trace (see `reuse`) and went smoothly, its set-up is
 the same descent, verdict and check of the tape; at any doubt it is thrown away and made in full.
 """
 
+import contextlib
 import types
 from typing import Any
 
@@ -28,12 +29,10 @@ from .verdict import judge
 _KEPT_OPTIONS = frozenset(("start", "bounds", "fixed", "tied"))
 _MOST_POINTS, _MOST_ROUTINES, _MOST_FORMULAS = 10_000, 4, 64
 _by_formula: dict[str, list["_Routine"]] = {}
-_plugin_changes = [0]
-plugins.on_change.append(lambda: _plugin_changes.append(_plugin_changes.pop() + 1))
 
 
 class _Unusual(Exception):
-    pass
+    """An option that cannot be compared with a later one."""
 
 
 def _snapshot(item: Any) -> Any:
@@ -57,12 +56,13 @@ class _Routine:
     """A fit's set-up, without its data or its function."""
 
     def __init__(self, result: Result, spec: Any, options: Any, solve: Any) -> None:
-        cost, objective = result._cost, result.objective
+        workings, objective = result.workings, result.objective
+        cost = workings.cost
         (part,) = cost.parts
         self.spec, self.options, self.solve = _snapshot(spec), _snapshot(options), solve
-        self.layout, self.plugins = objective.data.layout()[1], _plugin_changes[0]
+        self.layout, self.plugins = objective.data.layout()[1], plugins.changes
         self.tape, self.order = part.precedent
-        self.parameters, self.ran = cost.parameters, result._ledger.ran
+        self.parameters, self.ran = cost.parameters, workings.ledger.ran
         self.kind, self.fields = type(objective), option_fields(objective)
         self.model = objective.model if type(objective.model) is FormulaModel else None
         self.model_fields = {**vars(objective.model), "function": None}
@@ -79,8 +79,9 @@ class _Routine:
         return None
 
     def run(self, function: Any, data: Data, arrays: list[Any], options: Any) -> Result | None:
-        model = self.model or _twin(FunctionModel, self.model_fields)
-        if self.model is None:
+        model: Any = self.model
+        if model is None:
+            model = _twin(FunctionModel, self.model_fields)
             model.function = function
         objective = self.kind(model, data, **self.fields)
         try:
@@ -121,44 +122,43 @@ def repeated(model: Any, spec: Any, data: Data, options: Any) -> Result | None:
     if routines := _routines_of(model):
         arrays, layout = data.layout()
         for routine in routines:
-            if (
-                routine.layout == layout
-                and routine.spec == spec
-                and routine.plugins == _plugin_changes[0]
-            ):
+            if routine.layout != layout or routine.spec != spec:
+                continue
+            if routine.plugins == plugins.changes:
                 if (result := routine.run(model, data, arrays, options)) is not None:
                     return result
     return None
 
 
-def keep(model: Any, spec: Any, options: Any, result: Result) -> None:
-    cost, objective = result._cost, result.objective
+def _is_repeatable(model: Any, options: Any, result: Result) -> bool:
+    """Whether this was a small fit, on a reused tape, that took one descent and nothing else."""
+    cost, _, ledger, _ = result.workings
     if not (result.ok and cost.parts[0].precedent and cost.count <= _MOST_POINTS and cost.k):
-        return
-    is_simple = type(objective.model) is (FormulaModel if type(model) is str else FunctionModel)
-    is_direct = not (
-        result._ledger.notes or getattr(objective, "refined", None) or hasattr(objective, "opening")
-    )
-    if not (
-        is_simple
-        and is_direct
-        and options.keys() <= _KEPT_OPTIONS
+        return False
+    objective = cost.objective
+    if ledger.notes or getattr(objective, "refined", None) or hasattr(objective, "opening"):
+        return False
+    return (
+        type(objective.model) is (FormulaModel if type(model) is str else FunctionModel)
         and type(cost.evaluator) is Compiled
-    ):
+        and options.keys() <= _KEPT_OPTIONS
+        and len(ledger.ran) <= 2  # auto, and the optimizer that it chose
+    )
+
+
+def keep(model: Any, spec: Any, options: Any, result: Result) -> None:
+    """Keep this fit's set-up for `repeated`, if it can be used again."""
+    if not _is_repeatable(model, options, result):
         return
-    auto = optimizers.create("auto")  # a subclass may have changed what its parent's routine does
-    if (
-        "routine" not in vars(type(auto))
-        or len(result._ledger.ran) > 2
-        or not (solve := auto.routine(result.problem))
-    ):
+    auto = optimizers.create("auto")
+    if "routine" not in vars(type(auto)):  # a subclass may not do what its parent's routine does
+        return
+    if not (solve := auto.routine(result.problem)):
         return
     if type(model) is str:
         if len(_by_formula) >= _MOST_FORMULAS:
             _by_formula.clear()
         _by_formula.setdefault(model, [])
     if (routines := _routines_of(model)) is not None:
-        try:
+        with contextlib.suppress(_Unusual):
             routines[:] = [_Routine(result, spec, options, solve), *routines[: _MOST_ROUTINES - 1]]
-        except _Unusual:
-            return

@@ -1,7 +1,7 @@
 """Check the user's start, bounds, fixed, tied and priors, and turn them into Parameters."""
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from .parameters import INF, Expression, Parameters, elements
 
 _OPEN = (-INF, INF)
 _NUMBERS = (float, int)
+_EXCLUSIVE = (("tied", "fixed"), ("tied", "bounds"), ("tied", "priors"), ("fixed", "priors"))
+Roles = Mapping[str, Mapping[str, Any]]  # "start", "bounds", "fixed", "tied" and "priors", by name
 
 
 def as_mapping(role: str, given: Any) -> Mapping[str, Any]:
@@ -46,8 +48,8 @@ def offered(objective: Any, member: str) -> Mapping[str, Any]:
             for name, value in offered(part.objective, member).items()
             if name in part.names
         }
-    own, models = getattr(objective, member, None), getattr(objective, "model", None)
-    inherited = getattr(models, member, None) or {}
+    own, model = getattr(objective, member, None), getattr(objective, "model", None)
+    inherited = getattr(model, member, None) or {}
     return {**inherited, **own} if own else inherited
 
 
@@ -81,8 +83,10 @@ def _held_for_scale(
     """
     members = members_of(objective)
     blind = [m for m in members if getattr(m.objective, "relative", ())]
-    setters = {*bound, *(name for name in fixed if np.any(values.get(name)))} if blind else set()
-    setters.update(*(m.names.values() for m in members if blind and m not in blind))
+    if not blind:
+        return set()
+    setters = {*bound, *(name for name in fixed if np.any(values.get(name)))}
+    setters.update(*(m.names.values() for m in members if m not in blind))
     held = set()
     for member in blind:
         sizes = {member.names[own] for own in member.objective.relative}
@@ -122,9 +126,9 @@ def _limits(name: str, pair: Any, shape: tuple[int, ...]) -> list[tuple[float, f
     except InputError:
         raise
     except (TypeError, ValueError, OverflowError):
+        each = ", or such a pair for each element" if shape else ""
         raise InputError(
-            f"bounds[{name!r}] is {pair!r}. Give (low, high), with None for an open end"
-            f"{', or such a pair for each element' * bool(shape)}."
+            f"bounds[{name!r}] is {pair!r}. Give (low, high), with None for an open end{each}."
         ) from None
     if not all(low < high for low, high in limits):
         raise InputError(
@@ -142,7 +146,7 @@ def moved_inside(value: Any, low: float, high: float) -> Any:
     return np.where((low < value) & (value < high), value, inner)[()]
 
 
-def _check_names(roles: Mapping[str, Mapping[str, Any]], known: Collection[str]) -> None:
+def _check_names(roles: Roles, known: Collection[str]) -> None:
     for role, given in roles.items():
         for name in given:
             if name not in known:
@@ -150,12 +154,7 @@ def _check_names(roles: Mapping[str, Mapping[str, Any]], known: Collection[str])
                     f"{role} names {name!r}, which is no parameter. {suggest(name, known)}"
                 )
     if roles["fixed"] or roles["tied"]:
-        for role, other in (
-            ("tied", "fixed"),
-            ("tied", "bounds"),
-            ("tied", "priors"),
-            ("fixed", "priors"),
-        ):
+        for role, other in _EXCLUSIVE:
             for name in roles[role].keys() & roles[other].keys():
                 raise InputError(f"{name} is in both {role} and {other}. Remove it from one.")
 
@@ -163,19 +162,14 @@ def _check_names(roles: Mapping[str, Mapping[str, Any]], known: Collection[str])
 def plain_parameters(objective: Any, start: Any, bounds: Any) -> Parameters | None:
     """The common case, quickly: a number for every start, inside any bounds. Otherwise None."""
     model = getattr(objective, "model", None)
-    if (
-        type(start) is not dict
-        or hasattr(model, "bounds")
-        or hasattr(objective, "bounds")
-        or model is None
-    ):
+    if model is None or type(start) is not dict:
+        return None
+    if hasattr(model, "bounds") or hasattr(objective, "bounds"):
         return None
     free, names = {}, objective.parameters
-    known = (
-        start
-        if len(start) == len(names) or hasattr(model, "guess") or hasattr(objective, "guess")
-        else {**offered(objective, "defaults"), **start}
-    )
+    known = start
+    if len(start) != len(names) and not (hasattr(model, "guess") or hasattr(objective, "guess")):
+        known = {**offered(objective, "defaults"), **start}
     try:
         for name in names:
             value, low, high = known[name], -INF, INF
@@ -192,29 +186,24 @@ def plain_parameters(objective: Any, start: Any, bounds: Any) -> Parameters | No
     return None
 
 
-def build_parameters(
-    objective: Any,
-    start: Mapping[str, Any],
-    bounds: Mapping[str, Any],
-    fixed: Mapping[str, Any],
-    tied: Mapping[str, Any],
-    priors: Mapping[str, Any],
-) -> Parameters:
-    names, ties = list(objective.parameters), {}
-    if tied:
-        # A tie may bring in a new parameter, such as a ratio, if it is given a value.
-        known = [*names, *(name for name in (*start, *fixed) if name not in names)]
-        ties = {n: Expression.of(s, known, f"tied[{n!r}]", tied) for n, s in tied.items()}
-        names += [n for n in known[len(names) :] if any(n in tie.names for tie in ties.values())]
-    stated = {name: _real("start", name, start[name]) for name in names if name in start}
-    stated |= {name: _real("fixed", name, fixed[name]) for name in names if name in fixed}
-    values: dict[str, Any] = {}
-    defaults, guesses, unstarted = offered(objective, "defaults"), None, []
+def _first_values(
+    objective: Any, names: list[str], roles: Roles
+) -> tuple[dict[str, Any], list[str]]:
+    """Each parameter's value as stated, guessed, a default or a prior's; and those with none."""
+    tied, priors = roles["tied"], roles["priors"]
+    stated = {
+        name: _real(role, name, roles[role][name])
+        for role in ("start", "fixed")
+        for name in names
+        if name in roles[role]
+    }
+    values, unstarted = {}, []
+    defaults, guesses = offered(objective, "defaults"), None
     for name in names:
         if name in stated:
             values[name] = stated[name]
             continue
-        if guesses is None and name not in ties:
+        if guesses is None and name not in tied:
             guesses = guessed(objective, stated)
         if guesses and name in guesses and np.isfinite(guesses[name]).all():
             values[name] = _real("guess", name, guesses[name])
@@ -224,46 +213,68 @@ def build_parameters(
             values[name] = _real("priors", name, priors[name].median())
         else:
             values[name] = 1.0
-            unstarted += [name] * (name not in ties)
+            if name not in tied:
+                unstarted.append(name)
+    return values, unstarted
 
+
+def _bounded_elements(
+    name: str, value: Any, pair: Any, roles: Roles, is_unstarted: bool
+) -> Iterator[tuple[str, float, float, float]]:
+    """Each element's name, value and bounds. What is said of an element overrides the whole's."""
+    shape, bounds, priors = np.shape(value), roles["bounds"], roles["priors"]
+    pairs = _limits(name, _OPEN if pair is None else pair, shape)
+    numbers = np.ravel(value).tolist()
+    for element, number, (low, high) in zip(elements(name, shape), numbers, pairs, strict=True):
+        if shape and element in bounds:
+            low, high = _limits(element, bounds[element], ())[0]
+        if (prior := priors.get(element, priors.get(name))) is not None:
+            low, high = max(low, prior.support()[0]), min(high, prior.support()[1])
+            if not low < high:
+                raise InputError(f"The prior on {element} has no weight inside its bounds.")
+        role = "fixed" if name in roles["fixed"] or element in roles["fixed"] else "start"
+        given = roles[role]
+        if shape and element in given:
+            number = _real(role, element, given[element])
+        is_within = low <= number <= high
+        if name in given or element in given:
+            if not is_within:
+                narrowed = "" if prior is None else " as narrowed by its prior"
+                raise InputError(
+                    f"{role}[{element!r}] is {number:g}, outside its bounds ({low:g}, {high:g})"
+                    f"{narrowed}. Move it inside, or widen them."
+                )
+        elif is_unstarted or not is_within:
+            number = float(moved_inside(number, low, high))
+        yield element, number, low, high
+
+
+def build_parameters(objective: Any, roles: Roles) -> Parameters:
+    bounds, fixed, tied, priors = roles["bounds"], roles["fixed"], roles["tied"], roles["priors"]
+    names, ties = list(objective.parameters), {}
+    if tied:
+        # A tie may bring in a new parameter, such as a ratio, if it is given a value.
+        new = [name for name in (*roles["start"], *fixed) if name not in names]
+        ties = {n: Expression.of(s, names + new, f"tied[{n!r}]", tied) for n, s in tied.items()}
+        names += [name for name in new if any(name in tie.names for tie in ties.values())]
+    values, unstarted = _first_values(objective, names, roles)
     shapes = {name: () if type(value) is float else value.shape for name, value in values.items()}
-    natural, free, held = offered(objective, "bounds"), {}, {}
-    known = [*names, *(e for name in names if shapes[name] for e in elements(name, shapes[name]))]
-    roles = {"start": start, "bounds": bounds, "fixed": fixed, "tied": tied, "priors": priors}
-    _check_names(roles, known if len(known) < 20 else dict.fromkeys(known))
+    in_arrays = (e for name in names if shapes[name] for e in elements(name, shapes[name]))
+    _check_names(roles, dict.fromkeys([*names, *in_arrays]))
     unsized = _held_for_scale(objective, values, fixed, [*tied, *priors])
+    natural, free, held = offered(objective, "bounds"), {}, {}
     for name, value in values.items():
         if name in ties:
             continue
-        shape, pair = shapes[name], bounds.get(name) if name in bounds else natural.get(name)
+        pair = bounds[name] if name in bounds else natural.get(name)
         is_held = name in fixed or name in unsized
-        if not (shape or is_held) and pair is None and name not in priors:
+        if not (shapes[name] or is_held) and pair is None and name not in priors:
             free[name] = (value, -INF, INF)
             continue
-        members = zip(
-            elements(name, shape), np.ravel(value).tolist() if shape else [value], strict=True
-        )
-        pairs = _limits(name, _OPEN if pair is None else pair, shape)
-        for (element, number), (low, high) in zip(members, pairs, strict=True):
-            if shape and element in bounds:
-                low, high = _limits(element, bounds[element], ())[0]
-            if (prior := priors.get(element, priors.get(name))) is not None:
-                low, high = max(low, prior.support()[0]), min(high, prior.support()[1])
-                if not low < high:
-                    raise InputError(f"The prior on {element} has no weight inside its bounds.")
-            role = "fixed" if name in fixed or element in fixed else "start"
-            if shape and element in roles[role]:
-                number = _real(role, element, roles[role][element])
-            if name not in roles[role] and element not in roles[role]:
-                if not (low < number < high or (name not in unstarted and low <= number <= high)):
-                    number = float(moved_inside(number, low, high))
-            elif not low <= number <= high:
-                raise InputError(
-                    f"{role}[{element!r}] is {number:g}, outside its bounds ({low:g}, {high:g})"
-                    f"{' as narrowed by its prior' * (prior is not None)}. "
-                    "Move it inside, or widen them."
-                )
-            if role == "fixed" or is_held:
+        for element, number, low, high in _bounded_elements(
+            name, value, pair, roles, name in unstarted
+        ):
+            if is_held or element in fixed:
                 held[element] = np.float64(number)
             else:
                 free[element] = (number, low, high)

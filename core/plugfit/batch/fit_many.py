@@ -7,7 +7,8 @@ from typing import Any, Unpack
 import numpy as np
 
 from ..curvature import FAILED
-from ..errors import FitWarning, InputError, listed, suggest
+from ..data import omits_bad_rows
+from ..errors import FitWarning, InputError, listed
 from ..flags import BAD_DATA, CONSTANT
 from ..model import as_model
 from ..objective import rebuilt
@@ -46,26 +47,24 @@ def fit_many(
     `workers` is the number of threads for a compiled model (all cores by default), or of
     processes for any other (one by default; -1 for all cores).
     """
-    if nan_policy not in ("raise", "omit"):
-        raise InputError(f"nan_policy is {nan_policy!r}. {suggest(nan_policy, ['raise', 'omit'])}")
-    check_workers(workers := options.pop("workers", None))
-    check_seed(seed := options.pop("seed", None))
-    rows = Rows(x, ys, {"sigma": sigma, "sigma_x": sigma_x, "rho": rho}, nan_policy == "omit")
+    omit = omits_bad_rows(nan_policy)
+    workers, seed = options.pop("workers", None), options.pop("seed", None)
+    check_workers(workers)
+    check_seed(seed)
+    rows = Rows(x, ys, {"sigma": sigma, "sigma_x": sigma_x, "rho": rho}, omit)
     with np.errstate(all="ignore"):
         template = _template(objective, model, rows, {"covariance": covariance, "support": support})
         starts = Starts(rows, rebuilt(template, getattr(template, "data", None)), options)
     _check_origin(model, rows)
-    entropy = int(
-        seed if isinstance(seed, int | np.integer) else np.random.default_rng(seed).integers(2**63)
-    )
+    if not isinstance(seed, int | np.integer):
+        seed = np.random.default_rng(seed).integers(2**63)
     job = Job(
-        starts.objective, starts.parameters, starts.priors, options, entropy, omits=rows.omits
+        starts.objective, starts.parameters, starts.priors, options, int(seed), omits=rows.omits
     )
     load = starts.load
     outcome, is_compiled = solve_all(job, rows.count, load, workers)
-    if np.all(outcome.doubts & (FAILED | BAD_DATA | CONSTANT)) and np.any(
-        failed := outcome.doubts & FAILED
-    ):
+    failed = outcome.doubts & FAILED
+    if failed.any() and np.all(outcome.doubts & (FAILED | BAD_DATA | CONSTANT)):
         first = int(np.flatnonzero(failed)[0])
         with np.errstate(all="ignore"):
             solve_one(job, load(first, first + 1), 0)  # the fault is the model's or the start's

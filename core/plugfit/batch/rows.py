@@ -44,13 +44,12 @@ class Rows:
     def __init__(self, x: Any, ys: Any, errors: Mapping[str, Any], omit: bool) -> None:
         main = _lazily("x" if ys is None else "ys", x if ys is None else ys)
         given = [*named_predictors(x).values()]
-        x = (
-            main
-            if ys is None
-            else _lazily("x", x)
-            if getattr(x, "shape", 0) == main.shape
-            else as_predictors(x)
-        )
+        if ys is None:  # x holds events
+            x = main
+        elif getattr(x, "shape", None) == main.shape:
+            x = _lazily("x", x)
+        else:
+            x = as_predictors(x)
         if not main.ndim or not main.size:
             raise InputError(
                 f"ys has shape {main.shape}. Give an array of shape (..., n): a row for each fit."
@@ -107,36 +106,27 @@ class Rows:
 
     def load(self, first: int, last: int) -> tuple[dict[str, Any], Any]:
         """The columns of some fits as doubles, and the doubts about each fit's data."""
-        batch: dict[str, Any] = {}
-        doubts, count = np.zeros(last - first, np.int64), last - first
+        count = last - first
         absent = np.repeat(self._gaps[None], count, axis=0) if self.omits else None
 
-        def load(name: str, array: Any) -> Any:
+        def read(array: Any) -> Any:
             if array.shape != self.shape + self.data_shape:
                 return array
             part = self.take(array, first, last)
+            numbers = np.ma.getdata(part)
             if absent is not None:
                 absent[np.ma.getmaskarray(part)] = True
                 if self._omits_all:
-                    absent[~np.isfinite(np.ma.getdata(part))] = True
-            return np.ascontiguousarray(
-                np.ma.getdata(part), complex if part.dtype.kind == "c" else float
-            )
+                    absent[~np.isfinite(numbers)] = True
+            return np.ascontiguousarray(numbers, complex if part.dtype.kind == "c" else float)
 
-        for name, column in self.columns.items():
-            batch[name] = each_predictor(column, lambda array, name=name: load(name, array))  # type: ignore[misc]
+        batch = {name: each_predictor(column, read) for name, column in self.columns.items()}
+        doubts = np.zeros(count, np.int64)
         for name, column in batch.items():
+            limits = _LIMITS.get(name, (-math.inf, math.inf))
             for array in named_predictors(column).values():
                 if array.shape == (count, *self.data_shape):
-                    if (
-                        absent is not None
-                    ):  # an absent point takes the value of the first present one
-                        flat, gone = array.reshape(count, -1), absent.reshape(count, -1)
-                        array = np.where(
-                            gone, flat[np.arange(count), gone.argmin(axis=1), None], flat
-                        )
-                    limits = _LIMITS.get(name, (-math.inf, math.inf))
-                    _screen(array.reshape(count, -1).view(float), *limits, name == "y", doubts)
+                    _screen(_present(array, absent).view(float), *limits, name == "y", doubts)
         if absent is not None:
             doubts[absent.reshape(count, -1).all(axis=1)] = BAD_DATA
             batch["weights"] = 1.0 - absent
@@ -146,20 +136,23 @@ class Rows:
         """One fit's data; or if `neutral`, data of the same form that no objective refuses."""
         batch = self.load(index, index + 1)[0]
         columns = {name: batch[name][0] for name in batch.keys() - {"x", "weights"}}
-        own_shape = (1, *self.data_shape)
-        x = (
-            each_predictor(batch["x"], lambda a: a[0] if a.shape == own_shape else a)
-            if "x" in batch
-            else self.x
-        )
         if neutral:
-            columns = {n: np.full_like(c, 0.5) for n, c in columns.items()}
-            x = (
-                each_predictor(x, lambda a: np.nan_to_num(a, posinf=0, neginf=0))
-                if "x" in batch
-                else x
-            )
+            columns = {name: np.full_like(column, 0.5) for name, column in columns.items()}
+        x, own_shape = self.x, (1, *self.data_shape)
+        if "x" in batch:
+            x = each_predictor(batch["x"], lambda a: a[0] if a.shape == own_shape else a)
+            if neutral:
+                x = each_predictor(x, lambda a: np.nan_to_num(a, posinf=0, neginf=0))
         return Data(x, **columns, **self.shared, **others)
+
+
+def _present(array: Any, absent: Any) -> Any:
+    """A flat row for each fit, in which an absent point has the first present one's value."""
+    flat = array.reshape(len(array), -1)
+    if absent is None:
+        return flat
+    gone = absent.reshape(flat.shape)
+    return np.where(gone, flat[np.arange(len(flat)), gone.argmin(axis=1), None], flat)
 
 
 def _grid_axes(shape: tuple[int, ...], whole: tuple[int, ...]) -> int:

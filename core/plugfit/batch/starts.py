@@ -21,6 +21,12 @@ from .rows import Rows
 _ROLES = ("start", "fixed")
 
 
+def _free_places(parameters: Parameters, name: str) -> list[tuple[int, int]]:
+    """For each free element of a parameter: its place in that, and in the vector."""
+    members = enumerate(elements(name, parameters.shapes[name]))
+    return [(i, parameters.place(element)) for i, element in members if element in parameters.free]
+
+
 class Starts:
     """Each fit's start: shared, given for each fit, or guessed from its data.
 
@@ -41,14 +47,7 @@ class Starts:
         self.own = {key: values for key, values in fitting.items() if key not in arrays}
         self.objective, self.parameters, self.priors = self._typical(objective, options, self.own)
         parameters = self.parameters
-        self._places = {
-            name: [
-                (i, parameters.place(e))
-                for i, e in enumerate(elements(name, shape))
-                if e in parameters.free
-            ]
-            for name, shape in parameters.shapes.items()
-        }
+        self._places = {name: _free_places(parameters, name) for name in parameters.shapes}
         self._check_own()
         stated = [name for values in given.values() for name in values if name in self._places]
         typical = parameters.values(parameters.start)
@@ -118,11 +117,9 @@ class Starts:
                 guess = np.reshape(guesses[name], (len(starts), -1))[:, element]
                 guess = np.where(np.isfinite(guess), guess, start[j])
                 is_inside = (lower[j] <= guess) & (guess <= upper[j])
-                starts[:, j] = (
-                    guess
-                    if is_inside.all()
-                    else np.where(is_inside, guess, moved_inside(guess, lower[j], upper[j]))
-                )
+                if not is_inside.all():
+                    guess = np.where(is_inside, guess, moved_inside(guess, lower[j], upper[j]))
+                starts[:, j] = guess
         for (_, name), values in self.own.items():
             columns = self._rows.take(values, first, last).reshape(len(starts), -1)
             for element, j in self._places[name]:
@@ -132,18 +129,15 @@ class Starts:
 
     def _guesses(self, batch: Mapping[str, Any], doubts: Any) -> Mapping[str, Any]:
         objective, data = self.objective, self.objective.data
-        is_whole = "weights" not in batch or batch["weights"].all(
-            axis=tuple(range(1, 1 + len(data.shape)))
-        )
         guesses = {
             n: np.full((len(doubts), *self.parameters.shapes[n]), np.nan) for n in self._guessed
         }
         singly, model = doubts == 0, guesser(objective.model, self._known)
         if hasattr(model, "guess_many") and "x" not in batch and not hasattr(objective, "guess"):
-            guesses |= {
-                n: np.array(v, float) for n, v in model.guess_many(data, batch["y"]).items()
-            }
-            singly &= ~np.asarray(is_whole)
+            for name, guess in model.guess_many(data, batch["y"]).items():
+                guesses[name] = np.array(guess, float)
+            # Only the fits that lack some points are left.
+            singly &= "weights" in batch and ~batch["weights"].reshape(len(doubts), -1).all(axis=1)
         for index in np.flatnonzero(singly).tolist():
             with contextlib.suppress(InputError):  # such data are flagged by their own fit
                 own = rebuilt(objective, data_for_set(data, batch, index, True))
