@@ -210,3 +210,20 @@ def test_auto_takes_many_starts_on_a_kinked_cost():
 
 def test_auto_needs_few_passes_for_a_smooth_likelihood():
     assert local.ours("auto", CASES["mixture"]).evaluations < 20
+
+
+FAR_COSTS = [
+    lambda a, b: 7 + (a - 1) ** 2 + 3 * (b - 2) ** 2 + (a - 1) * (b - 2),
+    lambda a, b: (a - 1) ** 2 + (b - 2) ** 2 + (a - 1) ** 4 + (b - 2) ** 4,
+    lambda a, b: np.sqrt(1 + (a - 1) ** 2) + np.sqrt(1 + (b - 2) ** 2),
+]
+
+
+@pytest.mark.parametrize("engine", ["auto", "python"])
+@pytest.mark.parametrize("name", ["simplex", "powell", "bfgs", "cg", "scipy"])
+@pytest.mark.parametrize("far", [1e2, 1e4])
+def test_a_far_start_does_not_cost_a_bare_cost_its_digits(name, engine, far):
+    for cost in FAR_COSTS[:: 2 if name == "scipy" else 1]:  # L-BFGS-B stalls on the quartic
+        start = {"a": 1.3 * far, "b": -2 * far}
+        result = pf.minimize(cost, start=start, optimizer=name, engine=engine)
+        np.testing.assert_allclose(result.x, [1, 2], rtol=3e-4)

@@ -9,6 +9,8 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
+from .stopping import to_own_digits
+
 _WALL = 100.0  # how far above the latest cost a failed point seems: line searches cannot take inf
 
 
@@ -81,6 +83,7 @@ def in_passes(
     With `may_hold`, a later pass leaves out the parameters that press against their bounds.
     """
     held: Any = False
+    first = problem
     for left in reversed(range(passes)):
         view = Scaled(problem, held)
         x = view.x(solve(view))
@@ -97,4 +100,4 @@ def in_passes(
                 break
         problem.sharpen()
         problem = problem.restart(x)
-    return x
+    return to_own_digits(first, x) if may_hold and passes > 1 else x

@@ -13,6 +13,8 @@ from . import line_search
 
 _ATTEMPTS = 30
 _CONVERGED = 0.01  # errors, as in the core's verdict
+_DIGITS, _ZERO = 1e-4, 1e-11  # shares of a value, and of its start
+_RESERVE = 100  # evaluations: a converged fit must not run out of them for more digits
 
 
 class Stop:
@@ -80,4 +82,39 @@ def until_converged(problem: pf.Problem, search: Search, tolerance: float, steps
         if attempt or not verdicts.converged.item():
             problem.sharpen()
         here, last_cost = problem.restart(x), cost
-    return x
+    return x if tolerance > _CONVERGED else to_own_digits(problem, x)
+
+
+def to_own_digits(problem: pf.Problem, x: Floats) -> Floats:
+    """Follow the verdict's Newton steps until values far below their start are right to 4 digits.
+
+    A bare cost has no errors, so its tolerance is a share of the start, and may exceed the answer.
+    """
+    if problem.unit(1.0) or not (verdicts := problem.judge(x[None])).converged.item():
+        return x
+    settled = x
+    for _ in range(_ATTEMPTS):
+        way, cost = np.nan_to_num(verdicts.directions[0], posinf=0, neginf=0), verdicts.costs.item()
+        if problem.remaining < _RESERVE or (
+            x is settled and not _lacks_digits(problem, verdicts, way)
+        ):
+            break
+        x, lower, _ = line_search.brent(
+            problem, x, cost, way, 1e-3 * verdicts.distances.item() ** 2
+        )
+        if not lower < cost:
+            break
+        if (verdicts := problem.judge(x[None])).converged.item():
+            settled = x
+    return settled
+
+
+def _lacks_digits(problem: pf.Problem, verdicts: pf.Verdicts, way: Floats) -> bool:
+    aim, sizes = line_search.inside(problem, verdicts.points[0] + way), np.abs(problem.start)
+    values = np.abs(aim)
+    is_loose = np.abs(way) > _DIGITS * values
+    is_dwarfed = (_ZERO * sizes < values) & (values < 0.1 * np.minimum(verdicts.widths[0], sizes))
+    if not np.any(is_loose & is_dwarfed):
+        return False
+    at_zero = problem.cost(np.where(is_loose, 0.0, aim))  # which has no digits to find
+    return bool(at_zero >= min(problem.cost(aim), verdicts.costs.item()))
