@@ -8,7 +8,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import EPSILON, Floats
 
-_LISTED = 20
+_LISTED, _LEADERS = 20, 5
 _ON_THE_WAY = np.array([[0.382], [0.707]])  # no simple fractions, which periodic minima would hit
 
 
@@ -40,20 +40,31 @@ class Minima:
         limit = self.lowest + self.slack(self.lowest)
         return sum(minimum.count for minimum in self._found if minimum.cost <= limit)
 
+    @property
+    def lead(self) -> float:
+        """How far the next cost that was reached lies above the lowest."""
+        limit = self.lowest + self.slack(self.lowest)
+        return min((m.cost for m in self._found if m.cost > limit), default=math.inf) - self.lowest
+
+    def leaders(self) -> list[tuple[Floats, int]]:
+        """The best few minima, and how often each was reached."""
+        return [(minimum.x, minimum.count) for minimum in self._ranked()[:_LEADERS]]
+
     def slack(self, cost: float) -> float:
         """The difference in cost between two descents into one minimum."""
         depth = self.typical_cost - cost if cost < self.typical_cost < math.inf else 0.0
         own = 1e-3 * self._problem.unit(cost) or 1e-7 * depth
         return max(own, 1e-24 * depth, 64 * EPSILON * abs(cost))
 
-    def add(self, points: Floats, costs: Floats) -> None:
+    def add(self, points: Floats, costs: Floats, count: int = 1) -> None:
+        """`count` is the number of descents that each point stands for."""
         for x, cost in zip(points, costs.tolist(), strict=True):
             if not math.isfinite(cost):
                 continue
             if (known := self._known(x, cost)) is None:
-                self._found.append(_Minimum(x.copy(), cost))
+                self._found.append(_Minimum(x.copy(), cost, count))
             else:
-                known.count += 1
+                known.count += count
                 if cost < known.cost:
                     known.x, known.cost = x.copy(), cost
             self._found.sort(key=lambda minimum: minimum.cost)

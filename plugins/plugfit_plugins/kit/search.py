@@ -16,6 +16,7 @@ from .starts import with_linear_solved
 
 SIGHTINGS = 3  # of the lowest cost, before a search believes that more effort would be wasted
 _LEAST, _MOST = 2000, 50_000  # evaluations per parameter; the most only if the budget is endless
+_DECISIVE = 50  # in units of χ²: more than the luck of a sample of rows can give
 
 
 def local_strategy(value: Any) -> Any:
@@ -40,13 +41,14 @@ class Search:
         self, problem: pf.Problem, rng: np.random.Generator, local: Any, spread: float = 10.0
     ) -> None:
         self.problem, self.rng, self.k = problem, rng, len(problem.names)
-        self._local, self._first = local, problem.evaluations
+        self._local, self._spread, self._first = local, spread, problem.evaluations
         self._allowed = problem.remaining if problem.remaining < math.inf else _MOST * (self.k + 1)
         self.region, self.minima = Region(problem, spread), Minima(problem)
         self._solves_linear = problem.has_residuals and 0 < len(problem.linear) < self.k
         self._polishing = self.descents = 0
-        # Most descents on residuals take ten steps, but a few crawl along a valley for hundreds.
-        self._crawl = min(300 * (self.k + 1), 0.3 * self._allowed) * problem.has_residuals
+        # Most descents take ten steps, but some crawl along a valley or a kink for hundreds.
+        may_crawl = problem.has_residuals or (problem.compiled and not problem.smooth)
+        self._crawl = min(300 * (self.k + 1), 0.3 * self._allowed) * may_crawl
 
     @property
     def spent(self) -> int:
@@ -108,20 +110,58 @@ class Search:
                 self.descents += len(ends)
                 self._polishing += problem.evaluations - before
 
-    def repeat(self, run: Callable[[int], Floats], least: int | None) -> Floats:
+    def conduct(self, explore: Callable[["Search"], str], may_thin: bool = True) -> str:
+        """Explore a large fit on a sample of its rows, and on all unless that is decisive.
+
+        `explore` fills a search's minima. It says what it tried, and so does this.
+        """
+        if may_thin and self._local is not False and (thin := self.problem.thinned()):
+            trial = Search(thin, self.rng, self._local, self._spread)
+            trial._allowed = self._allowed
+            effort = explore(trial)
+            if self._confirms(trial):
+                return f"{effort} on {thin.points:,} of the points"
+        return explore(self)
+
+    def _confirms(self, trial: "Search") -> bool:
+        """Whether the sample has a clear winner, which all the rows bear out."""
+        problem, thin, found = self.problem, trial.problem, Minima(self.problem)
+        margin = (_DECISIVE + 2 * self.k) * thin.unit(trial.minima.lowest)
+        if not trial.minima.lead > margin or thin.judge(trial.minima.best[None]).undetermined[0]:
+            return False
+        for x, count in trial.minima.leaders():
+            before = problem.evaluations
+            if math.isfinite(problem.cost(x)):
+                end = problem.restart(x).run(self._local, self.rng)
+                found.add(end, problem.costs(end), count)
+            if self.room < 10 * (problem.evaluations - before):
+                break
+        verdicts = problem.judge(found.best[None])
+        is_sound = verdicts.converged[0] and not verdicts.misfit[0]
+        if not (is_sound and thin.cost(found.best) < trial.minima.lowest + margin):
+            return False
+        self.minima = found
+        return True
+
+    def repeat(
+        self, run: Callable[["Search", int], Floats], least: int | None, may_thin: bool = True
+    ) -> Floats:
         """Polish the points that each numbered run gives, until the runs agree."""
+        return self.finish(self.conduct(lambda search: search._runs(run, least), may_thin))
+
+    def _runs(self, run: Callable[["Search", int], Floats], least: int | None) -> str:
         least, runs = least or _LEAST * self.k, 0
         # On a rough cost one descent from afar can take as long as a whole run.
         if self.problem.has_residuals or self.room > 2 * _LEAST * self.k:
             self.polish(self.problem.starts)
         while self.room >= 20 * self.k or not runs:
-            self.polish(run(runs))
+            self.polish(run(self, runs))
             runs += 1
             is_confirmed = self.minima.sightings >= SIGHTINGS or self._local is False
             if self.spent >= least and is_confirmed:
                 break
         self.restore_signs()
-        return self.finish(f"{runs} run{'s' * (runs != 1)}")
+        return f"{runs} run{'s' * (runs != 1)}"
 
     def restore_signs(self) -> None:
         """Try the best point's mirror image: a width or a frequency often fits with either sign."""

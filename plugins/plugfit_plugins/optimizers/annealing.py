@@ -52,7 +52,8 @@ class Annealing:
 
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
         search = Search(problem, rng, self.polish, self.spread)
-        return search.repeat(lambda run: self._cooled(search, run), self.evaluations)
+        # A stated temperature is in the units of the whole cost.
+        return search.repeat(self._cooled, self.evaluations, may_thin=self.temperature is None)
 
     def _cooled(self, search: Search, run: int) -> Floats:
         size = self.walkers or int((8 + 4 * search.k) * 1.4 ** min(run, 8))

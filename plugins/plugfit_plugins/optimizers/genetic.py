@@ -51,7 +51,7 @@ class Genetic:
 
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
         search = Search(problem, rng, self.polish, self.spread)
-        return search.repeat(lambda run: self._evolved(search, run), self.evaluations)
+        return search.repeat(self._evolved, self.evaluations)
 
     def _evolved(self, search: Search, run: int) -> Floats:
         breeding, k = self.breeding, search.k

@@ -45,6 +45,15 @@ class Multistart:
 
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
         search = Search(problem, rng, self.local, self.spread)
+        effort = search.conduct(self._explore)
+        if search.room < 4 * search.descent_price:
+            problem.note("The budget limited the number of starts; max_evaluations sets it.")
+        can_check = problem.compiled or problem.remaining > 100 * (search.k + 2) ** 2
+        problem.keep("minima", search.minima.listed(can_check))
+        return search.finish(f"{effort}, {search.minima.sightings} of which reached its cost")
+
+    def _explore(self, search: Search) -> str:
+        problem = search.problem
         search.polish(problem.starts)
         if self.placement == "grid":
             points = self._lattice(problem)
@@ -54,12 +63,7 @@ class Multistart:
             self._rounds(search)
         if not self.starts:
             search.restore_signs()
-        if search.room < 4 * search.descent_price:
-            problem.note("The budget limited the number of starts; max_evaluations sets it.")
-        can_check = problem.compiled or problem.remaining > 100 * (search.k + 2) ** 2
-        problem.keep("minima", search.minima.listed(can_check))
-        starts = f"{search.descents} start{'s' * (search.descents != 1)}"
-        return search.finish(f"{starts}, {search.minima.sightings} of which reached its cost")
+        return f"{search.descents} start{'s' * (search.descents != 1)}"
 
     def _lattice(self, problem: pf.Problem) -> Floats:
         """The centres of equal cells."""

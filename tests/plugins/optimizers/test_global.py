@@ -241,3 +241,24 @@ def test_refusals(optimizer, options, message):
 def test_grid_refuses_many_parameters_by_default():
     with pytest.raises(pf.InputError, match="genetic"):
         pf.minimize(rastrigin, start=np.ones(30), bounds=[(-5, 5)] * 30, optimizer="grid")
+
+
+@pytest.mark.parametrize("name", RANDOM)
+@pytest.mark.parametrize(("amp", "is_sampled"), [(1, True), (0.03, False)])
+def test_a_large_fit_is_searched_on_a_sample_unless_that_hides_the_signal(name, amp, is_sampled):
+    t = np.linspace(0, 10, 40_000)
+    y = wave(t, amp, 1, 0.4) + np.random.default_rng(0).normal(0, 0.5, t.size)
+    result = pf.fit(
+        wave,
+        t,
+        y,
+        0.5,
+        start={"amp": amp, "freq": 1.25, "phase": 0},
+        bounds={"freq": (0.2, 3)},
+        optimizer=name,
+        max_evaluations=3000,
+        seed=0,
+    )
+    best, covariance = curve_fit(wave, t, y, [amp, 1, 0.4])
+    assert abs(result.values["freq"] - best[1]) < 0.01 * covariance[1, 1] ** 0.5
+    assert ("on 4,096 of the points" in " ".join(result.notes)) == is_sampled
