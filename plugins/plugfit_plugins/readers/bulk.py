@@ -3,6 +3,7 @@
 import io
 import os
 import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +14,7 @@ from .columns import Column, columns_of, decimal_mark
 from .layout import Block
 from .splitting import SPACES
 
-_HEAD, _TAIL = 12_000, 3000  # bytes
+_HEAD, _TAIL, _CHUNK = 12_000, 3000, 2**16  # bytes
 
 
 class Ends(NamedTuple):
@@ -22,16 +23,22 @@ class Ends(NamedTuple):
     content: bytes
     head_lines: int
 
+    def enclose(self, block: Block) -> bool:
+        """Whether the table runs from the first lines into the last."""
+        return block.rows[0].line <= self.head_lines < block.rows[-1].line
 
-def ends_of(path: Path) -> Ends | None:
-    """None for a file that is short enough to be read cell by cell."""
-    if path.stat().st_size < 2 * (_HEAD + _TAIL):
-        return None
-    with path.open("rb") as file:
-        head = file.read(_HEAD).rpartition(b"\n")[0]
-        file.seek(-_TAIL, os.SEEK_END)
-        _, newline, tail = file.read().partition(b"\n")
-    return Ends(head + newline + tail, head.count(b"\n") + 1) if head and newline else None
+
+def ends_of(path: Path) -> Iterator[Ends]:
+    """With ever more of the first lines, to get past a long preamble. A short file gives none."""
+    length, size = _HEAD, path.stat().st_size
+    while size >= (2 if length == _HEAD else 8) * (length + _TAIL):
+        with path.open("rb") as file:
+            head = file.read(length).rpartition(b"\n")[0]
+            file.seek(-_TAIL, os.SEEK_END)
+            _, newline, tail = file.read().partition(b"\n")
+        if head and newline:
+            yield Ends(head + newline + tail, head.count(b"\n") + 1)
+        length *= 2
 
 
 def read(path: Path, ends: Ends, encoding: str, block: Block, reader: Any) -> dict[str, Any] | None:
@@ -42,11 +49,14 @@ def read(path: Path, ends: Ends, encoding: str, block: Block, reader: Any) -> di
     columns, first = columns_of(block, reader), block.rows[0]
     numeric = [column for column in columns if column.kind == NUMBER]
     mark = reader.decimal or decimal_mark(columns)
-    if not (numeric and first.line <= ends.head_lines < block.rows[-1].line):
+    if not numeric:
         return None
     if columns[-1].place >= len(first.cells) or (mark is None and reader.may_group_with_points):
         return None
-    frame = _frame(_without_footer(path, ends, block), encoding, block, numeric, mark, reader)
+    bare = _stripper(path, ends, encoding, block, reader)
+    # Given the path itself, pandas reads in several threads.
+    source = io.BytesIO(bare(path.read_bytes())) if bare else path
+    frame = _frame(source, encoding, block, numeric, mark, reader)
     unused = set(frame) - {column.place for column in columns}
     if frame.shape[1] != len(first.cells) or any((frame[place] != "").any() for place in unused):
         return None
@@ -57,20 +67,36 @@ def read(path: Path, ends: Ends, encoding: str, block: Block, reader: Any) -> di
     if reader.delimiter != SPACES and np.isnan(arrays[numeric[-1].name]).any():
         # pandas pads short rows, and keeps rows of bare delimiters.
         delimiter, rows = reader.delimiter.encode(), len(frame) - len(block.rows)
-        unseen = path.read_bytes().count(delimiter) - ends.content.count(delimiter)
+        whole = path.read_bytes()
+        content, seen = (bare(own) if bare else own for own in (whole, ends.content))
+        unseen = content.count(delimiter) - seen.count(delimiter)
         is_blank = np.isnan([arrays[column.name] for column in numeric]).all(axis=0)
         if unseen != rows * (frame.shape[1] - 1) or is_blank.any():
             return None
     return arrays
 
 
-def _without_footer(path: Path, ends: Ends, block: Block) -> Any:
-    """The path itself if it can be, since pandas then reads in several threads."""
-    footer = b"\n".join(ends.content.split(b"\n")[block.rows[-1].line :])
-    if not footer.strip(b"\r\n\0"):
-        return path
+def _stripper(
+    path: Path, ends: Ends, encoding: str, block: Block, reader: Any
+) -> Callable[[bytes], bytes] | None:
+    """A function that cuts the footer and blanks the comments; None if the data have neither."""
+    lines = ends.content.split(b"\n")
+    footer = b"\n".join(lines[block.rows[-1].line :])
+    end = -len(footer) - 1 if footer.strip(b"\r\n\0") else None
+    may_be_labels = reader.comment is None and block.shape.startswith(TEXT)
+    if not may_be_labels and "\n".encode(encoding) == b"\n":
+        top = len(b"\n".join(lines[: block.rows[0].line]))
+        if _holds_any(path, top, reader.comment_initials.encode(encoding)):
+            comment = rf"\n[ \t]*(?:{reader.comment_pattern})[^\r\n]*".encode(encoding)
+            return lambda content: re.sub(comment, b"\n", content[:end])
+    return (lambda content: content[:end]) if end else None
+
+
+def _holds_any(path: Path, offset: int, wanted: bytes) -> bool:
     with path.open("rb") as file:
-        return io.BytesIO(file.read(path.stat().st_size - len(footer) - 1))
+        file.seek(offset)
+        chunks = iter(lambda: file.read(_CHUNK), b"")
+        return any(byte in chunk for chunk in chunks for byte in wanted)
 
 
 def _frame(

@@ -53,10 +53,15 @@ class Text(CellReader):
             raise pf.InputError(f"It is no table: {error}. Is a quotation mark open?") from None
 
     def _read_long(self, path: Path) -> dict[str, Any] | None:
-        if self.table is not None or (ends := bulk.ends_of(path)) is None:
-            return None
-        text, encoding = self._decoded(ends.content)
-        return bulk.read(path, ends, encoding, *self._table(text))
+        for ends in bulk.ends_of(path) if self.table is None else ():
+            text, encoding = self._decoded(ends.content)
+            try:
+                block, reader = self._table(text)
+            except pf.InputError:  # as half a preamble may cause
+                continue
+            if ends.enclose(block):
+                return bulk.read(path, ends, encoding, block, reader)
+        return None
 
     def _decoded(self, content: bytes) -> tuple[str, str]:
         """The text, and its encoding."""
@@ -75,6 +80,10 @@ class Text(CellReader):
                 'mark, set the option encoding to "utf-16-le".'
             )
         return text, encoding
+
+    @property
+    def comment_initials(self) -> str:
+        return "#%!/" if self.comment is None else self.comment[:1]
 
     @property
     def comment_pattern(self) -> str:

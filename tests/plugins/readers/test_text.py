@@ -283,3 +283,21 @@ def test_any_text_gives_a_table_or_an_input_error(read):
             assert len(read(text, **options).column(1)), text
         except pf.InputError:
             continue
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("setting", ["", "# gain {}, as set", "Setting {}: 0.5 V"])
+@pytest.mark.parametrize("comment", ["", "# pause, 5 s", "  // 1,2,3"])
+def test_comments_and_long_preambles_are_read_in_bulk(read, tmp_path, end, setting, comment):
+    values, lines = long_lines()
+    preamble = [setting.format(number) for number in range(800) if setting]
+    body = [*lines[:3], comment, *lines[3:], comment] * 4
+    table = read(end.join([*preamble, "a,b,c", *body, "The end"]))
+    np.testing.assert_equal(np.column_stack(list(table.values())), np.tile(values, (4, 1)))
+    assert list(Text()._read_long(tmp_path / "data.csv")) == ["a", "b", "c"]
+
+
+def test_the_commas_of_a_comment_do_not_hide_a_short_row(read):
+    _, lines = long_lines()
+    with pytest.raises(pf.InputError, match="Line 702 has 2 cells"):
+        read("\n".join([*lines[:700], "# one, two, three, four", "1.5,2.5", *lines[700:]]))
