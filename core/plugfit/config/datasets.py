@@ -123,11 +123,13 @@ def sources(config: Mapping[str, Any], folder: Path) -> dict[str, Source]:
     else:
         return {"": _source("data", given, common, folder)}
     found: dict[str, Source] = {}
-    for place, (label, key, part) in enumerate(parts, 1):
-        source = _source(key, part, common, folder)
-        label = label or (_identifier(source.file.stem) if source.file else f"data{place}")
+    listing = [(label, _source(key, part, common, folder)) for label, key, part in parts]
+    files = [source.file for _, source in listing if source.file]
+    for place, (label, source) in enumerate(listing, 1):
+        label = label or (_label(source.file, files) if source.file else f"data{place}")
         if label in found:
-            raise fault(key, f"Two data sets get the label {label!r}. Label them, as in data.run1.")
+            reason = f"Two data sets get the label {label!r}. Label them, as in data.run1."
+            raise fault(source.key, reason)
         found[label] = source
     return found
 
@@ -138,8 +140,10 @@ def _is_labelled(given: Any) -> bool:
     return any(isinstance(part, Mapping) for part in given.values())
 
 
-def _identifier(stem: str) -> str:
-    """A label that a tie's formula can name."""
+def _label(file: Path, files: list[Path]) -> str:
+    """One that a tie's formula can name: the file's, or its folder's if other files share it."""
+    is_shared = any(other.stem == file.stem and other.parent != file.parent for other in files)
+    stem = file.absolute().parent.name if is_shared else file.stem
     return re.sub(r"^(?=\d)", "data", re.sub(r"\W+", "_", stem))
 
 

@@ -27,14 +27,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
         return PIPE_CLOSED
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a model's sys.exit() must not pass for an ok fit
         if arguments.traceback:
             raise
         print(f"plugfit: {_explained(error, arguments.command)}", file=sys.stderr)
         return BAD_INPUT
 
 
-def _explained(error: Exception, command: str) -> str:
+def _explained(error: BaseException, command: str) -> str:
     if not type(error).__module__.startswith("plugfit."):
         notes = "".join(f"{note}\n" for note in getattr(error, "__notes__", ()))
         return f"{type(error).__name__}: {error}\n{notes}Add --traceback to see where."

@@ -20,7 +20,8 @@ def fit_config(arguments: Namespace) -> dict[str, Any]:
     }
     if "support" in given:
         data["support"] = _range(given["support"])
-    config = {"data": data, **_pick(given, "model", "max_evaluations"), **changes(arguments)}
+    config = {"data": data, **changes(arguments)}
+    config |= _pick(given, "model", "max_evaluations", "workers")
     if "shared" in given:
         config["shared"] = [name for names in given["shared"] for name in _split(names)]
     for role in _pick(given, *PARAMETERS):
@@ -28,10 +29,10 @@ def fit_config(arguments: Namespace) -> dict[str, Any]:
     if "optimizer" in given:
         config["optimizer"] = list(map(_plugin, given["optimizer"]))
     config |= {key: _plugin(given[key]) for key in _pick(given, "objective", "resample")}
-    if counts := _pick(given, "draws", "workers"):
+    if "draws" in given:
         if "resample" not in config:
-            raise pf.InputError(f"--{min(counts)} needs --resample, such as --resample bootstrap.")
-        config["resample"] |= counts
+            raise pf.InputError("--draws needs --resample, such as --resample bootstrap.")
+        config["resample"]["draws"] = given["draws"]
     return config
 
 
@@ -94,10 +95,17 @@ def _plugin(text: str) -> dict[str, Any]:
     return {"name": name.strip()} | _assignments(name, [options] if options else [], _value)
 
 
+def _items(text: str, parse: Callable[[str], Any]) -> list[str]:
+    """A prior's commas part its options, and a range may have one of its own."""
+    if parse is _range:
+        return re.split(r",(?=[^,=]*=)", text)
+    return [text] if parse is _plugin else _split(text)
+
+
 def _assignments(owner: str, texts: Iterable[str], parse: Callable[[str], Any]) -> dict[str, Any]:
     values = {}
     for text in texts:
-        for item in _split(text) if parse is _value else [text]:
+        for item in _items(text, parse):
             name, sign, value = (part.strip() for part in item.partition("="))
             if not (name and sign and value):
                 raise pf.InputError(f"{owner} takes NAME=VALUE, not {item!r}.")

@@ -145,3 +145,25 @@ def test_help_imports_nothing_heavy():
     imported = {line.split()[-1] for line in done.stderr.splitlines()}
     assert done.returncode == 0 and "--sigma" in done.stdout
     assert "argparse" in imported and imported.isdisjoint({"plugfit", "numpy"})
+
+
+def test_several_bounds_or_ties_in_one_option(command):
+    answer = command(f"{LINE} --bounds a=0,1.5,b=-5: --json", status=1)
+    assert answer["values"] == pytest.approx({"a": 1.5, "b": 1.75})
+    tied = 'fit line.csv --model "a*t + b + c" --x t --y v --tied "b=a/2,c=a/2" --workers 1 --json'
+    assert command(tied)["values"]["a"] == pytest.approx(49.5 / 30)
+
+
+def test_a_model_that_exits_is_no_ok_fit(command):
+    Path("leaving.py").write_text("import sys\nsys.exit(0)\n")
+    assert "SystemExit" in command("fit line.csv --model leaving.py:f --x t --y v", status=2)
+
+
+def test_files_of_one_name_are_labelled_by_their_folders(command):
+    for folder in map(Path, ["cold", "warm"]):
+        folder.mkdir()
+        (folder / "run.csv").write_text(Path("line.csv").read_text())
+    answer = command(
+        'fit cold/run.csv warm/run.csv --model "a*t + b" --x t --y v --shared a --json'
+    )
+    assert answer["values"] == pytest.approx({"a": 1.9, "cold_b": 1.15, "warm_b": 1.15})
