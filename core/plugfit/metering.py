@@ -182,7 +182,7 @@ class MeteredCost:
         """Fill in the costs that `_mark_outside` left at 0."""
         ledger, inside = self._ledger, costs == 0
         # Those outside count too, or a loop outside the bounds might never end.
-        ledger.spent = int(min(ledger.spent + np.count_nonzero(~inside), ledger.budget))
+        ledger.spent = int(min(ledger.spent + len(costs) - int(inside.sum()), ledger.budget))
         points, sets = points[inside], sets if self._is_single else sets[inside]
         costs[inside] = self._spend(evaluate, points, sets, 1)
         self._see(points, costs[inside])

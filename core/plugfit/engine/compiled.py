@@ -44,14 +44,8 @@ def compile_terms(recorder: Recorder, terms: Any, k: int, squared: bool) -> "Com
     if recorder.stacks:
         outputs = [recorder.without_stacks(node) for node in outputs]
     outputs.append(recorder.domain(size))
-    key = (
-        tuple(recorder.nodes),
-        tuple(outputs),
-        k,
-        squared,
-        matrix is not None,
-        (*recorder.batches,),
-    )
+    is_mixed, varying = matrix is not None, tuple(recorder.batches)
+    key = (tuple(recorder.nodes), tuple(outputs), k, squared, is_mixed, varying)
     bound = (key, recorder.constants, recorder.arrays, recorder.batches, recorder.sizes, size)
     return Compiled(*bound) if matrix is None else Mixed(*bound, matrix)
 

@@ -76,9 +76,9 @@ def _reduce(ufunc: Any, array: Any, axis: Any = None, keepdims: bool = False) ->
     else:
         choices = [range(n) if a in axes else [slice(None)] for a, n in enumerate(shape)]
         result = functools.reduce(ufunc, (array[key] for key in itertools.product(*choices)))
-    return (
-        result.reshape([1 if a in axes else n for a, n in enumerate(shape)]) if keepdims else result
-    )
+    if keepdims:
+        return result.reshape([1 if a in axes else n for a, n in enumerate(shape)])
+    return result
 
 
 for _function, _ufunc in {
@@ -157,13 +157,10 @@ def _piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kwargs: Any) 
 
 @_handles(np.clip)
 def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None) -> Any:
-    for ufunc, limit in (
-        (np.maximum, a_min),
-        (np.maximum, min),
-        (np.minimum, a_max),
-        (np.minimum, max),
-    ):
-        a = a if limit is None else ufunc(a, limit)
+    for low in a_min, min:
+        a = a if low is None else np.maximum(a, low)
+    for high in a_max, max:
+        a = a if high is None else np.minimum(a, high)
     return a
 
 

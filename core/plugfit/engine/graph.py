@@ -103,9 +103,9 @@ class Graph(Recorder):
             if self._absorbing or (is_reused and not self._has_jumps):
                 return self.add((np.multiply, a, self._intern((np.divide, self.one, b))))
         if operation is np.multiply and 1 in literals:
-            return int(arguments[literals[0] == 1])
+            return int(arguments[1] if literals[0] == 1 else arguments[0])
         if operation is np.add and 0 in literals:
-            return int(arguments[literals[0] == 0])
+            return int(arguments[1] if literals[0] == 0 else arguments[0])
         if operation is np.not_equal and literals[1] == 0 and self._is_boolean(arguments[0]):
             return int(arguments[0])
         return self._intern(node)
@@ -116,8 +116,10 @@ class Graph(Recorder):
     def _power(self, base: Any, exponent: float) -> Any:
         if exponent < 0:
             return 1 / self._power(base, -exponent)
+        if exponent == 0:
+            return Traced(self, self.one)
         if exponent <= 1:
-            return base if exponent == 1 else np.sqrt(base) if exponent else Traced(self, self.one)
+            return base if exponent == 1 else np.sqrt(base)
         if exponent % 2 == 0:
             half = self._power(base, exponent / 2)
             return half * half
@@ -148,7 +150,9 @@ class Graph(Recorder):
     def _times(self, a: int, b: int) -> int:
         if self.zero in (a, b):
             return self.zero
-        return b if a == self.one else a if b == self.one else self.add((PRODUCT, a, b))
+        if self.one in (a, b):
+            return b if a == self.one else a
+        return self.add((PRODUCT, a, b))
 
     def product(self, a: int, b: int) -> int:
         """a·b with the scalar factors gathered, so that they cost nothing per row."""

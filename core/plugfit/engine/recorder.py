@@ -135,10 +135,10 @@ class Recorder:
 
     def is_live(self, item: Any) -> bool:
         """Whether it can change between evaluations."""
-        if not isinstance(item, Traced):
-            return isinstance(item, list | tuple) or getattr(item, "dtype", None) == np.dtype(
-                object
-            )
+        if isinstance(item, list | tuple):
+            return True
+        if not isinstance(item, Traced):  # an array of objects may hold stand-ins
+            return getattr(item, "dtype", None) == np.dtype(object)
         for node in self.reach(item.node):
             operation, index = self.nodes[node][:2]
             if operation in (PARAMETER, STACK, SUM, rules.MARK):
@@ -197,9 +197,8 @@ class Recorder:
         """Index, reshape or broadcast a result, by doing so to the arrays that it came from."""
         shape = array.extent
         if array.is_stack():
-            return self.stack(
-                np.asarray(move(self.stacks[self.nodes[array.node][1]].reshape(shape)))
-            )
+            nodes = self.stacks[self.nodes[array.node][1]]
+            return self.stack(np.asarray(move(nodes.reshape(shape))))
         moved_shape = np.shape(move(np.broadcast_to(np.False_, shape)))
         if not moved_shape and not self.is_live(array):
             return move(array.value())

@@ -29,7 +29,6 @@ class StandIn(NDArrayOperatorsMixin):
 
     __slots__ = ("recorder",)
     __pandas_priority__ = 10_000
-    __hash__ = None  # type: ignore[assignment]
     recorder: Recorder
 
     @property
@@ -160,12 +159,10 @@ def _binary(ufunc: Any, reflected: bool = False) -> Any:
             node, extent = other.node, extent or other.extent
         elif kind in _NUMBERS:
             node = recorder.constant(other)
+        elif reflected:
+            return recorder.call(ufunc, other, self)
         else:
-            return (
-                recorder.call(ufunc, other, self)
-                if reflected
-                else recorder.call(ufunc, self, other)
-            )
+            return recorder.call(ufunc, self, other)
         node = recorder.add((ufunc, node, self.node) if reflected else (ufunc, self.node, node))
         return Traced(recorder, node, extent)
 
@@ -177,8 +174,6 @@ class Selection:
 
     def __init__(self, mask: Traced) -> None:
         self.mask = mask.copy()
-
-    __hash__ = None  # type: ignore[assignment]
 
     def __eq__(self, other: object) -> bool:
         same = self.mask.recorder.same

@@ -1,6 +1,7 @@
 """Turn chosen nodes of a graph into instructions for the machine."""
 
 import collections
+import itertools
 import math
 import struct
 from collections.abc import Collection, Iterable, Sequence
@@ -91,11 +92,8 @@ def _reach(graph: Graph, nodes: Iterable[int], stop: Any) -> list[int]:
 
 
 def _roots(request: Request) -> list[int]:
-    return [
-        *(n for _, n in request.scalars),
-        *(n for f in request.folds for n in f),
-        *request.stores,
-    ]
+    scalars = (node for _, node in request.scalars)
+    return [*scalars, *itertools.chain(*request.folds), *request.stores]
 
 
 def plan(graph: Graph, request: Request, known: Iterable[int] = ()) -> list[Pass]:
@@ -133,10 +131,10 @@ def _steady(graph: Graph, varying: Collection[int]) -> set[int]:
     """The nodes that are the same for every point and data set."""
     steady: set[int] = set()
     for node, (operation, *arguments) in enumerate(graph.nodes):
-        if operation in LEAVES:
-            is_steady = operation is not PARAMETER and not (
-                operation is LOAD and arguments[0] in varying
-            )
+        if operation is LOAD:
+            is_steady = arguments[0] not in varying
+        elif operation in LEAVES:
+            is_steady = operation is not PARAMETER
         else:
             is_steady = operation is not SUM and steady.issuperset(arguments)
         if is_steady:
@@ -219,17 +217,22 @@ class _Writer:
                     break
         return [*(step for step in steps if step.opcode != _COMPUTE), *plain.values(), *fused]
 
-    def sweep(self, domain: int, sums: list[int], folds: Any, stores: Sequence[int]) -> None:
-        """One pass over the rows of a domain."""
-        graph = self.graph
-        steps: list[_Step] = []
+    def _additions(self, sums: list[int]) -> list[_Step]:
+        """The steps that add a block's rows to each sum."""
+        graph, steps = self.graph, []
         for node in sums:
-            operation, *factors = graph.nodes[summand := graph.nodes[node][1]]
+            summand = graph.nodes[node][1]
+            operation, *factors = graph.nodes[summand]
             is_product = operation is PRODUCT and graph.is_rows[summand]
             if operation is rules.LARGEST:
                 steps.append(_Step(op.LARGEST, node, factors))
             else:
                 steps.append(_Step(op.DOT, node, factors if is_product else (summand, graph.one)))
+        return steps
+
+    def sweep(self, domain: int, sums: list[int], folds: Any, stores: Sequence[int]) -> None:
+        """One pass over the rows of a domain."""
+        graph, steps = self.graph, self._additions(sums)
         steps += [_Step(op.STORE, place, (node,)) for place, node in enumerate(stores)]
         targets: dict[int, int] = {}
         starts = [self.reserve(_PITCH * len(columns)) for columns in folds]
@@ -249,26 +252,35 @@ class _Writer:
             if graph.is_rows[node]:
                 operation, *arguments = graph.nodes[node]
                 steps.append(_Step(_COMPUTE, node, () if operation in LEAVES else arguments))
-        steps = self._fused(steps, targets)
-
-        # What is the same for every point comes first. The rest is used as soon as it exists,
-        # so that its register comes free early.
-        def order(step: _Step) -> tuple[bool, int, bool]:
-            is_use = step.opcode in _USES
-            return (
-                is_use or step.subject not in self.steady,
-                max(step.reads) if is_use else step.subject,
-                is_use,
-            )
-
-        steps.sort(key=order)
-        changing = sum(not order(step)[0] for step in steps)
-        kept = {node for step in steps[changing:] for node in step.reads if node in self.steady}
+        steps = sorted(self._fused(steps, targets), key=self._order)
+        once = sum(map(self._runs_once, steps))
+        kept = {node for step in steps[once:] for node in step.reads if node in self.steady}
         targets |= {node: self.reserve(_PITCH) for node in sorted(kept) if graph.is_rows[node]}
-        last_read = {node: index for index, step in enumerate(steps) for node in step.reads}
 
         begin, size_link = len(self.code), 2 * len(self.inputs) + graph.nodes[domain][1]
-        self.emit(op.BEGIN, begin + 1 + changing, (), size_link)
+        self.emit(op.BEGIN, begin + 1 + once, (), size_link)
+        self._emit_steps(steps, targets)
+        for start, columns in zip(starts, folds, strict=True):
+            self.emit(op.FOLD, start, (), len(columns) - 1)
+        self.emit(op.END, 0, (), 0, begin + 1)
+        self.code[begin][-1] = len(self.code)
+        self.rows.clear()
+        for node in sums:
+            if not graph.is_largest(node):
+                self.emit(op.TOTAL, self.scalars[node])
+
+    def _runs_once(self, step: _Step) -> bool:
+        """Whether it computes rows that are the same for every point."""
+        return step.opcode not in _USES and step.subject in self.steady
+
+    def _order(self, step: _Step) -> tuple[bool, int, bool]:
+        """What runs once comes first. Rows are used at once, which frees their register."""
+        is_use = step.opcode in _USES
+        return not self._runs_once(step), max(step.reads) if is_use else step.subject, is_use
+
+    def _emit_steps(self, steps: list[_Step], targets: dict[int, int]) -> None:
+        """`targets` has the registers set aside for some nodes. The others share the spare ones."""
+        last_read = {node: index for index, step in enumerate(steps) for node in step.reads}
         for index, (opcode, subject, reads) in enumerate(steps):
             finished = {n for n in reads if n in self.rows and last_read[n] == index}
             self.spare += [self.rows[node] for node in sorted(finished - targets.keys())]
@@ -284,14 +296,6 @@ class _Writer:
                     self.compute(subject, self.rows[subject])
                 else:
                     self.emit(opcode, self.rows[subject], reads)
-        for start, columns in zip(starts, folds, strict=True):
-            self.emit(op.FOLD, start, (), len(columns) - 1)
-        self.emit(op.END, 0, (), 0, begin + 1)
-        self.code[begin][-1] = len(self.code)
-        self.rows.clear()
-        for node in sums:
-            if not graph.is_largest(node):
-                self.emit(op.TOTAL, self.scalars[node])
 
 
 def write(graph: Graph, request: Request, inputs: Inputs, known: dict[int, int]) -> Ints:

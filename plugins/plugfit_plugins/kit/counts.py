@@ -47,14 +47,15 @@ class Counts(Generative):
                 "background was subtracted, fit the raw counts with the background in the model."
             )
 
+    def terms(self, values: pf.Values) -> Any:
+        raise NotImplementedError
+
     def expected(self, values: pf.Values, nodes: int | None = None) -> Any:
         if self.data.edges is None:
             return self.predict(values)
         low, high = self.data.edges
-        rule = zip(*gauss_legendre(nodes or self.nodes), strict=True)
-        return sum(w * self.predict(values, low + at * (high - low)) for at, w in rule) * (
-            high - low
-        )
+        width, rule = high - low, zip(*gauss_legendre(nodes or self.nodes), strict=True)
+        return sum(weight * self.predict(values, low + at * width) for at, weight in rule) * width
 
     @property
     def refined(self) -> Any:
@@ -108,7 +109,7 @@ class Counts(Generative):
     def normalization(self, values: pf.Values) -> float:
         y, expected = self.data.y, self.expected(values)
         full = 2 * np.sum(expected - special.xlogy(y, expected) + special.gammaln(y + 1))
-        return float(full - np.sum(self.terms(values) ** 2))  # type: ignore[attr-defined]
+        return float(full - np.sum(self.terms(values) ** 2))
 
     def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Any]:
         return {"y": rng.poisson(self.expected(values), (count, *self.data.shape)).astype(float)}

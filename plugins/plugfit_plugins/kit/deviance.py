@@ -108,8 +108,7 @@ def deviance_p_values(
     mean, variance, third, counts = out.T
     skew = np.maximum(third / variance**1.5, 1e-3)
     shape = 4 / skew**2
-    p = special.gammaincc(
-        shape, np.maximum(shape + (deviances - mean) / np.sqrt(variance) * 2 / skew, 0)
-    )
+    standardised = (deviances - mean) / np.sqrt(variance)
+    p = special.gammaincc(shape, np.maximum(shape + standardised * 2 / skew, 0))
     # With few counts the lowest possible deviance is not rare, so no fit is too good.
     return np.where(counts < _FEW_COUNTS, np.minimum(p, 1 - 1e-5), p)

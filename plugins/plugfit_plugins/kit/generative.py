@@ -19,9 +19,9 @@ class Generative(pf.DataObjective):
     def simulate(self, values: pf.Values, rng: np.random.Generator) -> pf.Data:
         columns = {name: column[0] for name, column in self.draw(values, rng, 1).items()}
         present = columns.pop("weights", None)  # marks the padding of a varying number of events
-        return self.data.replace(
-            **{n: c if present is None else c[present > 0] for n, c in columns.items()}
-        )
+        if present is not None:
+            columns = {name: column[present > 0] for name, column in columns.items()}
+        return self.data.replace(**columns)
 
     def require_real(self) -> None:
         if self.data.y.dtype.kind == "c":

@@ -1,20 +1,25 @@
-"""Follow the profiled cost outward along many rays at once, until each reaches a given height."""
+"""Follow the profiled cost outward along many rays at once, until each reaches a given height.
 
+A ray's parameter is at start + t·speed. The root of the cost's rise is nearly linear in t, so
+secants find where it is 1, kept safe by a bracket.
+"""
+
+import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-import plugfit as pf
-from plugfit.kernels import Floats, Ints
-
-from . import descent
+from plugfit.kernels import Floats, In1, In2, Ints, IntsIn1, IntsOut1, Out1, Out2, helper, kernel
 
 _ROUNDS = 60
 _CLOSE = 2e-3  # in the root of the rise; a last secant step gains two more digits
 _FARTHEST = 1e6  # first guesses
-_CLEAR_RISE = 0.03  # of what one error should give
-_MOST_DECADES = 330
-_UNDERFLOWING = 1e-150  # a variance of this squared is taken for none
+
+# What is kept for each ray. The t of its bound, its next trial, and the bracket's two ends:
+_MOST, _TRIAL, _INNER, _OUTER = range(4)
+_START, _SPEED, _BOUND, _INNER_ROOT, _REOPENED, _FIELDS = range(4, 10)
+_LIVE, _DONE, _AT_BOUND, _AT_WALL = range(4)
 
 
 class Ends(NamedTuple):
@@ -23,161 +28,143 @@ class Ends(NamedTuple):
     at_wall: Any  # the cost jumps past the height, as where the model fails
 
 
-class Profiler:
-    """Minimises a fit's cost with some parameters held, and notes any point better than the fit."""
+@kernel
+def _launch(
+    origins: In2, ways: In2, axes: IntsIn1, limits: In2, rays: Out2, states: IntsOut1
+) -> None:
+    for i in range(len(rays)):
+        ray, axis = rays[i], axes[i]
+        ray[_START], ray[_SPEED] = origins[i, axis], ways[i, axis]
+        ray[_BOUND] = limits[1 if ray[_SPEED] > 0 else 0, axis]
+        ray[_MOST] = (ray[_BOUND] - ray[_START]) / ray[_SPEED]
+        ray[_TRIAL], ray[_OUTER] = np.minimum(1.0, ray[_MOST]), math.inf
+        states[i] = _AT_BOUND if ray[_MOST] <= 0 else _LIVE
 
-    def __init__(self, result: pf.Result) -> None:
-        self.result, self.problem = result, result.problem
-        self.lowest, self.better = result.cost - 1e-3 * result.rise(0.6827), None
-        self._has_kinks = any(
-            getattr(objective, "has_kinks", False) for objective, _ in result.datasets
+
+@kernel
+def _aim(live: IntsIn1, axes: IntsIn1, rays: In2, inside: In2, ways: In2, starts: Out2) -> None:
+    """Each live ray's next trial, with the other parameters where they are expected."""
+    for row in range(len(live)):
+        i = live[row]
+        ray, t = rays[i], rays[i, _TRIAL]
+        for j in range(starts.shape[1]):
+            starts[row, j] = inside[i, j] + (t - ray[_INNER]) * ways[i, j]
+        starts[row, axes[i]] = ray[_BOUND] if t >= ray[_MOST] else ray[_START] + t * ray[_SPEED]
+
+
+@helper
+def _next_trial(ray: In1, secant: float) -> float:
+    t, low, high = ray[_TRIAL], ray[_INNER], ray[_OUTER]
+    if high == math.inf:
+        return min(secant, 4 * t) if secant > low else 4 * t
+    if low < secant < high:
+        return secant
+    return (0.5 if low > 0 else 0.2) * (low + high)
+
+
+@helper
+def _narrow(ray: Out1, way: Out1, root: float, secant: float) -> int:
+    """Take a trial into the bracket, and choose the next. Gives the ray's state."""
+    t, is_below = ray[_TRIAL], root < 1
+    if is_below:
+        ray[_INNER], ray[_INNER_ROOT] = t, root
+    else:
+        ray[_OUTER] = t
+    if is_below and t >= ray[_MOST]:
+        return _AT_BOUND
+    if abs(root - 1) < _CLOSE:
+        return _DONE
+    if not ray[_OUTER] - ray[_INNER] < 1e-4 * ray[_INNER] + 1e-12:
+        ray[_TRIAL] = np.minimum(_next_trial(ray, secant), ray[_MOST])
+        return _LIVE
+    if ray[_REOPENED]:
+        return _AT_WALL
+    # A jump may only be a poor start's local minimum, so look past it once more.
+    ray[_TRIAL], ray[_OUTER], ray[_REOPENED] = ray[_OUTER], math.inf, 1.0
+    for j in range(len(way)):
+        way[j] = 0.0
+    return _LIVE
+
+
+@kernel
+def _learn(
+    live: IntsIn1,
+    points: In2,
+    costs: In1,
+    floors: In1,
+    height: float,
+    trusts_secants: bool,
+    axes: IntsIn1,
+    rays: Out2,
+    inside: Out2,
+    ways: Out2,
+    ends: Out2,
+    states: IntsOut1,
+) -> None:
+    """Update the live rays from the minima found at their trials."""
+    for row in range(len(live)):
+        i = live[row]
+        ray, t = rays[i], rays[i, _TRIAL]
+        root = math.sqrt(np.maximum(costs[row] - floors[i], 0.0) / (height - floors[i]))
+        stride = t - ray[_INNER]
+        step = (1 - root) * stride / (root - ray[_INNER_ROOT])
+        is_last = abs(root - 1) < _CLOSE and abs(step) < 0.05 * t
+        for j in range(points.shape[1]):
+            slope = (points[row, j] - inside[i, j]) / stride
+            ends[i, j] = points[row, j] + (step * slope if is_last else 0.0)
+            ways[i, j] = slope if root < 2 else 0.5 * ways[i, j]
+            if root < 1:
+                inside[i, j] = points[row, j]
+        secant = t + step if trusts_secants and math.isfinite(step) else math.nan
+        states[i] = _narrow(ray, ways[i], root, secant)
+        if states[i] == _LIVE and root < 1 and t > _FARTHEST:
+            states[i], ends[i, axes[i]] = _DONE, ray[_BOUND]
+
+
+def follow(
+    minima: Callable[[Floats, Any], tuple[Floats, Floats]],
+    limits: Floats,
+    origins: Floats,
+    floors: Floats,
+    ways: Floats,
+    axes: Ints,
+    held: Any,
+    height: float,
+) -> Ends:
+    """Ray i starts at origins[i], whose cost is floors[i], and moves parameter axes[i] by
+    multiples of ways[i]. The first guess is one way.
+
+    minima(starts, held) gives the lowest points and their costs. `limits` has the lower bounds
+    and then the upper ones.
+    """
+    count, k = origins.shape
+    rays, states = np.zeros((count, _FIELDS)), np.empty(count, np.int64)
+    inside, ends, ways = origins.copy(), origins.copy(), ways.copy()
+    _launch(inside, ways, axes, limits, rays, states)
+    for turn in range(_ROUNDS):
+        (live,) = (states == _LIVE).nonzero()
+        if not len(live):
+            break
+        starts = np.empty((len(live), k))
+        _aim(live, axes, rays, inside, ways, starts)
+        points, costs = minima(starts, held.take(live, 0))
+        trusts_secants = turn % 4 < 3  # or one end of a bracket might never move
+        _learn(
+            live,
+            points,
+            costs,
+            floors,
+            height,
+            trusts_secants,
+            axes,
+            rays,
+            inside,
+            ways,
+            ends,
+            states,
         )
-
-    def minima(self, starts: Floats, held: Any) -> tuple[Floats, Floats]:
-        problem = self.problem.restart(starts)
-        if self._has_kinks:
-            points = np.array(
-                [self.result.holding(*pair) for pair in zip(problem.starts, held, strict=True)]
-            )
-        else:
-            points = descent.descend(
-                problem, tolerance=1e-3 if problem.compiled else 1e-5, held=held
-            )
-        costs = problem.costs(points)
-        if costs.min() < self.lowest:
-            self.lowest, self.better = costs.min(), points[costs.argmin()]
-        return points, costs
-
-    def way(self, j: int, given: int | None = None) -> Floats:
-        """The move of all parameters that goes with one error of j, another perhaps held."""
-        result = self.result
-        covariance = np.nan_to_num(result.covariance, nan=0, posinf=0)
-        if given is not None and covariance[given, given]:
-            covariance = covariance - np.outer(
-                covariance[given], covariance[given] / covariance[given, given]
-            )
-            covariance[given] = covariance[:, given] = 0
-        if covariance[j, j] > 0:
-            way = covariance[j] / np.sqrt(covariance[j, j])
-        else:
-            way = np.eye(len(covariance))[j] * self.problem.scale[j]
-        is_flat = not covariance[j, j] and way[j] > _UNDERFLOWING
-        return way if result.ok or is_flat else self._lengthened(way, j)
-
-    def _lengthened(self, way: Floats, j: int) -> Floats:
-        """At a cusp, as for a rate with no counts, the error is almost 0 and so no guide."""
-        result, step = self.result, np.eye(len(way))[j] * way[j]
-        for turn in range(_MOST_DECADES):
-            costs = self.problem.costs(result.x + np.array([step, -step]))
-            if not costs.min() - result.cost < _CLEAR_RISE * result.rise(0.6827):
-                return step if turn > 2 else way
-            step = step * 10
-        return way
-
-    def ends(
-        self,
-        origins: Floats,
-        floors: Floats,
-        ways: Floats,
-        axes: Ints,
-        held: Any,
-        height: float,
-    ) -> Ends:
-        """Ray i starts at origins[i], whose cost is floors[i], and moves parameter axes[i] by
-        multiples of ways[i]. The first guess is one way."""
-        count, rays = len(origins), np.arange(len(origins))
-        speed, start = ways[rays, axes], origins[rays, axes]
-        bound = np.where(speed > 0, self.problem.upper[axes], self.problem.lower[axes])
-        most = (bound - start) / speed
-        inner, outer, inner_root, outer_root = (
-            np.zeros(count),
-            np.full(count, np.inf),
-            np.zeros(count),
-            np.zeros(count),
-        )
-        inside, ways, trial = origins.copy(), ways.copy(), np.minimum(1.0, most)
-        at_bound, at_wall, reopened = most <= 0, np.zeros(count, bool), np.zeros(count, bool)
-        ends, live = origins.copy(), rays[~at_bound]
-        for turn in range(_ROUNDS):
-            if not len(live):
-                break
-            t, low = trial[live], inner[live]
-            starts = inside[live] + (t - low)[:, None] * ways[live]
-            starts[np.arange(len(live)), axes[live]] = np.where(
-                t >= most[live], bound[live], start[live] + t * speed[live]
-            )
-            points, costs = self.minima(starts, held[live])
-            roots = np.sqrt(np.maximum(costs - floors[live], 0) / (height - floors[live]))
-            slopes = (points - inside[live]) / (t - low)[:, None]
-            last_step = (1 - roots) * (t - low) / (roots - inner_root[live])
-            is_close = np.abs(roots - 1) < _CLOSE
-            ends[live] = (
-                points
-                + np.where(is_close & (np.abs(last_step) < 0.05 * t), last_step, 0)[:, None]
-                * slopes
-            )
-            if is_close.all():
-                live = live[:0]
-                break
-
-            below = roots < 1
-            under, over = live[below], live[~below]
-            inner[under], inner_root[under], inside[under] = t[below], roots[below], points[below]
-            outer[over], outer_root[over] = t[~below], roots[~below]
-            ways[live] = np.where((roots < 2)[:, None], slopes, 0.5 * ways[live])
-            at_bound[live] = below & (t >= most[live])
-            # A jump may only be a poor start's local minimum, so look past it once more.
-            is_shut = (outer[live] - inner[live] < 1e-4 * inner[live] + 1e-12) & ~is_close
-            at_wall[live] = is_shut & reopened[live]
-            again = live[is_shut & ~reopened[live]]
-            low, high = inner[live], outer[live]
-            guess = np.where(np.isfinite(last_step) & (turn % 4 < 3), t + last_step, np.nan)
-            between = np.where(
-                (guess > low) & (guess < high), guess, np.where(low > 0, 0.5, 0.2) * (low + high)
-            )
-            trial[live] = np.where(
-                high < np.inf, between, np.where(guess > low, np.minimum(guess, 4 * t), 4 * t)
-            )
-            trial[again], outer[again], reopened[again], ways[again] = outer[again], np.inf, True, 0
-            trial[live] = np.minimum(trial[live], most[live])
-            is_far = below & (t > _FARTHEST)
-            ends[live[is_far], axes[live[is_far]]] = bound[live[is_far]]
-            live = live[~(is_close | at_bound[live] | at_wall[live] | is_far)]
-        at_wall[live] = True
-        ends[at_wall] = inside[at_wall]
-        return Ends(np.clip(ends, self.problem.lower, self.problem.upper), at_bound, at_wall)
-
-    def limits(self, places: list[int], rise: float) -> Ends:
-        """The lower and then the upper end for each of these parameters."""
-        result, axes = self.result, np.repeat(places, 2)
-        reach = np.sqrt(rise / result.rise(0.6827))
-        ways = np.array([sign * way for way in map(self.way, places) for sign in (-reach, reach)])
-        held = np.eye(len(result.x), dtype=bool)[axes]
-        origins, floors = np.tile(result.x, (len(axes), 1)), np.full(len(axes), result.cost)
-        ends = self.ends(origins, floors, ways, axes, held, result.cost + rise)
-        # Where the cost is far from a parabola, another valley may lie before the end.
-        moves = np.where(np.isfinite(ends.points), ends.points - origins, 30 * ways)
-        if (is_far := np.abs(moves[held] / ways[held] - 1) > 0.2).any():
-            shares = np.arange(1, 12)[:, None, None] / 12
-            between = (origins + shares * moves)[:, is_far].reshape(-1, len(result.x))
-            self.minima(between, np.tile(held[is_far], (len(shares), 1)))
-        return ends
-
-    def ridge(self, j: int, grid: Floats, ends: Floats) -> tuple[Floats, Floats]:
-        """The minima with parameter j at each grid value. `ends` are two such, found already."""
-        known = np.array([ends[0], self.result.x, ends[1]])
-        starts = np.column_stack([np.interp(grid, known[:, j], column) for column in known.T])
-        starts[:, j] = grid
-        return self.minima(starts, np.tile(np.arange(len(self.result.x)) == j, (len(grid), 1)))
-
-    @property
-    def flags(self) -> tuple[str, ...]:
-        if self.better is None:
-            return ()
-        values = ", ".join(
-            f"{n}={v:.6g}" for n, v in zip(self.result.names[:20], self.better, strict=False)
-        )
-        return (
-            f"The profile found a lower minimum, with cost {self.lowest:.6g} against "
-            f"{self.result.cost:.6g}. Fit again from there: {values}.",
-        )
+    else:
+        states[states == _LIVE] = _AT_WALL
+    at_wall = states == _AT_WALL
+    ends[at_wall] = inside[at_wall]
+    return Ends(ends.clip(limits[0], limits[1]), states == _AT_BOUND, at_wall)

@@ -51,7 +51,7 @@ def with_priors(result: pf.Result, vectors: Floats, rng: np.random.Generator) ->
 
 def prior_notes(result: pf.Result) -> list[str]:
     note = "Each prior was varied like one more measurement, to first order."
-    return [note] * bool(len(result.prior_moves))
+    return [note] if len(result.prior_moves) else []
 
 
 def failure_flags(result: pf.Result, failures: int, total: int) -> list[str]:
@@ -63,8 +63,7 @@ def failure_flags(result: pf.Result, failures: int, total: int) -> list[str]:
     if failures > _MOST_FAILURES * total:
         flags.append(
             f"{failures} of {total} refits failed, and leaving them out shrinks the errors. The "
-            "data "
-            'barely determine the model: simplify it, or use "mcmc" or a profile.'
+            'data barely determine the model: simplify it, or use "mcmc" or a profile.'
         )
     return flags
 
@@ -79,27 +78,11 @@ def deletions(
     makers: list[Callable[[Any], dict[str, Any]]] = []
     weights, groups = [], []
     for place, (objective, values) in enumerate(result.datasets):
-        kind, size = kind_of_rows(objective), row_count(objective, values)
-        if kind == "correlated":
-            raise pf.InputError(
-                'Correlated rows cannot be left out one by one. Use "simulate" or "bootstrap".'
-            )
-        if getattr(objective, "has_kinks", False):
-            raise pf.InputError(
-                'The jackknife is invalid for l1, whose fit jumps between points. Use "bootstrap".'
-            )
-        if kind == "counts":
-            maker, weight = _without_an_event(objective.data.y)
-        else:
-            count = (
-                size
-                if kind == "events" and size <= _MOST_DELETIONS
-                else min(size, most or _MOST_DELETIONS)
-            )
-            maker, weight = _without_a_group(size, count, kind == "events", rng)
+        maker, weight = _deleter(objective, values, most, rng)
         makers.append(maker)
         weights.append(weight)
-        groups.append(np.full(len(weight), place if kind == "independent" else -1))
+        is_independent = kind_of_rows(objective) == "independent"
+        groups.append(np.full(len(weight), place if is_independent else -1))
     firsts = np.cumsum([0, *map(len, weights)])
     if firsts[-1] < 2:
         raise pf.InputError("There are too few events to leave any out. Use a profile.")
@@ -118,6 +101,26 @@ def deletions(
         np.append(np.concatenate(groups)[good], np.full(len(moves), -1)),
     )
     return found, int(np.count_nonzero(~good))
+
+
+def _deleter(
+    objective: Any, values: pf.Values, most: int | None, rng: np.random.Generator
+) -> tuple[Any, Floats]:
+    """A function from the numbers of some deletions to their columns, and the weight of each."""
+    kind, size = kind_of_rows(objective), row_count(objective, values)
+    if kind == "correlated":
+        raise pf.InputError(
+            'Correlated rows cannot be left out one by one. Use "simulate" or "bootstrap".'
+        )
+    if getattr(objective, "has_kinks", False):
+        raise pf.InputError(
+            'The jackknife is invalid for l1, whose fit jumps between points. Use "bootstrap".'
+        )
+    if kind == "counts":
+        return _without_an_event(objective.data.y)
+    if kind == "events" and size <= _MOST_DELETIONS:
+        most = size
+    return _without_a_group(size, min(size, most or _MOST_DELETIONS), kind == "events", rng)
 
 
 def _without_a_group(

@@ -39,9 +39,8 @@ class Robust(pf.DataObjective):
         present = weights > 0
         slopes = np.where(present[:, None], rows[:, :-1], 0)
         gram = (slopes * weights[:, None]) @ slopes.transpose(0, 2, 1)
-        stiffness, variance = self.influence(
-            np.where(present, rows[:, -1], np.nan), slopes.shape[1]
-        )
+        z = np.where(present, rows[:, -1], np.nan)
+        stiffness, variance = self.influence(z, slopes.shape[1])
         return stiffness[:, None, None] * gram, variance[:, None, None] * gram
 
     def p_values(self, minimum: pf.Minimum) -> None:
@@ -49,9 +48,8 @@ class Robust(pf.DataObjective):
 
     def with_residuals(self, values: pf.Values, residuals: Any) -> Any:
         residuals = residuals.reshape(-1, *self.data.shape)
-        return self.predict(values) + residuals * (
-            1 if self.data.sigma is None else self.data.sigma
-        )
+        sigma = 1 if self.data.sigma is None else self.data.sigma
+        return self.predict(values) + residuals * sigma
 
 
 @attrs.frozen
@@ -69,15 +67,19 @@ class Scaled(Robust):
                 "Both sigma and the option scale are given. They mean the same; give one."
             )
 
+    @property
+    def _scale(self) -> float:
+        return self.scale or self.estimate
+
     def psi(self, z: Floats) -> tuple[Floats, Floats]:
         """ψ and ψ′."""
         raise NotImplementedError
 
     def standardised(self, values: pf.Values) -> Any:
-        return super().standardised(values) / (self.scale or self.estimate)
+        return super().standardised(values) / self._scale
 
     def with_residuals(self, values: pf.Values, residuals: Any) -> Any:
-        return super().with_residuals(values, residuals * (self.scale or self.estimate))
+        return super().with_residuals(values, residuals * self._scale)
 
     @property
     def refines_each_fit(self) -> bool:
@@ -96,7 +98,8 @@ class Scaled(Robust):
         return None
 
     def influence(self, z: Floats, k: int) -> tuple[Floats, Floats]:
-        present, (psi, slope) = z == z, self.psi(np.nan_to_num(z))
+        present = ~np.isnan(z)
+        psi, slope = self.psi(np.nan_to_num(z))
         count = present.sum(axis=1)
         stiffness = np.sum(slope * present, axis=1) / count
         spread = np.sum(slope**2 * present, axis=1) / count / stiffness**2 - 1
@@ -104,13 +107,13 @@ class Scaled(Robust):
 
     def noise(self, curve: Any, sigma: Any, values: pf.Values) -> Any:
         """That of a good point."""
-        return (self.scale or self.estimate) if sigma is None else sigma
+        return self._scale if sigma is None else sigma
 
     def details(self, values: pf.Values) -> dict[str, Any]:
         z = self.standardised(values)
         weights = np.divide(self.psi(z)[0], z, out=np.ones_like(z), where=z != 0)
-        return {"weights": weights, "scale": self.scale or self.estimate}
+        return {"weights": weights, "scale": self._scale}
 
     def notes(self, values: pf.Values) -> list[str]:
         found = f"The scale, {self.estimate:.3g}, is estimated from the median residual."
-        return [found] * self.refines_each_fit
+        return [found] if self.refines_each_fit else []

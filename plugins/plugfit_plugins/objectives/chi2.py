@@ -39,14 +39,13 @@ class Chi2(Generative):
         return residuals if data.whitener is None else data.whitener @ residuals.ravel()
 
     def normalization(self, values: pf.Values) -> float:
-        data, parts = self.data, 1 + (self.data.y.dtype.kind == "c")
+        data, parts = self.data, 2 if self.data.y.dtype.kind == "c" else 1
         if data.whitener is not None:
             spread = -np.log(data.whitener.diagonal()).sum()
         else:
             spread = 0.0 if data.sigma is None else np.log(data.sigma).sum()
-        return float(
-            parts * (2 * spread + len(data) * math.log(2 * math.pi) * (not self.unknown_scatter))
-        )
+        constant = 0.0 if self.unknown_scatter else len(data) * math.log(2 * math.pi)
+        return float(parts * (2 * spread + constant))
 
     def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Any]:
         data, is_complex = self.data, self.data.y.dtype.kind == "c"

@@ -31,9 +31,8 @@ class Huber(Scaled):
         return z * (np.sqrt(limit * (2 * size - limit)) / size)
 
     def psi(self, z: Floats) -> tuple[Floats, Floats]:
-        return np.clip(z, -self.threshold, self.threshold), (np.abs(z) <= self.threshold).astype(
-            float
-        )
+        limit = self.threshold
+        return np.clip(z, -limit, limit), (np.abs(z) <= limit).astype(float)
 
 
 @pf.hookimpl

@@ -30,7 +30,7 @@ class L1(Robust):
         """ψ′ averages to the residuals' density at 0, found over Hall and Sheather's bandwidth."""
         densities = np.zeros(len(z))
         for row, residuals in enumerate(z):
-            free = residuals[residuals == residuals]
+            free = residuals[~np.isnan(residuals)]
             free = free[np.argsort(np.abs(free))[k:]]  # the fit passes through k points
             if len(free) > 1:
                 reach = min(0.97 * len(free) ** (-1 / 3), 0.45)

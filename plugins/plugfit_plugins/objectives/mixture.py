@@ -17,6 +17,11 @@ _ROLES = ("weight", "offset", "width")
 _OUTLIERS = {"weight": "outlier_fraction", "width": "outlier_width"}
 
 
+def _value_of(entry: Any, values: pf.Values) -> Any:
+    """A component's entry is a parameter's name, or the number itself."""
+    return values[entry] if isinstance(entry, str) else np.asarray(entry, float)[()]
+
+
 @attrs.frozen
 class Mixture(Generative):
     """Each residual r comes from one of several Gaussians: with probability `weight`, r + `offset`
@@ -43,10 +48,8 @@ class Mixture(Generative):
 
     @property
     def _parts(self) -> Sequence[Mapping[str, Any]]:
-        return self.components or [
-            {"width": "scatter"} if self.data.sigma is None else {},
-            _OUTLIERS,
-        ]
+        good = {"width": "scatter"} if self.data.sigma is None else {}
+        return self.components or [good, _OUTLIERS]
 
     def _fitted(self, role: str) -> list[str]:
         return [part[role] for part in self._parts if isinstance(part.get(role), str)]
@@ -56,9 +59,8 @@ class Mixture(Generative):
         if self.data.sigma_x is not None or self.data.rho is not None:
             XY(self.model, self.data)  # which checks them
         parts = self._parts
-        if not isinstance(parts, list | tuple) or not all(
-            isinstance(part, Mapping) for part in parts
-        ):
+        is_list = isinstance(parts, list | tuple)
+        if not (is_list and all(isinstance(part, Mapping) for part in parts)):
             raise pf.InputError(
                 'components must be a list of dicts, such as [{}, {"weight": 0.1, "width": 5}].'
             )
@@ -68,9 +70,8 @@ class Mixture(Generative):
             if self.data.sigma is None and "width" not in part:
                 raise pf.InputError(f"Without sigma, components[{place}] needs a width.")
         unstated = sum("weight" not in part for part in parts)
-        total = sum(
-            np.asarray(w) for part in parts if not isinstance(w := part.get("weight", 0), str)
-        )
+        weights = (part.get("weight", 0) for part in parts)
+        total = sum(np.asarray(weight) for weight in weights if not isinstance(weight, str))
         if unstated > 1 or (not unstated and self._fitted("weight")):
             raise pf.InputError("Give a weight to every component but one, which takes the rest.")
         if np.any(total > 1 + 1e-9) or (not unstated and np.any(total < 1 - 1e-9)):
@@ -87,9 +88,8 @@ class Mixture(Generative):
             return
         numbers = np.asarray(value)
         is_sound = numbers.dtype.kind in "iuf" and numbers.shape in ((), self.data.shape)
-        if not (
-            is_sound and np.isfinite(numbers).all() and (role == "offset" or np.all(numbers >= 0))
-        ):
+        is_sound = is_sound and bool(np.isfinite(numbers).all())
+        if not (is_sound and (role == "offset" or np.all(numbers >= 0))):
             sign = "" if role == "offset" else "non-negative "
             raise pf.InputError(
                 f"{label} must be a parameter's name, a {sign}number or one for each point."
@@ -102,9 +102,8 @@ class Mixture(Generative):
 
     @property
     def bounds(self) -> dict[str, Any]:
-        return dict.fromkeys(self._fitted("weight"), (0, 1)) | dict.fromkeys(
-            self._fitted("width"), (0, None)
-        )
+        weights = dict.fromkeys(self._fitted("weight"), (0, 1))
+        return weights | dict.fromkeys(self._fitted("width"), (0, None))
 
     @property
     def defaults(self) -> dict[str, float]:
@@ -125,15 +124,14 @@ class Mixture(Generative):
         core = 1.48 * np.median(np.abs(residuals)) or 1.0
         tail = residuals[np.abs(residuals) >= min(3 * core, np.quantile(np.abs(residuals), 0.95))]
         widths = np.geomspace(core, max(np.sqrt(np.mean(tail**2)), 3 * core), len(parts))
+        share = len(tail) / len(residuals) / max(len(parts) - 1, 1)
         for place, part in enumerate(parts):
-            share = len(tail) / len(residuals) / max(len(parts) - 1, 1)
             guess = {"weight": share, "offset": -np.mean(tail), "width": widths[place]}
-            guess = (
-                guess if place else {**guess, "weight": 1 - share * (len(parts) - 1), "offset": 0.0}
-            )
-            starts |= {
-                name: float(guess[role]) for role, name in part.items() if isinstance(name, str)
-            }
+            if place == 0:
+                guess |= {"weight": 1 - share * (len(parts) - 1), "offset": 0.0}
+            for role, name in part.items():
+                if isinstance(name, str):
+                    starts[name] = float(guess[role])
         return starts
 
     def _stated(self, values: pf.Values) -> Any:
@@ -169,13 +167,9 @@ class Mixture(Generative):
     def _resolved(self, values: pf.Values, stated: Any) -> list[tuple[Any, Any, Any]]:
         """Each component's weight, offset and variance."""
         parts = [
-            {
-                role: values[v] if isinstance(v, str) else np.asarray(v, float)[()]
-                for role, v in part.items()
-            }
-            for part in self._parts
+            {role: _value_of(entry, values) for role, entry in part.items()} for part in self._parts
         ]
-        rest = 1 - sum(part.get("weight", 0) for part in parts)
+        rest: Any = 1 - sum(part.get("weight", 0) for part in parts)
         if len(self._fitted("weight")) > 1 or len(parts) > 2:
             rest = np.where(rest < 0, np.nan, rest)
         return [
@@ -211,22 +205,16 @@ class Mixture(Generative):
 
     def noise(self, curve: Any, sigma: Any, values: pf.Values) -> Any:
         """That of a good point."""
-        width = self._parts[0].get("width", 0.0)
-        return np.hypot(
-            0.0 if sigma is None else sigma, values[width] if isinstance(width, str) else width
-        )
+        width = _value_of(self._parts[0].get("width", 0.0), values)
+        return np.hypot(0.0 if sigma is None else sigma, width)
 
     def normalization(self, values: pf.Values) -> float:
         return len(self.data) * math.log(2 * math.pi)
 
     def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Any]:
         shape = (count, *self.data.shape)
-        lot, normal, noise, taken = (
-            rng.random(shape),
-            rng.standard_normal(shape),
-            np.zeros(shape),
-            0.0,
-        )
+        lot, normal = rng.random(shape), rng.standard_normal(shape)
+        noise, taken = np.zeros(shape), 0.0
         data = self.data
         stated = 0.0 if data.sigma is None else data.sigma**2
         if data.rho is not None:

@@ -123,10 +123,8 @@ class Unbinned(Generative):
 
     def _missed_peaks(self, values: pf.Values) -> Floats:
         """Breaks that close in on any event where the density is far above its panel's nodes."""
-        events, nodes = (
-            self.data.x[:: len(self.data) // 4000 + 1],
-            _rule(self.breaks[:-1], self.breaks[1:])[0],
-        )
+        events = self.data.x[:: len(self.data) // 4000 + 1]
+        nodes, _ = _rule(self.breaks[:-1], self.breaks[1:])
         panels = np.clip(np.searchsorted(self.breaks, events) - 1, 0, len(nodes) - 1)
         seen = self._density(nodes.ravel(), values).reshape(nodes.shape).max(axis=1)
         excess = self._density(events, values) / seen[panels]
@@ -134,9 +132,8 @@ class Unbinned(Generative):
             return self.breaks
         event, panel = events[excess.argmax()], panels[excess.argmax()]
         gaps = (self.breaks[panel + 1] - self.breaks[panel]) * 0.25 ** np.arange(1, 8)
-        return np.union1d(
-            self.breaks, np.clip(event + np.concatenate([-gaps, gaps]), *self.breaks[[0, -1]])
-        )
+        around = event + np.concatenate([-gaps, gaps])
+        return np.union1d(self.breaks, np.clip(around, self.breaks[0], self.breaks[-1]))
 
     def _split_where_coarse(self, breaks: Floats, values: pf.Values) -> Floats:
         lows, highs = breaks[:-1], breaks[1:]
@@ -148,16 +145,12 @@ class Unbinned(Generative):
             if not level:
                 total = abs(whole.sum())
             coarse = errors > _AIM * total
-            if (
-                not (coarse.any() if level else errors.sum() > _SETTLED * total)
-                or len(breaks) > _MOST_PANELS
-            ):
+            is_unsettled = coarse.any() if level else errors.sum() > _SETTLED * total
+            if not is_unsettled or len(breaks) > _MOST_PANELS:
                 break
             breaks = np.union1d(breaks, middles[coarse])
-            lows, highs = (
-                np.append(lows[coarse], middles[coarse]),
-                np.append(middles[coarse], highs[coarse]),
-            )
+            lows = np.append(lows[coarse], middles[coarse])
+            highs = np.append(middles[coarse], highs[coarse])
         return breaks
 
     def refined(self, values: pf.Values) -> "Unbinned | None":
@@ -225,20 +218,17 @@ class Unbinned(Generative):
         ]
 
     def normalization(self, values: pf.Values) -> float:
-        return 2 * math.lgamma(len(self.data) + 1) * self.extended
+        return 2 * math.lgamma(len(self.data) + 1) if self.extended else 0.0
 
     def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Any]:
-        cells = np.append(
-            np.linspace(self.breaks[:-1], self.breaks[1:], 128, False).T, self.breaks[-1]
-        )
-        below = np.append(
-            0, self._density((cells[:-1] + cells[1:]) / 2, values) * np.diff(cells)
-        ).cumsum()
-        sizes = (
-            rng.poisson(self.integral(values), count)
-            if self.extended
-            else np.full(count, len(self.data))
-        )
+        lows = np.linspace(self.breaks[:-1], self.breaks[1:], 128, endpoint=False).T
+        cells = np.append(lows, self.breaks[-1])
+        masses = self._density((cells[:-1] + cells[1:]) / 2, values) * np.diff(cells)
+        below = np.append(0, masses).cumsum()
+        if self.extended:
+            sizes = rng.poisson(self.integral(values), count)
+        else:
+            sizes = np.full(count, len(self.data))
         events = np.interp(rng.uniform(0, below[-1], (count, max(sizes.max(), 1))), below, cells)
         if not self.extended:
             return {"x": events}

@@ -94,7 +94,8 @@ class XY(Generative):
             "The errors in x are a large part of its spread, so the fit's errors, like those of "
             'orthogonal distance regression, may be too small. Check them by "bootstrap".'
         )
-        return [note] * bool(np.mean(self.data.sigma_x**2) > _BLURRED * np.var(self.data.x))
+        is_blurred = np.mean(self.data.sigma_x**2) > _BLURRED * np.var(self.data.x)
+        return [note] if is_blurred else []
 
     def normalization(self, values: pf.Values) -> float:
         data, rho = self.data, 0.0 if self.data.rho is None else self.data.rho
@@ -103,10 +104,8 @@ class XY(Generative):
 
     def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Any]:
         data, rho = self.data, 0.0 if self.data.rho is None else self.data.rho
-        true_x, (across, up) = (
-            self.details(values)["true_x"],
-            rng.standard_normal((2, count, *data.shape)),
-        )
+        true_x = self.details(values)["true_x"]
+        across, up = rng.standard_normal((2, count, *data.shape))
         up = rho * across + np.sqrt(1 - rho**2) * up
         return {
             "x": true_x + across * data.sigma_x,

@@ -32,6 +32,9 @@ class LeastAbsoluteDeviations:
         if not all(isinstance(part, L1) for part in parts):
             problem.note("lad is for the objective l1 alone, so lm ran in its place.")
             return problem.run(["lm", "simplex"] if members else "lm", rng)[0]
+        return self._descend(problem)
+
+    def _descend(self, problem: pf.Problem) -> Floats:
         x, radius = problem.start, 0.0
         cost = problem.cost(x)
         for _ in range(_MOST_STEPS):
@@ -52,16 +55,12 @@ class LeastAbsoluteDeviations:
                 if predicted <= self.tolerance * cost:
                     return x
                 trial = np.clip(x + step / sizes, problem.lower, problem.upper)
-                trial = np.where(
-                    np.isclose(step, low, 1e-9, 0) & (low > -radius), problem.lower, trial
-                )
-                trial = np.where(
-                    np.isclose(step, high, 1e-9, 0) & (high < radius), problem.upper, trial
-                )
+                # A step that ends on a bound must land exactly there.
+                at_lower = np.isclose(step, low, rtol=1e-9, atol=0) & (low > -radius)
+                at_upper = np.isclose(step, high, rtol=1e-9, atol=0) & (high < radius)
+                trial[at_lower], trial[at_upper] = problem.lower[at_lower], problem.upper[at_upper]
                 fall = cost - problem.cost(trial)
-                radius = np.abs(step).max() * (
-                    3 if fall > 0.7 * predicted else 1 if fall > 0.2 * predicted else 0.25
-                )
+                radius = np.abs(step).max() * _growth(fall, predicted)
                 if fall > 0:
                     x, cost = trial, cost - fall
                     break
@@ -88,16 +87,22 @@ class LeastAbsoluteDeviations:
         return np.column_stack(columns)
 
 
+def _growth(fall: float, predicted: float) -> float:
+    """The next region's size, in lengths of this step."""
+    if fall > 0.7 * predicted:
+        return 3.0
+    return 1.0 if fall > 0.2 * predicted else 0.25
+
+
 def _best_step(slopes: Floats, z: Floats, low: Floats, high: Floats) -> Floats:
     """Minimise Σ |z + slopes·d| within a box, moving from corner to corner by weighted medians.
 
     The columns' absolute sums are at most 1, so rows of weight 2 on each face keep d inside.
     """
     k = len(low)
-    rows, offsets = (
-        np.vstack([slopes, *[2 * np.eye(k)] * 2]),
-        np.concatenate([z, -2 * low, -2 * high]),
-    )
+    faces = 2 * np.eye(k)
+    rows = np.vstack([slopes, faces, faces])
+    offsets = np.concatenate([z, -2 * low, -2 * high])
     jitter = 1e-13 * np.abs(z).mean() * np.sin(np.arange(len(rows)) ** 2.0)  # breaks ties
     corner, members, residuals = np.eye(k), np.full(k, -1), offsets + jitter
     step = np.zeros(k)

@@ -13,6 +13,10 @@ from plugfit.kernels import Floats
 from ..kit import options, refits
 
 Maker = Callable[[np.random.Generator, int], dict[str, Any]]
+_NOTES = {
+    "counts": "The events were resampled, as bins are not interchangeable.",
+    "correlated": "The whitened residuals were resampled, as the rows are correlated.",
+}
 
 
 @attrs.frozen
@@ -41,21 +45,14 @@ class Bootstrap:
         makers = [self._maker(result, *dataset) for dataset in result.datasets]
         left_out = refits.deletions(result, None, rng)[0] if self.interval == "bca" else None
         kinds = {refits.kind_of_rows(objective) for objective, _ in result.datasets}
-        notes = ["The events were resampled, as bins are not interchangeable."] * (
-            "counts" in kinds
-        )
-        notes += ["The whitened residuals were resampled, as the rows are correlated."] * (
-            "correlated" in kinds
-        )
+        notes = [note for kind, note in _NOTES.items() if kind in kinds]
         name = "bootstrap" if self.variant == "rows" else f"bootstrap of {self.variant}"
 
+        def vary(own: np.random.Generator, first: int, last: int) -> list[dict[str, Any]]:
+            return [make(own, last - first) for make in makers]
+
         def grown(earlier: Floats, failures: int, count: int) -> pf.Samples:
-            fits = result.refit(
-                count,
-                lambda own, a, b: [make(own, b - a) for make in makers],
-                rng,
-                tolerance=refits.TOLERANCE,
-            )
+            fits = result.refit(count, vary, rng, tolerance=refits.TOLERANCE)
             good = refits.usable(fits)
             vectors = np.vstack([earlier, refits.with_priors(result, fits.x[good], rng)])
             failures += int(np.count_nonzero(~good))
@@ -89,18 +86,17 @@ class Bootstrap:
             raise pf.InputError(
                 f'The residuals of {label} are not interchangeable. Use variant="rows".'
             )
-        length = (
-            min(self.block or round(2 * size ** (1 / 3)), size) if self.variant == "blocks" else 1
-        )
+        length = 1
+        if self.variant == "blocks":
+            length = min(self.block or round(2 * size ** (1 / 3)), size)
         if 2 * length > size:
             raise pf.InputError(
                 f"Blocks of {length} are too long for {size} rows. Give a shorter block."
             )
         residuals = np.ravel(objective.standardised(values))
         # A fit leaves residuals that are too small by this much.
-        residuals = (residuals - residuals.mean()) * np.sqrt(
-            result.points / max(result.dof or 1, 1)
-        )
+        shrinkage = np.sqrt(result.points / max(result.dof or 1, 1))
+        residuals = (residuals - residuals.mean()) * shrinkage
 
         def shuffled(rng: np.random.Generator, count: int) -> dict[str, Any]:
             firsts = rng.integers(size, size=(count, -(-size // length), 1))
@@ -112,11 +108,8 @@ class Bootstrap:
 
 def _multiplicities(size: int, rng: np.random.Generator, count: int) -> dict[str, Any]:
     picks = rng.integers(size, size=(count, size)) + np.arange(0, count * size, size)[:, None]
-    return {
-        "weights": np.bincount(picks.ravel(), minlength=count * size)
-        .reshape(count, size)
-        .astype(float)
-    }
+    counts = np.bincount(picks.ravel(), minlength=count * size)
+    return {"weights": counts.reshape(count, size).astype(float)}
 
 
 @pf.hookimpl

@@ -24,31 +24,36 @@ class Jackknife:
         self, result: pf.Result, draws: int | None, rng: np.random.Generator
     ) -> pf.Samples:
         left_out, failures = refits.deletions(result, draws, rng)
-        count, bias = len(left_out.weights), dict[str, Any]()
-        for name, values in left_out.draws.items():
-            bias[name] = np.zeros(values.shape[1:])[()]
-            for group in np.unique(left_out.groups[left_out.groups >= 0]):
-                own = values[left_out.groups == group]
-                bias[name] = bias[name] + (len(own) - 1) * (own.mean(axis=0) - result.values[name])
+        count = len(left_out.weights)
         rows = slice(count - 2 * len(result.prior_moves))  # the others vary the priors
         is_centred = bool(np.all(left_out.groups[rows] >= 0))
-        freedom = (
-            min(count - 1, result.dof or count)
-            if is_centred
-            else max(left_out.weights[rows].sum(), 1)
-        )
+        if is_centred:
+            details = {"dof": min(count - 1, result.dof or count), "bias": _bias(result, left_out)}
+        else:
+            details = {"dof": max(left_out.weights[rows].sum(), 1), "bias": None}
         return pf.Samples(
             left_out.draws,
-            "jackknife",
-            "jackknife",
-            left_out,
-            result.values,
-            result.names,
+            method="jackknife",
+            rule="jackknife",
+            deletions=left_out,
+            estimates=result.values,
+            names=result.names,
             failures=failures,
             flags=refits.failure_flags(result, failures, count + failures),
             notes=refits.prior_notes(result),
-            details={"dof": freedom, "bias": bias if is_centred else None},
+            details=details,
         )
+
+
+def _bias(result: pf.Result, left_out: pf.Deletions) -> dict[str, Any]:
+    bias = {}
+    for name, values in left_out.draws.items():
+        total = np.zeros(values.shape[1:])
+        for group in np.unique(left_out.groups[left_out.groups >= 0]):
+            own = values[left_out.groups == group]
+            total = total + (len(own) - 1) * (own.mean(axis=0) - result.values[name])
+        bias[name] = total[()]
+    return bias
 
 
 @pf.hookimpl

@@ -48,9 +48,7 @@ class Simulate:
                 failures=failures,
                 flags=refits.failure_flags(result, failures, len(table) + failures),
                 notes=refits.prior_notes(result),
-                details=_checks(result, table[:, :k], table[:, k:-1], table[:, -1])
-                if len(table)
-                else {},
+                details=_checks(result, table) if len(table) else {},
                 more=functools.partial(grown, table, failures),
             )
 
@@ -65,14 +63,18 @@ def _drawn(
     drawn = [objective.simulate(values, rng) for _ in range(count)]
     if not isinstance(drawn[0], pf.Data):
         return {"y": np.array(drawn) * 1.0}
-    moves_x = isinstance(drawn[0].x, np.ndarray) and not np.array_equal(
-        drawn[0].x, objective.data.x
-    )
-    names = ["x"] * moves_x + ["y"] * (drawn[0].y is not None)
+    first, names = drawn[0], []
+    if isinstance(first.x, np.ndarray) and not np.array_equal(first.x, objective.data.x):
+        names.append("x")
+    if first.y is not None:
+        names.append("y")
     return {name: np.array([getattr(data, name) for data in drawn]) for name in names}
 
 
-def _checks(result: pf.Result, vectors: Floats, errors: Floats, costs: Floats) -> dict[str, Any]:
+def _checks(result: pf.Result, table: Floats) -> dict[str, Any]:
+    """Each row of the table has a refit's vector, its errors and its cost."""
+    k = len(result.names)
+    vectors, errors, costs = table[:, :k], table[:, k:-1], table[:, -1]
     pulls = dict(zip(result.names, ((vectors - result.x) / errors).T, strict=True))
     reach = {level: np.sqrt(result.rise(level) / result.rise(0.6827)) for level in _LEVELS}
     worse = (1 + np.count_nonzero(costs >= result.cost)) / (1 + len(costs))

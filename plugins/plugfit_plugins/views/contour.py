@@ -9,7 +9,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from ..kit.rays import Profiler
+from ..kit.profiler import Profiler
 
 
 @attrs.frozen(eq=False)
@@ -52,20 +52,17 @@ class Contours:
             profiler, height, slices = Profiler(result), result.cost + rise, points // 2
             tips = profiler.limits([i], rise).points
             _require_closed(tips, a, level)
-            grid = (
-                tips[0, i]
-                + (tips[1, i] - tips[0, i]) * (1 - np.cos(np.linspace(0, np.pi, slices))) / 2
-            )
+            shares = (1 - np.cos(np.linspace(0, np.pi, slices))) / 2  # closer near the tips
+            grid = tips[0, i] + (tips[1, i] - tips[0, i]) * shares
             ridge, floors = profiler.ridge(i, grid, tips)
             edge = np.vstack([ridge, ridge[::-1]])
             floors = np.concatenate([floors, floors[::-1]])
-            room = np.sqrt((height - floors) / result.rise(0.6827))
+            room = np.sqrt((height - floors) / profiler.unit)
             rays = np.flatnonzero(floors < height - 1e-3 * rise)
             ways = np.outer(room * np.repeat([-1, 1], slices), profiler.way(j, given=i))[rays]
             held = np.tile(np.isin(np.arange(len(result.x)), [i, j]), (len(rays), 1))
-            edge[rays] = profiler.ends(
-                edge[rays], floors[rays], ways, np.full(len(rays), j), held, height
-            ).points
+            axes = np.full(len(rays), j)
+            edge[rays] = profiler.ends(edge[rays], floors[rays], ways, axes, held, height).points
             _require_closed(edge, b, level)
         if profiler.flags:
             warnings.warn(" ".join(profiler.flags), pf.FitWarning, stacklevel=3)

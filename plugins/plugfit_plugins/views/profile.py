@@ -11,7 +11,9 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from ..kit.rays import Profiler
+from ..kit.profiler import Profiler
+
+_SIDES = ("lower", "upper")
 
 
 @attrs.frozen(eq=False)
@@ -50,19 +52,13 @@ class Profile:
             1.6 * gap if math.isfinite(gap) else spare
             for gap in (self.value - self.low, self.high - self.value)
         )
-        limits = np.clip(
-            [self.value - below, self.value + above],
-            profiler.problem.lower[j],
-            profiler.problem.upper[j],
-        )
-        grid, ends = (
-            np.linspace(limits[0], limits[1], points),
-            np.where(np.isfinite(self._ends), self._ends, self.result.x),
-        )
+        low = max(self.value - below, profiler.problem.lower[j])
+        high = min(self.value + above, profiler.problem.upper[j])
+        grid = np.linspace(low, high, points)
+        ends = np.where(np.isfinite(self._ends), self._ends, self.result.x)
         with np.errstate(all="ignore"):
-            return grid, (profiler.ridge(j, grid, ends)[1] - self.result.cost) / self.result.rise(
-                0.6827
-            )
+            _, costs = profiler.ridge(j, grid, ends)
+            return grid, (costs - self.result.cost) / profiler.unit
 
     def plot(self, **options: Any) -> Any:
         return pf.views.create("plot-profile")(self, **options)
@@ -71,12 +67,21 @@ class Profile:
         below, above = self.value - self.low, self.high - self.value
         line = f"{self.name} = {self.value:.6g} -{below:.3g} +{above:.3g} "
         line += f"({100 * self.level:.4g}%: {self.low:.6g} to {self.high:.6g}"
-        sides = [
-            side for side, binds in zip(("lower", "upper"), self.at_bound, strict=True) if binds
-        ]
-        return "\n".join(
-            [line + "".join(f"; the {side} end is its bound" for side in sides) + ")", *self.flags]
-        )
+        for side, binds in zip(_SIDES, self.at_bound, strict=True):
+            if binds:
+                line += f"; the {side} end is its bound"
+        return "\n".join([f"{line})", *self.flags])
+
+
+def _flags_of_ends(name: str, ends: list[float], walls: list[bool]) -> Iterator[str]:
+    for side, end, wall in zip(_SIDES, ends, walls, strict=True):
+        if math.isinf(end):
+            yield f"The data set no {side} limit on {name}. Quote the other end alone, or add data."
+        elif wall:
+            yield (
+                f"The {side} end of {name} is where the model fails or jumps. Give a bound there "
+                "if that is meant."
+            )
 
 
 @attrs.frozen
@@ -90,31 +95,20 @@ class Profiles:
             ends = profiler.limits(places, result.rise(level))
         better = None if profiler.better is None else profiler.problem.values(profiler.better)
         found, bounds, walls = {}, ends.at_bound.tolist(), ends.at_wall.tolist()
-        for row, j in zip(range(0, 2 * len(places), 2), places, strict=True):
-            own, flags, both = result.names[j], list(profiler.flags), slice(row, row + 2)
+        for row, j in enumerate(places):
+            own, both = result.names[j], slice(2 * row, 2 * row + 2)
             low, high = ends.points[both, j].tolist()
-            for side, end, wall in zip(("lower", "upper"), (low, high), walls[both], strict=True):
-                if math.isinf(end):
-                    flags.append(
-                        f"The data set no {side} limit on {own}. Quote the other end alone, or add "
-                        "data."
-                    )
-                elif wall:
-                    flags.append(
-                        f"The {side} end of {own} is where the model fails or jumps. Give a bound "
-                        "there if that is meant."
-                    )
             found[own] = Profile(
-                own,
-                float(result.x[j]),
-                low,
-                high,
-                level,
-                tuple(bounds[both]),
-                tuple(flags),
-                better,
-                result,
-                ends.points[both],
+                name=own,
+                value=float(result.x[j]),
+                low=low,
+                high=high,
+                level=level,
+                at_bound=tuple(bounds[both]),
+                flags=(*profiler.flags, *_flags_of_ends(own, [low, high], walls[both])),
+                better=better,
+                result=result,
+                ends=ends.points[both],
             )
         if doubts := dict.fromkeys(flag for profile in found.values() for flag in profile.flags):
             warnings.warn(" ".join(doubts), pf.FitWarning, stacklevel=3)
