@@ -63,7 +63,8 @@ class Joint(Addable):
         parts = []
         for member in self.members:
             terms = np.ravel(member.objective.terms(member.own(values)))
-            parts.append(terms if member.objective.kind == self.kind else np.abs(terms) ** 2)
+            is_squared = member.objective.kind == "residuals" and self.kind != "residuals"
+            parts.append(np.abs(terms) ** 2 if is_squared else terms)
         return np.concatenate(parts)
 
     def spread(self, role: str, given: Values) -> dict[str, Any]:

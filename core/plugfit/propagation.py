@@ -76,6 +76,8 @@ def rise(result: Result, level: float, dimensions: int) -> float:
         return unit * float(special.chdtri(dimensions, 1 - level))
     if not (dof := result.dof):
         raise InputError("No degrees of freedom are left to estimate the scatter. Give sigma.")
+    if not unit:
+        raise InputError("The data lie exactly on the model, so they show no scatter. Give sigma.")
     square = dimensions * float(special.fdtri(dimensions, dof, level))
     return unit * square if cost.scaled else result.points * math.log1p(square / dof)
 

@@ -1,4 +1,7 @@
-"""The outcome of one fit."""
+"""The outcome of one fit.
+
+The methods that fit again or save import their modules when called, since those make results.
+"""
 
 from __future__ import annotations
 
@@ -367,7 +370,7 @@ class Result:
         workers: int | None = None,
     ) -> Samples:
         """Draws that show the uncertainty, by "bootstrap", "mcmc" or another resampler."""
-        from .resampling import resample  # it makes results, and so imports this module
+        from .resampling import resample
 
         return resample(self, strategy, draws, seed, workers)
 

@@ -90,6 +90,8 @@ class Profiles:
 
     def __call__(self, result: pf.Result, name: str | None, level: float) -> Any:
         places = list(range(len(result.names))) if name is None else [result.place(name)]
+        if not places:
+            return {}
         with np.errstate(all="ignore"):
             profiler = Profiler(result)
             ends = profiler.limits(places, result.rise(level))

@@ -133,3 +133,20 @@ def test_the_profile_of_an_array_parameter():
 def test_bad_requests(call, message):
     with pytest.raises(pf.InputError, match=message):
         call(pf.fit(decay, T, decay(T, 2, 2) + NOISE, 0.35, fixed={"amp": 2}))
+
+
+def test_data_without_scatter_are_refused_with_the_remedy():
+    x = np.arange(8.0)
+    result = pf.fit("a*x + b", x, 2 * x + 1, start={"a": 2, "b": 1})
+    for ask in (
+        result.profile,
+        lambda: result.contour("a", "b"),
+        lambda: result.resample("simulate", 20),
+    ):
+        with pytest.raises(pf.InputError, match=r"exactly on the model.*Give sigma"):
+            ask()
+
+
+def test_a_fit_with_nothing_free_has_no_profiles():
+    result = pf.fit(decay, T, decay(T, 2, 2) + NOISE, 0.35, fixed={"amp": 2, "tau": 2})
+    assert result.profile() == {}
