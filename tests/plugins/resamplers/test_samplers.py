@@ -71,6 +71,11 @@ def test_mcmc_reaches_the_neck_of_a_funnel_in_ten_dimensions(make):
     assert samples.ok and departure(samples, case) < LIMIT
 
 
+def test_mcmc_learns_a_funnel_from_the_few_chains_of_a_slow_function():
+    samples = (case := posteriors.hierarchy(engine="python")).result.resample("mcmc", seed=10)
+    assert samples.ok and departure(samples, case) < LIMIT
+
+
 @pytest.mark.parametrize(("k", "engine"), [(1, "auto"), (5, "auto"), (2, "python")])
 def test_tempering_weighs_separated_modes(k, engine):
     case = posteriors.two_modes(k, engine=engine)

@@ -22,12 +22,14 @@ class Chain:
     Attributes:
         time: the sweeps that one independent draw takes.
         price: the evaluations of one chain's sweep.
+        rounds: of the warm-up, that must mix well in a row.
         checks_tails: it knows for itself whether it reaches the tails.
         endless: parameters in which the warm-up ran off to infinity.
     """
 
     name: str
     time = price = 1.0
+    rounds = 2
     is_tuning = checks_tails = False
     endless: tuple[str, ...] = ()
 
@@ -71,7 +73,9 @@ class Chain:
         limit = posterior.spent + _WARM_SHARE * (posterior.budget - posterior.spent)
         sweeps, done, settled = 20.0, 0, 0
         self.is_tuning = True
-        while not done or (posterior.spent < limit and settled < 2) or done < (least or 0):
+        while (
+            not done or (posterior.spent < limit and settled < self.rounds) or done < (least or 0)
+        ):
             thin, before = math.ceil(sweeps / 100), posterior.spent
             end = limit if done >= (least or 0) else math.inf
             walkers, draws = self.run(walkers, int(sweeps / thin), thin, rng, end)

@@ -13,7 +13,7 @@ from .proposal import Mixture
 from .space import Space, axes_of
 from .straightening import straightened
 
-_MOST_PARTS, _MOST_STEPS = 10, 24
+_MOST_PARTS, _MOST_STEPS, _FUNNEL_ROUNDS = 10, 24, 6
 _BLOCK = 256  # steps whose random numbers are drawn at once
 
 
@@ -107,6 +107,9 @@ class Blend(Chain):
         k, is_cheap = self.posterior.k, self.posterior.is_cheap
         if (places := self._walk.reshape(pooled(draws), effective)) is None:
             return
+        if self._walk.space.is_funnel and not is_cheap:
+            # Few chains mix well long before they know the neck. Each round gets a little deeper.
+            self.rounds = _FUNNEL_ROUNDS
         centre, axes = np.median(places, axis=0), self._walk.axes
         parts = int(min(max(effective, len(places) / 10) / (10 + k * k), _MOST_PARTS))
         if parts > 1:

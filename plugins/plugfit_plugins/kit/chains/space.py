@@ -22,6 +22,8 @@ class Space:
     bounds (with one bound, of the distance from it). That is 0 at `anchor`, where no digit is lost.
     """
 
+    is_funnel = False
+
     def __init__(self, posterior: Posterior, anchor: Floats, logged: Any = ()) -> None:
         self.posterior, self._logged = posterior, np.array(logged, int)
         self._whole_anchor, self._anchor = anchor, anchor[self._logged]

@@ -52,6 +52,7 @@ class Straightened(Space):
                 self.lower[j], self.upper[j], self.gain = -math.inf, math.inf, self.gain + gain
             given.append(j)
         self._unmixing = np.linalg.inv(self._mixing)
+        self.is_funnel = bool(np.abs(self._flares).sum() > 1)
 
     def is_like(self, other: Space) -> bool:
         return self is other
