@@ -1,6 +1,18 @@
 import pytest
+import typeguard
 
-import plugfit as pf
+# Annotations are checked while the tests run, in modules with no kernels, stand-ins or raw input.
+typeguard.install_import_hook(
+    [f"plugfit.{name}" for name in "comparison discovery report saving writing".split()]
+    + ["plugfit_plugins.cli", "plugfit_plugins.readers"]
+)
+
+import plugfit as pf  # noqa: E402
+
+
+def pytest_configure(config):
+    # In pyproject.toml this would import plugfit before typeguard can instrument it.
+    config.addinivalue_line("filterwarnings", "error::plugfit.FitWarning")
 
 
 @pytest.fixture(params=["compiled", "python"])

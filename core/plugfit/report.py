@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -74,11 +74,13 @@ def parameter_rows(result: Result) -> list[tuple[str, str, str, str, str]]:
     return rows
 
 
-def flattened(values: Values, errors: Values) -> Iterator[tuple[str, float, float]]:
+def flattened(values: Values, errors: Values) -> list[tuple[str, float, float]]:
     """Each single number's name, value and error."""
+    rows: list[tuple[str, float, float]] = []
     for name, array in values.items():
         numbers = (np.ravel(array).tolist(), np.ravel(errors[name]).tolist())
-        yield from zip(elements(name, np.shape(array)), *numbers, strict=True)
+        rows += zip(elements(name, np.shape(array)), *numbers, strict=True)
+    return rows
 
 
 def goodness(result: Result) -> str:

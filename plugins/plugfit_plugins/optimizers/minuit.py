@@ -39,7 +39,8 @@ class Minuit:
             import iminuit
         except ImportError as error:
             raise pf.PluginError(
-                "The optimizer 'minuit' needs iminuit: pip install 'plugfit[minuit]'. "
+                "The optimizer 'minuit' needs iminuit: pip install iminuit (the extra "
+                "plugfit[minuit]). "
                 'The built-in "bfgs" is of the same family.'
             ) from error
         problem = view.problem

@@ -26,7 +26,9 @@ def test_diagnostics_agree_with_arviz(seed):
     assert found.ess[0] == pytest.approx(arviz.ess(chains, method="bulk"), rel=1e-6)
     assert found.rhat[0] == pytest.approx(arviz.rhat(chains), rel=1e-9)
     if seed % 3:
-        assert found.tail_ess[0] == pytest.approx(arviz.ess(chains, method="tail"), rel=1e-6)
+        assert found.tail_ess[0] == pytest.approx(
+            arviz.ess(chains, method="tail", prob=(0.05, 0.95)), rel=1e-6
+        )
 
 
 def test_a_mixture_has_the_density_of_its_draws():

@@ -169,5 +169,5 @@ def test_minuit_with_bounds_set_for_safety():
 
 def test_a_missing_extra_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "iminuit", None)
-    with pytest.raises(pf.PluginError, match=r"pip install 'plugfit\[minuit\]'"):
+    with pytest.raises(pf.PluginError, match=r"pip install iminuit .*plugfit\[minuit\]"):
         fit("minuit")

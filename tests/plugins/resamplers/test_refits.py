@@ -177,6 +177,13 @@ def test_samples_give_bands_regions_tables_and_more_draws():
     assert "3,500 draws by simulation: ok" in str(result.with_samples(longer))
 
 
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_arviz_takes_the_samples():
+    arviz = pytest.importorskip("arviz")
+    samples = pf.fit("a + b*x", X, Y, 0.2).resample("mcmc", draws=2000, seed=1)
+    assert float(arviz.ess(samples.to_arviz())["b"]) == pytest.approx(samples.ess["b"], rel=1e-6)
+
+
 def test_the_simplest_resampler():
     @attrs.frozen
     class Normal:
