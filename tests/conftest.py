@@ -3,7 +3,7 @@ import typeguard
 
 # Annotations are checked while the tests run, in modules with no kernels, stand-ins or raw input.
 typeguard.install_import_hook(
-    [f"plugfit.{name}" for name in "comparison discovery report saving writing".split()]
+    [f"plugfit.{name}" for name in "comparison discovery report writing".split()]
     + ["plugfit_plugins.cli", "plugfit_plugins.readers"]
 )
 

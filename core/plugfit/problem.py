@@ -11,7 +11,7 @@ from .engine import PlainSum, natural_steps
 from .engine.jit import Floats, Ints
 from .engine.steps import Natural
 from .farming import shared_starts
-from .ledger import Ledger
+from .ledger import Halt, Ledger
 from .metering import MeteredCost
 from .probes import bare_unit, confirm
 from .strategy import run
@@ -157,6 +157,21 @@ class Problem(MeteredCost):
         if not self.compiled and len(self.starts) > 1:
             return shared_starts(Problem, self._cost, self._ledger, optimizer, self.starts, rng)
         return run(self, self._ledger, optimizer, rng)
+
+    def attempt(self, optimizer: Any, rng: Any, evaluations: float) -> Floats:
+        """As `run`, on a part of the budget. Cut short, it gives only a new best point, if any."""
+        ledger = self._ledger
+        whole, lowest = ledger.budget, ledger.best_cost
+        ledger.budget = min(whole, ledger.spent + evaluations)
+        try:
+            return self.run(optimizer, rng)
+        except Halt:
+            if ledger.halted != "budget" or ledger.budget == whole:
+                raise
+            ledger.halted = None
+            return ledger.best[None][: int(ledger.best_cost < lowest)]
+        finally:
+            ledger.budget = whole
 
     def note(self, sentence: str) -> None:
         """Add a sentence to the report."""

@@ -105,8 +105,11 @@ class Search:
             ends = ends[np.isfinite(problem.costs(ends))]
             if len(ends):
                 if self._local is not False:
-                    ends = problem.restart(ends).run(self._local, self.rng)
-                self.minima.add(ends, problem.costs(ends))
+                    # A descent that crawls must not spoil the minima already found.
+                    most = problem.remaining - 3 * count - 20 if self.descents else math.inf
+                    ends = problem.restart(ends).attempt(self._local, self.rng, max(most, 0))
+                if len(ends):
+                    self.minima.add(ends, problem.costs(ends))
                 self.descents += len(ends)
                 self._polishing += problem.evaluations - before
 

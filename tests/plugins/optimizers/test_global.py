@@ -262,3 +262,15 @@ def test_a_large_fit_is_searched_on_a_sample_unless_that_hides_the_signal(name, 
     best, covariance = curve_fit(wave, t, y, [amp, 1, 0.4])
     assert abs(result.values["freq"] - best[1]) < 0.01 * covariance[1, 1] ** 0.5
     assert ("on 4,096 of the points" in " ".join(result.notes)) == is_sampled
+
+
+def test_a_descent_that_never_ends_does_not_spoil_the_search():
+    class Crawler:
+        def minimize(self, problem, rng):
+            while problem.start[0] != START["amp"]:
+                problem.cost(problem.start)
+            return problem.run("lm", rng)[0]
+
+    result = fit({"name": "multistart", "local": Crawler()}, max_evaluations=2000)
+    np.testing.assert_allclose(result.x, BEST, rtol=1e-5)
+    assert result.ok and "budget limited" in " ".join(result.notes)
