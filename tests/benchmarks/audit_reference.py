@@ -169,8 +169,8 @@ class Likelihood:
 
     is_stated = False
 
-    def __init__(self, nll, sizes):
-        self.nll, self.sizes = nll, sizes
+    def __init__(self, nll, truth, sizes):
+        self.nll, self.truth, self.sizes = nll, truth, sizes
 
     def gradient(self, point):
         moves = 1e-30j * np.diag(self.sizes)
@@ -187,7 +187,8 @@ class Likelihood:
             options={"ftol": 1e-12, "gtol": 1e-10, "maxiter": 2 * patience},
         )
         point = start + found.x * steps
-        pairs = [(point - move, point + move) for move in np.diag(1e-2 * steps)]
+        moves = np.diag(1e-4 * (np.abs(point - self.truth) + self.sizes))
+        pairs = [(point - move, point + move) for move in moves]
         hessian = np.array([(self.gradient(b) - self.gradient(a)) / sum(b - a) for a, b in pairs])
         norms = np.sqrt(np.abs(hessian.diagonal()))
         bends, axes = np.linalg.eigh(np.nan_to_num(hessian / np.outer(norms, norms)))

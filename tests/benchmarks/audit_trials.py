@@ -208,7 +208,8 @@ def _in_two_halves(model, x, y, sigma, **options):
 
 
 def _in_a_batch(model, x, y, sigma, **options):
-    return pf.fit_many(model, x, np.array([np.roll(y, 1), y]), sigma, **options)[1]
+    neighbour = y if "sigma_x" in options else np.roll(y, 1)  # a misfit takes "xy" seconds
+    return pf.fit_many(model, x, np.array([neighbour, y]), sigma, **options)[1]
 
 
 _WAYS = {"array": _as_array, "tied": _with_tie, "joint": _in_two_halves, "batch": _in_a_batch}
@@ -314,7 +315,9 @@ def likelihood(rng):
         return pf.fit(density, x, objective="unbinned", support=tuple(support), **options)
 
     curve = _real_curve(logs)
-    judge = reference.Likelihood(lambda point: -np.sum(curve(x, point) - logs.y_origin), sizes)
+    judge = reference.Likelihood(
+        lambda point: -np.sum(curve(x, point) - logs.y_origin), truth, sizes
+    )
     setting = _setting(rng, traits, truth, sizes)
     return _trial(rng, traits, fit, judge, usual, truth, setting)
 
