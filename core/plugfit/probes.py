@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 _LADDER = 0.25 ** np.arange(8)
 _FURTHER = (0.2 * 4.0 ** np.arange(10)).tolist()
 _OVERFLOWING = 1e290  # a cost with no minimum leads here, and no probe can go on
+_NARROW = 1e3  # a valley's length over its width
 _BARE_UNIT = 1e-5
 _DWARFING = 10.0  # an error over its value
 _SHORT = 0.02  # of an error: a smooth cost is a parabola this far, even a very skew one
@@ -128,6 +129,17 @@ def check_parabola(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
     is_rough = np.any((both.max(axis=0) < 0.3) | (both.min(axis=0) > 5), axis=1)
     is_rough[is_misled] = [not _measure_again(cost, verdicts, sets, r) for r in rows[is_misled]]
     verdicts.doubts[rows] |= ROUGH * (is_rough & ((verdicts.doubts[rows] & UNDETERMINED) == 0))
+
+
+def check_valleys(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
+    """Test a robust loss along a very narrow valley, where its bends mislead differences and
+    excuse a verdict that short probes cannot check."""
+    ratios = np.nan_to_num(verdicts.errors / verdicts.widths, posinf=0).max(axis=1, initial=0)
+    if len(rows := np.flatnonzero((ratios > _NARROW) & (verdicts.doubts == 0))):
+        near, units = _Surroundings(cost, verdicts, sets, rows), verdicts.units[rows]
+        along = _principal_axes(verdicts.covariances[rows], verdicts.widths[rows, None])[:, -1:]
+        down, up = near.both_ways(0.05 * along)[:, :, 0] / (0.05**2 * units)
+        verdicts.doubts[rows] |= FAR * (np.minimum(down, up) < -0.1) | ROUGH * (down + up > 1e3)
 
 
 def check_runaways(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:

@@ -49,7 +49,8 @@ class Estimate:
 
 def plain(value: Any) -> Any:
     """A Python number, or an array of one's own."""
-    return np.array(value) if np.ndim(value) else np.asarray(value * 1.0).item()
+    array = np.array(value, np.result_type(value, float))
+    return array if array.ndim else array.item()
 
 
 def check_level(level: Any) -> float:

@@ -61,8 +61,8 @@ class Objective(Protocol):
         unknown_scatter: True if the residuals share one unknown standard deviation.
         penalty(values): a part of the cost that belongs to no row.
         information(values): terms whose JᵀJ is the Fisher information, to take errors from.
-        sandwich(minimum): half the cost's expected Hessian and the variance of half its
-            gradient, for a cost that is no likelihood.
+        sandwich(minimum): for a cost that is no likelihood, half its expected Hessian and the
+            variance of half its gradient, each as a multiple of that JᵀJ.
         p_values(minimum): the goodness of fit, or None, where the cost is not χ².
         irregular: the flag for a fit to which `p_values` gives NaN.
         refined(values): an objective to minimise next (with a finer grid, say), or None.

@@ -64,22 +64,21 @@ class _Share:
         is_alone = part.evaluator is cost.evaluator
         self.expansions = whole.copy() if is_alone else part.evaluator.expansions(own, sets)
         self.minimum = Minimum(part, points, sets, self.expansions[:, k, k].copy())
-        weights, self.meat = self.minimum.weights, None
+        weights = self.minimum.weights
         self.count: Any = part.evaluator.count
         if np.ndim(weights):
             self.count = weights.sum(axis=1) * (self.count // weights.shape[1])
-        if hasattr(objective, "sandwich"):
-            self.minimum.dof = self.count - k
-            self.expansions[:, :k] = self.expansions[:, k + 1 :] = 0
-            self.expansions[:, k + 1 :, :k], self.meat = objective.sandwich(self.minimum)
-        elif hasattr(objective, "information"):
+        if hasattr(objective, "information"):
             factors = part.evaluator_of(_information_of, True, weighted=True).factors(own, sets)
             self.expansions[:, :k], self.expansions[:, k + 1 :] = factors[:, :k], 0
         elif part.squared or is_alone:
             self.expansions[:, k + 1 :] = 0
-        self.is_factor = self.meat is None and (
-            part.squared or is_alone or hasattr(objective, "information")
-        )
+        self.is_factor = part.squared or is_alone or hasattr(objective, "information")
+        self.spread: Any = np.ones(len(points))  # its gradient's variance, over its curvature
+        if hasattr(objective, "sandwich"):
+            stiffness, variance = objective.sandwich(self.minimum)
+            self.divide_by(1 / np.maximum(stiffness, 0))
+            self.spread = np.where(stiffness > 0, variance / stiffness, 1.0)
 
     def information(self) -> Floats:
         k = len(self.places)
@@ -140,13 +139,8 @@ def complete(
         verdicts.doubts |= NO_FREEDOM * (data[0].minimum.dof <= 0)
         covariances *= ((cost.count - found.ranks) / data[0].minimum.dof)[:, None, None]
     if has_sandwich(cost):
-        meat = np.zeros_like(covariances)
-        for share in shares:
-            own = share.information() if share.meat is None else share.meat
-            meat[:, share.places[:, None], share.places] += own
         verdicts.plain_covariances = covariances.copy()
-        verdicts.units[:] = np.einsum("mij,mij->m", covariances, meat) / np.maximum(found.ranks, 1)
-        covariances = covariances @ meat @ covariances
+        covariances, verdicts.units[:] = _sandwiched(shares, covariances, found.ranks)
 
     # A loss with kinks has no curvature of its own to say what is determined.
     has_kinks = any(getattr(part.objective, "has_kinks", False) for part in cost.parts)
@@ -165,6 +159,17 @@ def complete(
     verdicts.known_p_values = _p_values(data)
     if verdicts.known_p_values is not None:
         verdicts.known_p_values[(verdicts.doubts & FAILED) != 0] = np.nan
+
+
+def _sandwiched(shares: list[_Share], plain: Floats, ranks: Floats) -> tuple[Floats, Floats]:
+    """The sandwich covariances, and the rise in cost that one of their errors is worth."""
+    if len(shares) == 1:  # no products, which would square the condition number
+        return plain * shares[0].spread[:, None, None], shares[0].spread
+    meat = np.zeros_like(plain)
+    for share in shares:
+        own = share.spread[:, None, None] * share.information()
+        meat[:, share.places[:, None], share.places] += own
+    return plain @ meat @ plain, np.einsum("mij,mij->m", plain, meat) / np.maximum(ranks, 1)
 
 
 def _p_values(shares: list[_Share]) -> Floats | None:

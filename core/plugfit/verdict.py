@@ -194,7 +194,9 @@ def judge(
         probes.check_parabola(cost, verdicts, sets)
     if constrain is None and (len(points) > 1 or verdicts.doubts.item() & (FAR | SADDLE)):
         probes.appeal(cost, verdicts, sets)
-    if constrain is None and steps is None and cost.needs_errors and not evaluator.squared:
-        if not uncertainty.has_sandwich(cost):
+    if constrain is None and steps is None and cost.needs_errors:
+        if verdicts.plain_covariances is not None:
+            probes.check_valleys(cost, verdicts, sets)
+        elif not evaluator.squared:
             probes.check_runaways(cost, verdicts, sets)
     return verdicts

@@ -105,5 +105,10 @@ def solve_one(job: Job, chunk: Chunk, index: int) -> Result:
     if not job.is_refit:
         parameters = opened(objective, parameters, job.options)
     return solved(
-        objective, parameters, job.priors, {**job.options, "seed": seed}, weights, job.needs_errors
+        objective,
+        parameters,
+        job.priors,
+        {**job.options, "seed": seed, "workers": 1},
+        weights,
+        job.needs_errors,
     )

@@ -428,7 +428,7 @@ def _advance(
             memory[_PREDICTED], memory[_LENGTH] = predicted, length
             memory[_GAIN] = math.sqrt(max(predicted, 0.0))
             memory[_PHASE], memory[_WAS_FULL], memory[_RADIUS] = phase, is_full, radius
-            scatter = math.sqrt(cost / freedom) if freedom else 1.0
+            scatter = math.sqrt(cost / freedom if freedom else cap)
             memory[_NOISE] = 16 * EPSILON * abs(cost) + 8 * rounding * scatter
         for j in range(k):
             trials[left, j] = step[j]

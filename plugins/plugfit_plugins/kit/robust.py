@@ -32,16 +32,14 @@ class Robust(pf.DataObjective):
         variance of ψ, where ψ is half the loss's derivative."""
         raise NotImplementedError
 
+    def information(self, values: pf.Values) -> Any:
+        return self.standardised(values)
+
     def sandwich(self, minimum: pf.Minimum) -> tuple[Floats, Floats]:
         """Huber's form, which pools the points and so is steady with few of them."""
         rows = minimum.differentiate(type(self).standardised)
-        weights = np.broadcast_to(minimum.weights, rows[:, -1].shape)
-        present = weights > 0
-        slopes = np.where(present[:, None], rows[:, :-1], 0)
-        gram = (slopes * weights[:, None]) @ slopes.transpose(0, 2, 1)
-        z = np.where(present, rows[:, -1], np.nan)
-        stiffness, variance = self.influence(z, slopes.shape[1])
-        return stiffness[:, None, None] * gram, variance[:, None, None] * gram
+        z = np.where(minimum.weights > 0, rows[:, -1], np.nan)
+        return self.influence(z, rows.shape[1] - 1)
 
     def p_values(self, minimum: pf.Minimum) -> None:
         return None

@@ -15,6 +15,7 @@ _LEVELS = (0, 4, 8, 16, 32)
 _SETTLED = 1e-7  # of an error, in the root mean square of the distances
 _LONGEST_MOVE = 1.5  # of σx, in one step towards a true x
 _BLURRED = 0.1  # of the variance of x; from here on a slope's error is some 5% too small
+_MISFIT = 9.0  # χ² per point, past which the true x need not settle and the fit is flagged anyway
 _GRAIN = 2.0**40
 
 
@@ -82,6 +83,8 @@ class XY(Generative):
         return (tangent(self, values, foot)[0] - distance) / (_SETTLED * math.sqrt(len(self.data)))
 
     def refined(self, values: pf.Values) -> "XY | None":
+        if self.steps and not np.mean(self.terms(values) ** 2) < _MISFIT:
+            return None
         more = [steps for steps in _LEVELS if steps > self.steps]
         return attrs.evolve(self, steps=more[0]) if more else None
 

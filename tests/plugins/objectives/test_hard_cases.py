@@ -79,3 +79,14 @@ def test_weighted_l1_refits_reach_the_linear_programmes_minimum():
         optimize.linprog([0, 0, *w, *w], A_eq=rows, b_eq=y, bounds=bounds).fun for w in weights
     ]
     assert fits.cost == approx(exact)
+
+
+@pytest.mark.parametrize("objective", ["huber", "cauchy", "l1"])
+def test_a_robust_line_in_unix_time_is_the_line_near_zero(objective):
+    t = np.linspace(0, 600, 80)
+    y = 1 + 0.01 * t + 0.1 * np.random.default_rng(0).standard_t(3, 80)
+    near, far = (
+        pf.fit("a + b*x", t + offset, y, 0.1, objective=objective) for offset in (0, 1.8e9)
+    )
+    assert far.values["b"] == pytest.approx(near.values["b"], abs=0.01 * near.errors["b"])
+    assert far.errors["b"] == pytest.approx(near.errors["b"], rel=0.02)
