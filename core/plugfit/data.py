@@ -18,6 +18,7 @@ from .arrays import (
     repeated,
 )
 from .engine import Recorder, threads
+from .engine.complex import TracedComplex
 from .errors import InputError, suggest
 from .rows import check_alignment, row_axis, rows_to_drop, take_rows
 from .whitening import as_covariance, whitener
@@ -127,8 +128,8 @@ class Data:
         seen = [self.support, type(x), *(x if type(x) is Columns else ())]
         for name in PER_ROW:
             if name in fields:
-                arrays.append(fields[name])
-                seen.append(name)
+                arrays += self._parts if fields[name].dtype.kind == "c" else [fields[name]]
+                seen += name, fields[name].dtype.kind
         for array in arrays:
             if array.size > 1 and array.dtype.kind == "f" and array.strides[-1]:
                 seen.append(array.shape)
@@ -137,6 +138,11 @@ class Data:
         if self.edges or self.covariance is not None:
             seen.append(object())
         return arrays, tuple(seen)
+
+    @functools.cached_property
+    def _parts(self) -> list[Any]:
+        """Of a complex y, as arrays that a tape can read."""
+        return [np.ascontiguousarray(part) for part in (self.y.real, self.y.imag)]
 
     def _freeze(self) -> None:
         each_predictor(self.x, frozen)
@@ -234,6 +240,7 @@ class Data:
     def _with(self, fields: Mapping[str, Any]) -> "Data":
         twin = object.__new__(Data)
         twin.__dict__.update({**self.__dict__, **fields, "_layout": None})
+        twin.__dict__.pop("_parts", None)
         twin._freeze()
         return twin
 
@@ -258,7 +265,9 @@ class Data:
         changed = twin.__dict__
         changed.update(fields, is_traced=True, _layout=None)
         for name in PER_ROW:
-            if name in fields:
+            if name in fields and fields[name].dtype.kind == "c" and name not in batches:
+                changed[name] = TracedComplex(recorder, *map(load, self._parts))
+            elif name in fields:
                 changed[name] = load(fields[name], batches.get(name))
         if type(self.x) is np.ndarray:
             changed["x"] = load(self.x, batches.get("x"))

@@ -101,8 +101,9 @@ class Part:
         self, objective: Any, function: Function, squared: bool, weights: Any
     ) -> engine.Compiled:
         precedent = None
-        if not self.batches and self.places is None:
-            precedent = Precedent(objective, self.parameters, function)
+        if not self.batches:
+            names = None if self.places is None else self.names
+            precedent = Precedent(objective, self.parameters, function, names)
             if precedent.evaluator is not None:
                 if function is terms_of:
                     self.precedent = precedent.found

@@ -60,7 +60,8 @@ class _Memo:
             elif type(value) is types.ModuleType:
                 self.is_pure &= value.__name__ in _PURE_MODULES
             else:
-                self.is_pure &= type(value) in _IMMUTABLE
+                members = value if type(value) is tuple else (value,)
+                self.is_pure &= all(type(member) in _IMMUTABLE for member in members)
 
     def is_current(self) -> bool:
         for namespace, name, value in self.lookups:
@@ -106,16 +107,19 @@ def _memo_for(model: Any) -> tuple[_Memo | None, Any]:
 
 
 class Precedent:
-    """Looks up, and stores, the tape for one objective and layout of parameters."""
+    """Looks up, and stores, the tape for one objective and layout of parameters.
+
+    `names` maps the objective's own names to the fit's, in a joint fit.
+    """
 
     __slots__ = ("_arrays", "_key", "_memo", "evaluator", "found")
 
-    def __init__(self, objective: Any, parameters: Parameters, function: Any) -> None:
+    def __init__(self, objective: Any, parameters: Parameters, function: Any, names: Any) -> None:
         self.evaluator: Compiled | None = None
         self.found: tuple[Compiled, list[int]] | None = None  # a tape, and its inputs' places
         self._memo: _Memo | None = None
         ties = [(name, tie.source) for name, tie in parameters.tied.items()]
-        if not all(type(source) is str for _, source in ties):
+        if (ties and names) or not all(type(source) is str for _, source in ties):
             return
         if not type(objective).__dict__.get("is_pure"):
             return
@@ -125,7 +129,9 @@ class Precedent:
         self._arrays, layout = objective.data.layout()
         roles: tuple[Any, ...] = parameters.names
         if not parameters.is_plain:
-            roles = (roles, *parameters.fixed.items(), *ties)
+            roles = (roles, *parameters.fixed.items(), *ties, *(names or {}).items())
+        elif names is not None:  # the data sets of a joint fit then share one trace
+            roles = tuple((own, roles.index(name)) for own, name in names.items())
         self._key = (type(objective), function, option_values(objective), identity, layout, roles)
         try:
             self.found = found = memo.tapes.get(self._key)

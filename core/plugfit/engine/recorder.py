@@ -16,6 +16,7 @@ from .standin import Shape, StandIn, Traced, on_values
 Node = tuple[Any, ...]
 # A longer recording comes from a Python loop over rows, and takes longer to compile than to fit.
 _MOST_NODES, _MORE_PER_PARAMETER = 5000, 50
+_FEW_ROWS = 256
 _UNROLL = 2000  # nodes that a sum over an array of parameters may be unrolled into
 
 
@@ -108,10 +109,12 @@ class Recorder:
             return complex_call(self, ufunc, inputs)
         if ufunc is np.power and isinstance(inputs[1], float | int | np.number):
             exponent = float(inputs[1])
-            if exponent * 2 % 1 == 0 and abs(exponent) <= (16 if self.is_live(inputs[0]) else 4):
+            if exponent * 2 % 1 == 0 and abs(exponent) <= (16 if self.is_live(inputs[0]) else 6):
                 return self.apply(ufunc, inputs[0], Traced(self, self.add((LITERAL, exponent))))
         if ufunc in CHEAP or (ufunc in KNOWN and any(map(self.is_live, inputs))):
             return self.apply(ufunc, *inputs)
+        if ufunc in KNOWN and ufunc is not np.power and max(map(np.size, inputs)) <= _FEW_ROWS:
+            return self.apply(ufunc, *inputs)  # a recording that has not looked can be reused
         return self.operand(on_values(ufunc, inputs, {}))
 
     def apply(self, operation: Any, *inputs: Any) -> Traced:
