@@ -158,6 +158,7 @@ class Cost:
                     near_gap, near_size = part.disagreement(_nearby(part, own))
                     larger = max(size, near_size)
                     between = math.sqrt(size) * math.sqrt(larger) + _LOOSE * larger
+                    between += 0 if part.squared else 1e-2 * larger  # a sum may cancel to 0
                     if not (near_gap <= _LOOSE * larger and gap <= _LOOSE * between):
                         return False
         return True

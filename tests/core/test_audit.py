@@ -142,3 +142,13 @@ def test_a_skew_likelihood_beside_a_bound_keeps_its_error():
 
     result = pf.minimize(nll, kind="nll", engine="python", bounds={"tau": (0.01, 1.05)})
     assert result.errors["tau"] == pytest.approx(4 * result.values["tau"] ** 2, rel=0.05)
+
+
+@pytest.mark.parametrize("optimizer", ["cg", "powell", "simplex"])
+def test_a_cost_that_cancels_to_zero_stays_compiled(optimizer):
+    def trid(x):  # its least value is -k(k + 4)(k - 1)/6
+        return np.sum((x - 1) ** 2) - np.sum(x[1:] * x[:-1]) + 665
+
+    result = pf.minimize(trid, start=np.zeros(15), optimizer=optimizer)
+    assert result.engine == "compiled"
+    assert result.cost == pytest.approx(0, abs=1e-5)
