@@ -282,9 +282,14 @@ def _slopes_mislead(near: _Surroundings, verdicts: Verdicts, rows: Ints, noise: 
     noise, spacing = noise[:, None], np.spacing(np.abs(near.points))
     rises = near.both_ways(widths[:, None] * np.eye(near.cost.k)).max(axis=0)
     is_flat = (rises < np.maximum(0.1 * unit, 4 * noise)) & (widths > 10 * spacing)
-    cannot_tell = (noise > 0.05 * unit) | (widths < 1e3 * spacing) | _has_information(near.cost)
+    cannot_tell = (noise > 0.05 * unit) | (widths < 1e3 * spacing)
     holds = np.repeat(cannot_tell.any(axis=1, keepdims=True), near.cost.k, axis=1)
-    axes = _principal_axes(verdicts.covariances[rows], widths[:, None])
+    covariances = verdicts.covariances[rows]
+    if _has_information(near.cost):  # those are not the residuals' own
+        slopes = near.cost.evaluator.expansions(near.points, near.sets)[:, : near.cost.k, :-1]
+        roots = np.linalg.pinv(np.nan_to_num(slopes * widths[:, None])) * widths[:, :, None]
+        covariances = roots @ roots.mT * unit[:, None]
+    axes = _principal_axes(covariances, widths[:, None])
     for share in 0.3, 0.03, 1.0:
         if not holds.all():
             changes = near.changes_across(share * axes)

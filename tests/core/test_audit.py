@@ -94,6 +94,20 @@ def test_the_foot_of_an_absolute_value_gives_no_error(fit):
     assert not fit("a + abs(b)*x", T, 2 - 0.01 * T + 0.1 * noise(40), 0.1).ok
 
 
+@pytest.mark.parametrize("objective", ["chi2", "poisson"])
+def test_a_cusp_on_a_data_point_gives_no_error(fit, objective):
+    """The low bin at 3 holds the radius there, where the slope is infinite on one side."""
+    x, counts = np.arange(5.0), np.array([75, 73, 66, 6, 10])
+
+    def dome(x, a, r):
+        return a * np.sqrt(np.maximum(r**2 - x**2, 1e-30)) + 10
+
+    sigma = 4.0 if objective == "chi2" else None
+    result = fit(dome, x, counts, sigma, objective=objective, start={"a": 20, "r": 2.9})
+    assert result.values["r"] == pytest.approx(3, rel=1e-6)
+    assert not result.ok
+
+
 def test_a_model_whose_noise_hides_the_first_steps():
     def simulated(t, amp, tau, base):
         seed = np.array([amp, tau, base], float).view(np.uint32)
