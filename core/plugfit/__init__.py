@@ -15,7 +15,7 @@ from .objective import DataObjective
 from .part import Minimum
 from .problem import Problem
 from .progress import ProgressBar
-from .propagation import Estimate
+from .propagation import ONE_SIGMA, Estimate
 from .protocols import Model, Objective, Optimizer, Resampler, Values
 from .registry import (
     REGISTRIES,
@@ -38,6 +38,7 @@ from .verdict import Verdicts
 __version__ = "0.1.0"
 
 __all__ = [
+    "ONE_SIGMA",
     "REGISTRIES",
     "Data",
     "DataObjective",

@@ -109,6 +109,8 @@ class Resampler(Protocol):
 
     Optional:
         default_draws: what `draws` is when the user gives none (1000 without it).
+        check_draws(draws): raises `InputError` for a number that it would refuse, so that a config
+            is refused before its fit.
     """
 
     def resample(self, result: Result, draws: Any, rng: np.random.Generator, /) -> Samples: ...

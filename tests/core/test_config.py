@@ -180,6 +180,7 @@ def test_a_third_partys_optimizer_is_named_like_any_other(calls):
         ({"data": {"a": DATA, "b": DATA | {"x": "q"}}}, r"^data.b.x: "),
         ({"data": [DATA, DATA]}, r"^data\[1\]: .*label"),
         ({"shared": ["tau"]}, r"^shared: .*only one"),
+        ({"resample": {"name": "mcmc", "ess": 500, "draws": 900}}, r"^resample: .*either draws"),
         ({"start": {"tua": 1}}, r"^start.tua: .*'tau'"),
         ({"start": {"tau": "2,5"}}, r"^start.tau: Give a number"),
         ({"fixed": {"tau": True}}, r"^fixed.tau: Give a number"),

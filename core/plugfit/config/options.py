@@ -109,4 +109,7 @@ def resample_options(given: Any, fit: Mapping[str, Any]) -> tuple[Any, dict[str,
                     check(keywords[key])
     check_options("resample", resamplers, given, also=tuple(_RESAMPLE_CHECKS))
     with at("resample"):
-        return resamplers.create(given), keywords
+        resampler = resamplers.create(given)
+        if hasattr(resampler, "check_draws"):
+            resampler.check_draws(keywords.get("draws"))
+    return resampler, keywords

@@ -20,7 +20,7 @@ class Profiler:
     """Notes any point `better` than the fit. `unit` is the rise that one error is worth."""
 
     def __init__(self, result: pf.Result) -> None:
-        self.result, self.problem, self.unit = result, result.problem, result.rise(0.6827)
+        self.result, self.problem, self.unit = result, result.problem, result.rise(pf.ONE_SIGMA)
         self.lowest, self.better = result.cost - 1e-3 * self.unit, None
         self._has_kinks = any(getattr(own, "has_kinks", False) for own, _ in result.datasets)
         self._covariance = np.where(np.isfinite(result.covariance), result.covariance, 0.0)

@@ -11,7 +11,7 @@ from plugfit.kernels import Floats
 
 from ..kit import refits
 
-_LEVELS = (0.6827, 0.95)
+_LEVELS = (pf.ONE_SIGMA, 0.95)
 
 
 @attrs.frozen
@@ -76,7 +76,7 @@ def _checks(result: pf.Result, table: Floats) -> dict[str, Any]:
     k = len(result.names)
     vectors, errors, costs = table[:, :k], table[:, k:-1], table[:, -1]
     pulls = dict(zip(result.names, ((vectors - result.x) / errors).T, strict=True))
-    reach = {level: np.sqrt(result.rise(level) / result.rise(0.6827)) for level in _LEVELS}
+    reach = {level: np.sqrt(result.rise(level) / result.rise(pf.ONE_SIGMA)) for level in _LEVELS}
     worse = (1 + np.count_nonzero(costs >= result.cost)) / (1 + len(costs))
     return {
         "pulls": pulls,

@@ -49,7 +49,7 @@ class FitSheet(Labelled):
     """The options of `Result.plot`, which docs/plots.md explains."""
 
     band: bool | str = choice(True, True, False, "confidence", "prediction")
-    level: float = options.checked(0.6827, is_level, "a probability, such as 0.95")
+    level: float = options.checked(pf.ONE_SIGMA, is_level, "a probability, such as 0.95")
     components: bool = options.switch(True)
     residuals: bool | None = choice(None, True, False)
     legend: bool = options.switch(True)

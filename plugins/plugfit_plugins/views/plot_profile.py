@@ -26,7 +26,7 @@ class PlotProfile:
     def __call__(self, profile: Profile, **given: Any) -> Any:
         sheet, result = ProfileSheet.of(given), profile.result
         values, rises = profile.curve(sheet.points)
-        unit = result.rise(0.6827)
+        unit = result.rise(pf.ONE_SIGMA)
         height, error = result.rise(profile.level) / unit, result.interval(profile.name).error
         grid = sheet.panels(True, (5.2, 3.8))
         ax = grid.item()

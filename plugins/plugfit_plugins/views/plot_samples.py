@@ -18,7 +18,7 @@ _MOST_TRACED = 40_000  # points in a panel
 
 @attrs.frozen(kw_only=True)
 class CornerSheet(ByParameter):
-    levels: Sequence[float] = levels((0.6827, 0.9545))
+    levels: Sequence[float] = levels((pf.ONE_SIGMA, 0.9545))
 
 
 @attrs.frozen(kw_only=True)

@@ -50,6 +50,10 @@ class Sampler:
         """A tuned chain, and at least that many walkers that follow the posterior."""
         raise NotImplementedError
 
+    def check_draws(self, draws: int | None) -> None:
+        if draws and self.ess:
+            raise pf.InputError("Give either draws or the option ess, which decides their number.")
+
     def resample(
         self, result: pf.Result, draws: int | None, rng: np.random.Generator
     ) -> pf.Samples:
@@ -58,8 +62,7 @@ class Sampler:
     def sampled(
         self, result: pf.Result, draws: int | None, rng: np.random.Generator
     ) -> tuple[pf.Samples, Chain]:
-        if draws and self.ess:
-            raise pf.InputError("Give either draws or the option ess, which decides their number.")
+        self.check_draws(draws)
         posterior = Posterior.of(result, self.max_evaluations)
         target = self.ess or (4000 if posterior.is_cheap else 1000)
         chains = self.chains or _chain_count(posterior, draws)
