@@ -210,6 +210,15 @@ def _noise(near: _Surroundings, widths: Floats) -> Floats:
     return noise + 4 * EPSILON * np.abs(near.base)
 
 
+def _without_jumps(near: _Surroundings, widths: Floats, noise: Floats) -> Floats:
+    """A jump next to the point looks like noise, but leaves one side of it calm."""
+    steps = (1e-4 if near.cost.evaluator.cause else 1e-6) * widths
+    rises = near.both_ways(steps * _scattered(near.cost.k)[:4])
+    calm = np.abs(rises).min(axis=0).max(axis=1) + 4 * EPSILON * np.abs(near.base)
+    is_resolved = np.all(steps[:, 0] > 2 * np.spacing(np.abs(near.points)), axis=1)
+    return np.where(is_resolved & (calm < 0.01 * noise), calm, noise)
+
+
 def appeal(cost: Cost, verdicts: Verdicts, sets: Ints, rows: Ints | None = None) -> None:
     """Call a point converged after all if the derivatives mislead and no probe is lower.
 
@@ -230,6 +239,9 @@ def appeal(cost: Cost, verdicts: Verdicts, sets: Ints, rows: Ints | None = None)
         widths = np.where(np.isfinite(errors) & ~np.isfinite(widths), errors, widths)
     widths = near.usable(widths)[:, None]
     noise = _noise(near, widths)
+    if squared and not is_bare and np.any(4 * noise > NEAR**2 * unit):
+        with_jumps, noise = noise, _without_jumps(near, widths, noise)
+        verdicts.doubts[rows] |= ROUGH * (with_jumps - noise > 0.05 * unit)
     allowed = np.maximum(NEAR**2 * unit, 4 * noise)
 
     rises = near.both_ways(verdicts.directions[rows, None] * _LADDER[:, None])
@@ -264,6 +276,9 @@ def appeal(cost: Cost, verdicts: Verdicts, sets: Ints, rows: Ints | None = None)
                 some = _Surroundings(cost, verdicts, sets, rows[left])
                 is_rough = _slopes_mislead(some, verdicts, rows[left], noise[left])
                 verdicts.doubts[rows[left]] |= ROUGH * is_rough
+        elif squared and not is_bare:  # a robust loss bends, so look only for a jump
+            jumps = near.rises(lengths[-1] * widths * spread).max(axis=1)
+            verdicts.doubts[rows] |= ROUGH * (~lower & (jumps > np.maximum(unit, 30 * noise)))
         elif not squared:
             if not is_bare:
                 is_at_edge = (near.rises(lengths[-1] * widths * spread) == math.inf).any(axis=1)

@@ -108,6 +108,27 @@ def test_a_cusp_on_a_data_point_gives_no_error(fit, objective):
     assert not result.ok
 
 
+@pytest.mark.parametrize("objective", ["chi2", "huber"])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fit_that_rests_against_a_jump_gives_no_error(fit, objective, seed):
+    """The baseline pulls the onset up to 4.5, but it cannot pass the high point at 4."""
+    x = np.linspace(0, 10, 41)
+
+    def pulse(x, a, onset):
+        return np.where(x > onset, a, 0) + 0.1 * onset
+
+    y = np.where(x >= 4, 2, 0) + 0.45 + 0.05 * noise(41, seed)
+    result = fit(pulse, x, y, 0.05, objective=objective, start={"a": 1.9, "onset": 3.99})
+    assert result.values["onset"] == pytest.approx(4, abs=0.01)
+    assert not result.ok
+
+
+@pytest.mark.parametrize("seed", [27949, 28338])
+def test_a_branch_cut_is_not_taken_for_noise(seed):
+    found = audit.outcomes([seed])
+    assert not found[audit.WRONG[0]] and not found[audit.WRONG[1]]
+
+
 def test_a_model_whose_noise_hides_the_first_steps():
     def simulated(t, amp, tau, base):
         seed = np.array([amp, tau, base], float).view(np.uint32)
