@@ -49,8 +49,8 @@ class _Surroundings:
         return np.array([self.rises(moves, clipped), self.rises(-moves, clipped)])
 
     def changes_across(self, moves: Floats) -> Floats:
-        """The length of the residuals' change from -move to +move. Where a bound is in the way,
-        it is twice that from the point to the other end."""
+        """The residuals' change from -move to +move, of shape (m, p, n). Where a bound is in the
+        way, it is twice that from the point to the other end."""
         centres = self.points[:, None]
         ends = centres + np.array([moves, -moves])
         is_inside = np.all((self.lower <= ends) & (ends <= self.upper), axis=3, keepdims=True)
@@ -59,8 +59,7 @@ class _Surroundings:
             self.cost.evaluator.terms(end.reshape(-1, self.cost.k), sets)
             for end in np.where(is_inside, ends, centres)
         )
-        changes = np.linalg.norm(up - down, axis=1).reshape(moves.shape[:2])
-        return 2 * changes / is_inside.sum(axis=(0, 3))
+        return 2 * (up - down).reshape(*moves.shape[:2], -1) / is_inside.sum(axis=0)
 
     def usable(self, widths: Floats) -> Floats:
         is_known = np.isfinite(widths) & (widths > 0)
@@ -305,11 +304,16 @@ def _slopes_mislead(near: _Surroundings, verdicts: Verdicts, rows: Ints, noise: 
         roots = np.linalg.pinv(np.nan_to_num(slopes * widths[:, None])) * widths[:, :, None]
         covariances = roots @ roots.mT * unit[:, None]
     axes = _principal_axes(covariances, widths[:, None])
+    errors, agrees = np.linalg.norm(axes, axis=1), holds.copy()
     for share in 0.3, 0.03, 1.0:
-        if not holds.all():
-            changes = near.changes_across(share * axes)
-            holds |= np.abs(changes / (2 * share * unit**0.5) - 1) < 0.08
-    return np.any(is_flat | ~holds, axis=1)
+        if not (holds & agrees).all():
+            secants = near.changes_across(share * axes) / (2 * share * unit[:, None] ** 0.5)
+            holds |= np.abs(np.linalg.norm(secants, axis=2) - 1) < 0.08
+            # A kink can keep each length and still turn the slopes, which changes the errors.
+            inverse = np.linalg.pinv(np.nan_to_num(secants @ secants.mT, posinf=0, neginf=0))
+            variances = np.einsum("mak,mab,mbk->mk", axes, inverse, axes)
+            agrees |= np.abs(np.sqrt(np.abs(variances)) / errors - 1) < 0.08
+    return np.any(is_flat | ~holds | ~agrees, axis=1)
 
 
 def _along_kinks(near: _Surroundings, widths: Floats, allowed: float) -> Floats | None:

@@ -123,8 +123,8 @@ def test_a_fit_that_rests_against_a_jump_gives_no_error(fit, objective, seed):
     assert not result.ok
 
 
-@pytest.mark.parametrize("seed", [27949, 28338])
-def test_a_branch_cut_is_not_taken_for_noise(seed):
+@pytest.mark.parametrize("seed", [20634, 24129, 27949, 28338, 30534])
+def test_a_minimum_on_a_kink_or_a_branch_cut_is_right_or_flagged(seed):
     found = audit.outcomes([seed])
     assert not found[audit.WRONG[0]] and not found[audit.WRONG[1]]
 
