@@ -65,8 +65,8 @@ def outcomes(seeds):
     return found
 
 
-def verdicts(count=6000):
-    found = outcomes(range(count))
+def verdicts(first=36000, count=6000):  # lower seeds were used in development
+    found = outcomes(range(first, first + count))
     print(f"\nOutcomes of {count} random fits")
     for outcome in sorted({*found, *WRONG}):
         seeds = f"  seeds {found[outcome]}" if outcome in WRONG and found[outcome] else ""
