@@ -276,8 +276,9 @@ def appeal(cost: Cost, verdicts: Verdicts, sets: Ints, rows: Ints | None = None)
                 is_rough = _slopes_mislead(some, verdicts, rows[left], noise[left])
                 verdicts.doubts[rows[left]] |= ROUGH * is_rough
         elif squared and not is_bare:  # a robust loss bends, so look only for a jump
-            jumps = near.rises(lengths[-1] * widths * spread).max(axis=1)
-            verdicts.doubts[rows] |= ROUGH * (~lower & (jumps > np.maximum(unit, 30 * noise)))
+            short, longer = (near.rises(length * widths * spread) for length in (1e-3, 1e-2))
+            is_jump = (short > np.maximum(unit, 30 * noise)[:, None]) & (longer < 2 * short)
+            verdicts.doubts[rows] |= ROUGH * (~lower & is_jump.any(axis=1))
         elif not squared:
             if not is_bare:
                 is_at_edge = (near.rises(lengths[-1] * widths * spread) == math.inf).any(axis=1)
