@@ -257,10 +257,11 @@ def appeal(cost: Cost, verdicts: Verdicts, sets: Ints, rows: Ints | None = None)
         skew = _scattered(k) / math.sqrt(k)
         spread = np.vstack([np.eye(k), -np.eye(k), skew, -skew])
         has_room = np.hstack([near.points < near.upper, near.points > near.lower])
+        probed: dict[float, Floats] = {}
         for length in [*lengths, *_FURTHER]:
             if lower.all() or (length in _FURTHER and (squared or not is_noisy.any())):
                 break
-            rises = near.rises(moves := length * widths * spread)
+            rises = probed[length] = near.rises(moves := length * widths * spread)
             changes = np.abs(rises[:, : 2 * k]).min(axis=1, where=has_room, initial=math.inf)
             if length == lengths[0] and not cost.evaluator.smooth:
                 is_noisy |= changes == 0  # the tread of a stair
@@ -270,18 +271,20 @@ def appeal(cost: Cost, verdicts: Verdicts, sets: Ints, rows: Ints | None = None)
             found = np.flatnonzero(~lower & (rises.min(axis=1) < -allowed))
             verdicts.directions[rows[found]] = moves[found, rises[found].argmin(axis=1)]
             lower[found] = True
+        if lower.all():
+            return
         if squared and not is_bare and not has_sandwich(cost):
             if len(left := np.flatnonzero(~lower & ((doubts & UNDETERMINED) == 0))):
                 some = _Surroundings(cost, verdicts, sets, rows[left])
                 is_rough = _slopes_mislead(some, verdicts, rows[left], noise[left])
                 verdicts.doubts[rows[left]] |= ROUGH * is_rough
         elif squared and not is_bare:  # a robust loss bends, so look only for a jump
-            short, longer = (near.rises(length * widths * spread) for length in (1e-3, 1e-2))
+            short, longer = probed[lengths[-1]], probed[lengths[-2]]
             is_jump = (short > np.maximum(unit, 30 * noise)[:, None]) & (longer < 2 * short)
             verdicts.doubts[rows] |= ROUGH * (~lower & is_jump.any(axis=1))
         elif not squared:
             if not is_bare:
-                is_at_edge = (near.rises(lengths[-1] * widths * spread) == math.inf).any(axis=1)
+                is_at_edge = (probed[lengths[-1]] == math.inf).any(axis=1)
                 verdicts.doubts[rows] |= ROUGH * (~lower & ((noise > 0.05) | is_at_edge))
             for place in np.flatnonzero(~lower) if k > 1 else ():
                 one = _Surroundings(cost, verdicts, sets, rows[[place]])
