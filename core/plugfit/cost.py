@@ -29,6 +29,11 @@ class _Penalty:
         return self._objective.penalty(values)
 
 
+def has_penalty(objective: Any) -> bool:
+    """An option may have this name too, but is no function."""
+    return callable(getattr(objective, "penalty", None))
+
+
 def has_unknown_scatter(part: Part) -> bool:
     return bool(getattr(part.objective, "unknown_scatter", False))
 
@@ -58,7 +63,7 @@ class Cost:
         self.k, self.kind, self.forced_cause = len(parameters.names), objective.kind, cause
         self.needs_errors = needs_errors
         self.extras: list[Part] = []
-        if type(objective) is not Joint and not priors and not getattr(objective, "penalty", None):
+        if type(objective) is not Joint and not priors and not has_penalty(objective):
             self.parts = [part := Part(objective, parameters, batches[0] if batches else {}, cause)]
             self.evaluator: Evaluator = part.evaluator
             self.count, self.scaled = part.evaluator.count, has_unknown_scatter(part)
@@ -70,7 +75,7 @@ class Cost:
             for member, own in zip(members, batches or [{}] * len(members), strict=True)
         ]
         for label, own, names in members:
-            if getattr(own, "penalty", None):
+            if has_penalty(own):
                 self.extras.append(Part(_Penalty(own), parameters, {}, cause, names, label))
         for name, distribution in priors.items():
             base = (prior := Prior(name, distribution)).parameters[0]

@@ -10,6 +10,7 @@ from .engine.triangles import column_norms, copy_factor, drop_column
 # Doubts about a fit, as bits. The first four also mark the parameters concerned.
 AT_LOWER, AT_UPPER, NO_EFFECT, TANGLED = 1, 2, 4, 8
 FAILED, FAR, SADDLE, NO_FREEDOM, TOO_HIGH, TOO_LOW, ROUGH = 16, 32, 64, 128, 256, 512, 1024
+OTHER, BAD_DATA, CONSTANT, UNEVEN, UNEXPLAINED = 2048, 4096, 8192, 16384, 32768
 UNDETERMINED = NO_EFFECT | TANGLED
 UNCONVERGED = FAILED | FAR | SADDLE
 
@@ -18,12 +19,14 @@ _OVERBENT = 1e4  # where the cost curves this much more than JᵀJ says, J's err
 _STIFF = 30.0  # and where this much, a short Newton step is no proof of a minimum
 _NO_SLOPE = 1e-140  # its square is near the least double
 _NORMS, _SLOPES, _HELD, _STEP, _PINNED = range(5)  # rows of scratch, with an entry per parameter
+# A fit's table has k rows of the covariance's root, k of flat directions, and then these.
+DIRECTION, MARKS, WIDTHS, SUMMARY = -4, -3, -2, -1
 _FOR_GOOD = 2.0  # in the row `held`, where 1 holds for one round
 
 
 @helper
 def _invert(
-    factor: Out2, norms: Out1, held: Out1, marks: Out1, weakest: float, inverse: Out2, k: int
+    factor: Out2, norms: Out1, held: Out1, own: Out2, weakest: float, inverse: Out2, k: int
 ) -> None:
     """Row j of `inverse` becomes column j of R⁻¹. Columns that repeat others are held, marked."""
     for j in range(k):
@@ -44,7 +47,7 @@ def _invert(
             for i in range(j + 1):
                 column[i] /= factor[j, j]
         else:
-            _mark_tangle(column, norms, marks, min(max(1e-7, 30 * weakest), 0.03), j)
+            _mark_tangle(column, norms, own, min(max(1e-7, 30 * weakest), 0.03), j, k)
             held[j] = 1.0
             drop_column(factor, inverse[k], j, k)
             for i in range(k):
@@ -52,13 +55,15 @@ def _invert(
 
 
 @helper
-def _mark_tangle(direction: Out1, norms: Out1, marks: Out1, share: float, last: int) -> None:
-    longest = 0.0
+def _mark_tangle(direction: Out1, norms: Out1, own: Out2, share: float, last: int, k: int) -> None:
+    """Mark the parameters that have more than a share in a flat direction, and keep it."""
+    marks, flat, longest = own[MARKS], own[k + last], 0.0
     for i in range(last + 1):
         longest = max(longest, abs(direction[i]) * norms[i])
     for i in range(last + 1):
+        flat[i] = 0.0
         if i == last or abs(direction[i]) * norms[i] > share * longest:
-            marks[i] = int(marks[i]) | TANGLED
+            marks[i], flat[i] = int(marks[i]) | TANGLED, direction[i]
 
 
 @helper
@@ -135,9 +140,9 @@ def _give_up(cost: float, norms: Out1, own: Out2, k: int) -> int:
     """The verdict where the cost or its slopes are not finite."""
     found = FAR
     for j in range(k):
-        own[j, j] = own[k + 2, j] = math.nan
+        own[j, j] = own[WIDTHS, j] = math.nan
         if math.isfinite(cost) and not math.isfinite(norms[j]):
-            own[k + 1, j] = TANGLED  # no error can be given, even if this is a minimum
+            own[MARKS, j] = TANGLED  # no error can be given, even if this is a minimum
             found |= TANGLED
     return found
 
@@ -199,12 +204,12 @@ def _slide(whole: Out2, factor: Out2, k: int) -> float:
 
 
 @helper
-def _write_covariance(inverse: Out2, variance: float, own: Out2, k: int) -> None:
+def _write_root(inverse: Out2, variance: float, own: Out2, k: int) -> None:
+    scatter = math.sqrt(variance)
     for j in range(k):
         for i in range(j + 1):
             if inverse[j, i] != 0.0:
-                for m in range(j + 1):
-                    own[i, m] += variance * inverse[j, i] * inverse[j, m]
+                own[j, i] = scatter * inverse[j, i]
 
 
 @kernel
@@ -217,8 +222,9 @@ def examine(
     one error is worth; the weakest pivot that counts; the relative error of S; the least and
     greatest believable cost.
 
-    The rows of out[i] are: the covariance (a generalised inverse), a way towards the minimum,
-    each parameter's marks, its error with the others held, and (cost, distance, rank, unit).
+    The rows of out[i] are: the covariance's root and its flat directions, a way towards the
+    minimum, each parameter's marks, its error with the others held, and (cost, distance, rank,
+    unit).
     """
     k = points.shape[1]
     count, weakest, blur = settings[0], settings[2], settings[3]
@@ -227,10 +233,10 @@ def examine(
     norms, held = rows[_NORMS], rows[_HELD]
     for item in range(len(points)):
         e, own = expansions[item], out[item]
-        for i in range(k + 4):
+        for i in range(out.shape[1]):
             for j in range(out.shape[2]):
                 own[i, j] = 0.0
-        cost, way, marks, summary = e[k, k], own[k], own[k + 1], own[k + 3]
+        cost, way, marks, summary = e[k, k], own[DIRECTION], own[MARKS], own[SUMMARY]
         summary[0] = cost if math.isfinite(cost) else math.inf
         found = TOO_LOW * (cost < settings[4]) | TOO_HIGH * (cost > settings[5])
         if not column_norms(e, norms, rows[_SLOPES], k):
@@ -243,7 +249,7 @@ def examine(
         error, rounding = math.sqrt(unit), 0.0
         for j in range(k):
             rounding += 4 * EPSILON * abs(points[item, j]) * norms[j]
-            own[k + 2, j], held[j] = error / norms[j], 0.0
+            own[WIDTHS, j], held[j] = error / norms[j], 0.0
         near = NEAR * error + rounding + 4 * math.sqrt(EPSILON * abs(cost))
         found |= _mark_bounds(points[item], table, rows, marks, near, rounding, error)
 
@@ -252,12 +258,12 @@ def examine(
         while True:
             copy_factor(e, factor, k)
             any_pinned = _hold(factor, rows, marks, at_bounds, k)
-            _invert(factor, norms, held, marks, weakest, inverse, k)
+            _invert(factor, norms, held, own, weakest, inverse, k)
             if not at_bounds:
                 break
             overbent = _whiten(e, inverse, blur, product, whole, k)
             if overbent >= 0:
-                _mark_tangle(inverse[overbent], norms, marks, 0.01, overbent)
+                _mark_tangle(inverse[overbent], norms, own, 0.01, overbent, k)
                 held[overbent] = _FOR_GOOD
                 continue
             slide = _slide(whole, factor, k)
@@ -272,7 +278,7 @@ def examine(
             marks[j] = int(marks[j]) | NO_EFFECT * (norms[j] < _NO_SLOPE)
             found |= int(marks[j])
         variance = (cost / (count - rank) if count > rank else math.nan) if count else 1.0
-        _write_covariance(inverse, variance, own, k)
+        _write_root(inverse, variance, own, k)
         if distance < 0.0:  # the cost curves down, so only JᵀJ can give a distance
             distance = 0.0
             for j in range(k):

@@ -6,11 +6,10 @@ import numpy as np
 
 from . import curvature as c
 from .cost import Cost
+from .curvature import BAD_DATA, CONSTANT, OTHER
 from .errors import listed
 from .verdict import Verdicts
 
-# Doubts beyond those of `curvature`: a flag of an optimizer's or a budget, and a batch's bad rows.
-OTHER, BAD_DATA, CONSTANT = 2048, 4096, 8192
 SENTENCES = {
     c.FAILED: "The start is not finite, so no fit was made.",
     BAD_DATA: "No fit was made: these data hold values that are not finite, or errors that are not "
@@ -32,6 +31,8 @@ TITLES = {
     c.TOO_HIGH: "too far off for the stated errors",
     c.TOO_LOW: "too close for the stated errors",
     c.ROUGH: "with a cost that is no parabola",
+    c.UNEVEN: "with uneven scatter",
+    c.UNEXPLAINED: "with a curve that explains nothing",
     OTHER: "stopped early or otherwise in doubt",
 }
 _HALTS = {
@@ -99,5 +100,16 @@ def sentences(cost: Cost, verdicts: Verdicts, halted: str | None, goodness: str)
         flags.append(
             "The cost is far from a parabola here, so errors from its curvature do not hold. "
             'Use result.profile, or result.resample("mcmc").'
+        )
+    if doubts & c.UNEXPLAINED:
+        flags.append(
+            "The curve explains nothing: it is no nearer the data than a constant, and what it "
+            f"leaves is not noise. Check the model. {_ADVICE}"
+        )
+    if doubts & c.UNEVEN:
+        flags.append(
+            "The scatter is so uneven that errors from one common scatter are off by about a "
+            'factor of two or more. Give sigma for each point, or use objective="huber" or '
+            'result.resample("bootstrap"), which allow for that.'
         )
     return tuple(flags)

@@ -62,6 +62,10 @@ class Part:
     def own_points(self, points: Floats) -> Floats:
         return points if self.places is None else points.take(self.places, 1)
 
+    def own_roots(self, roots: Floats) -> Floats:
+        """From roots of the whole covariance, those of its own parameters'."""
+        return roots if self.places is None else roots[..., self.places]
+
     def values(self, vector: Any, recorder: Recorder | None = None) -> Values:
         values = self.parameters.values(vector, recorder)
         return values if self.names is None else {own: values[n] for own, n in self.names.items()}
@@ -241,24 +245,35 @@ class _PlainCall:
 
 
 class Minimum:
-    """What an objective's `p_values` and `sandwich` are shown: m fitted points of its k parameters.
+    """What `p_values`, `sandwich` and `checks` are shown: m fits of an objective's k parameters.
 
     Attributes:
         costs: the objective's own cost at each, of shape (m,).
-        covariances: of its parameters, of shape (m, k, k).
+        points: the fitted values of its free parameters, of shape (m, k).
+        roots: matrices W of k columns, with WᵀW the covariance of those. A quantity with the
+            gradient g has the error |Wg|, which keeps its digits where gᵀCg does not.
         dof: its points less the parameters that they determine.
         weights: of each row in each fit, or 1.
     """
 
     def __init__(self, part: Part, points: Floats, sets: Ints, costs: Floats) -> None:
-        self._part, self._points, self._sets = part, part.own_points(points), sets
+        self._part, self.points, self._sets = part, part.own_points(points), sets
         self.costs = costs
-        self.covariances: Floats
+        self.roots: Floats
         self.dof: Any
         weights = part.batches.get("weights")
         chosen = sets if len(sets) else np.zeros(len(points), int)
         self.weights: Any = 1.0 if weights is None else weights[chosen].reshape(len(points), -1)
 
+    @functools.cached_property
+    def covariances(self) -> Floats:
+        """Of its parameters, of shape (m, k, k)."""
+        return self.roots.mT @ self.roots
+
     def differentiate(self, function: Function) -> Floats:
         """Shape (m, k + 1, n): the derivatives of function(objective, values), then its values."""
-        return self._part.evaluator_of(function, True).jacobians(self._points, self._sets)
+        return self._part.evaluator_of(function, True).jacobians(self.points, self._sets)
+
+    def evaluate(self, function: Function) -> Floats:
+        """Shape (m, n): the values of function(objective, values)."""
+        return self._part.evaluator_of(function, True).terms(self.points, self._sets)

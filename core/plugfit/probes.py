@@ -145,7 +145,7 @@ def check_runaways(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
     """Find parameters that a likelihood lets go to infinity. On that way its slope and curvature
     die together, so it looks like a minimum, but one whose error dwarfs the value. Or it closes
     in on one event without end, until an error is finer than the value's last digit."""
-    variances = np.einsum("mii->mi", verdicts.covariances)
+    variances = np.square(verdicts.roots).sum(axis=1)
     is_suspect = variances > (_DWARFING * verdicts.points) ** 2
     is_spike = variances < (EPSILON * verdicts.points) ** 2
     if not (is_suspect | is_spike).any():
@@ -175,7 +175,7 @@ def _measure_again(cost: Cost, verdicts: Verdicts, sets: Ints, row: int) -> bool
         return False
     down, up = near.both_ways(0.3 * axes[None])[:, 0]
     shift = (up - down) / (4 * 0.3)
-    verdicts.covariances[row], verdicts.ranks[row] = axes.T @ axes, cost.k
+    verdicts.roots[row], verdicts.ranks[row] = axes, cost.k
     verdicts.directions[row], verdicts.distances[row] = shift @ axes, np.linalg.norm(shift)
     sizes = np.linalg.norm(axes, axis=0)
     verdicts.widths[row] = sizes / np.linalg.norm(np.linalg.pinv(axes / sizes), axis=1)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -67,7 +67,7 @@ def quantile(result: Result, level: float) -> float:
     return float(special.ndtri(tail))
 
 
-def rise(result: Result, level: float, dimensions: int) -> float:
+def rise(result: Result, level: float, dimensions: int, of: Sequence[int] | None) -> float:
     workings = result.workings
     cost, level = workings.cost, check_level(level)
     if cost.kind == "cost":
@@ -172,25 +172,7 @@ def propagated(result: Result, function: Callable[[Values], Any]) -> tuple[Any, 
     if workings.cost.kind == "cost":
         return value, np.full(value.shape, math.nan)
     with np.errstate(all="ignore"):
-        solved = workings.verdicts.covariances[0] @ slopes
-        errors = np.sqrt(np.abs(np.einsum("jn,jn->n", slopes, solved)))
-        if len(workings.undetermined):
-            errors[_is_undetermined(result, slopes, solved)] = math.inf
-    return value, shaped_like(value, errors)
-
-
-def _is_undetermined(result: Result, slopes: Floats, solved: Floats) -> Any:
-    """Undetermined parameters may be known in combination: that is when H C g gives g back."""
-    workings = result.workings
-    cost = workings.cost
-    triangle = cost.expansions(result.x[None])[0, : cost.k, : cost.k]
-    back = triangle.T @ (triangle @ solved)
-    if cost.scaled:
-        back /= workings.verdicts.units[0]
-        back *= (result.dof or 1) / max(cost.count - cost.k, 1)
-    sizes = np.linalg.norm(triangle, axis=0)[:, None] + 1e-140
-    missed = np.abs((back - slopes) / sizes)[workings.undetermined].max(axis=0)
-    return missed > 1e-4 * np.abs(slopes / sizes).max(axis=0)
+        return value, shaped_like(value, workings.verdicts.covariance(0).errors(slopes))
 
 
 def interval(result: Result, name: str, level: float) -> Estimate:

@@ -75,7 +75,9 @@ class Objective(Protocol):
             own parameters from that fit.
         measure: what its likelihood is of, such as "counts". Only like ones can be compared.
         has_kinks: True if its minimum lies at a corner.
-        doubts(values): flags of its own, for a deviance.
+        doubts(values): flags of its own for one fit.
+        checks(minimum): the same for many fits at once, and so quicker in a batch: for each flag,
+            a boolean array of the fits that have it.
         explain(values): why the cost is not finite at these values, or None.
         details(values): named results of its own, for `Result.details`.
         notes(values): sentences for the report.

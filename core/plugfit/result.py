@@ -25,8 +25,9 @@ from .priors import moves, require_likelihood
 from .problem import Problem
 from .propagation import ONE_SIGMA, Estimate, check_level, plain
 from .registry import optimizers, views
+from .uncertainty import has_sandwich
 from .verdict import Verdicts
-from .workings import Workings, irregular
+from .workings import Workings
 from .writing import atomically, write_csv
 
 if TYPE_CHECKING:
@@ -63,9 +64,6 @@ class Result:
     ) -> None:
         doubts = verdicts.doubts.item()
         ledger.callback = None  # it may hold anything, and a result should pickle
-        if verdicts.known_p_values is not None and irregular(cost, verdicts)[0]:
-            objectives = [part.objective for part in cost.parts]
-            ledger.flags += [own.irregular for own in objectives if hasattr(own, "irregular")]
         self.__dict__.update(
             ok=not (doubts or ledger.halted or ledger.flags),
             converged=not doubts & UNCONVERGED,
@@ -165,8 +163,8 @@ class Result:
             return dict(self._stored[1])
         parameters, verdicts = self._cost.parameters, self._verdicts
         if parameters.is_plain and self.ok and self._cost.kind != "cost":
-            variances = verdicts.table[0].diagonal().tolist()
-            return dict(zip(self.names, map(math.sqrt, variances), strict=False))
+            columns = verdicts.table[0, : len(self.names)].T.tolist()
+            return {name: math.hypot(*own) for name, own in zip(self.names, columns, strict=False)}
         errors = parameters.columns(np.sqrt(self.covariance.diagonal()), fixed=False)
         errors |= self._tied_errors
         return {name: plain(errors[name]) for name in parameters.shapes}
@@ -228,7 +226,7 @@ class Result:
     @cached_property
     def chi2(self) -> float | None:
         """The sum of the squared residuals (for counts, the deviance), without priors."""
-        is_chi2 = self._cost.has_residuals and self._verdicts.plain_covariances is None
+        is_chi2 = self._cost.has_residuals and not has_sandwich(self._cost)
         return sum(self.workings.part_costs) if is_chi2 else None
 
     @cached_property
@@ -456,9 +454,13 @@ class Result:
             found[name] = propagation.at_vectors(self, operator.itemgetter(name), vectors)
         return {name: found[name] for name in parameters.shapes}
 
-    def rise(self, level: float, dimensions: int = 1) -> float:
-        """How far the cost rises at the edge of a joint region of that probability."""
-        return propagation.rise(self, level, dimensions)
+    def rise(self, level: float, dimensions: int = 1, of: Sequence[int] | None = None) -> float:
+        """How far the cost rises at the edge of a joint region of that probability.
+
+        `of` are the places in `x` of the region's parameters. They matter where the noise was
+        estimated, since some parameters then rest on fewer points than others.
+        """
+        return propagation.rise(self, level, dimensions, of)
 
     def deviances(self, costs: Any) -> Any:
         """Costs as -2 ln of the posterior, up to a constant. An unknown σ has Jeffreys' prior.

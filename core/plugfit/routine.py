@@ -98,7 +98,7 @@ class _Routine:
         points, spent = self.solve(evaluator.tape("factors"), parameters.table[:1])
         with np.errstate(all="ignore"):
             verdicts = judge(cost, points, FIRST_SET, _no_scale)
-            if not spent or verdicts.doubts.item():
+            if not spent or not verdicts.are_all_ok:
                 return None
             if not part.agrees(points[0], verdicts.table.item(0, -1, 0)):
                 return None
@@ -132,10 +132,12 @@ def repeated(model: Any, spec: Any, data: Data, options: Any) -> Result | None:
 
 def _is_repeatable(model: Any, options: Any, result: Result) -> bool:
     """Whether this was a small fit, on a reused tape, that took one descent and nothing else."""
-    cost, _, ledger, _ = result.workings
+    cost, verdicts, ledger, _ = result.workings
     if not (result.ok and cost.parts[0].precedent and cost.count <= _MOST_POINTS and cost.k):
         return False
     objective = cost.objective
+    if hasattr(objective, "doubts") or hasattr(objective, "checks") or not verdicts.are_all_ok:
+        return False
     if ledger.notes or getattr(objective, "refined", None) or hasattr(objective, "opening"):
         return False
     return (

@@ -8,9 +8,10 @@ import numpy as np
 
 from .cost import Batches, Cost
 from .curvature import FAILED, UNDETERMINED
+from .engine import FIRST_SET
 from .engine.jit import Floats
 from .errors import InputError
-from .joint import Joint, members_of
+from .joint import Joint
 from .ledger import Halt, Ledger
 from .options import checked_run_options, prepared
 from .parameters import Parameters
@@ -20,6 +21,7 @@ from .propagation import all_free
 from .result import Result
 from .settings import moved_inside
 from .strategy import LazyGenerator
+from .workings import has_own_doubts, objections, own_doubts
 
 DISAGREES = "its tape did not agree with a plain call"
 _MOST_REFINEMENTS = 40
@@ -181,8 +183,7 @@ def _attempt(cost: Cost, strategy: Any, options: Any) -> Result | None:
         return None
     if not cost.matches_function(point, verdicts.table.item(0, -1, 0), bool(doubts & UNDETERMINED)):
         return None
-    if not cost.has_residuals and not doubts & FAILED:
-        for member in members_of(cost.objective):
-            if hasattr(member.objective, "doubts"):
-                ledger.flags += member.objective.doubts(member.own(cost.parameters.values(point)))
+    ledger.flags += objections(cost, verdicts, FIRST_SET)
+    if has_own_doubts(cost) and not doubts & FAILED:
+        ledger.flags += own_doubts(cost.objective, cost.parameters.values(point))
     return Result(cost, verdicts, ledger, options)

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from .part import Part
     from .verdict import Verdicts
 
-HOOKS = ("information", "sandwich", "p_values")
+HOOKS = ("information", "sandwich", "p_values", "checks")
 _plain_classes: dict[type, bool] = {}
 
 
@@ -134,42 +134,34 @@ def complete(
             verdicts.doubts |= NO_FREEDOM * (share.minimum.dof < 0.5)
             share.divide_by(share.count / np.maximum(share.minimum.dof, 0.5))
         found = inverse()
-    covariances = found.covariances
+    roots = found.roots
     if cost.scaled:
         verdicts.doubts |= NO_FREEDOM * (data[0].minimum.dof <= 0)
-        covariances *= ((cost.count - found.ranks) / data[0].minimum.dof)[:, None, None]
+        roots *= np.sqrt((cost.count - found.ranks) / data[0].minimum.dof)[:, None, None]
     if has_sandwich(cost):
-        verdicts.plain_covariances = covariances.copy()
-        covariances, verdicts.units[:] = _sandwiched(shares, covariances, found.ranks)
+        verdicts.plain_roots = roots.copy()
+        roots *= np.sqrt(shares[0].spread)[:, None, None]
+        verdicts.units[:] = shares[0].spread
 
     # A loss with kinks has no curvature of its own to say what is determined.
     has_kinks = any(getattr(part.objective, "has_kinks", False) for part in cost.parts)
     kept = ~UNDETERMINED if has_kinks else -1
     marks = (verdicts.marks & kept) | (found.marks & UNDETERMINED)
     verdicts.doubts[:] = (verdicts.doubts & kept) | (found.doubts & UNDETERMINED)
-    verdicts.covariances[:], verdicts.table[:, -3, :k] = covariances, marks
+    verdicts.roots[:], verdicts.marks = roots, marks
+    is_new = found.flat.any(axis=2, keepdims=True) | has_kinks
+    verdicts.flat[:] = np.where(is_new, found.flat, verdicts.flat)
     verdicts.ranks[:] = found.ranks if has_kinks else np.minimum(verdicts.ranks, found.ranks)
     if has_kinks:
         verdicts.doubts |= FAR  # derivatives say nothing at a corner, so probes must decide
         verdicts.widths[:], verdicts.directions[:] = verdicts.errors, 0
     for share in data:
-        share.minimum.covariances = share.block(verdicts.covariances)
+        share.minimum.roots = share.part.own_roots(verdicts.roots)
     verdicts.part_costs = np.column_stack([share.minimum.costs for share in data])
     verdicts.part_dofs = np.column_stack([share.minimum.dof + 0 * verdicts.costs for share in data])
     verdicts.known_p_values = _p_values(data)
     if verdicts.known_p_values is not None:
         verdicts.known_p_values[(verdicts.doubts & FAILED) != 0] = np.nan
-
-
-def _sandwiched(shares: list[_Share], plain: Floats, ranks: Floats) -> tuple[Floats, Floats]:
-    """The sandwich covariances, and the rise in cost that one of their errors is worth."""
-    if len(shares) == 1:  # no products, which would square the condition number
-        return plain * shares[0].spread[:, None, None], shares[0].spread
-    meat = np.zeros_like(plain)
-    for share in shares:
-        own = share.spread[:, None, None] * share.information()
-        meat[:, share.places[:, None], share.places] += own
-    return plain @ meat @ plain, np.einsum("mij,mij->m", plain, meat) / np.maximum(ranks, 1)
 
 
 def _p_values(shares: list[_Share]) -> Floats | None:

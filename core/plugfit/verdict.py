@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from . import curvature, probes, uncertainty
+from . import curvature, probes, residuals, uncertainty
 from .cost import Cost
+from .covariance import Covariance
 from .curvature import FAR, SADDLE, TOO_HIGH, TOO_LOW, UNCONVERGED
 from .engine.jit import Floats, Ints
 from .engine.triangles import factorize
@@ -23,53 +24,77 @@ class Verdicts:
 
     # Set only where `uncertainty` has had to complete them.
     known_p_values: Floats | None = None
-    plain_covariances: Floats | None = None  # from the curvature alone, where a sandwich is used
+    known_dofs: Floats | None = None  # of Student's t, for each parameter
+    plain_roots: Floats | None = None  # from the curvature alone, where the errors differ from it
     part_costs: Floats | None = None
     part_dofs: Floats | None = None
+    patterned: Any = None  # set if, for some fit, the residuals are plainly not noise
 
     def __init__(self, points: Floats, table: Floats, doubts: Ints) -> None:
         self.points, self.table, self.doubts = points, table, doubts
         self.k = points.shape[1]
 
     @property
-    def covariances(self) -> Floats:
-        """Generalised inverses: the entries of undetermined parameters mean nothing alone."""
+    def roots(self) -> Floats:
+        """Matrices W with WᵀW the covariance."""
         return self.table[:, : self.k, : self.k]
 
     @property
+    def flat(self) -> Floats:
+        """The directions that the derivatives showed to be undetermined, as rows."""
+        return self.table[:, self.k : 2 * self.k, : self.k]
+
+    @property
+    def covariances(self) -> Floats:
+        """Generalised inverses: the entries of undetermined parameters mean nothing alone."""
+        return self.roots.mT @ self.roots
+
+    def covariance(self, rows: Any = slice(None)) -> Covariance:
+        """What errors are propagated from. Its flat directions agree with the marks."""
+        is_lost = (self.marks[rows] & curvature.UNDETERMINED) != 0
+        flat = self.flat[rows] * is_lost[..., None, :]
+        is_lost_alone = is_lost & ~flat.any(axis=-2)
+        return Covariance(self.roots[rows], flat + is_lost_alone[..., None] * np.eye(self.k))
+
+    @property
     def directions(self) -> Floats:
-        return self.table[:, -4, : self.k]
+        return self.table[:, curvature.DIRECTION, : self.k]
 
     @property
     def marks(self) -> Ints:
-        return self.table[:, -3, : self.k].astype(np.int64)
+        return self.table[:, curvature.MARKS, : self.k].astype(np.int64)
+
+    @marks.setter
+    def marks(self, marks: Ints) -> None:
+        self.table[:, curvature.MARKS, : self.k] = marks
 
     @property
     def widths(self) -> Floats:
         """Each parameter's error with the others held."""
-        return self.table[:, -2, : self.k]
+        return self.table[:, curvature.WIDTHS, : self.k]
 
     @property
     def costs(self) -> Floats:
-        return self.table[:, -1, 0]
+        return self.table[:, curvature.SUMMARY, 0]
 
     @property
     def distances(self) -> Floats:
         """The root of the fall in cost that is left."""
-        return self.table[:, -1, 1]
+        return self.table[:, curvature.SUMMARY, 1]
 
     @property
     def ranks(self) -> Floats:
-        return self.table[:, -1, 2]
+        return self.table[:, curvature.SUMMARY, 2]
 
     @property
     def units(self) -> Floats:
         """The rise in cost that one error is worth."""
-        return self.table[:, -1, 3]
+        return self.table[:, curvature.SUMMARY, 3]
 
     @property
     def are_all_ok(self) -> bool:
-        return not np.count_nonzero(self.doubts)
+        """Whether there is no reason to look for a better point."""
+        return self.patterned is None and not np.count_nonzero(self.doubts)
 
     @property
     def converged(self) -> Any:
@@ -82,21 +107,32 @@ class Verdicts:
 
     @property
     def misfit(self) -> Any:
-        """Per fit, whether the cost is too high for the stated errors."""
-        return (self.doubts & TOO_HIGH) != 0
+        """Per fit, whether the cost is too high for the stated errors or, without them, the
+        residuals are plainly not noise."""
+        is_too_high = (self.doubts & TOO_HIGH) != 0
+        return is_too_high if self.patterned is None else is_too_high | self.patterned
 
     @property
     def errors(self) -> Floats:
-        errors: Floats = np.sqrt(np.einsum("mii->mi", self.covariances))
+        errors: Floats = np.sqrt(np.einsum("mji,mji->mi", self.roots, self.roots))
         errors[(self.marks & curvature.UNDETERMINED) != 0] = math.inf
         return errors
+
+    def mark_patterned(self, rows: Ints, patterned: Any) -> None:
+        marked = (
+            np.zeros(len(self.points), bool) if self.patterned is None else self.patterned.copy()
+        )
+        marked[rows] = patterned
+        self.patterned = marked if marked.any() else None
 
     def updated(self, rows: Ints, others: "Verdicts") -> "Verdicts":
         new = copy.copy(self)
         for name, array in vars(self).items():
-            if isinstance(array, np.ndarray):
+            if isinstance(array, np.ndarray) and name != "patterned":
                 setattr(new, name, array := array.copy())
                 array[rows] = getattr(others, name)
+        if self.patterned is not None or others.patterned is not None:
+            new.mark_patterned(rows, others.patterned is not None and others.patterned)
         return new
 
 
@@ -118,7 +154,7 @@ def examined(
     evaluator = cost.evaluator
     blur = 1e-12 if evaluator.cause is None or not evaluator.squared else 1e-3
     settings = _settings(cost.count * cost.scaled, unit, weakest or cost.weakest_pivot, blur, dof)
-    verdicts = Verdicts(points, np.empty((count, k + 4, max(k, 4))), np.empty(count, np.int64))
+    verdicts = Verdicts(points, np.empty((count, 2 * k + 4, max(k, 4))), np.empty(count, np.int64))
     curvature.examine(
         expansions, points, cost.parameters.table, settings, verdicts.table, verdicts.doubts
     )
@@ -149,6 +185,17 @@ def _along(normals: Floats, expansion: Floats, point: Floats, table: Floats) -> 
         expansion[k + 1 :] = 0  # the cost's own curvature says nothing along a curved constraint
 
 
+def _constrain_errors(cost: Cost, verdicts: Verdicts, normals: Floats) -> None:
+    """Take from one fit's covariance the part that lies across the constraints."""
+    root = verdicts.roots[0]
+    across = root @ normals.T
+    root -= across @ np.linalg.lstsq(across, root, rcond=1e-7)[0]
+    rank, held = verdicts.ranks[0], np.linalg.matrix_rank(normals * verdicts.widths[0])
+    verdicts.ranks[0] -= held
+    if cost.scaled:
+        root *= np.sqrt((cost.count - rank) / (cost.count - rank + held))
+
+
 def judge(
     cost: Cost, points: Floats, sets: Ints, scale: Callable[[], Floats], constrain: Any = None
 ) -> Verdicts:
@@ -175,28 +222,22 @@ def judge(
                 p_values > 1 - IMPOSSIBLE
             )
     if constrain is not None and len(normals):
-        across = normals @ verdicts.covariances[0]
-        verdicts.covariances[0] -= (
-            across.T @ np.linalg.pinv(across @ normals.T, hermitian=True) @ across
-        )
-        rank, held = verdicts.ranks[0], np.linalg.matrix_rank(normals * verdicts.widths[0])
-        verdicts.ranks[0] -= held
-        if cost.scaled:
-            verdicts.covariances[0] *= (cost.count - rank) / (cost.count - rank + held)
-        np.fill_diagonal(verdicts.covariances[0], np.abs(verdicts.covariances[0].diagonal()))
+        _constrain_errors(cost, verdicts, normals)
     if steps is not None:
         is_flat = (verdicts.doubts & curvature.UNDETERMINED) != 0
         verdicts.doubts &= ~curvature.UNDETERMINED
         verdicts.doubts |= FAR * is_flat
-        verdicts.table[:, -3] = verdicts.table[:, -3] % 4
+        verdicts.marks &= ~curvature.UNDETERMINED
         verdicts.widths[:] = steps
     elif not (evaluator.squared or evaluator.smooth or uncertainty.has_sandwich(cost)):
         probes.check_parabola(cost, verdicts, sets)
     if constrain is None and (len(points) > 1 or verdicts.doubts.item() & (FAR | SADDLE)):
         probes.appeal(cost, verdicts, sets)
     if constrain is None and steps is None and cost.needs_errors:
-        if verdicts.plain_covariances is not None:
+        if not is_plain and uncertainty.has_sandwich(cost):
             probes.check_valleys(cost, verdicts, sets)
         elif not evaluator.squared:
             probes.check_runaways(cost, verdicts, sets)
+    if cost.needs_errors and not is_chi2 and verdicts.known_p_values is None:
+        residuals.check(cost, verdicts, sets)
     return verdicts

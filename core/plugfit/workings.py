@@ -9,21 +9,49 @@ from scipy import special
 
 from .cost import Cost, has_unknown_scatter
 from .curvature import AT_LOWER, AT_UPPER, FAILED, UNDETERMINED
-from .engine.jit import Floats
+from .engine.jit import Floats, Ints
+from .joint import members_of
 from .ledger import Ledger
 from .parameters import Parameters
-from .part import Part
+from .part import Minimum, Part
 from .protocols import Values
+from .uncertainty import has_sandwich
 from .verdict import Verdicts
 
 
-def irregular(cost: Cost, verdicts: Verdicts) -> Any:
-    """Which fits end where their objective knows that its approximations fail."""
-    p_values = verdicts.known_p_values
-    if p_values is None or not any(hasattr(part.objective, "irregular") for part in cost.parts):
-        return np.zeros(len(verdicts.points), bool)
-    is_explained = verdicts.doubts & (AT_LOWER | AT_UPPER | FAILED | UNDETERMINED) != 0
-    return ~is_explained & (verdicts.ranks < cost.count) & np.isnan(p_values)
+def objections(cost: Cost, verdicts: Verdicts, sets: Ints) -> dict[str, Any]:
+    """What the objectives' `checks` and `irregular` say against fits: for each flag, which."""
+    found: dict[str, Any] = {}
+    if verdicts.part_costs is None or verdicts.part_dofs is None:
+        return found
+    is_judged = (verdicts.doubts & (FAILED | UNDETERMINED)) == 0
+    for place, part in enumerate(cost.parts):
+        own = {}
+        if hasattr(part.objective, "irregular") and verdicts.known_p_values is not None:
+            is_regular = (verdicts.doubts & (AT_LOWER | AT_UPPER) == 0) & (
+                verdicts.ranks < cost.count
+            )
+            own[part.objective.irregular] = is_regular & np.isnan(verdicts.known_p_values)
+        if hasattr(part.objective, "checks"):
+            minimum = Minimum(part, verdicts.points, sets, verdicts.part_costs[:, place])
+            minimum.dof, minimum.roots = (
+                verdicts.part_dofs[:, place],
+                part.own_roots(verdicts.roots),
+            )
+            own |= part.objective.checks(minimum)
+        for sentence, which in own.items():
+            found[sentence] = found.get(sentence, False) | (is_judged & which)
+    return {sentence: which for sentence, which in found.items() if which.any()}
+
+
+def own_doubts(objective: Any, values: Values) -> list[str]:
+    """What the objectives' `doubts` say against one fit."""
+    doubters = (member for member in members_of(objective) if hasattr(member.objective, "doubts"))
+    return [flag for member in doubters for flag in member.objective.doubts(member.own(values))]
+
+
+def has_own_doubts(cost: Cost) -> bool:
+    return any(hasattr(part.objective, "doubts") for part in cost.parts)
 
 
 class Workings(NamedTuple):
@@ -75,7 +103,7 @@ class Workings(NamedTuple):
         return float(special.chdtrc(dof, self.verdicts.costs[0]))
 
     def log_likelihood(self) -> float | None:
-        if self.cost.kind == "cost" or self.verdicts.plain_covariances is not None:
+        if self.cost.kind == "cost" or has_sandwich(self.cost):
             return None
         total = 0.0
         for part, own in zip(self.cost.parts, self.part_costs, strict=True):
@@ -83,7 +111,7 @@ class Workings(NamedTuple):
                 count = part.evaluator.count
                 own = count * (math.log(2 * math.pi * own / count + 1e-300) + 1)
             for extra in ("normalization", "penalty"):
-                if function := getattr(part.objective, extra, None):
+                if callable(function := getattr(part.objective, extra, None)):
                     own += float(function(self.values_for(part)))
             total += own
         return -total / 2

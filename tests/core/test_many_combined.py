@@ -74,6 +74,7 @@ def test_events_take_fixed_values_for_each_fit():
     assert pf.fit_many("gaussian", events, **options).dof.tolist() == [97] * 3
 
 
+@pytest.mark.filterwarnings("ignore:.*uneven scatter")  # a parabola through a decay of counts
 def test_an_array_parameter_as_long_as_the_batch_is_shared():
     fits = pf.fit_many(lambda t, c: np.polyval(c, t), T, YS, start={"c": [1, 1, 1]})
     assert fits.values["c"] == approx(np.polyfit(T, YS.T, 2).T)

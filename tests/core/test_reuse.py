@@ -153,7 +153,7 @@ def test_a_pure_model_is_not_traced_again(model, monkeypatch):
 
 def test_neither_the_model_nor_the_data_are_kept_alive():
     def model(x, a):
-        return a * x
+        return a * np.exp(-x / 2)
 
     results = [pf.fit(model, list(T), list(Y)) for _ in range(3)]
     columns, function = [weakref.ref(r.objective.data.y) for r in results], weakref.ref(model)

@@ -6,10 +6,9 @@ from collections.abc import Callable
 import numpy as np
 
 from .. import parallel
-from ..curvature import FAILED, UNCONVERGED
+from ..curvature import FAILED, OTHER, UNCONVERGED
 from ..engine import Untraceable, threads
 from ..errors import InputError
-from ..flags import OTHER
 from ..joint import members_of
 from ..options import checked_run_options
 from ..progress import ProgressBar
@@ -30,14 +29,14 @@ def _one_by_one(job: Job, chunk: Chunk, outcome: Outcome) -> None:
         except InputError:  # if every fit fails so, the caller shows why
             outcome.doubts[index] = FAILED
             continue
-        verdicts, tied = result.workings.verdicts, job.parameters.tied
+        (_, verdicts, ledger, _), tied = result.workings, job.parameters.tied
         values, errors = result.values, result.errors
         outcome.x[index] = np.concatenate([result.x, *(values[name] for name in tied)], axis=None)
         tied_errors = (errors[name] for name in tied)
         outcome.errors[index] = np.concatenate([verdicts.errors[0], *tied_errors], axis=None)
         outcome.costs[index], outcome.dofs[index] = result.cost, result.dof or 0
         outcome.p_values[index] = np.nan if result.p_value is None else result.p_value
-        outcome.doubts[index] = verdicts.doubts[0] or (0 if result.ok else OTHER)
+        outcome.doubts[index] = verdicts.doubts[0] | OTHER * bool(ledger.halted or ledger.flags)
 
 
 def solve_chunk(job: Job, chunk: Chunk, lockstep: bool) -> Outcome:

@@ -6,10 +6,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from ..curvature import FAILED
+from ..curvature import BAD_DATA, CONSTANT, FAILED
 from ..data import omits_bad_rows
 from ..errors import FitWarning, InputError, listed
-from ..flags import BAD_DATA, CONSTANT
 from ..model import as_model
 from ..objective import rebuilt
 from ..options import Options, check_seed, check_workers, objective_for

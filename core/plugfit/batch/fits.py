@@ -12,7 +12,7 @@ from scipy import special
 
 from .. import flags, report
 from ..arrays import frozen
-from ..curvature import UNCONVERGED, UNDETERMINED
+from ..curvature import BAD_DATA, CONSTANT, UNCONVERGED, UNDETERMINED
 from ..errors import InputError, listed
 from ..parameters import Parameters, elements
 from ..propagation import ONE_SIGMA, Estimate, check_level
@@ -24,7 +24,7 @@ from ..writing import write_csv
 from .chunks import solve_all
 from .job import Chunk, Job, Outcome, solve_one
 
-_UNFITTED = UNCONVERGED | flags.BAD_DATA | flags.CONSTANT
+_UNFITTED = UNCONVERGED | BAD_DATA | CONSTANT
 _DERIVED = "the derived quantity"  # no parameter can have this name
 
 
@@ -198,15 +198,13 @@ class Fits:
     def _refitted(self, row: int) -> Result:
         chunk = self._loader()(row, row + 1)
         doubts = int(chunk.doubts[0])
-        if not doubts & ~flags.CONSTANT:
+        if not doubts & ~CONSTANT:
             try:
                 result = solve_one(self._job, chunk, 0)
-                return result.doubting(flags.SENTENCES[flags.CONSTANT]) if doubts else result
+                return result.doubting(flags.SENTENCES[CONSTANT]) if doubts else result
             except InputError as error:
                 return Result.unfitted(self._job.parameters, str(error))
-        return Result.unfitted(
-            self._job.parameters, flags.SENTENCES[doubts & flags.BAD_DATA or doubts]
-        )
+        return Result.unfitted(self._job.parameters, flags.SENTENCES[doubts & BAD_DATA or doubts])
 
     def summary(self) -> str:
         """One sentence with the counts by flag."""

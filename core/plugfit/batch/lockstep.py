@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from ..cost import Cost
+from ..cost import Cost, has_penalty
+from ..curvature import FAILED, OTHER
 from ..engine import Untraceable
 from ..engine.jit import Floats, Ints
-from ..flags import OTHER
 from ..ledger import Ledger
 from ..objective import rebuilt
 from ..options import checked_run_options
@@ -20,14 +20,15 @@ from ..propagation import Quantity
 from ..solving import refined_at
 from ..strategy import LazyGenerator
 from ..verdict import Verdicts
-from ..workings import irregular
+from ..workings import has_own_doubts, objections, own_doubts
+from .agreement import agrees
 from .job import Chunk, Job, Outcome, objective_for_set
 
 
 def _with_varying(job: Job, chunk: Chunk) -> Parameters:
     """The engine varies only whole columns between data sets, so each fixed value becomes one."""
     own, shape = job.parameters, job.objective.data.shape
-    if own.tied or job.objective.data.y is None or getattr(job.objective, "penalty", None):
+    if own.tied or job.objective.data.y is None or has_penalty(job.objective):
         raise Untraceable("a fixed value that varies is used outside the rows")
     columns = {
         name: np.repeat(values, math.prod(shape)).reshape(-1, *shape)
@@ -43,21 +44,6 @@ def batch_cost(job: Job, chunk: Chunk, objective: Any) -> Cost:
         objective = objective_for_set(objective, chunk.batches, 0)[0]
     parameters = _with_varying(job, chunk) if chunk.fixed else job.parameters
     return Cost(objective, parameters, job.priors, chunk.batches, None, job.needs_errors)
-
-
-def _agrees(job: Job, chunk: Chunk, cost: Cost, index: int, point: Floats) -> bool:
-    """Whether the tape gives what plain calls give for one data set, at its fit and beside it."""
-    objective, weights = objective_for_set(cost.objective, chunk.batches, index, False)
-    _, lower, upper = job.parameters.table
-    beside = point + 1e-4 * np.abs(point) + 0.1 * (chunk.starts[index] - point)
-    points = np.array([point, np.clip(beside, lower, upper)])
-    parameters = job.parameters.fixing(chunk.fixed, index).moved(point)
-    plain = Cost(objective, parameters, job.priors, weights, "a check").evaluator.costs(points)
-    ours = cost.evaluator.costs(points, np.full(2, index))
-    size = np.abs(plain[np.isfinite(plain)]).max(initial=0)
-    if not cost.has_residuals:  # its terms may cancel
-        size += cost.count
-    return bool(np.allclose(ours, plain, rtol=1e-6, atol=1e-9 * size))
 
 
 def _points(job: Job, chunk: Chunk, cost: Cost) -> Floats:
@@ -100,9 +86,19 @@ def _tied(name: str, parameters: Parameters, verdicts: Verdicts) -> tuple[Floats
     quantity = Quantity(operator.itemgetter(name), tuple(parameters.shapes))
     both = Part(quantity, parameters, {}).evaluator.jacobians(verdicts.points)
     slopes, values = both[:, :-1], both[:, -1]
-    variances = np.einsum("min,mij,mjn->mn", slopes, verdicts.covariances, slopes)
-    is_unknown = np.any((slopes != 0) & np.isinf(verdicts.errors)[:, :, None], axis=1)
-    return values, np.where(is_unknown, np.inf, np.sqrt(variances))
+    return values, verdicts.covariance().errors(slopes)
+
+
+def _objected_to(job: Job, chunk: Chunk, cost: Cost, rows: Ints, verdicts: Verdicts) -> Any:
+    """Which fits their objective has a flag of its own for."""
+    found = np.zeros(len(rows), bool)
+    for which in objections(cost, verdicts, rows).values():
+        found |= which
+    for place in np.flatnonzero(~verdicts.doubts & FAILED) if has_own_doubts(cost) else ():
+        objective = objective_for_set(cost.objective, chunk.batches, rows[place], job.omits)[0]
+        values = job.parameters.fixing(chunk.fixed, rows[place]).values(verdicts.points[place])
+        found[place] |= bool(own_doubts(objective, values))
+    return found
 
 
 def in_lockstep(job: Job, chunk: Chunk, outcome: Outcome) -> bool:
@@ -111,8 +107,7 @@ def in_lockstep(job: Job, chunk: Chunk, outcome: Outcome) -> bool:
     fitted = slice(None) if len(rows) == len(chunk.starts) else rows  # a slice copies nothing
     starts = chunk.starts[fitted]
     cost, verdicts = _solve(job, chunk, rows, starts)
-    good = np.flatnonzero(verdicts.converged)
-    if len(good) and not _agrees(job, chunk, cost, rows[good[0]], verdicts.points[good[0]]):
+    if not agrees(job, chunk, cost, rows, verdicts):
         return False
 
     outcome.x[fitted, : cost.k] = verdicts.points
@@ -123,7 +118,7 @@ def in_lockstep(job: Job, chunk: Chunk, outcome: Outcome) -> bool:
         outcome.dofs[fitted] = _points(job, chunk, cost)[fitted] - verdicts.ranks
         if verdicts.known_p_values is not None:
             outcome.p_values[fitted] = verdicts.known_p_values
-            outcome.doubts[rows[irregular(cost, verdicts) & (verdicts.doubts == 0)]] = OTHER
+        outcome.doubts[rows[_objected_to(job, chunk, cost, rows, verdicts)]] |= OTHER
     first = cost.k
     for name in job.parameters.tied:
         values, errors = _tied(name, job.parameters.moved(starts[0]), verdicts)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..arrays import as_numbers, as_predictors, each_predictor, named_predictors
+from ..curvature import BAD_DATA, CONSTANT
 from ..data import Data
 from ..engine.jit import In2, IntsOut1, kernel
 from ..errors import InputError
-from ..flags import BAD_DATA, CONSTANT
 
 
 @kernel

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 
 from ..arrays import as_numbers
-from ..curvature import FAILED
+from ..curvature import BAD_DATA, FAILED
 from ..engine.jit import Floats
 from ..errors import InputError, rows_where
-from ..flags import BAD_DATA
 from ..objective import rebuilt
 from ..options import prepared
 from ..parameters import Parameters, elements

@@ -43,7 +43,8 @@ class Contours:
     """What `Result.contour` calls. It cuts the region into slices, and so follows a banana."""
 
     def __call__(self, result: pf.Result, a: str, b: str, level: float, points: int) -> Contour:
-        i, j, rise = result.place(a), result.place(b), result.rise(level, 2)
+        i, j = result.place(a), result.place(b)
+        rise = result.rise(level, 2, [i, j])
         if i == j:
             raise pf.InputError(f"A contour needs two different parameters, not {a} twice.")
         if not isinstance(points, int) or not 8 <= points <= 10_000:

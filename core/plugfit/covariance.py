@@ -1,0 +1,59 @@
+"""The parameters' covariance in factored form, and the one way to carry it over to a quantity.
+
+The variance gᵀCg from an explicit covariance C cancels to nothing when parameters nearly repeat
+each other, as they do when x has an offset. The length of Wg, where C = WᵀW, does not.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from .engine.jit import Floats
+
+_CANCELLED = 1e-4  # of its terms: a change this small along a flat direction is rounding
+
+
+class Covariance(NamedTuple):
+    """Of one fit, or of many along leading axes.
+
+    Attributes:
+        root: W, of shape (k, k), with WᵀW the covariance of what the data determine.
+        flat: of shape (k, k). Its rows are directions that the data do not determine, or zero.
+    """
+
+    root: Floats
+    flat: Floats
+
+    @classmethod
+    def of_matrix(cls, matrix: Floats) -> "Covariance":
+        """From one explicit covariance, in which an undetermined parameter has variance inf."""
+        sizes = np.sqrt(matrix.diagonal())
+        known = np.flatnonzero(np.isfinite(sizes) & (sizes > 0))
+        block = np.ix_(known, known)
+        variances, axes = np.linalg.eigh(matrix[block] / np.outer(sizes[known], sizes[known]))
+        root = np.diag(np.where(np.isnan(sizes), np.nan, 0.0))
+        root[block] = (axes * np.sqrt(np.abs(variances))).T * sizes[known]
+        return cls(root, np.diag(np.isinf(sizes) * 1.0))
+
+    def errors(self, slopes: Floats) -> Floats:
+        """The standard errors of n quantities, from their derivatives of shape (k, n)."""
+        errors = np.linalg.norm(self.root @ slopes, axis=-2)
+        if self.flat.any():
+            changes, terms = np.abs(self.flat @ slopes), np.abs(self.flat) @ np.abs(slopes)
+            errors[np.any(changes > _CANCELLED * terms, axis=-2)] = np.inf
+        return errors
+
+
+def least_dofs(dofs: Floats, slopes: Floats) -> Floats:
+    """The degrees of freedom of n quantities: the fewest among the parameters that each uses.
+
+    That is the safe end of Welch's approximation.
+    """
+    return np.where(slopes != 0, dofs[..., None], np.inf).min(axis=-2, initial=np.inf)
+
+
+def quantile(dofs: Any, level: float) -> Any:
+    """The errors to each side that hold this probability, by Student's t."""
+    tail = 0.5 + level / 2
+    return np.where(np.isinf(dofs), special.ndtri(tail), special.stdtrit(dofs, tail))[()]
