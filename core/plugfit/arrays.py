@@ -7,6 +7,7 @@ import numpy as np
 
 from .engine.jit import In2, kernel
 from .errors import InputError
+from .units import NO_UNITS, Units, converted, magnitude, unit_of
 
 _FLOAT = np.dtype(float)
 
@@ -32,10 +33,31 @@ def are_sound(table: In2) -> bool:
     return good == table.size
 
 
+def mask_of(value: Any) -> Any:
+    """Where an array of NumPy's or astropy's, or a list of them, is masked. None without a mask."""
+    if isinstance(value, list | tuple):
+        if not (
+            value and hasattr(value[0], "__len__") and any(mask_of(v) is not None for v in value)
+        ):
+            return None
+        masks = map(mask_of, value)
+        pairs = zip(value, masks, strict=True)
+        return np.array([np.zeros(np.shape(v), bool) if m is None else m for v, m in pairs])
+    if np.ma.isMaskedArray(value):
+        return np.ma.getmaskarray(value)
+    mask = getattr(value, "mask", None)
+    is_mask = isinstance(mask, np.ndarray | np.bool_) and mask.dtype == bool
+    return np.broadcast_to(mask, np.shape(value)) if is_mask else None  # type: ignore[arg-type]
+
+
 def as_numbers(name: str, value: Any) -> Any:
     """A private copy in doubles (or complex doubles). Masked entries become NaN, times seconds."""
     if type(value) is np.ndarray and value.dtype == _FLOAT:
         return value.copy()
+    if (unit := unit_of(value)) is not None:
+        raise InputError(
+            f"{name} is in {unit}, and there is no unit to convert it to. Give plain numbers."
+        )
     try:
         if hasattr(value, "dt") and getattr(value.dt, "tz", None) is not None:
             value = value.dt.tz_convert(None)
@@ -52,18 +74,46 @@ def as_numbers(name: str, value: Any) -> Any:
         numbers = np.array(array, complex if array.dtype.kind == "c" else float, order="C")
     except (TypeError, ValueError, OverflowError) as error:
         raise InputError(f"{name} must be an array of numbers, but {error}.") from None
-    if isinstance(value, np.ma.MaskedArray):
-        numbers[np.ma.getmaskarray(value)] = np.nan
+    if (mask := mask_of(value)) is not None:
+        numbers[mask] = np.nan
     return numbers
+
+
+def columns_of(x: Any) -> Any:
+    """A table of predictors as a dict of its columns; any other x as it is."""
+    names = getattr(getattr(x, "dtype", None), "names", None)
+    if names or isinstance(x, Mapping) or hasattr(x, "columns"):
+        return {key: x[key] for key in names or x}
+    return x
+
+
+def units_of(x: Any, y: Any) -> Units:
+    units = {name: unit_of(array) for name, array in named_predictors(x).items()}
+    found = Units(units, unit_of(y))
+    return found if found.by_name() else NO_UNITS
+
+
+def without_units(x: Any) -> Any:
+    """The same predictors, as the numbers in the units that they have."""
+    return each_predictor(x, magnitude)
+
+
+def in_units(x: Any, units: Units) -> Any:
+    """Other values of a data set's predictors, in the form that the model gets."""
+    x = columns_of(x)
+    names = iter(named_predictors(x))
+    own = each_predictor(
+        x, lambda a: converted(n := next(names), a, units.x.get(n), "the data's x")
+    )
+    return as_predictors(own)
 
 
 def as_predictors(x: Any) -> Any:
     """x in the form that the model gets: an array, or a tuple or dict of arrays."""
     if type(x) is np.ndarray and not x.dtype.names:
         return as_numbers("x", x)
-    names = getattr(getattr(x, "dtype", None), "names", None)
-    if names or isinstance(x, Mapping) or hasattr(x, "columns"):
-        return Columns({key: _member(f"x[{key!r}]", x[key]) for key in names or x})
+    if isinstance(x := columns_of(x), dict):
+        return Columns({key: _member(f"x[{key!r}]", column) for key, column in x.items()})
     if isinstance(x, tuple | list) and x and (isinstance(x, tuple) or _is_ragged(x)):
         if np.ndim(x[0]) or np.ndim(x[-1]):
             members = [_member(f"x[{place}]", item) for place, item in enumerate(x)]

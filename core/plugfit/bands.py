@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .arrays import as_numbers, as_predictors, each_predictor
+from .arrays import as_numbers, each_predictor, in_units
 from .engine.jit import Floats
 from .errors import InputError, suggest
+from .masking import Whole
+from .objective import as_rows
 from .part import Part
-from .propagation import Estimate, estimate, propagated
+from .propagation import Estimate, Propagated, propagated
 from .protocols import Values
+from .units import converted
 
 if TYPE_CHECKING:
     from .result import Result
@@ -40,18 +44,34 @@ def part_named(result: Result, dataset: str | None) -> Part:
 def curve(result: Result, x: Any, dataset: str | None) -> Callable[[Values], Any]:
     """The model at x, as a function of the fit's parameters."""
     part = part_named(result, dataset)
+    result.workings.require_unchanged()
     objective = part.objective
-    points = objective.data.x if x is None else as_predictors(x)
-    names = part.names or {name: name for name in objective.parameters}
+    data, names = objective.data, part.names or {name: name for name in objective.parameters}
+    points = data.model_x if x is None else in_units(x, data.units)
 
     def at(values: Values) -> Any:
         if hasattr(objective, "curve"):
             own = {own: values[name] for own, name in names.items()}
             return objective.curve(None if x is None else points, own)
         own = {name: values[names.get(name, name)] for name in objective.model.parameters}
-        return objective.model(each_predictor(points, np.copy), **own)
+        heights = objective.model(each_predictor(points, np.copy), **own)
+        if hasattr(heights, "recorder"):
+            return heights
+        return converted("The model's value", heights, data.units.y, "y")
 
-    return at
+    return (
+        at if x is not None or data.whole is None else functools.partial(_laid_out, data.whole, at)
+    )
+
+
+def _laid_out(whole: Whole, curve: Callable[[Values], Any], values: Values) -> Any:
+    """A curve in the shape of the y that was given, and NaN where it is not known."""
+    heights = curve(values)
+    if np.shape(heights) == whole.rows.shape != whole.shape:  # an objective's, for what counts
+        source = whole.spread(np.arange(len(whole.rows)))
+        return np.where(np.isnan(source), np.nan, heights[np.nan_to_num(source).astype(int)])
+    heights = as_rows(heights, whole.shape)
+    return heights if whole.missing is None else np.where(whole.missing, np.nan, heights)
 
 
 def predict(result: Result, x: Any, dataset: str | None) -> Any:
@@ -69,28 +89,28 @@ def band(
         raise InputError(
             'sigma is the noise of a new measurement. Pass kind="prediction" to use it.'
         )
-    value, error = propagated(result, curve(result, x, dataset))
+    value, error, dof = propagated(result, curve(result, x, dataset))
     if kind == "prediction":
         noise = _noise(result, part_named(result, dataset), x is None, value, sigma)
         if value.dtype.kind == "c":
             error = np.hypot(error.real, noise) + 1j * np.hypot(error.imag, noise)
         else:
             error = np.hypot(error, noise)
-    return estimate(result, value, error, level)
+    return Propagated(value, error, dof).estimate(level)
 
 
 def _sigma_of_data(result: Result, part: Part, is_own_x: bool) -> Any:
     """The data's standard deviation, as stated or as estimated from the residuals; or None."""
     data, workings = part.objective.data, result.workings
     sigma = data.sigma if data.covariance is None else np.sqrt(data.covariance.diagonal())
-    if getattr(part.objective, "unknown_scatter", False):
-        place, dofs = workings.cost.parts.index(part), workings.verdicts.part_dofs
-        dof = result.dof if dofs is None else dofs[0, place]
-        scatter = math.sqrt(workings.part_costs[place] / (dof or math.nan))
+    if (variance := workings.variances(unbiased=True).get(part)) is not None:
+        scatter = math.sqrt(variance)
         sigma = scatter if sigma is None else scatter * sigma
-    if is_own_x or not np.ndim(sigma):
+    if not np.ndim(sigma) or (is_own_x and data.whole is None):
         return sigma
     if np.ptp(sigma):
+        if is_own_x:
+            return data.whole.spread(sigma)
         raise InputError("The data's errors vary, so a prediction band at new x needs sigma=.")
     return sigma.flat[0]
 
@@ -100,7 +120,7 @@ def _noise(result: Result, part: Part, is_own_x: bool, value: Any, sigma: Any) -
     if sigma is None:
         sigma = _sigma_of_data(result, part, is_own_x)
     else:
-        sigma = as_numbers("sigma", sigma)
+        sigma = as_numbers("sigma", converted("sigma", sigma, part.objective.data.units.y, "y", 1))
         if sigma.shape not in ((), value.shape) or not np.all(sigma >= 0):
             raise InputError("sigma must be one standard deviation, or one for each x.")
     if hasattr(part.objective, "noise"):

@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .engine import FIRST_SET, Compiled, Evaluator, Sum, Summand, natural_steps
 from .engine.jit import Floats, Ints
 from .engine.triangles import factorize
-from .joint import Joint, members_of
+from .joint import Joint, ScatterPrior, members_of
+from .objective import has_unknown_scatter
 from .parameters import Parameters
 from .part import Part
 from .priors import Prior
@@ -34,8 +35,19 @@ def has_penalty(objective: Any) -> bool:
     return callable(getattr(objective, "penalty", None))
 
 
-def has_unknown_scatter(part: Part) -> bool:
-    return bool(getattr(part.objective, "unknown_scatter", False))
+class NoiseGroup(NamedTuple):
+    """Data sets that have one unknown variance."""
+
+    parts: list[Part]
+    prior: ScatterPrior
+
+
+def _noise_groups(objective: Any, parts: list[Part]) -> list[NoiseGroup]:
+    unknown = [part for part in parts if has_unknown_scatter(part.objective)]
+    if getattr(objective, "scatter", None) == "pooled" and len(unknown) > 1:
+        return [NoiseGroup(unknown, ScatterPrior())]
+    priors = objective.scatter_priors if type(objective) is Joint else {}
+    return [NoiseGroup([part], priors.get(part.label, ScatterPrior())) for part in unknown]
 
 
 class Cost:
@@ -43,6 +55,7 @@ class Cost:
     parts: one for each data set. `extras` are the penalties and priors.
     count: the number of data points; a complex one counts as two.
     scaled: the cost is a sum of squares in units of an unknown variance.
+    noise_groups: otherwise, the parts with unknown variances. Each group enters as n ln(RSS/n).
     """
 
     def __init__(
@@ -63,10 +76,11 @@ class Cost:
         self.k, self.kind, self.forced_cause = len(parameters.names), objective.kind, cause
         self.needs_errors = needs_errors
         self.extras: list[Part] = []
+        self.noise_groups: list[NoiseGroup] = []
         if type(objective) is not Joint and not priors and not has_penalty(objective):
             self.parts = [part := Part(objective, parameters, batches[0] if batches else {}, cause)]
             self.evaluator: Evaluator = part.evaluator
-            self.count, self.scaled = part.evaluator.count, has_unknown_scatter(part)
+            self.count, self.scaled = part.evaluator.count, has_unknown_scatter(objective)
             self.has_residuals = part.squared
             return
         members = members_of(objective)
@@ -84,7 +98,10 @@ class Cost:
             )
         self.count, self.scaled = sum(part.evaluator.count for part in self.parts), False
         self.has_residuals = all(part.squared for part in self.parts)
-        self.evaluator = Sum([self.summand(part) for part in (*self.parts, *self.extras)], self.k)
+        self.noise_groups = _noise_groups(objective, self.parts)
+        known = [part for part in self.parts if not has_unknown_scatter(part.objective)]
+        summands = [*map(self._logged, self.noise_groups), *map(self._summand, known + self.extras)]
+        self.evaluator = Sum(summands, self.k)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _quietly, (
@@ -95,10 +112,18 @@ class Cost:
             self.forced_cause,
         )
 
-    def summand(self, part: Part, evaluator: Evaluator | None = None) -> Summand:
-        places = np.arange(self.k) if part.places is None else part.places
-        is_logged = has_unknown_scatter(part) and not self.scaled
-        return Summand(evaluator or part.evaluator, places, float(part.evaluator.count * is_logged))
+    def places_of(self, part: Part) -> Ints:
+        return np.arange(self.k) if part.places is None else part.places
+
+    def _summand(self, part: Part) -> Summand:
+        return Summand(part.evaluator, self.places_of(part))
+
+    def _logged(self, group: NoiseGroup) -> Summand:
+        summand, *others = summands = [*map(self._summand, group.parts)]
+        if others:
+            summand = Summand(Sum(summands, self.k), np.arange(self.k))
+        count = summand.evaluator.count + group.prior.dof
+        return summand._replace(log_count=count, log_offset=group.prior.squares)
 
     def expansions(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
         """As the evaluator's, with all of the gradient and the positive curvature in the factor."""

@@ -45,6 +45,13 @@ class Covariance(NamedTuple):
         return errors
 
 
+def widened(roots: Floats, spread: Floats) -> Floats:
+    """The roots of Wᵀ·spread·W, for many fits."""
+    is_sound = np.isfinite(spread).all(axis=(1, 2), keepdims=True)
+    sizes, axes = np.linalg.eigh(np.where(is_sound, spread, 0.0))
+    return np.where(is_sound, np.sqrt(np.abs(sizes))[:, :, None] * axes.mT @ roots, np.nan)
+
+
 def least_dofs(dofs: Floats, slopes: Floats) -> Floats:
     """The degrees of freedom of n quantities: the fewest among the parameters that each uses.
 

@@ -12,15 +12,21 @@ from .arrays import (
     are_sound,
     as_numbers,
     as_predictors,
+    columns_of,
     each_predictor,
     frozen,
     named_predictors,
     repeated,
+    units_of,
+    without_units,
 )
+from .dimensions import arranged, check_coordinates, dims_of
 from .engine import Recorder, threads
 from .engine.complex import TracedComplex
 from .errors import InputError, suggest
-from .rows import check_alignment, row_axis, rows_to_drop, take_rows
+from .masking import Whole, as_mask, as_ranges, one_predictor, outside, whole_of
+from .rows import by_row, check_alignment, row_axis, rows_to_drop, spread_over, take_rows
+from .units import NO_UNITS, Units, converted, magnitude
 from .whitening import as_covariance, whitener
 
 PER_ROW = ("y", "sigma", "sigma_x", "rho")
@@ -46,8 +52,13 @@ class Data:
         sigma_x, rho: the standard deviation of x, and its correlation with y.
         covariance: the (n, n) covariance of y, in place of sigma.
         support: the (low, high) range in which events were looked for.
-        nan_policy: "raise", or "omit" to drop rows that are not finite. Masked rows are always
-            dropped. `omitted` counts both.
+        mask: true for each point to leave out of the cost. So is any that a masked array masks.
+        ranges: a list of (low, high): the ranges of x to keep.
+        nan_policy: "raise", or "omit" to leave out the points that are not finite.
+
+    Its arrays hold the points that count, and `omitted` is the number of the others. If there are
+    any, `whole` has all of x, which is what the model gets. Quantities with units become numbers in
+    the `units` of x and y.
     """
 
     x: Any = None
@@ -60,6 +71,9 @@ class Data:
     support: tuple[float, float] | None = None
     edges: tuple[Any, Any] | None = None  # each bin's lower and upper edge
     shape: tuple[int, ...]
+    whole: Whole | None = None
+    column_x: Any = None  # x as it was given, if its single columns have been made vectors
+    units: Units = NO_UNITS
     omitted = 0
     is_traced = False
     _layout: tuple[list[Any], tuple[Any, ...]] | None = None
@@ -74,31 +88,40 @@ class Data:
         rho: Any = None,
         covariance: Any = None,
         support: Any = None,
+        mask: Any = None,
+        ranges: Any = None,
         nan_policy: str = "raise",
     ) -> None:
         omit = omits_bad_rows(nan_policy)
         fields = self.__dict__
-        if sigma_x is rho is covariance is support is None and _fill_quickly(fields, x, y, sigma):
-            return
+        if sigma_x is rho is covariance is support is mask is ranges is None:
+            if _fill_quickly(fields, x, y, sigma):
+                return
+        x, errors = columns_of(x), {"sigma": sigma, "sigma_x": sigma_x, "rho": rho}
+        check_alignment({**named_predictors(x), "y": y, **errors, "mask": mask})
+        units = fields["units"] = units_of(x, y)
+        errors = {name: arranged(name, value, y) for name, value in errors.items()}
+        errors, mask = errors_in_units(errors, units), arranged("mask", mask, y)
+        x, y = without_units(_arranged_predictors(x, y)), magnitude(y)
         fields["x"] = as_predictors(x)
         if y is not None:
             fields["y"] = as_numbers("y", y)
         self._settle_shape()
-        for name, value in ("sigma", sigma), ("sigma_x", sigma_x), ("rho", rho):
+        for name, value in errors.items():
             if value is not None:
-                fields[name] = self._per_row(name, value)
+                fields[name] = self._per_row(name, as_numbers(name, value))
         if covariance is not None:
             if sigma is not None:
                 raise InputError(
                     "Both sigma and covariance are given. Give one; C + diag(σ²) joins them."
                 )
+            covariance = converted("covariance", covariance, units.y, "y", power=2)
             fields["covariance"] = as_covariance(covariance, len(self))
-        originals = dict(zip(PER_ROW, (y, sigma, sigma_x, rho), strict=True))
-        self._screen(named_predictors(x) | originals, omit)
+        self._screen({**named_predictors(x), "y": y, **errors}, self._left_out(mask, ranges), omit)
         if covariance is not None:
             fields["whitener"] = whitener(self.covariance)
         if support is not None:
-            fields["support"] = self._support(support)
+            fields["support"] = self._support(converted("support", support, x_unit(units), "x"))
         self._freeze()
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -119,6 +142,15 @@ class Data:
         """The names of the inputs, beside x, that the user gave."""
         return sorted(_INPUTS.intersection(self.__dict__))
 
+    @property
+    def model_x(self) -> Any:
+        """x as the model gets it: with the points that are left out too."""
+        return self.x if self.whole is None else self.whole.x
+
+    def counted(self, array: Any) -> Any:
+        """From a value for each point that was given, those of the points that count."""
+        return array if self.whole is None else self.whole.counted(array)
+
     def layout(self) -> tuple[list[Any], tuple[Any, ...]]:
         """The arrays that a trace takes as inputs, and all else about the data that it can see."""
         if self._layout:
@@ -135,7 +167,7 @@ class Data:
                 seen.append(array.shape)
             else:  # a fresh object equals nothing seen before
                 seen.append((array.shape, array.item(0)) if _is_one(array) else object())
-        if self.edges or self.covariance is not None:
+        if self.edges or self.whole or self.column_x is not None or self.covariance is not None:
             seen.append(object())
         return arrays, tuple(seen)
 
@@ -146,6 +178,7 @@ class Data:
 
     def _freeze(self) -> None:
         each_predictor(self.x, frozen)
+        each_predictor(self.model_x, frozen)
         for value in self.__dict__.values():
             if type(value) is np.ndarray:
                 value.setflags(write=False)
@@ -157,6 +190,8 @@ class Data:
         if y is not None:
             fields["y"] = y = _flat(y)
         if (y is None or y.ndim == 1) and not is_stack:
+            if any(array.shape[1:] == (1,) for array in named_predictors(x).values()):
+                fields["column_x"] = x
             fields["x"] = x = each_predictor(x, _flat)
         predictors = named_predictors(x)
         if y is None and not predictors:
@@ -185,8 +220,7 @@ class Data:
             "Give one value for each point."
         )
 
-    def _per_row(self, name: str, value: Any) -> Any:
-        array = as_numbers(name, value)
+    def _per_row(self, name: str, array: Any) -> Any:
         if array.dtype.kind == "c":
             raise InputError(f"{name} must be real; for complex y it applies to each part.")
         if array.shape == self.shape:
@@ -197,7 +231,23 @@ class Data:
             return array.reshape(self.shape)
         if name == "sigma" and array.shape == (len(self),) * 2:
             raise InputError("sigma is a square matrix. Pass a covariance as covariance=.")
-        raise self.unequal(name, array.shape)
+        if (spread := spread_over(name, array, self.shape)) is None:
+            raise self.unequal(name, array.shape)
+        return spread
+
+    def _left_out(self, mask: Any, ranges: Any) -> Any:
+        left_out = np.zeros(self.shape, bool)
+        if mask is not None:
+            left_out |= self._per_row("mask", as_mask(mask)) != 0
+        if ranges is None:
+            return left_out
+        if self.y is None:
+            raise InputError("For events, give those in the range, and that range as support=.")
+        ranges = as_ranges(converted("ranges", ranges, x_unit(self.units), "x"))
+        x = (self.edges[0] + self.edges[1]) / 2 if self.edges else one_predictor(self.x)
+        if x.size > len(self) or row_axis(x, self.shape) is None:
+            raise InputError("ranges needs one x for each point. Give mask= instead.")
+        return left_out | by_row("x", outside(ranges, x), self.shape)
 
     def _support(self, support: Any) -> tuple[float, float]:
         try:
@@ -210,13 +260,22 @@ class Data:
             raise InputError(f"support is {support!r}. Give (low, high) with low < high.")
         return low, high
 
-    def _screen(self, originals: Mapping[str, Any], omit: bool) -> None:
+    def _screen(self, originals: Mapping[str, Any], left_out: Any, omit: bool) -> None:
         fields = self.__dict__
-        check_alignment(originals)
         columns = named_predictors(self.x) | {n: fields[n] for n in PER_ROW if n in fields}
-        drop = rows_to_drop(columns, originals, self.shape, omit)
+        drop = rows_to_drop(columns, originals, left_out, omit)
         if omitted := np.count_nonzero(drop):
-            fields.update(self._taken(np.flatnonzero(~drop)), omitted=int(omitted))
+            rows = np.flatnonzero(~drop)
+            fields.update(self._taken(rows), whole=self._whole_for(rows), omitted=int(omitted))
+
+    def _whole_for(self, rows: Any) -> Whole | None:
+        if (
+            self.y is None
+        ):  # events that are left out were not seen, so the model needs none of them
+            return None
+        if self.whole is None:
+            return whole_of(self.x, self.edges, self.shape, rows)
+        return self.whole._replace(rows=self.whole.rows[rows])
 
     def _taken(self, rows: Any) -> dict[str, Any]:
         take = functools.partial(take_rows, shape=self.shape, rows=rows)
@@ -245,17 +304,40 @@ class Data:
         return twin
 
     def take(self, rows: Any) -> "Data":
-        """The given rows, numbered as in the flattened y."""
-        fields = self._taken(np.asarray(rows))
+        """Only these rows count, numbered as in the flattened y. The model still gets all of x."""
+        return self.cut(rows)._with({"whole": self._whole_for(np.array(rows))})
+
+    def cut(self, rows: Any) -> "Data":
+        """These rows alone, as if no others had been measured."""
+        fields = self._taken(np.asarray(rows)) | {"whole": None}
         if self.covariance is not None:
             fields["whitener"] = whitener(fields["covariance"])
         return self._with(fields)
+
+    def without(self, *names: str) -> "Data":
+        """The same measurements without some of their errors, such as "sigma_x"."""
+        twin = self._with({})
+        for name in names:
+            twin.__dict__.pop(name, None)
+        return twin
+
+    def with_units(self, units: Units) -> "Data":
+        """The same numbers, known to be in these units."""
+        return self._with({"units": units})
+
+    def as_columns(self) -> "Data":
+        """The same, for a model that needs x's single columns to stay columns."""
+        rows = np.arange(len(self)) if self.whole is None else self.whole.rows
+        shape = self.shape if self.whole is None else self.whole.shape
+        return self._with({"whole": whole_of(self.column_x, None, shape, rows), "column_x": None})
 
     def replace(self, **columns: Any) -> "Data":
         """The same measurements with other x, y or errors, such as simulated ones. Unchecked."""
         fields = {n: as_predictors(v) if n == "x" else as_numbers(n, v) for n, v in columns.items()}
         if self.y is None and "x" in fields:
             fields["shape"] = next(iter(named_predictors(fields["x"]).values())).shape[-1:]
+        if self.whole and "x" in fields:
+            fields["whole"] = self.whole._replace(x=self.whole.x_with(fields["x"]))
         return self._with(fields)
 
     def traced(self, recorder: Recorder, batches: Mapping[str, Any]) -> "Data":
@@ -274,7 +356,35 @@ class Data:
         else:
             others = iter(named_predictors(batches.get("x")).values())
             changed["x"] = each_predictor(self.x, functools.partial(_load_member, load, others))
+        if whole := self.whole:
+            x = each_predictor(whole.x, functools.partial(_load_member, load, iter(())))
+            changed["whole"] = whole = whole._replace(x=x)
+            if "x" in batches:
+                changed["whole"] = whole._replace(x=whole.x_with(changed["x"]))
         return twin
+
+
+def x_unit(units: Units) -> Any:
+    """That of the one predictor."""
+    return next(iter(units.x.values())) if len(units.x) == 1 else None
+
+
+def errors_in_units(errors: Mapping[str, Any], units: Units) -> dict[str, Any]:
+    """sigma in the unit of y, and sigma_x in that of x."""
+    sigma = converted("sigma", errors["sigma"], units.y, "y", power=1)
+    sigma_x = converted("sigma_x", errors["sigma_x"], x_unit(units), "x", power=1)
+    return {**errors, "sigma": sigma, "sigma_x": sigma_x}
+
+
+def _arranged_predictors(x: Any, y: Any) -> Any:
+    """Grids get y's order of dimensions. A coordinate stays a vector, as the model expects."""
+
+    def arrange(array: Any) -> Any:
+        check_coordinates("x", array, y)
+        is_grid = len(dims_of(array)) > 1 and set(dims_of(array)) <= set(dims_of(y))
+        return arranged("x", array, y) if is_grid else array
+
+    return each_predictor(x, arrange) if dims_of(y) else x
 
 
 def _fill_quickly(fields: dict[str, Any], x: Any, y: Any, sigma: Any) -> bool:

@@ -29,6 +29,8 @@ def fit(
     rho: Any = None,
     covariance: Any = None,
     support: Any = None,
+    mask: Any = None,
+    ranges: Any = None,
     nan_policy: str = "raise",
     **options: Unpack[Options],
 ) -> Result:
@@ -37,8 +39,8 @@ def fit(
     Args:
         model: a function `f(x, a, b, ...)`, a formula such as "a*exp(-x/tau)", the name of a
             registered model, or a Model.
-        x, y, sigma, sigma_x, rho, covariance, support, nan_policy: as for `Data`; or x is one.
-            Stated errors are absolute; without them the scatter is estimated from the residuals.
+        x, y, sigma, sigma_x, rho, covariance, support, mask, ranges, nan_policy: as for `Data`; or
+            x is one. Stated errors are absolute; without them the scatter is estimated.
         objective: a name, perhaps with options. "chi2" by default, or "xy" with `sigma_x`.
         options: start, bounds, fixed, tied, priors, optimizer and the rest, as for `minimize`.
     """
@@ -51,9 +53,13 @@ def fit(
             rho=rho,
             covariance=covariance,
             support=support,
+            mask=mask,
+            ranges=ranges,
             nan_policy=nan_policy,
         )
-    elif y is sigma is sigma_x is rho is covariance is support is None and nan_policy == "raise":
+    elif nan_policy == "raise" and all(
+        given is None for given in (y, sigma, sigma_x, rho, covariance, support, mask, ranges)
+    ):
         data = x
     else:
         raise InputError("x is a plugfit.Data, so y, sigma and the like belong inside it.")
@@ -75,6 +81,9 @@ def fit_joint(
 
     The parameters in `shared` are common to all. The others are named "<label>_<name>"; in start,
     bounds, fixed, tied and priors the plain name stands for each data set's own.
+
+    Data sets without sigma share their scatter as far as their residuals agree. `scatter="pooled"`
+    gives them one for all, and `scatter="separate"` one each.
     """
     if not isinstance(datasets, Mapping) or not datasets:
         raise InputError('datasets must be a dict such as {"run1": plugfit.Data(x, y, sigma)}.')
@@ -86,7 +95,7 @@ def fit_joint(
     shared = [shared] if isinstance(shared, str) else list(shared)
     if set(shared) & set(getattr(as_model(model), "measured_at_origin", ())):
         first = next(iter(datasets.values()))
-        model = as_model(model, first.x)  # a shared amplitude must refer to one origin
+        model = as_model(model, first.model_x)  # a shared amplitude must refer to one origin
     members = []
     for label, data in datasets.items():
         own = checked_objective(objective_for(objective, model, data), options)
@@ -131,6 +140,7 @@ def minimize(objective: Any, *, kind: str | None = None, **options: Unpack[Optio
         fixed: name -> value.
         tied: name -> a formula or function of other parameters.
         priors: name -> a frozen scipy.stats distribution.
+        scatter: for a sum of objectives without sigma, as for `fit_joint`.
         optimizer: a name, a dict of name and options, an instance, or a list to run in turn.
         max_evaluations: the budget; 50,000·(k + 1) by default.
         callback: called with a `Progress` at each improvement. Return True to stop.

@@ -33,6 +33,7 @@ TITLES = {
     c.ROUGH: "with a cost that is no parabola",
     c.UNEVEN: "with uneven scatter",
     c.UNEXPLAINED: "with a curve that explains nothing",
+    c.SHORT_SETS: "with too few points for a scatter each",
     OTHER: "stopped early or otherwise in doubt",
 }
 _HALTS = {
@@ -111,5 +112,10 @@ def sentences(cost: Cost, verdicts: Verdicts, halted: str | None, goodness: str)
             "The scatter is so uneven that errors from one common scatter are off by about a "
             'factor of two or more. Give sigma for each point, or use objective="huber" or '
             'result.resample("bootstrap"), which allow for that.'
+        )
+    if doubts & c.SHORT_SETS:
+        flags.append(
+            "The data sets are too short for a scatter each: one that fits well by luck takes the "
+            "weight, and the errors do not hold. Let them share their scatter, or give sigma."
         )
     return tuple(flags)

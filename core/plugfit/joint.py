@@ -18,6 +18,14 @@ class Member(NamedTuple):
         return {own: values[name] for own, name in self.names.items()}
 
 
+class ScatterPrior(NamedTuple):
+    """What other data sets tell about one's variance, as if it had that many more residuals."""
+
+    dof: float = 0.0
+    squares: float = 0.0  # their sum of squares
+    are_unequal: bool = False  # whether the data sets' scatters plainly differ
+
+
 class Renamed(NamedTuple):
     """A tie written in one member's own names."""
 
@@ -49,15 +57,30 @@ def _added(a: Any, b: Any) -> Any:
 
 
 class Joint(Addable):
-    """The sum of several objectives' costs."""
+    """The sum of several objectives' costs.
 
-    def __init__(self, members: Sequence[Member]) -> None:
-        self.members = members
+    `scatter` is "pooled" or "separate", or None for `scatter_priors`, by label, to decide.
+    """
+
+    def __init__(
+        self,
+        members: Sequence[Member],
+        scatter: str | None = None,
+        scatter_priors: Mapping[str, ScatterPrior] | None = None,
+    ) -> None:
+        self.members, self.scatter, self.scatter_priors = (
+            members,
+            scatter,
+            dict(scatter_priors or {}),
+        )
         uses = collections.Counter(name for member in members for name in member.names.values())
         # With the shared ones last, the triangular factor stays sparse.
         self.parameters = tuple(sorted(uses, key=lambda name: uses[name] > 1))
         kinds = {member.objective.kind for member in members}
         self.kind = next((kind for kind in ("cost", "deviance") if kind in kinds), "residuals")
+
+    def with_members(self, members: Sequence[Member]) -> "Joint":
+        return Joint(members, self.scatter, self.scatter_priors)
 
     def terms(self, values: Values) -> Any:
         parts = []
@@ -82,8 +105,3 @@ class Joint(Addable):
                         Renamed(value, member.names) if role == "tied" else value
                     )
         return spread | {name: value for name, value in given.items() if name not in common}
-
-    @property
-    def refined(self) -> bool:
-        """Whether any member may ask to be refined."""
-        return any(getattr(member.objective, "refined", None) for member in self.members)

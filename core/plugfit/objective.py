@@ -15,6 +15,7 @@ from .joint import Addable
 from .model import FunctionModel, as_model, signature_of
 from .protocols import Values
 from .registry import objectives
+from .units import converted
 
 _REMEDIES = {
     "y": 'Give only the events, or choose an objective such as "chi2" or "poisson"',
@@ -49,7 +50,7 @@ class DataObjective(Addable):
         if data.is_traced:  # the real data have been checked
             return
         if type(self.model) is not FunctionModel:
-            object.__setattr__(self, "model", as_model(self.model, data.x))
+            object.__setattr__(self, "model", as_model(self.model, data.model_x))
         refuse_unused(self, data, self.uses)
         for name in self.requires:
             if name not in data.__dict__:
@@ -72,11 +73,21 @@ class DataObjective(Addable):
         return model(x.copy() if type(x) is np.ndarray else each_predictor(x, _copy), **values)
 
     def predict(self, values: Values, x: Any = None) -> Any:
-        """The model at the data's x (or at another x for each row), in the shape of y."""
+        """The model at the data's x (or at another x for each row), in the shape of y.
+
+        If points are left out, the model gets those too, and this gives the ones that count.
+        """
+        if (whole := self.data.whole) is None:
+            return self.predict_all(values, x)
+        return whole.counted(self.predict_all(values, None if x is None else whole.x_with(x)))
+
+    def predict_all(self, values: Values, x: Any = None) -> Any:
+        """The same for every point that was given, whether it counts or not."""
         data = self.data
-        predicted = self.evaluate(data.x if x is None else x, values)
-        if type(predicted) is not np.ndarray or predicted.shape != data.shape:
-            predicted = _as_rows(predicted, data.shape)
+        rows = data.whole or data
+        predicted = self.evaluate(rows.x if x is None else x, values)
+        if type(predicted) is not np.ndarray or predicted.shape != rows.shape:
+            predicted = as_rows(predicted, rows.shape, data.units.y)
         if predicted.dtype.kind == "c" and (data.y is None or data.y.dtype.kind != "c"):
             raise InputError(
                 "The model returns complex values but y is real. Give complex y, or return "
@@ -85,11 +96,12 @@ class DataObjective(Addable):
         return predicted
 
 
-def _as_rows(predicted: Any, shape: tuple[int, ...]) -> Any:
+def as_rows(predicted: Any, shape: tuple[int, ...], unit: Any = None) -> Any:
+    """What a model returned, in the shape and the unit of y."""
     if predicted is None:
         raise InputError("The model returned None. Does it lack a return statement?")
     if not hasattr(predicted, "recorder"):
-        predicted = np.asarray(predicted)
+        predicted = np.asarray(converted("The model's value", predicted, unit, "y"))
         if predicted.dtype.kind in "SU":
             raise InputError("The model must return numbers, not text.")
         if predicted.dtype.kind == "O" and hasattr(first := predicted.flat[0], "recorder"):
@@ -105,6 +117,10 @@ def _as_rows(predicted: Any, shape: tuple[int, ...]) -> Any:
     raise InputError(
         f"The model returns shape {own}, but the data have shape {shape}. They must agree."
     )
+
+
+def has_unknown_scatter(objective: Any) -> bool:
+    return bool(getattr(objective, "unknown_scatter", False))
 
 
 def refuse_unused(objective: object, data: Data, uses: Collection[str]) -> None:
@@ -196,7 +212,7 @@ def checked_objective(objective: Any, options: Mapping[str, Any]) -> Any:
         model = getattr(objective, "model", objective)
         if model is not objective and not hasattr(model, "parameters"):
             # It was built by hand, from a function, a formula or a name.
-            objective = rebuilt(objective, objective.data, as_model(model, objective.data.x))
+            objective = rebuilt(objective, objective.data, as_model(model, objective.data.model_x))
         missing = [member for member in ("parameters", "kind") if not hasattr(objective, member)]
         if missing:
             raise PluginError(

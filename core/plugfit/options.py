@@ -8,14 +8,18 @@ import numpy as np
 
 from .data import Data
 from .errors import InputError, suggest
+from .joint import Joint
 from .ledger import Progress
 from .model import as_model
+from .model_input import check_whole_x, is_special, with_columns_kept
 from .objective import DataObjective, checked_objective, refuse_unused
 from .parameters import Parameters
+from .pooling import can_pool
 from .priors import check_priors
 from .registry import objectives
 from .settings import as_mapping, build_parameters, plain_parameters, start_by_name
 from .strategy import stages_of
+from .units import NO_UNITS, require_like_units, with_plain_parameters
 
 
 class Options(TypedDict, total=False):
@@ -26,6 +30,7 @@ class Options(TypedDict, total=False):
     fixed: Mapping[str, Any] | None
     tied: Mapping[str, Any] | None
     priors: Mapping[str, Any] | None
+    scatter: str | None
     optimizer: Any
     max_evaluations: int | None
     callback: Callable[[Progress], Any] | None
@@ -37,7 +42,7 @@ class Options(TypedDict, total=False):
 
 _OPTIONS = frozenset(Options.__annotations__)
 _ROLES = frozenset(("fixed", "tied", "priors"))
-_RUN_OPTIONS = _OPTIONS - _ROLES - {"start", "bounds"}
+_RUN_OPTIONS = _OPTIONS - _ROLES - {"start", "bounds", "scatter"}
 _RENAMED = {"p0": "start", "x0": "start", "method": "optimizer", "maxfev": "max_evaluations"}
 
 
@@ -48,7 +53,7 @@ def objective_for(spec: Any, model: Any, data: Data) -> Any:
         raise InputError(
             "objective must be a name, a dict or a class. Pass a built one to minimize."
         )
-    objective = objectives.create(spec, as_model(model, data.x), data)
+    objective = objectives.create(spec, as_model(model, data.model_x), data)
     if not isinstance(objective, DataObjective):
         refuse_unused(objective, data, getattr(objective, "uses", set(data.given) - {"edges"}))
     return objective
@@ -56,6 +61,29 @@ def objective_for(spec: Any, model: Any, data: Data) -> Any:
 
 def prepared(objective: Any, options: Any) -> tuple[Any, Parameters, Mapping[str, Any]]:
     """The checked objective, parameters and priors."""
+    objective, parameters, priors = _checked(objective, options)
+    if is_special(objective):
+        values = parameters.values(parameters.start)
+        objective = with_columns_kept(objective, values)
+        check_whole_x(objective, values)
+    return objective, parameters, priors
+
+
+def in_data_units(objective: Any, options: Any) -> Any:
+    """The options with any quantities as plain numbers, in the units of the objective's data."""
+    if type(objective) is not Joint:
+        units = getattr(getattr(objective, "data", None), "units", NO_UNITS)
+        return options if units is NO_UNITS else with_plain_parameters(options, [units])
+    labelled = {
+        member.label: getattr(getattr(member.objective, "data", None), "units", NO_UNITS)
+        for member in objective.members
+    }
+    if len(objective.parameters) < sum(len(member.names) for member in objective.members):
+        require_like_units(labelled)
+    return with_plain_parameters(options, list(labelled.values()))
+
+
+def _checked(objective: Any, options: Any) -> tuple[Any, Parameters, Mapping[str, Any]]:
     if not options.keys() <= _OPTIONS:
         name = min(options.keys() - _OPTIONS)
         hint = suggest(name, sorted(_OPTIONS))
@@ -64,6 +92,8 @@ def prepared(objective: Any, options: Any) -> tuple[Any, Parameters, Mapping[str
         raise InputError(f"There is no argument {name!r}. {hint}")
     get = options.get
     objective, start = checked_objective(objective, options), get("start")
+    if get("scatter") is not None:
+        objective = _with_scatter(objective, options["scatter"])
     if type(start) is dict:
         if _ROLES.isdisjoint(options):
             if plain := plain_parameters(objective, start, get("bounds")):
@@ -79,6 +109,17 @@ def prepared(objective: Any, options: Any) -> tuple[Any, Parameters, Mapping[str
         build_parameters(objective, {"start": start, **roles, "priors": priors}),
         priors,
     )
+
+
+def _with_scatter(objective: Any, scatter: Any) -> Joint:
+    if scatter not in (choices := ("pooled", "separate")):
+        raise InputError(f"scatter is {scatter!r}. {suggest(scatter, choices)}")
+    if type(objective) is not Joint or not can_pool(objective):
+        raise InputError(
+            "scatter says how several data sets without sigma share their scatter, and this fit "
+            "has no two such. Leave it out."
+        )
+    return Joint(objective.members, scatter)
 
 
 def checked_run_options(options: Any) -> tuple[Any, str | None]:

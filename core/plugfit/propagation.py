@@ -6,12 +6,13 @@ import math
 import numbers
 import operator
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import attrs
 import numpy as np
 from scipy import special
 
+from .covariance import least_dofs, quantile
 from .engine import Evaluator
 from .engine.jit import Floats
 from .errors import InputError, suggest
@@ -19,6 +20,8 @@ from .parameters import Parameters, elements
 from .part import Part
 from .protocols import Values
 from .report import rounded
+from .uncertainty import has_sandwich
+from .workings import noise_dofs
 
 if TYPE_CHECKING:
     from .result import Result
@@ -59,34 +62,73 @@ def check_level(level: Any) -> float:
     return float(level)
 
 
-def quantile(result: Result, level: float) -> float:
-    """The errors to each side that hold this probability: by Student's t if σ was estimated."""
-    tail = 0.5 + check_level(level) / 2
-    if result.scatter_is_estimated:
-        return float(special.stdtrit(result.dof, tail))
-    return float(special.ndtri(tail))
+class Threshold(NamedTuple):
+    """Between the rise in cost and the squared distance in errors, for some parameters.
+
+    Where the noise was estimated the cost is n ln(RSS/n) or the like, so it rises ever more slowly.
+    """
+
+    dof: float  # of the estimated noise; inf if it is known
+    unit: float  # the rise that one error is worth, close to the minimum
+    points: float = math.inf  # that n
+
+    def rise(self, level: float, dimensions: int) -> float:
+        if math.isinf(self.dof):
+            square = float(special.chdtri(dimensions, 1 - level))
+        else:
+            square = dimensions * float(special.fdtri(dimensions, self.dof, level))
+        rise = self.unit * square
+        return rise if math.isinf(self.points) else self.points * math.log1p(rise / self.points)
+
+    def p_value(self, rise: Any, dimensions: int) -> Any:
+        """The chance of a higher rise: the inverse of `rise`."""
+        rise = np.maximum(rise, 0.0)
+        square = (
+            rise if math.isinf(self.points) else self.points * np.expm1(rise / self.points)
+        ) / self.unit
+        if math.isinf(self.dof):
+            return special.chdtrc(dimensions, square)
+        return special.fdtrc(dimensions, self.dof, square / dimensions)
+
+
+def threshold(result: Result, of: Sequence[int] | None = None) -> Threshold:
+    """For the parameters at these places: the safest of theirs."""
+    workings, places = result.workings, slice(None) if of is None else list(of)
+    cost, verdicts = workings.cost, workings.verdicts
+    dof = float(noise_dofs(cost, verdicts)[0, places].min(initial=math.inf))
+    if verdicts.plain_roots is None:
+        return Threshold(dof, float(verdicts.units[0]))
+    full, plain = (
+        np.square(r[0]).sum(axis=0)[places] for r in (verdicts.roots, verdicts.plain_roots)
+    )
+    unit = float(np.max(full[plain > 0] / plain[plain > 0], initial=0)) or 1.0
+    if has_sandwich(cost):
+        return Threshold(dof, unit)
+    return Threshold(dof, unit, dof * unit if cost.noise_groups else cost.count)
 
 
 def rise(result: Result, level: float, dimensions: int, of: Sequence[int] | None) -> float:
-    workings = result.workings
-    cost, level = workings.cost, check_level(level)
-    if cost.kind == "cost":
+    if result.workings.cost.kind == "cost":
         raise InputError('A bare cost has no errors. If it is -ln L, fit it with kind="nll".')
-    unit = float(workings.verdicts.units[0])
-    if not result.scatter_is_estimated:
-        return unit * float(special.chdtri(dimensions, 1 - level))
-    if not (dof := result.dof):
+    found = threshold(result, of)
+    if result.scatter_is_estimated and not result.dof:
         raise InputError("No degrees of freedom are left to estimate the scatter. Give sigma.")
-    if not unit:
+    if result.scatter_is_estimated and not found.unit:
         raise InputError("The data lie exactly on the model, so they show no scatter. Give sigma.")
-    square = dimensions * float(special.fdtri(dimensions, dof, level))
-    return unit * square if cost.scaled else result.points * math.log1p(square / dof)
+    return found.rise(check_level(level), dimensions)
 
 
-def estimate(result: Result, value: Any, error: Any, level: float) -> Estimate:
-    value, error = plain(value), plain(error)
-    reach = quantile(result, level) * error
-    return Estimate(value, error, value - reach, value + reach, level)
+class Propagated(NamedTuple):
+    """A quantity's value, its standard error (for each part, if complex), and their dof."""
+
+    value: Any
+    error: Any
+    dof: Any
+
+    def estimate(self, level: float) -> Estimate:
+        value, error = plain(self.value), plain(self.error)
+        reach = plain(quantile(self.dof, check_level(level)) * error)
+        return Estimate(value, error, value - reach, value + reach, level)
 
 
 @attrs.frozen
@@ -165,24 +207,34 @@ def at_vectors(result: Result, function: Callable[[Values], Any], vectors: Float
     return terms.reshape(len(vectors), *value.shape)
 
 
-def propagated(result: Result, function: Callable[[Values], Any]) -> tuple[Any, Any]:
-    """The function's value at the fit, and its standard error (for each part, if complex)."""
-    workings = result.workings
-    value, slopes = linearised(function, workings.parameters, workings.cost.forced_cause)
-    if workings.cost.kind == "cost":
-        return value, np.full(value.shape, math.nan)
+def propagated(result: Result, function: Callable[[Values], Any]) -> Propagated:
+    """A function of the parameters at the fit, whether that is live or was loaded."""
+    value, slopes = result.linearised(function)
     with np.errstate(all="ignore"):
-        return value, shaped_like(value, workings.verdicts.covariance(0).errors(slopes))
+        errors = shaped_like(value, result.factored_covariance.errors(slopes))
+    dofs = least_dofs(result.interval_dofs, slopes).reshape(-1, *value.shape).min(axis=0)
+    return Propagated(value, errors, dofs)
 
 
 def interval(result: Result, name: str, level: float) -> Estimate:
     values, errors = result.values, result.errors
-    for own, value in list(values.items()):
-        values |= zip(elements(own, np.shape(value)), np.ravel(value), strict=True)
-        errors |= zip(elements(own, np.shape(value)), np.ravel(errors[own]), strict=True)
-    if name not in values:
-        if (known := result.derived.get(name)) is not None:
-            return estimate(result, known.value, known.error, level)
-        choices = [*values, *result.derived]
-        raise InputError(f"There is no parameter {name!r}. {suggest(name, choices)}")
-    return estimate(result, values[name], errors[name], level)
+    if name in result.names:
+        own, _, index = name.partition("[")
+        key = tuple(map(int, index[:-1].split(","))) if index else ()
+        value, error = (np.asarray(table[own])[key] for table in (values, errors))
+        return Propagated(value, error, result.interval_dofs[result.names.index(name)]).estimate(
+            level
+        )
+    for own, value in values.items():
+        if name == own or name in (names := elements(own, np.shape(value))):
+            whole = propagated(result, operator.itemgetter(own))
+            if name == own:
+                return whole.estimate(level)
+            return Propagated(*(np.ravel(a)[names.index(name)] for a in whole)).estimate(level)
+    if (known := result.derived.get(name)) is not None:
+        function = result.offered.get(name)
+        if function is not None:
+            return propagated(result, function).estimate(level)
+        return Propagated(known.value, known.error, result.interval_dofs.min()).estimate(level)
+    choices = [*dict.fromkeys([*values, *result.names]), *result.derived]
+    raise InputError(f"There is no parameter {name!r}. {suggest(name, choices)}")

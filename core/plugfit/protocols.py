@@ -62,7 +62,11 @@ class Objective(Protocol):
         penalty(values): a part of the cost that belongs to no row.
         information(values): terms whose JᵀJ is the Fisher information, to take errors from.
         sandwich(minimum): for a cost that is no likelihood, half its expected Hessian and the
-            variance of half its gradient, each as a multiple of that JᵀJ.
+            variance of half its gradient, each as a multiple of that JᵀJ: one for each fit, or
+            one for each of its points.
+        lacks_scale, absolute_residuals(values), estimate, with_scale(scale): for such a cost
+            without stated errors, so that a joint fit can weigh its data sets.
+        noise_parameters: those of its own parameters that set the size of the noise.
         p_values(minimum): the goodness of fit, or None, where the cost is not χ².
         irregular: the flag for a fit to which `p_values` gives NaN.
         refined(values): an objective to minimise next (with a finer grid, say), or None.

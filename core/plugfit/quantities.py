@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .joint import Member, members_of
+from .joint import Member
 from .parameters import Expression
-from .propagation import ONE_SIGMA, Estimate, estimate, propagated
+from .propagation import ONE_SIGMA, Estimate, propagated
 from .protocols import Values
 
 if TYPE_CHECKING:
     from .result import Result
 
 
-def offered(objective: Any, values: Values) -> dict[str, Callable[[Values], Any]]:
+def offered(members: Sequence[Member], values: Values) -> dict[str, Callable[[Values], Any]]:
     """The quantities that the models offer, by name, each as a function of the parameters."""
     found: dict[str, Callable[[Values], Any]] = {}
-    for member in members_of(objective):
+    for member in members:
         if hasattr(getattr(member.objective, "model", None), "derived"):
             with np.errstate(all="ignore"):
                 for name in _offer(member, values):
@@ -52,12 +52,12 @@ def expression_of(function: Any, values: Values, quantities: Values) -> Expressi
 
 def derive(result: Result, function: Any, level: float) -> Estimate:
     expression = expression_of(function, result.values, result.offered)
-    return estimate(result, *propagated(result, expression.function), level)
+    return propagated(result, expression.function).estimate(level)
 
 
 def estimates(result: Result) -> dict[str, Estimate]:
     """Each quantity that the models offer, at the fit."""
     return {
-        name: estimate(result, *propagated(result, function), ONE_SIGMA)
+        name: propagated(result, function).estimate(ONE_SIGMA)
         for name, function in result.offered.items()
     }

@@ -13,6 +13,7 @@ from .errors import counted, listed
 from .parameters import elements
 from .protocols import Values
 from .registry import models, objectives
+from .units import NO_UNITS
 
 if TYPE_CHECKING:
     from .cost import Cost
@@ -196,7 +197,18 @@ def notes(result: Result) -> tuple[str, ...]:
         found.append(f"With priors on {listed(cost.priors)}, this is the posterior's mode.")
     datasets = (getattr(part.objective, "data", None) for part in cost.parts)
     if omitted := sum(getattr(data, "omitted", 0) for data in datasets):
-        found.append(f"Omitted {counted(omitted, 'row')}, masked or not finite.")
+        found.append(f"Omitted {counted(omitted, 'row')}, masked, out of range or not finite.")
+    units = {
+        f"{name} in {unit}"
+        for part in cost.parts
+        for name, unit in getattr(getattr(part.objective, "data", None), "units", NO_UNITS)
+        .by_name()
+        .items()
+    }
+    if units:
+        found.append(f"The values are for {listed(sorted(units))}.")
+    if len(cost.noise_groups) > 1 and any(group.prior.dof for group in cost.noise_groups):
+        found.append("The data sets share their scatter as far as their residuals agree.")
     if unstarted := cost.parameters.unstarted:
         found.append(
             f"No start was given for {listed(unstarted)}, so 1 was used (moved inside any bounds)."
@@ -205,7 +217,7 @@ def notes(result: Result) -> tuple[str, ...]:
     if isinstance(start, Mapping) and (idle := [name for name in start if name in result.roles]):
         found.append(f"The start of {listed(idle)} was not needed, being fixed or tied.")
     for part in cost.parts:
-        if hasattr(part.objective, "notes"):
+        if hasattr(part.objective, "notes") and not workings.has_changed():
             with np.errstate(all="ignore"):
                 found += part.objective.notes(workings.values_for(part))
     engine = f"python engine ({result.engine_cause})" if result.engine_cause else "compiled engine"

@@ -86,6 +86,7 @@ def refit(
     tolerance: float | None,
 ) -> Fits:
     workings = result.workings
+    workings.require_unchanged()
     cost, entropy = workings.cost, int(rng.integers(2**63))
     options: dict[str, Any] = {"engine": "python"} if cost.forced_cause else {}
     if tolerance and cost.evaluator.cause is None and not hasattr(cost.objective, "optimizer"):

@@ -16,7 +16,8 @@ import numpy as np
 
 from . import bands, flags, propagation, quantities, report
 from .arrays import frozen
-from .cost import Cost, has_unknown_scatter
+from .cost import Cost
+from .covariance import Covariance
 from .curvature import UNCONVERGED
 from .errors import InputError
 from .joint import members_of
@@ -27,7 +28,7 @@ from .propagation import ONE_SIGMA, Estimate, check_level, plain
 from .registry import optimizers, views
 from .uncertainty import has_sandwich
 from .verdict import Verdicts
-from .workings import Workings
+from .workings import CHANGED, Workings
 from .writing import atomically, write_csv
 
 if TYPE_CHECKING:
@@ -35,6 +36,10 @@ if TYPE_CHECKING:
     from .engine.jit import Floats
     from .parameters import Parameters
     from .samples import Samples
+
+
+def _are_equal(a: Mapping[str, Any], b: Mapping[str, Any]) -> bool:
+    return all(np.array_equal(a[name], b[name], equal_nan=True) for name in a)
 
 
 class Result:
@@ -53,7 +58,9 @@ class Result:
     names: tuple[str, ...]
     evaluations: int
     samples: Samples | None = None
-    _stored: tuple[dict[str, Any], dict[str, Any]] | None = None  # values and errors, without a fit
+    _stored: tuple[dict[str, Any], dict[str, Any]] | None = (
+        None  # values and errors, if not found anew
+    )
     _cost: Cost
     _verdicts: Verdicts
     _ledger: Ledger
@@ -74,6 +81,9 @@ class Result:
             _ledger=ledger,
             _options={**options, "callback": None} if "callback" in options else options,
         )
+        ties = cost.parameters.tied
+        if ties and cost.needs_errors and any(callable(tie.source) for tie in ties.values()):
+            self.__dict__["_stored"] = (self.values, self.errors)  # such a function may change
 
     @classmethod
     def unfitted(cls, parameters: Parameters, why: str) -> Result:
@@ -91,6 +101,8 @@ class Result:
             names=parameters.names,
             x=np.full(k, math.nan),
             covariance=np.full((k, k), math.nan),
+            factored_covariance=Covariance(np.full((k, k), math.nan), np.zeros((k, k))),
+            interval_dofs=np.full(k, math.inf),
             cost=math.nan,
             evaluations=0,
             optimizers=(),
@@ -172,12 +184,34 @@ class Result:
     @cached_property
     def _tied_errors(self) -> dict[str, Any]:
         ties = self._cost.parameters.tied
-        return {name: propagation.propagated(self, operator.itemgetter(name))[1] for name in ties}
+        return {
+            name: propagation.propagated(self, operator.itemgetter(name)).error for name in ties
+        }
 
     @cached_property
     def covariance(self) -> Floats:
         """Of the free parameters. An undetermined one has variance inf; a bare cost gives NaN."""
         return frozen(self.workings.covariance())
+
+    @cached_property
+    def factored_covariance(self) -> Covariance:
+        """The covariance as every error, band and derived quantity is found from it."""
+        found = self._verdicts.covariance(0)
+        return found._replace(root=found.root * math.nan) if self._cost.kind == "cost" else found
+
+    @cached_property
+    def interval_dofs(self) -> Floats:
+        """For each free parameter, the degrees of freedom of Student's t in its interval."""
+        return frozen(self.workings.interval_dofs())
+
+    def linearised(self, function: Callable[[Mapping[str, Any]], Any]) -> tuple[Any, Floats]:
+        """A function of all the parameters: its value, and its derivatives by the free ones."""
+        workings = self.workings
+        if self._stored and not _are_equal(
+            self._stored[0], workings.cost.parameters.values(self.x)
+        ):
+            raise InputError(CHANGED)
+        return propagation.linearised(function, workings.parameters, workings.cost.forced_cause)
 
     @property
     def correlation(self) -> Floats:
@@ -243,7 +277,7 @@ class Result:
     @cached_property
     def scatter_is_estimated(self) -> bool:
         """Whether the errors rest on the residuals' scatter, so that intervals use Student's t."""
-        return any(map(has_unknown_scatter, self._cost.parts))
+        return bool(self._cost.scaled or self._cost.noise_groups)
 
     @cached_property
     def log_likelihood(self) -> float | None:
@@ -253,7 +287,7 @@ class Result:
     @cached_property
     def fitted_parameters(self) -> int:
         """What AIC and BIC count: the free parameters, and each estimated scatter."""
-        return len(self.names) + sum(map(has_unknown_scatter, self._cost.parts))
+        return len(self.names) + self.workings.estimated_scatters()
 
     def _criterion(self, price: float) -> float | None:
         if self.log_likelihood is None:
@@ -299,6 +333,7 @@ class Result:
                 "Only the optimizer knows this fit's constraints, so profiles and samplers would "
                 'break them. Use "bootstrap", or state them as bounds and ties.'
             )
+        self.workings.require_unchanged()
         ledger = Ledger(self._cost.parameters, math.inf)
         ledger.workers = self.workers
         return Problem(self._cost, ledger, self.x[None])
@@ -341,8 +376,12 @@ class Result:
 
     @property
     def offered(self) -> dict[str, Callable[[Mapping[str, Any]], Any]]:
-        """Those of `derived` as functions of the parameters, which a loaded result lacks."""
-        return {} if self._stored else quantities.offered(self.objective, self.values)
+        """Those of `derived` as functions of the parameters."""
+        return (
+            quantities.offered(members_of(self.objective), self.values)
+            if "_cost" in vars(self)
+            else {}
+        )
 
     @cached_property
     def derived(self) -> dict[str, Estimate]:
@@ -428,7 +467,14 @@ class Result:
     def datasets(self) -> list[tuple[Any, dict[str, Any]]]:
         """Each data set's objective, with the fitted values under its own names."""
         values = self._cost.parameters.values(self.x)
-        return [(member.objective, member.own(values)) for member in members_of(self.objective)]
+        parts, variances = self._cost.parts, self.workings.variances(unbiased=True)
+        found = []
+        for member, part in zip(members_of(self.objective), parts, strict=True):
+            objective = member.objective
+            if len(parts) > 1 and part in variances and hasattr(objective, "with_scale"):
+                objective = objective.with_scale(math.sqrt(variances[part]))  # to simulate with
+            found.append((objective, member.own(values)))
+        return found
 
     @property
     def workers(self) -> int | None:

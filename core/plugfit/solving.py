@@ -1,6 +1,5 @@
 """One fit from beginning to end: trace, optimise, refine, judge, and check the tape."""
 
-import contextlib
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,27 +8,25 @@ import numpy as np
 from .cost import Batches, Cost
 from .curvature import FAILED, UNDETERMINED
 from .engine import FIRST_SET
-from .engine.jit import Floats
 from .errors import InputError
-from .joint import Joint
 from .ledger import Halt, Ledger
-from .options import checked_run_options, prepared
+from .model_input import check_whole_x, is_special
+from .options import checked_run_options, in_data_units, prepared
 from .parameters import Parameters
-from .part import Part
 from .problem import Problem
-from .propagation import all_free
+from .refining import MOST_REFINEMENTS, may_refine, refined_at
 from .result import Result
 from .settings import moved_inside
 from .strategy import LazyGenerator
 from .workings import has_own_doubts, objections, own_doubts
 
 DISAGREES = "its tape did not agree with a plain call"
-_MOST_REFINEMENTS = 40
 
 
 def fitted(objective: Any, options: Any) -> Result:
     """The work of `minimize`, without the warning."""
     with np.errstate(all="ignore"):
+        options = in_data_units(objective, options)
         objective, parameters, priors = prepared(objective, options)
         if hasattr(objective, "opening"):
             parameters = opened(objective, parameters, options)
@@ -65,53 +62,6 @@ def opened(objective: Any, parameters: Parameters, options: Any) -> Parameters:
     return parameters.moved(start)
 
 
-def _coarseness(objective: Any, values: Any) -> Any:
-    return objective.coarseness(values)
-
-
-def _refined_once(objective: Any, parameters: Parameters, point: Floats, cause: str | None) -> Any:
-    if type(objective) is Joint:
-        members = list(objective.members)
-        for place, member in enumerate(members):
-            if getattr(member.objective, "refined", None):
-                values = member.own(parameters.values(point))
-                members[place] = member._replace(
-                    objective=refined_at(member.objective, *_as_parameters(values), cause)
-                )
-        is_same = all(
-            a.objective is b.objective for a, b in zip(members, objective.members, strict=True)
-        )
-        return None if is_same else Joint(members)
-    if hasattr(objective, "coarseness"):
-        part = Part(
-            objective,
-            parameters.moved(point) if cause else parameters,
-            {},
-            cause,
-            function=_coarseness,
-        )
-        if not 1 < part.evaluator.costs(point[None])[0] < np.inf:
-            return None
-    return objective.refined(parameters.values(point))
-
-
-def _as_parameters(values: Mapping[str, Any]) -> tuple[Parameters, Floats]:
-    parameters = all_free(values)
-    return parameters, parameters.start
-
-
-def refined_at(
-    objective: Any, parameters: Parameters, point: Floats, cause: str | None = None
-) -> Any:
-    """The objective, with its grids and scales made fit for this point."""
-    with contextlib.suppress(Exception):  # a model that fails here is reported by the fit itself
-        for _ in range(_MOST_REFINEMENTS):
-            if (better := _refined_once(objective, parameters, point, cause)) is None:
-                break
-            objective = better
-    return objective
-
-
 def solved(
     objective: Any,
     parameters: Parameters,
@@ -122,7 +72,7 @@ def solved(
 ) -> Result:
     """Without `needs_errors` it is a refit of resampled data, of which only the point is wanted."""
     strategy, cause = checked_run_options(options)
-    if needs_errors and getattr(objective, "refined", None):
+    if needs_errors and may_refine(objective):
         objective = refined_at(objective, parameters, parameters.start, cause)
     result = _attempt(
         Cost(objective, parameters, priors, weights, cause, needs_errors), strategy, options
@@ -160,12 +110,10 @@ def _attempt(cost: Cost, strategy: Any, options: Any) -> Result | None:
     rng = ledger.rng = LazyGenerator(get("seed"))
     try:
         points = problem.run(strategy, rng) if cost.k else problem.starts
-        for _ in range(
-            _MOST_REFINEMENTS * cost.needs_errors if getattr(cost.objective, "refined", None) else 0
-        ):
-            if (
-                better := refined_at(cost.objective, cost.parameters, points[0], cost.forced_cause)
-            ) is cost.objective:
+        is_refined = cost.needs_errors and may_refine(cost.objective)
+        for _ in range(MOST_REFINEMENTS if is_refined else 0):
+            better = refined_at(cost.objective, cost.parameters, points[0], cost.forced_cause)
+            if better is cost.objective:
                 break
             ledger.best, ledger.best_cost = points[0], np.inf
             parameters = cost.parameters.moved(points[0])
@@ -183,6 +131,8 @@ def _attempt(cost: Cost, strategy: Any, options: Any) -> Result | None:
         return None
     if not cost.matches_function(point, verdicts.table.item(0, -1, 0), bool(doubts & UNDETERMINED)):
         return None
+    if is_special(cost.objective):  # the start may have hidden what the model does with x
+        check_whole_x(cost.objective, cost.parameters.values(point))
     ledger.flags += objections(cost, verdicts, FIRST_SET)
     if has_own_doubts(cost) and not doubts & FAILED:
         ledger.flags += own_doubts(cost.objective, cost.parameters.values(point))

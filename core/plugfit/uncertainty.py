@@ -13,11 +13,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
-from .cost import has_unknown_scatter
-from .curvature import FAILED, FAR, NO_FREEDOM, UNDETERMINED
+from .curvature import FAILED, FAR, NO_FREEDOM, SHORT_SETS, UNDETERMINED
 from .engine import Evaluator
 from .engine.triangles import absorb, factorize
-from .part import Minimum
+from .estimated_noise import Group, with_fitted_noise, with_uncertain_weights
+from .objective import has_unknown_scatter
+from .sandwich import sandwiched
+from .shares import Share
 
 if TYPE_CHECKING:
     from .cost import Cost
@@ -25,7 +27,11 @@ if TYPE_CHECKING:
     from .part import Part
     from .verdict import Verdicts
 
-HOOKS = ("information", "sandwich", "p_values", "checks")
+HOOKS = ("information", "sandwich", "p_values", "checks", "noise_parameters")
+_FEW_RESIDUALS = (
+    6  # with fewer, the inverse of an estimated variance varies too wildly to allow for
+)
+_WEIGHED_BY_CHANCE = 1.2  # growth of a variance that shows that it depends on such weights
 _plain_classes: dict[type, bool] = {}
 
 
@@ -44,53 +50,23 @@ def has_sandwich(cost: Cost) -> bool:
     return any(hasattr(part.objective, "sandwich") for part in cost.parts)
 
 
-def _information_of(objective: Any, values: Any) -> Any:
-    return objective.information(values)
-
-
-def _half_hessian(expansions: Floats) -> Floats:
-    k = expansions.shape[2] - 1
-    triangle = expansions[:, :k, :k]
-    return triangle.transpose(0, 2, 1) @ triangle
-
-
-class _Share:
-    """One part's contribution to the inverse covariance."""
-
-    def __init__(self, cost: Cost, part: Part, points: Floats, sets: Ints, whole: Floats) -> None:
-        self.part, own = part, part.own_points(points)
-        _, self.places, self.log_count = cost.summand(part)
-        k, objective = own.shape[1], part.objective
-        is_alone = part.evaluator is cost.evaluator
-        self.expansions = whole.copy() if is_alone else part.evaluator.expansions(own, sets)
-        self.minimum = Minimum(part, points, sets, self.expansions[:, k, k].copy())
-        weights = self.minimum.weights
-        self.count: Any = part.evaluator.count
-        if np.ndim(weights):
-            self.count = weights.sum(axis=1) * (self.count // weights.shape[1])
-        if hasattr(objective, "information"):
-            factors = part.evaluator_of(_information_of, True, weighted=True).factors(own, sets)
-            self.expansions[:, :k], self.expansions[:, k + 1 :] = factors[:, :k], 0
-        elif part.squared or is_alone:
-            self.expansions[:, k + 1 :] = 0
-        self.is_factor = part.squared or is_alone or hasattr(objective, "information")
-        self.spread: Any = np.ones(len(points))  # its gradient's variance, over its curvature
-        if hasattr(objective, "sandwich"):
-            stiffness, variance = objective.sandwich(self.minimum)
-            self.divide_by(1 / np.maximum(stiffness, 0))
-            self.spread = np.where(stiffness > 0, variance / stiffness, 1.0)
-
-    def information(self) -> Floats:
-        k = len(self.places)
-        return _half_hessian(self.expansions) + self.expansions[:, k + 1 :, :k]
-
-    def divide_by(self, variances: Floats) -> None:
-        self.expansions[:, : len(self.places)] /= np.sqrt(variances)[:, None, None]
-
-    def block(self, matrices: Floats) -> Floats:
-        return (
-            matrices if self.part.places is None else matrices[:, self.places[:, None], self.places]
-        )
+def _combined(
+    cost: Cost, shares: list[Share], points: Floats, examined: Callable[..., Verdicts]
+) -> Verdicts:
+    """The covariance from all the shares' information, and what that leaves undetermined."""
+    k = cost.k
+    total = np.zeros((len(points), 2 * k + 1, k + 1))
+    for share in shares:
+        absorb(total, share.expansions, share.places, 0.0, 0.0)
+    weakest = cost.weakest_pivot
+    if not all(share.is_factor for share in shares):
+        floor = cost.pivot_floor
+        if cost.evaluator.squared:  # JᵀJ is as accurate as the square of J, as far as doubles allow
+            floor = max(weakest**2, 10 * Evaluator.precision)
+        factorize(total, floor)
+        weakest = 2 * math.sqrt(floor)
+    total[:, :k, k] = total[:, k + 1 :] = 0
+    return examined(cost, total, points, weakest=weakest)
 
 
 def complete(
@@ -100,71 +76,100 @@ def complete(
     expansions: Floats,
     examined: Callable[..., Verdicts],
 ) -> None:
-    """Replace the verdicts' covariances, and give them p-values."""
-    points, k, is_squared = verdicts.points, cost.k, cost.evaluator.squared
-    shares = [_Share(cost, part, points, sets, expansions) for part in (*cost.parts, *cost.extras)]
-    data = shares[: len(cost.parts)]
-
-    def inverse() -> Verdicts:
-        total = np.zeros_like(expansions)
-        for share in shares:
-            absorb(total, share.expansions, share.places, 0.0)
-        weakest = cost.weakest_pivot
-        if not all(share.is_factor for share in shares):
-            # A product JᵀJ is as accurate as the square of J, as far as doubles allow.
-            floor = max(weakest**2, 10 * Evaluator.precision) if is_squared else cost.pivot_floor
-            factorize(total, floor)
-            weakest = 2 * math.sqrt(floor)
-        total[:, :k, k] = total[:, k + 1 :] = 0
-        return examined(cost, total, points, weakest=weakest)
-
-    logged = [share for share in data if share.log_count]
-    for share in logged:
-        share.divide_by(share.minimum.costs / share.count + 1e-300)
-    found = inverse()
+    """Replace the verdicts' covariances, and give them degrees of freedom and p-values."""
+    points, parts = verdicts.points, (*cost.parts, *cost.extras)
+    by_part = {part: Share(cost, part, points, sets, expansions) for part in parts}
+    shares, data = [*by_part.values()], [by_part[part] for part in cost.parts]
+    groups = [Group([by_part[part] for part in own], prior) for own, prior in cost.noise_groups]
+    for group in groups:
+        group.divide_by(group.fitted_variance)
+    found = _combined(cost, shares, points, examined)
     for share in data:
-        determined = found.ranks
-        if len(shares) > 1:
-            determined = np.einsum(
-                "mij,mij->m", share.block(found.covariances), share.information()
-            )
-        share.minimum.dof = share.count - determined
-    if logged:  # unbiased variances, as RSS/(n - k) is for one data set
-        for share in logged:
-            verdicts.doubts |= NO_FREEDOM * (share.minimum.dof < 0.5)
-            share.divide_by(share.count / np.maximum(share.minimum.dof, 0.5))
-        found = inverse()
-    roots = found.roots
-    if cost.scaled:
-        verdicts.doubts |= NO_FREEDOM * (data[0].minimum.dof <= 0)
-        roots *= np.sqrt((cost.count - found.ranks) / data[0].minimum.dof)[:, None, None]
-    if has_sandwich(cost):
-        verdicts.plain_roots = roots.copy()
-        roots *= np.sqrt(shares[0].spread)[:, None, None]
-        verdicts.units[:] = shares[0].spread
+        is_alone = len(shares) == 1
+        spent = found.ranks if is_alone else np.square(share.whitened(found.roots)).sum(axis=(1, 2))
+        share.minimum.dof = share.count - spent
+    verdicts.part_costs = np.column_stack([share.minimum.costs for share in data])
+    verdicts.part_dofs = np.column_stack([share.minimum.dof for share in data])
 
-    # A loss with kinks has no curvature of its own to say what is determined.
-    has_kinks = any(getattr(part.objective, "has_kinks", False) for part in cost.parts)
-    kept = ~UNDETERMINED if has_kinks else -1
-    marks = (verdicts.marks & kept) | (found.marks & UNDETERMINED)
-    verdicts.doubts[:] = (verdicts.doubts & kept) | (found.doubts & UNDETERMINED)
-    verdicts.roots[:], verdicts.marks = roots, marks
-    is_new = found.flat.any(axis=2, keepdims=True) | has_kinks
-    verdicts.flat[:] = np.where(is_new, found.flat, verdicts.flat)
-    verdicts.ranks[:] = found.ranks if has_kinks else np.minimum(verdicts.ranks, found.ranks)
-    if has_kinks:
-        verdicts.doubts |= FAR  # derivatives say nothing at a corner, so probes must decide
-        verdicts.widths[:], verdicts.directions[:] = verdicts.errors, 0
+    verdicts.roots[:] = found.roots
+    if cost.scaled:  # some rows may have been left out
+        verdicts.doubts |= NO_FREEDOM * (data[0].minimum.dof <= 0)
+        verdicts.roots[:] *= np.sqrt((cost.count - found.ranks) / data[0].minimum.dof)[
+            :, None, None
+        ]
+    if groups:
+        for group in groups:
+            verdicts.doubts |= NO_FREEDOM * ~group.has_freedom
+            group.divide_by(group.variance / group.fitted_variance)
+        unbiased = _combined(cost, shares, points, examined).roots
+        verdicts.widen(*with_uncertain_weights(groups, unbiased))
+        _doubt_short_sets(verdicts, [g.dof for g in groups if not g.prior.dof], unbiased)
+    if has_sandwich(cost):
+        sandwich = sandwiched(shares, verdicts.roots)
+        verdicts.widen(sandwich.roots, sandwich.dofs)
+        verdicts.plain_roots = sandwich.plain_roots
+        verdicts.units[:] = _typical_ratio(sandwich.roots, sandwich.plain_roots)
+    if fitting_noise := [share for share in data if fits_its_noise(share.part)]:
+        _allow_for_fitted_noise(cost, verdicts, fitting_noise)
+
+    _merge_undetermined(cost, verdicts, found)
     for share in data:
         share.minimum.roots = share.part.own_roots(verdicts.roots)
-    verdicts.part_costs = np.column_stack([share.minimum.costs for share in data])
-    verdicts.part_dofs = np.column_stack([share.minimum.dof + 0 * verdicts.costs for share in data])
     verdicts.known_p_values = _p_values(data)
     if verdicts.known_p_values is not None:
         verdicts.known_p_values[(verdicts.doubts & FAILED) != 0] = np.nan
 
 
-def _p_values(shares: list[_Share]) -> Floats | None:
+def _typical_ratio(roots: Floats, plain_roots: Floats) -> Floats:
+    """Of the variances from two roots, as a mean over the parameters that have one."""
+    ratios = np.square(roots).sum(axis=1) / np.square(plain_roots).sum(axis=1)
+    is_known = np.isfinite(ratios) & (ratios > 0)
+    total = ratios.sum(axis=1, where=is_known)
+    return np.where(total > 0, total / np.maximum(is_known.sum(axis=1), 1), 1.0)
+
+
+def _doubt_short_sets(verdicts: Verdicts, dofs: list[Floats], unwidened: Floats) -> None:
+    """Weights from each short data set's own residuals can be too noisy for any correction."""
+    if len(dofs) > 1:
+        growth = np.square(verdicts.roots).sum(axis=1) / np.square(unwidened).sum(axis=1)
+        is_short = np.min(dofs, axis=0) < _FEW_RESIDUALS
+        verdicts.doubts |= SHORT_SETS * (is_short & np.any(growth > _WEIGHED_BY_CHANCE, axis=1))
+
+
+def fits_its_noise(part: Part) -> bool:
+    return bool(getattr(part.objective, "noise_parameters", ()))
+
+
+def _allow_for_fitted_noise(cost: Cost, verdicts: Verdicts, shares: list[Share]) -> None:
+    names = [
+        frozenset((share.part.names or {}).get(n, n) for n in share.part.objective.noise_parameters)
+        for share in shares
+    ]
+    is_noise = np.isin(cost.parameters.names, [*frozenset().union(*names)])
+    if not is_noise.any():
+        return
+    verdicts.widen(*with_fitted_noise(shares, is_noise, verdicts.roots))
+    if len(set(names)) > 1:  # each data set has a noise of its own
+        fewest = np.min([share.minimum.dof for share in shares], axis=0)
+        verdicts.doubts |= SHORT_SETS * (fewest < 2 * _FEW_RESIDUALS)
+        verdicts.widen(verdicts.roots, np.maximum(fewest, 1.0)[:, None])
+
+
+def _merge_undetermined(cost: Cost, verdicts: Verdicts, found: Verdicts) -> None:
+    """A parameter is undetermined if the cost's curvature or the information says so."""
+    if any(getattr(part.objective, "has_kinks", False) for part in cost.parts):
+        # At a corner the derivatives say nothing, so probes must decide on convergence.
+        verdicts.marks &= ~UNDETERMINED
+        verdicts.doubts[:] = verdicts.doubts & ~UNDETERMINED | FAR
+        verdicts.ranks[:], verdicts.flat[:], verdicts.directions[:] = found.ranks, 0, 0
+        verdicts.widths[:] = np.where(found.marks & UNDETERMINED, np.inf, verdicts.errors)
+    verdicts.marks |= found.marks & UNDETERMINED
+    verdicts.doubts |= found.doubts & UNDETERMINED
+    verdicts.ranks[:] = np.minimum(verdicts.ranks, found.ranks)
+    verdicts.flat[:] = np.where(found.flat.any(axis=2, keepdims=True), found.flat, verdicts.flat)
+
+
+def _p_values(shares: list[Share]) -> Floats | None:
     """Each data set's goodness as a χ² of its own freedom, and these added."""
     chi2: Any = 0.0
     dof: Any = 0.0
@@ -176,7 +181,7 @@ def _p_values(shares: list[_Share]) -> Floats | None:
             if len(shares) == 1:
                 return np.array(own, float)
             chi2 = chi2 + special.chdtri(minimum.dof, np.clip(own, 1e-300, 1))
-        elif part.squared and not has_unknown_scatter(part):
+        elif part.squared and not has_unknown_scatter(part.objective):
             chi2 = chi2 + minimum.costs
         else:
             return None

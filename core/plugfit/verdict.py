@@ -118,6 +118,13 @@ class Verdicts:
         errors[(self.marks & curvature.UNDETERMINED) != 0] = math.inf
         return errors
 
+    def widen(self, roots: Floats, dofs: Floats) -> None:
+        """Take errors that allow for estimated noise, with their degrees of freedom."""
+        if self.plain_roots is None:
+            self.plain_roots = self.roots.copy()
+        known = np.full(self.points.shape, np.inf) if self.known_dofs is None else self.known_dofs
+        self.roots[:], self.known_dofs = roots, np.fmin(known, dofs)
+
     def mark_patterned(self, rows: Ints, patterned: Any) -> None:
         marked = (
             np.zeros(len(self.points), bool) if self.patterned is None else self.patterned.copy()
@@ -165,6 +172,7 @@ def _clear_idle(cost: Cost, expansions: Floats, points: Floats, sets: Ints) -> N
     """Zero the derivatives by a parameter that cancels out, which are only rounding errors."""
     k, (_, lower, upper) = cost.k, cost.parameters.table
     costs, bends = expansions[:, k, k], np.abs(np.einsum("mii->mi", expansions[:, k + 1 :, :k]))
+    bends += np.square(expansions[:, :k, :k]).sum(axis=1)  # from any squares, such as priors
     rounding = 1e3 * cost.evaluator.precision * (np.abs(costs) + cost.count)
     for item, j in np.argwhere((bends * points**2 < rounding[:, None]) & (points != 0)):
         trials = np.tile(points[item], (3, 1))
@@ -174,6 +182,18 @@ def _clear_idle(cost: Cost, expansions: Floats, points: Floats, sets: Ints) -> N
         rises = cost.evaluator.costs(np.clip(trials, lower, upper), own_sets) - costs[item]
         if np.all(np.abs(rises) < 1e-11 * (abs(costs[item]) + cost.count)):
             expansions[item, (j, k + 1 + j), :] = expansions[item, :, j] = 0
+
+
+def _uncouple_at_bounds(cost: Cost, expansions: Floats, points: Floats) -> None:
+    """A minimum on a bound may curve down across it. That must not cost the others their errors,
+    so drop the cross terms that make it so."""
+    k, is_held = cost.k, np.any(points[:, None] == cost.parameters.table[1:], axis=1)
+    for item in np.flatnonzero(is_held.any(axis=1)):
+        triangle, rest = expansions[item, :k, :k], expansions[item, k + 1 :, :k]
+        hessian = np.nan_to_num(triangle.T @ triangle + rest)
+        sizes = np.sqrt(np.abs(hessian.diagonal())) + 1e-150
+        if np.linalg.eigvalsh(hessian / sizes / sizes[:, None])[0] < 0:
+            rest[(is_held[item] | is_held[item, :, None]) & ~np.eye(k, dtype=bool)] = 0
 
 
 def _along(normals: Floats, expansion: Floats, point: Floats, table: Floats) -> None:
@@ -206,6 +226,7 @@ def judge(
     if not evaluator.squared:
         if cost.kind != "cost":
             _clear_idle(cost, expansions, points, sets)
+        _uncouple_at_bounds(cost, expansions, points)
         factorize(expansions, cost.pivot_floor)
     if constrain is not None:
         normals = constrain(points[0])

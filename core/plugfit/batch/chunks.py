@@ -1,6 +1,7 @@
 """Solve many data sets a chunk at a time, on threads, processes or a cluster."""
 
 import functools
+import operator
 from collections.abc import Callable
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..errors import InputError
 from ..joint import members_of
 from ..options import checked_run_options
 from ..progress import ProgressBar
+from ..propagation import propagated
 from ..solving import check_enough_data, wants_opening
 from ..strategy import stages_of
 from .job import Chunk, Job, Outcome, solve_one
@@ -34,13 +36,16 @@ def _one_by_one(job: Job, chunk: Chunk, outcome: Outcome) -> None:
         outcome.x[index] = np.concatenate([result.x, *(values[name] for name in tied)], axis=None)
         tied_errors = (errors[name] for name in tied)
         outcome.errors[index] = np.concatenate([verdicts.errors[0], *tied_errors], axis=None)
+        if job.needs_dofs:
+            tied_dofs = (propagated(result, operator.itemgetter(name)).dof for name in tied)
+            outcome.interval_dofs[index] = np.concatenate([result.interval_dofs, *tied_dofs], None)
         outcome.costs[index], outcome.dofs[index] = result.cost, result.dof or 0
         outcome.p_values[index] = np.nan if result.p_value is None else result.p_value
         outcome.doubts[index] = verdicts.doubts[0] | OTHER * bool(ledger.halted or ledger.flags)
 
 
 def solve_chunk(job: Job, chunk: Chunk, lockstep: bool) -> Outcome:
-    outcome = Outcome.blank(len(chunk.starts), job.width)
+    outcome = Outcome.blank(len(chunk.starts), job)
     outcome.doubts[:] = chunk.doubts
     with np.errstate(all="ignore"):
         if not chunk.doubts.all() and not (lockstep and in_lockstep(job, chunk, outcome)):
@@ -96,7 +101,7 @@ def solve_all(
     with np.errstate(all="ignore"):
         is_compiled, lockstep = _abilities(job, load(0, 2 if count > 1 else 1))
     share = _fits_per_chunk(job, count, lockstep)
-    firsts, whole = range(0, count, share), Outcome.blank(count, job.width)
+    firsts, whole = range(0, count, share), Outcome.blank(count, job)
 
     def task(first: int) -> Callable[[], Outcome]:
         with np.errstate(all="ignore"):

@@ -6,16 +6,19 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from ..arrays import columns_of
 from ..curvature import BAD_DATA, CONSTANT, FAILED
 from ..data import omits_bad_rows
+from ..dimensions import dims_of
 from ..errors import FitWarning, InputError, listed
 from ..model import as_model
 from ..objective import rebuilt
 from ..options import Options, check_seed, check_workers, objective_for
+from ..units import with_plain_parameters
 from .chunks import solve_all
 from .fits import Fits
 from .job import Job, solve_one
-from .rows import Rows
+from .rows import Rows, by_dimension
 from .starts import Starts
 
 _TEMPLATE_TRIES = 20
@@ -33,15 +36,18 @@ def fit_many(
     rho: Any = None,
     covariance: Any = None,
     support: Any = None,
+    mask: Any = None,
+    ranges: Any = None,
     nan_policy: str = "raise",
     **options: Unpack[Options],
 ) -> Fits:
     """Fit one model to each row of `ys`, of shape (..., n). It may be a memory-mapped file.
 
-    The arguments are those of `fit`. x, sigma, and each start and fixed value are shared, or have
-    the leading shape of `ys` and so differ between the fits. If x holds grids, such as an image's
-    coordinates, each fit takes as many of the last axes of `ys`. A row that cannot be fitted is
-    flagged and stops no other; with nan_policy="omit" only its bad points are left out.
+    The arguments are those of `fit`. x, sigma, mask, and each start and fixed value are shared, or
+    have the leading shape of `ys` and so differ between the fits. If x holds grids, such as an
+    image's coordinates, each fit takes as many of the last axes of `ys`. An xarray cube is fitted
+    along the dimensions of x. A row that cannot be fitted is flagged and stops no other; with
+    nan_policy="omit" only its bad points are left out.
 
     `workers` is the number of threads for a compiled model (all cores by default), or of
     processes for any other (one by default; -1 for all cores).
@@ -50,7 +56,11 @@ def fit_many(
     workers, seed = options.pop("workers", None), options.pop("seed", None)
     check_workers(workers)
     check_seed(seed)
-    rows = Rows(x, ys, {"sigma": sigma, "sigma_x": sigma_x, "rho": rho}, omit)
+    x, columns = columns_of(x), {"sigma": sigma, "sigma_x": sigma_x, "rho": rho, "mask": mask}
+    if dims_of(ys):
+        x, ys, columns, options = by_dimension(x, ys, columns, options)
+    rows = Rows(x, ys, columns, ranges, omit)
+    options = with_plain_parameters(options, [rows.units])
     with np.errstate(all="ignore"):
         template = _template(objective, model, rows, {"covariance": covariance, "support": support})
         starts = Starts(rows, rebuilt(template, getattr(template, "data", None)), options)

@@ -12,8 +12,10 @@ from scipy import special
 
 from .. import flags, report
 from ..arrays import frozen
+from ..covariance import quantile
 from ..curvature import BAD_DATA, CONSTANT, UNCONVERGED, UNDETERMINED
 from ..errors import InputError, listed
+from ..joint import members_of
 from ..parameters import Parameters, elements
 from ..propagation import ONE_SIGMA, Estimate, check_level
 from ..quantities import expression_of, offered
@@ -25,6 +27,8 @@ from .chunks import solve_all
 from .job import Chunk, Job, Outcome, solve_one
 
 _UNFITTED = UNCONVERGED | BAD_DATA | CONSTANT
+_CHANGED = "These fits' data or model have changed since they were made. Fit again."
+_SAME, _ROUNDING = 0.5, 1e-7  # of an error, and of a value: two routes to one answer agree so far
 _DERIVED = "the derived quantity"  # no parameter can have this name
 
 
@@ -145,11 +149,11 @@ class Fits:
         """A formula or function of the parameters, or a quantity that the model offers such as
         "area", with arrays in `.value` and `.error`. Covariances are not kept, so this fits again.
         """
-        load, job, tail = self._loader(), self._job, 0.5 + check_level(level) / 2
+        load, job, level = self._loader(), self._job, check_level(level)
         own = job.parameters
         with np.errstate(all="ignore"):
             typical = own.values(own.start)
-        tie = expression_of(function, typical, offered(job.objective, typical))
+        tie = expression_of(function, typical, offered(members_of(job.objective), typical))
         wider = Parameters(
             {**own.shapes, _DERIVED: ()},
             own.free,
@@ -157,11 +161,13 @@ class Fits:
             {**own.tied, _DERIVED: tie},
             own.unstarted,
         )
-        job = job._replace(parameters=wider)
-        again = Fits(job, solve_all(job, self.ok.size, load, None)[0], self.shape, None, False)
+        job = job._replace(parameters=wider, needs_dofs=True)
+        outcome = solve_all(job, self.ok.size, load, None)[0]
+        again = Fits(job, outcome, self.shape, None, False)
+        if self._has_moved(again.x, ...).any():
+            raise InputError(_CHANGED)
         value, error = again.values[_DERIVED], again.errors[_DERIVED]
-        dof = self.dof if getattr(job.objective, "unknown_scatter", False) else math.inf
-        reach = (special.stdtrit(dof, tail).T * error.T).T
+        reach = quantile(again._named(outcome.interval_dofs, fixed=False)[_DERIVED], level) * error
         return Estimate(value, error, value - reach, value + reach, level)
 
     def __len__(self) -> int:
@@ -179,14 +185,16 @@ class Fits:
             row = row * length + range(length)[place]
         with np.errstate(all="ignore"):
             result = self._refitted(row)
-        if result.ok and self.ok[index] and self._differs(result, index):
-            raise InputError("This fit's data or model have changed since it was made. Fit again.")
+        if self._has_moved(result.x, index):
+            raise InputError(_CHANGED)
         return result
 
-    def _differs(self, again: Result, index: tuple[int, ...]) -> bool:
-        if math.isclose(again.cost, self.cost[index], rel_tol=1e-3, abs_tol=1e-6):
-            return False
-        return bool(np.any(np.abs(again.x - self.x[index]) > np.sqrt(again.covariance.diagonal())))
+    def _has_moved(self, x: Any, index: Any) -> Any:
+        """Whether fits that were ok have another answer now that they have been made again."""
+        errors = self.x_errors[index]
+        allowed = _SAME * errors + _ROUNDING * np.abs(self.x[index])
+        has_moved = ~np.all(np.abs(x - self.x[index]) <= allowed, axis=-1)
+        return self.ok[index] & has_moved
 
     def _loader(self) -> Callable[[int, int], Chunk]:
         if self._load is None:

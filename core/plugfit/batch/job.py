@@ -38,12 +38,15 @@ class Outcome(NamedTuple):
     dofs: Floats
     p_values: Floats
     doubts: Ints
+    interval_dofs: Floats  # of Student's t, laid out as `x`; empty unless the job needs them
 
     @classmethod
-    def blank(cls, count: int, width: int) -> "Outcome":
+    def blank(cls, count: int, job: "Job") -> "Outcome":
+        width = job.width
         x, errors = (np.full((count, width), np.nan) for _ in range(2))
         costs, dofs, p_values = (np.full(count, np.nan) for _ in range(3))
-        return cls(x, errors, costs, dofs, p_values, np.zeros(count, np.int64))
+        interval_dofs = np.full((count, width * job.needs_dofs), np.inf)
+        return cls(x, errors, costs, dofs, p_values, np.zeros(count, np.int64), interval_dofs)
 
 
 class Job(NamedTuple):
@@ -60,6 +63,7 @@ class Job(NamedTuple):
     is_refit: bool = False
     needs_errors: bool = True
     omits: bool = False
+    needs_dofs: bool = False
 
     @property
     def tied_shapes(self) -> dict[str, tuple[int, ...]]:
@@ -95,7 +99,9 @@ def objective_for_set(
             members[place] = member._replace(objective=rebuilt(member.objective, data))
         is_weighted = "weights" in batch and not omits
         weights.append({"weights": batch["weights"][index : index + 1]} if is_weighted else {})
-    return Joint(members) if type(objective) is Joint else members[0].objective, weights
+    return objective.with_members(members) if type(objective) is Joint else members[
+        0
+    ].objective, weights
 
 
 def solve_one(job: Job, chunk: Chunk, index: int) -> Result:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..cost import Cost, has_penalty
+from ..covariance import least_dofs
 from ..curvature import FAILED, OTHER
 from ..engine import Untraceable
 from ..engine.jit import Floats, Ints
@@ -17,10 +18,10 @@ from ..parameters import Parameters
 from ..part import Part
 from ..problem import Problem
 from ..propagation import Quantity
-from ..solving import refined_at
+from ..refining import refined_at
 from ..strategy import LazyGenerator
 from ..verdict import Verdicts
-from ..workings import has_own_doubts, objections, own_doubts
+from ..workings import has_own_doubts, interval_dofs, objections, own_doubts
 from .agreement import agrees
 from .job import Chunk, Job, Outcome, objective_for_set
 
@@ -82,11 +83,10 @@ def _solve(job: Job, chunk: Chunk, rows: Ints, starts: Floats) -> tuple[Cost, Ve
 
 
 def _tied(name: str, parameters: Parameters, verdicts: Verdicts) -> tuple[Floats, Floats]:
-    """A tied parameter's elements in each fit, and their errors."""
+    """A tied parameter's elements in each fit, and their derivatives by the free ones."""
     quantity = Quantity(operator.itemgetter(name), tuple(parameters.shapes))
     both = Part(quantity, parameters, {}).evaluator.jacobians(verdicts.points)
-    slopes, values = both[:, :-1], both[:, -1]
-    return values, verdicts.covariance().errors(slopes)
+    return both[:, -1], both[:, :-1]
 
 
 def _objected_to(job: Job, chunk: Chunk, cost: Cost, rows: Ints, verdicts: Verdicts) -> Any:
@@ -119,10 +119,14 @@ def in_lockstep(job: Job, chunk: Chunk, outcome: Outcome) -> bool:
         if verdicts.known_p_values is not None:
             outcome.p_values[fitted] = verdicts.known_p_values
         outcome.doubts[rows[_objected_to(job, chunk, cost, rows, verdicts)]] |= OTHER
+    if job.needs_dofs:
+        outcome.interval_dofs[fitted, : cost.k] = dofs = interval_dofs(cost, verdicts, rows)
     first = cost.k
     for name in job.parameters.tied:
-        values, errors = _tied(name, job.parameters.moved(starts[0]), verdicts)
-        last = first + values.shape[1]
-        outcome.x[fitted, first:last], outcome.errors[fitted, first:last] = values, errors
-        first = last
+        values, slopes = _tied(name, job.parameters.moved(starts[0]), verdicts)
+        own = slice(first, first := first + values.shape[1])
+        outcome.x[fitted, own] = values
+        outcome.errors[fitted, own] = verdicts.covariance().errors(slopes)
+        if job.needs_dofs:
+            outcome.interval_dofs[fitted, own] = least_dofs(dofs, slopes)
     return True

@@ -6,11 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import as_numbers, as_predictors, each_predictor, named_predictors
+from ..arrays import (
+    as_numbers,
+    as_predictors,
+    each_predictor,
+    mask_of,
+    named_predictors,
+    units_of,
+    without_units,
+)
 from ..curvature import BAD_DATA, CONSTANT
-from ..data import Data
+from ..data import Data, errors_in_units, x_unit
+from ..dimensions import arranged, dims_of, fitted_dims
 from ..engine.jit import In2, IntsOut1, kernel
 from ..errors import InputError
+from ..masking import as_mask, as_ranges, one_predictor, outside, with_gaps_filled
+from ..rows import by_row
+from ..units import converted, magnitude
 
 
 @kernel
@@ -32,16 +44,49 @@ _LIMITS = {"sigma": (0.0, math.inf), "sigma_x": (-5e-324, math.inf), "rho": (-1 
 
 def _lazily(name: str, value: Any) -> Any:
     """An array without copying it, since it may be a file larger than memory."""
-    if isinstance(value, list | tuple) and any(map(np.ma.isMaskedArray, value)):
-        return np.ma.array(as_numbers(name, value), mask=list(map(np.ma.getmaskarray, value)))
+    value = getattr(value, "data", value) if dims_of(value) else value
+    if not np.ma.isMaskedArray(value) and (mask := mask_of(value)) is not None:
+        return np.ma.array(as_numbers(name, value), mask=mask)
     is_ready = isinstance(value, np.ndarray) and value.dtype.kind in "biufc"
     return value if is_ready else as_numbers(name, value)
 
 
-class Rows:
-    """The user's arrays: which axes count the fits, and which columns differ between them."""
+def by_dimension(
+    x: Any, ys: Any, columns: Mapping[str, Any], options: Mapping[str, Any]
+) -> tuple[Any, Any, dict[str, Any], Any]:
+    """An xarray cube with the dimensions of x last, and all that goes with it in that order."""
+    spanned = fitted_dims([*named_predictors(x).values()], ys) or dims_of(ys)[-1:]
+    leading = [dim for dim in dims_of(ys) if dim not in spanned]
+    ys = ys.transpose(*leading, *spanned)
 
-    def __init__(self, x: Any, ys: Any, errors: Mapping[str, Any], omit: bool) -> None:
+    def predictor(array: Any) -> Any:
+        return arranged("x", array, ys, spanned if set(dims_of(array)) <= set(spanned) else None)
+
+    def for_each_fit(role: str, name: str, value: Any) -> Any:
+        if (found := arranged(f"{role}[{name!r}]", value, ys, leading)) is value:
+            return value
+        return found * np.ones(ys.shape[: len(leading)])
+
+    options = dict(options)
+    for role in "start", "fixed":
+        if isinstance(given := options.get(role), Mapping):
+            options[role] = {name: for_each_fit(role, name, value) for name, value in given.items()}
+    columns = {name: arranged(name, value, ys) for name, value in columns.items()}
+    return each_predictor(x, predictor), ys, columns, options
+
+
+class Rows:
+    """The user's arrays: which axes count the fits, and which columns differ between them.
+
+    `columns` holds sigma, sigma_x, rho and mask, each perhaps None.
+    """
+
+    def __init__(
+        self, x: Any, ys: Any, columns: Mapping[str, Any], ranges: Any, omit: bool
+    ) -> None:
+        self.units = units_of(x, ys)
+        x, ys, errors = without_units(x), magnitude(ys), errors_in_units(columns, self.units)
+        mask = errors.pop("mask")
         main = _lazily("x" if ys is None else "ys", x if ys is None else ys)
         given = [*named_predictors(x).values()]
         if ys is None:  # x holds events
@@ -64,39 +109,90 @@ class Rows:
         self.shared: dict[str, Any] = {}
         for name, value in errors.items():
             if value is not None:
-                self._sort(name, _lazily(name, value), main.shape)
-        is_masked = any(map(np.ma.isMaskedArray, (main, *given, *errors.values())))
-        self.omits, self._omits_all = omit or is_masked, omit
+                is_shared, value = self._placed(name, _lazily(name, value))
+                (self.shared if is_shared else self.columns)[name] = value
         self._gaps = np.zeros(self.data_shape, bool)  # the points that every fit lacks
+        self._masks: list[Any] = []  # in the shape of ys
+        if mask is not None:
+            self._leave_out("mask", as_mask(mask))
+        if ranges is not None:
+            self._keep_only(ranges, ys is None)
+        is_masked = any(mask_of(a) is not None for a in (main, *given, *errors.values()))
+        self.omits, self._omits_all = omit or is_masked or not (mask is ranges is None), omit
+        self.has_missing_x = False  # among the fits loaded so far
         if self.omits:
             originals = iter(given)
-            self.x = each_predictor(
-                self.x, lambda array: self._filled(array, next(originals, None))
-            )
-            self.shared = {name: self._filled(a, a) for name, a in self.shared.items()}
+            self.x = each_predictor(self.x, lambda a: self._filled("x", a, next(originals, None)))
+            self.shared = {name: self._filled(name, a, a) for name, a in self.shared.items()}
 
-    def _filled(self, array: Any, original: Any) -> Any:
+    def _leave_out(self, name: str, flags: Any) -> None:
+        is_shared, flags = self._placed(name, flags)
+        if is_shared:
+            self._gaps |= flags
+        else:
+            self._masks.append(flags)
+
+    def _keep_only(self, ranges: Any, are_events: bool) -> None:
+        if are_events:
+            raise InputError("For events, give those in the range, and that range as support=.")
+        ranges, x = (
+            as_ranges(converted("ranges", ranges, x_unit(self.units), "x")),
+            one_predictor(self.x),
+        )
+        if x.shape == (self.data_shape[-1] + 1,):  # bin edges
+            x = (x[1:] + x[:-1]) / 2
+        is_outside = outside(ranges, np.ma.getdata(x))
+        self._leave_out("x", is_outside[None] if x.ndim == 1 and self.shape else is_outside)
+
+    def _filled(self, name: str, array: Any, original: Any) -> Any:
         """A shared column, with a sound value standing in for each point that is left out."""
-        if array.shape != self.data_shape or array.dtype.kind not in "iuf":
+        is_own = bool(self.shape) and array.shape == self.shape + self.data_shape
+        if is_own or not array.ndim or array.dtype.kind not in "iuf":
             return array
-        array, gaps = np.ma.getdata(array), np.ma.getmask(original)
-        gaps = gaps | (self._omits_all & ~np.isfinite(array))
-        self._gaps |= gaps
-        return np.where(gaps, array.flat[gaps.argmin()], array)
+        array, mask = np.ma.getdata(array) * 1.0, mask_of(original)
+        is_bad = ~np.isfinite(array) | (array <= 0 if name == "sigma" else False)
+        if mask is not None:
+            is_bad |= mask.reshape(array.shape)
+            self._gaps |= by_row(name, mask.reshape(array.shape), self.data_shape)
+        if not is_bad.any():
+            return array
+        if self._omits_all:
+            self._gaps |= by_row(name, ~np.isfinite(array), self.data_shape)
+        if np.any(by_row(name, is_bad, self.data_shape) & ~self._gaps):
+            return array  # which `Data` refuses
+        self.has_missing_x |= name == "x"
+        return with_gaps_filled(np.where(is_bad, np.nan, array), self.data_shape)
 
-    def _sort(self, name: str, value: Any, whole: tuple[int, ...]) -> None:
+    def _placed(self, name: str, value: Any) -> tuple[bool, Any]:
+        """Whether all the fits share a column; and it in the shape of one fit's y, or of ys."""
+        whole, own_axes = self.shape + self.data_shape, len(self.data_shape)
+        if value.shape == self.shape == self.data_shape and np.any(value != value.flat[0]):
+            each, every = (", ".join(order) for order in ([":", "None"], ["None", ":"]))
+            if own_axes > 1:
+                each, every = "..." + ", None" * own_axes, "None, " * own_axes + "..."
+            raise InputError(
+                f"ys has shape {whole}, so {name} could have a value for each fit or one for each "
+                f"point. Write {name}[{each}] for each fit, or {name}[{every}] for each point."
+            )
         if value.shape in ((), self.data_shape):
-            self.shared[name] = value
-            return
+            return True, value
+        if value.shape == (1,) * len(self.shape) + self.data_shape and self.count > 1:
+            return True, value.reshape(self.data_shape)
         if value.shape == self.shape:
-            value = value.reshape(self.shape + (1,) * len(self.data_shape))
+            value = value.reshape(self.shape + (1,) * own_axes)
         try:
-            self.columns[name] = value if value.shape == whole else np.broadcast_to(value, whole)
+            if value.shape == whole:
+                return False, value
+            spread = np.broadcast_to(value, whole)
         except ValueError:
             raise InputError(
                 f"{name} has shape {value.shape}, but ys has shape {whole}. Give one value, one "
                 "for each point, one for each fit, or one for each of both."
             ) from None
+        mask = mask_of(value)
+        return False, spread if mask is None else np.ma.array(
+            spread, mask=np.broadcast_to(mask, whole)
+        )
 
     def take(self, array: Any, first: int, last: int) -> Any:
         """Some fits' share of an array whose leading axes count the fits."""
@@ -109,12 +205,17 @@ class Rows:
         count = last - first
         absent = np.repeat(self._gaps[None], count, axis=0) if self.omits else None
 
+        for mask in self._masks if absent is not None else ():
+            absent |= self.take(mask, first, last)
+
         def read(array: Any) -> Any:
             if array.shape != self.shape + self.data_shape:
                 return array
             part = self.take(array, first, last)
             numbers = np.ma.getdata(part)
             if absent is not None:
+                if np.ma.is_masked(part):
+                    numbers = np.where(part.mask, np.nan, numbers)
                 absent[np.ma.getmaskarray(part)] = True
                 if self._omits_all:
                     absent[~np.isfinite(numbers)] = True
@@ -130,6 +231,9 @@ class Rows:
         if absent is not None:
             doubts[absent.reshape(count, -1).all(axis=1)] = BAD_DATA
             batch["weights"] = 1.0 - absent
+            if "x" in batch and "y" in batch and not self.has_missing_x:
+                own = (a for a in named_predictors(batch["x"]).values() if a.dtype.kind in "fc")
+                self.has_missing_x = not all(np.isfinite(array).all() for array in own)
         return batch, doubts
 
     def data(self, index: int, others: Mapping[str, Any], neutral: bool = False) -> Data:
@@ -137,13 +241,22 @@ class Rows:
         batch = self.load(index, index + 1)[0]
         columns = {name: batch[name][0] for name in batch.keys() - {"x", "weights"}}
         if neutral:
-            columns = {name: np.full_like(column, 0.5) for name, column in columns.items()}
+            columns = {name: np.ones_like(column) for name, column in columns.items()}
+        elif "weights" in batch:
+            absent = batch["weights"] == 0
+            columns = {n: _present(c[None], absent).reshape(c.shape) for n, c in columns.items()}
         x, own_shape = self.x, (1, *self.data_shape)
         if "x" in batch:
             x = each_predictor(batch["x"], lambda a: a[0] if a.shape == own_shape else a)
             if neutral:
                 x = each_predictor(x, lambda a: np.nan_to_num(a, posinf=0, neginf=0))
-        return Data(x, **columns, **self.shared, **others)
+            elif "weights" in batch:
+                x = each_predictor(x, lambda a: with_gaps_filled(a, self.data_shape))
+        others = {
+            "covariance": converted("covariance", others["covariance"], self.units.y, "y", power=2),
+            "support": converted("support", others["support"], x_unit(self.units), "x"),
+        }
+        return Data(x, **columns, **self.shared, **others).with_units(self.units)
 
 
 def _present(array: Any, absent: Any) -> Any:

@@ -10,6 +10,7 @@ from ..arrays import as_numbers
 from ..curvature import BAD_DATA, FAILED
 from ..engine.jit import Floats
 from ..errors import InputError, rows_where
+from ..model_input import check_pointwise
 from ..objective import rebuilt
 from ..options import prepared
 from ..parameters import Parameters, elements
@@ -124,6 +125,9 @@ class Starts:
             for element, j in self._places[name]:
                 starts[:, j] = columns[:, element]
             doubts[~np.isfinite(starts).all(axis=1) & (doubts == 0)] = FAILED
+        if self._rows.has_missing_x and len(sound := np.flatnonzero(doubts == 0)):
+            values = self.parameters.values(starts[sound[0]])
+            check_pointwise(self.objective, values, "Some x are missing")
         return Chunk(first, [batch], starts, doubts, fixed)
 
     def _guesses(self, batch: Mapping[str, Any], doubts: Any) -> Mapping[str, Any]:

@@ -16,7 +16,7 @@ from ..registry import readers
 from ..table import MAX_BYTES, Table, existing_file, read_table, reader_spec, without_unit
 from .keys import at, fault, numeric, section
 
-DATA_KEYS = ("x", *PER_ROW, "covariance", "support", "nan_policy")
+DATA_KEYS = ("x", *PER_ROW, "covariance", "support", "mask", "ranges", "nan_policy")
 _FILE_KEYS = ("file", "reader")
 
 
@@ -46,7 +46,7 @@ class Source(NamedTuple):
             labels = self._take_columns(table, entries)
             if "x" in labels:
                 x_names = (str(asked), labels["x"], without_unit(labels["x"]))
-        for role in [role for role in entries if role != "nan_policy"]:
+        for role in [role for role in entries if role not in ("nan_policy", "mask")]:
             key, given = f"{self.key}.{role}", entries[role]
             if role == "x" and isinstance(given, Mapping):
                 entries[role] = {
@@ -83,6 +83,9 @@ class Source(NamedTuple):
                             f"The column {name!r} is already x or y. For one value in every row, "
                             "write it with a decimal point, as in 1.0."
                         )
+        if isinstance(given := entries.get("mask"), str | int):
+            with at(f"{self.key}.mask"):
+                entries["mask"] = _numbers(table, table.name(given))
         return names
 
 

@@ -14,12 +14,13 @@ class Summand(NamedTuple):
     evaluator: Evaluator
     places: Ints  # of its parameters among all
     log_count: float = 0.0  # if positive, its cost c enters as log_count·ln(c/log_count)
+    log_offset: float = 0.0  # is added to c in that logarithm
 
     def entering(self, costs: Floats) -> tuple[Floats, Floats | float]:
         """What its costs add to the sum, and the derivative of that."""
         if not self.log_count:
             return costs, 1.0
-        weights = self.log_count / (costs + 1e-300)
+        weights = self.log_count / (costs + self.log_offset + 1e-300)
         return -self.log_count * np.log(weights), weights
 
 
@@ -32,7 +33,7 @@ class Sum(Evaluator):
         self.count = sum(member.count for member in members)
         self.cause = next((member.cause for member in members if member.cause), None)
         self._plain = [member for member in members if member.cause]
-        curved = {j for e, places, _ in summands for j in np.delete(places, e.linear).tolist()}
+        curved = {j for s in summands for j in np.delete(s.places, s.evaluator.linear).tolist()}
         self.linear = tuple(j for j in range(k) if j not in curved) if self.squared else ()
 
     @property
@@ -83,7 +84,7 @@ class Sum(Evaluator):
     def _absorbed(self, method: str, points: Floats, sets: Ints, rows: int) -> Floats:
         out = np.zeros((len(points), rows, self._k + 1))
         for summand, part in self._each(method, points, sets):
-            absorb(out, part, summand.places, summand.log_count)
+            absorb(out, part, summand.places, summand.log_count, summand.log_offset)
         return out
 
     def factors(

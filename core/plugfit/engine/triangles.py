@@ -57,17 +57,17 @@ def column_norms(factor: Out2, norms: Out1, slopes: Out1, k: int) -> bool:
 
 
 @kernel
-def absorb(total: Out3, part: In3, index: IntsIn1, count: float) -> None:
+def absorb(total: Out3, part: In3, index: IntsIn1, count: float, offset: float) -> None:
     """Add a part's factors or expansions to the total's. `index` places its parameters.
 
-    With a positive `count`, the part's cost c enters as count·ln(c/count).
+    With a positive `count`, the part's cost c enters as count·ln((c + offset)/count).
     """
     k, few = total.shape[2] - 1, len(index)
     row = borrow((k + 1,))
     for item in range(len(part)):
         cost, weight = part[item, few, few], 1.0
         if count > 0:
-            cost += 1e-300
+            cost += offset + 1e-300
             weight = count / cost
         total[item, k, k] += -count * math.log(weight) if count > 0 else cost
         for i in range(few):

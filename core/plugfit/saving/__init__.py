@@ -14,6 +14,7 @@ from ..registry import objectives
 from ..result import Result
 from ..samples import Deletions, Samples
 from . import archive
+from .migration import migrated
 from .rehearsal import rehearse
 from .saved_result import SavedResult, content_of
 
@@ -122,7 +123,7 @@ def load(path: Any, model: Any = None) -> Any:
     a Python function predicts at new x only if that function is given as `model`.
     """
     try:
-        content = archive.read(path)
+        content = migrated(archive.read(path))
         item = _built(content, model)
         vars(item)["provenance"] = content["provenance"]
         with np.errstate(all="ignore"):

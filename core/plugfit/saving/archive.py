@@ -13,7 +13,7 @@ import numpy as np
 from ..errors import InputError
 from ..writing import atomically
 
-FORMAT, VERSION = "plugfit", 1
+FORMAT, VERSION = "plugfit", 2
 _DOCUMENT = "document.json"
 _LONGEST_DOCUMENT = 200_000_000
 

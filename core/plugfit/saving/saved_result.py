@@ -8,14 +8,17 @@ from typing import Any
 import attrs
 import numpy as np
 
-from .. import propagation
+from .. import bands, propagation, quantities
 from ..arrays import Columns, as_predictors, each_predictor
+from ..covariance import Covariance
 from ..data import Data
+from ..engine.jit import Floats
 from ..errors import InputError, suggest
-from ..joint import members_of
+from ..joint import Member, members_of
+from ..masking import Whole
 from ..model import as_model
-from ..parameters import Expression
-from ..propagation import ONE_SIGMA, Estimate
+from ..objective import as_rows
+from ..propagation import ONE_SIGMA, Estimate, Propagated, propagated
 from ..protocols import Values
 from ..registry import objectives
 from ..result import Result
@@ -40,10 +43,13 @@ def _or_none(function: Callable[[], Any]) -> Any:
 def _dataset_content(result: Result, member: Any) -> dict[str, Any]:
     label, objective, names = member
     data, dataset, values = objective.data, label or None, member.own(result.values)
-    curves = {
-        "at_data": _or_none(lambda: result.band(dataset=dataset)),
-        "smooth": _or_none(lambda: result.smooth_band(dataset=dataset)[1]),
-    }
+    grid = _or_none(lambda: bands.smooth_grid(data))
+
+    def curve_at(x: Any) -> list[Any]:
+        value, error, dofs = propagated(result, bands.curve(result, x, dataset))
+        return [value, error, np.min(dofs) if np.ptp(np.minimum(dofs, 1e300)) == 0 else dofs]
+
+    smooth = None if grid is None else _or_none(lambda: curve_at(grid))
     is_density = getattr(objective, "measure", "") == "events"
     return {
         "label": label,
@@ -59,11 +65,10 @@ def _dataset_content(result: Result, member: Any) -> dict[str, Any]:
         "x_is_tuple": isinstance(data.x, tuple),
         "shape": data.shape,
         "data": {name: getattr(data, name) for name in _DATA_FIELDS if name in vars(data)},
-        "smooth_x": _or_none(lambda: result.smooth_band(dataset=dataset)[0]),
-        **{
-            name: None if band is None else [band.value, band.error]
-            for name, band in curves.items()
-        },
+        "whole": data.whole and data.whole._asdict(),
+        "smooth_x": None if smooth is None else grid,
+        "at_data": _or_none(lambda: curve_at(None)),
+        "smooth": smooth,
     }
 
 
@@ -71,6 +76,8 @@ def content_of(result: Result) -> dict[str, Any]:
     if isinstance(result, SavedResult):
         return result.content
     content = {name: getattr(result, name, None) for name in _FIELDS}
+    content["root"], content["flat"] = result.factored_covariance
+    content["interval_dofs"] = result.interval_dofs
     content |= {"values": result.values, "errors": result.errors, "datasets": [], "path": None}
     content["derived"] = {n: [getattr(e, a) for a in _ESTIMATE] for n, e in result.derived.items()}
     if "_cost" in vars(result):
@@ -94,17 +101,28 @@ class SavedDataset:
 
     @functools.cached_property
     def data(self) -> Data:
-        x, data = self.content["x"], object.__new__(Data)
-        x = tuple(x) if self.content["x_is_tuple"] else Columns(x) if isinstance(x, dict) else x
+        data, whole = object.__new__(Data), self.content["whole"]
+        if whole is not None:
+            edges = whole["edges"] and tuple(whole["edges"])
+            changes = {
+                "x": self._predictors(whole["x"]),
+                "edges": edges,
+                "shape": tuple(whole["shape"]),
+            }
+            whole = Whole(**whole | changes)
         fields = {
             n: tuple(v) if isinstance(v, list) else v for n, v in self.content["data"].items()
         }
         vars(data).update(
             {n: fields[n] for n in fields.keys() & _DATA_FIELDS},
-            x=x,
+            x=self._predictors(self.content["x"]),
+            whole=whole,
             shape=tuple(self.content["shape"]),
         )
         return data
+
+    def _predictors(self, x: Any) -> Any:
+        return tuple(x) if self.content["x_is_tuple"] else Columns(x) if isinstance(x, dict) else x
 
     @property
     def measure(self) -> Any:
@@ -113,7 +131,7 @@ class SavedDataset:
     @functools.cached_property
     def model(self) -> Any:
         if self.given_model is not None:
-            return as_model(self.given_model, self.data.x)
+            return as_model(self.given_model, self.data.model_x)
         return model_of(self.content["model"])
 
     def at(self, x: Any) -> Callable[[Values], Any]:
@@ -146,6 +164,8 @@ class SavedResult(Result):
         vars(self).update(
             fields,
             content=content,
+            factored_covariance=Covariance(content["root"], content["flat"]),
+            interval_dofs=content["interval_dofs"],
             derived={name: Estimate(*numbers) for name, numbers in content["derived"].items()},
             _stored=(content["values"], content["errors"]),
             _datasets={own["label"]: SavedDataset(own, model) for own in content["datasets"]},
@@ -159,8 +179,11 @@ class SavedResult(Result):
             raise InputError("The model has other parameters than the one that was fitted.")
         if saved and not data.edges:
             with np.errstate(all="ignore"):
-                now = dataset.at(data.x)(self.values)
-            if not np.allclose(now, saved[0], 1e-6, 1e-9 * np.max(np.abs(saved[0]))):
+                now = dataset.at(data.model_x)(self.values)
+            then = saved[0]
+            if data.whole is not None:
+                now, then = (data.counted(as_rows(own, data.whole.shape)) for own in (now, then))
+            if not np.allclose(now, then, 1e-6, 1e-9 * np.max(np.abs(then))):
                 raise InputError(
                     "The model does not give the curve that was fitted, so it is another one."
                 )
@@ -186,22 +209,16 @@ class SavedResult(Result):
             )
         return self._datasets[label]
 
-    def _propagated(self, function: Callable[[Values], Any]) -> tuple[Any, Any]:
-        """Every element counts as free here, with the covariance that the ties gave it."""
+    def linearised(self, function: Callable[[Values], Any]) -> tuple[Any, Floats]:
+        """Every element counts as free at first; the saved slopes then bring in the ties."""
         value, slopes = propagation.linearised(function, propagation.all_free(self.values))
-        if self.content.get("slopes") is not None:
-            slopes = self.content["slopes"] @ slopes
-        is_known = np.isfinite(self.covariance.diagonal())
-        variances = np.einsum(
-            "in,ij,jn->n",
-            slopes,
-            np.where(np.isfinite(self.covariance), self.covariance, 0),
-            slopes,
-        )
-        variances[np.any(slopes[~is_known] != 0, axis=0)] = self.covariance.diagonal()[
-            ~is_known
-        ].max(initial=0)
-        return value, propagation.shaped_like(value, np.sqrt(np.abs(variances)))
+        by_free = self.content.get("slopes")
+        return value, slopes if by_free is None else by_free @ slopes
+
+    @property
+    def offered(self) -> dict[str, Callable[[Values], Any]]:
+        members = [Member(label, d, d.content["names"]) for label, d in self._datasets.items()]
+        return quantities.offered(members, self.values)
 
     def predict(self, x: Any = None, dataset: str | None = None) -> Any:
         if x is None:
@@ -227,8 +244,9 @@ class SavedResult(Result):
             raise InputError(
                 "A loaded unbinned fit has a band only at its events. Fit again for other x."
             )
-        value, error = saved or self._propagated(own.at(own.data.x if x is None else x))
-        return propagation.estimate(self, value, error, level)
+        if saved:
+            return Propagated(*saved).estimate(level)
+        return propagated(self, own.at(own.data.model_x if x is None else x)).estimate(level)
 
     def smooth_band(
         self, level: float = ONE_SIGMA, dataset: str | None = None
@@ -236,11 +254,4 @@ class SavedResult(Result):
         content = self._dataset(dataset).content
         if content["smooth"] is None:
             raise InputError("No smooth curve was saved: the model takes only its own x.")
-        value, error = content["smooth"]
-        return content["smooth_x"], propagation.estimate(self, value, error, level)
-
-    def derive(self, function: Any, level: float = ONE_SIGMA) -> Estimate:
-        value, error = self._propagated(
-            Expression.of(function, self.values, "The derived quantity").function
-        )
-        return propagation.estimate(self, value, error, level)
+        return content["smooth_x"], Propagated(*content["smooth"]).estimate(level)

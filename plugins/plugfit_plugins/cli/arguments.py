@@ -91,11 +91,14 @@ def _add_fit(fit: argparse.ArgumentParser) -> None:
     add("--sigma-x", metavar="COL", help="the errors of x")
     add("--rho", metavar="COL", help="the correlation of the two")
     add("--support", metavar="LOW:HIGH", help="the range in which events were looked for")
+    add("--mask", metavar="COLUMN", help="a column that is 1 in the rows to leave out")
+    add("--range", action="append", dest="ranges", metavar="LOW:HIGH", help="of x, to keep")
     add("--nan-policy", choices=("raise", "omit"), help="omit leaves out rows with missing values")
     add = fit.add_argument_group("parameters; repeat an option for each").add_argument
     for name, (metavar, summary) in PARAMETERS.items():
         add(f"--{name}", *_SINGULAR.get(name, ()), action="append", metavar=metavar, help=summary)
     add("--shared", action="append", metavar="NAME", help="common to all the files")
+    add("--scatter", choices=("pooled", "separate"), help="of several files without sigma")
     add = fit.add_argument_group("methods; `plugfit plugins` lists them").add_argument
     add("--objective", metavar=_PLUGIN)
     add("--optimizer", metavar=_PLUGIN, action="append", help="repeat it to run several in turn")

@@ -14,14 +14,17 @@ from .arguments import OUTPUTS, PARAMETERS, READING
 
 def fit_config(arguments: Namespace) -> dict[str, Any]:
     given = {name: value for name, value in vars(arguments).items() if value is not None}
-    data = reading(arguments) | _pick(given, "y", "sigma", "sigma_x", "rho", "nan_policy")
+    data = reading(arguments) | _pick(given, "y", "sigma", "sigma_x", "rho", "mask", "nan_policy")
     data |= {
         key: given[key] if given[key][1:] else given[key][0] for key in _pick(given, "file", "x")
     }
+    if "ranges" in given:
+        data["ranges"] = [_range(text) for text in given["ranges"]]
     if "support" in given:
         data["support"] = _range(given["support"])
     config = {"data": data, **changes(arguments)}
     config |= _pick(given, "model", "max_evaluations", "workers")
+    config |= _pick(given, "scatter")
     if "shared" in given:
         config["shared"] = [name for names in given["shared"] for name in _split(names)]
     for role in _pick(given, *PARAMETERS):

@@ -31,9 +31,8 @@ class Cauchy(Scaled):
         square = (z / self.threshold) ** 2
         return z * np.where(square < 1e-6, 1 - square / 4, np.sqrt(np.log1p(square) / square))
 
-    def psi(self, z: Floats) -> tuple[Floats, Floats]:
-        square = (z / self.threshold) ** 2
-        return z / (1 + square), (1 - square) / (1 + square) ** 2
+    def psi(self, z: Floats) -> Floats:
+        return z / (1 + (z / self.threshold) ** 2)
 
 
 @pf.hookimpl

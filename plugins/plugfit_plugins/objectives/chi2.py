@@ -23,6 +23,7 @@ class Chi2(Generative):
     """
 
     rescale: bool = options.switch(False)
+    estimate: float | None = attrs.field(default=None, repr=False)  # a joint fit's, of the scatter
     kind: ClassVar = "residuals"
     is_pure: ClassVar = True
     uses: ClassVar = ("y", "sigma", "covariance")
@@ -30,6 +31,9 @@ class Chi2(Generative):
     @property
     def unknown_scatter(self) -> bool:
         return self.rescale or (self.data.sigma is None and self.data.covariance is None)
+
+    def with_scale(self, scale: float) -> "Chi2":
+        return attrs.evolve(self, estimate=scale)
 
     def terms(self, values: pf.Values) -> Any:
         data = self.data
@@ -52,7 +56,9 @@ class Chi2(Generative):
         noise: Any = rng.standard_normal((count, len(data)))
         if is_complex:
             noise = noise + 1j * rng.standard_normal(noise.shape)
-        if self.unknown_scatter:
+        if self.estimate is not None:
+            noise *= self.estimate
+        elif self.unknown_scatter:
             free = len(data) * (1 + is_complex) - sum(map(np.size, values.values()))
             noise *= np.sqrt(np.sum(np.abs(self.terms(values)) ** 2) / max(free, 1))
         return {"y": self.with_residuals(values, noise)}

@@ -30,9 +30,8 @@ class Huber(Scaled):
         size = np.maximum(abs(z), limit)
         return z * (np.sqrt(limit * (2 * size - limit)) / size)
 
-    def psi(self, z: Floats) -> tuple[Floats, Floats]:
-        limit = self.threshold
-        return np.clip(z, -limit, limit), (np.abs(z) <= limit).astype(float)
+    def psi(self, z: Floats) -> Floats:
+        return np.clip(z, -self.threshold, self.threshold)
 
 
 @pf.hookimpl

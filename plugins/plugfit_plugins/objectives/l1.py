@@ -8,9 +8,11 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from ..kit.robust import Robust
+from ..kit.robust import Robust, Rows
 
 _SOFTENING = 1e-100  # keeps the root's slope finite at 0
+_WINDOW = 1.3  # of `Rows.windows`: the narrowest kernel with which simulated intervals cover
+_TIED = 1e-9  # of the mean residual
 
 
 @attrs.frozen
@@ -26,17 +28,18 @@ class L1(Robust):
         z = self.standardised(values)
         return z / np.sqrt(abs(z) + _SOFTENING)
 
-    def influence(self, z: Floats, k: int) -> tuple[Floats, Floats]:
-        """ψ′ averages to the residuals' density at 0, found over Hall and Sheather's bandwidth."""
-        densities = np.zeros(len(z))
-        for row, residuals in enumerate(z):
-            free = residuals[~np.isnan(residuals)]
-            free = free[np.argsort(np.abs(free))[k:]]  # the fit passes through k points
-            if len(free) > 1:
-                reach = min(0.97 * len(free) ** (-1 / 3), 0.45)
-                low, high = np.quantile(free, [0.5 - reach, 0.5 + reach])
-                densities[row] = 2 * reach / max(high - low, 1e-100)
-        return densities, np.full(len(z), 0.25)
+    def influence(self, rows: Rows) -> tuple[Floats, Floats]:
+        """ψ′ averages to the density of each point's residual at 0, found by a Gaussian kernel."""
+        sizes = np.where(rows.weights > 0, np.abs(rows.z), np.inf)
+        # The fit passes through as many points as it determines parameters.
+        spent = np.round(np.sum(rows.weights * rows.leverages(), axis=1, keepdims=True))
+        is_free = sizes.argsort(axis=1).argsort(axis=1) >= spent
+        # Nor are residuals that are mere rounding, as tied values leave, any measure of the noise.
+        is_free &= sizes > _TIED * np.abs(rows.z).mean(axis=1, keepdims=True)
+        window = _WINDOW * rows.windows(np.abs(rows.z) * is_free)
+        window = np.where(is_free.any(axis=1, keepdims=True), window, _SOFTENING)
+        densities = np.exp(-0.5 * (rows.z / window) ** 2) / (window * np.sqrt(2 * np.pi))
+        return densities, np.full(densities.shape, 0.25)
 
 
 @pf.hookimpl

@@ -39,6 +39,10 @@ class Scatter(Generative):
         return (*self.model.parameters, self.parameter)
 
     @property
+    def noise_parameters(self) -> Sequence[str]:
+        return (self.parameter,)
+
+    @property
     def bounds(self) -> dict[str, Any]:
         return {self.parameter: (0, None)}
 

@@ -46,7 +46,7 @@ class Curves:
         if self.band:
             low, high = dataset.band(x, self.level, self.band)
             band = pick(low), pick(high)
-        found = dataset.components(dataset.data.x if x is None else x) if self.components else {}
+        found = dataset.components(x) if self.components else {}
         return Curve(grid, y, band, {name: pick(part) for name, part in found.items()})
 
     def own(self, x: Floats, rows: Any) -> Curve:

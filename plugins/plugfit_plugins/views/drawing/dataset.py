@@ -26,9 +26,15 @@ class Dataset:
     def data(self) -> pf.Data:
         return self.objective.data
 
+    def _counted(self, heights: Any, x: Any) -> Any:
+        """At the data's own x a result gives all the points, and those left out are not drawn."""
+        whole = self.data.whole
+        is_whole = x is None and whole is not None and np.size(heights) == np.prod(whole.shape)
+        return self.data.counted(heights) if is_whole else heights
+
     def predict(self, x: Any = None) -> Any:
         try:
-            return self.result.predict(x, dataset=self.label or None)
+            return self._counted(self.result.predict(x, dataset=self.label or None), x)
         except pf.InputError:
             if x is None:
                 raise
@@ -44,17 +50,20 @@ class Dataset:
                 raise
             grid, stored = self.result.smooth_band(level, self.label or None)
             low, high = (np.interp(x, grid, edge, np.nan, np.nan) for edge in stored)
-        return low, high
+        return self._counted(low, x), self._counted(high, x)
 
     def detail(self, name: str) -> Any:
         found = self.result.details.get(f"{self.label}_{name}" if self.label else name)
+        found = self._counted(found, None)
         return np.ravel(found) if found is not None and np.size(found) == len(self.data) else None
 
     def components(self, x: Any) -> dict[str, Any]:
         model: Any = getattr(self.objective, "model", None)
         if not hasattr(model, "components"):
             return {}
-        return model.components(x, **{name: self.values[name] for name in model.parameters})
+        values = {name: self.values[name] for name in model.parameters}
+        found = model.components(self.data.model_x if x is None else x, **values)
+        return {name: self._counted(heights, x) for name, heights in found.items()}
 
     def flat(self, array: Any) -> Any:
         """With one value for each point."""

@@ -1,0 +1,105 @@
+"""Errors where the size of the noise was itself estimated, and their degrees of freedom."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from .covariance import widened
+from .engine.jit import Floats
+from .joint import ScatterPrior
+from .shares import Share
+
+# Kenward and Roger's term is of first order and takes the prior as known. With this much more,
+# simulations of 2 to 30 data sets of 3 to 15 points cover.
+_HIGHER_ORDERS = 1.5
+_LEAST_DOF = 0.5
+
+
+class Group(NamedTuple):
+    """The shares of data sets that have one unknown variance."""
+
+    shares: Sequence[Share]
+    prior: ScatterPrior
+
+    @property
+    def squares(self) -> Any:
+        return sum(share.minimum.costs for share in self.shares)
+
+    @property
+    def count(self) -> Any:
+        return sum(share.count for share in self.shares)
+
+    @property
+    def dof(self) -> Any:
+        """Of its own residuals."""
+        return np.maximum(sum(share.minimum.dof for share in self.shares), 0.0)
+
+    @property
+    def total_dof(self) -> Any:
+        return np.maximum(self.dof + self.prior.dof, _LEAST_DOF)
+
+    @property
+    def has_freedom(self) -> Any:
+        return self.dof + self.prior.dof >= _LEAST_DOF
+
+    @property
+    def fitted_variance(self) -> Any:
+        """The one by which the cost weighs these data."""
+        return (self.squares + self.prior.squares) / (self.count + self.prior.dof) + 1e-300
+
+    @property
+    def variance(self) -> Any:
+        """The unbiased one, as RSS/(n - k) is for one data set."""
+        return (self.squares + self.prior.squares) / self.total_dof + 1e-300
+
+    def divide_by(self, variances: Any) -> None:
+        for share in self.shares:
+            share.divide_by(variances)
+
+
+def with_uncertain_weights(groups: Sequence[Group], roots: Floats) -> tuple[Floats, Floats]:
+    """The roots, widened for the noise in the groups' weights; and each parameter's dof.
+
+    The first is Kenward and Roger's correction (1997) and the second
+    Satterthwaite's. Where the scatters plainly differ, what one group determines alone rests on its
+    own residuals alone.
+    """
+    whitened, changes, inverse_dofs, estimated = [], [], 0.0, 0.0
+    variances = np.square(roots).sum(axis=1) + 1e-300
+    for group in groups:
+        own = np.concatenate([share.whitened(roots) for share in group.shares], axis=1)
+        alone = own @ own.mT @ own if own.shape[1] < own.shape[2] else own @ (own.mT @ own)
+        weight_variance = 2 * group.dof / group.total_dof**2  # of the logarithm of its weight
+        change = (2 * _HIGHER_ORDERS * weight_variance)[:, None, None] * (own - alone)
+        share = np.square(own @ roots).sum(axis=1) / variances
+        inverse_dof = 1 / group.total_dof[:, None]
+        if group.prior.are_unequal and group.prior.dof:
+            dof = np.maximum(group.dof, 1.0)
+            ratio = np.where(group.dof < 1, 1.0, group.squares / dof / group.variance)
+            change += (ratio - 1)[:, None, None] * alone
+            inverse_dof = share / dof[:, None] + (1 - share) * inverse_dof
+        whitened.append(own)
+        changes.append(change)
+        inverse_dofs, estimated = inverse_dofs + share**2 * inverse_dof, estimated + share
+    spread = np.concatenate(whitened, axis=1).mT @ np.concatenate(changes, axis=1)
+    all_dof = np.maximum(sum(group.dof for group in groups), _LEAST_DOF)[:, None]
+    dofs = 1 / np.maximum(inverse_dofs, estimated**2 / all_dof)
+    return widened(roots, spread + np.eye(roots.shape[1])), dofs
+
+
+def with_fitted_noise(
+    shares: Sequence[Share], is_noise: Any, roots: Floats
+) -> tuple[Floats, Floats]:
+    """The same for likelihoods whose parameters `is_noise` set the size of the noise.
+
+    Their estimates are too low by what the other parameters take from the residuals.
+    """
+    count = sum(share.count for share in shares)
+    dof = np.clip(sum(share.minimum.dof for share in shares) + is_noise.sum(), _LEAST_DOF, count)
+    roots = roots * np.where(is_noise, 1.0, np.sqrt(count / dof)[:, None])[:, None]
+    # For the noise itself: the t whose 95% interval reaches as far as σ may lie above its estimate.
+    reach = (np.sqrt(count / special.chdtri(dof, 0.95)) - 1) * np.sqrt(2 * count)
+    noise_dof = np.minimum(special.stdtridf(0.975, np.maximum(reach, 1.961)), dof)
+    return roots, np.where(is_noise, noise_dof[:, None], dof[:, None])

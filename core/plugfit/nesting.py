@@ -1,0 +1,119 @@
+"""See whether one fit's model contains another's."""
+
+from typing import Any
+
+import numpy as np
+
+from .errors import InputError
+from .joint import Joint, members_of
+from .objective import rebuilt
+from .parameters import elements
+from .priors import Prior
+from .result import Result
+from .solving import solved
+from .verdict import Verdicts
+
+_SAME_COST = 1e-4  # of -2 ln L; two grids of integration differ by less
+
+
+def embedded(small: Result, large: Result) -> Verdicts | None:
+    """The verdict on the richer model where it is the simpler one. None if it is nowhere."""
+    simple, rich = small.workings.cost, large.workings.cost
+    if getattr(simple.objective, "scatter", None) != getattr(rich.objective, "scatter", None):
+        return None
+    with np.errstate(all="ignore"):
+        if simple.has_residuals and rich.has_residuals:
+            if all(hasattr(part.objective, "model") for part in (*simple.parts, *rich.parts)):
+                return _by_curve(small, large)
+        return _by_name(small, large)
+
+
+def _by_name(small: Result, large: Result) -> Verdicts | None:
+    """Give the richer fit the simpler one's values, and 0 for the rest. It contains the simpler if
+    their likelihoods are then the same, at the fit and beside it."""
+    beside = small.x + np.sqrt(np.nan_to_num(small.covariance.diagonal(), posinf=0))
+    points = []
+    for own in small.x, np.clip(beside, *small.workings.cost.parameters.table[1:]):
+        points.append(point := _translated(small, large, own))
+        if not abs(_deviance(small, own) - _deviance(large, point)) < _SAME_COST:
+            return None
+    return large.problem.judge(points[0][None])
+
+
+def _translated(small: Result, large: Result, vector: Any) -> Any:
+    values, known = small.workings.cost.parameters.values(vector), dict[str, float]()
+    for simple, rich in zip(members_of(small.objective), members_of(large.objective), strict=True):
+        for own, value in simple.own(values).items():
+            names = elements(rich.names.get(own, own), np.shape(value))
+            known |= zip(names, np.ravel(value), strict=True)
+    point = np.array([known.get(name, 0.0) for name in large.names])
+    return np.clip(point, *large.workings.cost.parameters.table[1:])
+
+
+def _deviance(result: Result, vector: Any) -> float:
+    """The cost without the priors."""
+    cost = result.workings.cost
+    parts = [*cost.parts, *(part for part in cost.extras if type(part.objective) is not Prior)]
+    return float(sum(part.evaluator.costs(part.own_points(vector[None]))[0] for part in parts))
+
+
+def _with_data(result: Result, datasets: list[Any]) -> Any:
+    members = [
+        m._replace(objective=rebuilt(m.objective, d))
+        for m, d in zip(members_of(result.objective), datasets, strict=True)
+    ]
+    return (
+        result.objective.with_members(members)
+        if type(result.objective) is Joint
+        else members[0].objective
+    )
+
+
+def _same_errors(a: Any, b: Any) -> bool:
+    """Whether two objectives weigh the points alike, as they must for one to contain the other."""
+    return (
+        type(a) is type(b)
+        and getattr(a, "unknown_scatter", None) == getattr(b, "unknown_scatter", None)
+        and all(
+            np.array_equal(getattr(a.data, name), getattr(b.data, name))
+            for name in ("sigma", "sigma_x", "rho", "covariance")
+        )
+    )
+
+
+def _by_curve(small: Result, large: Result) -> Verdicts | None:
+    """The verdict on the richer model fitted to the simpler's curve, if it can match it exactly."""
+    simple, rich = small.workings.cost, large.workings.cost
+    datasets = []
+    for own, other in zip(simple.parts, rich.parts, strict=True):
+        if not _same_errors(own.objective, other.objective):
+            return None
+        curve, data = small.predict(dataset=own.label or None), other.objective.data
+        datasets.append(
+            data.replace(
+                y=data.counted(curve) if data.whole else np.broadcast_to(curve, data.shape)
+            )
+        )
+    objective, parameters = _with_data(large, datasets), rich.parameters
+    known = {**dict(zip(large.names, large.x, strict=True)), **small.values}
+    borrowed = np.array([known[name] for name in large.names])
+    for start in (
+        large.x,
+        np.clip(borrowed, *parameters.table[1:]),
+        _translated(small, large, small.x),
+    ):
+        try:
+            inside = solved(objective, parameters.moved(start), {}, {"optimizer": "lm"})
+        except InputError:
+            continue
+        if sum(inside.workings.part_costs) < 1e-10 * sum(large.workings.part_costs):
+            return _judged_beside(inside, np.sqrt(large.covariance.diagonal()))
+    return None
+
+
+def _judged_beside(exact: Result, errors: Any) -> Verdicts:
+    """Judge an exact fit with the real data's errors, beside which a zero is a zero."""
+    problem, point = exact.problem, exact.x
+    for special_value in 0.0, problem.lower, problem.upper:
+        point = np.where(np.abs(point - special_value) < 1e-4 * errors, special_value, point)
+    return problem.judge(np.clip(point, problem.lower, problem.upper)[None])
