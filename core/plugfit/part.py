@@ -182,7 +182,7 @@ class Part:
             data = self.objective.data
             # Uneven, so that the rows cannot fall in step with a period or an image's width.
             places = np.arange(count) + np.arange(count) * 0.6180339887 % 1
-            few = rebuilt(self.objective, data.take((places * (len(data) / count)).astype(int)))
+            few = rebuilt(self.objective, data.cut((places * (len(data) / count)).astype(int)))
             traced = self._traced(few, terms_of, self.squared, None)
         except Exception:
             return None

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
-from .curvature import NEAR, UNCONVERGED, UNEVEN, UNEXPLAINED
+from .curvature import AT_LOWER, AT_UPPER, NEAR, UNCONVERGED, UNEVEN, UNEXPLAINED
 from .engine.jit import Floats, In1, In2, Ints, IntsOut1, summing_kernel
 from .objective import DataObjective
 
@@ -125,7 +125,7 @@ def _look_closely(
         left = _left_over(residuals[some], observed[some], is_least_squares)
         is_lost = left > np.where(is_plain, _NOTHING if is_least_squares else _WORSE, _FAR_WORSE)
         is_the_mean = (np.abs(left - 1) < NEAR**2) & (points.shape[1] == 1)
-        verdicts.doubts[rows[some[is_lost & ~is_the_mean]]] |= UNEXPLAINED
+        _doubt(verdicts, rows[some[is_lost & ~is_the_mean]], UNEXPLAINED)
         verdicts.mark_patterned(rows[some[is_plain | (left > 1)]], True)
 
     # Correlated residuals show the model's misfit, and say little about the scatter.
@@ -134,7 +134,12 @@ def _look_closely(
         jacobians = part.evaluator.jacobians(points[some], own_sets[some] if len(sets) else sets)
         roots = part.own_roots(verdicts.roots[rows[some]])
         is_uneven = _is_uneven(jacobians, roots, verdicts.errors[rows[some]], part, observed[some])
-        verdicts.doubts[rows[some[is_uneven]]] |= UNEVEN
+        _doubt(verdicts, rows[some[is_uneven]], UNEVEN)
+
+
+def _doubt(verdicts: Verdicts, rows: Ints, bit: int) -> None:
+    """A bound that binds explains odd residuals, and has a flag of its own."""
+    verdicts.doubts[rows] |= bit * (verdicts.doubts[rows] & (AT_LOWER | AT_UPPER) == 0)
 
 
 def _observed(part: Part, sets: Ints, count: int) -> Floats:

@@ -108,7 +108,7 @@ def complete(
         sandwich = sandwiched(shares, verdicts.roots)
         verdicts.widen(sandwich.roots, sandwich.dofs)
         verdicts.plain_roots = sandwich.plain_roots
-        verdicts.units[:] = _typical_ratio(sandwich.roots, sandwich.plain_roots)
+        verdicts.units[:] = _least_ratio(sandwich.roots, sandwich.plain_roots)
     if fitting_noise := [share for share in data if fits_its_noise(share.part)]:
         _allow_for_fitted_noise(cost, verdicts, fitting_noise)
 
@@ -120,12 +120,11 @@ def complete(
         verdicts.known_p_values[(verdicts.doubts & FAILED) != 0] = np.nan
 
 
-def _typical_ratio(roots: Floats, plain_roots: Floats) -> Floats:
-    """Of the variances from two roots, as a mean over the parameters that have one."""
+def _least_ratio(roots: Floats, plain_roots: Floats) -> Floats:
+    """Of the variances from two roots, over the parameters that have one."""
     ratios = np.square(roots).sum(axis=1) / np.square(plain_roots).sum(axis=1)
-    is_known = np.isfinite(ratios) & (ratios > 0)
-    total = ratios.sum(axis=1, where=is_known)
-    return np.where(total > 0, total / np.maximum(is_known.sum(axis=1), 1), 1.0)
+    least = ratios.min(axis=1, where=np.isfinite(ratios) & (ratios > 0), initial=np.inf)
+    return np.where(least < np.inf, least, 1.0)
 
 
 def _doubt_short_sets(verdicts: Verdicts, dofs: list[Floats], unwidened: Floats) -> None:

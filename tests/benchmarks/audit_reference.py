@@ -71,6 +71,10 @@ class Squares:
         residuals, _, weights = self.linearised(point)
         return weights / np.sqrt(self.unit(residuals))
 
+    def errors(self, point, basis, inverse):
+        """The weighted slopes times `inverse` are the orthonormal `basis`."""
+        return np.linalg.norm(inverse, axis=1)
+
     def unit(self, residuals):
         return 1.0 if self.is_stated else residuals @ residuals / (len(residuals) - len(self.sizes))
 
@@ -97,13 +101,13 @@ class Squares:
         slopes = (slopes.T * self.error_weights(point)).T
         norms = np.linalg.norm(slopes, axis=0)
         cost, unit = residuals @ residuals, self.unit(residuals)
-        _, singular, axes = np.linalg.svd(np.nan_to_num(slopes / norms), full_matrices=False)
+        basis, singular, axes = np.linalg.svd(np.nan_to_num(slopes / norms), full_matrices=False)
         # No point is better than another by less than the rounding of the curve and the values.
         blur = self.grain * np.abs(self.y * weights) + EPSILON * np.abs(jacobian) @ np.abs(start)
         rounding = 4 * np.linalg.norm(blur * first) + 4 * blur @ blur
         return Minimum(
             point,
-            np.linalg.norm(axes.T / singular, axis=1) / norms,
+            self.errors(point, basis, axes.T / singular) / norms,
             cost,
             unit,
             np.sqrt(max(first @ first - cost - rounding, 0) / (unit or np.inf)),
@@ -150,7 +154,7 @@ class Orthogonal(Squares):
 
 
 class Huber(Squares):
-    """The errors are Huber's, with his correction for few points."""
+    """The errors are the manual's sandwich, worked out here from the whole hat matrix."""
 
     def linearised(self, point):
         z = super().linearised(point)[0]
@@ -158,10 +162,19 @@ class Huber(Squares):
         return roots, self.x, np.where(np.abs(z) < _HUBER, 1, _HUBER / np.abs(roots)) / self.sigma
 
     def error_weights(self, point):
-        z, k = super().linearised(point)[0], len(point)
-        inner, psi = np.mean(np.abs(z) <= _HUBER), np.clip(z, -_HUBER, _HUBER)
-        correction = 1 + k / len(z) * (1 - inner) / inner
-        return inner / correction / np.sqrt(psi @ psi / (len(z) - k)) / self.sigma
+        return 1 / self.sigma
+
+    def errors(self, point, basis, inverse):
+        z, hat = super().linearised(point)[0], basis @ basis.T
+        leverage = np.minimum(hat.diagonal(), 0.99)
+        logs = np.log(np.abs(z) / np.sqrt(1 - leverage) + 1e-300)
+        window = 3.3 * 1.887 * np.exp(hat**2 @ logs / hat.diagonal()) * np.sqrt(leverage)
+        window = np.nan_to_num(window) + 1e-6
+        slope = (np.clip(z + window, -_HUBER, _HUBER) - np.clip(z - window, -_HUBER, _HUBER)) / 2
+        slope = slope / window
+        pulls = np.linalg.pinv(basis.T * slope @ basis) @ basis.T
+        left_out = z / (1 - np.clip(slope * np.sum(basis.T * pulls, axis=0), 0, 0.99))
+        return np.linalg.norm(inverse @ pulls * np.clip(left_out, -_HUBER, _HUBER), axis=1)
 
 
 class Likelihood:

@@ -163,7 +163,7 @@ def rewritten(tmp_path, change):
 
 def test_newer_foreign_and_missing_files(tmp_path):
     with pytest.raises(pf.InputError, match="newer plugfit"):
-        pf.load(rewritten(tmp_path, lambda document: document.update(version=2)))
+        pf.load(rewritten(tmp_path, lambda document: document.update(version=3)))
     with pytest.raises(pf.InputError, match="damaged"):
         pf.load(rewritten(tmp_path, lambda document: document["result"].pop("errors")))
     with pytest.raises(pf.InputError, match="not a file that plugfit saved"):

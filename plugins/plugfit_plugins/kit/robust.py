@@ -13,6 +13,7 @@ from . import options
 _MAD_TO_SIGMA = 1 / 0.6744897501960817
 _GEOMETRIC_TO_SIGMA = 1.887  # σ over the geometric mean of a Gaussian's absolute values
 _MOST_LEVERAGE = 0.99
+_WINDOW = 3.3  # errors of the curve to each side; with less, Cauchy fits to uneven noise miss
 
 
 def _weighted_outer(slopes: Floats, weights: Floats) -> Floats:
@@ -39,11 +40,10 @@ class Rows(NamedTuple):
         inverse = np.linalg.pinv(np.nan_to_num(np.eye(lost.shape[1]) - lost), hermitian=True)
         return np.clip(curvatures * _quadratic_forms(self.slopes, inverse), 0, _MOST_LEVERAGE)
 
-    def windows(self, sizes: Floats) -> Floats:
-        """Over how wide a range of z each point's loss should be averaged.
+    def local_noise(self, sizes: Floats) -> Floats:
+        """The standard deviation among the points that bear on the same parameters as each.
 
-        It follows the noise among the points that bear on the same parameters, taken as the
-        geometric mean of their `sizes` (0 for none), and narrows as those points get more.
+        It comes from the geometric mean of their `sizes`, of which 0 stands for none.
         """
         weights = self.weights * (sizes > 0)
         logs = np.log(np.where(sizes > 0, sizes, 1.0))
@@ -51,8 +51,7 @@ class Rows(NamedTuple):
             _quadratic_forms(self.slopes, _weighted_outer(self.slopes, own))
             for own in (weights * logs, weights)
         )
-        local = _GEOMETRIC_TO_SIGMA * np.exp(np.where(count > 0, total / count, 0.0))
-        return local * np.cbrt(self.leverages() + 1e-12)
+        return _GEOMETRIC_TO_SIGMA * np.exp(np.where(count > 0, total / count, 0.0))
 
 
 @attrs.frozen
@@ -117,7 +116,6 @@ class Scaled(Robust):
 
     threshold: float
     scale: float | None = options.positive(None)
-    _WINDOW: ClassVar = 2.3  # of `Rows.windows`: about as far as the curve moves within its band
 
     def check(self) -> None:
         super().check()
@@ -152,8 +150,9 @@ class Scaled(Robust):
 
     def influence(self, rows: Rows) -> tuple[Floats, Floats]:
         """A secant for ψ′, and ψ at the residual that the point would have if it were left out."""
-        z = rows.z
-        window = self._WINDOW * rows.windows(np.abs(z) / np.sqrt(1 - rows.leverages())) + 1e-6
+        z, leverages = rows.z, rows.leverages()
+        curve_errors = rows.local_noise(np.abs(z) / np.sqrt(1 - leverages)) * np.sqrt(leverages)
+        window = _WINDOW * curve_errors + 1e-6
         curvatures = (self.psi(z + window) - self.psi(z - window)) / (2 * window)
         return curvatures, self.psi(z / (1 - rows.leverages(curvatures))) ** 2
 

@@ -11,7 +11,7 @@ from plugfit.kernels import Floats
 from ..kit.robust import Robust, Rows
 
 _SOFTENING = 1e-100  # keeps the root's slope finite at 0
-_WINDOW = 1.3  # of `Rows.windows`: the narrowest kernel with which simulated intervals cover
+_WINDOW = 1.3  # times σ/∛n, for n points to a parameter: the narrowest kernel whose errors cover
 _TIED = 1e-9  # of the mean residual
 
 
@@ -36,7 +36,9 @@ class L1(Robust):
         is_free = sizes.argsort(axis=1).argsort(axis=1) >= spent
         # Nor are residuals that are mere rounding, as tied values leave, any measure of the noise.
         is_free &= sizes > _TIED * np.abs(rows.z).mean(axis=1, keepdims=True)
-        window = _WINDOW * rows.windows(np.abs(rows.z) * is_free)
+        window = (
+            _WINDOW * rows.local_noise(np.abs(rows.z) * is_free) * np.cbrt(rows.leverages() + 1e-12)
+        )
         window = np.where(is_free.any(axis=1, keepdims=True), window, _SOFTENING)
         densities = np.exp(-0.5 * (rows.z / window) ** 2) / (window * np.sqrt(2 * np.pi))
         return densities, np.full(densities.shape, 0.25)

@@ -151,7 +151,27 @@ def test_stackloss_by_l1(engine):
 def test_stackloss_by_huber_as_statsmodels_documents_it(engine):
     result = pf.fit(*stackloss(), objective="huber", engine=engine)
     assert_allclose(result.x, [-41.0265, 0.8294, 0.9261, -0.1278], atol=1e-4)
-    assert_allclose(errors(result), [9.792, 0.111, 0.303, 0.129], atol=6e-4)
+
+
+@pytest.mark.parametrize("objective", ["huber", "cauchy", "l1"])
+def test_robust_errors_approach_their_asymptotic_values(engine, objective):
+    """For noise that grows along x, by quadrature of Huber's (1967) sandwich."""
+    rng, x = np.random.default_rng(1), np.linspace(0, 1, 10_000)
+    sigma, design = 0.3 + 1.5 * x, np.column_stack([x, x**0])
+    nodes, weights = special.roots_hermitenorm(400)
+    z, weights = sigma[::100, None] * nodes, weights / weights.sum()
+    psi = {
+        "huber": np.clip(z, -1.345, 1.345),
+        "cauchy": z / (1 + (z / 2.385) ** 2),
+        "l1": np.sign(z),
+    }
+    slopes = (psi[objective] * z) @ weights / sigma[::100] ** 2  # Stein's identity
+    bread, meat = (
+        design.T * np.repeat(own, 100) @ design for own in (slopes, psi[objective] ** 2 @ weights)
+    )
+    expected = np.sqrt(np.diag(np.linalg.solve(bread, np.linalg.solve(bread, meat).T)))
+    result = pf.fit(line, x, 2 * x + rng.normal(0, sigma), 1.0, objective=objective, engine=engine)
+    assert_allclose(errors(result), expected, rtol=0.06)
 
 
 @pytest.mark.parametrize("unit", [1e-15, 1, 1e15])
