@@ -149,7 +149,9 @@ class Trial:
             self.start |= {self._own("a", place): a for place, a in enumerate(starts)}
         self.priors = {}
         if "prior" in cell.features:  # a true one: as good as the data, and off by as much
-            width = abs(self.b) * (0.1 if self.a is not None else 1) / (cell.points * cell.sets) ** 0.5
+            width = (
+                abs(self.b) * (0.1 if self.a is not None else 1) / (cell.points * cell.sets) ** 0.5
+            )
             self.priors = {"b": stats.norm(rng.normal(self.b, width), width)}
 
     def _own(self, name, place=0):
@@ -203,7 +205,9 @@ class Trial:
             if self.origin and self.a is not None:
                 start |= {self._own("a", place): a for place, a in enumerate(self.a)}
             simple = self.fit(fixed={"b": self.b}, start=start)
-            test = pf.compare(simple=simple, rich=result, draws=100).likelihood_ratio("simple", "rich")
+            test = pf.compare(simple=simple, rich=result, draws=100).likelihood_ratio(
+                "simple", "rich"
+            )
             found["compare", ""] = simple.ok and test.p_value < 0.05
         return found
 
