@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, suggest
+from ..writing import atomically
 from .datasets import beside
 from .keys import at, fault, section
 
@@ -45,7 +46,9 @@ class Outputs:
         for key, path in self._paths.items():
             with at(f"output.{key}"):
                 if key == "plot":
-                    result.plot(pyplot=False, **labels).savefig(path)
+                    figure = result.plot(pyplot=False, **labels)
+                    with atomically(path) as file:
+                        figure.savefig(file, format=path.suffix[1:].lower())
                 elif _METHODS[key] == "html":
                     result.html(path, **labels)
                 else:
