@@ -5,10 +5,14 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 import attrs
+import numpy as np
 
 from ..kit import options
 from .cells import MISSING_MARKS, Row
 from .dates import ORDERS
+from .numbers import parsed_alone
+
+_SAME_NUMBER = 1e-14  # relative; a spreadsheet, like the option missing, keeps 15 digits
 
 
 def _one_or_more(given: Any) -> Any:
@@ -26,7 +30,7 @@ class CellReader:
         table: which of several tables to read, from 1; or "all" to join them.
         decimal: "." or ",". The other one may group thousands.
         dates: "dmy", "mdy" or "ymd".
-        missing: further marks for a missing value, such as -999.
+        missing: further marks for a missing value, such as -999. A number matches in any spelling.
         text: columns to keep as text.
     """
 
@@ -45,6 +49,17 @@ class CellReader:
     @cached_property
     def marks(self) -> frozenset[str]:
         return frozenset((*MISSING_MARKS, *(mark.strip().lower() for mark in self.missing)))
+
+    @cached_property
+    def missing_numbers(self) -> list[float]:
+        numbers = (parsed_alone(mark.strip()) for mark in self.missing)
+        return [number for number in numbers if not np.isnan(number)]
+
+    def without_missing(self, values: Any) -> Any:
+        """The numbers, with NaN for those that the option missing names."""
+        for number in self.missing_numbers:
+            values = np.where(np.isclose(values, number, _SAME_NUMBER, atol=0), np.nan, values)
+        return values
 
     @property
     def has_delimiter(self) -> bool:

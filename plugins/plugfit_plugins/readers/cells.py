@@ -22,6 +22,7 @@ _KIND = re.compile(
     re.IGNORECASE,
 )
 _LONGEST_VALUE = 400
+_DIGITS_AS_ONES = str.maketrans("023456789", "1" * 9)
 
 
 class Row(NamedTuple):
@@ -45,8 +46,11 @@ class Row(NamedTuple):
         return " ".join(map(self.text, range(self.width)))
 
     def text(self, place: int) -> str:
-        cell = self.cells[place] if place < len(self.cells) else ""
-        return f"{cell:.15g}" if isinstance(cell, float) else " ".join(cell.split())
+        return text_of(self.cells[place]) if place < len(self.cells) else ""
+
+
+def text_of(cell: Any) -> str:
+    return f"{cell:.15g}" if isinstance(cell, float) else " ".join(cell.split())
 
 
 def kind_of(cell: Any, missing: Collection[str] = MISSING_MARKS) -> str:
@@ -62,6 +66,27 @@ def kind_of(cell: Any, missing: Collection[str] = MISSING_MARKS) -> str:
     return str(match.lastgroup) if match else TEXT
 
 
+def digits_as_ones(text: str) -> str:
+    """Many cells or lines share such a pattern, which shows their kind as well as they do."""
+    return text.translate(_DIGITS_AS_ONES)
+
+
+def kinds_of(cells: Sequence[str], missing: Collection[str]) -> str:
+    """`kind_of` for many cells of one line each."""
+    patterns = digits_as_ones("\n".join(cells)).split("\n")
+    kinds = {pattern: kind_of(pattern, ()) for pattern in set(patterns)}
+    if missing_here := set(missing).intersection(map(str.lower, cells)):
+        pairs = zip(cells, patterns, strict=True)
+        return "".join([MISSING if c.lower() in missing_here else kinds[p] for c, p in pairs])
+    return "".join(map(kinds.__getitem__, patterns))
+
+
 def row_of(line: int, cells: Sequence[Any], missing: Collection[str] = MISSING_MARKS) -> Row:
     cells = [cell if isinstance(cell, float) else cell.strip().strip("\0\x1a") for cell in cells]
     return Row(line, cells, "".join([kind_of(cell, missing) for cell in cells]))
+
+
+def filled_places(rows: Sequence[Row]) -> list[int]:
+    """The columns in which any of the rows has a cell that is not empty."""
+    patterns = {row.kinds for row in rows}
+    return sorted({p for kinds in patterns for p, kind in enumerate(kinds) if kind != EMPTY})

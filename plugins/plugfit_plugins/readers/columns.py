@@ -1,6 +1,7 @@
 """Turn a table's cells into arrays: numbers, dates, times of day or text."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import plugfit as pf
 
 from . import numbers
 from .base import CellReader
-from .cells import CLOCK, DATE, EMPTY, MISSING, NUMBER, TEXT, Row
+from .cells import CLOCK, DATE, EMPTY, MISSING, NUMBER, TEXT, filled_places, text_of
 from .dates import parsed_clocks, parsed_dates
 from .header import unique
 from .layout import Block
@@ -18,46 +19,57 @@ _NOUNS = {NUMBER: "number", DATE: "date", CLOCK: "time"}
 
 
 class Column:
-    def __init__(self, name: str, place: int, rows: Sequence[Row], reader: CellReader) -> None:
-        self.name, self.place, self._rows, self._reader = name, place, rows, reader
-        self._kinds = kinds = "".join([row.kinds[place : place + 1] or EMPTY for row in rows])
-        self.kind = max(_NOUNS, key=kinds.count)
-        blank, own = kinds.count(EMPTY) + kinds.count(MISSING), kinds.count(self.kind)
+    """The rules for a column's cells, in a file of any length and format.
+
+    A cell may stand for several equal ones: `repeats` says for how many. `lines` is for messages.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        cells: Sequence[Any],
+        kinds: str,
+        reader: CellReader,
+        lines: Sequence[int],
+        repeats: Any = 1,
+    ) -> None:
+        self.name, self._cells, self._reader, self._lines = name, cells, reader, lines
+        kinds = _with_missing_numbers(cells, kinds, reader)
         is_text = name.casefold() in (text.strip().casefold() for text in reader.text)
-        if is_text or (own + blank < len(rows) and 2 * own < len(rows) and _is_wordy(kinds, own)):
-            self.kind = TEXT
-        elif own + blank < len(rows):
-            odd = next(p for p, kind in enumerate(kinds) if kind not in (self.kind, EMPTY, MISSING))
+        every_kind = np.frombuffer(kinds.encode(), "S1").repeat(repeats).tobytes().decode()
+        self.kind = TEXT if is_text else _kind_of_column(every_kind)
+        self.has_values = self.kind in kinds
+        self.evidence: dict[str, int] = {}
+        if self.kind == TEXT:
+            return
+        if odd := re.search(f"[^{self.kind}{EMPTY}{MISSING}]", kinds):
             raise pf.InputError(
-                f"{self.where(odd)} is no {_NOUNS[self.kind]}. Correct it, or name it in the "
-                "option missing; or name the column in the option text, to keep it as text."
+                f"{self.where(odd.start())} is no {_NOUNS[self.kind]}. Correct it, or name it in "
+                "the option missing; or name the column in the option text, to keep it as text."
             )
-        pairs = zip(rows, kinds, strict=True)
-        self._cells = [row.cells[place] if kind == self.kind else "" for row, kind in pairs]
-        written = [cell if isinstance(cell, str) else "" for cell in self._cells]
-        self.evidence = numbers.evidence(written) if self.kind == NUMBER else {}
+        if MISSING in kinds:
+            self._cells = ["" if k == MISSING else c for c, k in zip(cells, kinds, strict=True)]
+        if self.kind == NUMBER:
+            self.evidence = numbers.evidence([c if isinstance(c, str) else "" for c in self._cells])
 
     def where(self, index: int) -> str:
-        row = self._rows[index]
-        return (
-            f"In {self._reader.noun} {row.line}, column {self.name!r}, {row.text(self.place)!r:.60}"
-        )
+        line, text = self._lines[index], text_of(self._cells[index])
+        return f"In {self._reader.noun} {line}, column {self.name!r}, {text!r:.60}"
 
     def array(self, usual_mark: str | None) -> Any:
         """`usual_mark` is the decimal mark of the rest of the file, if that is known."""
         if self.kind == TEXT:
-            return np.array([row.text(self.place) for row in self._rows], object)
+            return texts_of(self._cells)
         if self.kind == DATE:
             return parsed_dates(self._cells, self._reader.dates, self.where)
         if self.kind == CLOCK:
             return parsed_clocks(self._cells)
         mark = self._decimal_mark(usual_mark)
-        return np.array(
-            [
-                cell if isinstance(cell, float) else numbers.parsed(cell, mark) if cell else np.nan
-                for cell in self._cells
-            ]
-        )
+        values = [
+            cell if isinstance(cell, float) else numbers.parsed(cell, mark) if cell else np.nan
+            for cell in self._cells
+        ]
+        return self._reader.without_missing(np.array(values))
 
     def _decimal_mark(self, usual_mark: str | None) -> str:
         shown = [mark for mark in self.evidence if mark]
@@ -78,30 +90,53 @@ class Column:
         return mark or "."
 
 
-def _is_wordy(kinds: str, own: int) -> bool:
-    return TEXT in kinds or not own
+def texts_of(cells: Iterable[Any]) -> Any:
+    return np.array(list(map(text_of, cells)), object)
 
 
-def columns_of(block: Block, reader: CellReader) -> list[Column]:
-    """All but those with neither a name nor a value."""
-    patterns = {row.kinds for row in block.rows}
-    used = {place for kinds in patterns for place, kind in enumerate(kinds) if kind != EMPTY}
+def _with_missing_numbers(cells: Sequence[Any], kinds: str, reader: CellReader) -> str:
+    """The kinds, once a mark such as -999.0 among dates, times or words counts as missing."""
+    if not reader.missing_numbers or NUMBER not in kinds or set(kinds) <= {NUMBER, EMPTY, MISSING}:
+        return kinds
+    marked = list(kinds)
+    places = np.array([place for place, kind in enumerate(kinds) if kind == NUMBER])
+    values = np.array([numbers.parsed_alone(cells[place]) for place in places])
+    for place in places[np.isnan(reader.without_missing(values)) & ~np.isnan(values)]:
+        marked[place] = MISSING
+    return "".join(marked)
+
+
+def _kind_of_column(kinds: str) -> str:
+    """The commonest kind of value; or text, if there are words and under half are such values."""
+    kind = max(_NOUNS, key=kinds.count)
+    own, blank = kinds.count(kind), kinds.count(EMPTY) + kinds.count(MISSING)
+    has_words = own + blank < len(kinds) and (TEXT in kinds or not own)
+    return TEXT if has_words and 2 * own < len(kinds) else kind
+
+
+def columns_of(block: Block, reader: CellReader) -> dict[int, Column]:
+    """By their places in a row: all but those with neither a name nor a value."""
     given = {place: name for place, name in enumerate(block.names) if name}
-    places = sorted(used | given.keys())
+    places = sorted({*filled_places(block.rows), *given})
     names = unique([given.get(place, "") for place in places])
     for text in reader.text:
         if text.strip().casefold() not in map(str.casefold, names):
             raise pf.InputError(f"The option text names no column. {pf.suggest(text, names)}")
-    return [Column(n, place, block.rows, reader) for n, place in zip(names, places, strict=True)]
+    lines, columns = [row.line for row in block.rows], {}
+    for name, place in zip(names, places, strict=True):
+        cells = [row.cells[place] if place < len(row.cells) else "" for row in block.rows]
+        kinds = "".join([row.kinds[place : place + 1] or EMPTY for row in block.rows])
+        columns[place] = Column(name, cells, kinds, reader, lines)
+    return columns
 
 
-def decimal_mark(columns: Sequence[Column]) -> str | None:
+def decimal_mark(columns: Iterable[Column]) -> str | None:
     """The one that the columns agree on, if they show any."""
     marks = {mark for column in columns for mark in column.evidence if mark}
     return marks.pop() if len(marks) == 1 else None
 
 
 def arrays_of(block: Block, reader: CellReader) -> dict[str, Any]:
-    columns = columns_of(block, reader)
+    columns = columns_of(block, reader).values()
     mark = decimal_mark(columns)
     return {column.name: column.array(mark) for column in columns}

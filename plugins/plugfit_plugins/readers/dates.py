@@ -16,20 +16,18 @@ DATE_PATTERN = (
     rf"(?:{_IN_DIGITS}|{_IN_WORDS})(?:(?:t|,? +){CLOCK_PATTERN}(?: ?(?:z|utc|[-+]\d\d:?\d*))?)?"
 )
 _FIELDS = re.compile(r"(\d+)([-/.])(\d+)[-/.](\d+)(.*)")
+_NOT_YEAR_FIRST = re.compile(r"\n(?!\d{4}-\d\d-\d\d|\n|$)")
+_WITHOUT_ISO = str.maketrans("", "", "0123456789-+:. TZ")
 ORDERS = ("dmy", "mdy", "ymd")
 
 
 def parsed_dates(cells: Sequence[str], order: str | None, where: Callable[[int], str]) -> Any:
     """Times without a zone stay as they are; the others become UTC. An empty cell is NaT."""
-    fields = [_FIELDS.fullmatch(cell) for cell in cells]
-    short = next((field for field in fields if field and len(field[1]) < 4), None)
-    orders = [order] if order else _usual_orders(short)
-    readings = {}
-    for each in orders:
-        pairs = zip(cells, fields, strict=True)
-        readings[each] = _times([_year_first(field, each) if field else c for c, field in pairs])
-    failed = {each: np.isnat(times) & np.array(cells, bool) for each, times in readings.items()}
-    best, *others = sorted(orders, key=lambda each: failed[each].sum())
+    is_year_first = not _NOT_YEAR_FIRST.search("\n" + "\n".join(cells))
+    readings = {"ymd": _times(cells)} if is_year_first else _readings(cells, order)
+    is_filled = np.array(cells, object) != ""
+    failed = {each: np.isnat(times) & is_filled for each, times in readings.items()}
+    best, *others = sorted(readings, key=lambda each: failed[each].sum())
     if failed[best].any():
         raise pf.InputError(f"{where(int(failed[best].argmax()))} is no date. Correct it.")
     for other in (other for other in others if not failed[other].any()):
@@ -40,6 +38,17 @@ def parsed_dates(cells: Sequence[str], order: str | None, where: Callable[[int],
                 f'the month. Set the option dates to "{best}" or "{other}".'
             )
     return readings[best]
+
+
+def _readings(cells: Sequence[str], order: str | None) -> dict[str, Any]:
+    """The times for each order of day, month and year that the cells may have."""
+    fields = [_FIELDS.fullmatch(cell) for cell in cells]
+    short = next((field for field in fields if field and len(field[1]) < 4), None)
+    readings = {}
+    for each in [order] if order else _usual_orders(short):
+        pairs = zip(cells, fields, strict=True)
+        readings[each] = _times([_year_first(field, each) if field else c for c, field in pairs])
+    return readings
 
 
 def _usual_orders(short: re.Match[str] | None) -> list[str]:
@@ -56,12 +65,16 @@ def _year_first(field: re.Match[str], order: str) -> str:
     return f"{year}-{parts['m']:0>2}-{parts['d']:0>2}{field[5]}"
 
 
-def _times(cells: list[str]) -> Any:
+def _times(cells: Sequence[str]) -> Any:
     import pandas as pd
 
-    is_iso = not re.search("[a-su-y,]", "".join(cells), re.IGNORECASE)
+    is_iso = not "".join(cells).translate(_WITHOUT_ISO)
     times = pd.to_datetime(
-        cells, format="ISO8601" if is_iso else "mixed", utc=True, errors="coerce"
+        np.array(cells, object),
+        format="ISO8601" if is_iso else "mixed",
+        utc=True,
+        errors="coerce",
+        cache=False,
     )
     found = times.tz_convert(None).to_numpy("datetime64[us]", copy=True)
     if not is_iso:  # the lenient parser would take a 13th month for a day

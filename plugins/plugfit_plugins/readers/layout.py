@@ -12,7 +12,7 @@ from typing import NamedTuple
 import plugfit as pf
 
 from .base import CellReader
-from .cells import EMPTY, MISSING, TEXT, VALUES, Row
+from .cells import EMPTY, MISSING, TEXT, VALUES, Row, filled_places
 from .header import are_units, find_names, is_setting, name_cells
 
 _VALUE = "v"
@@ -40,7 +40,7 @@ class Block(NamedTuple):
 
 
 def find_table(rows: list[Row], reader: CellReader) -> Block:
-    rows = [row for row in rows if row.line > reader.skip and _has_content(row)]
+    rows = [row for row in rows if row.line > reader.skip and has_content(row)]
     rows = rows[: max(len(rows) - (reader.footer or 0), 0)]
     if reader.header:
         rows = [row for row in rows if row.line >= reader.header]
@@ -52,7 +52,7 @@ def find_table(rows: list[Row], reader: CellReader) -> Block:
     return block
 
 
-def _has_content(row: Row) -> bool:
+def has_content(row: Row) -> bool:
     return bool(row.values or not all(_RULE.fullmatch(str(cell)) for cell in row.cells))
 
 
@@ -204,7 +204,7 @@ def _is_rival(block: Block, above: list[Row], main: Block, reader: CellReader) -
 
 def _side_by_side(rows: list[Row], reader: CellReader) -> list[Block]:
     """The tables, if empty columns part ones that differ in their rows or share names."""
-    used = {p for kinds in {row.kinds for row in rows} for p, k in enumerate(kinds) if k != EMPTY}
+    used = set(filled_places(rows))
     groups = itertools.groupby(range(max(used, default=0) + 1), used.__contains__)
     panels = [list(places) for is_used, places in groups if is_used]
     panels = [places for places in panels if len(places) > 1]

@@ -1,5 +1,6 @@
 """Numbers as they are written round the world, and which mark is the decimal one."""
 
+import math
 import re
 from collections.abc import Sequence
 
@@ -42,3 +43,12 @@ def evidence(cells: Sequence[str]) -> dict[str, int]:
 
 def parsed(cell: str, decimal: str) -> float:
     return float(cell.translate(TYPOGRAPHY).translate(_TO_PYTHON[decimal]))
+
+
+def parsed_alone(cell: str | float) -> float:
+    """With no column to show the decimal mark. NaN for 1,234, and for what is no number."""
+    if isinstance(cell, float):
+        return cell
+    marks = possible_marks(cell)
+    is_clear = len(marks) == 1 or (marks and "," not in cell)
+    return parsed(cell, marks[0]) if is_clear else math.nan

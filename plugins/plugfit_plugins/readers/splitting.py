@@ -7,10 +7,11 @@ from collections.abc import Collection, Iterator, Sequence
 
 import plugfit as pf
 
-from .cells import GARBLED, NUMBER, TEXT, Row, row_of
+from .cells import GARBLED, NUMBER, TEXT, Row, digits_as_ones, row_of
 from .dates import CLOCK_PATTERN
 
 SPACES = " "
+REMARK = " # "  # starts one, at the end of a row of cells between spaces
 _IN_ORDER_OF_TRUST = ("\t", ";", "|", ",", SPACES)
 _WORD = re.compile(rf'"([^"]*)"|(\d+[-/.]\d+[-/.]\d+ {CLOCK_PATTERN}|[^ \t]+)')
 _MOST_VOTERS = 120
@@ -18,7 +19,7 @@ _MOST_VOTERS = 120
 
 def words(line: str) -> list[str]:
     """Cells between runs of spaces. A date keeps its time, and a remark at the end is dropped."""
-    return [quoted or bare for quoted, bare in _WORD.findall(line.partition(" # ")[0])]
+    return [quoted or bare for quoted, bare in _WORD.findall(line.partition(REMARK)[0])]
 
 
 def cells_of(line: str, delimiter: str) -> list[str]:
@@ -30,23 +31,21 @@ def cells_of(line: str, delimiter: str) -> list[str]:
 def find_delimiter(lines: Sequence[str], decimal: str | None) -> str:
     """Each line votes for the first delimiter that leaves its numbers whole."""
     lines = [line for line in lines if line.strip()]
-    lines = lines[:: len(lines) // _MOST_VOTERS + 1]
     votes: collections.Counter[str] = collections.Counter()
-    numeric = []
-    for line in lines:
+    for line in lines[:: len(lines) // _MOST_VOTERS + 1]:
         for delimiter in _IN_ORDER_OF_TRUST:
             if delimiter == decimal and '"' not in line:
                 continue
             row = row_of(0, cells_of(line, delimiter))
             if len(row.cells) > 1 and row.values and not _has_unsplit_numbers(row):
                 votes[delimiter] += row.values * (1 if TEXT in row.kinds else 4)
-                numeric += [line] * (TEXT not in row.kinds)
                 break
         else:
             votes[""] += 4 * row_of(0, [line.strip('"')]).values * (len(row.cells) == 1)
     best = max(votes, key=votes.__getitem__, default="")
-    if best == "\t" and _widths(numeric, "\t") > _widths(numeric, SPACES):
-        return SPACES  # tabs that only align, or that are mixed with spaces
+    # One line can settle either of these doubts, so they are put to every line.
+    if best == "\t" and _tabs_only_align(lines):
+        return SPACES
     if best == "," and decimal is None:
         _refuse_lone_decimals(lines)
     return best or "\t"  # one column: tabs leave its name whole
@@ -57,17 +56,24 @@ def _has_unsplit_numbers(row: Row) -> bool:
     return any(kind == GARBLED and re.search(r"[\s;|,]", cell) for cell, kind in pairs)
 
 
-def _widths(lines: Sequence[str], delimiter: str) -> int:
-    return len({len(cells_of(line, delimiter)) for line in lines})
+def _tabs_only_align(lines: Sequence[str]) -> bool:
+    """Whether rows of numbers are more even when any run of tabs and spaces parts their cells."""
+    patterns = set(map(digits_as_ones, lines))
+    rows = {pattern: row_of(0, words(pattern)) for pattern in patterns}
+    numeric = {p: row for p, row in rows.items() if row.values > 1 and TEXT not in row.kinds}
+    by_tabs = {pattern.count("\t") for pattern in numeric}
+    return len(by_tabs) > len({len(row.cells) for row in numeric.values()})
 
 
 def _refuse_lone_decimals(lines: Sequence[str]) -> None:
     """ "1,5" is two columns, unless something suggests that it is one."""
-    rows = [row_of(0, [line]) for line in lines]
-    numbers = [row.cells[0] for row in rows if row.kinds == NUMBER]
-    others = [row.cells[0] for row in rows if row.kinds != NUMBER]
-    if any("," in line for line in others) or any("." in line for line in numbers):
-        return
+    numbers: list[str] = []
+    others: list[str] = []
+    for line in lines:
+        row = row_of(0, [line])
+        if ("." if row.kinds == NUMBER else ",") in line:
+            return
+        (numbers if row.kinds == NUMBER else others).append(row.cells[0])
     if (others and " " not in others[-1]) or any(re.search(r"^[^,]*$|,0\d", n) for n in numbers):
         example = next(number for number in numbers if "," in number)
         raise pf.InputError(

@@ -59,8 +59,10 @@ class Text(CellReader):
                 block, reader = self._table(text)
             except pf.InputError:  # as half a preamble may cause
                 continue
-            if ends.enclose(block):
-                return bulk.read(path, ends, encoding, block, reader)
+            head_lines = ends.head_lines(text)
+            if block.rows[0].line <= head_lines < block.rows[-1].line:
+                body = bulk.Body(path, ends, encoding, block, reader)
+                return bulk.read(body, block, head_lines, reader)
         return None
 
     def _decoded(self, content: bytes) -> tuple[str, str]:
