@@ -67,6 +67,11 @@ class CellReader:
         return True
 
     @property
+    def may_align(self) -> bool:
+        """Whether an empty cell could be there only to line up the next one."""
+        return False
+
+    @property
     def may_group_with_points(self) -> bool:
         """Whether 1.234 could mean 1234."""
         return False

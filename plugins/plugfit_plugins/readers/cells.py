@@ -45,6 +45,9 @@ class Row(NamedTuple):
     def joined(self) -> str:
         return " ".join(map(self.text, range(self.width)))
 
+    def cut(self, part: slice) -> "Row":
+        return self._replace(cells=self.cells[part], kinds=self.kinds[part])
+
     def text(self, place: int) -> str:
         return text_of(self.cells[place]) if place < len(self.cells) else ""
 

@@ -3,6 +3,7 @@
 A row with a number in it is left out only where it is clearly no data. In doubt, the reader stops.
 """
 
+import bisect
 import collections
 import itertools
 import re
@@ -13,7 +14,7 @@ import plugfit as pf
 
 from .base import CellReader
 from .cells import EMPTY, MISSING, TEXT, VALUES, Row, filled_places
-from .header import are_units, find_names, is_setting, name_cells
+from .header import Extent, are_units, find_names, is_setting, name_cells
 
 _VALUE = "v"
 _AS_SHAPE = str.maketrans(dict.fromkeys(VALUES + MISSING, _VALUE))
@@ -47,7 +48,10 @@ def find_table(rows: list[Row], reader: CellReader) -> Block:
         if not rows or rows[0].line != reader.header:
             raise pf.InputError(f"The option header names an empty {reader.noun}.")
         rows[0] = rows[0]._replace(is_comment=True)  # so that numbers in it are not taken for data
-    block = _chosen(_side_by_side(rows, reader) or _tables(rows, reader), reader)
+    tables = _side_by_side(rows, reader) or _tables(rows, reader)
+    if reader.table is None:
+        tables = [block for block in tables if not _are_settings(block, tables[-1])]
+    block = _chosen(tables, reader)
     _check_rows(block, reader)
     return block
 
@@ -93,12 +97,32 @@ def _runs(rows: list[Row]) -> list[tuple[list[Row], list[Row]]]:
             continue
         breaks = [other for other in above if not other.is_comment] if above else above
         if not runs or (breaks and not _are_labels(breaks, runs[-1][1][-1], row)):
-            runs.append((above, []))
+            top = len(above) - _unmeasured_at_top(above, row)
+            runs.append((above[:top], above[top:]))
         elif breaks:
             runs[-1][1].extend(breaks)
         runs[-1][1].append(row)
         above = []
+    if runs:
+        run = runs[-1][1]
+        below = (row for row in above if not row.is_comment)
+        for row in (row for row in above if not row.is_comment):
+            if MISSING not in row.kinds or not _is_unmeasured(row, run[-1]):
+                break  # a label with only empty cells after it is taken for a footer
+            run.append(row)
     return runs
+
+
+def _is_unmeasured(row: Row, neighbour: Row) -> bool:
+    """Whether a row without values has text just where its neighbour among the data has."""
+    labels, expected = (re.sub(f"[^{TEXT}]", EMPTY, each.kinds) for each in (row, neighbour))
+    return labels == expected and not row.is_comment and not is_setting(row)
+
+
+def _unmeasured_at_top(above: list[Row], first: Row) -> int:
+    """How many rows between a header and the first values are data. "id,Na" is a header itself."""
+    count = len(list(itertools.takewhile(lambda row: _is_unmeasured(row, first), above[::-1])))
+    return count if count < len(above) and above[-count - 1].width >= first.width else 0
 
 
 def _are_labels(rows: list[Row], before: Row, after: Row) -> bool:
@@ -113,11 +137,14 @@ def _resembles_data(row: Row, shape: str) -> bool:
     most = max(2, shape.count(_VALUE) - 1)
     is_alike = row.width == len(shape) or max(row.values, _fractions(row)) >= most
     opens_alike = row.kinds[0] in VALUES and shape[0] == _VALUE
-    return (is_alike or opens_alike) and not is_setting(row)
+    has_split_label = shape[0] == TEXT and row.kinds.translate(_AS_SHAPE).endswith(shape)
+    return (is_alike or opens_alike or has_split_label) and not is_setting(row)
 
 
-def _is_mostly_text(row: Row) -> bool:
-    return row.kinds.lstrip().startswith(TEXT) and row.kinds.count(TEXT) > row.values
+def _is_mostly_text(row: Row, shape: str) -> bool:
+    """Beyond the labels and remarks that every row has."""
+    words = row.kinds.count(TEXT) - shape.count(TEXT)
+    return row.kinds.lstrip().startswith(TEXT) and words > row.values
 
 
 def _is_heading(row: Row, above: list[Row], shape: str, reader: CellReader) -> bool:
@@ -126,6 +153,9 @@ def _is_heading(row: Row, above: list[Row], shape: str, reader: CellReader) -> b
         return False
     if not _resembles_data(row, shape) or (above and are_units(row.cells)):
         return True
+    over_table = row.cut(slice(len(shape)))
+    if reader.has_delimiter and row.values and not over_table.values and not _is_spoilt(over_table):
+        return TEXT not in shape or are_units(over_table.cells)  # with settings beside it
     if reader.header is not None:
         return False
     is_named = any(name_cells(other, len(shape), reader) for other in above[-2:])
@@ -139,7 +169,7 @@ def _is_footer(row: Row, shape: str) -> bool:
     if shape.lstrip().startswith(TEXT):  # the text is a label, so it proves nothing
         has_value = row.kinds[shape.index(_VALUE) :][:1] in tuple(VALUES)
         return is_setting(row) or not (has_value or _resembles_data(row, shape))
-    return not _resembles_data(row, shape) or _is_mostly_text(row) or bool(_summary(row))
+    return not _resembles_data(row, shape) or _is_mostly_text(row, shape) or bool(_summary(row))
 
 
 def _summary(row: Row) -> str | None:
@@ -166,15 +196,21 @@ def _tables(rows: list[Row], reader: CellReader) -> list[Block]:
     if not blocks:
         return []
     main = max((block for _, block in blocks), key=lambda block: block.weight)
+    lines = [row.line for row in rows]
     tables: list[Block] = []
     for above, block in blocks:
         if block is main or _is_rival(block, above, main, reader):
+            start = bisect.bisect(lines, tables[-1].rows[-1].line) if tables else 0
+            preamble = rows[start : bisect.bisect_left(lines, block.rows[0].line)]
             if reader.header and not tables:
                 names = [rows[0].text(place) for place in range(len(rows[0].cells))]
-                spelled = name_cells(rows[0], _needed(block), reader, is_certain=True)
-                tables.append(block._replace(names=spelled or names))
+                extent = _extent(block)._replace(most=_needed(block))
+                names = name_cells(rows[0], extent, reader, is_certain=True) or names
+            elif reader.header == 0:
+                names = []
             else:
-                tables.append(block._replace(names=_names(above, block, reader)))
+                names = find_names(above, preamble, _extent(block), reader)
+            tables.append(block._replace(names=names))
     return tables
 
 
@@ -182,9 +218,19 @@ def _needed(block: Block) -> int:
     return block.shape.rindex(_VALUE) + 1
 
 
-def _names(above: list[Row], block: Block, reader: CellReader) -> Sequence[str]:
-    widths = range(_needed(block), max(len(row.cells) for row in block.rows) + 1)
-    return () if reader.header == 0 else find_names(above, widths, reader)
+def _extent(block: Block) -> Extent:
+    longest = max(len(row.cells) for row in block.rows)
+    return Extent(_needed(block), longest, filled_places(block.rows))
+
+
+def _are_settings(block: Block, last: Block) -> bool:
+    """Whether lines of bare numbers, above a table with a header, make no table themselves."""
+    if block.names or not last.names or block.rows[-1].line >= last.rows[0].line:
+        return False
+    widths = collections.Counter(row.width for row in block.rows)
+    usual, count = widths.most_common(1)[0]
+    is_even = usual > 1 and count > 1 and 2 * count > len(block.rows)
+    return not is_even and set(widths) != {len(last.shape)}
 
 
 def _is_rival(block: Block, above: list[Row], main: Block, reader: CellReader) -> bool:
@@ -210,7 +256,7 @@ def _side_by_side(rows: list[Row], reader: CellReader) -> list[Block]:
     panels = [places for places in panels if len(places) > 1]
     tables, filled = [], 0
     for part in (slice(places[0], places[-1] + 1) for places in panels if len(panels) > 1):
-        cut = [row._replace(cells=row.cells[part], kinds=row.kinds[part]) for row in rows]
+        cut = [row.cut(part) for row in rows]
         found = _tables([row for row in cut if row.width], reader)
         tables += (found := [block for block in found if block.shape.count(_VALUE) > 1])
         filled += bool(found)

@@ -13,13 +13,14 @@ from .dates import CLOCK_PATTERN
 SPACES = " "
 REMARK = " # "  # starts one, at the end of a row of cells between spaces
 _IN_ORDER_OF_TRUST = ("\t", ";", "|", ",", SPACES)
-_WORD = re.compile(rf'"([^"]*)"|(\d+[-/.]\d+[-/.]\d+ {CLOCK_PATTERN}|[^ \t]+)')
+_WORD = re.compile(rf'"((?:[^"]|"")*)"([^ \t]*)|(\d+[-/.]\d+[-/.]\d+ {CLOCK_PATTERN}|[^ \t]+)')
 _MOST_VOTERS = 120
 
 
 def words(line: str) -> list[str]:
     """Cells between runs of spaces. A date keeps its time, and a remark at the end is dropped."""
-    return [quoted or bare for quoted, bare in _WORD.findall(line.partition(REMARK)[0])]
+    parts = _WORD.findall(line.partition(REMARK)[0])
+    return [quoted.replace('""', '"') + rest + bare for quoted, rest, bare in parts]
 
 
 def cells_of(line: str, delimiter: str) -> list[str]:

@@ -20,6 +20,7 @@ from .layout import Block, find_table
 from .splitting import SPACES, cells_of, find_delimiter, rows_of, words
 
 _ENCODINGS = ["utf-8", "cp1252", "latin-1"]
+_WIDE_GAP = re.compile(r"\s*\t\s*|\s{2,}")
 _NAMED_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": SPACES}
 
 
@@ -133,6 +134,10 @@ class _Settled(Text):
         return self.delimiter != SPACES
 
     @property
+    def may_align(self) -> bool:
+        return self.delimiter == "\t"
+
+    @property
     def may_group_with_points(self) -> bool:
         return self.delimiter == ";"  # the delimiter of those who write decimal commas
 
@@ -141,11 +146,14 @@ class _Settled(Text):
         if not line:
             line = re.sub(rf"^\s*(?:{self.comment_pattern})+\s*", "", row.cells[0])
         elif self.delimiter not in (SPACES, "\t"):
-            return [row.cells]
+            if row.width == 1:  # names may be lined up with spaces above data with delimiters
+                return [row.cells, _WIDE_GAP.split(row.cells[0])]
+            is_prose = self.delimiter == "," and ", " in line and '"' not in line
+            return [row.cells, *[re.split(",(?! )", line)] * is_prose]  # as in "Time, s"
         line = re.sub(r"(?i)^\s*(data|columns?): ", "", line).strip(" ")
         own = row.cells if self.lines[row.line - 1] else cells_of(line, str(self.delimiter))
         with_units = re.findall(r"(?i)date time|[^\s,]+(?: ?(?:\([^()]*\)|\[[^][]*\]))?", line)
-        return [own, re.split(r"\s*\t\s*|\s{2,}", line), with_units, words(line)]
+        return [own, _WIDE_GAP.split(line), with_units, words(line)]
 
 
 @pf.hookimpl

@@ -14,15 +14,6 @@ SPACED = ROWS.replace(",", "  ")
 GERMAN = ROWS.replace(",", ";").replace(".", ",")
 
 
-@pytest.fixture
-def read(tmp_path):
-    def from_text(text, saved_as="utf-8", /, **options):
-        (tmp_path / "data.csv").write_bytes(text.encode(saved_as))
-        return pf.read_table(tmp_path / "data.csv", **options)
-
-    return from_text
-
-
 def test_files_from_instruments_read_as_expected():
     for entry in json.loads((folder() / "files" / "expected.json").read_text()):
         table = np.column_stack(list(pf.read_table(folder() / "files" / entry["file"]).values()))
