@@ -56,9 +56,12 @@ def _copy_permissions(target: Path, draft: Path) -> None:
         for owner, group in (-1, old.st_gid), (old.st_uid, -1):
             with contextlib.suppress(OSError):
                 os.chown(draft, owner, group)
+    if hasattr(os, "removexattr"):  # the folder's access control list may admit more people
+        with contextlib.suppress(OSError):
+            os.removexattr(draft, "system.posix_acl_access")
     with contextlib.suppress(OSError):  # a memory stick has no modes
         if draft.stat().st_gid == old.st_gid:
-            shutil.copystat(target, draft)  # with any access control list
+            shutil.copystat(target, draft)  # with the target's own list
             os.utime(draft)
         else:  # another group gets no more than everybody had
             group_as_others = (old.st_mode & stat.S_IRWXO) << 3

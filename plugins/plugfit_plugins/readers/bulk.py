@@ -131,6 +131,7 @@ def _frame(body: Body, width: int, numeric: list[int], mark: str | None, reader:
     is_spaced = reader.delimiter == SPACES
     words = [word for word in reader.marks if word and kind_of(word, ()) != NUMBER]
     words += [spelled(word) for word in words for spelled in (str.upper, str.capitalize)]
+    words += ["NaN"] if is_spaced else ["NaN", ""]  # between spaces, "" means a short row
     source, skipped = body.source()
     return pd.read_csv(
         source,
@@ -140,7 +141,7 @@ def _frame(body: Body, width: int, numeric: list[int], mark: str | None, reader:
         skiprows=skipped,
         dtype={place: float if place in numeric else object for place in range(width)},
         decimal=mark or ".",
-        na_values=dict.fromkeys(numeric, ["NaN", *words, *[""] * (not is_spaced)]),
+        na_values=dict.fromkeys(numeric, words),
         keep_default_na=False,
         skipinitialspace=True,
         encoding=body.encoding,

@@ -104,8 +104,8 @@ def find_names(
         if row.kinds.count(TEXT) > 1 and not row.values and not is_setting(row):
             raise pf.InputError(
                 f"{reader.noun.title()} {row.line} has {row.width} names, but the data have "
-                f"{extent.least} columns. Do commas serve as both delimiter and decimal mark? If it "
-                f"is the header, set the option header to {row.line}; if there is none, to 0."
+                f"{extent.least} columns. Do commas serve as both delimiter and decimal mark? If "
+                f"it is the header, set the option header to {row.line}; if there is none, to 0."
             )
     return []
 

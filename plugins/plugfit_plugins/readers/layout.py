@@ -105,7 +105,6 @@ def _runs(rows: list[Row]) -> list[tuple[list[Row], list[Row]]]:
         above = []
     if runs:
         run = runs[-1][1]
-        below = (row for row in above if not row.is_comment)
         for row in (row for row in above if not row.is_comment):
             if MISSING not in row.kinds or not _is_unmeasured(row, run[-1]):
                 break  # a label with only empty cells after it is taken for a footer

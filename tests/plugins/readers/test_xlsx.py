@@ -75,6 +75,14 @@ def test_dates_and_times(book):
     assert table["b"].tolist() == [3 * 3600 + 4 * 60 + 5]
 
 
+def test_a_missing_number_matches_by_value_in_any_column(book):
+    when, lowest = datetime.datetime(2024, 1, 2), float(np.finfo("f4").min)
+    rows = [["d", "v"], [when, -999], [-999, "-999.0"], [when, lowest], [when, 1.5]]
+    table = pf.read_table(book(data=rows), missing=["-999.00", lowest])
+    assert table["d"].tolist() == [when, None, when, when]
+    np.testing.assert_equal(table["v"], [np.nan, np.nan, np.nan, 1.5])
+
+
 def test_a_damaged_or_oversized_workbook_is_refused(book, monkeypatch):
     path = book(data=TABLE)
     monkeypatch.setattr(xlsx, "MAX_CELLS", 5)
