@@ -76,12 +76,14 @@ def digits_as_ones(text: str) -> str:
 
 def kinds_of(cells: Sequence[str], missing: Collection[str]) -> str:
     """`kind_of` for many cells of one line each."""
-    patterns = digits_as_ones("\n".join(cells)).split("\n")
+    joined, first = digits_as_ones("\n".join([*cells, ""])), digits_as_ones(cells[0])
+    is_uniform = joined == f"{first}\n" * len(cells)
+    if is_uniform and first.lower() not in map(digits_as_ones, missing):  # as time stamps are
+        return kind_of(first, ()) * len(cells)
+    patterns = joined.split("\n")[:-1]
     kinds = {pattern: kind_of(pattern, ()) for pattern in set(patterns)}
-    if missing_here := set(missing).intersection(map(str.lower, cells)):
-        pairs = zip(cells, patterns, strict=True)
-        return "".join([MISSING if c.lower() in missing_here else kinds[p] for c, p in pairs])
-    return "".join(map(kinds.__getitem__, patterns))
+    pairs = zip(cells, patterns, strict=True)
+    return "".join([MISSING if cell.lower() in missing else kinds[p] for cell, p in pairs])
 
 
 def row_of(line: int, cells: Sequence[Any], missing: Collection[str] = MISSING_MARKS) -> Row:

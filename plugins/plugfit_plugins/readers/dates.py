@@ -16,16 +16,16 @@ DATE_PATTERN = (
     rf"(?:{_IN_DIGITS}|{_IN_WORDS})(?:(?:t|,? +){CLOCK_PATTERN}(?: ?(?:z|utc|[-+]\d\d:?\d*))?)?"
 )
 _FIELDS = re.compile(r"(\d+)([-/.])(\d+)[-/.](\d+)(.*)")
-_NOT_YEAR_FIRST = re.compile(r"\n(?!\d{4}-\d\d-\d\d|\n|$)")
+_YEAR_FIRST = re.compile(r"\d{4}-\d\d-\d\d")
 _WITHOUT_ISO = str.maketrans("", "", "0123456789-+:. TZ")
 ORDERS = ("dmy", "mdy", "ymd")
 
 
 def parsed_dates(cells: Sequence[str], order: str | None, where: Callable[[int], str]) -> Any:
     """Times without a zone stay as they are; the others become UTC. An empty cell is NaT."""
-    is_year_first = not _NOT_YEAR_FIRST.search("\n" + "\n".join(cells))
-    readings = {"ymd": _times(cells)} if is_year_first else _readings(cells, order)
     is_filled = np.array(cells, object) != ""
+    is_year_first = all(_YEAR_FIRST.match(start) for start in {cell[:10] for cell in cells} - {""})
+    readings = {"ymd": _times(cells)} if is_year_first else _readings(cells, order)
     failed = {each: np.isnat(times) & is_filled for each, times in readings.items()}
     best, *others = sorted(readings, key=lambda each: failed[each].sum())
     if failed[best].any():

@@ -104,24 +104,33 @@ def _runs(rows: list[Row]) -> list[tuple[list[Row], list[Row]]]:
         runs[-1][1].append(row)
         above = []
     if runs:
-        run = runs[-1][1]
-        for row in (row for row in above if not row.is_comment):
-            if MISSING not in row.kinds or not _is_unmeasured(row, run[-1]):
-                break  # a label with only empty cells after it is taken for a footer
-            run.append(row)
+        runs[-1][1].extend(_unmeasured_at_end(above, runs[-1][1][-1]))
     return runs
 
 
-def _is_unmeasured(row: Row, neighbour: Row) -> bool:
-    """Whether a row without values has text just where its neighbour among the data has."""
-    labels, expected = (re.sub(f"[^{TEXT}]", EMPTY, each.kinds) for each in (row, neighbour))
-    return labels == expected and not row.is_comment and not is_setting(row)
-
-
 def _unmeasured_at_top(above: list[Row], first: Row) -> int:
-    """How many rows between a header and the first values are data. "id,Na" is a header itself."""
-    count = len(list(itertools.takewhile(lambda row: _is_unmeasured(row, first), above[::-1])))
-    return count if count < len(above) and above[-count - 1].width >= first.width else 0
+    """How many rows between a header and the first values are data: a label with no values."""
+
+    def labels(row: Row) -> str:
+        return re.sub(f"[^{TEXT}]", EMPTY, row.kinds)
+
+    def is_data(row: Row) -> bool:
+        is_other = row.is_comment or is_setting(row) or are_units(row.cells)
+        return labels(row) == labels(first) and not is_other
+
+    count = len(list(itertools.takewhile(is_data, reversed(above))))
+    has_header = count < len(above) and above[-count - 1].width >= first.width
+    return count if has_header else 0  # or else "id,Na" would be data
+
+
+def _unmeasured_at_end(below: list[Row], last: Row) -> list[Row]:
+    """The rows after the last values that have a label, and a mark for each missing value."""
+
+    def is_data(row: Row) -> bool:
+        is_alike = row.kinds.translate(_AS_SHAPE) == last.kinds.translate(_AS_SHAPE)
+        return is_alike and not is_setting(row)
+
+    return list(itertools.takewhile(is_data, (row for row in below if not row.is_comment)))
 
 
 def _are_labels(rows: list[Row], before: Row, after: Row) -> bool:

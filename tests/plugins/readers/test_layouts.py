@@ -88,3 +88,7 @@ def test_a_labelled_row_without_values_is_kept_at_either_end(read, mark):
 
 def test_a_first_row_with_only_a_label_is_kept(read):
     np.testing.assert_equal(read("id,t,v\na,,\nb,2,3\nc,3,4")["t"], [np.nan, 2, 3])
+
+
+def test_units_and_a_footer_are_no_rows_with_missing_values(read):
+    assert read("id,t,v\nname,-,-\na,1,2\nb,3,4\nErrors,none,")["id"].tolist() == ["a", "b"]
