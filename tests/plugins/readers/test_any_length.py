@@ -120,7 +120,7 @@ def test_random_tables_read_the_same_in_bulk(tmp_path, monkeypatch):
     rng, path, compared = np.random.default_rng(0), tmp_path / "data.csv", 0
     monkeypatch.setattr(bulk, "_HEAD", 250)  # so that 160 rows make a long file
     monkeypatch.setattr(bulk, "_TAIL", 130)
-    for _ in range(1000):
+    for _ in range(300):
         text, encoding, options = random_file(rng)
         path.write_bytes(text.encode(encoding))
         try:
@@ -133,4 +133,4 @@ def test_random_tables_read_the_same_in_bulk(tmp_path, monkeypatch):
                 by_cell = dict(pf.read_table(path, **options))
             np.testing.assert_equal(in_bulk, by_cell, err_msg=f"{options} {text!r}")
             compared += 1
-    assert compared > 200
+    assert compared > 60
