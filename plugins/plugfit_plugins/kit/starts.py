@@ -17,20 +17,6 @@ def evenly_spread(count: int, dimensions: int) -> Floats:
     return (0.5 + np.arange(1, count + 1)[:, None] * steps) % 1
 
 
-def scattered(problem: pf.Problem, centres: Floats, count: int) -> Floats:
-    """Points round each centre, of shape (m, count, k): ever further, some with new signs."""
-    k, lower, upper = centres.shape[1], problem.lower, problem.upper
-    draws = evenly_spread(count, 2 * k)
-    reach = np.geomspace(1.5, 300, count)[:, None]
-    factors = reach ** (2 * draws[:, :k] - 1) * np.where((draws[:, k:] < 0.3) & (reach > 4), -1, 1)
-    points = np.where(centres == 0, 1.0, centres)[:, None] * factors
-    inside = np.where((points < lower) | (points > upper), -points, points)
-    anywhere = np.where(
-        np.isfinite(upper - lower), lower + draws[:, :k] * (upper - lower), centres[:, None]
-    )
-    return np.where((inside < lower) | (inside > upper), anywhere, inside)
-
-
 def with_linear_solved(problem: pf.Problem) -> Floats:
     """The problem's starts, each with the best values for the parameters that enter linearly."""
     if not problem.linear:

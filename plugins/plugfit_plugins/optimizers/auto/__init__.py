@@ -1,0 +1,173 @@
+"""The default: pick an optimizer by the problem, and search further if the verdict is bad."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+from plugfit.kernels import Floats, Ints
+
+from ...kit import descent, options
+from .scouts import scout_for
+from .second_attempt import SecondAttempt, is_lost
+from .thinning import by_way_of_sample
+
+_LARGE = 20_000  # data points, above which a sample of them may stand in for a while
+_WRONG_SIZE = 1000  # a start that is off by this factor says nothing of the right basin
+_NEWTON_STEPS = 150
+
+
+def _named_by(objective: Any) -> Any:
+    if (members := getattr(objective, "members", None)) is None:
+        return getattr(objective, "optimizer", None)
+    return next(filter(None, (_named_by(member.objective) for member in members)), None)
+
+
+def _choice(problem: pf.Problem) -> list[Any]:
+    """The optimizer for this problem, and those that take over if it stalls."""
+    if named := _named_by(problem.objective):
+        return [named]
+    if problem.has_residuals:
+        return ["linear" if len(problem.linear) == len(problem.names) else "lm"]
+    return ["newton", "bfgs", "simplex"] if problem.compiled else ["bfgs", "simplex"]
+
+
+@attrs.frozen
+class Auto(descent.Lockstep):
+    """Runs `linear` or `lm` on residuals, and otherwise `newton`, or `bfgs` on the Python engine.
+    If those stall, as at kinks or in noise, `bfgs` and then `simplex` take over. An objective may
+    name its own optimizer instead.
+
+    Where the fit has not converged, leaves a parameter undetermined or misses the data, it makes
+    a bounded second attempt from starts over many decades and at the data's own scales. It keeps
+    the first answer unless another is clearly better.
+
+    Options:
+        tolerance: passed on to the optimizer that it picks.
+        retry: whether to make the second attempt.
+    """
+
+    tolerance: float | None = options.positive(None)
+    retry: bool = options.switch(True)
+
+    def _tuned(self, name: str) -> Any:
+        return name if self.tolerance is None else {"name": name, "tolerance": self.tolerance}
+
+    def minimize_many(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
+        name, *others = _choice(problem)
+        if name == "linear":
+            return problem.run(self._tuned(name), rng)
+        best = self._first_attempt(problem, name, rng)
+        verdicts = problem.judge(best)
+        if verdicts.are_all_ok and (
+            problem.has_residuals or not _in_doubt(problem, verdicts).any()
+        ):
+            return best
+        best = _no_worse_than_start(problem, best)
+        for other in others:
+            best = self._continued(problem, best, other, rng)
+        if not (self.retry and _may_search(problem)):
+            return best
+        if name == "lm":
+            best = _continued_by_newton(problem, best)
+        best = self._second_attempt(problem, best, name, rng)
+        if name == "lm" and not problem.smooth:
+            best = self._continued(problem, best, "simplex", rng)
+        return best
+
+    def routine(self, problem: pf.Problem) -> descent.Routine | None:
+        """The first attempt alone, for repeats of a small fit."""
+        if _named_by(problem.objective) or problem.points > _LARGE or not problem.has_residuals:
+            return None
+        chosen = pf.optimizers.create(self._tuned(_choice(problem)[0]))
+        return chosen.routine(problem) if "routine" in vars(type(chosen)) else None
+
+    def _first_attempt(self, problem: pf.Problem, name: str, rng: np.random.Generator) -> Floats:
+        if problem.points > _LARGE and name in ("lm", "newton") and len(problem.starts) == 1:
+            tuned = {"name": name} | ({"tolerance": self.tolerance} if self.tolerance else {})
+            if (best := by_way_of_sample(problem, tuned, rng)) is not None:
+                return best
+        return problem.run(self._tuned(name), rng)
+
+    def _continued(
+        self, problem: pf.Problem, best: Floats, name: str, rng: np.random.Generator
+    ) -> Floats:
+        """Hand the points that have not converged to another optimizer."""
+        if len(rows := _stalled(problem.judge(best))):
+            best[rows] = problem.restart(best[rows], rows).run(self._tuned(name), rng)
+        return best
+
+    def _second_attempt(
+        self, problem: pf.Problem, best: Floats, name: str, rng: np.random.Generator
+    ) -> Floats:
+        def finish(points: Floats, rows: Ints) -> Floats:
+            return problem.restart(points, rows).run(self._tuned(name), rng)
+
+        first = problem.judge(best)
+        if not len(rows := np.flatnonzero(_in_doubt(problem, first))):
+            return best
+        attempt = SecondAttempt(problem, first, finish)
+        if problem.points > _LARGE and len(best) == 1 and (sample := problem.thinned()):
+            attempt.search(scout_for(sample), rows)
+            rows = rows[is_lost(attempt.verdicts)[rows]]
+        if len(rows):
+            attempt.search(scout_for(problem), rows)
+        if attempt.rounds:
+            outcome = "a" if (attempt.verdicts.costs < first.costs).any() else "no clearly"
+            problem.note(
+                "The first attempt was in doubt, so a second was made from other starts; "
+                f"it found {outcome} better minimum."
+            )
+        return attempt.verdicts.points.copy()
+
+
+def _may_search(problem: pf.Problem) -> bool:
+    """The search takes Newton's steps and compares costs as χ², which not every cost allows."""
+    if _named_by(problem.objective):
+        return problem.has_residuals
+    return problem.objective.kind != "cost"
+
+
+def _in_doubt(problem: pf.Problem, verdicts: pf.Verdicts) -> Any:
+    """By fit, whether it calls for a second attempt."""
+    doubted = ~verdicts.converged
+    if problem._cost.needs_errors:  # a refit of resampled data belongs beside its start
+        doubted |= verdicts.undetermined
+        if problem.compiled or problem.points <= _LARGE:
+            doubted |= verdicts.misfit
+        data = getattr(problem.objective, "data", None)
+        if problem.compiled and isinstance(data, pf.Data) and data.y is None:
+            # Events leave no residuals to show a side minimum, so go by how wrong the start was.
+            ratios = (np.abs(verdicts.points) + verdicts.widths) / np.abs(problem.starts)
+            is_far = (ratios > _WRONG_SIZE) | (ratios < 1 / _WRONG_SIZE)
+            doubted |= np.any(is_far & (problem.starts != 0), axis=1)
+    return doubted & np.isfinite(verdicts.costs)
+
+
+def _stalled(verdicts: pf.Verdicts) -> Ints:
+    return np.flatnonzero(~verdicts.converged & np.isfinite(verdicts.costs))
+
+
+def _no_worse_than_start(problem: pf.Problem, best: Floats) -> Floats:
+    """A descent takes its last step on trust, which a jump in the cost can betray."""
+    at_start = problem.costs(problem.starts, np.arange(len(best)))
+    is_worse = problem.judge(best).costs > at_start + 1e-12 * np.abs(at_start)
+    return np.where(is_worse[:, None], problem.starts, best)
+
+
+def _continued_by_newton(problem: pf.Problem, best: Floats) -> Floats:
+    """JᵀJ misses the curvature of large residuals and of saddles, and the Hessian has it."""
+    verdicts = problem.judge(best)
+    if len(rows := _stalled(verdicts)):
+        problem.sharpen()
+        again = problem.restart(best[rows] + np.nan_to_num(1e-3 * verdicts.directions[rows]), rows)
+        found = descent.descend(again, steps=_NEWTON_STEPS, exact=problem.compiled)
+        is_lower = problem.costs(found, rows) <= verdicts.costs[rows]
+        best[rows[is_lower]] = found[is_lower]
+    return best
+
+
+@pf.hookimpl
+def plugfit_optimizers() -> dict[str, type]:
+    return {"auto": Auto}

@@ -1,0 +1,172 @@
+"""Rough descents from many poor starts at once, by variable projection (Golub and Pereyra 1973).
+
+At every trial the parameters that enter linearly are solved for, so an amplitude follows a change
+of shape over any number of decades. The others take damped Gauss-Newton steps, as factors.
+"""
+
+import math
+
+import numpy as np
+
+import plugfit as pf
+from plugfit.kernels import (
+    Floats,
+    In1,
+    In2,
+    Ints,
+    Out1,
+    Out2,
+    Out3,
+    borrow,
+    column_norms,
+    copy_factor,
+    give_back,
+    helper,
+    kernel,
+)
+
+from ...kit.bounded_step import bounded_step
+
+_LONGEST = 2.0  # a step multiplies a value by at most e to this power
+_LINEAR_SCALE = 1e-4  # linear parameters are all but free of the damping
+_PRECISION = 1e-14  # of compiled derivatives
+_RELEASES = 3  # solutions of one model, to settle which bounds bind
+
+
+def _linear_mask(problem: pf.Problem) -> Floats:
+    """1 for each parameter that enters linearly, and 0 for the others."""
+    mask = np.zeros(len(problem.names))
+    mask[list(problem.linear)] = 1
+    return mask
+
+
+def projected(problem: pf.Problem, points: Floats, rows: Ints) -> Floats:
+    """The points, with the best values for their linear parameters."""
+    if not problem.linear:
+        return points
+    is_linear = _linear_mask(problem)
+    # From zero, since a curve that is far too large would leave no digits of the data.
+    points = np.where(is_linear, np.clip(0.0, problem.lower, problem.upper), points)
+    _solve_linear(problem.quadratics(points, rows), points, is_linear, problem.limits[0])
+    return points
+
+
+class Descents:
+    """Each point, with its row of the problem's starts, its quadratic model and its step limit."""
+
+    def __init__(self, problem: pf.Problem, points: Floats, rows: Ints) -> None:
+        self._problem, self._is_linear = problem, _linear_mask(problem)
+        self.points, self.rows = points, rows
+        self._models = problem.quadratics(points, rows)
+        self._radii = np.full(len(points), math.inf)
+
+    @property
+    def costs(self) -> Floats:
+        return np.where(np.isfinite(costs := self._models[:, -1, -1]), costs, math.inf)
+
+    def keep(self, chosen: Ints) -> None:
+        self.points, self.rows = self.points[chosen], self.rows[chosen]
+        self._models, self._radii = self._models[chosen], self._radii[chosen]
+
+    def advance(self, steps: int) -> None:
+        problem, is_linear = self._problem, self._is_linear
+        trials, lengths = np.empty_like(self.points), np.empty(len(self.points))
+        for _ in range(steps):
+            _propose(
+                self._models,
+                self.points,
+                self._radii,
+                is_linear,
+                problem.limits[0],
+                trials,
+                lengths,
+            )
+            trials = projected(problem, trials, self.rows)
+            models = problem.quadratics(trials, self.rows)
+            _keep_better(models, trials, lengths, self._models, self.points, self._radii)
+
+
+@kernel
+def _solve_linear(models: Out3, points: Out2, is_linear: In1, limits: In2) -> None:
+    """Move each point's linear parameters to the minimum of its model, within the bounds."""
+    k = points.shape[1]
+    scratch = borrow((4, k + 6, k + 1))
+    work = scratch[3]
+    norms, slopes, step, low, high, lands = work[0], work[1], work[2], work[3], work[4], work[5]
+    for item in range(len(points)):
+        x, model = points[item], models[item]
+        # A parameter that one step holds at its bound may be released by the next.
+        for _ in range(_RELEASES):
+            if not column_norms(model, norms, slopes, k):
+                break
+            for j in range(k):
+                low[j] = limits[0, j] - x[j] if is_linear[j] else 0.0
+                high[j] = limits[1, j] - x[j] if is_linear[j] else 0.0
+                lands[j] = 1.0
+            bounded_step(model, work, norms, math.inf, _PRECISION, 0.0, scratch, k)
+            is_held = False
+            for j in range(k):
+                x[j] = min(max(x[j] + step[j], limits[0, j]), limits[1, j])
+                is_held |= is_linear[j] != 0.0 and not limits[0, j] < x[j] < limits[1, j]
+                for i in range(j + 1):
+                    model[i, k] += model[i, j] * step[j]
+            if not is_held:
+                break
+    give_back(scratch)
+
+
+@helper
+def _times_factor(value: float, step: float) -> float:
+    """Like value + step while the step is short, but it never crosses zero."""
+    return value * math.exp(step / value) if value else step
+
+
+@kernel
+def _propose(
+    models: Out3,
+    points: In2,
+    radii: In1,
+    is_linear: In1,
+    limits: In2,
+    trials: Out2,
+    lengths: Out1,
+) -> None:
+    """Write each point's next trial, and the scaled length of the step to it."""
+    k = points.shape[1]
+    scratch = borrow((4, k + 7, k + 1))
+    work = scratch[3]
+    norms, slopes, step, low, high, lands = work[0], work[1], work[2], work[3], work[4], work[5]
+    scales = work[6]
+    for item in range(len(points)):
+        x, lengths[item] = points[item], 0.0
+        is_finite = column_norms(models[item], norms, slopes, k)
+        for j in range(k):
+            reach = _LONGEST * abs(x[j]) if x[j] and not is_linear[j] else math.inf
+            low[j], high[j] = max(limits[0, j] - x[j], -reach), min(limits[1, j] - x[j], reach)
+            scales[j] = norms[j] * (_LINEAR_SCALE if is_linear[j] else 1.0)
+            lands[j], step[j] = 1.0, 0.0
+        if is_finite and radii[item] > 0.0:
+            _, lengths[item], _ = bounded_step(
+                models[item], work, scales, radii[item], _PRECISION, 0.0, scratch, k
+            )
+        for j in range(k):
+            is_moving = math.isfinite(step[j]) and not is_linear[j]
+            moved = _times_factor(x[j], step[j]) if is_moving else x[j]
+            trials[item, j] = min(max(moved, limits[0, j]), limits[1, j])
+    give_back(scratch)
+
+
+@kernel
+def _keep_better(
+    trial_models: Out3, trials: In2, lengths: In1, models: Out3, points: Out2, radii: Out1
+) -> None:
+    """Move to each trial that is lower and allow longer steps, or else stay and shorten them."""
+    k = points.shape[1]
+    for item in range(len(points)):
+        if trial_models[item, k, k] < models[item, k, k]:
+            copy_factor(trial_models[item], models[item], k)
+            for j in range(k):
+                points[item, j] = trials[item, j]
+            radii[item] = 3 * lengths[item]
+        else:
+            radii[item] = 0.25 * lengths[item]

@@ -1,0 +1,133 @@
+"""Look for a clearly better minimum than the first, in rounds of starts from elsewhere.
+
+Most fits that come here have an imperfect model and are at their best minimum already. Many
+descents then return to it, and that ends the search after a round or two.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import plugfit as pf
+from plugfit.kernels import Floats, Ints
+
+from .candidates import Candidates
+from .scouts import Findings, Scout
+from .twins import plainest
+
+# Falls in cost, in units of χ².
+_EQUAL = 1e-3  # less is no difference
+_CLEAR = 9.0  # three errors: less does not justify leaving the minimum that the start led to
+_DECISIVE = 50.0  # more than noise gives to a spike that is free to go anywhere
+
+_RETURNED = 1e-4  # a descent that comes within this share of a minimum's cost has found it
+_ROUNDING, _PYTHON_ROUNDING = 1e-13, 1e-10  # how closely a descent can place a value
+_MOST_ROUNDS = 24
+_MOST_NUMBERS = 2**20  # in the candidates' quadratic models at one time
+
+
+def is_lost(verdicts: pf.Verdicts) -> Any:
+    """By fit, whether it is at no proper minimum at all."""
+    return ~verdicts.converged | verdicts.undetermined
+
+
+class SecondAttempt:
+    """Holds the verdict on each fit's best point so far.
+
+    `finish(points, rows)` runs the optimizer of the first attempt from there.
+    """
+
+    def __init__(
+        self, problem: pf.Problem, verdicts: pf.Verdicts, finish: Callable[[Floats, Ints], Floats]
+    ) -> None:
+        self._problem, self.verdicts, self._finish = problem, verdicts, finish
+        self.rounds = 0
+
+    def search(self, scout: Scout, rows: Ints) -> None:
+        """Go on with each fit until its best point has withstood enough rounds.
+
+        The scout's problem is the real one, or a sample of its rows.
+        """
+        if scout.is_linear.all():
+            return
+        candidates = Candidates(self._problem, rows, np.flatnonzero(~scout.is_linear))
+        unknowns = candidates.families
+        count = scout.candidate_count(unknowns)
+        enough_returns = max(unknowns**3, 3)  # the best basin's share shrinks with each unknown
+        fruitless, returns = np.zeros((2, len(self.verdicts.costs)), int)
+        for number in range(_MOST_ROUNDS):
+            if not len(rows) or self._problem.remaining < scout.price(count) * len(rows):
+                break
+            self.rounds += 1
+            findings = self._explored(scout, candidates, number, count, rows)
+            has_gained, returned = self._weigh(scout, candidates, findings, rows)
+            fruitless[rows] = np.where(has_gained, 0, fruitless[rows] + 1)
+            returns[rows] = np.where(has_gained, 0, returns[rows] + returned)
+            is_unproven = (fruitless < scout.patience(unknowns, False)) & (returns < enough_returns)
+            # A better minimum may look sound and still not be the best, so go on if that is cheap.
+            is_unproven &= self.verdicts.misfit | self._problem.compiled
+            is_hopeful = fruitless < scout.patience(unknowns, True)
+            goes_on = np.where(is_lost(self.verdicts), is_hopeful, is_unproven)
+            rows = rows[goes_on[rows]]
+
+    def _explored(
+        self, scout: Scout, candidates: Candidates, number: int, count: int, rows: Ints
+    ) -> Findings:
+        """One round, for as many fits at a time as memory allows."""
+        best = self.verdicts.points
+        size = _MOST_NUMBERS // (count * (best.shape[1] + 1) ** 2) + 1
+        groups = (rows[first : first + size] for first in range(0, len(rows), size))
+        parts = [scout.explore(candidates.drawn(number, count, g, best[g]), g) for g in groups]
+        return Findings(*map(np.vstack, zip(*parts, strict=True)))
+
+    def _weigh(
+        self, scout: Scout, candidates: Candidates, findings: Findings, rows: Ints
+    ) -> tuple[Any, Ints]:
+        """Adopt what is better. By fit: whether it gained, and how many descents came back."""
+        problem, best = scout.problem, self.verdicts.points[rows]
+        costs = problem.costs(findings.points, rows)
+        is_sample, units = problem is not self._problem, _units(problem, costs)
+        falls = (problem.costs(best, rows) if is_sample else self.verdicts.costs[rows]) - costs
+        # A sample's own minimum is lower by luck, by about 1 for each parameter.
+        clear = (_CLEAR + 2 * best.shape[1] * is_sample) * units
+        is_better = falls > np.where(is_lost(self.verdicts)[rows], _EQUAL * units, clear)
+        if len(some := np.flatnonzero(is_better)):
+            found, own = findings.points[some], rows[some]
+            rounding = _rounding(problem, found, own, costs[some])
+            ceilings = (costs + _EQUAL * units)[some] + rounding
+            found = plainest(scout, found, own, candidates.spacings(own), ceilings)
+            is_better[some] = is_real = falls[some] > rounding
+            if is_real.any():
+                is_better[some[is_real]] = self._adopt(found[is_real], own[is_real])
+        gaps = np.abs(findings.descent_costs / costs[:, None] - 1)
+        returned = np.sum(gaps < _RETURNED, axis=1) * (np.abs(falls) < clear)
+        return is_better & (falls > clear), returned
+
+    def _adopt(self, found: Floats, rows: Ints) -> Any:
+        """Finish from these points on the real problem. Returns which of them replace the best."""
+        problem, old = self._problem, self.verdicts
+        points = old.points.copy()
+        points[rows] = self._finish(found, rows)
+        new = problem.judge(points)
+        needed = np.where(is_lost(old), _EQUAL, _CLEAR)
+        is_less_sound = (old.converged & ~new.converged) | (is_lost(new) & ~is_lost(old))
+        # A likelihood may fall without end, as a width shrinks onto one event.
+        needed[is_less_sound] = _DECISIVE if problem.has_residuals else np.inf
+        is_better = old.costs - new.costs > needed * _units(problem, new.costs)
+        self.verdicts = problem.judge(np.where(is_better[:, None], points, old.points))
+        return is_better[rows]
+
+
+def _units(problem: pf.Problem, costs: Floats) -> Floats:
+    """What a χ² of 1 is worth: the residuals' own variance, whatever errors were stated."""
+    cap, freedom = problem.unit_rule
+    return costs / freedom if freedom else np.full(len(costs), cap)
+
+
+def _rounding(problem: pf.Problem, points: Floats, rows: Ints, costs: Floats) -> Floats:
+    """The cost that the last digits of the values can leave, even where the data are exact."""
+    k, share = points.shape[1], _ROUNDING if problem.compiled else _PYTHON_ROUNDING
+    moved = np.clip(points[:, None] * (1 + share * np.eye(k)), problem.lower, problem.upper)
+    rises = problem.costs(moved.reshape(-1, k), np.repeat(rows, k)).reshape(-1, k) - costs[:, None]
+    return k * np.abs(rises).sum(axis=1, where=np.isfinite(rises))

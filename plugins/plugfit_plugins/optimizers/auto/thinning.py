@@ -1,0 +1,82 @@
+"""Save a large fit some passes over its data, by starting where a fit to a few of its rows ends.
+
+The sample may miss a narrow peak, or mean something else to a model that uses x[0] or x.mean().
+So the shortcut is taken only where the sample plainly sees every parameter, and its answer stands
+only if all the rows bear it out. Otherwise the fit is made from the start, on all the rows.
+"""
+
+from typing import Any
+
+import numpy as np
+
+import plugfit as pf
+from plugfit.kernels import Floats
+
+from ...kit import descent
+
+_SAMPLE_STEPS = 12  # a longer way may pass between basins, where the choice of rows decides
+_STEPS = 12  # on all the rows: from within a few errors of the sample, about three are needed
+_SHARES_OF_WAY = np.linspace(0, 1, 6, endpoint=False)[:, None]
+_FEWEST_ROWS = 30  # that a parameter must act on
+_AGREEMENT = 1.25  # the factor by which a parameter's effect per row may differ from the sample's
+
+
+def by_way_of_sample(
+    problem: pf.Problem, optimizer: dict[str, Any], rng: np.random.Generator
+) -> Floats | None:
+    """The minimum, or None if the sample cannot be trusted to lead to the start's own."""
+    if (sample := problem.thinned()) is None:
+        return None
+    near = descent.descend(sample, tolerance=0.1, steps=_SAMPLE_STEPS)
+    first, last = sample.quadratics(np.vstack([problem.starts, near]))
+    cap, freedom = sample.unit_rule
+    unit = last[-1, -1] / freedom if freedom else cap
+    # A χ² that the choice of rows exceeds less than once in a million times.
+    by_chance = (25 + 2.5 * len(problem.names)) * unit
+    # A start that the sample cannot fault is as good a guess as the sample's own minimum.
+    if not first[-1, -1] - last[-1, -1] > by_chance:
+        return None
+    verdicts = sample.judge(near)
+    if verdicts.undetermined[0] or not verdicts.distances[0] ** 2 < unit:
+        return None
+    if not (_is_downhill(sample, near[0]) and _sees_start(problem, sample, first)):
+        return None
+
+    best = problem.restart(near).run({**optimizer, "steps": _STEPS}, rng)
+    verdicts = problem.judge(best)
+    is_borne_out = (
+        verdicts.converged[0]
+        and not verdicts.undetermined[0]
+        and np.sum((last[:-1, :-1] @ (best - near)[0]) ** 2) < by_chance
+        and _agrees(problem, np.sqrt(verdicts.units[0]) / verdicts.widths[0], sample, last)
+    )
+    # A sum of squares over all the rows is at least the sample's, which often settles it.
+    is_plainly_lower = problem.has_residuals and verdicts.costs[0] <= first[-1, -1]
+    if is_borne_out and (is_plainly_lower or verdicts.costs[0] <= problem.cost(problem.start)):
+        return best
+    return None
+
+
+def _is_downhill(sample: pf.Problem, end: Floats) -> bool:
+    """Whether no ridge lies between the start and this point, so that they share a basin."""
+    way = sample.start + _SHARES_OF_WAY * (end - sample.start)
+    costs = sample.costs(way)
+    return bool(np.all(costs[1:] < costs[:-1]))
+
+
+def _effects(model: Floats) -> Floats:
+    """The root of each parameter's curvature in a quadratic model."""
+    return np.linalg.norm(model[:-1, :-1], axis=0)
+
+
+def _agrees(problem: pf.Problem, effects: Floats, sample: pf.Problem, model: Floats) -> bool:
+    ratios = effects / _effects(model) * np.sqrt(sample.points / problem.points)
+    return bool(np.all((1 / _AGREEMENT < ratios) & (ratios < _AGREEMENT)))
+
+
+def _sees_start(problem: pf.Problem, sample: pf.Problem, model: Floats) -> bool:
+    """Whether the sample holds enough of the rows that each parameter acts on at the start."""
+    if not problem.has_residuals:  # no Jacobian shows the rows, so compare with all of them
+        return _agrees(problem, _effects(problem.quadratics(problem.starts)[0]), sample, model)
+    shares = np.square(sample.jacobian(problem.start) / _effects(model))
+    return bool(np.all(np.square(shares).sum(axis=0) < 1 / _FEWEST_ROWS))  # Kish's effective size
