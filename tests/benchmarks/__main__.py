@@ -4,7 +4,9 @@ import importlib
 import sys
 
 TIMINGS = "single breadth batches likelihoods uncertainty sampling local files".split()
-STUDIES = "search models coverage audit fuzzing".split()  # success rates; these take minutes each
+STUDIES = (
+    "search starts models coverage audit fuzzing".split()
+)  # success rates; these take minutes each
 
 for wanted in sys.argv[1:] or TIMINGS:
     group, _, name = wanted.partition(".")
