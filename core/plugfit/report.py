@@ -134,7 +134,9 @@ def samples_text(samples: Samples) -> str:
     lines += [*wrapped(samples.flags, "  - "), "", *table(_sample_rows(samples))]
     notes = [f"{samples.failures} refits failed."] if samples.failures else []
     notes += samples.notes
-    if (p_value := samples.details.get("p_value")) is not None:
+    if (limit := samples.details.get("p_value_limit")) is not None:
+        notes.append(f"Simulated p < {limit:.2g}: no simulation fitted as badly as the data.")
+    elif (p_value := samples.details.get("p_value")) is not None:
         notes.append(f"Simulated p = {p_value:.2g}.")
     if notes:
         lines += ["", *wrapped(notes)]

@@ -14,6 +14,7 @@ from scipy import special
 
 from . import bands, propagation, quantities, report
 from .arrays import as_numbers, frozen
+from .chains import convergence_flags, diagnose
 from .errors import InputError, suggest
 from .parameters import elements
 from .propagation import ONE_SIGMA, Estimate, check_level, plain
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 Draws = Mapping[str, Any]
 _MOST_CURVES = 4000
+_UNJUDGED: Any = object()  # unlike None, which a saved file may state
 
 
 def _checked_draws(draws: Any) -> dict[str, Any]:
@@ -75,9 +77,11 @@ class Samples:
             `deletions`.
         estimates: the fit's own values.
         names: the free elements, in the order of `covariance`.
-        chain_count: if the draws are that many chains, end to end. `chains` then splits them.
+        chain_count: if the draws are that many chains, end to end. `chains` then splits them,
+            and they are judged: `ess` and `rhat` are found, and `flags` added.
         costs: of each draw, for a chain.
-        ess, rhat: effective sample sizes and split R-hat by name, for a chain.
+        ess, rhat: effective sample sizes and split R-hat by name, for a chain. Given here, they
+            stand for a verdict that has been reached already, as in a saved file.
         failures: refits that failed, and are not among the draws.
         flags: each doubt, in a sentence that says what to do. `ok` means none.
         details: what the resampler adds, such as `bias`, `pulls`, `coverage` and `p_value`. They
@@ -93,8 +97,8 @@ class Samples:
     names: Sequence[str] = ()
     chain_count: int | None = None
     costs: Floats | None = None
-    ess: Draws | None = None
-    rhat: Draws | None = None
+    ess: Draws | None = _UNJUDGED
+    rhat: Draws | None = _UNJUDGED
     failures: int = 0
     flags: tuple[str, ...] = attrs.field(default=(), converter=_sentences)
     notes: tuple[str, ...] = attrs.field(default=(), converter=_sentences)
@@ -104,14 +108,35 @@ class Samples:
     seed: int | None = None
 
     def __attrs_post_init__(self) -> None:
+        if self.ess is _UNJUDGED or self.rhat is _UNJUDGED:
+            vars(self).update(self._verdict())
         if not self.names:
-            object.__setattr__(self, "names", tuple(self.columns()))
+            vars(self).update(names=tuple(self.columns()))
+
+    def _verdict(self) -> dict[str, Any]:
+        """The fields that come of judging chains, whichever resampler made them."""
+        if (count := self.chain_count) is None:
+            return {"ess": None, "rhat": None}
+        if not isinstance(count, int | np.integer) or count < 1 or len(self) % count:
+            raise InputError(f"{len(self)} draws cannot be {count!r} chains of one length.")
+        with np.errstate(all="ignore"):
+            found, columns = diagnose(self.chains), self.columns()
+            names = self.names or [name for name, own in columns.items() if np.any(own != own[:1])]
+            flags = convergence_flags(found, (columns[n].real.reshape(count, -1) for n in names))
+        return {
+            "ess": {name: own.ess for name, own in found.items()},
+            "rhat": {name: own.rhat for name, own in found.items()},
+            "flags": tuple(dict.fromkeys([*self.flags, *flags])),
+        }
 
     @classmethod
     def from_vectors(cls, result: Result, vectors: Floats, **fields: Any) -> Samples:
-        """From vectors of the free parameters, of shape (draws, k) or (chains, draws, k)."""
+        """From vectors of the free parameters, of shape (draws, k) or (chains, draws, k).
+
+        Chains are always judged.
+        """
         if vectors.ndim == 3:
-            fields["chain_count"] = len(vectors)
+            fields |= {"chain_count": len(vectors), "ess": _UNJUDGED}
         draws = result.named(vectors.reshape(-1, vectors.shape[-1]))
         return cls(draws, estimates=result.values, names=result.names, result=result, **fields)
 

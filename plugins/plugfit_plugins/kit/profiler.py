@@ -17,10 +17,12 @@ _UNDERFLOWING = 1e-150  # a variance of this squared is taken for none
 
 
 class Profiler:
-    """Notes any point `better` than the fit. `unit` is the rise that one error is worth."""
+    """Notes any point `better` than the fit. `unit` is the rise that one error is worth to the
+    parameters at the places `of`."""
 
-    def __init__(self, result: pf.Result) -> None:
-        self.result, self.problem, self.unit = result, result.problem, result.rise(pf.ONE_SIGMA)
+    def __init__(self, result: pf.Result, of: list[int]) -> None:
+        self.result, self.problem = result, result.problem
+        self.unit = result.rise(pf.ONE_SIGMA, of=of)
         self.lowest, self.better = result.cost - 1e-3 * self.unit, None
         self._has_kinks = any(getattr(own, "has_kinks", False) for own, _ in result.datasets)
         self._covariance = np.where(np.isfinite(result.covariance), result.covariance, 0.0)
@@ -43,15 +45,23 @@ class Profiler:
         """The move of all parameters that goes with one error of j, another perhaps held."""
         result, covariance = self.result, self._covariance
         if given is not None and covariance[given, given]:
-            row = covariance[given]
-            covariance = covariance - np.outer(row, row / row[given])
-            covariance[given] = covariance[:, given] = 0
+            covariance = self._covariance_given(given)
         if covariance[j, j] > 0:
             way = covariance[j] / math.sqrt(covariance[j, j])
         else:
             way = np.eye(len(covariance))[j] * self.problem.scale[j]
         is_flat = not covariance[j, j] and way[j] > _UNDERFLOWING
         return way if result.ok or is_flat else self._lengthened(way, j)
+
+    def _covariance_given(self, j: int) -> Floats:
+        """With j held. From the covariance itself, not its root, this would cancel to nothing
+        when x has an offset."""
+        is_known = self._covariance.diagonal() > 0
+        root = np.where(is_known, self.problem.judge(self.result.x[None]).roots[0], 0.0)
+        along = root[:, j] / np.linalg.norm(root[:, j])
+        root -= np.outer(along, along @ root)
+        root[:, j] = 0
+        return root.T @ root
 
     def _lengthened(self, way: Floats, j: int) -> Floats:
         """At a cusp, as for a rate with no counts, the error is almost 0 and so no guide."""

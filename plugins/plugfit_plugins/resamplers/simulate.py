@@ -12,6 +12,7 @@ from plugfit.kernels import Floats
 from ..kit import refits
 
 _LEVELS = (pf.ONE_SIGMA, 0.95)
+_TIED = 1e-4  # in cost, to which a fit has converged. Few counts often repeat the data exactly
 
 
 @attrs.frozen
@@ -20,7 +21,8 @@ class Simulate:
 
     Beside the draws it gives `pulls`, (refit - truth)/error by name; `coverage`, by level and name,
     of the fit's own symmetric intervals; `bias`; and `p_value`, the share of simulations that fit
-    worse, where the cost measures that.
+    as badly, where the cost measures that. If none does, `p_value_limit` is the upper limit that
+    this sets, and `p_value` is the fit's own if that lies below it, or else None.
     """
 
     def resample(self, result: pf.Result, draws: int, rng: np.random.Generator) -> pf.Samples:
@@ -76,19 +78,32 @@ def _checks(result: pf.Result, table: Floats) -> dict[str, Any]:
     k = len(result.names)
     vectors, errors, costs = table[:, :k], table[:, k:-1], table[:, -1]
     pulls = dict(zip(result.names, ((vectors - result.x) / errors).T, strict=True))
-    reach = {level: np.sqrt(result.rise(level) / result.rise(pf.ONE_SIGMA)) for level in _LEVELS}
-    worse = (1 + np.count_nonzero(costs >= result.cost)) / (1 + len(costs))
     return {
         "pulls": pulls,
         "coverage": {
-            level: {
-                name: float(np.mean(np.abs(own) <= reach[level])) for name, own in pulls.items()
-            }
+            level: {name: _coverage(result, name, level, own) for name, own in pulls.items()}
             for level in _LEVELS
         },
         "bias": dict(zip(result.names, (vectors.mean(axis=0) - result.x).tolist(), strict=True)),
-        "p_value": None if result.p_value is None else worse,
+        **_goodness(result, costs),
     }
+
+
+def _coverage(result: pf.Result, name: str, level: float, pulls: Floats) -> float:
+    """Each parameter has its own quantile: Student's, where the noise was estimated."""
+    interval = result.interval(name, level)
+    reach = np.divide(interval.high - interval.low, 2 * interval.error)
+    return float(np.mean(np.abs(pulls) <= reach))
+
+
+def _goodness(result: pf.Result, costs: Floats) -> dict[str, float | None]:
+    if result.p_value is None:
+        return {"p_value": None, "p_value_limit": None}
+    if worse := np.count_nonzero(costs >= result.cost - _TIED):
+        return {"p_value": (1 + int(worse)) / (1 + len(costs)), "p_value_limit": None}
+    # The simulation gives only a limit, at 95%. The fit's own p-value can say how far below it.
+    limit = 1 - 0.05 ** (1 / len(costs))
+    return {"p_value": result.p_value if result.p_value < limit else None, "p_value_limit": limit}
 
 
 @pf.hookimpl

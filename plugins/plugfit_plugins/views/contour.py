@@ -50,7 +50,7 @@ class Contours:
         if not isinstance(points, int) or not 8 <= points <= 10_000:
             raise pf.InputError(f"points is {points!r}. Give a whole number from 8 to 10,000.")
         with np.errstate(all="ignore"):
-            profiler, height, slices = Profiler(result), result.cost + rise, points // 2
+            profiler, height, slices = Profiler(result, [i, j]), result.cost + rise, points // 2
             tips = profiler.limits([i], rise).points
             _require_closed(tips, a, level)
             shares = (1 - np.cos(np.linspace(0, np.pi, slices))) / 2  # closer near the tips

@@ -55,7 +55,7 @@ class PlotContour:
 def _ellipse(result: pf.Result, places: list[int], level: float) -> Floats:
     errors = np.sqrt(result.covariance.diagonal()[places])
     lag = np.arccos(np.clip(result.correlation[*places], -1, 1))
-    radius = np.sqrt(result.rise(level, 2) / result.rise(pf.ONE_SIGMA))
+    radius = np.sqrt(result.rise(level, 2, places) / result.rise(pf.ONE_SIGMA, of=places[:1]))
     one = result.interval(result.names[places[0]])
     radius *= (one.high - one.value) / one.error  # Student's t, if the scatter was estimated
     angles = np.linspace(0, 2 * np.pi, 200)

@@ -26,8 +26,9 @@ class PlotProfile:
     def __call__(self, profile: Profile, **given: Any) -> Any:
         sheet, result = ProfileSheet.of(given), profile.result
         values, rises = profile.curve(sheet.points)
-        unit = result.rise(pf.ONE_SIGMA)
-        height, error = result.rise(profile.level) / unit, result.interval(profile.name).error
+        place = result.place(profile.name)
+        unit, error = result.rise(pf.ONE_SIGMA, of=[place]), result.interval(profile.name).error
+        height = result.rise(profile.level, of=[place]) / unit
         grid = sheet.panels(True, (5.2, 3.8))
         ax = grid.item()
         ax.plot(values, rises, color="C0", label="profile")

@@ -45,7 +45,8 @@ class Profile:
 
     def curve(self, points: int = 41) -> tuple[Floats, Floats]:
         """Values across and beyond the interval, and the rise at each: 1 at one standard error."""
-        profiler, j = Profiler(self.result), self.result.names.index(self.name)
+        j = self.result.place(self.name)
+        profiler = Profiler(self.result, [j])
         spare = 3 * self.result.errors.get(self.name, math.inf)
         spare = spare if math.isfinite(spare) else abs(self.value) or 1.0
         below, above = (
@@ -84,34 +85,45 @@ def _flags_of_ends(name: str, ends: list[float], walls: list[bool]) -> Iterator[
             )
 
 
+def _followed_together(
+    result: pf.Result, places: list[int], level: float, rise: float
+) -> dict[int, Profile]:
+    profiler = Profiler(result, places[:1])
+    ends = profiler.limits(places, rise)
+    better = None if profiler.better is None else profiler.problem.values(profiler.better)
+    found, bounds, walls = {}, ends.at_bound.tolist(), ends.at_wall.tolist()
+    for row, j in enumerate(places):
+        name, both = result.names[j], slice(2 * row, 2 * row + 2)
+        low, high = ends.points[both, j].tolist()
+        found[j] = Profile(
+            name=name,
+            value=float(result.x[j]),
+            low=low,
+            high=high,
+            level=level,
+            at_bound=tuple(bounds[both]),
+            flags=(*profiler.flags, *_flags_of_ends(name, [low, high], walls[both])),
+            better=better,
+            result=result,
+            ends=ends.points[both],
+        )
+    return found
+
+
 @attrs.frozen
 class Profiles:
     """What `Result.profile` calls."""
 
     def __call__(self, result: pf.Result, name: str | None, level: float) -> Any:
         places = list(range(len(result.names))) if name is None else [result.place(name)]
-        if not places:
-            return {}
+        by_rise: dict[float, list[int]] = {}  # it differs where the noise was estimated
+        for j in places:
+            by_rise.setdefault(result.rise(level, of=[j]), []).append(j)
+        by_place: dict[int, Profile] = {}
         with np.errstate(all="ignore"):
-            profiler = Profiler(result)
-            ends = profiler.limits(places, result.rise(level))
-        better = None if profiler.better is None else profiler.problem.values(profiler.better)
-        found, bounds, walls = {}, ends.at_bound.tolist(), ends.at_wall.tolist()
-        for row, j in enumerate(places):
-            own, both = result.names[j], slice(2 * row, 2 * row + 2)
-            low, high = ends.points[both, j].tolist()
-            found[own] = Profile(
-                name=own,
-                value=float(result.x[j]),
-                low=low,
-                high=high,
-                level=level,
-                at_bound=tuple(bounds[both]),
-                flags=(*profiler.flags, *_flags_of_ends(own, [low, high], walls[both])),
-                better=better,
-                result=result,
-                ends=ends.points[both],
-            )
+            for rise, alike in by_rise.items():
+                by_place |= _followed_together(result, alike, level, rise)
+        found = {result.names[j]: by_place[j] for j in places}
         if doubts := dict.fromkeys(flag for profile in found.values() for flag in profile.flags):
             warnings.warn(" ".join(doubts), pf.FitWarning, stacklevel=3)
         return found if name is None else found[name]

@@ -3,8 +3,8 @@ import pytest
 from scipy import signal, stats
 
 import plugfit as pf
+from plugfit.chains import diagnose
 from plugfit_plugins.kit.chains import moves
-from plugfit_plugins.kit.chains.diagnostics import diagnose
 from plugfit_plugins.kit.chains.posterior import Posterior
 from plugfit_plugins.kit.chains.proposal import Mixture
 from plugfit_plugins.kit.chains.space import Space
@@ -22,11 +22,11 @@ def test_diagnostics_agree_with_arviz(seed):
         (shape[0], 1)
     )
     chains = np.round(chains * 3) if seed % 3 == 0 else np.exp(chains / 3)
-    found = diagnose(chains[:, :, None], tails=True)
-    assert found.ess[0] == pytest.approx(arviz.ess(chains, method="bulk"), rel=1e-6)
-    assert found.rhat[0] == pytest.approx(arviz.rhat(chains), rel=1e-9)
+    found = diagnose({"a": chains})["a"]
+    assert found.ess == pytest.approx(arviz.ess(chains, method="bulk"), rel=1e-6)
+    assert found.rhat == pytest.approx(arviz.rhat(chains), rel=1e-9)
     if seed % 3:
-        assert found.tail_ess[0] == pytest.approx(
+        assert found.tail_ess == pytest.approx(
             arviz.ess(chains, method="tail", prob=(0.05, 0.95)), rel=1e-6
         )
 

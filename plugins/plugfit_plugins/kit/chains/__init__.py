@@ -1,1 +1,1 @@
-"""What Markov chain samplers share: the density, moves, warm-up, diagnostics and the run itself."""
+"""What Markov chain samplers share: the density, moves, warm-up and the run itself."""

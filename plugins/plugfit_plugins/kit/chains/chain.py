@@ -6,9 +6,9 @@ import math
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+import plugfit as pf
 from plugfit.kernels import Floats
 
-from .diagnostics import diagnose
 from .posterior import Posterior, Walkers
 
 _WARM_SHARE = 0.4  # of the budget
@@ -84,7 +84,7 @@ class Chain:
             self.endless = posterior.endless(self.drawn(walkers))
             if self.endless or len(draws.costs) < 10:
                 break
-            effective = float(np.fmax(diagnose(draws.points.swapaxes(0, 1)).ess, 1).min())
+            effective = _least_ess(draws.points)
             self.time = chains * length / effective
             is_enough = effective > max(7 * chains, 50 + 10 * posterior.k)
             settled = settled + 1 if is_enough else 0
@@ -101,3 +101,10 @@ def pooled(draws: Walkers) -> Floats:
     later = draws.points[len(draws.points) // 4 :]
     later = later[:: -math.ceil(later[..., 0].size / max(_MOST_LEARNED, 100 * later.shape[-1]))]
     return later.reshape(-1, later.shape[-1])
+
+
+def _least_ess(points: Floats) -> float:
+    """Among the parameters, and at least 1. `points` has shape (draws, chains, k)."""
+    _, chains, k = points.shape
+    samples = pf.Samples({"x": points.swapaxes(0, 1).reshape(-1, k)}, chain_count=chains)
+    return float(np.fmax((samples.ess or {}).get("x", 1), 1).min())

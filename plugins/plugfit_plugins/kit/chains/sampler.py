@@ -3,20 +3,17 @@
 import copy
 import functools
 import math
-from typing import Any
 
 import attrs
 import numpy as np
 
 import plugfit as pf
-from plugfit.kernels import Floats
 
 from .. import options
 from .chain import Chain
-from .diagnostics import Diagnosis, diagnose
 from .posterior import Posterior, Walkers
 
-MOST_RHAT, LEAST_ESS = 1.01, 400
+_LEAST_ESS = 400  # samples with fewer are flagged
 _CHAIN_COUNTS = (50, 20, 10, 4, 5, 6, 7, 3, 2)  # the first four divide any number of hundreds
 _PER_CHAIN = 200  # draws, below which R-hat raises false alarms
 _FREE = 8000  # cheap evaluations, which take about as long as the rest of a run
@@ -41,7 +38,7 @@ class Sampler:
     chains: int | None = options.whole(None, least=2)
     warmup: int | None = options.whole(None)
     thin: int | None = options.whole(None)
-    ess: int | None = options.whole(None, least=LEAST_ESS)
+    ess: int | None = options.whole(None, least=_LEAST_ESS)
     max_evaluations: int | None = options.whole(None)
 
     def warmed(
@@ -159,59 +156,22 @@ class _Run:
 
     def _judged(self, draws: Walkers, notes: list[str]) -> pf.Samples:
         chain, vectors = self.chain, np.ascontiguousarray(draws.points.swapaxes(0, 1))
-        named = self.result.named(vectors.reshape(-1, vectors.shape[2]))
-        found = _diagnoses(named, len(vectors), not chain.checks_tails)
-        flags = chain.doubts() + _convergence_flags(found, vectors)
-        if endless := self._endless():
-            flags = [
-                "The posterior is improper: the chains ran off to infinity in "
-                f"{pf.listed(endless)}, which the data do not limit. Give bounds or priors."
-            ]
         if self.result.scatter_is_estimated:
             notes.append("No σ was stated, so it is unknown, with Jeffreys' prior.")
-        return pf.Samples.from_vectors(
+        samples = pf.Samples.from_vectors(
             self.result,
             vectors,
             method=chain.name,
             costs=draws.costs.T.ravel(),
-            ess={name: own.ess for name, own in found.items()},
-            rhat={name: own.rhat for name, own in found.items()},
-            flags=flags,
+            flags=chain.doubts(),
             notes=notes,
             details={"evaluations": chain.posterior.spent, "thin": self.thin},
             more=functools.partial(_Run._continued, self),
         )
-
-
-def _diagnoses(named: dict[str, Any], chains: int, tails: bool) -> dict[str, Diagnosis]:
-    """For each parameter that varies, in its own shape."""
-    columns = [draws.reshape(len(draws), -1).T for draws in named.values()]
-    stacked = np.concatenate(columns)
-    table = np.array(diagnose(stacked.reshape(len(stacked), chains, -1).transpose(1, 2, 0), tails))
-    parts = np.split(table, np.cumsum([len(own) for own in columns[:-1]], dtype=int), axis=1)
-    return {
-        name: Diagnosis(
-            *(part.reshape(3, *draws.shape[1:]) if draws.ndim > 1 else part[:, 0].tolist())
-        )
-        for (name, draws), part in zip(named.items(), parts, strict=True)
-        if not np.isnan(part[0]).all()
-    }
-
-
-def _convergence_flags(found: dict[str, Diagnosis], vectors: Floats) -> list[str]:
-    if not found or not np.all((vectors[:, -1] != vectors[:, 0]).any(axis=0)):
-        return ["The chains are too short to judge, or did not move. Take more draws."]
-    rhats = {name: np.nanmax(own.rhat) for name, own in found.items()}
-    sizes = {name: np.nanmin([own.ess, own.tail_ess]) for name, own in found.items()}
-    if apart := [name for name, rhat in rhats.items() if rhat > MOST_RHAT]:
-        return [
-            f"The chains have not converged: R-hat is up to {max(rhats.values()):.3f} for "
-            f"{pf.listed(apart)}, above {MOST_RHAT}. Take more draws. If that does not help, the "
-            'posterior may have several modes (use "tempering") or no end (give bounds or priors).'
-        ]
-    if few := [name for name, size in sizes.items() if size < LEAST_ESS]:
-        return [
-            f"The draws of {pf.listed(few)} are worth as few as {min(sizes.values()):.0f} "
-            f"independent ones, and {LEAST_ESS} are needed. Take more draws."
-        ]
-    return []
+        if endless := self._endless():  # the cause of any other flag, which more draws cannot mend
+            flag = (
+                "The posterior is improper: the chains ran off to infinity in "
+                f"{pf.listed(endless)}, which the data do not limit. Give bounds or priors."
+            )
+            return attrs.evolve(samples, flags=flag)
+        return samples
