@@ -125,7 +125,7 @@ def diagnose(chains: Mapping[str, Any]) -> dict[str, Diagnosis]:
 
 def convergence_flags(found: Mapping[str, Diagnosis], free: Iterable[Floats]) -> list[str]:
     """`free` has the draws of each number that should vary, of shape (chains, draws)."""
-    spans = [np.ptp(chains, axis=1).max() for chains in free] if found else []
+    spans = [np.ptp(chains, axis=1).max() for chains in free if chains.size]
     if not np.isfinite(spans).all():
         return ["Some draws are not finite. Check the sampler, and give bounds or priors."]
     if not found or not all(spans):

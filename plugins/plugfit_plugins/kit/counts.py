@@ -10,12 +10,31 @@ from scipy import special
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from . import options
+from . import options, whole_numbers
+from .fitted_counts import FittedCounts
 from .generative import Generative
 
 _MOST_NODES = 96
-_NO_COUNTS = 1e-6  # expected in a bin. A peak's far tail has as few, but no leverage on the fit
+_NO_COUNTS = 1e-3  # expected in all the bins together: too few to move a fit
+_FEWEST_BINS = 50  # to share that among, so that no mean can go noticeably below 0
+_LEAST_MEAN = 1e-300  # keeps a logarithm finite
+_SOME_LEVERAGE = 0.1  # of the 1 that a parameter has
 _SETTLED = 1e-6  # the χ² that a finer integration may still be worth
+
+_FRACTIONS = (
+    "y is not in whole numbers, so it is not counts, and errors from counting do not hold. "
+    f"{whole_numbers.REMEDY} For expected counts with no noise (Asimov data), give the objective "
+    'the option fractions="allow".'
+)
+_COMMON_FACTOR = (
+    "Every y is a multiple of one number, so these are weighted counts, and the errors are too "
+    f"small. {whole_numbers.REMEDY}"
+)
+_NOTHING_EXPECTED = (
+    "The fit ends where the model expects no counts in an empty bin and can go no lower. The "
+    "error of a parameter that this stops, such as an absent background, does not hold. Fix it "
+    "at 0, or bound it at 0 and quote its profile."
+)
 
 
 @functools.cache
@@ -25,19 +44,25 @@ def gauss_legendre(count: int) -> tuple[Floats, Floats]:
     return (nodes + 1) / 2, weights / 2
 
 
+def _y(objective: "Counts", values: pf.Values) -> Any:
+    return objective.data.y
+
+
+def _counts_of(minimum: pf.Minimum) -> Floats:
+    y = minimum.evaluate(_y)
+    return y if np.isscalar(minimum.weights) else np.where(minimum.weights > 0, y, 0.0)
+
+
 @attrs.frozen
 class Counts(Generative):
     """y holds counts. If x holds the n + 1 bin edges, the model is integrated over each bin."""
 
     nodes: int = options.whole(3)
+    fractions: str = options.one_of("refuse", "flag", "allow")
     kind: ClassVar = "residuals"
     measure: ClassVar = "counts"
     uses: ClassVar = ("y", "edges")
-    irregular: ClassVar = (
-        "The fit ends where the model expects no counts in an empty bin and can go no lower, so "
-        "its errors do not hold. Drop or fix a background that is absent, or bound it at 0 and "
-        "quote a profile."
-    )
+    is_likelihood: ClassVar = True  # the cost is the Poisson likelihood's, not an approximation
 
     def check(self) -> None:
         self.require_real()
@@ -46,6 +71,13 @@ class Counts(Generative):
                 f"y is negative in {pf.rows_where(negative)}, and counts cannot be. If a "
                 "background was subtracted, fit the raw counts with the background in the model."
             )
+        if self.fractions == "refuse":
+            y = self.data.y.reshape(1, -1)
+            # One value throughout may be the placeholder of a batch; `checks` flags it if not.
+            if whole_numbers.faults(y)[0].item() and (y.size == 1 or np.ptp(y)):
+                raise pf.InputError(_FRACTIONS)
+            # Its copies get other data: a row of a batch, or the exact curve of another fit.
+            object.__setattr__(self, "fractions", "flag")
 
     def terms(self, values: pf.Values) -> Any:
         raise NotImplementedError
@@ -69,47 +101,83 @@ class Counts(Generative):
         return attrs.evolve(self, nodes=2 * self.nodes) if self.nodes < _MOST_NODES else None
 
     def curve(self, x: Any, values: pf.Values) -> Any:
-        return self.expected(values) if x is None else self.evaluate(x, values)
+        return np.maximum(self.expected(values), 0) if x is None else self.evaluate(x, values)
+
+    @property
+    def none_expected(self) -> float:
+        """A mean below this is as good as 0."""
+        return _NO_COUNTS / max(len(self.data), _FEWEST_BINS)
+
+    def root(self, means: Any) -> Any:
+        """√mean, continued through 0 as a straight line.
+
+        The cost of an empty bin falls all the way to a mean of 0, where the root has an infinite
+        slope and then fails. So continued, it has an ordinary minimum there.
+        """
+        return means / np.sqrt(np.maximum(means, self.none_expected))
 
     def information(self, values: pf.Values) -> Any:
-        return 2 * np.sqrt(self.expected(values))
+        return 2 * self.root(self.expected(values))
+
+    def fitted(self, minimum: pf.Minimum) -> FittedCounts:
+        rows = minimum.differentiate(Counts.expected)
+        slopes, means = rows[:, :-1], np.maximum(rows[:, -1], _LEAST_MEAN)
+        inverses = 1 / np.maximum(means, self.none_expected)
+        y, dof = _counts_of(minimum), minimum.dof + np.zeros(len(means))
+        fits = FittedCounts(y, means, inverses, slopes, minimum.roots, minimum.costs, dof)
+        return fits.without(minimum.weights == 0)
+
+    def _expects_nothing(self, y: Floats, means: Floats) -> Any:
+        return (means < self.none_expected) & (y == 0)
 
     def p_values(self, minimum: pf.Minimum) -> Floats:
-        """NaN where the fit rests on bins in which it expects nothing."""
-        rows = minimum.differentiate(Counts.expected)
-        found = self.goodness(minimum, rows)
-        is_empty = (rows[:, -1] < _NO_COUNTS) & (minimum.weights > 0)
-        if len(some := np.flatnonzero(is_empty.any(axis=1))):
-            slopes, means = rows[some, :-1], np.maximum(rows[some, -1], 1e-300)
-            leverages = np.sum(slopes * (minimum.covariances[some] @ slopes), axis=1) / means
-            is_pressed = np.sum(leverages, axis=1, where=is_empty[some]) > 0.1
-            found[some[is_pressed | is_empty[some].all(axis=1)]] = np.nan
-        return found
+        """NaN where there is nothing to test: no freedom, no counts expected, or Asimov data."""
+        fits = self.fitted(minimum)
+        fits = fits.without(self._expects_nothing(fits.y, fits.means))
+        fits = fits.holding_pressed(self.pulls(fits))
+        can_test = (fits.dof > 0.5) & (fits.means.sum(axis=1) + fits.y.sum(axis=1) > _NO_COUNTS)
+        if self.fractions == "allow":
+            can_test &= ~whole_numbers.faults(fits.y)[0]
+        return np.where(can_test, fits.never_too_good(self.goodness(fits)), np.nan)
 
-    def goodness(self, minimum: pf.Minimum, rows: Floats) -> Floats:
-        """The p-values of regular fits. `rows` has the means' derivatives, and then the means."""
-        return special.chdtrc(np.where(minimum.dof > 0.5, minimum.dof, np.nan), minimum.costs)
+    def pulls(self, fits: FittedCounts) -> Floats:
+        """The derivatives of -cost/2 by the means."""
+        return (fits.y - fits.means) * fits.inverses
+
+    def goodness(self, fits: FittedCounts) -> Floats:
+        """The chance of a higher cost."""
+        return special.chdtrc(fits.dof, fits.costs)
+
+    def checks(self, minimum: pf.Minimum) -> dict[str, Any]:
+        y = _counts_of(minimum)
+        has_fractions, has_factor = whole_numbers.faults(y)
+        return {
+            _FRACTIONS: has_fractions & (self.fractions != "allow"),
+            _COMMON_FACTOR: has_factor & (self.fractions != "allow"),
+            _NOTHING_EXPECTED: self._rests_on_nothing(minimum, y),
+        }
+
+    def _rests_on_nothing(self, minimum: pf.Minimum, y: Floats) -> Any:
+        """A peak's far tail expects nothing too, but has no leverage on the fit."""
+        is_empty = self._expects_nothing(y, minimum.evaluate(Counts.expected))
+        if not is_empty.any():
+            return np.zeros(len(is_empty), bool)
+        leverages = np.sum(self.fitted(minimum).influences ** 2, axis=1)
+        return np.sum(leverages, axis=1, where=is_empty) > _SOME_LEVERAGE
 
     def noise(self, curve: Any, sigma: Any, values: pf.Values) -> Any:
         return np.sqrt(curve) if sigma is None else sigma
 
     def explain(self, values: pf.Values) -> str | None:
         expected = self.expected(values)
-        if (impossible := (expected < 0) | ((expected == 0) & (self.data.y > 0))).any():
+        if (impossible := (expected <= 0) & (self.data.y > 0)).any():
             return f"The model expects zero or negative counts in {pf.rows_where(impossible)}"
         return None
 
-    def notes(self, values: pf.Values) -> list[str]:
-        if np.any(self.data.y % 1):
-            return [
-                "y is not in whole numbers. The errors hold only if it is in counts, not in rates."
-            ]
-        return []
-
     def normalization(self, values: pf.Values) -> float:
-        y, expected = self.data.y, self.expected(values)
+        y, expected = self.data.y, self.curve(None, values)
         full = 2 * np.sum(expected - special.xlogy(y, expected) + special.gammaln(y + 1))
         return float(full - np.sum(self.terms(values) ** 2))
 
     def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Any]:
-        return {"y": rng.poisson(self.expected(values), (count, *self.data.shape)).astype(float)}
+        return {"y": rng.poisson(self.curve(None, values), (count, *self.data.shape)).astype(float)}

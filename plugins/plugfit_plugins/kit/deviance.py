@@ -2,7 +2,8 @@
 
 At low counts the deviance is not χ², and much of its spread is taken up by the fit. So its first
 three cumulants are computed under the fitted means, conditional on the estimates (after McCullagh
-1986), and matched by a shifted gamma distribution.
+1986), and matched by a shifted gamma distribution. With few counts in all, the deviance takes too
+few values for that, and its tail is summed.
 """
 
 import functools
@@ -11,11 +12,15 @@ import math
 import numpy as np
 from scipy import special
 
-from plugfit.kernels import Floats, In2, In3, Out2, borrow, give_back, kernel
+from plugfit.kernels import Floats, In1, In2, In3, Out1, Out2, borrow, give_back, helper, kernel
+
+from .count_tails import deviance_tails
+from .fitted_counts import SUM_BELOW, FittedCounts
 
 _ROWS = 1024
 _LARGE_MEAN = 50.0  # from here on the series in 1/ν serve
-_FEW_COUNTS = 5.0
+_FEW_COUNTS = 20.0  # in all; with more, simulations show that the cumulants hold
+_HARDLY_ANY = 2.0  # counts in all, at which even a high p-value from the cumulants is wrong
 
 
 @functools.cache
@@ -50,65 +55,77 @@ def _moments() -> Floats:
     return table
 
 
-@kernel
-def _cumulants(rows: In3, covariances: In3, weights: In2, table: In2, out: Out2) -> None:
-    """rows[i] holds the derivatives of the means, and then the means."""
-    k, n = rows.shape[1] - 1, rows.shape[2]
-    work = borrow((9, max(n, k)))
-    pull, share, leverage = work[6], work[7], work[8]
-    for item in range(len(rows)):
-        slopes, means, covariance = rows[item], rows[item, k], covariances[item]
-        present = weights[item if len(weights) > 1 else 0]
+@helper
+def _look_up(means: In1, table: In2, places: Out1, moments: Out2) -> None:
+    """Row j of `moments` becomes column j of the table, at each mean."""
+    for i in range(len(means)):
+        root = math.sqrt(math.sqrt(means[i])) if 0 < means[i] < math.inf else 0.0
+        places[i] = _ROWS * root / (1 + root)
+    for i in range(len(means)):
+        row = int(places[i])
+        part = places[i] - row
+        for j in range(6):
+            moments[j, i] = table[row, j] + part * (table[row + 1, j] - table[row, j])
+
+
+@helper
+def _project(slopes: In2, root: In2, target: In1, axis: Out1, fitted: Out1, squares: Out1) -> None:
+    """With A = root·slopes, `fitted` becomes AᵀA·target, and `squares` the diagonal of AᵀA."""
+    k, n = slopes.shape
+    for i in range(n):
+        fitted[i] = squares[i] = 0.0
+    for row in range(len(root)):
         for i in range(n):
-            root = math.sqrt(math.sqrt(means[i])) if 0 < means[i] < math.inf else 0.0
-            share[i] = _ROWS * root / (1 + root)
-        for i in range(n):
-            row = int(share[i])
-            part, weight = share[i] - row, present[i]
-            for j in range(6):
-                work[j, i] = weight * (table[row, j] + part * (table[row + 1, j] - table[row, j]))
+            axis[i] = 0.0
         for j in range(k):
-            total = 0.0
-            for i in range(n):
-                total += slopes[j, i] * work[1, i]
-            pull[j] = total
-        for i in range(n):
-            share[i] = leverage[i] = 0.0
-        for j in range(k):
-            solved = 0.0
-            for m in range(k):
-                solved += covariance[j, m] * pull[m]
-            for i in range(n):
-                share[i] += solved * slopes[j, i]
-            for m in range(j + 1):
-                factor = covariance[j, m] * (1 if m == j else 2)
+            factor = root[row, j]
+            if factor != 0:
                 for i in range(n):
-                    leverage[i] += factor * slopes[j, i] * slopes[m, i]
-        mean = variance = third = count = 0.0
+                    axis[i] += factor * slopes[j, i]
+        along = 0.0
         for i in range(n):
-            inverse = present[i] / max(means[i], 1e-300)
-            rest, left = work[1, i] - share[i] * inverse, 1 - leverage[i] * inverse
+            along += axis[i] * target[i]
+        for i in range(n):
+            fitted[i] += along * axis[i]
+            squares[i] += axis[i] * axis[i]
+
+
+@kernel
+def _cumulants(
+    means: In2, inverses: In2, slopes: In3, roots: In3, table: In2, absorbed: Out2, out: Out2
+) -> None:
+    """A row of `out` has the deviance's mean, variance and third cumulant, and the counts that
+    the fit leaves free. `absorbed` is the part of its regression on y that the fit takes up."""
+    n = means.shape[1]
+    work = borrow((9, n))
+    scratch, fitted, squares = work[6], work[7], work[8]
+    for item in range(len(means)):
+        _look_up(means[item], table, scratch, work)
+        _project(slopes[item], roots[item], work[1], scratch, fitted, squares)
+        mean = variance = third = free = 0.0
+        for i in range(n):
+            counts, inverse = means[item, i], inverses[item, i]
+            absorbed[item, i] = fitted[i] * inverse
+            rest, left = work[1, i] - absorbed[item, i], 1 - squares[i] * inverse
             mean += work[0, i] - 0.5 * (1 - left) * (work[5, i] + rest)
-            variance += left * work[2, i] + rest * rest * means[i]
+            variance += left * work[2, i] + rest * rest * counts
             third += left * work[3, i] + rest * (
-                3 * work[4, i] + rest * means[i] * (3 * work[5, i] + rest)
+                3 * work[4, i] + rest * counts * (3 * work[5, i] + rest)
             )
-            count += means[i]
-        out[item, 0], out[item, 1], out[item, 2], out[item, 3] = mean, variance, third, count / n
+            free += left * counts
+        out[item, 0], out[item, 1], out[item, 2], out[item, 3] = mean, variance, third, free
     give_back(work)
 
 
-def deviance_p_values(
-    deviances: Floats, rows: Floats, covariances: Floats, weights: Floats | float
-) -> Floats:
-    """For m fits. `rows` is as from `Minimum.differentiate`."""
-    out = np.empty((len(rows), 4))
-    weights = np.ones((1, rows.shape[2])) if np.isscalar(weights) else np.ascontiguousarray(weights)
-    _cumulants(rows, np.ascontiguousarray(covariances), weights, _moments(), out)
-    mean, variance, third, counts = out.T
+def deviance_p_values(fits: FittedCounts) -> Floats:
+    arrays = map(np.ascontiguousarray, (fits.means, fits.inverses, fits.slopes, fits.roots))
+    absorbed, out = np.empty(fits.means.shape), np.empty((len(fits.means), 4))
+    _cumulants(*arrays, _moments(), absorbed, out)
+    mean, variance, third, free_counts = out.T
     skew = np.maximum(third / variance**1.5, 1e-3)
-    shape = 4 / skew**2
-    standardised = (deviances - mean) / np.sqrt(variance)
-    p = special.gammaincc(shape, np.maximum(shape + standardised * 2 / skew, 0))
-    # With few counts the lowest possible deviance is not rare, so no fit is too good.
-    return np.where(counts < _FEW_COUNTS, np.minimum(p, 1 - 1e-5), p)
+    standardised = (fits.costs - mean) / np.sqrt(variance)
+    p = special.gammaincc(4 / skew**2, np.maximum(4 / skew**2 + standardised * 2 / skew, 0))
+    is_few = (free_counts < _HARDLY_ANY) | ((free_counts < _FEW_COUNTS) & ~(p > SUM_BELOW))
+    if len(few := np.flatnonzero(is_few)):
+        p[few] = deviance_tails(fits.y[few], fits.means[few], absorbed[few])
+    return p

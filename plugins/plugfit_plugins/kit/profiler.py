@@ -97,6 +97,14 @@ class Profiler:
             self.minima(between, np.tile(held[is_far], (len(shares), 1)))
         return ends
 
+    def farther(self, ends: Ends, row: int, j: int, rise: float) -> None:
+        """Move one of the ends, which is of parameter j, out to a higher rise."""
+        result, held = self.result, np.arange(len(self.result.x)) == j
+        way, floors = ends.points[[row]] - result.x, np.array([result.cost])
+        found = self.ends(result.x[None], floors, way, np.array([j]), held[None], floors[0] + rise)
+        for field, new in zip(ends, found, strict=True):
+            field[row] = new[0]
+
     def ridge(self, j: int, grid: Floats, ends: Floats) -> tuple[Floats, Floats]:
         """The minima with parameter j at each grid value. `ends` are two such, found already."""
         known = np.array([ends[0], self.result.x, ends[1]])

@@ -6,24 +6,65 @@ import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.kernels import Floats
 
+from ..kit.count_tails import pearson_tails
 from ..kit.counts import Counts
+from ..kit.fitted_counts import SUM_BELOW, FittedCounts
+
+_MANY_COUNTS = 10.0  # in a bin, as a harmonic mean: from here on the cost is χ²
+_MOST_BIAS = 0.5  # errors, at which a 95% interval misses 8% of the time
+_BIASED = (
+    "Pearson's χ² fits about half a count per bin too high, which here is over half an error, so "
+    'the intervals do not hold. Use objective="poisson".'
+)
 
 
 @attrs.frozen
 class Pearson(Counts):
     """Σ (y - ν)²/ν, the limit of `poisson` for many counts. It fits about half a count per bin too
-    high, so choose it only to match an analysis that used it.
+    high, so choose it only to match an analysis that used it. A fit that this biases is flagged.
 
     Options:
-        nodes: as for `poisson`.
+        nodes, fractions: as for `poisson`.
     """
 
     is_pure: ClassVar = True
+    is_likelihood: ClassVar = False
 
     def terms(self, values: pf.Values) -> Any:
-        y, root = self.data.y, np.sqrt(self.expected(values))
-        return np.where(y > 0, y / root, np.where(y < 0, np.nan, 0.0)) - root
+        y, expected = self.data.y, self.expected(values)
+        filled = np.where(y < 0, np.nan, (y - expected) / np.sqrt(expected))
+        return np.where(y == 0, -self.root(expected), filled)
+
+    def pulls(self, fits: FittedCounts) -> Floats:
+        return (fits.y**2 - fits.means**2) * fits.inverses**2 / 2
+
+    def goodness(self, fits: FittedCounts) -> Floats:
+        p = super().goodness(fits)
+        is_few = fits.inverses.sum(axis=1) > np.count_nonzero(fits.inverses, axis=1) / _MANY_COUNTS
+        if len(few := np.flatnonzero(is_few & (p < SUM_BELOW))):
+            p[few] = pearson_tails(fits.y[few], fits.means[few])
+        return p
+
+    def checks(self, minimum: pf.Minimum) -> dict[str, Any]:
+        return super().checks(minimum) | {_BIASED: _biases(self.fitted(minimum)) > _MOST_BIAS}
+
+
+def _biases(fits: FittedCounts) -> Floats:
+    """In errors, to first order: the lesser of the bias on average and that of these data."""
+    on_average = np.sqrt(fits.inverses) / 2
+    here = on_average * (fits.y - fits.means) ** 2 * fits.inverses
+    return np.minimum(_shifts(fits, on_average), _shifts(fits, here))
+
+
+def _shifts(fits: FittedCounts, surpluses: Floats) -> Floats:
+    """How many errors each fit would move if its bins had this many standard deviations more."""
+    alone = np.linalg.norm(fits.influences @ surpluses[:, :, None], axis=(1, 2))
+    # Data sets that share a parameter push it the same way, each by its share.
+    influences = fits.parameter_influences
+    shared = np.abs(influences @ surpluses[:, :, None])[:, :, 0] / np.sum(influences**2, axis=2)
+    return np.maximum(alone, np.nan_to_num(shared).max(axis=1, initial=0))
 
 
 @pf.hookimpl

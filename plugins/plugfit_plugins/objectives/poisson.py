@@ -1,5 +1,6 @@
 """The Poisson likelihood, as deviance residuals."""
 
+import math
 from typing import Any, ClassVar
 
 import attrs
@@ -11,6 +12,7 @@ from plugfit.kernels import Floats
 
 from ..kit.counts import Counts
 from ..kit.deviance import deviance_p_values
+from ..kit.fitted_counts import FittedCounts
 
 
 @attrs.frozen
@@ -22,6 +24,8 @@ class Poisson(Counts):
 
     Options:
         nodes: Gauss-Legendre nodes in each bin. More are taken as they are needed.
+        fractions: what to do if y is not in whole numbers: "refuse" it, "flag" the fit, or "allow"
+            it, for expected counts with no noise (Asimov data).
     """
 
     is_pure: ClassVar = True
@@ -34,10 +38,11 @@ class Poisson(Counts):
         # That cancels where the two nearly agree, and its slope is 0/0 where they do.
         t = ratio - 1
         series = excess * np.sqrt(inverse) * (1 + t * (-1 / 3 + t * (7 / 36)))
-        return np.where(abs(t) < 3e-4, series, np.where(excess < 0, -1.0, 1.0) * root)
+        filled = np.where(abs(t) < 3e-4, series, np.where(excess < 0, -1.0, 1.0) * root)
+        return np.where(y == 0, -math.sqrt(2) * self.root(expected), filled)
 
-    def goodness(self, minimum: pf.Minimum, rows: Floats) -> Floats:
-        return deviance_p_values(minimum.costs, rows, minimum.covariances, minimum.weights)
+    def goodness(self, fits: FittedCounts) -> Floats:
+        return deviance_p_values(fits)
 
 
 @pf.hookimpl

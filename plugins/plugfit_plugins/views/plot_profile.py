@@ -28,7 +28,7 @@ class PlotProfile:
         values, rises = profile.curve(sheet.points)
         place = result.place(profile.name)
         unit, error = result.rise(pf.ONE_SIGMA, of=[place]), result.interval(profile.name).error
-        height = result.rise(profile.level, of=[place]) / unit
+        heights = {rise / unit for rise in profile.rises}
         grid = sheet.panels(True, (5.2, 3.8))
         ax = grid.item()
         ax.plot(values, rises, color="C0", label="profile")
@@ -40,9 +40,11 @@ class PlotProfile:
         ends = np.clip([profile.low, profile.high], values[0], values[-1])
         label = f"{percent(profile.level)} interval"
         ax.axvspan(*ends, color="C0", alpha=0.15, linewidth=0, label=label)
-        ax.axhline(height, color=ink(), linestyle=":", linewidth=0.8)
+        for height in sorted(heights):
+            ax.axhline(height, color=ink(), linestyle=":", linewidth=0.8)
         for end in ends[np.array(profile.at_bound)]:
             ax.axvline(end, color=ink(), linewidth=1.2, label="bound")
+        height = max(heights)
         ax.set_ylim(1.1 * rises[np.isfinite(rises)].min(initial=0) - 0.05 * height, 3 * height)
         ax.locator_params(axis="x", nbins=6)
         cost = "Δ(−2 ln L)" if result.chi2 is None else "Δχ²"

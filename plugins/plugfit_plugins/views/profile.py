@@ -11,7 +11,9 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
+from ..kit import count_limits
 from ..kit.profiler import Profiler
+from ..kit.rays import Ends
 
 _SIDES = ("lower", "upper")
 
@@ -22,6 +24,7 @@ class Profile:
 
     Attributes:
         at_bound: for each end, whether it is the parameter's bound. The other is then a limit.
+        rises: of the cost, that each end stands for. It is higher where few counts were seen.
         better: the values at a lower minimum than the fit's, if one was met.
     """
 
@@ -31,6 +34,7 @@ class Profile:
     high: float
     level: float
     at_bound: tuple[bool, bool]
+    rises: tuple[float, float]
     flags: tuple[str, ...]
     better: dict[str, Any] | None
     result: pf.Result = attrs.field(repr=False)
@@ -85,16 +89,38 @@ def _flags_of_ends(name: str, ends: list[float], walls: list[bool]) -> Iterator[
             )
 
 
+def _allow_for_counts(
+    profiler: Profiler, ends: Ends, places: list[int], level: float, rise: float
+) -> tuple[Floats, Any]:
+    """Move out the ends that rest on few counts. Gives each end's rise, and if it is in doubt."""
+    rises, doubtful = np.full(len(ends.points), rise), np.zeros(len(ends.points), bool)
+    if count_limits.has_counts(profiler.result):
+        rows = np.flatnonzero(np.isfinite(ends.points).all(axis=1) & ~ends.at_bound & ~ends.at_wall)
+        endings = count_limits.endings(profiler.result, ends.points[rows], level, rise)
+        for row, ending in zip(rows.tolist(), endings, strict=True):
+            rises[row], doubtful[row] = ending
+            if ending.rise > rise:
+                profiler.farther(ends, row, places[row // 2], ending.rise)
+    return rises, doubtful
+
+
 def _followed_together(
     result: pf.Result, places: list[int], level: float, rise: float
 ) -> dict[int, Profile]:
     profiler = Profiler(result, places[:1])
     ends = profiler.limits(places, rise)
+    rises, doubtful = _allow_for_counts(profiler, ends, places, level, rise)
     better = None if profiler.better is None else profiler.problem.values(profiler.better)
     found, bounds, walls = {}, ends.at_bound.tolist(), ends.at_wall.tolist()
     for row, j in enumerate(places):
         name, both = result.names[j], slice(2 * row, 2 * row + 2)
         low, high = ends.points[both, j].tolist()
+        flags = [*profiler.flags, *_flags_of_ends(name, [low, high], walls[both])]
+        if doubtful[both].any():
+            flags.append(
+                f"The interval of {name} rests on too few counts for this objective. Use "
+                'objective="poisson".'
+            )
         found[j] = Profile(
             name=name,
             value=float(result.x[j]),
@@ -102,7 +128,8 @@ def _followed_together(
             high=high,
             level=level,
             at_bound=tuple(bounds[both]),
-            flags=(*profiler.flags, *_flags_of_ends(name, [low, high], walls[both])),
+            rises=tuple(rises[both].tolist()),
+            flags=tuple(flags),
             better=better,
             result=result,
             ends=ends.points[both],
