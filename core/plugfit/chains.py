@@ -98,7 +98,7 @@ def _diagnosed(chains: Floats, table: Floats) -> Diagnosis:
     ess, bulk_rhat = _ess(halves), _rhat(halves)
     _fold(ascending, order, distances, folded_order)
     _score(distances, folded_order, table, scores)
-    tails = (values <= ascending[int(share * (len(values) - 1))] for share in (0.05, 0.95))
+    tails = (values <= edge for edge in np.quantile(chains, [0.05, 0.95]))
     tail_ess = min(_ess(1.0 * is_below.reshape(-1, half)) for is_below in tails)
     return Diagnosis(float(ess), max(bulk_rhat, _rhat(halves)), float(tail_ess))
 

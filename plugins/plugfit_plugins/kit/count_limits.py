@@ -35,20 +35,21 @@ def has_counts(result: pf.Result) -> bool:
     return any(isinstance(member, Counts) for member, _ in result.datasets)
 
 
-def endings(result: pf.Result, points: Floats, level: float, rise: float) -> list[Ending]:
+def endings(
+    result: pf.Result, problem: pf.Problem, points: Floats, level: float, rise: float
+) -> list[Ending]:
     """For each point at which a profile has made the usual `rise`."""
-    problem, counted = result.problem, _counted(result, result.problem.values(result.x))
+    counted = _counted(result, problem.values(result.x))
     y = np.concatenate([own.data.y.ravel() for own, _ in counted])
-    is_likelihood = all(own.is_likelihood for own, _ in counted)
     at_fit, found = _means(counted), []
     for point in points:
         at_end = _means(_counted(result, problem.values(point)))
         shares, counts = _equivalent_counts(y, at_fit, at_end, rise)
-        extra = shares @ np.maximum(_needed_rise(counts, level) - rise, 0)
-        if not is_likelihood:
-            found.append(Ending(rise, bool(shares @ (counts < _FEW) > 0.5)))
-        else:
+        if all(own.is_likelihood for own, _ in counted):
+            extra = shares @ np.maximum(_needed_rise(counts, level) - rise, 0)
             found.append(Ending(rise + extra if extra > _MATTERS * rise else rise, False))
+        else:
+            found.append(Ending(rise, bool(shares @ (counts < _FEW) > 0.5)))
     return found
 
 

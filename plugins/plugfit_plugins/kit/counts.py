@@ -1,6 +1,7 @@
 """A base for objectives whose data are counts."""
 
 import functools
+import math
 from typing import Any, ClassVar, Self
 
 import attrs
@@ -11,13 +12,12 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from . import options, whole_numbers
-from .fitted_counts import FittedCounts
+from .fitted_counts import MUCH_FREEDOM, FittedCounts
 from .generative import Generative
 
 _MOST_NODES = 96
 _NO_COUNTS = 1e-3  # expected in all the bins together: too few to move a fit
 _FEWEST_BINS = 50  # to share that among, so that no mean can go noticeably below 0
-_LEAST_MEAN = 1e-300  # keeps a logarithm finite
 _SOME_LEVERAGE = 0.1  # of the 1 that a parameter has
 _SETTLED = 1e-6  # the χ² that a finer integration may still be worth
 
@@ -32,8 +32,8 @@ _COMMON_FACTOR = (
 )
 _NOTHING_EXPECTED = (
     "The fit ends where the model expects no counts in an empty bin and can go no lower. The "
-    "error of a parameter that this stops, such as an absent background, does not hold. Fix it "
-    "at 0, or bound it at 0 and quote its profile."
+    "error of a parameter that this stops, such as an absent background, does not hold. Quote "
+    "the limit from its profile, or fix it at 0."
 )
 
 
@@ -108,34 +108,35 @@ class Counts(Generative):
         """A mean below this is as good as 0."""
         return _NO_COUNTS / max(len(self.data), _FEWEST_BINS)
 
-    def root(self, means: Any) -> Any:
-        """√mean, continued through 0 as a straight line.
+    def _expects_nothing(self, y: Any, means: Any) -> Any:
+        return (means < self.none_expected) & (y == 0)
+
+    def through_zero(self, terms: Any, means: Any, factor: float) -> Any:
+        """Terms that are factor·√mean in an empty bin, continued through 0 as a straight line.
 
         The cost of an empty bin falls all the way to a mean of 0, where the root has an infinite
         slope and then fails. So continued, it has an ordinary minimum there.
         """
-        return means / np.sqrt(np.maximum(means, self.none_expected))
+        line = factor / math.sqrt(self.none_expected) * means
+        return np.where(self._expects_nothing(self.data.y, means), line, terms)
 
     def information(self, values: pf.Values) -> Any:
-        return 2 * self.root(self.expected(values))
+        means = self.expected(values)
+        return self.through_zero(2 * np.sqrt(means), means, 2.0)
 
     def fitted(self, minimum: pf.Minimum) -> FittedCounts:
-        rows = minimum.differentiate(Counts.expected)
-        slopes, means = rows[:, :-1], np.maximum(rows[:, -1], _LEAST_MEAN)
-        inverses = 1 / np.maximum(means, self.none_expected)
-        y, dof = _counts_of(minimum), minimum.dof + np.zeros(len(means))
-        fits = FittedCounts(y, means, inverses, slopes, minimum.roots, minimum.costs, dof)
-        return fits.without(minimum.weights == 0)
-
-    def _expects_nothing(self, y: Floats, means: Floats) -> Any:
-        return (means < self.none_expected) & (y == 0)
+        rows = np.ascontiguousarray(minimum.differentiate(Counts.expected))
+        y, dof = _counts_of(minimum), minimum.dof + np.zeros(len(rows))
+        fits = FittedCounts(y, rows, minimum.roots, minimum.costs, dof, self.none_expected)
+        return fits if np.isscalar(minimum.weights) else fits.without(minimum.weights == 0)
 
     def p_values(self, minimum: pf.Minimum) -> Floats:
         """NaN where there is nothing to test: no freedom, no counts expected, or Asimov data."""
         fits = self.fitted(minimum)
         fits = fits.without(self._expects_nothing(fits.y, fits.means))
-        fits = fits.holding_pressed(self.pulls(fits))
-        can_test = (fits.dof > 0.5) & (fits.means.sum(axis=1) + fits.y.sum(axis=1) > _NO_COUNTS)
+        if fits.dof.min() < MUCH_FREEDOM:
+            fits = fits.holding_pressed(self.pulls(fits))
+        can_test = (fits.dof > 0.5) & fits.means.any(axis=1)
         if self.fractions == "allow":
             can_test &= ~whole_numbers.faults(fits.y)[0]
         return np.where(can_test, fits.never_too_good(self.goodness(fits)), np.nan)
@@ -150,19 +151,20 @@ class Counts(Generative):
 
     def checks(self, minimum: pf.Minimum) -> dict[str, Any]:
         y = _counts_of(minimum)
-        has_fractions, has_factor = whole_numbers.faults(y)
-        return {
-            _FRACTIONS: has_fractions & (self.fractions != "allow"),
-            _COMMON_FACTOR: has_factor & (self.fractions != "allow"),
-            _NOTHING_EXPECTED: self._rests_on_nothing(minimum, y),
-        }
+        found = {}
+        if self.fractions != "allow":
+            found[_FRACTIONS], found[_COMMON_FACTOR] = whole_numbers.faults(y)
+        if not y.all():
+            found[_NOTHING_EXPECTED] = self._rests_on_nothing(minimum, y)
+        return found
 
     def _rests_on_nothing(self, minimum: pf.Minimum, y: Floats) -> Any:
         """A peak's far tail expects nothing too, but has no leverage on the fit."""
         is_empty = self._expects_nothing(y, minimum.evaluate(Counts.expected))
         if not is_empty.any():
             return np.zeros(len(is_empty), bool)
-        leverages = np.sum(self.fitted(minimum).influences ** 2, axis=1)
+        slopes = minimum.roots @ self.fitted(minimum).slopes
+        leverages = np.sum(slopes**2, axis=1) / self.none_expected
         return np.sum(leverages, axis=1, where=is_empty) > _SOME_LEVERAGE
 
     def noise(self, curve: Any, sigma: Any, values: pf.Values) -> Any:

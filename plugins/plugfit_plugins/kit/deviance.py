@@ -69,19 +69,19 @@ def _look_up(means: In1, table: In2, places: Out1, moments: Out2) -> None:
 
 
 @helper
-def _project(slopes: In2, root: In2, target: In1, axis: Out1, fitted: Out1, squares: Out1) -> None:
-    """With A = root·slopes, `fitted` becomes AᵀA·target, and `squares` the diagonal of AᵀA."""
-    k, n = slopes.shape
+def _project(rows: In2, root: In2, target: In1, axis: Out1, fitted: Out1, squares: Out1) -> None:
+    """With A = root·rows[:-1], `fitted` becomes AᵀA·target, and `squares` the diagonal of AᵀA."""
+    k, n = rows.shape[0] - 1, rows.shape[1]
     for i in range(n):
         fitted[i] = squares[i] = 0.0
-    for row in range(len(root)):
+    for m in range(len(root)):
         for i in range(n):
             axis[i] = 0.0
         for j in range(k):
-            factor = root[row, j]
+            factor = root[m, j]
             if factor != 0:
                 for i in range(n):
-                    axis[i] += factor * slopes[j, i]
+                    axis[i] += factor * rows[j, i]
         along = 0.0
         for i in range(n):
             along += axis[i] * target[i]
@@ -92,19 +92,20 @@ def _project(slopes: In2, root: In2, target: In1, axis: Out1, fitted: Out1, squa
 
 @kernel
 def _cumulants(
-    means: In2, inverses: In2, slopes: In3, roots: In3, table: In2, absorbed: Out2, out: Out2
+    rows: In3, roots: In3, least_mean: float, table: In2, absorbed: Out2, out: Out2
 ) -> None:
     """A row of `out` has the deviance's mean, variance and third cumulant, and the counts that
     the fit leaves free. `absorbed` is the part of its regression on y that the fit takes up."""
-    n = means.shape[1]
+    k, n = rows.shape[1] - 1, rows.shape[2]
     work = borrow((9, n))
     scratch, fitted, squares = work[6], work[7], work[8]
-    for item in range(len(means)):
-        _look_up(means[item], table, scratch, work)
-        _project(slopes[item], roots[item], work[1], scratch, fitted, squares)
+    for item in range(len(rows)):
+        means = rows[item, k]
+        _look_up(means, table, scratch, work)
+        _project(rows[item],  roots[item], work[1], scratch, fitted, squares)
         mean = variance = third = free = 0.0
         for i in range(n):
-            counts, inverse = means[item, i], inverses[item, i]
+            counts, inverse = means[i], 1 / max(means[i], least_mean)
             absorbed[item, i] = fitted[i] * inverse
             rest, left = work[1, i] - absorbed[item, i], 1 - squares[i] * inverse
             mean += work[0, i] - 0.5 * (1 - left) * (work[5, i] + rest)
@@ -118,14 +119,13 @@ def _cumulants(
 
 
 def deviance_p_values(fits: FittedCounts) -> Floats:
-    arrays = map(np.ascontiguousarray, (fits.means, fits.inverses, fits.slopes, fits.roots))
+    roots = np.ascontiguousarray(fits.roots)
     absorbed, out = np.empty(fits.means.shape), np.empty((len(fits.means), 4))
-    _cumulants(*arrays, _moments(), absorbed, out)
+    _cumulants(fits.rows, roots, fits.least_mean, _moments(), absorbed, out)
     mean, variance, third, free_counts = out.T
-    skew = np.maximum(third / variance**1.5, 1e-3)
-    standardised = (fits.costs - mean) / np.sqrt(variance)
-    p = special.gammaincc(4 / skew**2, np.maximum(4 / skew**2 + standardised * 2 / skew, 0))
+    shape = 4 / np.maximum(third / variance**1.5, 1e-3) ** 2
+    p = special.gammaincc(shape, np.maximum(shape + (fits.costs - mean) * np.sqrt(shape / variance), 0))
     is_few = (free_counts < _HARDLY_ANY) | ((free_counts < _FEW_COUNTS) & ~(p > SUM_BELOW))
-    if len(few := np.flatnonzero(is_few)):
-        p[few] = deviance_tails(fits.y[few], fits.means[few], absorbed[few])
+    if is_few.any():
+        p[is_few] = deviance_tails(fits.y[is_few], fits.means[is_few], absorbed[is_few])
     return p

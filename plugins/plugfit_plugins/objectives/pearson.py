@@ -34,8 +34,8 @@ class Pearson(Counts):
 
     def terms(self, values: pf.Values) -> Any:
         y, expected = self.data.y, self.expected(values)
-        filled = np.where(y < 0, np.nan, (y - expected) / np.sqrt(expected))
-        return np.where(y == 0, -self.root(expected), filled)
+        residuals = np.where(y < 0, np.nan, (y - expected) / np.sqrt(expected))
+        return self.through_zero(residuals, expected, -1.0)
 
     def pulls(self, fits: FittedCounts) -> Floats:
         return (fits.y**2 - fits.means**2) * fits.inverses**2 / 2

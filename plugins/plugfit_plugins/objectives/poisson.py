@@ -38,8 +38,8 @@ class Poisson(Counts):
         # That cancels where the two nearly agree, and its slope is 0/0 where they do.
         t = ratio - 1
         series = excess * np.sqrt(inverse) * (1 + t * (-1 / 3 + t * (7 / 36)))
-        filled = np.where(abs(t) < 3e-4, series, np.where(excess < 0, -1.0, 1.0) * root)
-        return np.where(y == 0, -math.sqrt(2) * self.root(expected), filled)
+        residuals = np.where(abs(t) < 3e-4, series, np.where(excess < 0, -1.0, 1.0) * root)
+        return self.through_zero(residuals, expected, -math.sqrt(2))
 
     def goodness(self, fits: FittedCounts) -> Floats:
         return deviance_p_values(fits)

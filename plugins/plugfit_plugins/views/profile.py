@@ -16,6 +16,7 @@ from ..kit.profiler import Profiler
 from ..kit.rays import Ends
 
 _SIDES = ("lower", "upper")
+_NEAR_PARABOLA = 0.15  # an end of one count lies 50 to 70% off where its error puts it
 
 
 @attrs.frozen(eq=False)
@@ -94,13 +95,19 @@ def _allow_for_counts(
 ) -> tuple[Floats, Any]:
     """Move out the ends that rest on few counts. Gives each end's rise, and if it is in doubt."""
     rises, doubtful = np.full(len(ends.points), rise), np.zeros(len(ends.points), bool)
-    if count_limits.has_counts(profiler.result):
-        rows = np.flatnonzero(np.isfinite(ends.points).all(axis=1) & ~ends.at_bound & ~ends.at_wall)
-        endings = count_limits.endings(profiler.result, ends.points[rows], level, rise)
+    result, axes = profiler.result, np.repeat(places, 2)
+    if not count_limits.has_counts(result):
+        return rises, doubtful
+    reaches = np.abs(ends.points[np.arange(len(axes)), axes] - result.x[axes])
+    ratios = reaches / np.sqrt(rise * result.covariance.diagonal()[axes])
+    is_parabola = result.ok & (np.abs(ratios - 1) < _NEAR_PARABOLA)  # as at many counts
+    rows = np.flatnonzero(np.isfinite(reaches) & ~(is_parabola | ends.at_bound | ends.at_wall))
+    if len(rows):
+        endings = count_limits.endings(result, profiler.problem, ends.points[rows], level, rise)
         for row, ending in zip(rows.tolist(), endings, strict=True):
             rises[row], doubtful[row] = ending
             if ending.rise > rise:
-                profiler.farther(ends, row, places[row // 2], ending.rise)
+                profiler.farther(ends, row, axes[row], ending.rise)
     return rises, doubtful
 
 

@@ -94,6 +94,7 @@ def test_unbinned_pulls():
     assert_standard((fits.values["tau"] - 2) / fits.errors["tau"])
 
 
+@pytest.mark.filterwarnings("ignore::plugfit.FitWarning")
 def test_poisson_is_unbiased_at_two_counts_and_pearson_is_half_a_count_high():
     counts, x = np.random.default_rng(3).poisson(2, (2000, 200)), np.arange(200)
     poisson, pearson = (

@@ -150,3 +150,13 @@ def test_data_without_scatter_are_refused_with_the_remedy():
 def test_a_fit_with_nothing_free_has_no_profiles():
     result = pf.fit(decay, T, decay(T, 2, 2) + NOISE, 0.35, fixed={"amp": 2, "tau": 2})
     assert result.profile() == {}
+
+
+@pytest.mark.parametrize("origin", [1e6, 1.7e9])
+def test_a_contour_does_not_depend_on_the_origin(origin):
+    near, far = (pf.fit("a + b*x", T + x0, 1 + T + NOISE, 0.35) for x0 in (0, origin))
+    region = far.contour("a", "b", 0.95)
+    moves = np.column_stack([region.x + origin * region.y, region.y]) - near.x
+    rises = np.sum(moves * np.linalg.solve(near.covariance, moves.T).T, axis=1)
+    assert_allclose(rises, stats.chi2.ppf(0.95, 2), rtol=0.01)
+    assert_allclose([*far.profile("b")], [*near.profile("b")], rtol=1e-4)
