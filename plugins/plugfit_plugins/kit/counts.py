@@ -72,9 +72,7 @@ class Counts(Generative):
                 "background was subtracted, fit the raw counts with the background in the model."
             )
         if self.fractions == "refuse":
-            y = self.data.y.reshape(1, -1)
-            # One value throughout may be the placeholder of a batch; `checks` flags it if not.
-            if whole_numbers.faults(y)[0].item() and (y.size == 1 or np.ptp(y)):
+            if whole_numbers.faults(self.data.y.reshape(1, -1))[0].item():
                 raise pf.InputError(_FRACTIONS)
             # Its copies get other data: a row of a batch, or the exact curve of another fit.
             object.__setattr__(self, "fractions", "flag")

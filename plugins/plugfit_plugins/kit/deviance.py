@@ -15,7 +15,7 @@ from scipy import special
 from plugfit.kernels import Floats, In1, In2, In3, Out1, Out2, borrow, give_back, helper, kernel
 
 from .count_tails import deviance_tails
-from .fitted_counts import SUM_BELOW, FittedCounts
+from .fitted_counts import FittedCounts
 
 _ROWS = 1024
 _LARGE_MEAN = 50.0  # from here on the series in 1/ν serve
@@ -125,7 +125,7 @@ def deviance_p_values(fits: FittedCounts) -> Floats:
     mean, variance, third, free_counts = out.T
     shape = 4 / np.maximum(third / variance**1.5, 1e-3) ** 2
     p = special.gammaincc(shape, np.maximum(shape + (fits.costs - mean) * np.sqrt(shape / variance), 0))
-    is_few = (free_counts < _HARDLY_ANY) | ((free_counts < _FEW_COUNTS) & ~(p > SUM_BELOW))
+    is_few = (free_counts < _HARDLY_ANY) | fits.are_worth_summing(p, free_counts < _FEW_COUNTS)
     if is_few.any():
         p[is_few] = deviance_tails(fits.y[is_few], fits.means[is_few], absorbed[is_few])
     return p

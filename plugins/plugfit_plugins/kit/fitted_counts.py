@@ -8,8 +8,9 @@ import numpy as np
 
 from plugfit.kernels import Floats
 
-SUM_BELOW = 0.3  # an approximate p-value above this is not worth an exact sum
 MUCH_FREEDOM = 30  # degrees: from here on, one more hardly changes a p-value
+_SUM_BELOW = 0.3  # a p-value above this decides nothing
+_MOST_EXACT = 1000.0  # counts in all
 _PRESSING = 0.05  # errors that a parameter would move, were it free; a fit converges to 0.01
 _WHOLE_SHARE = 0.9999
 _TOO_GOOD = 1e-5  # nearer to 1 than this, a p-value may be flagged as too good
@@ -45,6 +46,14 @@ class FittedCounts:
     @functools.cached_property
     def inverses(self) -> Floats:
         return (self.means > 0) / np.maximum(self.means, self.least_mean)
+
+    def are_worth_summing(self, p_values: Floats, are_few: Any) -> Any:
+        """Which approximate p-values to replace by a sum over all possible data. Where nothing is
+        fitted that sum is exact, and so is better up to many more counts."""
+        is_exact = self.dof > self.y.shape[1] - 0.5
+        if is_exact.any():
+            are_few = are_few | (is_exact & (self.means.sum(axis=1) < _MOST_EXACT))
+        return are_few & ~(p_values > _SUM_BELOW)
 
     def take(self, fits: Any) -> "FittedCounts":
         arrays = self.y, self.rows, self.roots, self.costs, self.dof

@@ -10,7 +10,7 @@ from plugfit.kernels import Floats
 
 from ..kit.count_tails import pearson_tails
 from ..kit.counts import Counts
-from ..kit.fitted_counts import SUM_BELOW, FittedCounts
+from ..kit.fitted_counts import FittedCounts
 
 _MANY_COUNTS = 10.0  # in a bin, as a harmonic mean: from here on the cost is χ²
 _MOST_BIAS = 0.5  # errors, at which a 95% interval misses 8% of the time
@@ -43,7 +43,7 @@ class Pearson(Counts):
     def goodness(self, fits: FittedCounts) -> Floats:
         p = super().goodness(fits)
         is_few = fits.inverses.sum(axis=1) > np.count_nonzero(fits.inverses, axis=1) / _MANY_COUNTS
-        if len(few := np.flatnonzero(is_few & (p < SUM_BELOW))):
+        if len(few := np.flatnonzero(fits.are_worth_summing(p, is_few))):
             p[few] = pearson_tails(fits.y[few], fits.means[few])
         return p
 

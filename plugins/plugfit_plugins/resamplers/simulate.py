@@ -33,6 +33,7 @@ class Simulate:
                     f"With {refits.label(objective)} there is no model of how data arise, so "
                     'it cannot simulate. Use "bootstrap".'
                 )
+        result.rise(pf.ONE_SIGMA)  # refuses a fit that has no scatter to draw from
 
         def vary(own: np.random.Generator, first: int, last: int) -> list[dict[str, Any]]:
             return [_drawn(objective, values, own, last - first) for objective, values in datasets]

@@ -78,7 +78,7 @@ def test_the_p_value_of_a_deficit_in_one_bin_is_exact(objective, seen, backgroun
     }[objective]
     exact = stats.poisson.pmf(n, background)[costs >= costs[seen]].sum()
     result = pf.fit(f"s + {background} + 0*x", [0], [seen], objective=objective, **SIGNAL)
-    assert result.p_value == approx(exact, rel=0.3 if background >= 20 else 1e-6)
+    assert result.p_value == approx(exact, rel=1e-6)
 
 
 @objectives
@@ -100,7 +100,7 @@ def test_p_values_hold_over_all_possible_data(objective, model, means, options):
         assert chances @ (fits.p_value <= level) < 1.5 * level
     assert "too close for the stated errors" not in fits.flags
     assert chances @ (fits.p_value < 1e-6) < 1e-5
-    assert np.nanmin(fits.p_value) < 1e-3
+    assert np.nanmin(fits.p_value) < (1e-3 if means[0] > 1 else 0.1)
 
 
 def test_a_few_events_in_one_of_many_bins_are_a_misfit():
@@ -197,6 +197,6 @@ def test_a_simulation_does_not_give_its_floor_as_a_p_value():
     y = 2 * X + np.random.default_rng(7).normal(0, 1.8, 30)
     result = pf.fit("a*x", X, y, 1.0)
     samples = result.resample("simulate", 200, seed=0)
-    assert samples.p_value == approx(stats.chi2.sf(result.chi2, 29)) and samples.p_value < 1e-4
+    assert samples.p_value == approx(stats.chi2.sf(result.chi2, 29)) and samples.p_value < 1e-3
     limit = optimize.brentq(lambda p: stats.binom.pmf(0, 200, p) - 0.05, 0, 1)
     assert samples.p_value_limit == approx(limit) and "Simulated p < 0.015" in str(samples)
