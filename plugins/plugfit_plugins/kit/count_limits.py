@@ -46,7 +46,7 @@ def endings(
         at_end = _means(_counted(result, problem.values(point)))
         shares, counts = _equivalent_counts(y, at_fit, at_end, rise)
         if all(own.is_likelihood for own, _ in counted):
-            extra = shares @ np.maximum(_needed_rise(counts, level) - rise, 0)
+            extra = float(shares @ np.maximum(_needed_rise(counts, level) - rise, 0))
             found.append(Ending(rise + extra if extra > _MATTERS * rise else rise, False))
         else:
             found.append(Ending(rise, bool(shares @ (counts < _FEW) > 0.5)))

@@ -18,6 +18,7 @@ from .generative import Generative
 _MOST_NODES = 96
 _NO_COUNTS = 1e-3  # expected in all the bins together: too few to move a fit
 _FEWEST_BINS = 50  # to share that among, so that no mean can go noticeably below 0
+_ROUNDING = 1e-3  # of such a mean: a y this near to 0 is no count, but an error of rounding
 _SOME_LEVERAGE = 0.1  # of the 1 that a parameter has
 _SETTLED = 1e-6  # the χ² that a finer integration may still be worth
 
@@ -106,8 +107,11 @@ class Counts(Generative):
         """A mean below this is as good as 0."""
         return _NO_COUNTS / max(len(self.data), _FEWEST_BINS)
 
+    def _is_empty(self, y: Any) -> Any:
+        return abs(y) < _ROUNDING * self.none_expected
+
     def _expects_nothing(self, y: Any, means: Any) -> Any:
-        return (means < self.none_expected) & (y == 0)
+        return (means < self.none_expected) & self._is_empty(y)
 
     def through_zero(self, terms: Any, means: Any, factor: float) -> Any:
         """Terms that are factor·√mean in an empty bin, continued through 0 as a straight line.
@@ -115,7 +119,7 @@ class Counts(Generative):
         The cost of an empty bin falls all the way to a mean of 0, where the root has an infinite
         slope and then fails. So continued, it has an ordinary minimum there.
         """
-        line = factor / math.sqrt(self.none_expected) * means
+        line = factor / math.sqrt(self.none_expected) * (means - self.data.y)
         return np.where(self._expects_nothing(self.data.y, means), line, terms)
 
     def information(self, values: pf.Values) -> Any:
@@ -152,7 +156,7 @@ class Counts(Generative):
         found = {}
         if self.fractions != "allow":
             found[_FRACTIONS], found[_COMMON_FACTOR] = whole_numbers.faults(y)
-        if not y.all():
+        if self._is_empty(y.min()):
             found[_NOTHING_EXPECTED] = self._rests_on_nothing(minimum, y)
         return found
 

@@ -102,7 +102,7 @@ def _cumulants(
     for item in range(len(rows)):
         means = rows[item, k]
         _look_up(means, table, scratch, work)
-        _project(rows[item],  roots[item], work[1], scratch, fitted, squares)
+        _project(rows[item], roots[item], work[1], scratch, fitted, squares)
         mean = variance = third = free = 0.0
         for i in range(n):
             counts, inverse = means[i], 1 / max(means[i], least_mean)
@@ -124,7 +124,9 @@ def deviance_p_values(fits: FittedCounts) -> Floats:
     _cumulants(fits.rows, roots, fits.least_mean, _moments(), absorbed, out)
     mean, variance, third, free_counts = out.T
     shape = 4 / np.maximum(third / variance**1.5, 1e-3) ** 2
-    p = special.gammaincc(shape, np.maximum(shape + (fits.costs - mean) * np.sqrt(shape / variance), 0))
+    p = special.gammaincc(
+        shape, np.maximum(shape + (fits.costs - mean) * np.sqrt(shape / variance), 0)
+    )
     is_few = (free_counts < _HARDLY_ANY) | fits.are_worth_summing(p, free_counts < _FEW_COUNTS)
     if is_few.any():
         p[is_few] = deviance_tails(fits.y[is_few], fits.means[is_few], absorbed[is_few])

@@ -36,7 +36,8 @@ def _inspect(y: In2, gaps: Out1, chances: Out1) -> None:
             if factor == 1:
                 break
         # At any mean, a count above 0 is a multiple of f with a chance of at most 1/√(2f).
-        chances[row] = (2 * factor) ** (-filled / 2) if factor > 1 else 1.0
+        # The first count only suggests the factor.
+        chances[row] = (2 * factor) ** ((1 - filled) / 2) if factor > 1 else 1.0
 
 
 def faults(y: Floats) -> tuple[Any, Any]:

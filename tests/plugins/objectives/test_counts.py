@@ -51,6 +51,7 @@ def test_rounding_errors_are_not_fractions():
 
 def test_a_few_round_counts_are_not_taken_for_weighted_ones():
     assert pf.fit("a + 0*x", [0, 1, 2, 3], [12, 8, 10, 14], objective="poisson").ok
+    assert pf.fit("a + 0*x", [0], [10**10], objective="poisson").ok
 
 
 def test_asimov_data_give_the_expected_errors():
@@ -170,10 +171,12 @@ def test_an_absent_background_is_a_minimum(engine, objective, width):
         assert "expects no counts" in flag
 
 
-def test_a_line_that_ends_on_no_counts_is_the_constrained_minimum():
-    x, y = np.arange(5.0), np.array([0, 0, 2, 5, 9])
+@pytest.mark.parametrize("rounding", [0, 1e-13])
+def test_a_line_that_ends_on_no_counts_is_the_constrained_minimum(rounding):
+    x, y = np.arange(5.0), np.array([0, 0, 2, 5, 9]) + rounding
     result = pf.fit("a + b*x", x, y, objective="poisson")
     assert result.converged and result.x == approx([0, y.sum() / x.sum()], abs=1e-3)
+    assert "expects no counts" in result.flags[0]
     assert result.predict().min() >= 0 and result.resample("simulate", 50, seed=0).failures == 0
 
 
