@@ -156,7 +156,7 @@ class Counts(Generative):
         found = {}
         if self.fractions != "allow":
             found[_FRACTIONS], found[_COMMON_FACTOR] = whole_numbers.faults(y)
-        if self._is_empty(y.min()):
+        if self._is_empty(y).any():
             found[_NOTHING_EXPECTED] = self._rests_on_nothing(minimum, y)
         return found
 
