@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 _CORRELATED, _PLAINLY_CORRELATED, _UNEQUAL, _UNSORTED = 1, 2, 4, 8  # what the quick pass finds
 _CORRELATION = 0.5  # of neighbours: more than a slightly imperfect model or a filter leaves
 _SIGNIFICANT = 3.5  # standard deviations of that correlation, so one false alarm in 4,000
+# A fainter pattern flags nothing, but is worth a search: noise shows one in 7,000 fits at most.
+_PATTERNED, _FAINT_CORRELATION, _FAINTLY_SIGNIFICANT = 16, 0.25, 3.25
 _KURTOSIS = 4.0  # noise has 3, and scatter uneven enough to double an error has 6 or more
 _UNEVEN = 1.8  # errors seen to be off by this factor may well be off by 2
 # The chance that one test calls even scatter uneven. It is as small as that of a false χ² flag,
@@ -62,6 +64,8 @@ def _screen(residuals: In2, x: In1, findings: IntsOut1) -> int:
             found |= _CORRELATED
             if correlation**2 * count > _SIGNIFICANT**2:
                 found |= _PLAINLY_CORRELATED
+        if correlation > _FAINT_CORRELATION and correlation**2 * count > _FAINTLY_SIGNIFICANT**2:
+            found |= _PATTERNED
         findings[item] = found
         together |= found
     return together | (_UNSORTED if rises and falls else 0)
@@ -126,7 +130,8 @@ def _look_closely(
         is_lost = left > np.where(is_plain, _NOTHING if is_least_squares else _WORSE, _FAR_WORSE)
         is_the_mean = (np.abs(left - 1) < NEAR**2) & (points.shape[1] == 1)
         _doubt(verdicts, rows[some[is_lost & ~is_the_mean]], UNEXPLAINED)
-        verdicts.mark_patterned(rows[some[is_plain | (left > 1)]], True)
+        verdicts.mark_patterned(rows[some[left > 1]], True)
+    verdicts.mark_patterned(rows[(findings & _PATTERNED) != 0], True)
 
     # Correlated residuals show the model's misfit, and say little about the scatter.
     is_unequal = findings & (_UNEQUAL | _CORRELATED) == _UNEQUAL
