@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from . import valleys
 from .engine import FIRST_SET, Compiled, Evaluator, Sum, Summand, natural_steps
 from .engine.jit import Floats, Ints
 from .engine.triangles import factorize
@@ -125,17 +126,19 @@ class Cost:
         count = summand.evaluator.count + group.prior.dof
         return summand._replace(log_count=count, log_offset=group.prior.squares)
 
-    def expansions(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
-        """As the evaluator's, with all of the gradient and the positive curvature in the factor."""
-        expansions = self.evaluator.expansions(points, sets)
-        if not self.evaluator.squared:
-            factorize(expansions, self.pivot_floor)
-        return expansions
+    def factorize(
+        self, expansions: Floats, points: Floats, sets: Ints, all_points: bool = True
+    ) -> valleys.Valleys | None:
+        """Put all of the gradient and the positive curvature in the expansions' factors."""
+        factorize(expansions, self.pivot_floor)
+        if self.kind == "cost" or self.evaluator.squared:  # it has no errors to step by, or no need
+            return None
+        return valleys.resolve(self, expansions, points, sets, all_points)
 
     def convex_models(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
         """Factors of the whole Hessian, made positive definite."""
         expansions = self.evaluator.expansions(points, sets)
-        factorize(expansions, self.pivot_floor)
+        self.factorize(expansions, points, sets, all_points=False)
         return expansions[:, : self.k + 1].copy()
 
     @property

@@ -12,6 +12,7 @@ from scipy import special
 from .engine.jit import Floats
 
 _CANCELLED = 1e-4  # of its terms: a change this small along a flat direction is rounding
+_NEARLY_LINEAR = 0.25  # a second order of this share of the first changes an error by 3%
 
 
 class Covariance(NamedTuple):
@@ -43,6 +44,17 @@ class Covariance(NamedTuple):
             changes, terms = np.abs(self.flat @ slopes), np.abs(self.flat) @ np.abs(slopes)
             errors[np.any(changes > _CANCELLED * terms, axis=-2)] = np.inf
         return errors
+
+
+def with_second_order(errors: Floats, bends: Floats) -> Floats:
+    """Where a quantity is stationary, as a² is at a = 0, its first-order error vanishes.
+
+    `bends`, of shape (axes, n), are its second differences over one error along each axis. They
+    count only as far as they are more than a small part of the first order.
+    """
+    second = 0.5 * np.square(np.where(np.isfinite(bends), bends, 0.0)).sum(axis=-2)
+    excess = second - (_NEARLY_LINEAR * errors) ** 2
+    return np.where(excess > 0, np.sqrt(errors**2 + np.abs(excess)), errors)
 
 
 def widened(roots: Floats, spread: Floats) -> Floats:

@@ -8,7 +8,8 @@ import numpy as np
 
 from .data import Data
 from .errors import InputError, suggest
-from .joint import Joint
+from .first_start import with_finite_start
+from .joint import Joint, members_of
 from .ledger import Progress
 from .model import as_model
 from .model_input import check_whole_x, is_special, with_columns_kept
@@ -66,6 +67,8 @@ def prepared(objective: Any, options: Any) -> tuple[Any, Parameters, Mapping[str
         values = parameters.values(parameters.start)
         objective = with_columns_kept(objective, values)
         check_whole_x(objective, values)
+    if parameters.unstarted and hasattr(members_of(objective)[0].objective, "model"):
+        parameters = with_finite_start(objective, parameters)
     return objective, parameters, priors
 
 

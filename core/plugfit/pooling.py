@@ -22,7 +22,6 @@ _ENOUGH = 30  # points, from which a data set's own variance costs under 4% in p
 _PRIOR_DOFS = np.geomspace(0.02, 100, 38)  # the grid on which the prior's weight is sought
 _EVIDENCE = 2.0  # a gain in ln L that chance gives about one time in 40
 _SETTLED = 3e-3  # a relative change in the weights that moves no value by a hundredth of its error
-_SETTLED_SCALE = 1e-4  # a robust loss's cost depends on its scale, so that must settle further
 _MEDIAN_EFFICIENCY = 0.37  # a median residual is worth this share of the degrees of freedom
 _MAD_TO_SIGMA = 1 / special.ndtri(0.75)
 
@@ -157,7 +156,7 @@ def with_robust_scales(joint: Joint, parameters: Parameters, values: Values) -> 
         prior_dofs, prior_squares, _ = np.array(_priors(members, dofs * variances, dofs)).T
         variances = (dofs * variances + prior_squares) / (dofs + prior_dofs)
     scales = np.sqrt(variances)
-    if np.abs(scales / [m.objective.estimate for m in members] - 1).max() < _SETTLED_SCALE:
+    if np.abs(scales / [m.objective.estimate for m in members] - 1).max() < _SETTLED:
         return None
     rescaled: dict[str, Any] = {
         member.label: member._replace(objective=member.objective.with_scale(scale))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import numbers
 import operator
@@ -12,7 +13,7 @@ import attrs
 import numpy as np
 from scipy import special
 
-from .covariance import least_dofs, quantile
+from .covariance import least_dofs, quantile, with_second_order
 from .engine import Evaluator
 from .engine.jit import Floats
 from .errors import InputError, suggest
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from .result import Result
 
 ONE_SIGMA = 0.6827
+_ROUNDING = 1e-12  # of a value: a second difference so small is none
 
 
 @attrs.frozen(eq=False)
@@ -162,10 +164,18 @@ def _engine_for(
     return part.evaluator
 
 
+class Linearised(NamedTuple):
+    """A quantity of n real numbers, as a function of k parameters."""
+
+    value: Any
+    slopes: Floats  # of shape (k, n)
+    bends: Callable[[Floats], Floats]  # second differences over each of p moves, of shape (p, n)
+
+
 def linearised(
     function: Callable[[Values], Any], parameters: Parameters, cause: str | None = None
-) -> tuple[Any, Floats]:
-    """The value at the parameters' start, and the derivatives of its n real numbers: (k, n)."""
+) -> Linearised:
+    """At the parameters' start."""
     with np.errstate(all="ignore"):
         value = np.asarray(function(parameters.values(parameters.start)))
         finite = np.isfinite(value)
@@ -174,7 +184,36 @@ def linearised(
             return np.where(finite, function(values), 0)
 
         evaluator = _engine_for(where_finite, parameters, cause)
-        return value, evaluator.jacobians(parameters.table[:1])[0, :-1]
+        slopes = evaluator.jacobians(parameters.table[:1])[0, :-1]
+    return Linearised(
+        value,
+        slopes,
+        lambda moves: bends_of(evaluator, parameters, parameters.table[:1], moves[None])[0],
+    )
+
+
+def bends_of(evaluator: Evaluator, parameters: Parameters, points: Floats, moves: Floats) -> Floats:
+    """Second differences of the terms, for m points with p moves each. NaN past a bound."""
+    (count, k), (_, lower, upper) = points.shape, parameters.table
+    ends = points[:, None] + np.array([moves, -moves])
+    is_inside = np.all((lower <= ends) & (ends <= upper), axis=(0, 3)) & moves.any(axis=2)
+    bends = np.full((count, moves.shape[1], evaluator.count), np.nan)
+    if is_inside.any():
+        centres = evaluator.terms(points)[np.nonzero(is_inside)[0]]
+        with contextlib.suppress(Exception):  # the function need not work so far from the fit
+            up, down = (evaluator.terms(end[is_inside].reshape(-1, k)) for end in ends)
+            rounding = _ROUNDING * (np.abs(up) + np.abs(down))
+            second = up + down - 2 * centres
+            bends[is_inside] = np.where(np.abs(second) > rounding, second, 0.0)
+    return bends
+
+
+def error_axes(roots: Floats, slopes: Floats) -> Floats:
+    """Moves of one error that span the covariance of the parameters which a quantity uses."""
+    is_used = np.any(slopes != 0, axis=(*range(slopes.ndim - 2), -1))
+    axes = np.zeros((*roots.shape[:-2], is_used.sum(), roots.shape[-1]))
+    axes[..., is_used] = np.linalg.qr(np.nan_to_num(roots[..., is_used]), mode="r")
+    return axes
 
 
 def shaped_like(value: Any, errors: Floats) -> Any:
@@ -188,7 +227,7 @@ def slopes_of_all(result: Result) -> Floats:
     columns = []
     for name, shape in parameters.shapes.items():
         if name in parameters.tied:
-            columns.append(linearised(operator.itemgetter(name), parameters)[1])
+            columns.append(linearised(operator.itemgetter(name), parameters).slopes)
         else:
             columns.append(np.equal.outer(np.array(result.names, str), elements(name, shape)) * 1.0)
     return np.hstack(columns)
@@ -209,9 +248,13 @@ def at_vectors(result: Result, function: Callable[[Values], Any], vectors: Float
 
 def propagated(result: Result, function: Callable[[Values], Any]) -> Propagated:
     """A function of the parameters at the fit, whether that is live or was loaded."""
-    value, slopes = result.linearised(function)
+    value, slopes, bends = result.linearised(function)
+    covariance = result.factored_covariance
     with np.errstate(all="ignore"):
-        errors = shaped_like(value, result.factored_covariance.errors(slopes))
+        errors = covariance.errors(slopes)
+        errors = shaped_like(
+            value, with_second_order(errors, bends(error_axes(covariance.root, slopes)))
+        )
     dofs = least_dofs(result.interval_dofs, slopes).reshape(-1, *value.shape).min(axis=0)
     return Propagated(value, errors, dofs)
 
@@ -227,7 +270,7 @@ def interval(result: Result, name: str, level: float) -> Estimate:
         )
     for own, value in values.items():
         if name == own or name in (names := elements(own, np.shape(value))):
-            whole = propagated(result, operator.itemgetter(own))
+            whole = propagated(result, operator.itemgetter(own))._replace(error=errors[own])
             if name == own:
                 return whole.estimate(level)
             return Propagated(*(np.ravel(a)[names.index(name)] for a in whole)).estimate(level)

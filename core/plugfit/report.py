@@ -212,9 +212,7 @@ def notes(result: Result) -> tuple[str, ...]:
     if len(cost.noise_groups) > 1 and any(group.prior.dof for group in cost.noise_groups):
         found.append("The data sets share their scatter as far as their residuals agree.")
     if unstarted := cost.parameters.unstarted:
-        found.append(
-            f"No start was given for {listed(unstarted)}, so 1 was used (moved inside any bounds)."
-        )
+        found.append(f"No start was given for {listed(unstarted)}, so 1 was tried first.")
     start = workings.options.get("start")
     if isinstance(start, Mapping) and (idle := [name for name in start if name in result.roles]):
         found.append(f"The start of {listed(idle)} was not needed, being fixed or tied.")

@@ -24,7 +24,7 @@ from .joint import members_of
 from .ledger import Ledger
 from .priors import moves, require_likelihood
 from .problem import Problem
-from .propagation import ONE_SIGMA, Estimate, check_level, plain
+from .propagation import ONE_SIGMA, Estimate, Linearised, check_level, plain
 from .registry import optimizers, views
 from .uncertainty import has_sandwich
 from .verdict import Verdicts
@@ -204,7 +204,7 @@ class Result:
         """For each free parameter, the degrees of freedom of Student's t in its interval."""
         return frozen(self.workings.interval_dofs())
 
-    def linearised(self, function: Callable[[Mapping[str, Any]], Any]) -> tuple[Any, Floats]:
+    def linearised(self, function: Callable[[Mapping[str, Any]], Any]) -> Linearised:
         """A function of all the parameters: its value, and its derivatives by the free ones."""
         workings = self.workings
         if self._stored and not _are_equal(

@@ -25,6 +25,7 @@ from .result import Result
 from .reuse import memo_of
 from .settings import plain_parameters
 from .verdict import judge
+from .workings import objections
 
 _KEPT_OPTIONS = frozenset(("start", "bounds", "fixed", "tied"))
 _MOST_POINTS, _MOST_ROUTINES, _MOST_FORMULAS = 10_000, 4, 64
@@ -100,6 +101,8 @@ class _Routine:
             verdicts = judge(cost, points, FIRST_SET, _no_scale)
             if not spent or not verdicts.are_all_ok:
                 return None
+            if objections(cost, verdicts, FIRST_SET):
+                return None
             if not part.agrees(points[0], verdicts.table.item(0, -1, 0)):
                 return None
         ledger = Ledger(parameters, 0)
@@ -136,7 +139,7 @@ def _is_repeatable(model: Any, options: Any, result: Result) -> bool:
     if not (result.ok and cost.parts[0].precedent and cost.count <= _MOST_POINTS and cost.k):
         return False
     objective = cost.objective
-    if hasattr(objective, "doubts") or hasattr(objective, "checks") or not verdicts.are_all_ok:
+    if hasattr(objective, "doubts") or not verdicts.are_all_ok:
         return False
     if ledger.notes or getattr(objective, "refined", None) or hasattr(objective, "opening"):
         return False

@@ -75,19 +75,20 @@ def complete(
     sets: Ints,
     expansions: Floats,
     examined: Callable[..., Verdicts],
+    has_valleys: bool,
 ) -> None:
-    """Replace the verdicts' covariances, and give them degrees of freedom and p-values."""
+    """Replace the verdicts' covariances, and give them degrees of freedom and p-values.
+
+    With valleys that the parts' own Hessians do not show, the whole cost's curvature stands.
+    """
     points, parts = verdicts.points, (*cost.parts, *cost.extras)
     by_part = {part: Share(cost, part, points, sets, expansions) for part in parts}
     shares, data = [*by_part.values()], [by_part[part] for part in cost.parts]
     groups = [Group([by_part[part] for part in own], prior) for own, prior in cost.noise_groups]
     for group in groups:
         group.divide_by(group.fitted_variance)
-    found = _combined(cost, shares, points, examined)
-    for share in data:
-        is_alone = len(shares) == 1
-        spent = found.ranks if is_alone else np.square(share.whitened(found.roots)).sum(axis=(1, 2))
-        share.minimum.dof = share.count - spent
+    found = verdicts if has_valleys else _combined(cost, shares, points, examined)
+    _count_freedom(shares, found)
     verdicts.part_costs = np.column_stack([share.minimum.costs for share in data])
     verdicts.part_dofs = np.column_stack([share.minimum.dof for share in data])
 
@@ -101,7 +102,9 @@ def complete(
         for group in groups:
             verdicts.doubts |= NO_FREEDOM * ~group.has_freedom
             group.divide_by(group.variance / group.fitted_variance)
-        unbiased = _combined(cost, shares, points, examined).roots
+        unbiased = (
+            found if has_valleys else _combined(cost, shares, points, examined)
+        ).roots.copy()
         verdicts.widen(*with_uncertain_weights(groups, unbiased))
         _doubt_short_sets(verdicts, [g.dof for g in groups if not g.prior.dof], unbiased)
     if has_sandwich(cost):
@@ -118,6 +121,20 @@ def complete(
     verdicts.known_p_values = _p_values(data)
     if verdicts.known_p_values is not None:
         verdicts.known_p_values[(verdicts.doubts & FAILED) != 0] = np.nan
+
+
+def _count_freedom(shares: list[Share], found: Verdicts) -> None:
+    """Give each share its points less the parameters that they determine."""
+    if len(shares) == 1:
+        shares[0].minimum.dof = shares[0].count - found.ranks
+        return
+    traces = (np.square(share.whitened(found.roots)).sum(axis=(1, 2)) for share in shares)
+    spent = np.array(
+        [np.fmin(t, len(share.places)) for t, share in zip(traces, shares, strict=True)]
+    )
+    spent *= found.ranks / (spent.sum(axis=0) + 1e-300)  # as they add up to, but for rounding
+    for share, own in zip(shares, spent, strict=True):
+        share.minimum.dof = share.count - own
 
 
 def _least_ratio(roots: Floats, plain_roots: Floats) -> Floats:

@@ -12,9 +12,9 @@ from scipy import special
 from . import curvature, probes, residuals, uncertainty
 from .cost import Cost
 from .covariance import Covariance
-from .curvature import FAR, SADDLE, TOO_HIGH, TOO_LOW, UNCONVERGED
+from .curvature import FAR, ROUGH, SADDLE, TOO_HIGH, TOO_LOW, UNCONVERGED
 from .engine.jit import Floats, Ints
-from .engine.triangles import factorize
+from .valleys import NARROWEST
 
 IMPOSSIBLE = 1e-6  # a p-value, in either tail
 
@@ -223,11 +223,16 @@ def judge(
     the normals of the constraints that bind at a point."""
     evaluator = cost.evaluator
     expansions, unit, steps = evaluator.expansions(points, sets), 1.0, None
+    valleys, weakest = None, 0.0  # which stands for the cost's own
     if not evaluator.squared:
         if cost.kind != "cost":
             _clear_idle(cost, expansions, points, sets)
         _uncouple_at_bounds(cost, expansions, points)
-        factorize(expansions, cost.pivot_floor)
+        valleys = cost.factorize(expansions, points, sets)
+        if valleys and valleys.are_mended.any():
+            # Their pivots count however small, so make those that are flat smaller still.
+            expansions[:, : cost.k][valleys.flat] *= NARROWEST
+            weakest = NARROWEST
     if constrain is not None:
         normals = constrain(points[0])
         _along(normals, expansions[0], points[0], cost.parameters.table)
@@ -235,13 +240,15 @@ def judge(
         steps, unit = probes.yardstick(cost, points[0], expansions[0, cost.k, cost.k], scale())
     is_plain = uncertainty.is_plain(cost)
     is_chi2 = is_plain and cost.has_residuals and cost.needs_errors and not cost.scaled
-    verdicts = examined(cost, expansions, points, unit, (cost.count - cost.k) * is_chi2)
+    verdicts = examined(cost, expansions, points, unit, (cost.count - cost.k) * is_chi2, weakest)
     if not is_plain:
-        uncertainty.complete(cost, verdicts, sets, expansions, examined)
+        uncertainty.complete(cost, verdicts, sets, expansions, examined, bool(weakest))
         if (p_values := verdicts.known_p_values) is not None:
             verdicts.doubts |= TOO_HIGH * (p_values < IMPOSSIBLE) | TOO_LOW * (
                 p_values > 1 - IMPOSSIBLE
             )
+    if valleys:
+        verdicts.doubts |= ROUGH * (valleys.are_rough & ~verdicts.undetermined)
     if constrain is not None and len(normals):
         _constrain_errors(cost, verdicts, normals)
     if steps is not None:
@@ -251,7 +258,10 @@ def judge(
         verdicts.marks &= ~curvature.UNDETERMINED
         verdicts.widths[:] = steps
     elif not (evaluator.squared or evaluator.smooth or uncertainty.has_sandwich(cost)):
-        probes.check_parabola(cost, verdicts, sets)
+        if not (
+            weakest and verdicts.converged.all()
+        ):  # a valley has been tested as it was measured
+            probes.check_parabola(cost, verdicts, sets)
     if constrain is None and (len(points) > 1 or verdicts.doubts.item() & (FAR | SADDLE)):
         probes.appeal(cost, verdicts, sets)
     if constrain is None and steps is None and cost.needs_errors:

@@ -244,7 +244,8 @@ def row(cell, outcome):
     shares = [outcome.flagged, *(outcome.missed.get(method) for method in METHODS)]
     cells = ("-" if count is None else f"{100 * count / outcome.trials:.1f}" for count in shares)
     faults = ", ".join(outcome.faults(cell))
-    return f"{cell}{outcome.trials:7}{''.join(f'{c:>9}' for c in cells)}  {faults and 'OVER: ' + faults}"
+    numbers = "".join(f"{text:>9}" for text in cells)
+    return f"{cell}{outcome.trials:7}{numbers}  {faults and 'OVER: ' + faults}"
 
 
 def calibration(chosen=None, seed=1):

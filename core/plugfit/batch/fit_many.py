@@ -62,7 +62,10 @@ def fit_many(
     rows = Rows(x, ys, columns, ranges, omit)
     options = with_plain_parameters(options, [rows.units])
     with np.errstate(all="ignore"):
-        template = _template(objective, model, rows, {"covariance": covariance, "support": support})
+        template, refusal = _template(
+            objective, model, rows, {"covariance": covariance, "support": support}
+        )
+        rows.are_counts = getattr(template, "measure", None) == "counts"
         starts = Starts(rows, rebuilt(template, getattr(template, "data", None)), options)
     _check_origin(model, rows)
     if not isinstance(seed, int | np.integer):
@@ -72,6 +75,8 @@ def fit_many(
     )
     load = starts.load
     outcome, is_compiled = solve_all(job, rows.count, load, workers)
+    if refusal and np.all(outcome.doubts) and not np.all(outcome.doubts & (BAD_DATA | CONSTANT)):
+        raise refusal
     failed = outcome.doubts & FAILED
     if failed.any() and np.all(outcome.doubts & (FAILED | BAD_DATA | CONSTANT)):
         first = int(np.flatnonzero(failed)[0])
@@ -96,11 +101,14 @@ def _check_origin(model: Any, rows: Rows) -> None:
                 )
 
 
-def _template(spec: Any, model: Any, rows: Rows, others: Mapping[str, Any]) -> Any:
-    """The objective for the first sound row. A fault that all rows share is raised."""
+def _template(
+    spec: Any, model: Any, rows: Rows, others: Mapping[str, Any]
+) -> tuple[Any, InputError | None]:
+    """The objective for the first sound row. If there is none, also why the first was refused."""
+    refusals = []
     for index in range(min(rows.count, _TEMPLATE_TRIES)):
         try:
-            return objective_for(spec, model, rows.data(index, others))
-        except InputError:
-            continue
-    return objective_for(spec, model, rows.data(0, others, neutral=True))
+            return objective_for(spec, model, rows.data(index, others)), None
+        except InputError as error:
+            refusals.append(error)
+    return objective_for(spec, model, rows.data(0, others, neutral=True)), refusals[0]

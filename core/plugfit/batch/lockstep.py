@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..cost import Cost, has_penalty
-from ..covariance import least_dofs
+from ..covariance import least_dofs, with_second_order
 from ..curvature import FAILED, OTHER
 from ..engine import Untraceable
 from ..engine.jit import Floats, Ints
@@ -17,7 +17,7 @@ from ..options import checked_run_options
 from ..parameters import Parameters
 from ..part import Part
 from ..problem import Problem
-from ..propagation import Quantity
+from ..propagation import Quantity, bends_of, error_axes
 from ..refining import refined_at
 from ..strategy import LazyGenerator
 from ..verdict import Verdicts
@@ -82,11 +82,14 @@ def _solve(job: Job, chunk: Chunk, rows: Ints, starts: Floats) -> tuple[Cost, Ve
         objective = finer
 
 
-def _tied(name: str, parameters: Parameters, verdicts: Verdicts) -> tuple[Floats, Floats]:
-    """A tied parameter's elements in each fit, and their derivatives by the free ones."""
+def _tied(name: str, parameters: Parameters, verdicts: Verdicts) -> tuple[Floats, Floats, Floats]:
+    """A tied parameter's elements in each fit, their errors, and their slopes by the free ones."""
     quantity = Quantity(operator.itemgetter(name), tuple(parameters.shapes))
-    both = Part(quantity, parameters, {}).evaluator.jacobians(verdicts.points)
-    return both[:, -1], both[:, :-1]
+    evaluator = Part(quantity, parameters, {}).evaluator
+    both, covariance = evaluator.jacobians(verdicts.points), verdicts.covariance()
+    values, slopes = both[:, -1], both[:, :-1]
+    bends = bends_of(evaluator, parameters, verdicts.points, error_axes(covariance.root, slopes))
+    return values, with_second_order(covariance.errors(slopes), bends), slopes
 
 
 def _objected_to(job: Job, chunk: Chunk, cost: Cost, rows: Ints, verdicts: Verdicts) -> Any:
@@ -123,10 +126,9 @@ def in_lockstep(job: Job, chunk: Chunk, outcome: Outcome) -> bool:
         outcome.interval_dofs[fitted, : cost.k] = dofs = interval_dofs(cost, verdicts, rows)
     first = cost.k
     for name in job.parameters.tied:
-        values, slopes = _tied(name, job.parameters.moved(starts[0]), verdicts)
+        values, errors, slopes = _tied(name, job.parameters.moved(starts[0]), verdicts)
         own = slice(first, first := first + values.shape[1])
-        outcome.x[fitted, own] = values
-        outcome.errors[fitted, own] = verdicts.covariance().errors(slopes)
+        outcome.x[fitted, own], outcome.errors[fitted, own] = values, errors
         if job.needs_dofs:
             outcome.interval_dofs[fitted, own] = least_dofs(dofs, slopes)
     return True

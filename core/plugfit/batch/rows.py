@@ -23,6 +23,7 @@ from ..errors import InputError
 from ..masking import as_mask, as_ranges, one_predictor, outside, with_gaps_filled
 from ..rows import by_row
 from ..units import converted, magnitude
+from ..verdict import IMPOSSIBLE
 
 
 @kernel
@@ -80,6 +81,8 @@ class Rows:
 
     `columns` holds sigma, sigma_x, rho and mask, each perhaps None.
     """
+
+    are_counts = False
 
     def __init__(
         self, x: Any, ys: Any, columns: Mapping[str, Any], ranges: Any, omit: bool
@@ -228,6 +231,10 @@ class Rows:
             for array in named_predictors(column).values():
                 if array.shape == (count, *self.data_shape):
                     _screen(_present(array, absent).view(float), *limits, name == "y", doubts)
+        if self.are_counts and len(same := np.flatnonzero(doubts == CONSTANT)):
+            counts = _present(batch["y"], absent)[same]
+            chances = (2 * np.pi * counts[:, 0]) ** (0.5 - counts.shape[1] / 2)
+            doubts[same[(counts[:, 0] > 0) & (chances > IMPOSSIBLE)]] = 0  # a few may well be equal
         if absent is not None:
             doubts[absent.reshape(count, -1).all(axis=1)] = BAD_DATA
             batch["weights"] = 1.0 - absent

@@ -12,13 +12,12 @@ from .. import bands, propagation, quantities
 from ..arrays import Columns, as_predictors, each_predictor
 from ..covariance import Covariance
 from ..data import Data
-from ..engine.jit import Floats
 from ..errors import InputError, suggest
 from ..joint import Member, members_of
 from ..masking import Whole
 from ..model import as_model
 from ..objective import as_rows
-from ..propagation import ONE_SIGMA, Estimate, Propagated, propagated
+from ..propagation import ONE_SIGMA, Estimate, Linearised, Propagated, propagated
 from ..protocols import Values
 from ..registry import objectives
 from ..result import Result
@@ -209,11 +208,14 @@ class SavedResult(Result):
             )
         return self._datasets[label]
 
-    def linearised(self, function: Callable[[Values], Any]) -> tuple[Any, Floats]:
+    def linearised(self, function: Callable[[Values], Any]) -> Linearised:
         """Every element counts as free at first; the saved slopes then bring in the ties."""
-        value, slopes = propagation.linearised(function, propagation.all_free(self.values))
-        by_free = self.content.get("slopes")
-        return value, slopes if by_free is None else by_free @ slopes
+        found = propagation.linearised(function, propagation.all_free(self.values))
+        if (by_free := self.content.get("slopes")) is None:
+            return found
+        return Linearised(
+            found.value, by_free @ found.slopes, lambda moves: found.bends(moves @ by_free)
+        )
 
     @property
     def offered(self) -> dict[str, Callable[[Values], Any]]:

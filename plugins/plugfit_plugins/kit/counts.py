@@ -82,11 +82,18 @@ class Counts(Generative):
         raise NotImplementedError
 
     def expected(self, values: pf.Values, nodes: int | None = None) -> Any:
-        if self.data.edges is None:
-            return self.predict(values)
-        low, high = self.data.edges
+        return self.data.counted(self._expected_in_all(values, nodes))
+
+    def _expected_in_all(self, values: pf.Values, nodes: int | None = None) -> Any:
+        """In the bins that are left out too."""
+        edges = (self.data.whole or self.data).edges
+        if edges is None:
+            return self.predict_all(values)
+        low, high = edges
         width, rule = high - low, zip(*gauss_legendre(nodes or self.nodes), strict=True)
-        return sum(weight * self.predict(values, low + at * width) for at, weight in rule) * width
+        return (
+            sum(weight * self.predict_all(values, low + at * width) for at, weight in rule) * width
+        )
 
     @property
     def refined(self) -> Any:
@@ -100,7 +107,9 @@ class Counts(Generative):
         return attrs.evolve(self, nodes=2 * self.nodes) if self.nodes < _MOST_NODES else None
 
     def curve(self, x: Any, values: pf.Values) -> Any:
-        return np.maximum(self.expected(values), 0) if x is None else self.evaluate(x, values)
+        return (
+            np.maximum(self._expected_in_all(values), 0) if x is None else self.evaluate(x, values)
+        )
 
     @property
     def none_expected(self) -> float:
@@ -179,9 +188,13 @@ class Counts(Generative):
         return None
 
     def normalization(self, values: pf.Values) -> float:
-        y, expected = self.data.y, self.curve(None, values)
+        y, expected = self.data.y, np.maximum(self.expected(values), 0)
         full = 2 * np.sum(expected - special.xlogy(y, expected) + special.gammaln(y + 1))
         return float(full - np.sum(self.terms(values) ** 2))
 
     def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Any]:
-        return {"y": rng.poisson(self.curve(None, values), (count, *self.data.shape)).astype(float)}
+        return {
+            "y": rng.poisson(
+                np.maximum(self.expected(values), 0), (count, *self.data.shape)
+            ).astype(float)
+        }
