@@ -92,11 +92,26 @@ def writes_through_views(x, a, b):
     return y
 
 
+def reads_a_view_after_its_base_has_changed(x, a, b):
+    y = a * x
+    same = y[:]
+    y += b
+    return same
+
+
+def writes_to_a_complex_view(x, a, b):
+    z = a * np.exp(1j * x)
+    tail = z[10:]
+    tail *= b
+    return z.real
+
+
 COMPILED = {
     f.__name__: f
     for f in (
         *(masked_by_data, masked_by_parameter, accumulated, writes_to_x, sliced),
         *(guarded_division, edited_copy, edited_power, mask_reused, writes_through_views),
+        *(reads_a_view_after_its_base_has_changed, writes_to_a_complex_view),
     )
 } | {
     "where": lambda x, a, b: np.where((x > a) & (x < 3), b * (x - a), 0) + b,
@@ -107,6 +122,10 @@ COMPILED = {
     "heaviside": lambda x, a, b: b * np.heaviside(x - a, 0.5) * (x - a),
     "flag as integer": lambda x, a, b: b * (x > a).astype(int) * (x - a),
     "flags multiplied": lambda x, a, b: b + np.where(~((x > a) * (x < 3)), 0, x - a),
+    "flags added": lambda x, a, b: b * ((x > a) + (x > 2 * a)) * (x - a),
+    "piece from its own start": lambda x, a, b: np.piecewise(
+        x, [x > 2], [lambda late: b * (late - late[0]), a]
+    ),
     "sum of a list": lambda x, a, b: np.sum([a * peak(x, 1), peak(x, 3 * b)], axis=0),
     "array of peaks": lambda x, a, b: np.array([a * peak(x, 1), peak(x, 3 * b)]).sum(axis=0),
     "builtin sum": lambda x, a, b: sum(a * peak(x, n * b) for n in range(3)),
@@ -153,11 +172,14 @@ def branches(x, a, b):
     return a * x + b if a > 0 else 0 * x
 
 
-def reads_a_stale_view(x, a, b):
-    y = a * x
-    same = y[:]
-    y += b
-    return same
+def tells_numbers_from_stand_ins(x, a, b):
+    return a * x + (b if isinstance(b, float) else 0)
+
+
+def reads_a_buffer_again(x, a, b):
+    buffer = np.zeros(len(x))
+    np.multiply(a, x, out=buffer)
+    return b + buffer
 
 
 def fills_a_plain_array(x, a, b):
@@ -176,8 +198,9 @@ def swallows_errors(x, a, b):
 
 FALLING_BACK = [
     (branches, "branches on a parameter"),
-    (reads_a_stale_view, "did not agree"),
-    (lambda x, a, b: b * ((x > a) + (x > 2 * a)) * (x - a), "did not agree"),
+    (tells_numbers_from_stand_ins, "did not agree"),
+    (reads_a_buffer_again, "plain array"),
+    (lambda x, a, b: b * (x - a) * np.exp(x > a), "float16"),
     (swallows_errors, "did not agree"),
     (fills_a_plain_array, "parameter|sequence"),
     (lambda x, a, b: a * x + math.exp(b), "math.exp"),
@@ -219,7 +242,7 @@ def test_the_rest_falls_back_and_the_report_says_why(model, cause):
 
 
 def test_a_tape_that_is_right_only_at_the_start_is_not_believed():
-    model = reads_a_stale_view
+    model = tells_numbers_from_stand_ins
     y = model(X, *TRUTH) + 0.01 * noise(30)
     result = pf.fit(model, X, y, 0.01, start={"a": 1, "b": 0})
     assert_agrees(result, *solved_by_scipy(lambda p: (y - model(X, *p)) / 0.01, TRUTH))

@@ -45,8 +45,8 @@ def test_a_large_fit_is_right(fit, model):
 def test_a_large_fit_does_not_trust_a_tape_that_is_wrong_in_a_few_rows():
     def model(t, amp, tau, base=0.0):
         y = decay(t, amp, tau, base)
-        spike = y[:]
-        spike[(t > 5) & (t < 5.0005)] += 100
+        if isinstance(amp, float):
+            y[(t > 5) & (t < 5.0005)] += 100
         return y
 
     y = measured(model)

@@ -19,10 +19,9 @@ Pair = tuple[Any, Any]  # each part is a stand-in, an array, or a plain 0 that i
 
 class TracedComplex(StandIn):
     __slots__ = ("imag", "real")
-    dtype = np.dtype(complex)
 
     def __init__(self, recorder: Recorder, real: Any, imag: Any) -> None:
-        real, imag = recorder.operand(real), recorder.operand(imag)
+        real, imag = (recorder.operand(part).astype(float, copy=False) for part in (real, imag))
         shape = np.broadcast_shapes(real.shape, imag.shape)
         self.recorder = recorder
         self.real, self.imag = real.gathered().spread(shape), imag.gathered().spread(shape)
@@ -31,6 +30,10 @@ class TracedComplex(StandIn):
     def shape(self) -> Shape:
         return self.real.shape
 
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(complex)
+
     def value(self) -> Any:
         return self.real.value() + 1j * self.imag.value()
 
@@ -38,11 +41,17 @@ class TracedComplex(StandIn):
         return TracedComplex(self.recorder, self.real, self.imag)
 
     def become(self, other: Any) -> None:
+        other = other.copy()  # it may be a view of this
         self.real.become(np.real(other))
         self.imag.become(np.imag(other))
 
     def rearranged(self, move: Callable[[Any], Any]) -> Any:
-        return TracedComplex(self.recorder, self.real.rearranged(move), self.imag.rearranged(move))
+        moved = object.__new__(TracedComplex)  # whose parts stay views of these, and not copies
+        moved.recorder = recorder = self.recorder
+        moved.real, moved.imag = (
+            recorder.operand(p.rearranged(move)) for p in (self.real, self.imag)
+        )
+        return moved
 
     def __getitem__(self, key: Any) -> Any:
         key = values_of(key)
@@ -131,9 +140,14 @@ _RULES: dict[Any, Callable[..., Any]] = {
 }
 
 
+def _real(item: Any) -> Any:
+    """Booleans and integers as doubles, which they become beside a complex number."""
+    return item.astype(float, copy=False) if hasattr(item, "astype") else item
+
+
 def complex_call(recorder: Recorder, ufunc: Any, inputs: tuple[Any, ...]) -> Any:
     if ufunc not in _RULES:
         return on_values(ufunc, inputs, {})
-    pairs = [(item.real, item.imag) if is_complex(item) else (item, 0) for item in inputs]
+    pairs = [(item.real, item.imag) if is_complex(item) else (_real(item), 0) for item in inputs]
     result = _RULES[ufunc](*pairs)
     return TracedComplex(recorder, *result) if isinstance(result, tuple) else result

@@ -50,8 +50,11 @@ def _ufunc_method(recorder: Recorder, ufunc: Any, method: str, inputs: Any, opti
     result, (out,) = ufunc(*inputs), options.get("out", (0.0,))
     if "where" in options:
         result = _where(recorder.operand(options["where"]), result, out)
+    if isinstance(out, np.ndarray) and out.dtype != object:
+        recorder.overwritten.append(out)  # `y += term` rebinds y; any other name for y goes stale
+        return result.astype(out.dtype, copy=False)
     if not isinstance(out, StandIn) or (type(out) is Traced and not out.extent):
-        return result  # `y += term` rebinds y; any other name for y goes stale, which is checked
+        return result
     out.become(result)
     return out
 
@@ -62,6 +65,8 @@ def _reduce(ufunc: Any, array: Any, axis: Any = None, keepdims: bool = False) ->
     if isinstance(array, TracedComplex) and ufunc is np.add:
         parts = (_reduce(ufunc, part, axis, keepdims) for part in (array.real, array.imag))
         return TracedComplex(array.recorder, *parts)
+    if array.dtype.kind in "bi" and ufunc in (np.add, np.multiply):
+        array = array * np.int64(1)  # NumPy counts booleans here
     if axis is None and ufunc is np.add and not keepdims:
         return array.recorder.total(array)
     shape = array.shape
@@ -70,12 +75,12 @@ def _reduce(ufunc: Any, array: Any, axis: Any = None, keepdims: bool = False) ->
         result = array.recorder.total(array)
     elif len(axes) == len(shape) and ufunc in (np.maximum, np.minimum) and not array.is_stack():
         sign = 1 if ufunc is np.maximum else -1
-        result = sign * array.recorder.largest(sign * array)
+        result = (sign * array.recorder.largest(sign * array)).astype(array.dtype, copy=False)
     elif math.prod(shape[a] for a in axes) > _LONGEST_UNROLLED_AXIS:
         raise Untraceable(f"it reduces a long axis by {ufunc.__name__}")
     else:
         choices = [range(n) if a in axes else [slice(None)] for a, n in enumerate(shape)]
-        result = functools.reduce(ufunc, (array[key] for key in itertools.product(*choices)))
+        result = functools.reduce(ufunc, (array[key] for key in itertools.product(*choices))).copy()
     if keepdims:
         return result.reshape([1 if a in axes else n for a, n in enumerate(shape)])
     return result
@@ -100,7 +105,7 @@ def _mean(array: Any, axis: Any = None, keepdims: bool = False) -> Any:
 
 @_handles(np.linalg.norm)
 def _norm(array: Any, *, axis: Any = None) -> Any:
-    return np.sqrt(np.sum(abs(array) ** 2, axis))
+    return np.sqrt(np.sum(abs(array * 1.0) ** 2, axis))
 
 
 @_handles(np.dot)
@@ -121,7 +126,8 @@ def _dot(a: Any, b: Any) -> Any:
         return a * b
     if max(a.ndim, b.ndim) > 2 or a.shape[-1] != b.shape[0]:
         raise Untraceable(f"it multiplies matrices of shapes {a.shape} and {b.shape}")
-    return np.sum(a * b, -1) if b.ndim == 1 else np.sum(a[..., None] * b, -2)
+    total = np.sum(a * b, -1) if b.ndim == 1 else np.sum(a[..., None] * b, -2)
+    return total.astype(np.result_type(a.dtype, b.dtype), copy=False)
 
 
 HANDLERS[np.matmul] = lambda _, a, b: _dot(a, b)
@@ -137,7 +143,9 @@ def _where(condition: Any, *choices: Any) -> Any:
         condition = recorder.operand(condition)
         parts = (_where(condition, *map(part, choices)) for part in (np.real, np.imag))
         return TracedComplex(recorder, *parts)
-    return recorder.apply(rules.WHERE, condition, *choices)
+    choices = tuple(c if type(c) in (int, float) else recorder.operand(c) for c in choices)
+    dtype = np.result_type(*(getattr(choice, "dtype", choice) for choice in choices))
+    return recorder.typed(recorder.apply(rules.WHERE, condition, *choices), dtype)
 
 
 @_handles(np.select)
@@ -150,9 +158,13 @@ def _select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 @_handles(np.piecewise)
 def _piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kwargs: Any) -> Any:
     conditions = list(condlist) if isinstance(condlist, list | tuple) else [condlist]
-    pieces = [f(x.copy(), *args, **kwargs) if callable(f) else f for f in funclist]
-    default = pieces.pop() if len(pieces) > len(conditions) else 0
-    return _select(conditions[::-1], pieces[::-1], default)
+    conditions = [x.recorder.operand(condition).astype(bool) for condition in conditions]
+    if len(funclist) > len(conditions):
+        conditions.append(~functools.reduce(np.logical_or, conditions))
+    y = x.recorder.operand(np.zeros_like(x))
+    for condition, piece in zip(conditions, funclist, strict=True):
+        y[condition] = piece(x[condition], *args, **kwargs) if callable(piece) else piece
+    return y
 
 
 @_handles(np.clip)
@@ -167,6 +179,7 @@ def _clip(a: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max:
 @_handles(np.polyval)
 def _polyval(p: Any, x: Any) -> Any:
     first, *others = p
+    first = first * 1  # booleans count as numbers here
     return functools.reduce(lambda y, c: y * x + c, others, first if others else first + 0 * x)
 
 
@@ -178,6 +191,8 @@ def _sinc(x: Any) -> Any:
 
 @_handles(np.nan_to_num)
 def _nan_to_num(x: Any, *, nan: float = 0.0) -> Any:
+    if x.dtype.kind in "biu":
+        return x.copy()
     largest = np.finfo(float).max
     return np.where(np.isnan(x), nan, np.clip(x, -largest, largest))
 
@@ -185,8 +200,9 @@ def _nan_to_num(x: Any, *, nan: float = 0.0) -> Any:
 @_handles(np.diff)
 def _diff(a: Any, n: int = 1, axis: int = -1) -> Any:
     before = (slice(None),) * (axis % a.ndim)
+    difference = np.not_equal if a.dtype == bool else operator.sub
     for _ in range(n):
-        a = a[*before, 1:] - a[*before, :-1]
+        a = difference(a[*before, 1:], a[*before, :-1])
     return a
 
 
@@ -221,7 +237,7 @@ def _trapezoid(y: Any, x: Any = None, dx: float = 1.0) -> Any:
 def _full_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
     if np.dtype(dtype or a.dtype) != float:
         return np.full(a.shape, fill_value, dtype or a.dtype)
-    return a.recorder.operand(fill_value).spread(a.extent)
+    return a.recorder.operand(fill_value).astype(float, copy=False).spread(a.extent)
 
 
 HANDLERS[np.zeros_like] = HANDLERS[np.empty_like] = lambda a, dtype=None: _full_like(a, 0, dtype)

@@ -55,6 +55,12 @@ class Graph(Recorder):
     def is_live(self, item: Any) -> bool:
         return True
 
+    def call(self, ufunc: Any, *inputs: Any) -> Any:
+        return self.call_on_doubles(ufunc, *inputs)  # here a truth is 0.0 or 1.0
+
+    def typed(self, new: Traced, dtype: np.dtype[Any]) -> Traced:
+        return new
+
     def _literal(self, node: int) -> float | None:
         return self.nodes[node][1] if self.nodes[node][0] is LITERAL else None
 

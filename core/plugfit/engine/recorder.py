@@ -9,9 +9,10 @@ import numpy as np
 
 from . import rules
 from .complex import TracedComplex, complex_call, is_complex
+from .dtypes import is_double, typed_call
 from .loops import Untraceable
 from .rules import CHEAP, CONSTANT, DOMAIN, KNOWN, LEAVES, LITERAL, LOAD, PARAMETER, STACK, SUM
-from .standin import Shape, StandIn, Traced, on_values
+from .standin import DOUBLE, Shape, StandIn, Traced, on_values
 
 Node = tuple[Any, ...]
 # A longer recording comes from a Python loop over rows, and takes longer to compile than to fit.
@@ -39,6 +40,8 @@ class Recorder:
         self.sizes: list[int] = []
         self.stacks: list[Any] = []
         self.batches: dict[int, Any] = {}  # array number -> its values in every data set
+        self.dtypes: dict[int, np.dtype[Any]] = {}  # of the nodes that are not doubles
+        self.overwritten: list[Any] = []  # plain arrays that a stand-in was to be written to
 
     def add(self, node: Node) -> int:
         nodes = self.nodes
@@ -51,6 +54,12 @@ class Recorder:
     def constant(self, number: float) -> int:
         self.constants.append(number)
         return self.add((CONSTANT, len(self.constants) - 1))
+
+    def typed(self, new: Traced, dtype: np.dtype[Any]) -> Traced:
+        """Give a new node the dtype that it has in NumPy."""
+        if dtype != DOUBLE:
+            self.dtypes[new.node] = dtype
+        return new
 
     def domain(self, size: int) -> int:
         if size not in self.sizes:
@@ -65,21 +74,25 @@ class Recorder:
         """A stand-in for an array. `batch` holds its values in every data set, along axis 0."""
         if array.dtype.kind == "c":
             parts = (np.real, np.imag)
-            loaded = [self.load(f(array), None if batch is None else f(batch)) for f in parts]
-            return TracedComplex(self, *loaded)
+            pair = [self.load(f(array), None if batch is None else f(batch)) for f in parts]
+            return TracedComplex(self, *pair)
         if batch is not None:
             self.batches[len(self.arrays)] = batch
         elif array.size == 1 or (array.size and not any(array.strides)):
-            return Traced(self, self.constant(array.item(0)), array.shape)
+            return self.typed(Traced(self, self.constant(array.item(0)), array.shape), array.dtype)
         self.arrays.append(array)
-        return Traced(self, self.add((LOAD, len(self.arrays) - 1)), array.shape)
+        loaded = Traced(self, self.add((LOAD, len(self.arrays) - 1)), array.shape)
+        return self.typed(loaded, array.dtype)
 
     def stack(self, nodes: Any) -> Traced:
         """An array whose elements are the given scalar nodes."""
         if nodes.size and (nodes.size == 1 or nodes.min() == nodes.max()):
             return Traced(self, int(nodes.flat[0]), nodes.shape)
         self.stacks.append(nodes)
-        return Traced(self, self.add((STACK, len(self.stacks) - 1)), nodes.shape)
+        stacked = Traced(self, self.add((STACK, len(self.stacks) - 1)), nodes.shape)
+        return (
+            self.typed(stacked, self.dtypes.get(nodes.flat[0], DOUBLE)) if nodes.size else stacked
+        )
 
     def operand(self, item: Any) -> Any:
         """A stand-in for anything that NumPy would take as an array."""
@@ -92,6 +105,8 @@ class Recorder:
         if isinstance(item, np.ma.MaskedArray):
             raise Untraceable("it uses a masked array")
         array = np.asarray(item)
+        if any(np.may_share_memory(array, stale) for stale in self.overwritten):
+            raise Untraceable("it writes a parameter into a plain array, and reads that again")
         if array.dtype.kind in "biufc":
             return self.load(array.copy())  # the caller may change it later
         if array.dtype.kind != "O" or not any(isinstance(cell, StandIn) for cell in array.flat):
@@ -100,6 +115,8 @@ class Recorder:
         if not array.shape:
             return cells[0]
         if all(type(cell) is Traced and not cell.extent for cell in cells):
+            dtype = np.result_type(*{cell.dtype for cell in cells})
+            cells = [self.operand(cell.astype(dtype, copy=False)) for cell in cells]
             return self.stack(np.array([cell.node for cell in cells]).reshape(array.shape))
         return np.stack(cells).reshape(array.shape + cells[0].shape)
 
@@ -107,6 +124,11 @@ class Recorder:
         """Record an elementwise function, or compute it now if it is slow and sees only data."""
         if any(map(is_complex, inputs)):
             return complex_call(self, ufunc, inputs)
+        if ufunc in rules.BOOLEANS or not any(map(is_double, inputs)):
+            return typed_call(self, ufunc, inputs)
+        return self.call_on_doubles(ufunc, *inputs)
+
+    def call_on_doubles(self, ufunc: Any, *inputs: Any) -> Traced:
         if ufunc is np.power and isinstance(inputs[1], float | int | np.number):
             exponent = float(inputs[1])
             if exponent * 2 % 1 == 0 and abs(exponent) <= (16 if self.is_live(inputs[0]) else 6):
@@ -169,6 +191,7 @@ class Recorder:
             else:
                 function = np.where if operation is rules.WHERE else operation
                 values[index] = function(*[values[argument] for argument in arguments])
+            values[index] = np.asarray(values[index], self.dtypes.get(index, DOUBLE))
         return np.broadcast_to(values[node], shape)[()]
 
     def same(self, a: int, b: int) -> bool:
@@ -194,6 +217,8 @@ class Recorder:
             else:
                 moved = [new[argument] for argument in arguments]
                 new[node] = node if moved == arguments else self.add((operation, *moved))
+            if node in self.dtypes:
+                self.dtypes[new[node]] = self.dtypes[node]
         return new[order[-1]]
 
     def rearranged(self, array: Traced, move: Callable[[Any], Any]) -> Any:
@@ -238,7 +263,8 @@ class Recorder:
     def largest(self, array: Traced) -> Traced:
         array = array.gathered()
         marked = self.add((rules.LARGEST, self.without_stacks(array.node)))
-        return Traced(self, self.add((SUM, marked, self.domain(array.size))))
+        node = self.add((SUM, marked, self.domain(array.size)))
+        return self.typed(Traced(self, node), array.dtype)
 
     def stairs(self, x: Traced, edges: Any, levels: Any) -> Traced:
         """levels[i], where i of the rising edges are at or below x."""
@@ -248,7 +274,7 @@ class Recorder:
 
     def total(self, array: Traced) -> Any:
         if array.selection:
-            array = self.apply(rules.WHERE, array.selection.mask, array.in_place(), 0)
+            array = np.where(array.selection.mask, array.in_place(), 0)
         size = math.prod(array.extent)
         if not self.is_live(array):
             return np.sum(array.value())
@@ -257,4 +283,5 @@ class Recorder:
         # Unrolled, each term depends on few parameters, and so the derivatives are sparse.
         if size and self.has_stack(array.node) and size * len(self.reach(array.node)) <= _UNROLL:
             return functools.reduce(np.add, array.reshape(-1))
-        return Traced(self, self.add((SUM, self.without_stacks(array.node), self.domain(size))))
+        node = self.add((SUM, self.without_stacks(array.node), self.domain(size)))
+        return self.typed(Traced(self, node), array.dtype)

@@ -1,8 +1,10 @@
-"""Stand-ins: objects that behave like arrays of floats and record what is done to them."""
+"""Stand-ins: objects that behave like arrays and record what is done to them."""
 
 from __future__ import annotations
 
+import functools
 import math
+import weakref
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +19,9 @@ if TYPE_CHECKING:
 
 Shape = tuple[Any, ...]
 HANDLERS: dict[Any, Callable[..., Any]] = {}  # NumPy functions, filled by `functions`
+DOUBLE = np.dtype(float)
 _NUMBERS = (float, int, np.float64)
+_KEEPING_DOUBLES = CHEAP - BOOLEANS
 
 
 def _as_method(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -33,6 +37,10 @@ class StandIn(NDArrayOperatorsMixin):
 
     @property
     def shape(self) -> Shape:
+        raise NotImplementedError
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
         raise NotImplementedError
 
     def value(self) -> Any:
@@ -51,8 +59,9 @@ class StandIn(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if method == "__call__" and not kwargs:
-            if len(inputs) == 1 and ufunc in CHEAP and type(self) is Traced:
-                return Traced(self.recorder, self.recorder.add((ufunc, self.node)), self.extent)
+            if len(inputs) == 1 and ufunc in _KEEPING_DOUBLES and type(self) is Traced:
+                if self.node not in self.recorder.dtypes:
+                    return Traced(self.recorder, self.recorder.add((ufunc, self.node)), self.extent)
             handler: Callable[..., Any] = HANDLERS.get(ufunc) or self.recorder.call
             return handler(ufunc, *inputs)
         return HANDLERS[np.ufunc](self.recorder, ufunc, method, inputs, kwargs)
@@ -66,7 +75,8 @@ class StandIn(NDArrayOperatorsMixin):
         try:
             return np.array(self.value(), dtype)
         except Untraceable:
-            if dtype is not None and dtype != np.dtype(object):
+            # In an array of objects, booleans would be summed by `or`, where NumPy counts them.
+            if self.dtype == bool or (dtype is not None and dtype != np.dtype(object)):
                 raise Untraceable("it copies a parameter into a plain array") from None
         # Boxed, so that np.array([a, b]) and np.sum([peak1, peak2], axis=0) carry on.
         boxed = np.empty(self.shape if self.is_stack() else (), object)
@@ -123,10 +133,19 @@ class StandIn(NDArrayOperatorsMixin):
     def flatten(self) -> Any:
         return self.reshape(-1).copy()
 
-    def astype(self, dtype: Any, **_: Any) -> Any:
-        if np.dtype(dtype) == np.complex128 or np.dtype(dtype) == np.float64:
-            return self * np.dtype(dtype).type(1)
-        return self._plain(f"it converts a parameter to {np.dtype(dtype)}").astype(dtype)
+    def astype(self, dtype: Any, *, copy: bool = True, **_: Any) -> Any:
+        dtype = np.dtype(dtype)
+        if dtype == self.dtype:
+            return self.copy() if copy else self
+        if dtype == np.complex128:
+            return self * np.complex128(1)
+        if dtype == DOUBLE:
+            return self.real * np.float64(1)
+        if dtype.kind == "b":
+            return self != 0
+        if dtype == np.int64 and self.dtype == bool:
+            return self * 1
+        return self._plain(f"it converts a parameter to {dtype}").astype(dtype)
 
 
 for _name in ("sum", "mean", "prod", "max", "min", "dot", "clip", "ravel", "squeeze", "conj"):
@@ -155,9 +174,14 @@ def on_values(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
 def _binary(ufunc: Any, reflected: bool = False) -> Any:
     def method(self: Traced, other: Any) -> Any:
         recorder, extent, kind = self.recorder, self.extent, type(other)
-        if kind is Traced and (extent == other.extent or not extent or not other.extent):
+        is_double = self.node not in recorder.dtypes
+        if (
+            is_double
+            and kind is Traced
+            and (extent == other.extent or not (extent and other.extent))
+        ):
             node, extent = other.node, extent or other.extent
-        elif kind in _NUMBERS:
+        elif is_double and kind in _NUMBERS:
             node = recorder.constant(other)
         elif reflected:
             return recorder.call(ufunc, other, self)
@@ -167,6 +191,10 @@ def _binary(ufunc: Any, reflected: bool = False) -> Any:
         return Traced(recorder, node, extent)
 
     return method
+
+
+def _in_turn(first: Callable[[Any], Any], second: Callable[[Any], Any], array: Any) -> Any:
+    return second(first(array))
 
 
 class Selection:
@@ -183,9 +211,9 @@ class Selection:
 class Traced(StandIn):
     """A real array or number: one node of a recording, and the shape that it stands for."""
 
-    __slots__ = ("_origin", "extent", "node")
-    _origin: tuple[Traced, int, Callable[[Any], Any]]  # if rearranged: from what, as it was, how
-    dtype = np.dtype(float)
+    __slots__ = ("__weakref__", "_origin", "_rearrangements", "extent", "node")
+    _origin: tuple[Traced, Callable[[Any], Any]]  # if rearranged: from what, and how
+    _rearrangements: list[weakref.ref[Traced]]  # those whose origin this is
 
     def __init__(self, recorder: Recorder, node: int, extent: Shape = ()) -> None:
         self.recorder = recorder
@@ -197,16 +225,22 @@ class Traced(StandIn):
     __mul__, __rmul__ = _binary(np.multiply), _binary(np.multiply, True)
     __truediv__, __rtruediv__ = _binary(np.divide), _binary(np.divide, True)
 
-    def __neg__(self) -> Traced:
+    def __neg__(self) -> Any:
+        if self.node in self.recorder.dtypes:
+            return self.recorder.call(np.negative, self)
         return Traced(self.recorder, self.recorder.add((np.negative, self.node)), self.extent)
 
     def __pow__(self, exponent: Any) -> Any:
-        if type(exponent) in _NUMBERS and exponent == 2:
+        if type(exponent) in _NUMBERS and exponent == 2 and self.node not in self.recorder.dtypes:
             return Traced(self.recorder, self.recorder.add((np.square, self.node)), self.extent)
         return self.recorder.call(np.power, self, exponent)
 
     def __repr__(self) -> str:
         return f"<stand-in of shape {self.extent}>"
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.recorder.dtypes.get(self.node, DOUBLE)
 
     @property
     def selection(self) -> Selection | None:
@@ -244,25 +278,29 @@ class Traced(StandIn):
         return Traced(self.recorder, self.node, self.extent)
 
     def become(self, other: Any) -> None:
-        if type(other) is not Traced or other.extent != self.extent:
-            other = self.recorder.operand(other).spread(self.shape)
+        """Take on new values in place. So does whatever NumPy would keep in the same memory."""
+        other = self.recorder.operand(self.recorder.operand(other).astype(self.dtype, copy=False))
+        if other.extent != self.extent:
+            other = other.spread(self.shape)
         self.node, self.extent = other.node, other.extent
-        if hasattr(self, "_origin"):
-            self._write_through(*self._origin)
+        if (places := self._places_in_base()) is not None:
+            base = self._origin[0]
+            base[np.unravel_index(places, base.shape)] = self
+        else:
+            self._refresh_views()
 
-    def _write_through(self, base: Traced, node: int, move: Callable[[Any], Any]) -> None:
-        """Where NumPy would have given a view, writing to it changes its base too."""
+    def _places_in_base(self) -> Any:
+        """Where its elements lie in its origin, if NumPy would have given a view of that."""
+        if not hasattr(self, "_origin"):
+            return None
+        base, move = self._origin
         places = np.arange(base.size).reshape(base.shape)
-        if np.may_share_memory(picked := move(places), places):
-            if base.node != node:
-                raise Untraceable("it writes to one array under two names")
-            base[np.unravel_index(picked, base.shape)] = self
-            self._origin = (base, base.node, move)
+        return picked if np.may_share_memory(picked := move(places), places) else None
 
-    def astype(self, dtype: Any, **_: Any) -> Any:
-        if np.dtype(dtype) == int and self._is_mask(self) and self.recorder.is_live(self):
-            return self * 1.0
-        return super().astype(dtype)
+    def _refresh_views(self) -> None:
+        for reference in getattr(self, "_rearrangements", ()):
+            if (view := reference()) is not None and view._places_in_base() is not None:
+                view.node = self.recorder.rearranged(self.gathered(), view._origin[1]).node
 
     def is_stack(self) -> bool:
         return bool(self.recorder.nodes[self.node][0] is STACK)
@@ -275,13 +313,20 @@ class Traced(StandIn):
     def rearranged(self, move: Callable[[Any], Any]) -> Any:
         moved = self.recorder.rearranged(self.gathered(), move)
         if type(moved) is Traced and moved.extent:
-            moved._origin = (self, self.node, move)
+            base, whole_move = self, move
+            if self._places_in_base() is not None:  # a view of a view has the same base
+                base, first = self._origin
+                whole_move = functools.partial(_in_turn, first, move)
+            moved._origin = (base, whole_move)
+            if not hasattr(base, "_rearrangements"):
+                base._rearrangements = []
+            base._rearrangements.append(weakref.ref(moved))
         return moved
 
     def _is_mask(self, key: Any) -> bool:
         if type(key) is not Traced or key.extent != self.extent or self.selection:
             return False
-        return self.recorder.nodes[key.node][0] in BOOLEANS
+        return bool(key.dtype == bool)
 
     def __getitem__(self, key: Any) -> Any:
         if self._is_mask(key):
@@ -290,7 +335,7 @@ class Traced(StandIn):
         return self.rearranged(lambda array: array[key])
 
     def __setitem__(self, key: Any, new: Any) -> None:
-        new = self.recorder.operand(new)
+        new = self.recorder.operand(self.recorder.operand(new).astype(self.dtype, copy=False))
         if self._is_mask(key) and new.extent in ((), (Selection(key),)):
             mask, new = key, new.in_place()
         else:
@@ -300,4 +345,4 @@ class Traced(StandIn):
                 source = np.zeros(self.shape, int)
                 source[key] = np.arange(new.size).reshape(new.shape)
                 new = new.rearranged(lambda array: array.reshape(-1)[source])
-        self.become(self.recorder.apply(WHERE, mask, new, self))
+        self.become(self.recorder.typed(self.recorder.apply(WHERE, mask, new, self), self.dtype))
