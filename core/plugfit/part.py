@@ -8,20 +8,24 @@ from typing import Any
 import numpy as np
 
 from . import engine
+from .data import Data
 from .engine import Evaluator, Recorder, Untraceable
 from .engine.jit import Floats, Ints
 from .engine.plain import dot
-from .errors import InputError, ModelFailure, rows_where, shown
+from .errors import InputError, ModelFailure, PluginError, rows_where, shown
+from .model import FunctionModel
 from .objective import DataObjective, rebuilt
 from .parameters import Parameters
+from .predictions import SAMPLE, agrees_in_pieces, spread_rows
 from .protocols import Values
 from .reuse import Precedent
+from .snapshot import Snapshot
 
 Function = Callable[[Any, Values], Any]  # of an objective and its parameter values
 FROM_USER = "_raised_by_users_function"  # marks an exception that must pass through unchanged
 _FAILURES = (ModelFailure, ArithmeticError, np.linalg.LinAlgError)
 _DOMAIN_ERRORS = ("math domain error", "expected a positive input", "expected a nonnegative input")
-_SAMPLE = 4096  # rows of a large fit that serve to check its tape, and to find its start
+_LARGE = 8 * SAMPLE  # rows
 
 
 def terms_of(objective: Any, values: Values) -> Any:
@@ -58,6 +62,14 @@ class Part:
         self.squared = objective.kind == "residuals"
         self.evaluator = self.evaluator_of(function, self.squared, weighted=True)
         self.cause = self.evaluator.cause
+
+    @property
+    def functions(self) -> list[Any]:
+        """What may hold code of the user's: the objective with its model, and the ties."""
+        objective, ties = self.objective, self.parameters.tied.values()
+        if vars(type(objective)).get("is_pure") and type(objective.model) is FunctionModel:
+            objective = objective.model.function  # which saves a tenth of a small fit's time
+        return [objective, *[tie.function for tie in ties]]
 
     def own_points(self, points: Floats) -> Floats:
         return points if self.places is None else points.take(self.places, 1)
@@ -113,11 +125,12 @@ class Part:
                     self.precedent = precedent.found
                 return precedent.evaluator
         recorder, k = Recorder(), len(self.parameters.names)
-        values = self.values(recorder.parameters(k), recorder)
         data = getattr(objective, "data", None)
-        if hasattr(data, "traced") and (self.batches or hasattr(objective, "__attrs_attrs__")):
-            objective = rebuilt(objective, data.traced(recorder, self.batches))  # type: ignore[union-attr]
-        terms = function(objective, values)
+        with Snapshot(function, *self.functions):
+            values = self.values(recorder.parameters(k), recorder)
+            if hasattr(data, "traced") and (self.batches or hasattr(objective, "__attrs_attrs__")):
+                objective = rebuilt(objective, data.traced(recorder, self.batches))  # type: ignore[union-attr]
+            terms = function(objective, values)
         if weights is not None:
             terms = _weighted(recorder.operand(terms), recorder.load(weights[0], weights))
         evaluator = engine.compile_terms(recorder, terms, k, squared)
@@ -158,10 +171,10 @@ class Part:
     def disagreement(self, point: Floats, cost: float | None = None) -> tuple[float, float]:
         """How far the tape's cost is from a plain call's, and the size of that cost."""
         evaluator = self.evaluator
-        if evaluator.count > _SAMPLE and self.sample:
-            return self.sample.disagreement(point)
-        terms = self.plain_terms(point)
         cost = evaluator.costs(point[None])[0] if cost is None else cost
+        if evaluator.count >= _LARGE and math.isfinite(cost) and agrees_in_pieces(self, point):
+            return 0.0, abs(cost)
+        terms = self.plain_terms(point)
         if terms is None:
             return (0.0 if cost == math.inf else math.inf), 0.0
         if self.squared:
@@ -172,28 +185,40 @@ class Part:
             return (0.0 if cost == math.inf else math.inf), 0.0
         return abs(plain - cost), size
 
-    @functools.cached_property
+    @property
     def sample(self) -> "Part | None":
-        """The same fit on a few of many rows, if that is recorded as the same computation."""
-        count = _SAMPLE
-        if self.evaluator.count < 8 * count or self.batches or self.cause:
+        """The same recording on a few of many rows, if each of its rows stands alone."""
+        data = getattr(self.objective, "data", None)
+        if self.evaluator.count < _LARGE or self.batches or self.cause or type(data) is not Data:
+            return None
+        if self.evaluator.count not in (len(data), 2 * len(data)):  # a complex row counts twice
             return None
         try:
-            data = self.objective.data
-            # Uneven, so that the rows cannot fall in step with a period or an image's width.
-            places = np.arange(count) + np.arange(count) * 0.6180339887 % 1
-            few = rebuilt(self.objective, data.cut((places * (len(data) / count)).astype(int)))
-            traced = self._traced(few, terms_of, self.squared, None)
-        except Exception:
+            return _Sample(self, spread_rows(len(data)))
+        except (Untraceable, InputError, PluginError):
             return None
-        if (
-            traced.key != getattr(self.evaluator, "key", None)
-            or traced.count >= self.evaluator.count
-        ):
-            return None
-        sample = object.__new__(Part)
-        sample.__dict__.update(self.__dict__, objective=few, evaluator=traced)
-        return sample
+
+
+class _Sample(Part):
+    """Some rows of a part. They are picked from its recordings, so the model sees the whole x."""
+
+    def __init__(self, whole: Part, rows: Ints) -> None:
+        self.__dict__.update(whole.__dict__)
+        self._whole, self._rows = whole, rows
+        self.evaluator = self._picked(whole.evaluator)
+        self.objective = rebuilt(whole.objective, whole.objective.data.take(rows))
+
+    def _picked(self, evaluator: Evaluator) -> Evaluator:
+        picked = evaluator.on_rows(self._rows) if isinstance(evaluator, engine.Compiled) else None
+        if picked is None:
+            raise Untraceable("its rows depend on each other")
+        return picked
+
+    def evaluator_of(self, function: Function, squared: bool, weighted: bool = False) -> Evaluator:
+        try:
+            return self._picked(self._whole.evaluator_of(function, squared))
+        except Untraceable:
+            return super().evaluator_of(function, squared)
 
 
 def _weighted(terms: Any, weights: Any) -> Any:

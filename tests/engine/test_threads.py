@@ -45,7 +45,7 @@ def test_a_large_fit_is_right(fit, model):
 def test_a_large_fit_does_not_trust_a_tape_that_is_wrong_in_a_few_rows():
     def model(t, amp, tau, base=0.0):
         y = decay(t, amp, tau, base)
-        if isinstance(amp, float):
+        if isinstance(amp, int | float):
             y[(t > 5) & (t < 5.0005)] += 100
         return y
 

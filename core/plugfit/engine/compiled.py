@@ -13,7 +13,7 @@ from .machine import address_of, run
 from .portal import machine_address
 from .program import MULTIPLIERS, cached_program, folding_code
 from .recorder import Recorder
-from .rules import MIX
+from .rules import MIX, SUM
 
 _CHUNK = 16_384  # rows; fixed, so that the order of every sum is the same on any number of threads
 _LARGE = 3 * _CHUNK
@@ -47,10 +47,14 @@ def compile_terms(recorder: Recorder, terms: Any, k: int, squared: bool) -> "Com
     is_mixed, varying = matrix is not None, tuple(recorder.batches)
     key = (tuple(recorder.nodes), tuple(outputs), k, squared, is_mixed, varying)
     bound = (key, recorder.constants, recorder.arrays, recorder.batches, recorder.sizes, size)
-    return Compiled(*bound) if matrix is None else Mixed(*bound, matrix)
+    compiled = Compiled(*bound) if matrix is None else Mixed(*bound, matrix)
+    compiled.has_looked = recorder.has_looked
+    return compiled
 
 
 class Compiled(Evaluator):
+    has_looked: bool  # as its recorder had
+
     def __init__(
         self,
         key: tuple[Any, ...],
@@ -78,9 +82,26 @@ class Compiled(Evaluator):
         """The same tapes on other C-contiguous arrays of the same sizes: input i is order[i]."""
         twin = object.__new__(Compiled)
         twin.__dict__ = self.__dict__.copy()
-        twin._held, twin._links = arrays, self._links.copy()
+        twin._held, twin._links = [arrays[place] for place in order], self._links.copy()
         for link, place in enumerate(order):
             twin._links[2 * link] = address_of(arrays[place].ravel())
+        return twin
+
+    def on_rows(self, rows: Ints | slice) -> "Compiled | None":
+        """Some of one data set's terms, or None if a sum ties each term to all the rows.
+
+        Whatever was computed from the data while tracing, such as x.mean(), stays as it was.
+        """
+        nodes, outputs, *_, is_mixed, varying = self.key
+        domain, parts = nodes[outputs[-1]], len(self.program.outputs)
+        if is_mixed or varying or any(n[0] is SUM and nodes[n[2]] == domain for n in nodes):
+            return None
+        size = self.count // parts
+        arrays = [a.ravel()[rows] if a.size == size else a for a in self._held]
+        twin, first_size = self.rebound(arrays, [*range(len(arrays))]), 2 * len(arrays)
+        kept = len(range(size)[rows] if isinstance(rows, slice) else rows)
+        twin._links[first_size + domain[1]] = kept
+        twin.count, twin._size = kept * parts, int(twin._links[first_size:].max())
         return twin
 
     def __reduce__(self) -> tuple[Any, ...]:

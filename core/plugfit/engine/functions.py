@@ -235,9 +235,11 @@ def _trapezoid(y: Any, x: Any = None, dx: float = 1.0) -> Any:
 
 @_handles(np.full_like)
 def _full_like(a: Any, fill_value: Any, dtype: Any = None) -> Any:
-    if np.dtype(dtype or a.dtype) != float:
-        return np.full(a.shape, fill_value, dtype or a.dtype)
-    return a.recorder.operand(fill_value).astype(float, copy=False).spread(a.extent)
+    dtype = np.dtype(dtype or a.dtype)
+    if dtype not in (float, np.int64, bool) or is_complex(a):
+        return np.full(a.shape, fill_value, dtype)
+    filling = fill_value if isinstance(fill_value, StandIn) else np.asarray(fill_value)
+    return a.recorder.operand(filling.astype(dtype, copy=False)).spread(a.extent)
 
 
 HANDLERS[np.zeros_like] = HANDLERS[np.empty_like] = lambda a, dtype=None: _full_like(a, 0, dtype)

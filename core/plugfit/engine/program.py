@@ -12,7 +12,7 @@ from . import tape
 from .graph import Graph
 from .jit import Ints
 from .recorder import Node
-from .rules import DOMAIN, LOAD, PRODUCT, SUM, WHERE
+from .rules import CHOICES, DOMAIN, LOAD, PRODUCT, SUM, WHERE
 from .tape import Request
 
 MULTIPLIERS = -1  # inputs from here down weight each term's curvature, in place of the term
@@ -47,6 +47,8 @@ class Program:
         self._inputs = tape.Inputs(self.inputs, varying)
         self._has_no_sums = all(node[0] is not SUM for node in graph.nodes)
         self.smooth = not graph.kinked
+        # Unlike `smooth`, this also rules out choices that the data alone make.
+        self.is_analytic = CHOICES.isdisjoint(node[0] for node in (*nodes, *graph.nodes))
         self.columns = [
             [*(graph.gradient(term).get(j, graph.zero) for j in range(k)), term]
             for term in self.outputs

@@ -100,6 +100,7 @@ KINKS = STEPS | {np.absolute, np.minimum, np.maximum, np.remainder, np.fmod, np.
 BOOLEANS: set[Any] = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
 BOOLEANS |= {np.logical_and, np.logical_or, np.logical_xor, np.logical_not, np.invert}
 BOOLEANS |= {np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.isnan, np.isinf, np.isfinite}
+CHOICES = KINKS | BOOLEANS | {WHERE, np.ceil, np.sign, np.heaviside, np.fmin, np.fmax, np.fabs}
 
 
 def _power_by_base(f: Any, a: Any, b: Any) -> Any:

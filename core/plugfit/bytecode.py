@@ -1,0 +1,52 @@
+"""What a function's code can do, read from its bytecode without running it."""
+
+import dis
+import functools
+import types
+from typing import NamedTuple
+
+# Attributes by which code can tell a stand-in from a number, or read what is not an argument.
+_REVEALING = {"__class__", "dtype", "ndim", "isscalar", "result_type", "issubdtype", "random"}
+_REVEALING |= {"load", "loadtxt", "genfromtxt", "fromfile"}
+_MUTATING = {"append", "appendleft", "extend", "insert", "pop", "popitem", "remove", "clear", "add"}
+_MUTATING |= {"update", "setdefault", "move_to_end", "sort", "fill", "put", "copyto", "out"}
+_ASSIGNING = {"STORE_ATTR", "STORE_GLOBAL", "DELETE_ATTR", "DELETE_GLOBAL"}
+_SETTERS = {"__dict__", "__setattr__"}
+_STORING = {"STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR"}
+
+
+class Reading(NamedTuple):
+    """Of one function, with the functions and comprehensions that are written inside it."""
+
+    globals: frozenset[str]
+    imports: frozenset[str]
+    names: frozenset[str]  # that it may use as attributes
+    inspects: bool  # it catches exceptions, or asks what kind of thing it was given
+    assigns: bool  # to an attribute, a global or a variable of its closure
+    mutates: bool  # some container or array, which may be one of its own
+
+
+@functools.lru_cache(maxsize=1024)
+def read(code: types.CodeType) -> Reading:
+    codes, texts = [code], set()
+    for outer in codes:
+        codes += [item for item in outer.co_consts if isinstance(item, types.CodeType)]
+        for item in outer.co_consts:  # the names of keywords come in tuples
+            texts |= {s for s in (item if type(item) is tuple else [item]) if type(s) is str}
+    steps = [step for each in codes for step in dis.get_instructions(each)]
+    operations = [step.opname for step in steps]
+    names = {name for each in codes for name in each.co_names}
+
+    def arguments(*wanted: str) -> frozenset[str]:
+        return frozenset(step.argval for step in steps if step.opname in wanted)
+
+    catches = operations.count("PUSH_EXC_INFO") > operations.count("WITH_EXCEPT_START")
+    rebinds = not arguments("STORE_DEREF").isdisjoint(code.co_freevars)
+    return Reading(
+        globals=arguments("LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME"),
+        imports=arguments("IMPORT_NAME"),
+        names=frozenset(names | texts),
+        inspects=catches or "MATCH_CLASS" in operations or bool(_REVEALING & names),
+        assigns=rebinds or bool(_ASSIGNING & {*operations} or _SETTERS & names),
+        mutates=bool(_STORING & {*operations} or _MUTATING & (names | texts)),
+    )
