@@ -5,6 +5,7 @@ at the solution, each parameter gets a central difference over a step that is se
 second difference must be small beside the first, which fails for steps too long and too short.
 """
 
+import functools
 import math
 from typing import Any, NamedTuple
 
@@ -15,7 +16,12 @@ from .evaluator import EPSILON, FIRST_SET, finite_or_inf
 from .jit import Floats, In1, Ints, Out1, kernel
 from .plain import Plain, dot, moved
 
-_CENTRAL, _FORWARD = 1e-4, 1e-7  # steps, as shares of the length over which a slope changes
+# Steps, as shares of the length over which a slope changes. Round ones could be whole periods.
+_CENTRAL, _FORWARD = 1e-4 * math.pi / 3, 1e-7 * math.pi / 3
+_SHORTER = 0.1 / math.e  # from a step to the one that must confirm it
+_SAME_SLOPE = 0.02  # the share by which two steps' slopes may differ, and agree
+_STRAIGHT = 1e-8  # a bend that is only rounding
+_FEW_TERMS = 10  # among which a second difference may vanish by symmetry
 _GOOD_BEND = 1e-3
 _WEAKEST_PIVOT = 1e-3  # below it, small errors in J and S are magnified too much
 _SHORTEST = 1e-4  # of an error: a slope that does not hold this far says nothing of the error
@@ -71,6 +77,10 @@ class PlainRows(Plain):
     _forward_rows: tuple[Floats, Floats, Floats] | None = None  # the latest: x, Δr and r, offsets
     _failed_checks = 0
     _central = False
+
+    @functools.cached_property
+    def _confirmed_steps(self) -> dict[int, float]:
+        return {}
 
     def sharpen(self) -> bool:
         was_central, self._central = self._central, True
@@ -161,11 +171,46 @@ class PlainRows(Plain):
         self._tolerated[j] = min(max(3 * best.bend, _GOOD_BEND), 0.1)
         return best
 
+    def _may_span_a_feature(self, probe: _Probe, terms: Floats) -> bool:
+        """False if the step is seen to be short: it changes little, and bends by far less than
+        one term."""
+        change, size = probe.step * _norm(probe.first), _norm(terms)
+        is_bent = (
+            probe.bend > _GOOD_BEND or probe.bend * change > _GOOD_BEND * size / len(terms) ** 0.5
+        )
+        return is_bent or change > size or len(terms) < _FEW_TERMS
+
+    def _confirmed(self, x: Floats, terms: Floats, j: int, probe: _Probe) -> _Probe:
+        """A share of a value with a large offset, such as a date, can span many periods or a narrow
+        peak, which averages the slope away. Then two shorter steps agree on a steeper one, as they
+        do not in noise."""
+        if not probe.offset or probe.step <= 4 * self._confirmed_steps.get(j, 0.0):
+            return probe
+        if not self._may_span_a_feature(probe, terms):
+            return probe
+        longer = probe
+        while (short := self._probe(x, terms, j, _SHORTER * longer.step)).offset:
+            size = _norm(short.first)
+            # Across a feature a shorter step bends more, and within one it bends less.
+            is_within = short.bend < min(max(longer.bend, _STRAIGHT), _SAME_SLOPE)
+            if is_within and _norm(short.first - longer.first) <= _SAME_SLOPE * size:
+                # A noisy solver is smooth over the shortest steps, with a slope that is a little off.
+                least = 0.3 if self._tolerated[j] > _GOOD_BEND else _SAME_SLOPE
+                is_other = _norm(short.first - probe.first) > least * size
+                if is_other and size > _norm(probe.first):
+                    probe, self._tolerated[j] = short, _GOOD_BEND
+                break
+            if short.step > 0.5 * longer.step:  # the last digit of the value
+                break
+            longer = short
+        self._confirmed_steps[j] = probe.step
+        return probe
+
     def _central_rows(self, x: Floats, terms: Floats) -> tuple[Floats, list[_Probe]]:
         if self._searched_at is None or np.any(np.abs(x - self._searched_at) > 0.2 * np.abs(x)):
             self._searched_at, self._tolerated = x.copy(), np.full(len(x), _GOOD_BEND)
             self._failed_checks = min(self._failed_checks, 1)
-        probes = [self._search(x, terms, j) for j in range(len(x))]
+        probes = [self._confirmed(x, terms, j, self._search(x, terms, j)) for j in range(len(x))]
         rows = np.empty((len(x) + 1, len(terms)))
         rows[-1] = terms
         for j, probe in enumerate(probes):

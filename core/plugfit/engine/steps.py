@@ -11,6 +11,12 @@ from .jit import Floats
 
 _FACTOR = 8.0
 _ROUNDS = 40
+# Shares of a step at which to look for finer structure. No round period divides both them and it.
+_NEARER = (0.1 / math.e, 0.002 / math.pi)
+_STEEPER = 3.0  # times the mean slope over a step. A parabola's slope at its start is at most 1
+_MOST_DESCENTS = 4  # each shortens a step 25 times or more
+
+Search = Generator[list[float], list[float], "Axis"]  # yields values, and is sent the rises there
 
 
 class Axis(NamedTuple):
@@ -59,8 +65,8 @@ def parabola(a: float, b: float, rise_a: float, rise_b: float) -> tuple[float, f
 
 def _search(
     at: float, low: float, high: float, step: float, cost: float, unit: float, is_guess: bool
-) -> Generator[list[float], list[float], Axis]:
-    """Yields three values of one parameter at a time, and is sent the rises in cost there."""
+) -> Search:
+    """Lengthen or shorten one parameter's step until three trials lie on a parabola."""
     longest, shortest = 0.5 * max(high - at, at - low), 1e3 * EPSILON * abs(at)
     step = min(max(step, shortest), longest)
     best, went, kinks, last_rise, last_misfit = Axis(step), 0, 0, math.nan, math.nan
@@ -115,6 +121,31 @@ def _search(
     return best
 
 
+def _steeper_at(
+    axis: Axis, at: float, high: float, cost: float
+) -> Generator[list[float], list[float], float]:
+    """A shorter step over which the cost is far steeper than over the axis's own; or 0."""
+    sign = 1 if at + axis.step <= high else -1
+    rises = yield [at + sign * share * axis.step for share in _NEARER]
+    for share, rise in zip(_NEARER, rises, strict=True):
+        if _STEEPER * share * axis.rise + 1e4 * EPSILON * abs(cost) < abs(rise) < math.inf:
+            return share * axis.step
+    return 0.0
+
+
+def _search_from_guess(
+    at: float, low: float, high: float, step: float, cost: float, unit: float
+) -> Search:
+    """A share of a value with a large offset, such as a date, can span many periods or a narrow
+    peak, and fit a parabola by chance. Then the cost is steeper nearby, and smooth, unlike noise."""
+    first = axis = yield from _search(at, low, high, step, cost, unit, True)
+    for _ in range(_MOST_DESCENTS):
+        if not (shorter := (yield from _steeper_at(axis, at, high, cost))):
+            return axis if axis.slope or axis.curvature else first
+        axis = yield from _search(at, low, high, shorter, cost, unit, True)
+    return first
+
+
 def natural_steps(
     costs: Callable[[Floats], Floats],
     x: Floats,
@@ -132,7 +163,9 @@ def natural_steps(
     at, cost = x.tolist(), float(cost)
     steps = [0.1 * abs(value) or 0.1 for value in at] if first is None else first.tolist()
     searches = [
-        _search(value, low, high, step, cost, unit, first is None)
+        _search_from_guess(value, low, high, step, cost, unit)
+        if first is None
+        else _search(value, low, high, step, cost, unit, False)
         for value, low, high, step in zip(at, lower.tolist(), upper.tolist(), steps, strict=True)
     ]
     axes = [Axis(step) for step in steps]
@@ -146,9 +179,10 @@ def natural_steps(
                 axes[j] = end.value
         if not asked:
             break
-        trials = np.full((len(asked), 3, len(at)), x)
-        for row, (j, values) in enumerate(asked.items()):
-            trials[row, :, j] = values
-        found = (costs(trials.reshape(-1, len(at))) - cost).reshape(-1, 3)
-        answers = dict(zip(asked, found.tolist(), strict=True))
+        moves = [(j, value) for j, values in asked.items() for value in values]
+        trials = np.full((len(moves), len(at)), x)
+        for row, (j, value) in enumerate(moves):
+            trials[row, j] = value
+        found = iter((costs(trials) - cost).tolist())
+        answers = {j: [next(found) for _ in values] for j, values in asked.items()}
     return Natural(*np.array(axes).reshape(-1, 4).T.copy())
