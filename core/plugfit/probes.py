@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import ridge, secant
+from .bare import yardstick as yardstick
 from .curvature import FAR, NEAR, ROUGH, SADDLE, TANGLED, UNDETERMINED
-from .engine import EPSILON, natural_steps
+from .engine import EPSILON
 from .uncertainty import has_sandwich
 
 if TYPE_CHECKING:
@@ -22,7 +23,6 @@ _LADDER = 0.25 ** np.arange(8)
 _FURTHER = (0.2 * 4.0 ** np.arange(10)).tolist()
 _OVERFLOWING = 1e290  # a cost with no minimum leads here, and no probe can go on
 _NARROW = 1e3  # a valley's length over its width
-_BARE_UNIT = 1e-5
 _DWARFING = 10.0  # an error over its value
 _SHORT = 0.02  # of an error: a smooth cost is a parabola this far, even a very skew one
 
@@ -77,19 +77,6 @@ def _has_information(cost: Cost) -> bool:
     return any(hasattr(part.objective, "information") for part in cost.parts)
 
 
-def bare_unit(rise: float, fall: float = math.inf) -> float:
-    """What stands in for an error in a bare cost: a small share of its least rise over a natural
-    step, or of its fall since the start if that is less."""
-    return _BARE_UNIT * max(min(rise, fall), 0.0)
-
-
-def yardstick(cost: Cost, point: Floats, value: float, start: Floats) -> tuple[Floats, float]:
-    """A bare cost's natural steps and unit at the point. `start` is (steps, value) there."""
-    _, lower, upper = cost.parameters.table
-    natural = natural_steps(cost.evaluator.costs, point, value, lower, upper, 0.0, start[:-1])
-    return natural.steps, bare_unit(natural.least_rise, start[-1] - value)
-
-
 def confirm(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
     """Test a bare cost's Hessian from differences: one across a kink makes any point look near."""
     falls = verdicts.distances**2
@@ -103,7 +90,9 @@ def confirm(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
     rises = near.rises(moves, clipped=False)
     if (is_outside := rises == math.inf).any():
         rises = np.where(is_outside, near.rises(-moves), rises)
-    is_suspect = (rises < 0.5 * 10**2 * units).any(axis=1) | (falls[rows] > units[:, 0])
+    foretold = 10**2 * units
+    is_suspect = ((rises < 0.5 * foretold) | (rises > 5 * foretold)).any(axis=1)
+    is_suspect |= falls[rows] > units[:, 0]
     if is_suspect.any():
         verdicts.doubts[rows[is_suspect]] |= FAR
         appeal(cost, verdicts, sets, rows[is_suspect])

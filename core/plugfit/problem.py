@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from .bare import bare_unit, check_valley, cut_to_size
 from .engine import PlainSum, natural_steps
 from .engine.jit import Floats, Ints
 from .engine.steps import Natural
 from .farming import shared_starts
 from .ledger import Halt, Ledger
 from .metering import MeteredCost
-from .probes import bare_unit, confirm
+from .probes import confirm
 from .strategy import run
 from .verdict import Verdicts, judge
 
@@ -48,6 +49,8 @@ class Problem(MeteredCost):
         unit = 0.0 if self._cost.kind == "cost" or self._cost.scaled else 1.0  # 0 is unknown
         known = vars(self._origin or self).get("_natural")  # a restart begins from its origin's
         cost, first = self._start_cost, None if known is None else known.steps
+        if first is not None and self._cost.kind == "cost":
+            first = cut_to_size(self.costs, self.start, cost, first, self.lower, self.upper)
         found = natural_steps(self.costs, self.start, cost, self.lower, self.upper, unit, first)
         if known is None:
             found = found.shortened(cost, unit)
@@ -122,8 +125,10 @@ class Problem(MeteredCost):
             rows = np.flatnonzero((points != judged[1].points).any(axis=1))
             some = judge(self._cost, points[rows], self._sets_of(rows, len(rows)), self._at_start)
             verdicts = judged[1].updated(rows, some)
-        if self._cost.kind == "cost" and not self.compiled and not self._ledger.constraint:
-            confirm(self._cost, verdicts, sets)
+        if self._cost.kind == "cost" and not self._ledger.constraint:
+            if not self.compiled:
+                confirm(self._cost, verdicts, sets)
+            check_valley(self._cost, verdicts)
         self._judged = (key, verdicts)
         return verdicts
 

@@ -178,3 +178,43 @@ def test_natural_steps_follow_units_and_not_offsets(seed, engine):
         engine=engine,
     )
     assert np.all((scales[0] > 0.02 * widths) & (scales[0] < 5 * widths))
+
+
+def cubic_valley(x):
+    return 100 * (x[1] - x[0] ** 3) ** 2 + (1 - x[0]) ** 2
+
+
+@both_engines
+@pytest.mark.filterwarnings("ignore::plugfit.FitWarning")
+@pytest.mark.parametrize("start", [1e3, -1e4, 1e6])
+@pytest.mark.parametrize("cost", [rosenbrock, cubic_valley, ridge, curved_ridge, cone])
+def test_a_far_start_does_not_loosen_the_verdict(cost, start, engine):
+    result = pf.minimize(cost, start=[start, 1.3 * start], engine=engine, max_evaluations=3000)
+    assert not result.ok or result.cost < 1e-6
+
+
+@both_engines
+@pytest.mark.parametrize("start", [3, 1e3, 1e9])
+def test_one_point_gets_one_verdict_from_any_start(start, engine):
+    def bowl(x):
+        return 7 + (x[0] - 1) ** 2 + (x[1] + 2) ** 2
+
+    options = {"start": [start, start], "engine": engine}
+    assert pf.minimize(bowl, optimizer=Jump([1 + 1e-7, -2]), **options).ok
+    with pytest.warns(pf.FitWarning, match="not converged"):
+        pf.minimize(bowl, optimizer=Jump([1.01, -2]), **options)
+
+
+@both_engines
+@pytest.mark.parametrize("start", [3, 1e4])
+@pytest.mark.parametrize(
+    "cost",
+    [
+        lambda x: x[0] ** 2 + x[1] ** 2,
+        lambda x: x[0] ** 2 + (x[0] + x[1] - 1) ** 2,
+        lambda x: (x[0] * x[1] - 2) ** 2,
+        lambda x: 5 + (x[0] + x[1] - 1) ** 2,
+    ],
+)
+def test_a_minimum_at_zero_or_along_a_level_valley_is_no_alarm(cost, start, engine):
+    assert pf.minimize(cost, start=[start, 1.3 * start], engine=engine).ok

@@ -11,10 +11,9 @@ from .jit import Floats
 
 _FACTOR = 8.0
 _ROUNDS = 40
-# Shares of a step at which to look for finer structure. No round period divides both them and it.
-_NEARER = (0.1 / math.e, 0.002 / math.pi)
+_NEARER = 0.006 / math.pi  # of a step, to look for finer structure; no period divides both
 _STEEPER = 3.0  # times the mean slope over a step. A parabola's slope at its start is at most 1
-_MOST_DESCENTS = 4  # each shortens a step 25 times or more
+_MOST_DESCENTS = 4  # they reach the last digits of the value
 
 Search = Generator[list[float], list[float], "Axis"]  # yields values, and is sent the rises there
 
@@ -121,18 +120,6 @@ def _search(
     return best
 
 
-def _steeper_at(
-    axis: Axis, at: float, high: float, cost: float
-) -> Generator[list[float], list[float], float]:
-    """A shorter step over which the cost is far steeper than over the axis's own; or 0."""
-    sign = 1 if at + axis.step <= high else -1
-    rises = yield [at + sign * share * axis.step for share in _NEARER]
-    for share, rise in zip(_NEARER, rises, strict=True):
-        if _STEEPER * share * axis.rise + 1e4 * EPSILON * abs(cost) < abs(rise) < math.inf:
-            return share * axis.step
-    return 0.0
-
-
 def _search_from_guess(
     at: float, low: float, high: float, step: float, cost: float, unit: float
 ) -> Search:
@@ -140,10 +127,16 @@ def _search_from_guess(
     peak, and fit a parabola by chance. Then the cost is steeper nearby, and smooth, unlike noise."""
     first = axis = yield from _search(at, low, high, step, cost, unit, True)
     for _ in range(_MOST_DESCENTS):
-        if not (shorter := (yield from _steeper_at(axis, at, high, cost))):
+        shorter = _NEARER * axis.step
+        (rise,) = yield [at + shorter if at + shorter <= high else at - shorter]
+        if not _STEEPER * _NEARER * axis.rise + 1e4 * EPSILON * abs(cost) < abs(rise) < math.inf:
             return axis if axis.slope or axis.curvature else first
         axis = yield from _search(at, low, high, shorter, cost, unit, True)
     return first
+
+
+def first_steps(x: Floats) -> Floats:
+    return 0.1 * np.where(x == 0, 1.0, np.abs(x))
 
 
 def natural_steps(
@@ -161,7 +154,7 @@ def natural_steps(
     matters, or 0 if unknown.
     """
     at, cost = x.tolist(), float(cost)
-    steps = [0.1 * abs(value) or 0.1 for value in at] if first is None else first.tolist()
+    steps = (first_steps(x) if first is None else first).tolist()
     searches = [
         _search_from_guess(value, low, high, step, cost, unit)
         if first is None
