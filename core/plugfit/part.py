@@ -16,7 +16,7 @@ from .errors import InputError, ModelFailure, PluginError, rows_where, shown
 from .model import FunctionModel
 from .objective import DataObjective, rebuilt
 from .parameters import Parameters
-from .predictions import SAMPLE, agrees_in_pieces, spread_rows
+from .predictions import SAMPLE, agrees_in_pieces, model_recording, spread_rows
 from .protocols import Values
 from .reuse import Precedent
 from .snapshot import Snapshot
@@ -41,6 +41,7 @@ class Part:
 
     failure: BaseException | None = None
     precedent: Any = None  # if an earlier fit's trace was reused
+    model_recording: engine.Compiled | None = None  # which is quicker to check, in a large fit
 
     def __init__(
         self,
@@ -62,6 +63,8 @@ class Part:
         self.squared = objective.kind == "residuals"
         self.evaluator = self.evaluator_of(function, self.squared, weighted=True)
         self.cause = self.evaluator.cause
+        if self.evaluator.count >= _LARGE and not batches and function is terms_of:
+            self.model_recording = model_recording(self)
 
     @property
     def functions(self) -> list[Any]:
@@ -70,6 +73,10 @@ class Part:
         if vars(type(objective)).get("is_pure") and type(objective.model) is FunctionModel:
             objective = objective.model.function  # which saves a tenth of a small fit's time
         return [objective, *[tie.function for tie in ties]]
+
+    @property
+    def _has_many_sets(self) -> bool:
+        return bool(self.batches.keys() - {"weights"}) or len(self.batches.get("weights", ())) > 1
 
     def own_points(self, points: Floats) -> Floats:
         return points if self.places is None else points.take(self.places, 1)
@@ -98,7 +105,7 @@ class Part:
                     else f"tracing it raised {type(error).__name__}: "
                 )
                 cause = kind + str(error).partition("\n")[0][:200]
-        if self.batches.keys() - {"weights"} or (weights is not None and len(weights) > 1):
+        if self.batches.keys() - {"weights"} or (weights is not None and self._has_many_sets):
             raise Untraceable(cause)
         call = _PlainCall(self, function, None if weights is None else weights[0])
         start, lower, upper = self.parameters.table
@@ -126,11 +133,13 @@ class Part:
                 return precedent.evaluator
         recorder, k = Recorder(), len(self.parameters.names)
         data = getattr(objective, "data", None)
-        with Snapshot(function, *self.functions):
+        with Snapshot(function, *self.functions) as snapshot:
             values = self.values(recorder.parameters(k), recorder)
             if hasattr(data, "traced") and (self.batches or hasattr(objective, "__attrs_attrs__")):
                 objective = rebuilt(objective, data.traced(recorder, self.batches))  # type: ignore[union-attr]
             terms = function(objective, values)
+        if snapshot.kept_stand_ins and self._has_many_sets:  # whose chunks would share that state
+            raise Untraceable("it keeps what it computes")
         if weights is not None:
             terms = _weighted(recorder.operand(terms), recorder.load(weights[0], weights))
         evaluator = engine.compile_terms(recorder, terms, k, squared)
@@ -172,7 +181,7 @@ class Part:
         """How far the tape's cost is from a plain call's, and the size of that cost."""
         evaluator = self.evaluator
         cost = evaluator.costs(point[None])[0] if cost is None else cost
-        if evaluator.count >= _LARGE and math.isfinite(cost) and agrees_in_pieces(self, point):
+        if self.model_recording and math.isfinite(cost) and agrees_in_pieces(self, point):
             return 0.0, abs(cost)
         terms = self.plain_terms(point)
         if terms is None:
@@ -203,7 +212,7 @@ class _Sample(Part):
     """Some rows of a part. They are picked from its recordings, so the model sees the whole x."""
 
     def __init__(self, whole: Part, rows: Ints) -> None:
-        self.__dict__.update(whole.__dict__)
+        self.__dict__.update(whole.__dict__, model_recording=None)
         self._whole, self._rows = whole, rows
         self.evaluator = self._picked(whole.evaluator)
         self.objective = rebuilt(whole.objective, whole.objective.data.take(rows))

@@ -66,18 +66,24 @@ def differing(recorded: Floats, plain: Floats) -> Any:
     return ~(excess <= 0)
 
 
+def model_recording(part: Part) -> Compiled | None:
+    """The model alone, if checking it stands for checking the whole objective."""
+    objective = part.objective
+    if part.cause or not vars(type(objective)).get("is_pure"):
+        return None
+    data = objective.data
+    if any(array.shape != data.shape for array in named_predictors(data.x).values()):
+        return None
+    recording = part.evaluator_of(predicted, True) if Reach(part.functions).is_pure else None
+    return recording if isinstance(recording, Compiled) else None
+
+
 def agrees_in_pieces(part: Part, point: Floats) -> bool:
     """Whether the model's recording is right on every row of a large fit, by plain calls on a few
     rows at a time. False if that cannot be shown; then the whole objective has to be called."""
-    objective = part.objective
-    if not vars(type(objective)).get("is_pure") or not Reach(part.functions).is_pure:
-        return False
-    data, values = objective.data, part.values(point)
-    if any(array.shape != data.shape for array in named_predictors(data.x).values()):
-        return False
-    model, x = part.evaluator_of(predicted, True), each_predictor(data.x, np.ravel)
-    if not isinstance(model, Compiled):
-        return False
+    objective, model, values = part.objective, part.model_recording, part.values(point)
+    assert model is not None
+    data, x = objective.data, each_predictor(objective.data.x, np.ravel)
     pieces: list[Any] = [slice(first, first + PIECE) for first in range(0, len(data), PIECE)]
     if model.program.is_analytic and not model.has_looked:
         # Both are one analytic function of x on every row, so if they differ, then almost anywhere.

@@ -23,6 +23,7 @@ from .engine import StandIn
 CONTAINERS = (dict, list, set, collections.deque)
 MISSING: Any = object()
 _CELL = vars(types.CellType)["cell_contents"]
+_CACHE = type(functools.cache(abs))
 _ATOMS = {int, float, complex, str, bytes, bool, type(None), range, slice, object}
 _ATOMS |= {np.float64, np.int64, np.bool_, np.ufunc, type(np.sum)}
 # These keep no argument. Their code is not read, but the functions that they hold are.
@@ -34,11 +35,11 @@ _BLIND_BUILTINS = {"abs", "all", "any", "bool", "complex", "dict", "divmod", "en
 _BLIND_BUILTINS |= {"int", "len", "list", "map", "max", "min", "pow", "range", "reversed", "round"}
 _BLIND_BUILTINS |= {"slice", "sorted", "sum", "super", "tuple", "zip", "ValueError", "TypeError"}
 # Python uses these without their being named.
-_IMPLICIT = ("__call__", "__wrapped__", "__func__", "__self__", "__getattr__")
-_IMPLICIT += ("__getitem__", "__setitem__", "__iter__", "__enter__", "__exit__", "__get__")
-_IMPLICIT += ("__add__", "__radd__", "__sub__", "__mul__", "__rmul__", "__truediv__")
+_IMPLICIT = {"__call__", "__wrapped__", "__getattr__"}
+_IMPLICIT |= {"__getitem__", "__setitem__", "__iter__", "__enter__", "__exit__", "__get__"}
+_IMPLICIT |= {"__add__", "__radd__", "__sub__", "__mul__", "__rmul__", "__truediv__"}
 _NEVER_TRACED = {"check", "notes", "doubts", "explain", "guess", "draw", "simulate", "data"}
-_MOST_OBJECTS, _MOST_MEMBERS = 5000, 200  # beyond them the search would outlast a small fit
+_MOST_OBJECTS, _MOST_MEMBERS = 1000, 200  # beyond them the search would outlast a small fit
 
 
 def _package(item: Any) -> str:
@@ -47,8 +48,9 @@ def _package(item: Any) -> str:
 
 
 @functools.lru_cache(maxsize=256)
-def _slots(kind: type) -> tuple[Any, ...]:
-    members = (member for base in kind.__mro__ for member in vars(base).values())
+def _slots(kind: Any) -> tuple[Any, ...]:
+    bases = (vars(base) for base in kind.__mro__ if "__slots__" in vars(base))
+    members = (member for base in bases for member in base.values())
     return tuple(member for member in members if type(member) is types.MemberDescriptorType)
 
 
@@ -65,14 +67,20 @@ class Reach:
     slots: pairs of a descriptor and its object, such as the cell of a closure.
     namespaces: pairs of a module's dict or a class, and the names that are used in it.
     is_blind: the code cannot tell stand-ins from numbers, by type or by catching exceptions.
-    is_complete: False if there was too much to search.
+    caches: the functions under `functools.lru_cache`.
+    has_unknown_code: some of it was not read, or there was too much to search.
+
+    The search does not enter `without`. If `thorough`, it follows every attribute of an object,
+    and no code: that finds what the roots hold, and not what they can use.
     """
 
-    def __init__(self, roots: Iterable[Any], without: Any = None) -> None:
+    def __init__(self, roots: Iterable[Any], without: Any = None, thorough: bool = False) -> None:
+        self._is_thorough = thorough
+        self.caches: list[Any] = []
         self.containers: list[Any] = []
         self.slots: list[tuple[Any, Any]] = []
         self.namespaces: list[tuple[Any, Iterable[str]]] = []
-        self.is_blind, self.is_complete, self.has_stand_ins = True, True, False
+        self.is_blind, self.has_unknown_code, self.has_stand_ins = True, False, False
         self._assigns = self._mutates = self._has_containers = self._has_arrays = False
         self._names = set(_IMPLICIT)
         self._unnamed: dict[str, list[Any]] = {}  # attributes that no code has named so far
@@ -82,7 +90,7 @@ class Reach:
                 seen.add(id(item))
                 self._visit(item)
                 if len(seen) > _MOST_OBJECTS:
-                    self._give_up()
+                    self._meet_unknown_code()
                     break
 
     @property
@@ -101,18 +109,15 @@ class Reach:
         return self.is_blind and not self.may_write
 
     def _meet_unknown_code(self) -> None:
-        self.is_blind, self._assigns = False, True
-
-    def _give_up(self) -> None:
-        self.is_complete = False
-        self._meet_unknown_code()
+        self.is_blind, self._assigns, self.has_unknown_code = False, True, True
 
     def _visit(self, item: Any) -> None:
         kind = type(item)
         if kind is types.FunctionType:
             self._function(item)
         elif issubclass(kind, types.ModuleType | type):
-            self._namespace(item)
+            if not self._is_thorough:
+                self._namespace(item)
         elif issubclass(kind, StandIn):
             self.has_stand_ins = True
         elif issubclass(kind, np.ndarray):
@@ -141,7 +146,7 @@ class Reach:
         self._attributes(function.__dict__)
         if package in sys.stdlib_module_names:
             self._meet_unknown_code()
-        else:
+        elif not self._is_thorough:
             self._code(bytecode.read(function.__code__), function.__globals__)
 
     def _code(self, code: bytecode.Reading, namespace: dict[str, Any]) -> None:
@@ -179,7 +184,7 @@ class Reach:
             self._named(vars(owner))
 
     def _object(self, item: Any) -> None:
-        kind = type(item)
+        kind: Any = type(item)
         if isinstance(item, CONTAINERS):
             self._has_containers = True
             self.containers.append(item)
@@ -198,13 +203,15 @@ class Reach:
             # plugfit's own code, which is not read, calls the members of an objective or a model.
             self._follow({name for name in dir(kind) if not name.startswith("__")} - _NEVER_TRACED)
             self._library_object(item)
+        if kind is _CACHE:
+            self.caches.append(item)
         self._pending.append(kind)
         self._attributes(getattr(item, "__dict__", None))
         for slot in _slots(kind):
             self._slot(slot, item)
 
     def _library_object(self, item: Any) -> None:
-        kind = type(item)
+        kind: Any = type(item)
         self.is_blind &= "random" not in kind.__module__
         self._callables(getattr(item, "__dict__", {}).values())
         self._callables(item if isinstance(item, tuple) else ())
@@ -220,8 +227,8 @@ class Reach:
 
     def _members(self, members: Any) -> None:
         if len(members) > _MOST_MEMBERS and not _ATOMS.issuperset(map(type, members)):
-            self._give_up()
-        self._pending += itertools.islice(members, _MOST_MEMBERS)
+            self._meet_unknown_code()
+        self._pending += itertools.islice(members, None if self._is_thorough else _MOST_MEMBERS)
 
     def _slot(self, slot: Any, owner: Any) -> None:
         self.slots.append((slot, owner))
@@ -235,7 +242,7 @@ class Reach:
 
     def _named(self, attributes: Any) -> None:
         for name, value in list(attributes.items()):
-            if name in self._names:
+            if name in self._names or self._is_thorough:
                 self._pending.append(value)
             elif type(value) not in _ATOMS:
                 self._unnamed.setdefault(name, []).append(value)

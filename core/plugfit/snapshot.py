@@ -4,12 +4,21 @@ A function may keep what it computes, in a cache or a log. Stand-ins must not st
 must the half of an update that a stand-in's exception cut short.
 """
 
+import functools
 import operator
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .reach import MISSING, Reach, slot_value
+
+
+class _Holder(NamedTuple):
+    """Something that holds objects, with the ways to list them and to put such a list back."""
+
+    read: Callable[[], list[Any]]
+    write: Callable[[list[Any]], None]
 
 
 def _contents(container: Any) -> list[Any]:
@@ -22,72 +31,80 @@ def _refill(container: Any, contents: list[Any]) -> None:
     if isinstance(container, np.ndarray):
         for index, item in zip(np.ndindex(container.shape), contents, strict=True):
             container[index] = item
-        return
-    container.clear()
-    if isinstance(container, dict):
+    elif isinstance(container, dict):
         half = len(contents) // 2
-        container.update(dict(zip(contents[:half], contents[half:], strict=True)))
-    elif isinstance(container, set):
-        container.update(contents)
+        container.clear()
+        for key, value in zip(contents[:half], contents[half:], strict=True):
+            container[key] = value
     else:
-        container.extend(contents)
+        container.clear()
+        (container.update if isinstance(container, set) else container.extend)(contents)
 
 
-def _entries(namespace: Any) -> Any:
-    return vars(namespace) if isinstance(namespace, type) else namespace
+def _container(container: Any) -> _Holder:
+    return _Holder(functools.partial(_contents, container), functools.partial(_refill, container))
 
 
-def _rebind(namespace: Any, name: str, value: Any) -> None:
-    is_class = isinstance(namespace, type)
-    if value is MISSING:
-        (delattr if is_class else operator.delitem)(namespace, name)
-    else:
-        (setattr if is_class else operator.setitem)(namespace, name, value)
+def _slots(pairs: list[tuple[Any, Any]]) -> _Holder:
+    def write(values: list[Any]) -> None:
+        for (slot, owner), value in zip(pairs, values, strict=True):
+            if slot_value(slot, owner) is not value:
+                slot.__delete__(owner) if value is MISSING else slot.__set__(owner, value)
+
+    return _Holder(lambda: [slot_value(*pair) for pair in pairs], write)
+
+
+def _namespace(owner: Any, names: list[str]) -> _Holder:
+    is_class = isinstance(owner, type)
+    entries = vars(owner) if is_class else owner
+
+    def write(values: list[Any]) -> None:
+        for name, value in zip(names, values, strict=True):
+            if entries.get(name, MISSING) is value:
+                continue
+            if value is MISSING:
+                (delattr if is_class else operator.delitem)(owner, name)
+            else:
+                (setattr if is_class else operator.setitem)(owner, name, value)
+
+    return _Holder(lambda: [entries.get(name, MISSING) for name in names], write)
+
+
+def _holders(reach: Reach) -> list[_Holder]:
+    namespaces = (_namespace(owner, list(names)) for owner, names in reach.namespaces)
+    return [*map(_container, reach.containers), _slots(reach.slots), *namespaces]
+
+
+def _has_stand_ins(now: list[Any], before: list[Any]) -> bool:
+    known = set(map(id, before))
+    return Reach([item for item in now if id(item) not in known], thorough=True).has_stand_ins
 
 
 class Snapshot:
     """A `with` block that calls the roots with stand-ins, and leaves no stand-in in their reach."""
 
-    def __init__(self, *roots: Any) -> None:
-        self._roots, reach = roots, Reach(roots)
-        self._is_needed = reach.may_keep
-        if not self._is_needed:
-            return
-        self._containers = [(each, _contents(each)) for each in reach.containers]
-        self._slots = [(slot, owner, slot_value(slot, owner)) for slot, owner in reach.slots]
-        self._names = [
-            (namespace, name, _entries(namespace).get(name, MISSING))
-            for namespace, names in reach.namespaces
-            for name in names
-        ]
+    kept_stand_ins = False  # whether the call had left any
 
-    def __enter__(self) -> None:
-        pass
+    def __init__(self, *roots: Any) -> None:
+        self._reach = reach = Reach(roots)
+        self._saved = [(h, h.read()) for h in _holders(reach)] if reach.may_keep else []
+
+    def __enter__(self) -> "Snapshot":
+        return self
 
     def __exit__(self, error: Any, *_: Any) -> None:
-        if self._is_needed:
-            self._restore(is_cut_short=error is not None)
-
-    def _restore(self, is_cut_short: bool) -> None:
-        containers = [pair for pair in self._containers if not _is_same(*pair)]
-        slots = [
-            (s, owner, old) for s, owner, old in self._slots if slot_value(s, owner) is not old
-        ]
-        names = [(n, s, old) for n, s, old in self._names if _entries(n).get(s, MISSING) is not old]
-        if not (containers or slots or names):
-            return
-        reach = Reach(self._roots)
-        if not is_cut_short and reach.is_complete and not reach.has_stand_ins:
-            return
-        for container, contents in containers:
-            _refill(container, contents)
-        for slot, owner, old in slots:
-            slot.__delete__(owner) if old is MISSING else slot.__set__(owner, old)
-        for namespace, name, old in names:
-            if _entries(namespace).get(name, MISSING) is not old:  # it may be listed twice
-                _rebind(namespace, name, old)
-
-
-def _is_same(container: Any, contents: list[Any]) -> bool:
-    now = _contents(container)
-    return len(now) == len(contents) and all(map(operator.is_, now, contents))
+        changed, tainted = [], []
+        for holder, before in self._saved:
+            if len(now := holder.read()) != len(before) or any(map(operator.is_not, now, before)):
+                changed.append((holder, before))
+                if _has_stand_ins(now, before):
+                    tainted.append((holder, before))
+        self.kept_stand_ins = bool(tainted)
+        # Code that was not read may have changed more than was seen, so undo no more than needed.
+        undoes_all = (error or tainted) and not self._reach.has_unknown_code
+        for holder, before in changed if undoes_all else tainted:
+            holder.write(before)
+        for cache in self._reach.caches:  # these cannot be put back, but they fill again
+            if Reach([cache], thorough=True).has_stand_ins:
+                cache.cache_clear()
+                self.kept_stand_ins = True

@@ -133,3 +133,19 @@ def test_a_thinned_fit_has_the_same_model(shape):
     result = pf.fit(lambda x, a: a * shape(x), LONG, y, start=[1], optimizer=Reader())
     assert result.x == pytest.approx(solved_linearly(column[:, None], y)[0])
     assert len(found[0]) < len(LONG) / 8 and np.abs(found[0]).max() < 1e-12 * y.max()
+
+
+def test_a_derived_quantity_that_differs_for_one_fit():
+    slopes = np.array([1, 2, 5.5, 8, 9])
+    fits = pf.fit_many("a*x", X, slopes[:, None] * X + 0.01 * noise((5, 50)), 0.01)
+    derived = fits.derive(lambda a: by_type(1, a))
+    assert derived.value == pytest.approx([1, 2, 6.5, 8, 9], abs=2e-3)
+
+
+def test_a_large_fit_notices_that_its_function_has_changed():
+    rate = 1.0
+    y = 5 * np.exp(-LONG / 2) + 0.1 * noise(len(LONG))
+    result = pf.fit(lambda x, a, tau: a * np.exp(-rate * x / tau), LONG, y, 0.1, start=[4, 3])
+    rate = 2.0
+    with pytest.raises(pf.InputError, match="changed"):
+        result.predict([1.0])

@@ -124,6 +124,22 @@ def keeps_in_what_a_cache_holds():
     return keeping(lambda curve: store("curves").append(curve))
 
 
+class CachesItsGrid:
+    def __init__(self):
+        self.grid = functools.lru_cache(lambda size: -self.x)
+
+    def __call__(self, x, a, tau):
+        self.x = x
+        return a * np.exp(self.grid(len(x)) / tau)
+
+
+class SetsByName:
+    def __call__(self, x, a, tau):
+        for name, value in locals().items():
+            setattr(self, f"last_{name}", [value])
+        return a * np.exp(-x / tau)
+
+
 def logs():
     logger = logging.Logger("fit")
     logger.addHandler(logging.handlers.BufferingHandler(10**6))
@@ -133,6 +149,8 @@ def logs():
 MAKERS = {
     "bound method": lambda: Cached().curve,
     "slots": Slotted,
+    "cache of its own state": CachesItsGrid,
+    "computed names": SetsByName,
     "class attribute": ByClass,
     "half an update": HalfUpdated,
     "global": lambda: keeps_a_global,
@@ -170,6 +188,13 @@ def test_every_route_is_right_and_leaves_nothing(name):
     model = MAKERS[name]()
     fits = pf.fit_many(model, X, YS, 0.05, start=START)
     assert fits.x == pytest.approx(np.array([best(y)[0] for y in YS]), rel=1e-5)
+    assert not stand_ins_in(model)
+
+
+def test_a_cache_in_a_batch_of_several_chunks():
+    ys, model = np.tile(YS, (120, 1)), Cached().curve
+    fits = pf.fit_many(model, X, ys, 0.05, start=START)
+    assert fits.x[-3:] == pytest.approx(np.array([best(y)[0] for y in YS]), rel=1e-5)
     assert not stand_ins_in(model)
 
 

@@ -5,6 +5,8 @@ would show a difference in any one fit. A fit that fails there gets the full che
 """
 
 import contextlib
+import operator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,8 +14,10 @@ import numpy as np
 from ..cost import Cost
 from ..engine import Compiled, Untraceable
 from ..engine.jit import Floats, Ints
+from ..parameters import Parameters
 from ..part import Part, terms_of
 from ..predictions import PIECE, as_real_rows, differing, predicted
+from ..propagation import Quantity
 from ..reach import Reach
 from ..verdict import Verdicts
 from .job import Chunk, Job, objective_for_set
@@ -25,10 +29,29 @@ def agrees(job: Job, chunk: Chunk, cost: Cost, rows: Ints, verdicts: Verdicts) -
     if not len(good):
         return True
     sets, points = rows[good], verdicts.points[good]
+    if not all(_tie_agrees(name, job.parameters, points) for name in job.parameters.tied):
+        return False
     suspects = {0}  # the full check of one fit covers the objective itself
     for part, batch in zip(cost.parts, chunk.batches, strict=True):
         suspects.update(_Screen(part, batch, chunk, sets, points).suspects().tolist())
     return all(_agrees(job, chunk, cost, sets[fit], points[fit]) for fit in sorted(suspects))
+
+
+def _tie_agrees(name: str, parameters: Parameters, points: Floats) -> bool:
+    """A tied parameter is reported from a recording of its own, and the model may not use it."""
+    quantity = Quantity(operator.itemgetter(name), tuple(parameters.shapes))
+    part = Part(quantity, parameters.moved(points[0]), {})
+    if part.cause:
+        return True
+    if Reach(part.functions).is_pure:
+        points = points[_extremes(points.T)]
+    plain = as_real_rows(np.array([parameters.values(point)[name] for point in points]))
+    return np.allclose(part.evaluator.terms(points), plain, rtol=1e-6, atol=0, equal_nan=True)
+
+
+def _extremes(columns: Iterable[Floats]) -> Ints:
+    """The fits that have the least and the greatest value in each column, and the first."""
+    return np.unique([0, *(end(column) for column in columns for end in (np.argmin, np.argmax))])
 
 
 class _Screen:
@@ -52,20 +75,13 @@ class _Screen:
         except Untraceable:
             return fits
         if reach.is_pure:
-            extremes = self._extremes()
+            extremes = _extremes([*self.points.T, *(c[self.sets] for c in self.fixed.values())])
             # Two analytic functions that agree at such points agree between them.
             if isinstance(recording, Compiled) and recording.program.is_analytic:
                 fits = extremes
             else:
                 fits = np.union1d(extremes, self._differing(fits, self._broadcast_call))
         return self._differing(fits, self._call_for_each)
-
-    def _extremes(self) -> Ints:
-        """The fits with the least and the greatest value of each parameter."""
-        columns = [*self.points.T, *(column[self.sets] for column in self.fixed.values())]
-        return np.unique(
-            [0, *(end(column) for column in columns for end in (np.argmin, np.argmax))]
-        )
 
     def _differing(self, fits: Ints, call: Any) -> Ints:
         share, differs = max(PIECE // self.recording.count, 1), np.ones(len(fits), bool)

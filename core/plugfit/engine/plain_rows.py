@@ -194,7 +194,7 @@ class PlainRows(Plain):
             # Across a feature a shorter step bends more, and within one it bends less.
             is_within = short.bend < min(max(longer.bend, _STRAIGHT), _SAME_SLOPE)
             if is_within and _norm(short.first - longer.first) <= _SAME_SLOPE * size:
-                # A noisy solver is smooth over the shortest steps, with a slope that is a little off.
+                # A noisy solver is smooth over the shortest steps, where its slope is a little off.
                 least = 0.3 if self._tolerated[j] > _GOOD_BEND else _SAME_SLOPE
                 is_other = _norm(short.first - probe.first) > least * size
                 if is_other and size > _norm(probe.first):

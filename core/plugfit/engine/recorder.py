@@ -274,7 +274,8 @@ class Recorder:
 
     def total(self, array: Traced) -> Any:
         if array.selection:
-            array = np.where(array.selection.mask, array.in_place(), 0)
+            chosen = self.apply(rules.WHERE, array.selection.mask, array.in_place(), 0)
+            array = self.typed(chosen, array.dtype)
         size = math.prod(array.extent)
         if not self.is_live(array):
             return np.sum(array.value())

@@ -124,7 +124,8 @@ def _search_from_guess(
     at: float, low: float, high: float, step: float, cost: float, unit: float
 ) -> Search:
     """A share of a value with a large offset, such as a date, can span many periods or a narrow
-    peak, and fit a parabola by chance. Then the cost is steeper nearby, and smooth, unlike noise."""
+    peak, and fit a parabola by chance. Then the cost is steeper nearby, and unlike noise it is
+    smooth there."""
     first = axis = yield from _search(at, low, high, step, cost, unit, True)
     for _ in range(_MOST_DESCENTS):
         shorter = _NEARER * axis.step
