@@ -340,6 +340,19 @@ class Data:
             fields["whole"] = self.whole._replace(x=self.whole.x_with(fields["x"]))
         return self._with(fields)
 
+    def for_set(self, batch: Mapping[str, Any], index: int, omits: bool) -> "Data":
+        """With one data set's columns from a batch. If `omits`, rows of weight 0 do not count."""
+        columns = {name: batch[name][index] for name in batch.keys() - {"weights", "x"}}
+        if "x" in batch:
+            axes = (array.ndim for array in named_predictors(self.x).values())
+            columns["x"] = each_predictor(
+                batch["x"], lambda x: x[index] if x.ndim > next(axes) else x
+            )
+        data = self.replace(**columns) if columns else self
+        if omits and "weights" in batch and not batch["weights"][index].all():
+            return data.take(np.flatnonzero(batch["weights"][index]))
+        return data
+
     def traced(self, recorder: Recorder, batches: Mapping[str, Any]) -> "Data":
         """A twin that holds stand-ins. `batches` has the columns that differ between data sets."""
         fields, load = self.__dict__, recorder.load
@@ -356,11 +369,13 @@ class Data:
         else:
             others = iter(named_predictors(batches.get("x")).values())
             changed["x"] = each_predictor(self.x, functools.partial(_load_member, load, others))
-        if whole := self.whole:
+        if self.sigma_x is not None or "x" in batches:
+            # Slopes by x are recorded on the rows that count. For a model that is not pointwise the
+            # check against a plain call, which gets the whole x, then fails.
+            changed["whole"] = None
+        elif whole := self.whole:
             x = each_predictor(whole.x, functools.partial(_load_member, load, iter(())))
-            changed["whole"] = whole = whole._replace(x=x)
-            if "x" in batches:
-                changed["whole"] = whole._replace(x=whole.x_with(changed["x"]))
+            changed["whole"] = whole._replace(x=x)
         return twin
 
 

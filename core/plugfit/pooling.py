@@ -14,13 +14,13 @@ from scipy import special
 
 from .engine.jit import Floats
 from .joint import Joint, Member, ScatterPrior
-from .objective import has_unknown_scatter
+from .objective import DataObjective, has_unknown_scatter
 from .parameters import Parameters, elements
 from .protocols import Values
 
 _ENOUGH = 30  # points, from which a data set's own variance costs under 4% in precision
 _PRIOR_DOFS = np.geomspace(0.02, 100, 38)  # the grid on which the prior's weight is sought
-_EVIDENCE = 2.0  # a gain in ln L that chance gives about one time in 40
+_EVIDENCE = 1.0  # a gain in ln L that chance gives about one time in 12
 _SETTLED = 3e-3  # a relative change in the weights that moves no value by a hundredth of its error
 _MEDIAN_EFFICIENCY = 0.37  # a median residual is worth this share of the degrees of freedom
 _MAD_TO_SIGMA = 1 / special.ndtri(0.75)
@@ -68,19 +68,24 @@ def _peak(heights: Floats) -> float:
     return best + 0.5 * (after - before) / (2 * middle - before - after + 1e-300)
 
 
-def _priors(members: Sequence[Member], squares: Floats, dofs: Floats) -> list[ScatterPrior]:
+def _priors(
+    members: Sequence[Member], values: Values, squares: Floats, dofs: Floats
+) -> list[ScatterPrior]:
     """For each data set, what the others tell about its variance."""
     found = _agreement(squares, dofs, np.ones(len(members)))
-    # In different units the scatters differ as the data do, and agree once that is divided out.
-    sizes = np.array([np.var(member.objective.data.y) for member in members])
-    if found.are_unequal and np.all(sizes > 0):
-        relative = _agreement(squares, dofs, sizes)
-        if relative.log_likelihood > found.log_likelihood + _EVIDENCE:
-            found = relative
+    are_unequal = found.are_unequal
+    if are_unequal and all(isinstance(member.objective, DataObjective) for member in members):
+        # In different units the scatters differ as the curves do, and agree beside those.
+        sizes = np.array([np.var(m.objective.predict(m.own(values))) for m in members])
+        if np.all(sizes > 0):
+            relative = _agreement(squares, dofs, sizes)
+            found = (
+                relative if relative.log_likelihood > found.log_likelihood + _EVIDENCE else found
+            )
     lacking = np.maximum(_ENOUGH - np.array([_points(member) for member in members]), 0)
     borrowed = np.minimum(np.minimum(lacking, found.dof), dofs.sum() - dofs)
     pairs = zip(borrowed.tolist(), found.variances.tolist(), strict=True)
-    return [ScatterPrior(dof, dof * variance, found.are_unequal) for dof, variance in pairs]
+    return [ScatterPrior(dof, dof * variance, are_unequal) for dof, variance in pairs]
 
 
 def _points(member: Member) -> int:
@@ -126,7 +131,7 @@ def with_scatter_priors(joint: Joint, parameters: Parameters, values: Values) ->
         return None
     dofs = np.maximum(counts - _spent(joint, members, parameters), 0.1)
     labels = [member.label for member in members]
-    priors = dict(zip(labels, _priors(members, squares, dofs), strict=True))
+    priors = dict(zip(labels, _priors(members, values, squares, dofs), strict=True))
 
     def variances(known: dict[str, ScatterPrior]) -> Floats:
         prior_dofs, prior_squares, _ = np.array([known[label] for label in labels]).T
@@ -153,7 +158,7 @@ def with_robust_scales(joint: Joint, parameters: Parameters, values: Values) -> 
         variances[:] = (_MAD_TO_SIGMA * np.median(np.concatenate(sizes))) ** 2
     elif joint.scatter is None:
         dofs = np.maximum(_MEDIAN_EFFICIENCY * np.array([len(own) for own in sizes]), 1.0)
-        prior_dofs, prior_squares, _ = np.array(_priors(members, dofs * variances, dofs)).T
+        prior_dofs, prior_squares, _ = np.array(_priors(members, values, dofs * variances, dofs)).T
         variances = (dofs * variances + prior_squares) / (dofs + prior_dofs)
     scales = np.sqrt(variances)
     if np.abs(scales / [m.objective.estimate for m in members] - 1).max() < _SETTLED:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import ridge, secant
-from .bare import yardstick as yardstick
 from .curvature import FAR, NEAR, ROUGH, SADDLE, TANGLED, UNDETERMINED
 from .engine import EPSILON
 from .uncertainty import has_sandwich

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .bare import bare_unit, check_valley, cut_to_size
+from .data import Data
 from .engine import PlainSum, natural_steps
 from .engine.jit import Floats, Ints
 from .engine.steps import Natural
@@ -81,6 +82,20 @@ class Problem(MeteredCost):
     @property
     def objective(self) -> Any:
         return self._cost.objective
+
+    @property
+    def is_refit(self) -> bool:
+        """Whether these are resampled data, whose fit belongs beside its start."""
+        return not self._cost.needs_errors
+
+    def data_of(self, row: int) -> list[Data | None]:
+        """For one of the starts, each data set's points that count; None for a bare function."""
+        index, parts = self._sets[row] if len(self._sets) else 0, self._cost.parts
+        found = [getattr(part.objective, "data", None) for part in parts]
+        return [
+            data.for_set(part.batches, index, omits=True) if isinstance(data, Data) else None
+            for data, part in zip(found, parts, strict=True)
+        ]
 
     @property
     def unit_rule(self) -> tuple[float, float]:

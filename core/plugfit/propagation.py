@@ -20,6 +20,7 @@ from .errors import InputError, suggest
 from .parameters import Parameters, elements
 from .part import Part
 from .protocols import Values
+from .reach import Reach
 from .report import rounded
 from .uncertainty import has_sandwich
 from .workings import noise_dofs
@@ -211,6 +212,7 @@ def bends_of(evaluator: Evaluator, parameters: Parameters, points: Floats, moves
 def error_axes(roots: Floats, slopes: Floats) -> Floats:
     """Moves of one error that span the covariance of the parameters which a quantity uses."""
     is_used = np.any(slopes != 0, axis=(*range(slopes.ndim - 2), -1))
+    is_used |= not is_used.any()  # exactly stationary
     axes = np.zeros((*roots.shape[:-2], is_used.sum(), roots.shape[-1]))
     axes[..., is_used] = np.linalg.qr(np.nan_to_num(roots[..., is_used]), mode="r")
     return axes
@@ -236,6 +238,8 @@ def slopes_of_all(result: Result) -> Floats:
 def at_vectors(result: Result, function: Callable[[Values], Any], vectors: Floats) -> Any:
     """A function of the parameters at many vectors, along the first axis."""
     parameters, cause = result.workings.parameters, result.workings.cost.forced_cause
+    if not (cause or Reach([function]).is_blind):  # one check would not speak for all the vectors
+        cause = "it may tell stand-ins from numbers"
     with np.errstate(all="ignore"):
         value = np.asarray(function(parameters.values(result.x)))
         if not len(vectors):

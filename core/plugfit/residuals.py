@@ -13,7 +13,7 @@ from scipy import special
 
 from .curvature import AT_LOWER, AT_UPPER, NEAR, UNCONVERGED, UNEVEN, UNEXPLAINED
 from .engine.jit import Floats, In1, In2, Ints, IntsOut1, summing_kernel
-from .objective import DataObjective
+from .objective import DataObjective, has_unknown_scatter
 
 if TYPE_CHECKING:
     from .cost import Cost
@@ -81,8 +81,7 @@ def check(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
         objective = part.objective
         if not isinstance(objective, DataObjective) or objective.data.y is None:
             continue
-        is_least_squares = getattr(objective, "unknown_scatter", False)
-        if is_least_squares:
+        if has_unknown_scatter(objective):
             evaluator = part.evaluator
         elif part.squared and not hasattr(objective, "sandwich"):
             continue  # its errors are stated
@@ -94,7 +93,7 @@ def check(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
             continue
         findings[(verdicts.doubts & UNCONVERGED) != 0] = 0
         if findings.any():
-            _look_closely(part, verdicts, sets, residuals, findings, is_least_squares)
+            _look_closely(part, verdicts, sets, residuals, findings, len(cost.parts))
 
 
 def _findings(residuals: Floats, x: Any) -> Ints | None:
@@ -113,8 +112,10 @@ def _look_closely(
     sets: Ints,
     residuals: Floats,
     findings: Ints,
-    is_least_squares: bool,
+    data_sets: int,
 ) -> None:
+    """Among many data sets one looks odd by chance, so the evidence must be that much stronger."""
+    is_least_squares = has_unknown_scatter(part.objective)
     rows = np.flatnonzero(findings)
     points, own_sets = part.own_points(verdicts.points[rows]), sets[rows] if len(sets) else sets
     observed, residuals = _observed(part, own_sets, len(rows)), residuals[rows]
@@ -127,10 +128,12 @@ def _look_closely(
             residuals = plain.terms(points, own_sets)
         is_plain = (findings[some] & _PLAINLY_CORRELATED) != 0
         left = _left_over(residuals[some], observed[some], is_least_squares)
-        is_lost = left > np.where(is_plain, _NOTHING if is_least_squares else _WORSE, _FAR_WORSE)
+        is_lost = left > np.where(
+            is_plain, _NOTHING if is_least_squares else _WORSE, _FAR_WORSE * data_sets
+        )
         is_the_mean = (np.abs(left - 1) < NEAR**2) & (points.shape[1] == 1)
         _doubt(verdicts, rows[some[is_lost & ~is_the_mean]], UNEXPLAINED)
-        verdicts.mark_patterned(rows[some[left > 1]], True)
+        verdicts.mark_patterned(rows[some[left > data_sets]], True)
     verdicts.mark_patterned(rows[(findings & _PATTERNED) != 0], True)
 
     # Correlated residuals show the model's misfit, and say little about the scatter.
@@ -138,7 +141,9 @@ def _look_closely(
     if is_least_squares and len(some := np.flatnonzero(is_unequal)):
         jacobians = part.evaluator.jacobians(points[some], own_sets[some] if len(sets) else sets)
         roots = part.own_roots(verdicts.roots[rows[some]])
-        is_uneven = _is_uneven(jacobians, roots, verdicts.errors[rows[some]], part, observed[some])
+        errors = verdicts.errors[rows[some]]
+        errors = errors if part.places is None else errors[:, part.places]
+        is_uneven = _is_uneven(jacobians, roots, errors, np.isfinite(observed[some]), data_sets)
         _doubt(verdicts, rows[some[is_uneven]], UNEVEN)
 
 
@@ -167,7 +172,7 @@ def _left_over(residuals: Floats, observed: Floats, is_least_squares: bool) -> F
 
 
 def _is_uneven(
-    jacobians: Floats, roots: Floats, errors: Floats, part: Part, observed: Floats
+    jacobians: Floats, roots: Floats, errors: Floats, is_present: Any, data_sets: int
 ) -> Any:
     """Whether errors from each point's own residual (White 1980) are far larger than the fit's."""
     slopes, squares = jacobians[:, :-1], jacobians[:, -1] ** 2
@@ -175,11 +180,10 @@ def _is_uneven(
     # How far each parameter moves with each point, as shares of its variance.
     shares = (roots.mT @ whitened) ** 2
     leverages = np.square(whitened).sum(axis=1)
-    count = np.isfinite(observed).sum(axis=1, keepdims=True)
+    count = is_present.sum(axis=1, keepdims=True)
     dof = np.maximum(count - slopes.shape[1], 1)
     variances = squares.sum(axis=1, keepdims=True) / dof
-    own_errors = errors if part.places is None else errors[:, part.places]
-    share_of_set = shares.sum(axis=2) / variances / own_errors**2
+    share_of_set = shares.sum(axis=2) / variances / errors**2
     shares /= shares.sum(axis=2, keepdims=True)
     free = np.maximum(1 - leverages / variances, 1 / count)
     relative = squares / variances / free
@@ -187,16 +191,16 @@ def _is_uneven(
     ratios = (shares @ (relative / free)[:, :, None])[:, :, 0]
     is_far_off = 1 + share_of_set * (ratios - 1) > _UNEVEN**2
     for item, j in np.argwhere(is_far_off):
-        is_present = np.isfinite(observed[item])
-        is_far_off[item, j] = _differ(relative[item, is_present], shares[item, j, is_present])
+        own = is_present[item]
+        is_far_off[item, j] = _differ(relative[item, own], shares[item, j, own], data_sets)
     return is_far_off.any(axis=1)
 
 
-def _differ(squares: Floats, shares: Floats) -> bool:
+def _differ(squares: Floats, shares: Floats, data_sets: int) -> bool:
     """Whether the points with the largest shares scatter more than the rest, by F tests."""
     count, running = len(squares), squares[np.argsort(-shares)].cumsum()
     firsts = np.maximum(count // np.array([2, 4, 8, 32]), 1)
     among, beyond = running[firsts - 1], running[-1] - running[firsts - 1]
     ratios = (among / firsts) / (beyond / (count - firsts))
     chance = np.clip(0.1 ** (count / _POINTS_PER_DECADE), _CHANCE, _CHANCE_WITH_FEW)
-    return bool(special.fdtrc(firsts, count - firsts, ratios).min() < chance)
+    return bool(special.fdtrc(firsts, count - firsts, ratios).min() < chance / data_sets)

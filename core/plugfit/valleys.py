@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 NARROWEST = 1e-13  # a valley's width over its length, past which the parameters' own digits end
 _FAR_FROM_ZERO = 1e4  # errors
+_MARGIN = 30.0  # over the weakest pivot that counts
 # The narrowness from which rounding may have made the curvature. Finite differences are coarse at
 # an offset, so with them any correlation is in doubt.
 _DOUBTFUL, _DOUBTFUL_BY_DIFFERENCES = 1e-4, 0.9
@@ -73,12 +74,11 @@ def _root(hessian: Floats, weak: Ints) -> Floats:
 
 def _narrowness(factors: Floats) -> Floats:
     """For each pivot of triangular factors, the width of its valley over the length."""
-    norms = np.linalg.norm(factors, axis=-2)
-    pivots = np.einsum("...ii->...i", factors)
-    is_idle = ~(np.abs(pivots) > 0)
-    scaled = np.nan_to_num(factors / norms[..., None, :]) + is_idle[..., None] * np.eye(
-        norms.shape[-1]
+    scaled = np.nan_to_num(
+        factors / np.linalg.norm(factors, axis=-2, keepdims=True), posinf=0, neginf=0
     )
+    pivots = np.einsum("...ii->...i", scaled)  # a view
+    pivots[np.abs(pivots) < NARROWEST**2] = NARROWEST**2
     return 1 / np.abs(np.linalg.inv(scaled)).max(axis=-2)
 
 
@@ -134,6 +134,9 @@ def resolve(
     squares = np.square(triangles).sum(axis=1)
     # In a narrow valley the values are huge beside their errors with the others held.
     is_offset = np.any(squares * points**2 > _FAR_FROM_ZERO**2, axis=1)
+    if all_points:  # or the fit has not yet set out along it
+        pivots = np.einsum("mjj->mj", triangles)
+        is_offset |= np.any(pivots**2 < (_MARGIN * cost.weakest_pivot) ** 2 * squares, axis=1)
     if not is_offset.any():
         return None
     items = np.flatnonzero(is_offset & np.einsum("mjj->mj", triangles).all(axis=1))

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from . import curvature, probes, residuals, uncertainty
+from . import bare, curvature, probes, residuals, uncertainty
 from .cost import Cost
 from .covariance import Covariance
 from .curvature import FAR, ROUGH, SADDLE, TOO_HIGH, TOO_LOW, UNCONVERGED
@@ -237,7 +237,7 @@ def judge(
         normals = constrain(points[0])
         _along(normals, expansions[0], points[0], cost.parameters.table)
     if cost.kind == "cost":
-        steps, unit = probes.yardstick(cost, points[0], expansions[0, cost.k, cost.k], scale())
+        steps, unit = bare.yardstick(cost, points[0], expansions[0, cost.k, cost.k], scale())
     is_plain = uncertainty.is_plain(cost)
     is_chi2 = is_plain and cost.has_residuals and cost.needs_errors and not cost.scaled
     verdicts = examined(cost, expansions, points, unit, (cost.count - cost.k) * is_chi2, weakest)

@@ -5,7 +5,7 @@ import sys
 
 TIMINGS = "single breadth batches likelihoods uncertainty sampling local files".split()
 STUDIES = (
-    "search starts models coverage audit fuzzing".split()
+    "search starts models coverage calibration audit fuzzing".split()
 )  # success rates; these take minutes each
 
 for wanted in sys.argv[1:] or TIMINGS:

@@ -5,9 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import each_predictor, named_predictors
 from ..cost import Batches
-from ..data import Data
 from ..engine.jit import Floats, Ints
 from ..joint import Joint, members_of
 from ..objective import rebuilt
@@ -76,18 +74,6 @@ class Job(NamedTuple):
         return len(self.parameters.names) + sum(int(np.prod(s)) for s in self.tied_shapes.values())
 
 
-def data_for_set(data: Data, batch: Mapping[str, Any], index: int, omits: bool) -> Data:
-    """The template with one data set's columns; if `omits`, without its rows of weight 0."""
-    columns = {name: batch[name][index] for name in batch.keys() - {"weights", "x"}}
-    if "x" in batch:
-        axes = (array.ndim for array in named_predictors(data.x).values())
-        columns["x"] = each_predictor(batch["x"], lambda x: x[index] if x.ndim > next(axes) else x)
-    data = data.replace(**columns) if columns else data
-    if omits and "weights" in batch and not batch["weights"][index].all():
-        return data.take(np.flatnonzero(batch["weights"][index]))
-    return data
-
-
 def objective_for_set(
     objective: Any, batches: Batches, index: int, omits: bool = False
 ) -> tuple[Any, Batches]:
@@ -95,7 +81,7 @@ def objective_for_set(
     members, weights = list(members_of(objective)), []
     for place, (member, batch) in enumerate(zip(members, batches, strict=True)):
         if omits or batch.keys() - {"weights"}:
-            data = data_for_set(member.objective.data, batch, index, omits)
+            data = member.objective.data.for_set(batch, index, omits)
             members[place] = member._replace(objective=rebuilt(member.objective, data))
         is_weighted = "weights" in batch and not omits
         weights.append({"weights": batch["weights"][index : index + 1]} if is_weighted else {})

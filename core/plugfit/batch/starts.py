@@ -15,7 +15,7 @@ from ..objective import rebuilt
 from ..options import prepared
 from ..parameters import Parameters, elements
 from ..settings import guessed, guesser, moved_inside
-from .job import Chunk, data_for_set
+from .job import Chunk
 from .rows import Rows
 
 _ROLES = ("start", "fixed")
@@ -143,7 +143,7 @@ class Starts:
             singly &= "weights" in batch and ~batch["weights"].reshape(len(doubts), -1).all(axis=1)
         for index in np.flatnonzero(singly).tolist():
             with contextlib.suppress(InputError):  # such data are flagged by their own fit
-                own = rebuilt(objective, data_for_set(data, batch, index, True))
+                own = rebuilt(objective, data.for_set(batch, index, omits=True))
                 for name, value in guessed(own, self._known).items():
                     if name in guesses:
                         guesses[name][index] = value

@@ -92,6 +92,9 @@ def to_own_digits(problem: pf.Problem, x: Floats) -> Floats:
     """
     if problem.unit(1.0) or not (verdicts := problem.judge(x[None])).converged.item():
         return x
+    if problem.remaining > _RESERVE and problem.cost(np.zeros_like(x)) < verdicts.costs.item():
+        if problem.judge(np.zeros((1, len(x)))).converged.item():  # where no value has digits
+            return np.zeros_like(x)
     settled = x
     for _ in range(_ATTEMPTS):
         way, cost = np.nan_to_num(verdicts.directions[0], posinf=0, neginf=0), verdicts.costs.item()

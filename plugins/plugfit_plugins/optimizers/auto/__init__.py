@@ -132,7 +132,7 @@ def _may_search(problem: pf.Problem) -> bool:
 def _in_doubt(problem: pf.Problem, verdicts: pf.Verdicts) -> Any:
     """By fit, whether it calls for a second attempt."""
     doubted = ~verdicts.converged
-    if problem._cost.needs_errors:  # a refit of resampled data belongs beside its start
+    if not problem.is_refit:
         doubted |= verdicts.undetermined
         if problem.compiled or problem.points <= _LARGE:
             doubted |= verdicts.misfit

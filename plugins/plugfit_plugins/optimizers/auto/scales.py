@@ -24,11 +24,6 @@ class Scale(enum.IntEnum):
     HEIGHT = 5  # among the y: a level or an amplitude
 
 
-def _objectives(problem: pf.Problem) -> list[Any]:
-    members = getattr(problem.objective, "members", None)
-    return [member.objective for member in members] if members else [problem.objective]
-
-
 def scale_tables(problem: pf.Problem, row: int) -> list[list[Floats]]:
     """For each data set of one fit, a table for each of its predictors.
 
@@ -36,34 +31,17 @@ def scale_tables(problem: pf.Problem, row: int) -> list[list[Floats]]:
     """
     return [
         [_table(x, y) for x in predictors[:_MOST_PREDICTORS] or [np.zeros(0)]]
-        for predictors, y in _observations(problem, row)
+        for predictors, y in map(_observations, problem.data_of(row))
     ]
 
 
-def _observations(problem: pf.Problem, row: int) -> list[tuple[list[Floats], Floats | None]]:
-    """The flat predictors and y of each data set. y is NaN where a point is left out."""
-    objectives = _objectives(problem)
-    found: list[tuple[list[Floats], Floats | None]] = []
-    index = problem._sets[row] if len(problem._sets) else 0
-    for objective, batch in zip(
-        objectives, problem._cost.batches or [{}] * len(objectives), strict=True
-    ):
-        data = getattr(objective, "data", None)
-        if not isinstance(data, pf.Data):
-            found.append(([], None))
-            continue
-        shared = _arrays(data.x)
-        pairs = zip(shared, _arrays(batch["x"]) if "x" in batch else shared, strict=True)
-        arrays = [own[index] if own.ndim > one.ndim else own for one, own in pairs]
-        y = batch["y"][index] if "y" in batch else data.y
-        if y is not None:
-            y = np.ravel(np.abs(y) if y.dtype.kind == "c" else y)
-            if "weights" in batch:
-                y = np.where(batch["weights"][index].ravel() > 0, y, np.nan)
-        if data.edges:
-            arrays = [np.mean(data.edges, axis=0)]
-        found.append(([x for array in arrays for x in _columns(array, len(data))], y))
-    return found
+def _observations(data: pf.Data | None) -> tuple[list[Floats], Floats | None]:
+    """The flat predictors and y of a data set."""
+    if data is None:
+        return [], None
+    arrays = [np.mean(data.edges, axis=0)] if data.edges else _arrays(data.x)
+    y = None if data.y is None else np.ravel(np.abs(data.y) if data.y.dtype.kind == "c" else data.y)
+    return [x for array in arrays for x in _columns(array, len(data))], y
 
 
 def _arrays(x: Any) -> list[Any]:

@@ -1,0 +1,38 @@
+"""A quick part of the calibration table. `python -m tests.benchmarks calibration` runs it all."""
+
+import pytest
+
+from tests.benchmarks import calibration
+from tests.benchmarks.calibration import Cell
+
+QUICK = [
+    Cell("chi2, σ", 5, 3, "mask offset prior"),
+    Cell("chi2", 5, 1, "mask prior"),
+    Cell("chi2", 500, 1, "offset"),
+    Cell("chi2, unequal sets", 5, 3, "mask"),
+    Cell("chi2, covariance", 30, 1, "mask"),
+    Cell("xy, σ", 30, 1, "prior"),
+    Cell("poisson", 5, 3, "offset"),
+    Cell("unbinned", 5, 1),
+    Cell("scatter", 5, 1, "offset"),
+    Cell("scatter, σ", 30, 1, "mask prior"),
+    Cell("mixture, σ", 500, 1),
+    Cell("huber, uneven", 30, 1, "mask offset"),
+    Cell("cauchy, σ", 5, 3),
+    Cell("l1, σ", 30, 1),
+]
+
+
+@pytest.mark.parametrize("cell", QUICK, ids=lambda cell: " ".join(str(cell).split()))
+def test_ok_means_that_intervals_hold(cell):
+    assert not calibration.run(cell, 60 if "l1" in cell.kind else 150).faults(cell)
+
+
+def test_the_table_sees_errors_that_are_too_small():
+    class Understated(calibration.Trial):
+        def _data(self, rng, place):
+            data = super()._data(rng, place)
+            return data.replace(sigma=data.sigma / 1.6)
+
+    cell = Cell("chi2, σ", 5, 1)
+    assert set(calibration.run(cell, 150, make=Understated).faults(cell)) == {*calibration.METHODS}
