@@ -14,6 +14,9 @@ from .shares import Share
 # Kenward and Roger's term is of first order and takes the prior as known. With this much more,
 # simulations of 2 to 30 data sets of 3 to 15 points cover.
 _HIGHER_ORDERS = 1.5
+# A data set may be a few times noisier than the rest and not show it. So for what it determines
+# alone, the others count half, and not at all if the scatters plainly differ.
+_TRUST_ALONE = 0.5
 _LEAST_DOF = 0.5
 
 
@@ -63,8 +66,7 @@ def with_uncertain_weights(groups: Sequence[Group], roots: Floats) -> tuple[Floa
     """The roots, widened for the noise in the groups' weights; and each parameter's dof.
 
     The first is Kenward and Roger's correction (1997) and the second
-    Satterthwaite's. Where the scatters plainly differ, what one group determines alone rests on its
-    own residuals alone.
+    Satterthwaite's.
     """
     whitened, changes, inverse_dofs, estimated = [], [], 0.0, 0.0
     variances = np.square(roots).sum(axis=1) + 1e-300
@@ -75,11 +77,12 @@ def with_uncertain_weights(groups: Sequence[Group], roots: Floats) -> tuple[Floa
         change = (2 * _HIGHER_ORDERS * weight_variance)[:, None, None] * (own - alone)
         share = np.square(own @ roots).sum(axis=1) / variances
         inverse_dof = 1 / group.total_dof[:, None]
-        if group.prior.are_unequal and group.prior.dof:
-            dof = np.maximum(group.dof, 1.0)
-            ratio = np.where(group.dof < 1, 1.0, group.squares / dof / group.variance)
-            change += (ratio - 1)[:, None, None] * alone
-            inverse_dof = share / dof[:, None] + (1 - share) * inverse_dof
+        if group.prior.dof:
+            trust = 0.0 if group.prior.are_unequal else _TRUST_ALONE
+            dof = group.dof + trust * group.prior.dof
+            variance = (group.squares + trust * group.prior.squares) / np.maximum(dof, 1.0)
+            change += np.where(dof < 1, 0.0, variance / group.variance - 1)[:, None, None] * alone
+            inverse_dof = share / np.maximum(dof, 1.0)[:, None] + (1 - share) * inverse_dof
         whitened.append(own)
         changes.append(change)
         inverse_dofs, estimated = inverse_dofs + share**2 * inverse_dof, estimated + share
