@@ -15,8 +15,8 @@ from .shares import Share
 # simulations of 2 to 30 data sets of 3 to 15 points cover.
 _HIGHER_ORDERS = 1.5
 # A data set may be a few times noisier than the rest and not show it. So for what it determines
-# alone, the others count half, and not at all if the scatters plainly differ.
-_TRUST_ALONE = 0.5
+# alone, the others count for less, and not at all if the scatters plainly differ.
+_TRUST_ALONE = 1 / 3
 _LEAST_DOF = 0.5
 
 
