@@ -24,7 +24,7 @@ from .registry import optimizers
 from .result import Result
 from .reuse import memo_of
 from .settings import plain_parameters
-from .verdict import judge
+from .verdict import Verdicts, judge
 from .workings import objections
 
 _KEPT_OPTIONS = frozenset(("start", "bounds", "fixed", "tied"))
@@ -99,7 +99,7 @@ class _Routine:
         points, spent = self.solve(evaluator.tape("factors"), parameters.table[:1])
         with np.errstate(all="ignore"):
             verdicts = judge(cost, points, FIRST_SET, _no_scale)
-            if not spent or not verdicts.are_all_ok:
+            if not (spent and _is_settled(cost, verdicts)):
                 return None
             if objections(cost, verdicts, FIRST_SET):
                 return None
@@ -108,6 +108,13 @@ class _Routine:
         ledger = Ledger(parameters, 0)
         ledger.spent, ledger.ran = spent, self.ran
         return Result(cost, verdicts, ledger, options)
+
+
+def _is_settled(cost: Cost, verdicts: Verdicts) -> bool:
+    """A pattern in the residuals calls for a search, unless the model is linear."""
+    if verdicts.patterned is not None and len(cost.evaluator.linear) < cost.k:
+        return False
+    return not verdicts.doubts.item()
 
 
 def _no_scale() -> Any:
@@ -139,7 +146,7 @@ def _is_repeatable(model: Any, options: Any, result: Result) -> bool:
     if not (result.ok and cost.parts[0].precedent and cost.count <= _MOST_POINTS and cost.k):
         return False
     objective = cost.objective
-    if hasattr(objective, "doubts") or not verdicts.are_all_ok:
+    if hasattr(objective, "doubts") or not _is_settled(cost, verdicts):
         return False
     if ledger.notes or getattr(objective, "refined", None) or hasattr(objective, "opening"):
         return False

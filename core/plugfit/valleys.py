@@ -82,6 +82,11 @@ def _narrowness(factors: Floats) -> Floats:
     return 1 / np.abs(np.linalg.inv(scaled)).max(axis=-2)
 
 
+def _axes(triangle: Floats) -> Floats:
+    """Rows that are one error long and uncorrelated."""
+    return np.linalg.inv(triangle).T.astype(float)
+
+
 def _holds_for_an_error(rises: Rises, axes: Floats) -> bool:
     """A valley that bends, as that of a·b does, looks straight and curved only very near."""
     means = np.array([rises(np.array([axis, -axis])).mean() for axis in axes])
@@ -98,7 +103,7 @@ def _resolved(rises: Rises, factor: Floats, first: int) -> Floats | None:
     pivots[0] = triangle[first, first]
     triangle[first:, first:] = np.diag(pivots)
     for _ in range(_ROUNDS):
-        found = _measured(rises, np.linalg.inv(triangle).T, slopes, weak)
+        found = _measured(rises, _axes(triangle), slopes, weak)
         if not np.abs(found.hessian).max() + np.abs(found.slopes).max() < _MOST_STRETCH**8:
             return None
         root = _root(found.hessian, weak)
@@ -108,7 +113,7 @@ def _resolved(rises: Rises, factor: Floats, first: int) -> Floats | None:
         if np.abs(root - np.eye(len(root))).max() < _SETTLED:
             is_minimum = found.is_parabola and np.linalg.eigvalsh(found.hessian)[0] > 0
             is_far = np.linalg.norm(slopes) > 1  # then it need only lead downhill
-            if is_far or (is_minimum and _holds_for_an_error(rises, np.linalg.inv(triangle).T)):
+            if is_far or (is_minimum and _holds_for_an_error(rises, _axes(triangle))):
                 return np.column_stack([triangle, slopes])
             return None
     return None

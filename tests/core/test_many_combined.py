@@ -98,7 +98,7 @@ def test_a_list_of_masked_rows_keeps_its_masks():
     assert pf.fit_many("line", T, rows).x == approx(np.polyfit(T[1:], YS[:, 1:].T, 1).T)
 
 
-@pytest.mark.filterwarnings("ignore:.*uneven scatter")  # counts, fitted with one scatter
+@pytest.mark.filterwarnings("ignore:.*uneven")  # counts, fitted with one scatter
 def test_priors_weigh_against_the_points_that_are_present():
     ys, options = YS.copy(), {"priors": {"tau": stats.norm(2.5, 0.1)}, "nan_policy": "omit"}
     ys[1, ::2] = np.nan

@@ -56,6 +56,7 @@ def test_repeats_equal_full_fits_whatever_changes(model, monkeypatch):
             }
             monkeypatch.setitem(globals(), "OFFSET", rng.choice([0.0, 0.0, 0.0, 0.1]).item())
         y = np.abs(5 * np.exp(-X / 2) + 0.2 + rng.normal(0, 0.5, 30)) * (rng.random() > 0.05)
+        y = y.round() if options.get("objective") == "poisson" else y
         repeat = outcome(lambda y=y, o=options: pf.fit(model, X, y, **o))
         full = outcome(lambda y=y, o=options: pf.fit(model, X, y, optimizer="auto", **o))
         assert_equal(repeat, full)
