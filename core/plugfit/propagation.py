@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 import numbers
 import operator
@@ -65,6 +66,14 @@ def check_level(level: Any) -> float:
     return float(level)
 
 
+@functools.lru_cache(maxsize=256)
+def _squared_distance(level: float, dimensions: int, dof: float) -> float:
+    """In errors, to the edge of a region of that probability."""
+    if math.isinf(dof):
+        return float(special.chdtri(dimensions, 1 - level))
+    return dimensions * float(special.fdtri(dimensions, dof, level))
+
+
 class Threshold(NamedTuple):
     """Between the rise in cost and the squared distance in errors, for some parameters.
 
@@ -76,11 +85,7 @@ class Threshold(NamedTuple):
     points: float = math.inf  # that n
 
     def rise(self, level: float, dimensions: int) -> float:
-        if math.isinf(self.dof):
-            square = float(special.chdtri(dimensions, 1 - level))
-        else:
-            square = dimensions * float(special.fdtri(dimensions, self.dof, level))
-        rise = self.unit * square
+        rise = self.unit * _squared_distance(level, dimensions, self.dof)
         return rise if math.isinf(self.points) else self.points * math.log1p(rise / self.points)
 
     def p_value(self, rise: Any, dimensions: int) -> Any:
@@ -213,6 +218,8 @@ def error_axes(roots: Floats, slopes: Floats) -> Floats:
     """Moves of one error that span the covariance of the parameters which a quantity uses."""
     is_used = np.any(slopes != 0, axis=(*range(slopes.ndim - 2), -1))
     is_used |= not is_used.any()  # exactly stationary
+    if 2 * np.count_nonzero(is_used) > len(is_used):  # there is little to gain
+        return np.where(np.isnan(roots), 0.0, roots)
     axes = np.zeros((*roots.shape[:-2], is_used.sum(), roots.shape[-1]))
     axes[..., is_used] = np.linalg.qr(np.nan_to_num(roots[..., is_used]), mode="r")
     return axes

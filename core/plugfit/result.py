@@ -467,11 +467,12 @@ class Result:
     def datasets(self) -> list[tuple[Any, dict[str, Any]]]:
         """Each data set's objective, with the fitted values under its own names."""
         values = self._cost.parameters.values(self.x)
-        parts, variances = self._cost.parts, self.workings.variances(unbiased=True)
+        parts = self._cost.parts
+        variances = self.workings.variances(unbiased=True) if len(parts) > 1 else {}
         found = []
         for member, part in zip(members_of(self.objective), parts, strict=True):
             objective = member.objective
-            if len(parts) > 1 and part in variances and hasattr(objective, "with_scale"):
+            if part in variances and hasattr(objective, "with_scale"):
                 objective = objective.with_scale(math.sqrt(variances[part]))  # to simulate with
             found.append((objective, member.own(values)))
         return found

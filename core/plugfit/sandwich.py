@@ -49,7 +49,7 @@ def _points_of(share: Share, roots: Floats) -> _Points:
 
 def _inverse_root(matrices: Floats, least: Any) -> Floats:
     """Rows V with VᵀV the inverse, once no eigenvalue is under `least` times the largest."""
-    sizes, axes = np.linalg.eigh(np.nan_to_num(matrices))
+    sizes, axes = np.linalg.eigh(np.where(np.isfinite(matrices), matrices, 0.0))
     return axes.mT / np.sqrt(np.maximum(sizes, least * sizes[:, -1:]) + 1e-300)[:, :, None]
 
 

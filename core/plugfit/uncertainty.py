@@ -37,13 +37,17 @@ _plain_classes: dict[type, bool] = {}
 
 def is_plain(cost: Cost) -> bool:
     if not cost.needs_errors:
-        return not has_sandwich(cost)  # whose errors are needed to judge convergence
+        return not has_kinks(cost)  # where errors are needed to judge convergence
     if cost.evaluator is not cost.parts[0].evaluator or "weights" in cost.parts[0].batches:
         return False
     cls = type(cost.parts[0].objective)
     if (plain := _plain_classes.get(cls)) is None:
         plain = _plain_classes[cls] = not any(hasattr(cls, hook) for hook in HOOKS)
     return plain
+
+
+def has_kinks(cost: Cost) -> bool:
+    return any(getattr(part.objective, "has_kinks", False) for part in cost.parts)
 
 
 def has_sandwich(cost: Cost) -> bool:
@@ -173,7 +177,7 @@ def _allow_for_fitted_noise(cost: Cost, verdicts: Verdicts, shares: list[Share])
 
 def _merge_undetermined(cost: Cost, verdicts: Verdicts, found: Verdicts) -> None:
     """A parameter is undetermined if the cost's curvature or the information says so."""
-    if any(getattr(part.objective, "has_kinks", False) for part in cost.parts):
+    if has_kinks(cost):
         # At a corner the derivatives say nothing, so probes must decide on convergence.
         verdicts.marks &= ~UNDETERMINED
         verdicts.doubts[:] = verdicts.doubts & ~UNDETERMINED | FAR

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .engine.jit import Floats, Ints
+from .engine.jit import Floats, In2, In3, Ints, IntsOut1, kernel
 
 if TYPE_CHECKING:
     from .cost import Cost
@@ -119,6 +119,25 @@ def _resolved(rises: Rises, factor: Floats, first: int) -> Floats | None:
     return None
 
 
+@kernel
+def _screen(expansions: In3, points: In2, weak: float, is_suspect: IntsOut1) -> int:
+    """Count the points that may lie in a narrow valley. There the values are huge beside their
+    errors with the others held; or, before a fit has set out along it, a pivot is `weak`."""
+    count = 0
+    for item in range(len(points)):
+        factor, is_odd, is_whole = expansions[item], False, True
+        for j in range(points.shape[1]):
+            square = 0.0
+            for i in range(j + 1):
+                square += factor[i, j] ** 2
+            is_odd |= square * points[item, j] ** 2 > _FAR_FROM_ZERO**2
+            is_odd |= factor[j, j] ** 2 < weak**2 * square
+            is_whole &= factor[j, j] != 0.0
+        is_suspect[item] = is_odd and is_whole
+        count += is_suspect[item]
+    return count
+
+
 class Valleys(NamedTuple):
     """What `resolve` found, for m fits."""
 
@@ -135,16 +154,10 @@ def resolve(
     Without `all_points`, as in a search from many starts, only each data set's lowest is mended.
     """
     k, evaluator = cost.k, cost.evaluator
-    triangles = expansions[:, :k, :k]
-    squares = np.square(triangles).sum(axis=1)
-    # In a narrow valley the values are huge beside their errors with the others held.
-    is_offset = np.any(squares * points**2 > _FAR_FROM_ZERO**2, axis=1)
-    if all_points:  # or the fit has not yet set out along it
-        pivots = np.einsum("mjj->mj", triangles)
-        is_offset |= np.any(pivots**2 < (_MARGIN * cost.weakest_pivot) ** 2 * squares, axis=1)
-    if not is_offset.any():
+    is_suspect = np.empty(len(points), np.int64)
+    if not _screen(expansions, points, _MARGIN * cost.weakest_pivot * all_points, is_suspect):
         return None
-    items = np.flatnonzero(is_offset & np.einsum("mjj->mj", triangles).all(axis=1))
+    triangles, items = expansions[:, :k, :k], np.flatnonzero(is_suspect)
     if not all_points:
         items = items[expansions[items, k, k].argsort()]
         items = items[np.unique(sets[items], return_index=True)[1]] if len(sets) else items[:1]

@@ -187,7 +187,10 @@ def _clear_idle(cost: Cost, expansions: Floats, points: Floats, sets: Ints) -> N
 def _uncouple_at_bounds(cost: Cost, expansions: Floats, points: Floats) -> None:
     """A minimum on a bound may curve down across it. That must not cost the others their errors,
     so drop the cross terms that make it so."""
-    k, is_held = cost.k, np.any(points[:, None] == cost.parameters.table[1:], axis=1)
+    k, is_on_bound = cost.k, points[:, None] == cost.parameters.table[1:]
+    if not np.count_nonzero(is_on_bound):
+        return
+    is_held = is_on_bound.any(axis=1)
     for item in np.flatnonzero(is_held.any(axis=1)):
         triangle, rest = expansions[item, :k, :k], expansions[item, k + 1 :, :k]
         hessian = np.nan_to_num(triangle.T @ triangle + rest)

@@ -69,7 +69,7 @@ def noise_dofs(cost: Cost, verdicts: Verdicts) -> Floats:
     if verdicts.known_dofs is not None:
         return verdicts.known_dofs
     dofs = cost.count - verdicts.ranks if verdicts.part_dofs is None else verdicts.part_dofs[:, 0]
-    return np.broadcast_to(dofs[:, None] if cost.scaled else math.inf, verdicts.points.shape)
+    return np.full(verdicts.points.shape, dofs[:, None] if cost.scaled else math.inf)
 
 
 def interval_dofs(cost: Cost, verdicts: Verdicts, sets: Ints) -> Floats:
