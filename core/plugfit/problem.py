@@ -88,6 +88,11 @@ class Problem(MeteredCost):
         """Whether these are resampled data, whose fit belongs beside its start."""
         return not self._cost.needs_errors
 
+    @property
+    def lacks_start(self) -> bool:
+        """Whether some parameter had no start, guess or default."""
+        return bool(self._cost.parameters.unstarted)
+
     def data_of(self, row: int) -> list[Data | None]:
         """For one of the starts, each data set's points that count; None for a bare function."""
         index, parts = self._sets[row] if len(self._sets) else 0, self._cost.parts

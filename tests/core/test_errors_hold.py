@@ -280,3 +280,13 @@ def test_a_model_that_fails_at_one_needs_no_start(rng):
     x = np.linspace(-300, -100, 40)
     result = pf.fit("a*log(x - x0)", x, rng.normal(2 * np.log(x + 320), 0.01), 0.01)
     assert result.ok and result.x == approx([2, -320], rel=0.01)
+
+
+def test_a_density_that_misses_its_events_is_not_ok(rng):
+    events = np.r_[rng.normal(6, 0.4, 150), rng.uniform(0, 10, 500)]
+    model, options = "f*exp(-((x - m)/s)**2/2) + 1", {"objective": "unbinned", "support": (0, 10)}
+    lost = pf.fit(model, events, start=[-0.4, 1.5, 1.5], optimizer="newton", **options)
+    assert lost.converged and "misses the events" in lost.flags[0]
+    assert pf.fit(model, events, start=[3, 6, 0.4], **options).ok
+    many = rng.exponential(2, (500, 40))
+    assert pf.fit_many("exp(-x/t)", many, objective="unbinned", support=(0, None)).ok.all()

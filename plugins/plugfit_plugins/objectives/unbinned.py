@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import attrs
 import numpy as np
+from scipy import special
 
 import plugfit as pf
 from plugfit.kernels import Floats
@@ -16,6 +17,9 @@ from ..kit.generative import Generative
 _ORDER = 8
 _MOST_PANELS = 1500
 _SETTLED, _AIM = 1e-8, 1e-10  # relative errors of the integral: to leave alone, and to refine to
+_IMPOSSIBLE = 1e-6  # a p-value, as for χ²
+_MOST_BINS, _LEAST_IN_BIN = 16, 10
+_MOST_TESTED = 2000  # events: enough to see a lost peak, and too few to object to a good model
 
 
 def _rule(lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
@@ -193,7 +197,23 @@ class Unbinned(Generative):
                 "The density falls too slowly to be integrated over an open support. Give a "
                 "finite one."
             ]
+        if self._chance_of_misfit(shares) < _IMPOSSIBLE:
+            return [
+                "The density plainly misses the events. The model is wrong, or this is a side "
+                "minimum: look at the plot, or try another start."
+            ]
         return []
+
+    def _chance_of_misfit(self, shares: Floats) -> float:
+        """By the deviance of a few bins of about equal counts, which end where panels do."""
+        events = np.sort(self.data.x[:: len(self.data) // _MOST_TESTED + 1])
+        if (bins := min(len(events) // _LEAST_IN_BIN, _MOST_BINS)) < 3:
+            return 1.0
+        quantiles = events[np.arange(1, bins) * len(events) // bins]
+        ends = np.unique(np.searchsorted(self.breaks, quantiles).clip(1, len(shares) - 1))
+        seen = np.diff([0, *np.searchsorted(events, self.breaks[ends]), len(events)])
+        expected = np.add.reduceat(shares, [0, *ends]) * (len(events) / shares.sum())
+        return float(special.chdtrc(len(ends), 2 * special.kl_div(seen, expected).sum()))
 
     def details(self, values: pf.Values) -> dict[str, Any]:
         return {"integral": float(self.integral(values))}

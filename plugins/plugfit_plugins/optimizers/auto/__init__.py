@@ -142,6 +142,7 @@ def _in_doubt(problem: pf.Problem, verdicts: pf.Verdicts) -> Any:
             ratios = (np.abs(verdicts.points) + verdicts.widths) / np.abs(problem.starts)
             is_far = (ratios > _WRONG_SIZE) | (ratios < 1 / _WRONG_SIZE)
             doubted |= np.any(is_far & (problem.starts != 0), axis=1)
+            doubted |= problem.lacks_start and len(problem.names) > 1
     return doubted & np.isfinite(verdicts.costs)
 
 
