@@ -110,7 +110,7 @@ def threshold(result: Result, of: Sequence[int] | None = None) -> Threshold:
         np.square(r[0]).sum(axis=0)[places] for r in (verdicts.roots, verdicts.plain_roots)
     )
     unit = float(np.max(full[plain > 0] / plain[plain > 0], initial=0)) or 1.0
-    if has_sandwich(cost):
+    if has_sandwich(cost) or math.isinf(dof):
         return Threshold(dof, unit)
     return Threshold(dof, unit, dof * unit if cost.noise_groups else cost.count)
 

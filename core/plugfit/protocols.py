@@ -67,12 +67,15 @@ class Objective(Protocol):
         lacks_scale, absolute_residuals(values), estimate, with_scale(scale): for such a cost
             without stated errors, so that a joint fit can weigh its data sets.
         noise_parameters: those of its own parameters that set the size of the noise.
+        slope_noise(values): terms whose JᵀJ is the part of the gradient's variance that comes
+            from noise in the derivatives, as with errors in x. The errors then allow for it.
         p_values(minimum): the goodness of fit, or None, where the cost is not χ².
         irregular: the flag for a fit to which `p_values` gives NaN.
         refined(values): an objective to minimise next (with a finer grid, say), or None.
         coarseness(values): terms whose sum of squares exceeds 1 when that is due; if given, they
             are compiled and spare the plain calls of `refined`.
         optimizer: the name of the optimizer that `auto` should use.
+        retry: False if `auto` should make no second attempt from other starts.
         curve(x, values): what `predict` gives, if not the model itself; x is None for the data's.
         noise(curve, sigma, values): the standard deviation of a new measurement, if not sigma.
         opening(), guess_from(values): a simpler objective to fit first, and starts for this one's

@@ -54,14 +54,14 @@ def _refined_joint(joint: Joint, parameters: Parameters, point: Floats, cause: s
     return pooling.with_robust_scales(joint, parameters, values) or joint
 
 
-def _coarseness(objective: Any, values: Any) -> Any:
+def coarseness_of(objective: Any, values: Any) -> Any:
     return objective.coarseness(values)
 
 
 def _refined_once(objective: Any, parameters: Parameters, point: Floats, cause: str | None) -> Any:
     if hasattr(objective, "coarseness"):
         own = parameters.moved(point) if cause else parameters
-        part = Part(objective, own, {}, cause, function=_coarseness)
+        part = Part(objective, own, {}, cause, function=coarseness_of)
         if not 1 < part.evaluator.costs(point[None])[0] < np.inf:
             return None
     return objective.refined(parameters.values(point))

@@ -17,6 +17,7 @@ from .curvature import FAILED, FAR, NO_FREEDOM, SHORT_SETS, UNDETERMINED
 from .engine import Evaluator
 from .engine.triangles import absorb, factorize
 from .estimated_noise import Group, with_fitted_noise, with_uncertain_weights
+from .noisy_slopes import has_noisy_slopes, with_noisy_slopes
 from .objective import has_unknown_scatter
 from .sandwich import sandwiched
 from .shares import Share
@@ -27,7 +28,7 @@ if TYPE_CHECKING:
     from .part import Part
     from .verdict import Verdicts
 
-HOOKS = ("information", "sandwich", "p_values", "checks", "noise_parameters")
+HOOKS = ("information", "sandwich", "p_values", "checks", "noise_parameters", "slope_noise")
 _FEW_RESIDUALS = (
     6  # with fewer, the inverse of an estimated variance varies too wildly to allow for
 )
@@ -118,6 +119,8 @@ def complete(
         verdicts.units[:] = _least_ratio(sandwich.roots, sandwich.plain_roots)
     if fitting_noise := [share for share in data if fits_its_noise(share.part)]:
         _allow_for_fitted_noise(cost, verdicts, fitting_noise)
+    if noisy := [part for part in cost.parts if has_noisy_slopes(part)]:
+        _allow_for_noisy_slopes(noisy, verdicts, sets)
 
     _merge_undetermined(cost, verdicts, found)
     for share in data:
@@ -173,6 +176,13 @@ def _allow_for_fitted_noise(cost: Cost, verdicts: Verdicts, shares: list[Share])
         fewest = np.min([share.minimum.dof for share in shares], axis=0)
         verdicts.doubts |= SHORT_SETS * (fewest < 2 * _FEW_RESIDUALS)
         verdicts.widen(verdicts.roots, np.maximum(fewest, 1.0)[:, None])
+
+
+def _allow_for_noisy_slopes(parts: list[Part], verdicts: Verdicts, sets: Ints) -> None:
+    if widened := with_noisy_slopes(parts, verdicts.points, sets, verdicts.roots):
+        verdicts.roots[:], plain_roots = widened
+        if verdicts.plain_roots is None:
+            verdicts.plain_roots = plain_roots
 
 
 def _merge_undetermined(cost: Cost, verdicts: Verdicts, found: Verdicts) -> None:

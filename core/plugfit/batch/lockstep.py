@@ -18,12 +18,14 @@ from ..parameters import Parameters
 from ..part import Part
 from ..problem import Problem
 from ..propagation import Quantity, bends_of, error_axes
-from ..refining import refined_at
+from ..refining import coarseness_of, refined_at
 from ..strategy import LazyGenerator
 from ..verdict import Verdicts
 from ..workings import has_own_doubts, interval_dofs, objections, own_doubts
 from .agreement import agrees
 from .job import Chunk, Job, Outcome, objective_for_set
+
+_ASKED = 8  # fits of a chunk that are asked, by plain calls, whether the objective is fine enough
 
 
 def _with_varying(job: Job, chunk: Chunk) -> Parameters:
@@ -55,10 +57,23 @@ def _points(job: Job, chunk: Chunk, cost: Cost) -> Floats:
     return present.sum(axis=1) * (cost.count // present.shape[1])
 
 
-def _refined(job: Job, chunk: Chunk, objective: Any, rows: Ints, verdicts: Verdicts) -> Any:
-    """The objective, made fine enough for a few of the fits that converged."""
+def _worth_asking(cost: Cost, rows: Ints, verdicts: Verdicts) -> Ints:
+    """A few of the fits that converged; and the coarsest of all, if the objective can tell."""
     good = np.flatnonzero(verdicts.converged)
-    for place in good[:: len(good) // 8 + 1]:
+    few = good[:: len(good) // _ASKED + 1]
+    if not hasattr(cost.objective, "coarseness"):
+        return few
+    coarseness = cost.parts[0].evaluator_of(coarseness_of, True).costs(verdicts.points, rows)
+    due = np.flatnonzero((coarseness > 1) & (coarseness < np.inf))
+    due = due[np.argsort(-coarseness[due], kind="stable")]
+    return np.concatenate([due[:: len(due) // _ASKED + 1], np.intersect1d(few, due)])
+
+
+def _refined(
+    job: Job, chunk: Chunk, objective: Any, rows: Ints, verdicts: Verdicts, places: Ints
+) -> Any:
+    """The objective, made fine enough for the fits at these places."""
+    for place in places:
         own = objective_for_set(objective, chunk.batches, rows[place], job.omits)[0]
         parameters = job.parameters.fixing(chunk.fixed, rows[place])
         finer = refined_at(own, parameters, verdicts.points[place])
@@ -69,17 +84,20 @@ def _refined(job: Job, chunk: Chunk, objective: Any, rows: Ints, verdicts: Verdi
 
 def _solve(job: Job, chunk: Chunk, rows: Ints, starts: Floats) -> tuple[Cost, Verdicts]:
     strategy, rng = checked_run_options(job.options)[0], LazyGenerator(job.entropy)
-    objective = job.objective
+    objective, ends = job.objective, None
     while True:
         cost = batch_cost(job, chunk, objective)
+        if ends is not None:  # as in a single fit, go on from the last point if it is the better
+            is_better = cost.evaluator.costs(ends, rows) <= cost.evaluator.costs(starts, rows)
+            starts = np.where(is_better[:, None], ends, starts)
         problem = Problem(cost, Ledger(job.parameters, np.inf), starts, rows)
         verdicts = problem.judge(problem.run(strategy, rng) if cost.k else starts)
         if job.is_refit or not getattr(objective, "refined", None):
             return cost, verdicts
-        finer = _refined(job, chunk, objective, rows, verdicts)
+        finer = _refined(job, chunk, objective, rows, verdicts, _worth_asking(cost, rows, verdicts))
         if finer is objective:
             return cost, verdicts
-        objective = finer
+        objective, ends = finer, verdicts.points
 
 
 def _tied(name: str, parameters: Parameters, verdicts: Verdicts) -> tuple[Floats, Floats, Floats]:
@@ -109,7 +127,10 @@ def in_lockstep(job: Job, chunk: Chunk, outcome: Outcome) -> bool:
     rows = np.flatnonzero(chunk.doubts == 0)
     fitted = slice(None) if len(rows) == len(chunk.starts) else rows  # a slice copies nothing
     starts = chunk.starts[fitted]
-    cost, verdicts = _solve(job, chunk, rows, starts)
+    try:
+        cost, verdicts = _solve(job, chunk, rows, starts)
+    except Untraceable:  # once it was refined
+        return False
     if not agrees(job, chunk, cost, rows, verdicts):
         return False
 

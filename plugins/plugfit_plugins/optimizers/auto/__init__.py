@@ -124,6 +124,10 @@ class Auto(descent.Lockstep):
 
 def _may_search(problem: pf.Problem) -> bool:
     """The search takes Newton's steps and compares costs as χ², which not every cost allows."""
+    members = getattr(problem.objective, "members", None)
+    objectives = [member.objective for member in members] if members else [problem.objective]
+    if not any(getattr(objective, "retry", True) for objective in objectives):
+        return False
     if _named_by(problem.objective):
         return problem.has_residuals
     return problem.objective.kind != "cost"
