@@ -10,8 +10,10 @@ import numpy as np
 
 import plugfit as pf
 
+from ..kit import bends
+from ..kit.distances import Curve
 from ..kit.generative import Generative
-from .xy import XY, tangent
+from .xy import XY
 
 _ROLES = ("weight", "offset", "width")
 _OUTLIERS = {"weight": "outlier_fraction", "width": "outlier_width"}
@@ -31,8 +33,8 @@ class Mixture(Generative):
     `outlier_width`. Without sigma the good points' `scatter` is fitted too.
     `result.details["outlier_probability"]` gives each point's chance of not being from the first.
 
-    With `sigma_x`, σ² includes what the curve's slope carries over from x. That is exact for a
-    line, and holds for a curve that bends little within σx.
+    With `sigma_x`, σ² includes what the curve's slope carries over from x. As in `xy`, the
+    residuals are corrected where the curve bends within σx.
 
     Options:
         components: a list of dicts with any of "weight", "offset" and "width". Each is a number,
@@ -42,6 +44,8 @@ class Mixture(Generative):
 
     components: Any = None
     settled: Any = attrs.field(default=None, repr=False)  # with sigma_x: see `_resettled`
+    corrects: bool = attrs.field(default=False, repr=False)  # with sigma_x, as in `xy`
+    has_edge: bool = attrs.field(default=False, repr=False)  # likewise
     kind: ClassVar = "deviance"
     uses: ClassVar = ("y", "sigma", "sigma_x", "rho")
     is_pure: ClassVar = True
@@ -116,7 +120,9 @@ class Mixture(Generative):
         return pf.objectives["cauchy"](self.model, data)
 
     def guess_from(self, values: pf.Values) -> dict[str, float]:
-        return self._starts(self.data.y - self.predict(values))
+        residuals = self.data.y - self.predict(values)
+        is_known = np.isfinite(residuals)  # an x with an error may lie outside the model's domain
+        return self._starts(residuals[is_known]) if is_known.any() else {}
 
     def _starts(self, residuals: Any) -> dict[str, float]:
         """The first component takes the residuals' core, and the others ever more of the tail."""
@@ -134,12 +140,16 @@ class Mixture(Generative):
                     starts[name] = float(guess[role])
         return starts
 
-    def _stated(self, values: pf.Values) -> Any:
-        """The variance of each residual that the stated errors give."""
+    def _residuals(self, values: pf.Values) -> tuple[Any, Any]:
+        """The residuals, and the variance of each that the stated errors give."""
         data = self.data
-        if data.sigma_x is not None:
-            return data.sigma**2 * tangent(self, values, 0.0)[2]
-        return 0.0 if data.sigma is None else data.sigma**2
+        if data.sigma_x is None:
+            return data.y - self.predict(values), 0.0 if data.sigma is None else data.sigma**2
+        if self.corrects:
+            chord = Curve(self, values).chord()
+            return data.sigma * chord.gap, data.sigma**2 * chord.variance
+        variance = Curve(self, values).tangent(0.0).variance
+        return data.y - self.predict(values), data.sigma**2 * variance
 
     @property
     def refines_each_fit(self) -> bool:
@@ -147,14 +157,36 @@ class Mixture(Generative):
 
     @property
     def refined(self) -> Any:
-        return self._resettled if self.refines_each_fit else None
+        return self._refined if self.refines_each_fit else None
+
+    def _refined(self, values: pf.Values) -> "Mixture | None":
+        curve = Curve(self, values)
+        if not self.has_edge and curve.is_near_edge().any():
+            return attrs.evolve(self, has_edge=True, corrects=True, settled=None)
+        # The gap between the two limits keeps it from switching back and forth.
+        limit = bends.SLIGHT_BIAS if self.corrects else bends.CLEAR_BIAS
+        corrects = self.has_edge or bool(np.sum(curve.chord().bend ** 2) > limit**2)
+        if corrects != self.corrects:
+            return attrs.evolve(self, corrects=corrects, settled=None)
+        return self._resettled(values)
+
+    @property
+    def slope_noise(self) -> Any:
+        return None if self.settled is None else self._slope_noise
+
+    def _slope_noise(self, values: pf.Values) -> Any:
+        """That of `xy`, less by the share of the information that the outliers take."""
+        return Curve(self, values).chord().angle * np.sqrt(np.clip(self.settled[1].mean(), 0, 1))
+
+    def checks(self, minimum: pf.Minimum) -> dict[str, Any]:
+        return {} if self.settled is None else {bends.TOO_BENT: bends.is_too_bent(minimum)}
 
     def _resettled(self, values: pf.Values) -> "Mixture | None":
         """Errors in x flatten a slope, by the gradient of ψ′·V for ψ′ the curvature of -ln L in
         a residual. `terms` takes that out, with ln V and Vψ′ from the latest fit. For one Gaussian
         Vψ′ is 1, which cancels ln V and leaves the cost of `xy`.
         """
-        stated, residuals = self._stated(values), self.data.y - self.predict(values)
+        residuals, stated = self._residuals(values)
         parts, chances = self._resolved(values, stated), self._chances(values)
         stiffness = np.array([1 / variance for _, _, variance in parts])
         pulls = stiffness * np.array([residuals + offset for _, offset, _ in parts])
@@ -177,10 +209,9 @@ class Mixture(Generative):
             for p in parts
         ]
 
-    def _shares(self, values: pf.Values) -> tuple[Any, list[Any]]:
+    def _shares(self, values: pf.Values, residuals: Any, stated: Any) -> tuple[Any, list[Any]]:
         """A common exponent, and each component's density without it."""
-        residuals = self.data.y - self.predict(values)
-        parts = self._resolved(values, self._stated(values))
+        parts = self._resolved(values, stated)
         exponents = [-0.5 * (residuals + offset) ** 2 / variance for _, offset, variance in parts]
         top = functools.reduce(np.maximum, exponents)
         pairs = zip(parts, exponents, strict=True)
@@ -189,14 +220,15 @@ class Mixture(Generative):
         ]
 
     def terms(self, values: pf.Values) -> Any:
-        top, shares = self._shares(values)
+        residuals, stated = self._residuals(values)
+        top, shares = self._shares(values, residuals, stated)
         terms = -2 * (top + np.log(sum(shares)))
         if self.settled is None:
             return terms
-        return terms - self.settled[1] * (np.log(self._stated(values)) - self.settled[0])
+        return terms - self.settled[1] * (np.log(stated) - self.settled[0])
 
     def _chances(self, values: pf.Values) -> Any:
-        shares = np.array(self._shares(values)[1])
+        shares = np.array(self._shares(values, *self._residuals(values))[1])
         return shares / shares.sum(axis=0)
 
     def details(self, values: pf.Values) -> dict[str, Any]:
@@ -226,7 +258,9 @@ class Mixture(Generative):
             return {"y": self.predict(values) + noise}
         across = rng.standard_normal(shape)
         noise += 0.0 if data.rho is None else data.rho * data.sigma * across
-        return {"x": data.x + across * data.sigma_x, "y": self.predict(values) + noise}
+        curve = Curve(self, values)
+        true_x = curve.x_at(curve.inside(0.0))
+        return {"x": true_x + across * data.sigma_x, "y": self.predict(values, true_x) + noise}
 
 
 @pf.hookimpl

@@ -1,35 +1,32 @@
 """Errors in both coordinates: York's fit for a line, orthogonal distance regression for a curve."""
 
 import math
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import attrs
 import numpy as np
 
 import plugfit as pf
 
-from ..kit import options
+from ..kit import bends, options
+from ..kit.distances import Curve
 from ..kit.generative import Generative
 
-_LEVELS = (0, 4, 8, 16, 32)
+_LEVELS = (4, 8, 16, 32)
+_EDGE_LEVELS = (16, 32)  # enough to come within rounding of an edge
 _SETTLED = 1e-7  # of an error, in the root mean square of the distances
-_LONGEST_MOVE = 1.5  # of σx, in one step towards a true x
-_BLURRED = 0.1  # of the variance of x; from here on a slope's error is some 5% too small
 _MISFIT = 9.0  # χ² per point, past which the true x need not settle and the fit is flagged anyway
-_GRAIN = 2.0**40
+_BELIEVABLE = 8.0  # standard deviations of χ²; a fit that is farther off is flagged for that
+_HOPELESS = 1e3  # χ² per point, past which seeking the true x only makes the cost slow and rough
+_SUSPECTED_BIAS = 0.5 * bends.SLIGHT_BIAS  # with a margin, since a first estimate is rough
 
 
-def tangent(objective: pf.DataObjective, values: pf.Values, shift: Any) -> tuple[Any, Any, Any]:
-    """For the tangent at x + shift·σx: the distance, the shift to its foot, and V/σy²."""
-    data, rho = objective.data, 0.0 if objective.data.rho is None else objective.data.rho
-    step = 1e-3 * data.sigma_x + 1e-14 * abs(data.x) + 1e-300
-    curve, slope = pf.slope(
-        lambda x: objective.predict(values, x), data.x + shift * data.sigma_x, step
-    )
-    tilt = slope * (data.sigma_x / data.sigma)
-    gap = (data.y - curve) / data.sigma + tilt * shift
-    spread = 1 + tilt * (tilt - 2 * rho)
-    return gap / np.sqrt(spread), gap * (tilt - rho) / spread, spread
+class _Needs(NamedTuple):
+    """For each refinement, terms whose sum of squares exceeds 1 when it is due."""
+
+    steps: Any
+    correction: Any = 0.0
+    edge: Any = 0.0
 
 
 @attrs.frozen
@@ -37,13 +34,23 @@ class XY(Generative):
     """For Gaussian errors in x as well as y, perhaps correlated (`sigma_x`, `rho`).
 
     Each term is a point's distance from the curve in units of its errors. The true x of each point
-    is solved for, and is in `result.details["true_x"]`.
+    is solved for, and is in `result.details["true_x"]`. Where the curve bends enough within σx to
+    bias the fit, the distances are corrected; and the errors allow for the noise in the true x.
 
     Options:
+        plain: give the values and errors of orthogonal distance regression, without either.
         steps: towards each true x. A straight line needs none; more are taken as they are needed.
+        corrects, has_edge, edge_moves, is_close: what the fit has found out, and sets itself: that
+            the curve bends; that the model's domain ends near a point; that this end depends on the
+            parameters; and that no search from other starts is needed.
     """
 
     steps: int = options.whole(0, least=0)
+    plain: bool = options.switch(False)
+    corrects: bool = options.switch(False)
+    has_edge: bool = options.switch(False)
+    edge_moves: bool = options.switch(False)
+    is_close: bool = options.switch(False)
     kind: ClassVar = "residuals"
     measure: ClassVar = "points in a plane"
     uses: ClassVar = ("y", "sigma", "sigma_x", "rho")
@@ -59,46 +66,99 @@ class XY(Generative):
         data = self.data
         return pf.objectives["chi2"](self.model, pf.Data(data.x, data.y, data.sigma), rescale=True)
 
-    def _shifts(self, values: pf.Values, steps: int) -> Any:
-        """Each true x, in errors from the measured one: Gauss-Newton, corrected by secants."""
-        shift: Any = 0.0
-        last = None
-        for _ in range(steps):
-            _, foot, spread = tangent(self, values, shift)
-            pull, stiffness = (foot - shift) * spread, spread
-            if last is not None:
-                secant = (last[1] - pull) / (shift - last[0])
-                is_sound = (secant > 0.2 * spread) & (abs(shift - last[0]) > 1e-9)
-                stiffness = np.where(is_sound, secant, spread)
-            last = shift, pull
-            shift = shift + np.clip(pull / stiffness, -_LONGEST_MOVE, _LONGEST_MOVE)
-        # The distance is stationary in the shift. Rounding it spares the engine its derivatives.
-        return np.floor(shift * _GRAIN) / _GRAIN if steps else 0.0
+    def _correction(self, curve: Curve) -> tuple[Any, Any]:
+        """The corrected distances, and the share of each that replaces the orthogonal one."""
+        chord, has_room = curve.chord(), curve.has_room()
+        share = bends.corrected_share(np.where(has_room, chord.bend, 0.0))
+        return chord.gap / np.sqrt(chord.variance), share * has_room
 
     def terms(self, values: pf.Values) -> Any:
-        return tangent(self, values, self._shifts(values, self.steps))[0]
+        if self.edge_moves and self.data.is_traced:
+            raise NotImplementedError("an edge of the model's domain moves with its parameters")
+        curve = Curve(self, values)
+        orthogonal = curve.distance(self.steps)
+        if not self.corrects:
+            return orthogonal
+        corrected, share = self._correction(curve)
+        return (1 - share) * orthogonal + share * corrected
+
+    def _needs(self, values: pf.Values) -> _Needs:
+        curve = Curve(self, values)
+        shift = curve.nearest(self.steps)
+        tangent = curve.tangent(shift)
+        now = curve.distance_at(shift) if self.steps else tangent.distance
+        change = curve.distance_at(curve.inside(tangent.foot)) - now
+        needs = _Needs(steps=change / (_SETTLED * math.sqrt(len(self.data))))
+        if self.corrects:
+            needs = needs._replace(steps=needs.steps * (1 - self._correction(curve)[1]))
+        elif not self.plain:
+            chord = curve.chord(0)
+            blur = chord.curved_share / (bends.MOST_CURVED * math.sqrt(len(self.data)))
+            needs = needs._replace(correction=np.hypot(chord.bend / _SUSPECTED_BIAS, blur))
+        if not self.has_edge:
+            needs = needs._replace(edge=np.where(curve.is_near_edge(), 2.0, 0.0))
+        return needs
 
     def coarseness(self, values: pf.Values) -> Any:
-        distance, foot, _ = tangent(self, values, self._shifts(values, self.steps))
-        return (tangent(self, values, foot)[0] - distance) / (_SETTLED * math.sqrt(len(self.data)))
+        return np.sqrt(sum(np.where(np.isfinite(own), own**2, 0.0) for own in self._needs(values)))
 
     def refined(self, values: pf.Values) -> "XY | None":
-        if self.steps and not np.mean(self.terms(values) ** 2) < _MISFIT:
-            return None
-        more = [steps for steps in _LEVELS if steps > self.steps]
-        return attrs.evolve(self, steps=more[0]) if more else None
+        needs = _Needs(*(np.nansum(own**2) > 1 for own in self._needs(values)))
+        if needs.edge:
+            bounded = attrs.evolve(self, has_edge=True)
+            return attrs.evolve(bounded, edge_moves=Curve(bounded, values).edge_moves())
+        misfit = self._misfit(values)
+        highest = 1 + _BELIEVABLE * math.sqrt(2 / len(self.data))
+        is_close = self.is_close or misfit < highest
+        if needs.correction and misfit < _MISFIT:
+            if is_close or self._chord_misfit(values) < highest:
+                return attrs.evolve(self, corrects=True, is_close=True)
+        if needs.steps and self._more_steps() and misfit < (_MISFIT if self.steps else _HOPELESS):
+            return attrs.evolve(self, steps=self._more_steps(), is_close=is_close)
+        return None
+
+    @property
+    def retry(self) -> bool:
+        """Once χ² is as low as it should be, a search finds only curves that fill the plane."""
+        return not self.is_close
+
+    def _chord_misfit(self, values: pf.Values) -> float:
+        chord = Curve(self, values).chord()
+        return float(np.mean(chord.gap**2 / chord.variance))
+
+    def _more_steps(self) -> int:
+        """The next level, or 0 after the last."""
+        levels = _EDGE_LEVELS if self.has_edge else _LEVELS
+        return next((steps for steps in levels if steps > self.steps), 0)
+
+    def _misfit(self, values: pf.Values) -> float:
+        """χ² per point. On a sharp bend, the tangents at the measured x overstate it."""
+        misfit = np.mean(self.terms(values) ** 2)
+        if not (self.steps or misfit < _MISFIT):
+            nearer = Curve(self, values).distance(self._more_steps())
+            misfit = np.fmin(misfit, np.mean(nearer**2))
+        return float(misfit)
+
+    @property
+    def slope_noise(self) -> Any:
+        return None if self.plain else self._slope_noise
+
+    def _slope_noise(self, values: pf.Values) -> Any:
+        """A true x is off by one error along the curve, so J is off by the curve's turning."""
+        curve = Curve(self, values)
+        return (curve.chord() if self.corrects else curve.chord(0)).angle
+
+    def checks(self, minimum: pf.Minimum) -> dict[str, Any]:
+        if not (self.corrects or self.plain):  # then `refined` has found no bends
+            return {}
+        is_near = minimum.costs < _MISFIT * np.maximum(minimum.dof, 1)  # or that is the fault
+        return {bends.TOO_BENT: is_near & bends.is_too_bent(minimum)}
 
     def details(self, values: pf.Values) -> dict[str, Any]:
-        foot = tangent(self, values, self._shifts(values, self.steps))[1]
-        return {"true_x": self.data.x + foot * self.data.sigma_x}
-
-    def notes(self, values: pf.Values) -> list[str]:
-        note = (
-            "The errors in x are a large part of its spread, so the fit's errors, like those of "
-            'orthogonal distance regression, may be too small. Check them by "bootstrap".'
-        )
-        is_blurred = np.mean(self.data.sigma_x**2) > _BLURRED * np.var(self.data.x)
-        return [note] if is_blurred else []
+        curve = Curve(self, values)
+        # The corrected distances do not need the nearest places, which may not have settled.
+        shift = curve.nearest(_LEVELS[-1] if self.corrects else self.steps)
+        return {"true_x": curve.x_at(curve.inside(curve.tangent(shift).foot))}
 
     def normalization(self, values: pf.Values) -> float:
         data, rho = self.data, 0.0 if self.data.rho is None else self.data.rho

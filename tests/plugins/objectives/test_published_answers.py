@@ -43,8 +43,10 @@ def test_hogg_with_correlated_x_errors(engine):
     assert result.chi2 == pytest.approx(12.544336, rel=1e-7)
 
 
-@pytest.mark.parametrize("sigma_x", [0.05, 0.3])
-def test_a_curve_with_x_errors_agrees_with_odrpack(engine, sigma_x):
+@pytest.mark.filterwarnings("ignore:.*bends too much")
+@pytest.mark.parametrize(("sigma_x", "plain"), [(0.05, False), (0.3, True)])
+def test_a_curve_with_x_errors_agrees_with_odrpack(engine, sigma_x, plain):
+    """By default where the bias of orthogonal distances is negligible, and otherwise on request."""
     odrpack = pytest.importorskip("odrpack")
     rng, true_x = np.random.default_rng(3), np.linspace(-3, 3, 40)
     x, y = true_x + rng.normal(0, sigma_x, 40), bump(true_x, 4, 0.2, 1.5) + rng.normal(0, 0.2, 40)
@@ -60,7 +62,8 @@ def test_a_curve_with_x_errors_agrees_with_odrpack(engine, sigma_x):
         maxit=500,
         diff_scheme="central",
     )
-    result = pf.fit(bump, x, y, 0.2, sigma_x=sigma_x, start=[3.5, 0.1, 1.3], engine=engine)
+    options = {"objective": {"name": "xy", "plain": plain}, "engine": engine}
+    result = pf.fit(bump, x, y, 0.2, sigma_x=sigma_x, start=[3.5, 0.1, 1.3], **options)
     assert_allclose(result.x, peer.beta, rtol=2e-5, atol=1e-5)
     assert_allclose(errors(result), np.sqrt(peer.cov_beta.diagonal()), rtol=1e-3)
     assert result.chi2 == pytest.approx(peer.sum_square, rel=1e-7)

@@ -1,0 +1,219 @@
+"""How far points with errors in both coordinates lie from a curve.
+
+Everything is in units of each point's own errors. A `shift` is a step from the measured x in σx,
+a `tilt` is a slope in σy per σx, and a point's `foot` is the shift of the nearest place on a line.
+It is all elementwise NumPy, so that the engine can compile it.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import plugfit as pf
+
+_REACH = 8.0  # in σx; a true x is not sought farther from the measured one
+_HALVINGS = 41  # of that range, which place an edge of the domain to 1e-11 σx
+_LONGEST_MOVE = 1.5  # in σx, of one step towards a foot
+_LONGEST_CHORD_MOVE = 3.0  # longer, since chords have only a few steps
+_CHORD_STEPS = 3  # part of the estimator: in simulations more make the cost rough, and gain little
+_SHORTEST_CHORD = 1e-5  # in σx, for when y fixes the true x exactly
+_CLEARANCE = 1.1  # half-lengths from a chord's middle to an edge, where the slope may be infinite
+_ROOM = 2.0  # in σx; nearer to an edge than this, a chord cannot lie where the point does
+_HELD = 1e-3  # errors; a foot that is farther than this beyond an edge is held back by it
+_NUDGE = 1e-9  # of each parameter; enough to move an edge by more than it is known to
+_GRAIN = 2.0**40
+_TINY = 1e-300  # keeps an exact x from dividing by zero
+
+
+class Tangent(NamedTuple):
+    """A point against the tangent at some shift."""
+
+    distance: Any
+    foot: Any
+    variance: Any  # of the vertical distance from the tangent
+
+
+class Chord(NamedTuple):
+    """A point against the chord that spans one standard error of its true x to either side."""
+
+    gap: Any  # the vertical distance, corrected for the bend
+    variance: Any  # of that
+    bend: Any  # half the curvature, which is how far a point is expected to lie outside the curve
+    angle: Any
+    curved_share: Any  # of the variance; near 1 where the curve turns back within the chord
+
+
+class Curve:
+    """An objective's model at some parameter values, as each of its points sees it.
+
+    The model is evaluated only between the shifts `low` and `high`. If the objective
+    `has_edge`, these are drawn in to where the model is finite.
+    """
+
+    def __init__(self, objective: Any, values: pf.Values) -> None:
+        self._objective, self._values, self._data = objective, values, objective.data
+        self._rho = 0.0 if self._data.rho is None else self._data.rho
+        self.has_edge = objective.has_edge
+        ends: tuple[Any, Any] = self._domain() if self.has_edge else (-_REACH, _REACH)
+        self.low, self.high = ends
+
+    def _model(self, x: Any) -> Any:
+        """A model that refuses an x beyond the measured ones counts as not finite there."""
+        try:
+            return self._objective.predict(self._values, x)
+        except (ValueError, ArithmeticError):
+            if self._data.is_traced:
+                raise
+            safe = np.clip(x, self._data.x.min(), self._data.x.max())
+            return np.where(safe == x, self._objective.predict(self._values, safe), np.nan)
+
+    def x_at(self, shift: Any) -> Any:
+        return self._data.x + shift * self._data.sigma_x
+
+    def _is_defined(self, shift: Any) -> Any:
+        return np.isfinite(self._model(self.x_at(shift)))
+
+    def _nudged(self) -> "Curve":
+        values = {name: value * (1 + _NUDGE) for name, value in self._values.items()}
+        return Curve(self._objective, values)
+
+    def is_near_edge(self) -> Any:
+        """Whether the model's domain ends within reach of each point.
+
+        This asks at other values close by, since a negative x has a square but no power near 2.
+        An overflow is no edge.
+        """
+        nudged = self._nudged()
+        below, above = (nudged._model(self.x_at(shift)) for shift in (-_REACH, _REACH))
+        return np.isnan(below) != np.isnan(above)
+
+    def edge_moves(self) -> bool:
+        """Whether the place of an edge depends on the parameters, as in sqrt(x - x0)."""
+        nudged = self._nudged()
+        other = nudged._nudged()
+        return bool(np.any(nudged.low != other.low) or np.any(nudged.high != other.high))
+
+    def _domain(self) -> tuple[Any, Any]:
+        """The lowest and highest shift of each point, by bisection."""
+        has_low, has_high = ~self._is_defined(-_REACH), ~self._is_defined(_REACH)
+        edge = np.where(has_low, _REACH, -_REACH)
+        step = -edge
+        for _ in range(_HALVINGS):
+            edge = np.where(self._is_defined(edge + step), edge + step, edge)
+            step = step / 2
+        # A little inside, even after x is rounded, so that the slope is finite too.
+        rounding = 4 * np.finfo(float).eps * abs(self._data.x) / (self._data.sigma_x + _TINY)
+        margin = abs(step) + np.minimum(rounding, 1)
+        is_one_sided = has_low != has_high
+        return (
+            np.where(has_low & is_one_sided, edge + margin, -_REACH),
+            np.where(has_high & is_one_sided, edge - margin, _REACH),
+        )
+
+    def inside(self, shift: Any, clearance: Any = 0.0) -> Any:
+        """The nearest shift that is within reach and in the model's domain."""
+        return np.minimum(np.maximum(shift, self.low + clearance), self.high - clearance)
+
+    def has_room(self) -> Any:
+        """Whether each point is far enough from an edge for its chord to be trusted."""
+        return self.inside(0.0, _ROOM) == 0
+
+    def _variance(self, tilt: Any) -> Any:
+        return 1 + tilt * (tilt - 2 * self._rho)
+
+    def tangent(self, shift: Any) -> Tangent:
+        data, x = self._data, self.x_at(shift)
+        step = 1e-3 * data.sigma_x + 1e-14 * abs(data.x) + _TINY
+        height, slope = pf.slope(self._model, x, step)
+        slope = np.where(data.sigma_x > 0, slope, 0.0)  # an exact x may have an infinite one
+        tilt = slope * (data.sigma_x / data.sigma)
+        gap = (data.y - height + slope * (x - data.x)) / data.sigma
+        variance = self._variance(tilt)
+        return Tangent(gap / np.sqrt(variance), gap * (tilt - self._rho) / variance, variance)
+
+    def nearest(self, steps: int) -> Any:
+        """The shift of each point's nearest place on the curve, by Gauss-Newton with secants."""
+        shift = self.inside(0.0, clearance=1.0)
+        last = None
+        for _ in range(steps):
+            _, foot, variance = self.tangent(shift)
+            pull, stiffness = (foot - shift) * variance, variance
+            if last is not None:
+                last_shift, last_pull = last
+                secant = (last_pull - pull) / (shift - last_shift)
+                is_sound = (secant > 0.2 * variance) & (abs(shift - last_shift) > 1e-9)
+                stiffness = np.where(is_sound, secant, variance)
+            last = shift, pull
+            move = np.clip(pull / stiffness, -_LONGEST_MOVE, _LONGEST_MOVE)
+            shift = self._moved(shift, move)
+        # The distance is stationary in the shift. Rounding it spares the engine its derivatives.
+        return np.floor(shift * _GRAIN) / _GRAIN if steps else shift
+
+    def _moved(self, shift: Any, move: Any) -> Any:
+        """A move towards an edge goes only most of the way, lest an infinite slope trap it."""
+        if not self.has_edge:
+            return self.inside(shift + move)
+        return shift + np.minimum(
+            np.maximum(move, 0.9 * (self.low - shift)), 0.9 * (self.high - shift)
+        )
+
+    def distance(self, steps: int) -> Any:
+        """The orthogonal distance, after so many steps towards the nearest place."""
+        shift = self.nearest(steps)
+        return self.distance_at(shift) if steps else self.tangent(shift).distance
+
+    def distance_at(self, shift: Any) -> Any:
+        """From the tangent at a shift; or from the curve's end, if the foot lies beyond it."""
+        distance, foot, variance = self.tangent(shift)
+        if not self.has_edge:
+            return distance
+        end = self.inside(foot)
+        is_held = (abs(foot - end) * np.sqrt(variance) > _HELD) & (abs(end) < _REACH)
+        rise = self._point(shift)[1] - self._rho * shift
+        direct = np.sqrt(shift**2 + rise**2 / (1 - self._rho**2))
+        return np.where(is_held, np.where(rise > 0, -direct, direct), distance)
+
+    def _point(self, shift: Any) -> tuple[Any, Any]:
+        """The shift as it is after x is rounded, and the curve's height there above the point."""
+        data, x = self._data, self.x_at(shift)
+        return (x - data.x) / (data.sigma_x + _TINY), (self._model(x) - data.y) / data.sigma
+
+    def _parabola(self, middle: Any, half: Any) -> tuple[Any, Any, Any]:
+        """A chord's tilt, its height above the curve, and the point's height above the parallel
+        that touches the curve."""
+        (left, low), (at, height), (right, high) = (
+            self._point(shift) for shift in (middle - half, middle, middle + half)
+        )
+        tilt = (high - low) / np.where(right > left, right - left, 1.0)
+        sag = (high + low) / 2 - height - tilt * ((right + left) / 2 - at)
+        return tilt, sag, tilt * at - height
+
+    def chord(self, steps: int = _CHORD_STEPS) -> Chord:
+        """The distance without the bias of a bend.
+
+        Errors along a bent curve carry points to its outside, on average by the sag of a chord
+        that spans the error of the true x (Fuller, Measurement Error Models, section 3.2). Each
+        step estimates the true x and its error from the parabola through the last chord. On a
+        sharp bend that error stays large, which keeps the distance smooth in the parameters even
+        where a point is equally near to two flanks of a peak.
+        """
+        free = 1 - self._rho**2  # the share of the variance of x that y does not explain
+        half: Any = 1.0
+        middle = self.inside(0.0, _CLEARANCE)
+        tilt, sag, gap = self._parabola(middle, half)
+        for _ in range(steps):
+            straight, curved = self._variance(tilt), 2 * sag**2
+            move = ((gap - sag) * (tilt - self._rho) - middle * straight) / (straight + curved)
+            error = np.sqrt((free + curved) / (straight + curved) + _SHORTEST_CHORD**2)
+            half = np.sqrt(half * error)  # only half way, lest it oscillate
+            middle = middle + move / np.sqrt(1 + (move / _LONGEST_CHORD_MOVE) ** 2)
+            middle = self.inside(middle, _CLEARANCE * half)
+            tilt, sag, gap = self._parabola(middle, half)
+        straight = self._variance(tilt)
+        return Chord(
+            gap=gap + sag,
+            variance=straight + 2 * sag**2,
+            bend=sag / half**2 * free / (straight * np.sqrt(straight)),
+            curved_share=2 * sag**2 / (straight + 2 * sag**2),
+            angle=np.arctan2(tilt - self._rho, np.sqrt(free)),
+        )
