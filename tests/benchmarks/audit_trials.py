@@ -289,7 +289,9 @@ def other_objective(rng):
 
     def fit(**options):
         way = _WAYS.get(traits["way"], pf.fit)
-        return way(model, x, y, sigma, objective=objective, **options, **more)
+        plain = {"name": "xy", "plain": True}  # as the reference is orthogonal distance regression
+        chosen = plain if objective == "xy" else objective
+        return way(model, x, y, sigma, objective=chosen, **options, **more)
 
     setting = _setting(rng, traits, truth, sizes)
     return _trial(rng, traits, fit, judge, model.parameters, truth, setting)

@@ -19,11 +19,6 @@ _ROLES = ("weight", "offset", "width")
 _OUTLIERS = {"weight": "outlier_fraction", "width": "outlier_width"}
 
 
-def _value_of(entry: Any, values: pf.Values) -> Any:
-    """A component's entry is a parameter's name, or the number itself."""
-    return values[entry] if isinstance(entry, str) else np.asarray(entry, float)[()]
-
-
 @attrs.frozen
 class Mixture(Generative):
     """Each residual r comes from one of several Gaussians: with probability `weight`, r + `offset`
@@ -54,6 +49,13 @@ class Mixture(Generative):
     def _parts(self) -> Sequence[Mapping[str, Any]]:
         good = {"width": "scatter"} if self.data.sigma is None else {}
         return self.components or [good, _OUTLIERS]
+
+    def _value_of(self, entry: Any, values: pf.Values) -> Any:
+        """A component's entry is a parameter's name, a number, or one for each point."""
+        if isinstance(entry, str):
+            return values[entry]
+        numbers = np.asarray(entry, float)[()]
+        return numbers if numbers.shape in ((), self.data.shape) else self.data.counted(numbers)
 
     def _fitted(self, role: str) -> list[str]:
         return [part[role] for part in self._parts if isinstance(part.get(role), str)]
@@ -91,7 +93,8 @@ class Mixture(Generative):
                 )
             return
         numbers = np.asarray(value)
-        is_sound = numbers.dtype.kind in "iuf" and numbers.shape in ((), self.data.shape)
+        shapes = (), self.data.shape, (self.data.whole or self.data).shape
+        is_sound = numbers.dtype.kind in "iuf" and numbers.shape in shapes
         is_sound = is_sound and bool(np.isfinite(numbers).all())
         if not (is_sound and (role == "offset" or np.all(numbers >= 0))):
             sign = "" if role == "offset" else "non-negative "
@@ -105,6 +108,10 @@ class Mixture(Generative):
         return tuple(dict.fromkeys([*self.model.parameters, *own]))
 
     @property
+    def noise_parameters(self) -> Sequence[str]:
+        return (*self._fitted("weight"), *self._fitted("width"))
+
+    @property
     def bounds(self) -> dict[str, Any]:
         weights = dict.fromkeys(self._fitted("weight"), (0, 1))
         return weights | dict.fromkeys(self._fitted("width"), (0, None))
@@ -116,7 +123,7 @@ class Mixture(Generative):
     def opening(self) -> Any:
         data = self.data
         if data.sigma_x is not None:  # σy alone would be too small a scale
-            data = pf.Data(data.x, data.y)
+            data = data.without("sigma", "sigma_x", "rho")
         return pf.objectives["cauchy"](self.model, data)
 
     def guess_from(self, values: pf.Values) -> dict[str, float]:
@@ -199,7 +206,8 @@ class Mixture(Generative):
     def _resolved(self, values: pf.Values, stated: Any) -> list[tuple[Any, Any, Any]]:
         """Each component's weight, offset and variance."""
         parts = [
-            {role: _value_of(entry, values) for role, entry in part.items()} for part in self._parts
+            {role: self._value_of(entry, values) for role, entry in part.items()}
+            for part in self._parts
         ]
         rest: Any = 1 - sum(part.get("weight", 0) for part in parts)
         if len(self._fitted("weight")) > 1 or len(parts) > 2:
@@ -237,7 +245,7 @@ class Mixture(Generative):
 
     def noise(self, curve: Any, sigma: Any, values: pf.Values) -> Any:
         """That of a good point."""
-        width = _value_of(self._parts[0].get("width", 0.0), values)
+        width = self._value_of(self._parts[0].get("width", 0.0), values)
         return np.hypot(0.0 if sigma is None else sigma, width)
 
     def normalization(self, values: pf.Values) -> float:

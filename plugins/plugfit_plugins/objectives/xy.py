@@ -63,8 +63,7 @@ class XY(Generative):
             raise pf.InputError("With sigma_x, x must be one array with the shape of y.")
 
     def opening(self) -> Any:
-        data = self.data
-        return pf.objectives["chi2"](self.model, pf.Data(data.x, data.y, data.sigma), rescale=True)
+        return pf.objectives["chi2"](self.model, self.data.without("sigma_x", "rho"), rescale=True)
 
     def _correction(self, curve: Curve) -> tuple[Any, Any]:
         """The corrected distances, and the share of each that replaces the orthogonal one."""

@@ -43,6 +43,7 @@ class CompiledScout:
     _FIRST_SHARE, _FIRST_STEPS = 1 / 6, 7  # of the candidates, so many descend for so long
     _SECOND_SHARE, _SECOND_STEPS = 1 / 4, 6  # and of those, so many go on
     _LAST_STEPS = 150
+    _IF_LOST = 30  # times the effort, for a fit that is at no proper minimum
 
     def __init__(self, problem: pf.Problem) -> None:
         self.problem = problem
@@ -58,7 +59,7 @@ class CompiledScout:
     def patience(self, unknowns: int, is_lost: bool) -> int:
         """The rounds in a row that may find nothing better."""
         rounds = 2 * min(unknowns, self._MOST_UNKNOWNS)
-        return rounds if is_lost else math.ceil(rounds * self._thrift)
+        return math.ceil(rounds * min(self._thrift * (self._IF_LOST if is_lost else 1), 1))
 
     def price(self, count: int) -> int:
         """The evaluations to allow for a round of so many candidates."""
