@@ -71,7 +71,8 @@ def test_errors_in_x(run):
     assert got["ignored"].values["slope"].mean() == approx(flattened, abs=0.02)
     slopes = got["allowed_for"].values["slope"]
     assert (np.median(slopes), slopes.std()) == approx((1, 0.16), abs=0.02)
-    assert "may be too small" in " ".join(got["allowed_for"][0].notes)
+    errors = got["allowed_for"].errors["slope"]
+    assert np.mean(np.abs(slopes - 1) < 1.96 * errors) == approx(0.95, abs=0.025)
 
 
 def test_the_sine_wins(run):

@@ -61,7 +61,7 @@ def as_numbers(name: str, value: Any) -> Any:
     try:
         if hasattr(value, "dt") and getattr(value.dt, "tz", None) is not None:
             value = value.dt.tz_convert(None)
-        array = np.asarray(value)
+        array = np.asarray(value.unix if hasattr(value, "isot") else value)  # astropy's Time
         if array.dtype.kind == "O" and hasattr(value, "to_numpy"):
             array = value.to_numpy(na_value=np.nan)
         if array.dtype.kind == "O" and array.size and hasattr(array.flat[0], "isoformat"):

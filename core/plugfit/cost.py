@@ -18,7 +18,7 @@ from .priors import Prior
 from .protocols import Values
 
 Batches = Sequence[Mapping[str, Any]]  # for each objective, what `Part` takes as batches
-_AGREEMENT, _LOOSE = 1e-9, 1e-6
+_AGREEMENT = 1e-9
 
 
 class _Penalty:
@@ -190,9 +190,11 @@ class Cost:
                     # rounding of a sum of squares grows with its root.
                     near_gap, near_size = part.disagreement(_nearby(part, own))
                     larger = max(size, near_size)
-                    between = math.sqrt(size) * math.sqrt(larger) + _LOOSE * larger
+                    between = math.sqrt(size) * math.sqrt(larger) + part.tolerance * larger
                     between += 0 if part.squared else 1e-2 * larger  # a sum may cancel to 0
-                    if not (near_gap <= _LOOSE * larger and gap <= _LOOSE * between):
+                    if not (
+                        near_gap <= part.tolerance * larger and gap <= part.tolerance * between
+                    ):
                         return False
         return True
 

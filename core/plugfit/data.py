@@ -370,8 +370,7 @@ class Data:
             others = iter(named_predictors(batches.get("x")).values())
             changed["x"] = each_predictor(self.x, functools.partial(_load_member, load, others))
         if self.sigma_x is not None or "x" in batches:
-            # Slopes by x are recorded on the rows that count. For a model that is not pointwise the
-            # check against a plain call, which gets the whole x, then fails.
+            # Each x is moved by itself, so the model is pointwise and needs no others.
             changed["whole"] = None
         elif whole := self.whole:
             x = each_predictor(whole.x, functools.partial(_load_member, load, iter(())))
@@ -392,12 +391,13 @@ def errors_in_units(errors: Mapping[str, Any], units: Units) -> dict[str, Any]:
 
 
 def _arranged_predictors(x: Any, y: Any) -> Any:
-    """Grids get y's order of dimensions. A coordinate stays a vector, as the model expects."""
+    """Predictors that span several of y's dimensions become grids in its order."""
+
+    spanned = {dim for array in named_predictors(x).values() for dim in dims_of(array)}
 
     def arrange(array: Any) -> Any:
         check_coordinates("x", array, y)
-        is_grid = len(dims_of(array)) > 1 and set(dims_of(array)) <= set(dims_of(y))
-        return arranged("x", array, y) if is_grid else array
+        return arranged("x", array, y) if len(spanned) > 1 and spanned <= set(dims_of(y)) else array
 
     return each_predictor(x, arrange) if dims_of(y) else x
 

@@ -104,8 +104,8 @@ def sentences(cost: Cost, verdicts: Verdicts, halted: str | None, goodness: str)
         )
     if doubts & c.UNEXPLAINED:
         flags.append(
-            "The curve explains nothing: it is no nearer the data than a constant, and what it "
-            f"leaves is not noise. Check the model. {_ADVICE}"
+            "The curve explains nothing: it is hardly nearer the data than a constant, so its "
+            f"parameters mean little. Check the model, and that there is a signal. {_ADVICE}"
         )
     if doubts & c.UNEVEN:
         flags.append(

@@ -116,7 +116,7 @@ def one_predictor(x: Any) -> Any:
     return first
 
 
-def require_pointwise(curve: Callable[[Any], Any], x: Any, shape: Shape, reason: str) -> None:
+def require_pointwise(curve: Callable[[Any], Any], x: Any, shape: Shape, message: str) -> None:
     """Refuse a model whose value at one point changes when other points' x are moved."""
     before = curve(x)
     size = np.abs(before[np.isfinite(before)]).max(initial=0)
@@ -136,7 +136,8 @@ def require_pointwise(curve: Callable[[Any], Any], x: Any, shape: Shape, reason:
 
         after = curve(each_predictor(x, move))
         if np.any(np.abs(after - before)[~is_moved] > _UNMOVED * size):
-            raise InputError(
-                f"{reason}, and the model's value at one point depends on the x of others, as in a "
-                "convolution or x - x[0]. Give it every x, and leave points out by mask= or by y."
+            fault = (
+                "the model's value at one point depends on the x of others, as in a convolution or "
+                "x - x[0]"
             )
+            raise InputError(message.format(fault))

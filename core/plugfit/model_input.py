@@ -13,13 +13,15 @@ from .masking import require_pointwise
 from .objective import DataObjective, as_rows, rebuilt
 from .protocols import Values
 
+MISSING_X = "Some x are missing, and {}. Give every x, and leave points out by mask= or by y."
+
 
 def is_special(objective: Any) -> bool:
-    """Whether some data set has points left out, or single columns as x."""
+    """Whether some data set has points left out, single columns as x, or errors in x."""
     if type(objective) is Joint:
         return any(is_special(member.objective) for member in objective.members)
     data = getattr(objective, "data", None)
-    return type(data) is Data and (data.whole is not None or data.column_x is not None)
+    return type(data) is Data and not (data.whole is data.column_x is data.sigma_x is None)
 
 
 def _called(objective: Any, x: Any, values: Values) -> Any:
@@ -63,13 +65,22 @@ def check_pointwise(objective: Any, values: Values, reason: str) -> None:
 
 
 def check_whole_x(objective: Any, values: Values) -> None:
-    """Where the model cannot be given the whole x, it must not need it."""
+    """Where the model cannot be given the whole x as it is, it must not need it."""
     for member in members_of(objective):
         own = member.objective
-        if not (is_special(own) and hasattr(own, "model") and (whole := own.data.whole)):
-            continue
-        if whole.missing is not None:
-            check_pointwise(own, member.own(values), "Some x are missing")
-        elif not isinstance(own, DataObjective) and own.data.omitted:
-            reason = "Points are left out, the objective is no plugfit.DataObjective"
+        if is_special(own) and hasattr(own, "model") and (reason := _why_pointwise(own)):
             check_pointwise(own, member.own(values), reason)
+
+
+def _why_pointwise(objective: Any) -> str | None:
+    data = objective.data
+    if data.sigma_x is not None:
+        return (
+            "With sigma_x each x is moved by itself, but {}. Use a fixed number there, as in "
+            "x - 2000."
+        )
+    if data.whole is not None and data.whole.missing is not None:
+        return MISSING_X
+    if data.omitted and data.whole is not None and not isinstance(objective, DataObjective):
+        return "Points are left out, and {}. Make the objective a plugfit.DataObjective."
+    return None

@@ -89,11 +89,10 @@ def _by_curve(small: Result, large: Result) -> Verdicts | None:
         if not _same_errors(own.objective, other.objective):
             return None
         curve, data = small.predict(dataset=own.label or None), other.objective.data
-        datasets.append(
-            data.replace(
-                y=data.counted(curve) if data.whole else np.broadcast_to(curve, data.shape)
-            )
-        )
+        curve = own.objective.data.counted(curve)
+        is_whole = np.size(curve) == len(data)
+        y = curve.reshape(data.shape) if is_whole else np.broadcast_to(curve, data.shape)
+        datasets.append(data.replace(y=y))
     objective, parameters = _with_data(large, datasets), rich.parameters
     known = {**dict(zip(large.names, large.x, strict=True)), **small.values}
     borrowed = np.array([known[name] for name in large.names])

@@ -24,6 +24,7 @@ from .snapshot import Snapshot
 Function = Callable[[Any, Values], Any]  # of an objective and its parameter values
 FROM_USER = "_raised_by_users_function"  # marks an exception that must pass through unchanged
 _FAILURES = (ModelFailure, ArithmeticError, np.linalg.LinAlgError)
+_LOOSE, _COARSE, _FAR_IN_X = 1e-6, 1e-3, 1e6  # see `Part.tolerance`
 _DOMAIN_ERRORS = ("math domain error", "expected a positive input", "expected a nonnegative input")
 _LARGE = 8 * SAMPLE  # rows
 
@@ -77,6 +78,17 @@ class Part:
     @property
     def _has_many_sets(self) -> bool:
         return bool(self.batches.keys() - {"weights"}) or len(self.batches.get("weights", ())) > 1
+
+    @functools.cached_property
+    def tolerance(self) -> float:
+        """How far a tape's cost may be from a plain call's, relative to its size.
+
+        With errors in x a plain call takes slopes by differences, which an offset makes coarse.
+        """
+        data: Any = getattr(self.objective, "data", None)
+        if getattr(data, "sigma_x", None) is None or not isinstance(data.x, np.ndarray):
+            return _LOOSE
+        return _COARSE if np.abs(data.x).max() > _FAR_IN_X * data.sigma_x.max() else _LOOSE
 
     def own_points(self, points: Floats) -> Floats:
         return points if self.places is None else points.take(self.places, 1)

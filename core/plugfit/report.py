@@ -209,6 +209,10 @@ def notes(result: Result) -> tuple[str, ...]:
     }
     if units:
         found.append(f"The values are for {listed(sorted(units))}.")
+    if result.ok and workings.verdicts.patterned is not None:
+        found.append(
+            "The errors take the residuals for noise, which they may not be. See the plot."
+        )
     if len(cost.noise_groups) > 1 and any(group.prior.dof for group in cost.noise_groups):
         found.append("The data sets share their scatter as far as their residuals agree.")
     if unstarted := cost.parameters.unstarted:

@@ -1,18 +1,19 @@
 """What the residuals themselves say about a fit that has no goodness of fit to judge it by.
 
-One quick pass picks out the few fits whose residuals are correlated or of very unequal size. Only
-those are looked at closely.
+One quick pass picks out the few fits whose residuals are correlated, of very unequal size, or
+hardly smaller than the data's own spread. Only those are looked at closely.
 """
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from .curvature import AT_LOWER, AT_UPPER, NEAR, UNCONVERGED, UNEVEN, UNEXPLAINED
-from .engine.jit import Floats, In1, In2, Ints, IntsOut1, summing_kernel
+from . import uneven
+from .curvature import AT_LOWER, AT_UPPER, NEAR, UNCONVERGED, UNDETERMINED, UNEVEN, UNEXPLAINED
+from .engine.jit import Floats, In1, In2, Ints, IntsIn1, IntsOut1, summing_kernel
 from .objective import DataObjective, has_unknown_scatter
 
 if TYPE_CHECKING:
@@ -20,36 +21,42 @@ if TYPE_CHECKING:
     from .part import Part
     from .verdict import Verdicts
 
-_CORRELATED, _PLAINLY_CORRELATED, _UNEQUAL, _UNSORTED = 1, 2, 4, 8  # what the quick pass finds
+# What the quick pass finds, as bits.
+_CORRELATED, _PLAINLY_CORRELATED, _PATTERNED, _UNEQUAL, _FAINT, _UNSORTED = 1, 2, 4, 8, 16, 32
 _CORRELATION = 0.5  # of neighbours: more than a slightly imperfect model or a filter leaves
 _SIGNIFICANT = 3.5  # standard deviations of that correlation, so one false alarm in 4,000
-# A fainter pattern flags nothing, but is worth a search: noise shows one in 7,000 fits at most.
-_PATTERNED, _FAINT_CORRELATION, _FAINTLY_SIGNIFICANT = 16, 0.25, 3.25
+# A weaker pattern flags nothing, but is worth a search: noise shows one in 7,000 fits at most.
+_WEAK_CORRELATION, _WEAKLY_SIGNIFICANT = 0.25, 3.25
 _KURTOSIS = 4.0  # noise has 3, and scatter uneven enough to double an error has 6 or more
-_UNEVEN = 1.8  # errors seen to be off by this factor may well be off by 2
-# The chance that one test calls even scatter uneven. It is as small as that of a false χ² flag,
-# except where too few points could ever give such evidence.
-_CHANCE, _CHANCE_WITH_FEW, _POINTS_PER_DECADE = 1e-7, 1e-3, 5
+_FAINT_GAIN = 25.0  # a χ² below a constant's that a search can find in pure noise
+_INSIGNIFICANT = 1e-3  # the p-value of such a gain, above which the curve explains nothing
 # The residuals' mean square over that about a constant, from which a curve explains nothing. A
 # robust loss may rightly pass by all that varies, as a baseline does under peaks; and where the
 # correlation may be chance, the curve must be far worse than the constant.
 _NOTHING, _WORSE, _FAR_WORSE = 0.95, 1.5, 3.0
+_SAME_SIGNS = (
+    0.4  # the correlation of neighbours' signs that a misfit has, and uneven noise has not
+)
+# How far the cost's rise over three errors is off a parabola's: for a model that is not linear, and
+# for one whose errors then fail.
+_NOT_LINEAR, _NO_PARABOLA = 0.005, 0.25
 _ROUNDING = 1e-11  # of y: residuals this small are neither noise nor a pattern
 _LONGEST_SORT = 20_000  # rows; past it, sorting takes longer than the fit
-_NO_X = np.zeros(0)
+_NO_X, _NO_Y, _NO_COUNTS = np.zeros(0), np.zeros((0, 0)), np.zeros(0, np.int64)
 
 
 @summing_kernel
-def _screen(residuals: In2, x: In1, findings: IntsOut1) -> int:
-    """Note what is odd about each row of residuals. Returns all the findings together."""
-    count, rises, together = residuals.shape[1], 0, 0
+def _screen(residuals: In2, x: In1, y: In2, counts: IntsIn1, findings: IntsOut1) -> int:
+    """Note what is odd about each row of residuals. Returns all the findings together.
+
+    `y` has one row for all, one for each, or none. `counts` are the rows' lengths, if they vary.
+    """
+    rises = falls = together = 0
     for i in range(len(x) - 1):
         rises += x[i + 1] > x[i]
-    falls = 0
-    for i in range(len(x) - 1):
         falls += x[i + 1] < x[i]
     for item in range(len(residuals)):
-        r = residuals[item]
+        r, count = residuals[item], counts[item] if len(counts) else residuals.shape[1]
         squares = neighbours = fourths = 0.0
         for i in range(count):
             squares += r[i] * r[i]
@@ -59,16 +66,42 @@ def _screen(residuals: In2, x: In1, findings: IntsOut1) -> int:
         for i in range(count - 1):
             neighbours += r[i] * r[i + 1]
         correlation = neighbours * inverse
+        significance = correlation * np.sqrt(count)
         found = _UNEQUAL if count * fourths > _KURTOSIS else 0
         if correlation > _CORRELATION:
-            found |= _CORRELATED
-            if correlation**2 * count > _SIGNIFICANT**2:
-                found |= _PLAINLY_CORRELATED
-        if correlation > _FAINT_CORRELATION and correlation**2 * count > _FAINTLY_SIGNIFICANT**2:
+            found |= _CORRELATED | (_PLAINLY_CORRELATED if significance > _SIGNIFICANT else 0)
+        if correlation > _WEAK_CORRELATION and significance > _WEAKLY_SIGNIFICANT:
             found |= _PATTERNED
+        if len(y):
+            own, total, spread = y[item if len(y) > 1 else 0], 0.0, 0.0
+            for i in range(count):
+                total += own[i] - own[0]
+                spread += (own[i] - own[0]) ** 2
+            if (spread - total * total / count - squares) * inverse * count < _FAINT_GAIN:
+                found |= _FAINT
         findings[item] = found
         together |= found
     return together | (_UNSORTED if rises and falls else 0)
+
+
+class _Fits(NamedTuple):
+    """Some fits of one data set. Absent points have residuals of 0, and NaN in `observed`."""
+
+    part: Part
+    rows: Ints  # their places among the verdicts
+    points: Floats
+    sets: Ints
+    residuals: Floats
+    observed: Floats
+    findings: Ints
+
+    def where(self, chosen: Any) -> _Fits:
+        part, rows, points, sets, *others = self
+        sets = sets[chosen] if len(sets) else sets
+        return _Fits(part, rows[chosen], points[chosen], sets, *(own[chosen] for own in others))
+
+    def having(self, finding: int) -> _Fits:
+        return self.where(self.findings & finding != 0)
 
 
 def _plain_residuals(objective: Any, values: Any) -> Any:
@@ -81,70 +114,67 @@ def check(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
         objective = part.objective
         if not isinstance(objective, DataObjective) or objective.data.y is None:
             continue
-        if has_unknown_scatter(objective):
+        if is_least_squares := has_unknown_scatter(objective):
             evaluator = part.evaluator
         elif part.squared and not hasattr(objective, "sandwich"):
             continue  # its errors are stated
         else:
             evaluator = part.evaluator_of(_plain_residuals, True, weighted=True)
-        residuals = evaluator.terms(part.own_points(verdicts.points), sets)
-        findings = _findings(residuals, objective.data.x)
+        points = part.own_points(verdicts.points)
+        residuals = evaluator.terms(points, sets)
+        are_in_units_of_y = objective.data.sigma is objective.data.covariance is None
+        findings = _findings(part, residuals, sets, cost.scaled and are_in_units_of_y)
         if findings is None:
             continue
-        findings[(verdicts.doubts & UNCONVERGED) != 0] = 0
-        if findings.any():
-            _look_closely(part, verdicts, sets, residuals, findings, len(cost.parts))
+        rows = np.flatnonzero(findings * (verdicts.doubts & UNCONVERGED == 0))
+        own_sets = sets[rows] if len(sets) else sets
+        observed = _observed(part, own_sets, len(rows))
+        fits = _Fits(part, rows, points[rows], own_sets, residuals[rows], observed, findings[rows])
+        sizes = np.nanmax(np.abs(observed), axis=1)
+        fits = fits.where(np.abs(fits.residuals).max(axis=1) > _ROUNDING * sizes)
+        verdicts.mark_patterned(fits.having(_PATTERNED).rows, True)
+        _check_correlated(fits.having(_CORRELATED), verdicts, len(cost.parts))
+        _check_faint(fits.having(_FAINT), verdicts, cost)
+        if is_least_squares:
+            _check_unequal(fits.having(_UNEQUAL), verdicts, len(cost.parts))
+    for group in cost.noise_groups:
+        if len(group.parts) > 1:
+            _check_pooled([cost.parts.index(part) for part in group.parts], verdicts)
 
 
-def _findings(residuals: Floats, x: Any) -> Ints | None:
+def _findings(part: Part, residuals: Floats, sets: Ints, compares_y: bool) -> Ints | None:
     """For each fit, what is odd about its residuals in the order of x. None if nothing is."""
-    count, findings = residuals.shape[1], np.empty(len(residuals), np.int64)
-    can_sort = type(x) is np.ndarray and x.shape == (count,) and x.dtype == float
-    together = _screen(residuals, x if can_sort and count <= _LONGEST_SORT else _NO_X, findings)
+    data, batches, (fits, count) = part.objective.data, part.batches, residuals.shape
+    findings, y, counts = np.empty(fits, np.int64), _NO_Y, _NO_COUNTS
+    is_vector = type(data.x) is np.ndarray and data.x.shape == (count,) and data.x.dtype == float
+    x = data.x if is_vector and count <= _LONGEST_SORT else _NO_X
+    if not batches and data.y.shape == (count,):  # the common case, quickly
+        y = data.y[None] if compares_y else y
+    elif compares_y or "weights" in batches:
+        observed = _observed(part, sets, fits)
+        y = observed if compares_y else y
+    if "weights" in batches:  # close the gaps, as a single fit does
+        order = np.argsort(np.where(np.isnan(observed), np.inf, x if len(x) else 0), stable=True)
+        counts, x = np.count_nonzero(~np.isnan(observed), axis=1), _NO_X
+        residuals = np.take_along_axis(residuals, order, 1)
+        y = np.take_along_axis(y, order, 1) if compares_y else y
+    together = _screen(residuals, x, y, counts, findings)
     if together & _UNSORTED:
-        together = _screen(residuals.take(x.argsort(), axis=1), _NO_X, findings)
+        together = _screen(residuals.take(x.argsort(), axis=1), _NO_X, y, counts, findings)
     return findings if together else None
 
 
-def _look_closely(
-    part: Part,
-    verdicts: Verdicts,
-    sets: Ints,
-    residuals: Floats,
-    findings: Ints,
-    data_sets: int,
-) -> None:
-    """Among many data sets one looks odd by chance, so the evidence must be that much stronger."""
-    is_least_squares = has_unknown_scatter(part.objective)
-    rows = np.flatnonzero(findings)
-    points, own_sets = part.own_points(verdicts.points[rows]), sets[rows] if len(sets) else sets
-    observed, residuals = _observed(part, own_sets, len(rows)), residuals[rows]
-    is_real = np.abs(residuals).max(axis=1) > _ROUNDING * np.nanmax(np.abs(observed), axis=1)
-    findings = findings[rows] * is_real
-
-    if len(some := np.flatnonzero(findings & _CORRELATED)):
-        if is_least_squares and part.objective.data.given != ["y"]:  # those were standardised
-            plain = part.evaluator_of(_plain_residuals, True, weighted=True)
-            residuals = plain.terms(points, own_sets)
-        is_plain = (findings[some] & _PLAINLY_CORRELATED) != 0
-        left = _left_over(residuals[some], observed[some], is_least_squares)
-        is_lost = left > np.where(
-            is_plain, _NOTHING if is_least_squares else _WORSE, _FAR_WORSE * data_sets
-        )
-        is_the_mean = (np.abs(left - 1) < NEAR**2) & (points.shape[1] == 1)
-        _doubt(verdicts, rows[some[is_lost & ~is_the_mean]], UNEXPLAINED)
-        verdicts.mark_patterned(rows[some[left > data_sets]], True)
-    verdicts.mark_patterned(rows[(findings & _PATTERNED) != 0], True)
-
-    # Correlated residuals show the model's misfit, and say little about the scatter.
-    is_unequal = findings & (_UNEQUAL | _CORRELATED) == _UNEQUAL
-    if is_least_squares and len(some := np.flatnonzero(is_unequal)):
-        jacobians = part.evaluator.jacobians(points[some], own_sets[some] if len(sets) else sets)
-        roots = part.own_roots(verdicts.roots[rows[some]])
-        errors = verdicts.errors[rows[some]]
-        errors = errors if part.places is None else errors[:, part.places]
-        is_uneven = _is_uneven(jacobians, roots, errors, np.isfinite(observed[some]), data_sets)
-        _doubt(verdicts, rows[some[is_uneven]], UNEVEN)
+def _observed(part: Part, sets: Ints, count: int) -> Floats:
+    """Each fit's y, laid out as its residuals are, with NaN for the points that it lacks."""
+    batches, data = part.batches, part.objective.data
+    chosen = sets if len(sets) else np.zeros(count, int)
+    y = batches["y"].take(chosen, 0) if "y" in batches else np.tile(data.y.ravel(), (count, 1))
+    y = y.reshape(count, len(data))
+    y = np.hstack([y.real, y.imag]) if y.dtype.kind == "c" else y
+    if "weights" not in batches:
+        return y
+    is_present = batches["weights"].take(chosen, 0).reshape(count, len(data)) > 0
+    return np.where(np.tile(is_present, y.shape[1] // len(data)), y, np.nan)
 
 
 def _doubt(verdicts: Verdicts, rows: Ints, bit: int) -> None:
@@ -152,55 +182,65 @@ def _doubt(verdicts: Verdicts, rows: Ints, bit: int) -> None:
     verdicts.doubts[rows] |= bit * (verdicts.doubts[rows] & (AT_LOWER | AT_UPPER) == 0)
 
 
-def _observed(part: Part, sets: Ints, count: int) -> Floats:
-    """Each fit's y, laid out as its residuals are, with NaN for the points that it lacks."""
-    batches, chosen = part.batches, sets if len(sets) else np.zeros(count, int)
-    y = batches["y"][chosen] if "y" in batches else np.array([part.objective.data.y] * count)
-    parts = [y.real, y.imag] if y.dtype.kind == "c" else [y]
-    if "weights" in batches:
-        is_present = batches["weights"][chosen].reshape(y.shape) > 0
-        parts = [np.where(is_present, own, np.nan) for own in parts]
-    return np.hstack([own.reshape(count, -1) for own in parts])
-
-
-def _left_over(residuals: Floats, observed: Floats, is_least_squares: bool) -> Floats:
+def _left_over(fits: _Fits) -> Floats:
     """The residuals' mean square over that about a constant. Outliers count only if they do in
     the fit."""
-    average: Any = np.nanmean if is_least_squares else np.nanmedian
+    objective, residuals, observed = fits.part.objective, fits.residuals, fits.observed
+    if has_unknown_scatter(objective) and objective.data.given != ["y"]:  # they were standardised
+        plain = fits.part.evaluator_of(_plain_residuals, True, weighted=True)
+        residuals = plain.terms(fits.points, fits.sets)
+    average: Any = np.nanmean if has_unknown_scatter(objective) else np.nanmedian
     spread = average((observed - average(observed, axis=1, keepdims=True)) ** 2, axis=1)
     return average(np.where(np.isnan(observed), np.nan, residuals) ** 2, axis=1) / spread
 
 
-def _is_uneven(
-    jacobians: Floats, roots: Floats, errors: Floats, is_present: Any, data_sets: int
-) -> Any:
-    """Whether errors from each point's own residual (White 1980) are far larger than the fit's."""
-    slopes, squares = jacobians[:, :-1], jacobians[:, -1] ** 2
-    whitened = roots @ slopes
-    # How far each parameter moves with each point, as shares of its variance.
-    shares = (roots.mT @ whitened) ** 2
-    leverages = np.square(whitened).sum(axis=1)
-    count = is_present.sum(axis=1, keepdims=True)
-    dof = np.maximum(count - slopes.shape[1], 1)
-    variances = squares.sum(axis=1, keepdims=True) / dof
-    share_of_set = shares.sum(axis=2) / variances / errors**2
-    shares /= shares.sum(axis=2, keepdims=True)
-    free = np.maximum(1 - leverages / variances, 1 / count)
-    relative = squares / variances / free
-    # The fit bends towards a noisy point of high leverage, so divide once more (HC3).
-    ratios = (shares @ (relative / free)[:, :, None])[:, :, 0]
-    is_far_off = 1 + share_of_set * (ratios - 1) > _UNEVEN**2
-    for item, j in np.argwhere(is_far_off):
-        own = is_present[item]
-        is_far_off[item, j] = _differ(relative[item, own], shares[item, j, own], data_sets)
-    return is_far_off.any(axis=1)
+def _check_correlated(fits: _Fits, verdicts: Verdicts, data_sets: int) -> None:
+    """Among many data sets one looks odd by chance, so the evidence must be that much stronger."""
+    if not len(fits.rows):
+        return
+    left = _left_over(fits)
+    limit = _NOTHING if has_unknown_scatter(fits.part.objective) else _WORSE
+    limits = np.where(fits.findings & _PLAINLY_CORRELATED, limit, _FAR_WORSE * data_sets)
+    is_the_mean = (np.abs(left - 1) < NEAR**2) & (fits.points.shape[1] == 1)
+    _doubt(verdicts, fits.rows[(left > limits) & ~is_the_mean], UNEXPLAINED)
+    verdicts.mark_patterned(fits.rows[left > data_sets], True)
 
 
-def _differ(squares: Floats, shares: Floats, data_sets: int) -> bool:
-    """Whether the points with the largest shares scatter more than the rest, by F tests."""
-    count, running = len(squares), squares[np.argsort(-shares)].cumsum()
-    firsts = np.maximum(count // np.array([2, 4, 8, 32]), 1)
-    among, beyond = running[firsts - 1], running[-1] - running[firsts - 1]
-    ratios = (among / firsts) / (beyond / (count - firsts))
-    chance = np.clip(0.1 ** (count / _POINTS_PER_DECADE), _CHANCE, _CHANCE_WITH_FEW)
-    return bool(special.fdtrc(firsts, count - firsts, ratios).min() < chance / data_sets)
+def _check_faint(fits: _Fits, verdicts: Verdicts, cost: Cost) -> None:
+    """A curve that is lost in the noise has errors that hold only if it is nearly linear."""
+    fits = fits.where(verdicts.doubts[fits.rows] & UNDETERMINED == 0)
+    if not len(fits.rows) or len(cost.evaluator.linear) == cost.k:
+        return
+    roots = verdicts.roots[fits.rows]
+    moves = 3 * roots.mT @ roots / verdicts.errors[fits.rows, :, None]  # three errors of each
+    ends = fits.points[:, None] + np.concatenate([moves, -moves], axis=1)
+    inside = np.clip(np.nan_to_num(ends), *cost.parameters.table[1:])
+    costs = cost.evaluator.costs(inside.reshape(-1, cost.k), fits.sets.repeat(2 * cost.k))
+    count = np.count_nonzero(~np.isnan(fits.observed), axis=1)
+    dof, least = np.maximum(count - cost.k, 1), verdicts.costs[fits.rows]
+    rises = (costs.reshape(len(ends), -1) / least[:, None] - 1) * dof[:, None] / 9
+    departures = np.abs(rises - 1).max(axis=1, where=(inside == ends).all(axis=2), initial=0)
+    verdicts.mark_patterned(fits.rows[departures > _NOT_LINEAR], True)
+    extra = max(cost.k - 1, 1)
+    chances = special.fdtrc(extra, dof, np.maximum(1 / _left_over(fits) - 1, 0) * dof / extra)
+    _doubt(
+        verdicts, fits.rows[(departures > _NO_PARABOLA) & (chances > _INSIGNIFICANT)], UNEXPLAINED
+    )
+
+
+def _check_unequal(fits: _Fits, verdicts: Verdicts, data_sets: int) -> None:
+    # A misfit says little about the scatter.
+    signs = np.sign(fits.residuals)
+    has_runs = np.mean(signs[:, 1:] * signs[:, :-1], axis=1) > _SAME_SIGNS
+    fits = fits.where(~(has_runs & (fits.findings & _CORRELATED != 0)))
+    if len(fits.rows):
+        part, roots = fits.part, fits.part.own_roots(verdicts.roots[fits.rows])
+        jacobians = part.evaluator.jacobians(fits.points, fits.sets)
+        is_uneven = uneven.among_points(jacobians, roots, ~np.isnan(fits.observed), data_sets)
+        _doubt(verdicts, fits.rows[is_uneven], UNEVEN)
+
+
+def _check_pooled(places: list[int], verdicts: Verdicts) -> None:
+    assert verdicts.part_costs is not None and verdicts.part_dofs is not None
+    is_uneven = uneven.among_sets(verdicts.part_costs[:, places], verdicts.part_dofs[:, places])
+    _doubt(verdicts, np.flatnonzero(is_uneven & verdicts.converged), UNEVEN)

@@ -131,7 +131,9 @@ def _attempt(cost: Cost, strategy: Any, options: Any) -> Result | None:
         return None
     if not cost.matches_function(point, verdicts.table.item(0, -1, 0), bool(doubts & UNDETERMINED)):
         return None
-    if is_special(cost.objective):  # the start may have hidden what the model does with x
+    if cost.needs_errors and is_special(
+        cost.objective
+    ):  # the start may have hidden what the model does with x
         check_whole_x(cost.objective, cost.parameters.values(point))
     ledger.flags += objections(cost, verdicts, FIRST_SET)
     if has_own_doubts(cost) and not doubts & FAILED:

@@ -27,7 +27,16 @@ def as_quantity(value: Any) -> Any:
     return np.array(value) * value.unit
 
 
+def _are_rows(value: Any) -> bool:
+    """Whether it is a list of arrays, of which some have units."""
+    is_list = type(value) is list and value and hasattr(value[0], "shape")
+    return bool(is_list and any(as_quantity(row) is not None for row in value))
+
+
 def unit_of(value: Any) -> Any:
+    """That of a list of quantities is its first one's."""
+    if _are_rows(value):
+        return next(unit for unit in map(unit_of, value) if unit is not None)
     if (quantity := as_quantity(value)) is None:
         return None
     return quantity.units if hasattr(quantity, "magnitude") else quantity.unit
@@ -35,6 +44,10 @@ def unit_of(value: Any) -> Any:
 
 def magnitude(value: Any) -> Any:
     """The numbers of a quantity, with any mask; anything else as it is."""
+    if _are_rows(value):
+        if any(as_quantity(row) is None for row in value):
+            raise InputError("A list holds arrays with units and without. Give a unit to each.")
+        return converted("One of the arrays in a list", value, unit_of(value), "the first")
     if (quantity := as_quantity(value)) is None:
         return value
     numbers = quantity.magnitude if hasattr(quantity, "magnitude") else quantity.value
@@ -49,6 +62,8 @@ def _number_of(unit: Any, number: float) -> Any:
 
 def _step_of(unit: Any) -> Any:
     """The unit of a difference, which for °C or magnitudes is another."""
+    if hasattr(unit, "function_unit"):
+        return unit.function_unit
     return unit_of(_number_of(unit, 1.0) - _number_of(unit, 0.0))
 
 

@@ -290,3 +290,34 @@ def test_a_density_that_misses_its_events_is_not_ok(rng):
     assert pf.fit(model, events, start=[3, 6, 0.4], **options).ok
     many = rng.exponential(2, (500, 40))
     assert pf.fit_many("exp(-x/t)", many, objective="unbinned", support=(0, None)).ok.all()
+
+
+@pytest.mark.parametrize("frequency", [25, 40])
+def test_a_fast_wave_is_found_or_flagged(rng, frequency):
+    """Its residuals change sign from point to point, so they are not positively correlated."""
+    x = np.linspace(0, 10, 200)
+    for y in rng.normal(np.sin(frequency * x + 1), 0.1, (8, 200)):
+        result = pf.fit("a*sin(w*x + p)", x, y, start=[1, frequency - 2, 0])
+        assert not result.ok or result.cost < 3
+
+
+def test_a_pooled_scatter_that_plainly_differs_is_flagged(rng):
+    x = np.linspace(0, 5, 60)
+    uneven = rng.normal(decay(x, 5, 2), [[0.05], [0.05], [0.05], [0.5]])
+    assert "uneven" in joint(decay, x, uneven, shared=["tau"], scatter="pooled").flags[0]
+    assert joint(decay, x, rng.normal(decay(x, 5, 2), 0.1, (4, 60)), scatter="pooled").ok
+
+
+def test_errors_in_x_at_an_offset_and_in_a_model_that_is_not_pointwise(rng):
+    t = np.linspace(0, 10, 60)
+    y = rng.normal(1 + 2 * t, 0.3)
+    near, far = (pf.fit("a + b*x", t + origin, y, 0.3, sigma_x=0.05) for origin in (0, 1.7e9))
+    assert far.ok and tuple(far.interval("b")) == approx(tuple(near.interval("b")), rel=1e-4)
+    with pytest.raises(pf.InputError, match="each x is moved by itself"):
+        pf.fit("a + b*(x - x[0])", t, y, 0.3, sigma_x=0.05)
+
+
+def test_rounded_events_are_fitted_without_a_flag(rng):
+    for events in rng.normal(30, 3, (12, 2000)).round():
+        result = pf.fit("gaussian", events, objective="unbinned", support=(0, 60))
+        assert result.ok and result.values["sigma"] == approx(events.std(), rel=1e-3)

@@ -65,6 +65,7 @@ def test_a_missing_fixed_value_loses_only_its_fit():
     assert fits.ok.tolist() == [False, True, True]
 
 
+@pytest.mark.filterwarnings("ignore:1 of 3 fits")  # the last centre plainly misses its events
 def test_events_take_fixed_values_for_each_fit():
     events = np.random.default_rng(0).normal(0, 1, (3, 100))
     options = {"support": (None, None), "objective": {"name": "unbinned", "extended": True}}

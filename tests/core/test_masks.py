@@ -211,3 +211,29 @@ def test_as_many_fits_as_points_need_the_axis_spelled(name):
         pf.fit_many(decay, X, ys, **{name: column})
     by_point = pf.fit_many(decay, X, ys, start=START, **{name: column[None, :]})
     assert by_point.x[3] == approx(pf.fit(decay, X, ys[3], start=START, **{name: column}).x)
+
+
+def test_a_masked_fit_is_compared_with_one_of_the_same_points():
+    keep = X >= 1
+    cut, masked = {"x": X[keep], "y": Y[keep]}, {"x": X, "y": Y, "mask": ~keep}
+    for one, other in (cut, masked), (masked, cut):
+        small, large = pf.fit("a*exp(-x/tau)", **one), pf.fit("a*exp(-x/tau) + c", **other)
+        ratio = (small.chi2 / large.chi2 - 1) * 33
+        assert pf.compare(small, large).tests[0].p_value == approx(stats.f.sf(ratio, 1, 33))
+
+
+def test_a_batch_takes_anything_under_its_mask():
+    counts = np.random.default_rng(0).poisson(decay(X, 50, 3), (3, 40)) * 1.0
+    mask = (np.arange(40) == 4) | (np.arange(40) == [[7], [8], [9]])
+    counts[mask], x = -1.5, np.where(mask.all(axis=0), np.nan, X)
+    fits = pf.fit_many(decay, x, counts, mask=mask, objective="poisson", start=START)
+    alone = pf.fit(decay, x, counts[1], mask=mask[1], objective="poisson", start=START)
+    assert fits.x[1] == approx(alone.x, rel=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::plugfit.FitWarning")
+def test_gaps_hide_no_pattern_from_a_batch():
+    rng = np.random.default_rng(0)
+    ys, mask = rng.normal(np.sin(4 * X + 1), 0.1, (6, 40)), rng.random((6, 40)) < 0.2
+    fits = pf.fit_many("a*sin(w*x + p)", X * 1e-6, ys, mask=mask)
+    assert [one.cost for one in fits] == approx(fits.cost)

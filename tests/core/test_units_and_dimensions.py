@@ -4,7 +4,7 @@ import numpy as np
 import pint
 import pytest
 import xarray
-from astropy import table, units
+from astropy import table, time, units
 from astropy.utils.masked import Masked
 from pytest import approx
 from scipy.optimize import curve_fit
@@ -133,3 +133,28 @@ def test_one_fit_matches_dimensions_and_refuses_other_coordinates():
     assert pf.Data(y.t, y, (sigma * y).T).sigma[:, 0] == approx([1, 2, 3])
     with pytest.raises(pf.InputError, match="different coordinates"):
         pf.Data(y.t, y, sigma[::-1])
+
+
+def test_a_list_of_quantities_takes_its_first_ones_unit(u):
+    fits = pf.fit_many(decay, [T * u.s, 1000 * T * u.ms], [Y * u.V, 1000 * Y * u.mV])
+    assert fits.x == approx(np.array([BEST, BEST]), rel=1e-5)
+    with pytest.raises(pf.InputError, match="with units and without"):
+        pf.fit_many(decay, T, [Y, Y * u.V])
+    with pytest.raises(pf.InputError, match="has a unit"):
+        components = [{}, {"weight": 0.1, "width": 500 * u.mV}]
+        pf.fit(decay, T, Y * u.V, 0.05, objective={"name": "mixture", "components": components})
+
+
+def test_astropys_magnitudes_and_times():
+    data = pf.Data(time.Time(1.7e9 + T, format="unix"), Y * units.ABmag, 50 * units.mmag)
+    assert data.sigma[0] == approx(0.05) and data.x - 1.7e9 == approx(T, abs=1e-5)
+
+
+def test_an_image_is_fitted_by_its_coordinates():
+    coords = {"y": np.arange(8.0), "x": np.arange(9.0)}
+    noise = xarray.DataArray(np.random.default_rng(0).normal(0, 0.01, (8, 9)), coords)
+    image = noise + np.exp(-((noise.x - 5) ** 2 + (noise.y - 3) ** 2) / 4)
+    model = "a*exp(-((x[0] - x0)**2 + (x[1] - y0)**2)/4)"
+    assert pf.fit(model, (image.x, image.y), image, 0.01, start=[1, 4, 4]).x == approx(
+        [1, 5, 3], abs=0.03
+    )

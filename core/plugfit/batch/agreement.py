@@ -130,4 +130,5 @@ def _agrees(job: Job, chunk: Chunk, cost: Cost, index: int, point: Floats) -> bo
     size = np.abs(plain[np.isfinite(plain)]).max(initial=0)
     if not cost.has_residuals:  # its terms may cancel
         size += cost.count
-    return bool(np.allclose(ours, plain, rtol=1e-6, atol=1e-9 * size))
+    tolerance = max(part.tolerance for part in cost.parts)
+    return bool(np.allclose(ours, plain, rtol=tolerance, atol=1e-9 * size))

@@ -162,7 +162,7 @@ class Fits:
             own.unstarted,
         )
         job = job._replace(parameters=wider, needs_dofs=True)
-        outcome = solve_all(job, self.ok.size, load, None)[0]
+        outcome = solve_all(job, self.ok.size, self._from_answers(load), None)[0]
         again = Fits(job, outcome, self.shape, None, False)
         if self._has_moved(again.x, ...).any():
             raise InputError(_CHANGED)
@@ -184,7 +184,9 @@ class Fits:
         for length, place in zip(self.shape, index, strict=True):
             row = row * length + range(length)[place]
         with np.errstate(all="ignore"):
-            result = self._refitted(row)
+            result = self._refitted(self._loader(), row)
+            if self._has_moved(result.x, index):  # perhaps only to a twin of equal cost
+                result = self._refitted(self._from_answers(self._loader()), row)
         if self._has_moved(result.x, index):
             raise InputError(_CHANGED)
         return result
@@ -203,8 +205,17 @@ class Fits:
             )
         return self._load
 
-    def _refitted(self, row: int) -> Result:
-        chunk = self._loader()(row, row + 1)
+    def _from_answers(self, load: Callable[[int, int], Chunk]) -> Callable[[int, int], Chunk]:
+        """The same data, with each fit starting where it ended."""
+
+        def moved(first: int, last: int) -> Chunk:
+            chunk, answers = load(first, last), self._outcome.x[first:last, : len(self.names)]
+            return chunk._replace(starts=np.where(np.isnan(answers), chunk.starts, answers))
+
+        return moved
+
+    def _refitted(self, load: Callable[[int, int], Chunk], row: int) -> Result:
+        chunk = load(row, row + 1)
         doubts = int(chunk.doubts[0])
         if not doubts & ~CONSTANT:
             try:

@@ -134,6 +134,7 @@ class Rows:
             self._gaps |= flags
         else:
             self._masks.append(flags)
+            self._gaps |= flags.all(axis=tuple(range(len(self.shape))))
 
     def _keep_only(self, ranges: Any, are_events: bool) -> None:
         if are_events:
@@ -237,6 +238,8 @@ class Rows:
             doubts[same[(counts[:, 0] > 0) & (chances > IMPOSSIBLE)]] = 0  # a few may well be equal
         if absent is not None:
             doubts[absent.reshape(count, -1).all(axis=1)] = BAD_DATA
+            for name in batch.keys() - {"x"}:  # what is left out may be anything, so replace it
+                batch[name] = _present(batch[name], absent).reshape(absent.shape)
             batch["weights"] = 1.0 - absent
             if "x" in batch and "y" in batch and not self.has_missing_x:
                 own = (a for a in named_predictors(batch["x"]).values() if a.dtype.kind in "fc")
@@ -249,9 +252,6 @@ class Rows:
         columns = {name: batch[name][0] for name in batch.keys() - {"x", "weights"}}
         if neutral:
             columns = {name: np.ones_like(column) for name, column in columns.items()}
-        elif "weights" in batch:
-            absent = batch["weights"] == 0
-            columns = {n: _present(c[None], absent).reshape(c.shape) for n, c in columns.items()}
         x, own_shape = self.x, (1, *self.data_shape)
         if "x" in batch:
             x = each_predictor(batch["x"], lambda a: a[0] if a.shape == own_shape else a)

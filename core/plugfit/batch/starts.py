@@ -10,7 +10,7 @@ from ..arrays import as_numbers
 from ..curvature import BAD_DATA, FAILED
 from ..engine.jit import Floats
 from ..errors import InputError, rows_where
-from ..model_input import check_pointwise
+from ..model_input import MISSING_X, check_pointwise
 from ..objective import rebuilt
 from ..options import prepared
 from ..parameters import Parameters, elements
@@ -127,7 +127,7 @@ class Starts:
             doubts[~np.isfinite(starts).all(axis=1) & (doubts == 0)] = FAILED
         if self._rows.has_missing_x and len(sound := np.flatnonzero(doubts == 0)):
             values = self.parameters.values(starts[sound[0]])
-            check_pointwise(self.objective, values, "Some x are missing")
+            check_pointwise(self.objective, values, MISSING_X)
         return Chunk(first, [batch], starts, doubts, fixed)
 
     def _guesses(self, batch: Mapping[str, Any], doubts: Any) -> Mapping[str, Any]:

@@ -85,7 +85,7 @@ class Source(NamedTuple):
                         )
         if isinstance(given := entries.get("mask"), str | int):
             with at(f"{self.key}.mask"):
-                entries["mask"] = _numbers(table, table.name(given))
+                entries["mask"] = _flags(table[table.name(given)])
         return names
 
 
@@ -103,6 +103,13 @@ def _numbers(table: Table, name: str) -> Any:
     if column.dtype.kind == "f" and np.isnan(column).all():
         raise InputError(f"The column {name!r} is empty.")
     return column
+
+
+def _flags(column: Any) -> Any:
+    """True and False as a table holds them, or else the column as it is."""
+    words = np.char.lower(column.astype(str)) if column.dtype.kind in "SUO" else None
+    is_boolean = words is not None and np.isin(words, ("true", "false")).all()
+    return words == "true" if is_boolean else column
 
 
 def _predictors(table: Table, given: Any) -> dict[str, Any]:

@@ -21,6 +21,7 @@ _CLEARANCE = 1.1  # half-lengths from a chord's middle to an edge, where the slo
 _ROOM = 2.0  # in σx; nearer to an edge than this, a chord cannot lie where the point does
 _HELD = 1e-3  # errors; a foot that is farther than this beyond an edge is held back by it
 _NUDGE = 1e-9  # of each parameter; enough to move an edge by more than it is known to
+_CLEAR_OF_ROUNDING = 1e-11  # of x: a step over which a slope has four digits at any offset
 _GRAIN = 2.0**40
 _TINY = 1e-300  # keeps an exact x from dividing by zero
 
@@ -123,7 +124,8 @@ class Curve:
 
     def tangent(self, shift: Any) -> Tangent:
         data, x = self._data, self.x_at(shift)
-        step = 1e-3 * data.sigma_x + 1e-14 * abs(data.x) + _TINY
+        clear = np.minimum(_CLEAR_OF_ROUNDING * abs(data.x), data.sigma_x)
+        step = np.maximum(1e-3 * data.sigma_x, clear) + 1e-14 * abs(data.x) + _TINY
         height, slope = pf.slope(self._model, x, step)
         slope = np.where(data.sigma_x > 0, slope, 0.0)  # an exact x may have an infinite one
         tilt = slope * (data.sigma_x / data.sigma)

@@ -37,7 +37,7 @@ class Rows(NamedTuple):
             return np.minimum(np.square(self.slopes).sum(axis=1), _MOST_LEVERAGE)
         curvatures = np.clip(curvatures, 1e-6, 1)
         lost = _weighted_outer(self.slopes, self.weights * (1 - curvatures))
-        inverse = np.linalg.inv((1 + 1e-9) * np.eye(lost.shape[1]) - lost)
+        inverse = np.linalg.inv((1 + 1e-9) * np.eye(lost.shape[1]) - lost).astype(float)
         return np.clip(curvatures * _quadratic_forms(self.slopes, inverse), 0, _MOST_LEVERAGE)
 
     def local_noise(self, sizes: Floats) -> Floats:

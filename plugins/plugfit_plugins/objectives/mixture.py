@@ -92,6 +92,8 @@ class Mixture(Generative):
                     f"{label} is {value!r}, which the model uses. Choose another name."
                 )
             return
+        if hasattr(value, "unit") or hasattr(value, "units"):
+            raise pf.InputError(f"{label} has a unit. Give a plain number, in the unit of y.")
         numbers = np.asarray(value)
         shapes = (), self.data.shape, (self.data.whole or self.data).shape
         is_sound = numbers.dtype.kind in "iuf" and numbers.shape in shapes

@@ -197,23 +197,30 @@ class Unbinned(Generative):
                 "The density falls too slowly to be integrated over an open support. Give a "
                 "finite one."
             ]
-        if self._chance_of_misfit(shares) < _IMPOSSIBLE:
+        if self._chance_of_misfit(values) < _IMPOSSIBLE:
             return [
                 "The density plainly misses the events. The model is wrong, or this is a side "
                 "minimum: look at the plot, or try another start."
             ]
         return []
 
-    def _chance_of_misfit(self, shares: Floats) -> float:
-        """By the deviance of a few bins of about equal counts, which end where panels do."""
+    def _chance_of_misfit(self, values: pf.Values) -> float:
+        """By the deviance of a few bins of about equal counts.
+
+        They end halfway between distinct events, so that rounded events fall where they belong.
+        """
         events = np.sort(self.data.x[:: len(self.data) // _MOST_TESTED + 1])
-        if (bins := min(len(events) // _LEAST_IN_BIN, _MOST_BINS)) < 3:
+        bins, distinct = min(len(events) // _LEAST_IN_BIN, _MOST_BINS), np.unique(events)
+        places = np.searchsorted(distinct, events[np.arange(1, bins) * len(events) // bins])
+        if len(places := np.unique(places[places > 0])) < 2:
             return 1.0
-        quantiles = events[np.arange(1, bins) * len(events) // bins]
-        ends = np.unique(np.searchsorted(self.breaks, quantiles).clip(1, len(shares) - 1))
-        seen = np.diff([0, *np.searchsorted(events, self.breaks[ends]), len(events)])
-        expected = np.add.reduceat(shares, [0, *ends]) * (len(events) / shares.sum())
-        return float(special.chdtrc(len(ends), 2 * special.kl_div(seen, expected).sum()))
+        ends = (distinct[places - 1] + distinct[places]) / 2
+        breaks = np.union1d(self.breaks, ends)
+        shares = self._panels(breaks[:-1], breaks[1:], values)
+        expected = np.add.reduceat(shares, [0, *np.searchsorted(breaks, ends)])
+        seen = np.diff([0, *np.searchsorted(events, ends), len(events)])
+        deviance = 2 * special.kl_div(seen, expected * (len(events) / shares.sum())).sum()
+        return float(special.chdtrc(len(ends), deviance))
 
     def details(self, values: pf.Values) -> dict[str, Any]:
         return {"integral": float(self.integral(values))}

@@ -85,8 +85,17 @@ def _edges(events: Floats, bins: int, support: tuple[float, float] | None) -> Fl
     return edges if len(edges) > 1 and np.isfinite(edges).all() else np.array([0.0, 1.0])
 
 
+def _unrounded(events: Floats, support: tuple[float, float] | None) -> Floats:
+    """Rounded events, spread evenly over their steps. A narrow bin would take each for a peak."""
+    distinct = np.unique(events[:_MOST_BINS])
+    if not 1 < len(distinct) < min(len(events), _MOST_BINS) / 2:
+        return events
+    shifts = np.arange(len(events)) * 0.6180339887 % 1 - 0.5
+    return np.clip(events + np.diff(distinct).min() * shifts, *support or (None, np.inf))
+
+
 def _histogram(events: Floats, data: pf.Data) -> tuple[Floats, Floats, Floats]:
-    axes = np.atleast_2d(events)
+    axes = np.array([_unrounded(axis, data.support) for axis in np.atleast_2d(events)])
     bins = int(np.clip(2 * axes.shape[1] ** (0.5 / len(axes)), 4, _MOST_BINS))
     edges = [_edges(axis, bins, data.support) for axis in axes]
     counts = np.histogramdd(axes.T, edges)[0].ravel()
