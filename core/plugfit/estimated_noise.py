@@ -92,15 +92,26 @@ def with_uncertain_weights(groups: Sequence[Group], roots: Floats) -> tuple[Floa
     return widened(roots, spread + np.eye(roots.shape[1])), dofs
 
 
+def _noise_weights_of(objective: Any, values: Any) -> Any:
+    return objective.noise_weights(values)
+
+
+def noise_points(share: Share) -> Any:
+    """How many of its points the estimate of the narrowest noise rests on."""
+    if getattr(share.part.objective, "noise_weights", None) is None:
+        return share.count
+    return np.sum(share.minimum.evaluate(_noise_weights_of) * share.minimum.weights, axis=1)
+
+
 def with_fitted_noise(
-    shares: Sequence[Share], is_noise: Any, roots: Floats
+    count: Any, spent: Any, is_noise: Any, roots: Floats
 ) -> tuple[Floats, Floats]:
     """The same for likelihoods whose parameters `is_noise` set the size of the noise.
 
-    Their estimates are too low by what the other parameters take from the residuals.
+    Their estimates, from `count` points, are too low for the other parameters `spent` on those.
     """
-    count = sum(share.count for share in shares)
-    dof = np.clip(sum(share.minimum.dof for share in shares) + is_noise.sum(), _LEAST_DOF, count)
+    dof = np.maximum(count - spent, _LEAST_DOF)
+    count = np.maximum(count, dof)
     roots = roots * np.where(is_noise, 1.0, np.sqrt(count / dof)[:, None])[:, None]
     # For the noise itself: the t whose 95% interval reaches as far as σ may lie above its estimate.
     reach = (np.sqrt(count / special.chdtri(dof, 0.95)) - 1) * np.sqrt(2 * count)

@@ -33,7 +33,7 @@ TITLES = {
     c.ROUGH: "with a cost that is no parabola",
     c.UNEVEN: "with uneven scatter",
     c.UNEXPLAINED: "with a curve that explains nothing",
-    c.SHORT_SETS: "with too few points for a scatter each",
+    c.FEW_POINTS: "with too few points for a scatter",
     OTHER: "stopped early or otherwise in doubt",
 }
 _HALTS = {
@@ -113,9 +113,9 @@ def sentences(cost: Cost, verdicts: Verdicts, halted: str | None, goodness: str)
             'factor of two or more. Give sigma for each point, or use objective="huber" or '
             'result.resample("bootstrap"), which allow for that.'
         )
-    if doubts & c.SHORT_SETS:
+    if doubts & c.FEW_POINTS:
         flags.append(
-            "The data sets are too short for a scatter each: one that fits well by luck takes the "
-            "weight, and the errors do not hold. Let them share their scatter, or give sigma."
+            "A scatter is estimated from too few points. Those that fit well by luck then take the "
+            "weight, and the errors do not hold. Give sigma, or let data sets share their scatter."
         )
     return tuple(flags)

@@ -65,10 +65,11 @@ class _Surroundings:
         return np.where(is_known, widths, 0.1 * np.abs(self.points) + (self.points == 0))
 
 
-def _principal_axes(covariances: Floats, widths: Floats) -> Floats:
-    """Rows B with BᵀB the covariance. `widths`, of shape (m, 1, k), take out the units."""
-    variances, axes = np.linalg.eigh(np.nan_to_num(covariances / widths / widths.mT))
-    return (axes * np.sqrt(np.abs(variances))[:, None]).mT * widths
+def _principal_axes(roots: Floats, widths: Floats) -> Floats:
+    """Rows B with BᵀB the covariance, the longest last. `widths`, of shape (m, 1, k), take out the
+    units."""
+    _, lengths, axes = np.linalg.svd(np.nan_to_num(roots / widths, posinf=0, neginf=0))
+    return (lengths[:, :, None] * axes * widths)[:, ::-1]
 
 
 def _has_information(cost: Cost) -> bool:
@@ -85,7 +86,7 @@ def confirm(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
         return
     near = _Surroundings(cost, verdicts, sets, rows)
     widths, units = near.usable(verdicts.widths[rows])[:, None], verdicts.units[rows, None]
-    moves = 10 * _principal_axes(verdicts.covariances[rows] * units[:, None], widths)
+    moves = 10 * _principal_axes(verdicts.roots[rows] * np.sqrt(units[:, None]), widths)
     rises = near.rises(moves, clipped=False)
     if (is_outside := rises == math.inf).any():
         rises = np.where(is_outside, near.rises(-moves), rises)
@@ -124,7 +125,7 @@ def check_valleys(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
     ratios = np.nan_to_num(verdicts.errors / verdicts.widths, posinf=0).max(axis=1, initial=0)
     if len(rows := np.flatnonzero((ratios > _NARROW) & (verdicts.doubts == 0))):
         near, units = _Surroundings(cost, verdicts, sets, rows), verdicts.units[rows]
-        along = _principal_axes(verdicts.covariances[rows], verdicts.widths[rows, None])[:, -1:]
+        along = _principal_axes(verdicts.roots[rows], verdicts.widths[rows, None])[:, -1:]
         down, up = near.both_ways(0.05 * along)[:, :, 0] / (0.05**2 * units)
         verdicts.doubts[rows] |= FAR * (np.minimum(down, up) < -0.1) | ROUGH * (down + up > 1e3)
 
@@ -290,12 +291,12 @@ def _slopes_mislead(near: _Surroundings, verdicts: Verdicts, rows: Ints, noise: 
     is_flat = (rises < np.maximum(0.1 * unit, 4 * noise)) & (widths > 10 * spacing)
     cannot_tell = (noise > 0.05 * unit) | (widths < 1e3 * spacing)
     holds = np.repeat(cannot_tell.any(axis=1, keepdims=True), near.cost.k, axis=1)
-    covariances = verdicts.covariances[rows]
+    roots = verdicts.roots[rows]
     if _has_information(near.cost):  # those are not the residuals' own
         slopes = near.cost.evaluator.expansions(near.points, near.sets)[:, : near.cost.k, :-1]
         roots = np.linalg.pinv(np.nan_to_num(slopes * widths[:, None])) * widths[:, :, None]
-        covariances = roots @ roots.mT * unit[:, None]
-    axes = _principal_axes(covariances, widths[:, None])
+        roots = roots.mT * np.sqrt(unit[:, None])
+    axes = _principal_axes(roots, widths[:, None])
     errors, agrees = np.linalg.norm(axes, axis=1), holds.copy()
     for share in 0.3, 0.03, 1.0:
         if not (holds & agrees).all():

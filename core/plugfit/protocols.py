@@ -67,6 +67,7 @@ class Objective(Protocol):
         lacks_scale, absolute_residuals(values), estimate, with_scale(scale): for such a cost
             without stated errors, so that a joint fit can weigh its data sets.
         noise_parameters: those of its own parameters that set the size of the noise.
+        noise_weights(values): with those, the share that each point has in the narrowest noise.
         slope_noise(values): terms whose JᵀJ is the part of the gradient's variance that comes
             from noise in the derivatives, as with errors in x. The errors then allow for it.
         p_values(minimum): the goodness of fit, or None, where the cost is not χ².

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
-from .curvature import FAILED, FAR, NO_FREEDOM, SHORT_SETS, UNDETERMINED
+from .curvature import FAILED, FAR, FEW_POINTS, NO_FREEDOM, UNDETERMINED
 from .engine import Evaluator
 from .engine.triangles import absorb, factorize
-from .estimated_noise import Group, with_fitted_noise, with_uncertain_weights
+from .estimated_noise import Group, noise_points, with_fitted_noise, with_uncertain_weights
 from .noisy_slopes import has_noisy_slopes, with_noisy_slopes
 from .objective import has_unknown_scatter
 from .sandwich import sandwiched
@@ -156,7 +156,7 @@ def _doubt_short_sets(verdicts: Verdicts, dofs: list[Floats], unwidened: Floats)
     if len(dofs) > 1:
         growth = np.square(verdicts.roots).sum(axis=1) / np.square(unwidened).sum(axis=1)
         is_short = np.min(dofs, axis=0) < _FEW_RESIDUALS
-        verdicts.doubts |= SHORT_SETS * (is_short & np.any(growth > _WEIGHED_BY_CHANCE, axis=1))
+        verdicts.doubts |= FEW_POINTS * (is_short & np.any(growth > _WEIGHED_BY_CHANCE, axis=1))
 
 
 def fits_its_noise(part: Part) -> bool:
@@ -171,10 +171,15 @@ def _allow_for_fitted_noise(cost: Cost, verdicts: Verdicts, shares: list[Share])
     is_noise = np.isin(cost.parameters.names, [*frozenset().union(*names)])
     if not is_noise.any():
         return
-    verdicts.widen(*with_fitted_noise(shares, is_noise, verdicts.roots))
+    count = sum(map(noise_points, shares))
+    spent = np.maximum(sum(share.count - share.minimum.dof for share in shares) - is_noise.sum(), 0)
+    verdicts.widen(*with_fitted_noise(count, spent, is_noise, verdicts.roots))
+    if any(getattr(share.part.objective, "noise_weights", None) for share in shares):
+        # A component can close in on the few points that the model happens to pass through.
+        verdicts.doubts |= FEW_POINTS * (count < 2 * spent + _FEW_RESIDUALS)
     if len(set(names)) > 1:  # each data set has a noise of its own
         fewest = np.min([share.minimum.dof for share in shares], axis=0)
-        verdicts.doubts |= SHORT_SETS * (fewest < 2 * _FEW_RESIDUALS)
+        verdicts.doubts |= FEW_POINTS * (fewest < 2 * _FEW_RESIDUALS)
         verdicts.widen(verdicts.roots, np.maximum(fewest, 1.0)[:, None])
 
 

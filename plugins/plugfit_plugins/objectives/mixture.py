@@ -241,6 +241,20 @@ class Mixture(Generative):
         shares = np.array(self._shares(values, *self._residuals(values))[1])
         return shares / shares.sum(axis=0)
 
+    @property
+    def noise_weights(self) -> Any:
+        """Stated errors keep every component from becoming too narrow."""
+        return self._in_narrowest if self.data.sigma is None else None
+
+    def _in_narrowest(self, values: pf.Values) -> Any:
+        """Each point's chance of being from the component of least variance."""
+        variances = [variance for _, _, variance in self._resolved(values, 0.0)]
+        least, shares = functools.reduce(np.minimum, variances), self._shares(values)[1]
+        pairs = zip(variances, shares, strict=True)
+        return sum(np.where(variance <= least, share, 0.0) for variance, share in pairs) / sum(
+            shares
+        )
+
     def details(self, values: pf.Values) -> dict[str, Any]:
         shares = self._chances(values)
         return {"outlier_probability": shares[1:].sum(axis=0), "component_probabilities": shares}
