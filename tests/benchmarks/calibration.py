@@ -6,11 +6,11 @@ that are `ok` and yet miss with a 95% interval. A test by `compare` misses if it
 
 import collections
 import itertools
-import sys
 import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
+import joblib
 import numpy as np
 from scipy import stats
 
@@ -18,6 +18,7 @@ import plugfit as pf
 
 METHODS = ("interval", "profile", "band", "derive", "compare")
 MOST_MISSED, MOST_FLAGGED = 0.08, 0.02
+TRIALS = {1: 400, 3: 300, 30: 100}  # by the number of data sets
 UNIX_TIME = 1.7e9
 SPAN, HEIGHT, RATE, SLOPE = 4.0, 60.0, 0.4, -9.0
 
@@ -248,12 +249,26 @@ def row(cell, outcome):
     return f"{cell}{outcome.trials:7}{numbers}  {faults and 'OVER: ' + faults}"
 
 
-def calibration(chosen=None, seed=1):
+def calibration(seed=1):
     print("\nIn % of the trials: flagged; and ok but missed, by a 95% interval or a test at 5%")
-    print(f"{'':48} trials{''.join(f'{title:>9}' for title in ('flagged', *METHODS))}")
-    for cell in chosen or cells():
-        print(row(cell, run(cell, {1: 600, 3: 400, 30: 200}[cell.sets], seed)))
-        sys.stdout.flush()
+    titles = "".join(f"{title:>9}" for title in ("flagged", *METHODS))
+    print(f"{'':47} trials{titles}")
+    tasks = (joblib.delayed(run)(cell, TRIALS[cell.sets], seed) for cell in cells())
+    by_objective = collections.defaultdict(list)
+    for cell, outcome in zip(
+        cells(), joblib.Parallel(-1, return_as="generator")(tasks), strict=True
+    ):
+        print(row(cell, outcome), flush=True)
+        by_objective[KINDS[cell.kind].objective].append((cell, outcome))
+    print(f"\nOver all the cells of each objective; flags where well determined\n{'':19}{titles}")
+    for objective, found in by_objective.items():
+        columns = [[(o.flagged, o.trials) for cell, o in found if cell.is_determined]]
+        columns += [[(o.missed[m], o.trials) for _, o in found if m in o.missed] for m in METHODS]
+        shares = (f"{100 * np.divide(*np.sum(own, axis=0)):.1f}" if own else "-" for own in columns)
+        over = sum(bool(outcome.faults(cell)) for cell, outcome in found)
+        print(
+            f"{objective:19}{''.join(f'{text:>9}' for text in shares)}  {over} of {len(found)} over"
+        )
 
 
 BENCHMARKS = [calibration]

@@ -321,3 +321,22 @@ def test_rounded_events_are_fitted_without_a_flag(rng):
     for events in rng.normal(30, 3, (12, 2000)).round():
         result = pf.fit("gaussian", events, objective="unbinned", support=(0, 60))
         assert result.ok and result.values["sigma"] == approx(events.std(), rel=1e-3)
+
+
+def test_a_mixture_that_closes_in_on_a_few_points_is_flagged(rng):
+    x = np.linspace(0, 4, 5)
+    trials = rng.normal(decay(x, 60, 2), 1, (25, 5))
+    fits = (pf.fit(decay, x, y, objective="mixture", start={"a": 60, "tau": 2}) for y in trials)
+    assert missed(fits, "tau", 2)[0] < 0.1
+
+
+@pytest.mark.parametrize("bounds", [None, {"b": (-20, 20)}])
+def test_a_median_fit_reaches_its_minimum_at_an_offset(rng, bounds):
+    u = np.linspace(0, 4, 31)
+    design = np.column_stack([u, u**0, np.eye(31), -np.eye(31)])
+    for y in rng.normal(60 - 9 * u, 1, (12, 31)):
+        limits = [(None, None)] * 2 + [(0, None)] * 62
+        best = optimize.linprog([0, 0] + [1] * 62, A_eq=design, b_eq=y, bounds=limits).fun
+        start = {"a": 57 + 9.5 * 1.7e9, "b": -9.5}
+        result = pf.fit("a + b*x", u + 1.7e9, y, objective="l1", start=start, bounds=bounds)
+        assert result.ok and result.cost == approx(best, abs=1e-3)

@@ -12,7 +12,7 @@ from ..kit.robust import Robust, Rows
 
 _SOFTENING = 1e-100  # keeps the root's slope finite at 0
 _WINDOW = 1.3  # times σ/∛n, for n points to a parameter: the narrowest kernel whose errors cover
-_TIED = 1e-9  # of the mean residual
+_TIED = 1e-5  # of the mean residual; rounding at a large offset leaves about this much
 
 
 @attrs.frozen
@@ -32,7 +32,7 @@ class L1(Robust):
         """ψ′ averages to the density of each point's residual at 0, found by a Gaussian kernel."""
         sizes = np.where(rows.weights > 0, np.abs(rows.z), np.inf)
         # The fit passes through as many points as it determines parameters.
-        spent = np.round(np.sum(rows.weights * rows.leverages(), axis=1, keepdims=True))
+        spent = np.sum(rows.weights * rows.leverages(), axis=1, keepdims=True) - _TIED
         is_free = sizes.argsort(axis=1).argsort(axis=1) >= spent
         # Nor are residuals that are mere rounding, as tied values leave, any measure of the noise.
         is_free &= sizes > _TIED * np.abs(rows.z).mean(axis=1, keepdims=True)

@@ -249,11 +249,11 @@ class Mixture(Generative):
     def _in_narrowest(self, values: pf.Values) -> Any:
         """Each point's chance of being from the component of least variance."""
         variances = [variance for _, _, variance in self._resolved(values, 0.0)]
-        least, shares = functools.reduce(np.minimum, variances), self._shares(values)[1]
+        least = functools.reduce(np.minimum, variances)
+        shares = self._shares(values, *self._residuals(values))[1]
         pairs = zip(variances, shares, strict=True)
-        return sum(np.where(variance <= least, share, 0.0) for variance, share in pairs) / sum(
-            shares
-        )
+        narrowest = sum(np.where(variance <= least, share, 0.0) for variance, share in pairs)
+        return narrowest / sum(shares)
 
     def details(self, values: pf.Values) -> dict[str, Any]:
         shares = self._chances(values)

@@ -12,6 +12,7 @@ from ..kit import options
 from ..objectives.l1 import L1
 
 _MOST_STEPS = 300
+_FLAT, _NARROW = 1e-13, 1e-4  # a valley's width over its length: from rounding, to hard to follow
 
 
 @attrs.frozen
@@ -32,21 +33,27 @@ class LeastAbsoluteDeviations:
         if not all(isinstance(part, L1) for part in parts):
             problem.note("lad is for the objective l1 alone, so lm ran in its place.")
             return problem.run(["lm", "simplex"] if members else "lm", rng)[0]
-        return self._descend(problem)
+        return self._descend(problem, self._descend(problem, problem.start), in_valley=True)
 
-    def _descend(self, problem: pf.Problem) -> Floats:
-        x, radius = problem.start, 0.0
-        cost = problem.cost(x)
+    def _descend(self, problem: pf.Problem, x: Floats, in_valley: bool = False) -> Floats:
+        """`in_valley`, it steps along a narrow valley, and returns at once if there is none."""
+        cost, radius = problem.cost(x), 0.0
         for _ in range(_MOST_STEPS):
             # The terms are signed roots of |z|; undo that.
             roots = problem.residuals(x)
             z = roots * np.abs(roots)
             slopes = self._slopes(problem, x, roots)
+            axes = _valley_axes(problem, slopes) if in_valley else np.eye(len(x))
+            if axes is None:
+                break
+            slopes = slopes @ axes if in_valley else slopes
             sizes = np.abs(slopes).sum(axis=0)
             if not (cost and np.isfinite(sizes).all()):
                 break
             sizes[sizes == 0] = np.inf
-            radius = radius or cost + np.abs(x) @ np.nan_to_num(sizes, posinf=0)
+            radius = radius or cost + (
+                0 if in_valley else np.abs(x) @ np.nan_to_num(sizes, posinf=0)
+            )
             while True:
                 low = np.maximum(np.nan_to_num((problem.lower - x) * sizes), -radius)
                 high = np.minimum(np.nan_to_num((problem.upper - x) * sizes), radius)
@@ -54,7 +61,7 @@ class LeastAbsoluteDeviations:
                 predicted = cost - np.abs(z + slopes / sizes @ step).sum()
                 if predicted <= self.tolerance * cost:
                     return x
-                trial = np.clip(x + step / sizes, problem.lower, problem.upper)
+                trial = np.clip(x + axes @ (step / sizes), problem.lower, problem.upper)
                 # A step that ends on a bound must land exactly there.
                 at_lower = np.isclose(step, low, rtol=1e-9, atol=0) & (low > -radius)
                 at_upper = np.isclose(step, high, rtol=1e-9, atol=0) & (high < radius)
@@ -85,6 +92,27 @@ class LeastAbsoluteDeviations:
             below, above = (r * np.abs(r) for r in map(problem.residuals, ends))
             columns.append((above - below) / (ends[1, j] - ends[0, j]))
         return np.column_stack(columns)
+
+
+def _valley_axes(problem: pf.Problem, slopes: Floats) -> Floats | None:
+    """Directions, as columns, whose effects do not nearly repeat each other, as those of a and b do
+    in a + b·x at an offset. None if the parameters' own serve, or nothing can.
+
+    Each parameter with a bound moves along one axis only, so that the bounds stay a box.
+    """
+    norms = np.linalg.norm(slopes, axis=0)
+    is_open = np.isinf(problem.lower) & np.isinf(problem.upper)
+    if not (is_open.any() and np.all((norms > 0) & (norms < np.inf))) or len(slopes) < len(norms):
+        return None
+    order = np.argsort(~is_open, kind="stable")
+    triangle = np.linalg.qr(slopes[:, order] / norms[order], mode="r")
+    if not _FLAT < np.abs(np.diagonal(triangle)).min() < _NARROW:
+        return None
+    unit = triangle / np.diagonal(triangle)[:, None]
+    unit[is_open.sum() :] = np.eye(len(norms))[is_open.sum() :]
+    axes = np.empty_like(unit)
+    axes[np.ix_(order, order)] = np.linalg.inv(unit) * norms[order] / norms[order, None]
+    return axes
 
 
 def _growth(fall: float, predicted: float) -> float:
