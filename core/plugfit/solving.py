@@ -9,6 +9,7 @@ from .cost import Batches, Cost
 from .curvature import FAILED, UNDETERMINED
 from .engine import FIRST_SET
 from .errors import InputError
+from .joint import Joint, Member, members_of
 from .ledger import Halt, Ledger
 from .model_input import check_whole_x, is_special
 from .options import checked_run_options, in_data_units, prepared
@@ -28,22 +29,43 @@ def fitted(objective: Any, options: Any) -> Result:
     with np.errstate(all="ignore"):
         options = in_data_units(objective, options)
         objective, parameters, priors = prepared(objective, options)
-        if hasattr(objective, "opening"):
+        if type(objective) is Joint or hasattr(objective, "opening"):
             parameters = opened(objective, parameters, options)
         return solved(objective, parameters, priors, options)
 
 
 def wants_opening(objective: Any, parameters: Parameters, options: Any) -> bool:
     is_default = options.get("optimizer", "auto") == "auto" and not options.get("max_evaluations")
-    lacks_start = hasattr(objective, "guess_from") or bool(parameters.unstarted)
-    return hasattr(objective, "opening") and is_default and lacks_start
+    own = [member.objective for member in members_of(objective)]
+    lacks_start = any(hasattr(one, "guess_from") for one in own) or bool(parameters.unstarted)
+    return all(hasattr(one, "opening") for one in own) and is_default and lacks_start
+
+
+def _opening(objective: Any) -> Any:
+    if type(objective) is not Joint:
+        return objective.opening()
+    members = []
+    for label, own, names in objective.members:
+        simple = own.opening()
+        members.append(Member(label, simple, {name: names[name] for name in simple.parameters}))
+    return Joint(members)
+
+
+def _guesses_after_opening(objective: Any, values: Any) -> dict[str, Any]:
+    """For the objectives' own parameters. A shared one gets the median of its guesses."""
+    found: dict[str, list[Any]] = {}
+    for member in members_of(objective):
+        if hasattr(member.objective, "guess_from"):
+            for name, value in member.objective.guess_from(member.own(values)).items():
+                found.setdefault(member.names[name], []).append(value)
+    return {name: np.median(guesses) for name, guesses in found.items()}
 
 
 def opened(objective: Any, parameters: Parameters, options: Any) -> Parameters:
     """Start from the fit of a simpler objective, which the objective itself has named."""
     if not wants_opening(objective, parameters, options):
         return parameters
-    simple, (start, lower, upper) = objective.opening(), parameters.table.copy()
+    simple, (start, lower, upper) = _opening(objective), parameters.table.copy()
     own, places = parameters.restricted(simple.parameters)
     try:
         first = solved(simple, own, {}, {"engine": options.get("engine", "auto")})
@@ -52,10 +74,7 @@ def opened(objective: Any, parameters: Parameters, options: Any) -> Parameters:
     if first.converged and np.isfinite(first.covariance).all():
         start[places] = first.x
     stated = options.get("start") if isinstance(options.get("start"), Mapping) else {}
-    guesses = (
-        objective.guess_from(parameters.values(start)) if hasattr(objective, "guess_from") else {}
-    )
-    for name, value in guesses.items():
+    for name, value in _guesses_after_opening(objective, parameters.values(start)).items():
         if name in parameters.free and name not in stated:
             j = parameters.place(name)
             start[j] = moved_inside(value, lower[j], upper[j])
