@@ -36,9 +36,8 @@ def are_sound(table: In2) -> bool:
 def mask_of(value: Any) -> Any:
     """Where an array of NumPy's or astropy's, or a list of them, is masked. None without a mask."""
     if isinstance(value, list | tuple):
-        if not (
-            value and hasattr(value[0], "__len__") and any(mask_of(v) is not None for v in value)
-        ):
+        holds_arrays = value and hasattr(value[0], "__len__")
+        if not (holds_arrays and any(mask_of(row) is not None for row in value)):
             return None
         masks = map(mask_of, value)
         pairs = zip(value, masks, strict=True)
@@ -102,10 +101,12 @@ def in_units(x: Any, units: Units) -> Any:
     """Other values of a data set's predictors, in the form that the model gets."""
     x = columns_of(x)
     names = iter(named_predictors(x))
-    own = each_predictor(
-        x, lambda a: converted(n := next(names), a, units.x.get(n), "the data's x")
-    )
-    return as_predictors(own)
+
+    def convert(array: Any) -> Any:
+        name = next(names)
+        return converted(name, array, units.x.get(name), "the data's x")
+
+    return as_predictors(each_predictor(x, convert))
 
 
 def as_predictors(x: Any) -> Any:

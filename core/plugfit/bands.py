@@ -59,9 +59,9 @@ def curve(result: Result, x: Any, dataset: str | None) -> Callable[[Values], Any
             return heights
         return converted("The model's value", heights, data.units.y, "y")
 
-    return (
-        at if x is not None or data.whole is None else functools.partial(_laid_out, data.whole, at)
-    )
+    if x is None and data.whole is not None:
+        return functools.partial(_laid_out, data.whole, at)
+    return at
 
 
 def _laid_out(whole: Whole, curve: Callable[[Values], Any], values: Values) -> Any:

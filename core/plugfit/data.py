@@ -26,7 +26,7 @@ from .engine.complex import TracedComplex
 from .errors import InputError, suggest
 from .masking import Whole, as_mask, as_ranges, one_predictor, outside, whole_of
 from .rows import by_row, check_alignment, row_axis, rows_to_drop, spread_over, take_rows
-from .units import NO_UNITS, Units, converted, magnitude
+from .units import NO_UNITS, Units, converted, errors_in_units, magnitude, x_unit
 from .whitening import as_covariance, whitener
 
 PER_ROW = ("y", "sigma", "sigma_x", "rho")
@@ -376,18 +376,6 @@ class Data:
             x = each_predictor(whole.x, functools.partial(_load_member, load, iter(())))
             changed["whole"] = whole._replace(x=x)
         return twin
-
-
-def x_unit(units: Units) -> Any:
-    """That of the one predictor."""
-    return next(iter(units.x.values())) if len(units.x) == 1 else None
-
-
-def errors_in_units(errors: Mapping[str, Any], units: Units) -> dict[str, Any]:
-    """sigma in the unit of y, and sigma_x in that of x."""
-    sigma = converted("sigma", errors["sigma"], units.y, "y", power=1)
-    sigma_x = converted("sigma_x", errors["sigma_x"], x_unit(units), "x", power=1)
-    return {**errors, "sigma": sigma, "sigma_x": sigma_x}
 
 
 def _arranged_predictors(x: Any, y: Any) -> Any:

@@ -26,12 +26,10 @@ def _cost(objective: Any, parameters: Parameters, vector: Floats) -> float:
 def _data_scales(objective: Any) -> Floats:
     """Places in, beside and across the predictors, and the inverse of their spread."""
     found = [1.0]
-    for member in members_of(objective)[:1]:
-        for x in named_predictors(
-            getattr(getattr(member.objective, "data", None), "x", None)
-        ).values():
-            if x.dtype.kind == "f" and (span := np.ptp(x)):
-                found += [x.min() - span, x.mean(), x.max() + span, span, 1 / span]
+    data = getattr(members_of(objective)[0].objective, "data", None)
+    for x in named_predictors(getattr(data, "x", None)).values():
+        if x.dtype.kind == "f" and (span := np.ptp(x)):
+            found += [x.min() - span, x.mean(), x.max() + span, span, 1 / span]
     return np.array(found)
 
 
@@ -42,10 +40,9 @@ def with_finite_start(objective: Any, parameters: Parameters) -> Parameters:
         return parameters
     rng, shape = np.random.default_rng(0), (_TRIES, len(start))
     anywhere = rng.choice([-1, 1, 1], shape) * 10 ** rng.uniform(-_DECADES, _DECADES, shape)
-    choices = np.array(
-        [np.broadcast_to(start, shape), anywhere, *rng.choice(_data_scales(objective), (2, *shape))]
-    )
-    trials = np.take_along_axis(choices, rng.integers(len(choices), size=(1, *shape)), 0)[0]
+    # Each value is kept, of any size, or (twice as often) one of the data's own scales.
+    scales = rng.choice(_data_scales(objective), shape)
+    trials = np.choose(rng.integers(4, size=shape), [start, anywhere, scales, scales])
     trials = np.where(is_open & (lower < trials) & (trials < upper), trials, start)
     costs = [_cost(objective, parameters, trial) for trial in trials]
     return parameters.moved(trials[np.argmin(costs)]) if min(costs) < np.inf else parameters

@@ -79,9 +79,8 @@ def _priors(
         sizes = np.array([np.var(m.objective.predict(m.own(values))) for m in members])
         if np.all(sizes > 0):
             relative = _agreement(squares, dofs, sizes)
-            found = (
-                relative if relative.log_likelihood > found.log_likelihood + _EVIDENCE else found
-            )
+            if relative.log_likelihood > found.log_likelihood + _EVIDENCE:
+                found = relative
     lacking = np.maximum(_ENOUGH - np.array([_points(member) for member in members]), 0)
     borrowed = np.minimum(np.minimum(lacking, found.dof), dofs.sum() - dofs)
     pairs = zip(borrowed.tolist(), found.variances.tolist(), strict=True)

@@ -91,9 +91,9 @@ class Threshold(NamedTuple):
     def p_value(self, rise: Any, dimensions: int) -> Any:
         """The chance of a higher rise: the inverse of `rise`."""
         rise = np.maximum(rise, 0.0)
-        square = (
-            rise if math.isinf(self.points) else self.points * np.expm1(rise / self.points)
-        ) / self.unit
+        if math.isfinite(self.points):
+            rise = self.points * np.expm1(rise / self.points)
+        square = rise / self.unit
         if math.isinf(self.dof):
             return special.chdtrc(dimensions, square)
         return special.fdtrc(dimensions, self.dof, square / dimensions)
@@ -106,9 +106,8 @@ def threshold(result: Result, of: Sequence[int] | None = None) -> Threshold:
     dof = float(noise_dofs(cost, verdicts)[0, places].min(initial=math.inf))
     if verdicts.plain_roots is None:
         return Threshold(dof, float(verdicts.units[0]))
-    full, plain = (
-        np.square(r[0]).sum(axis=0)[places] for r in (verdicts.roots, verdicts.plain_roots)
-    )
+    full = np.square(verdicts.roots[0]).sum(axis=0)[places]
+    plain = np.square(verdicts.plain_roots[0]).sum(axis=0)[places]
     unit = float(np.max(full[plain > 0] / plain[plain > 0], initial=0)) or 1.0
     if has_sandwich(cost) or math.isinf(dof):
         return Threshold(dof, unit)
@@ -191,11 +190,11 @@ def linearised(
 
         evaluator = _engine_for(where_finite, parameters, cause)
         slopes = evaluator.jacobians(parameters.table[:1])[0, :-1]
-    return Linearised(
-        value,
-        slopes,
-        lambda moves: bends_of(evaluator, parameters, parameters.table[:1], moves[None])[0],
-    )
+
+    def bends(moves: Floats) -> Floats:
+        return bends_of(evaluator, parameters, parameters.table[:1], moves[None])[0]
+
+    return Linearised(value, slopes, bends)
 
 
 def bends_of(evaluator: Evaluator, parameters: Parameters, points: Floats, moves: Floats) -> Floats:
@@ -262,9 +261,9 @@ def propagated(result: Result, function: Callable[[Values], Any]) -> Propagated:
     value, slopes, bends = result.linearised(function)
     covariance = result.factored_covariance
     with np.errstate(all="ignore"):
-        errors = covariance.errors(slopes)
+        second_differences = bends(error_axes(covariance.root, slopes))
         errors = shaped_like(
-            value, with_second_order(errors, bends(error_axes(covariance.root, slopes)))
+            value, with_second_order(covariance.errors(slopes), second_differences)
         )
     dofs = least_dofs(result.interval_dofs, slopes).reshape(-1, *value.shape).min(axis=0)
     return Propagated(value, errors, dofs)
@@ -276,9 +275,8 @@ def interval(result: Result, name: str, level: float) -> Estimate:
         own, _, index = name.partition("[")
         key = tuple(map(int, index[:-1].split(","))) if index else ()
         value, error = (np.asarray(table[own])[key] for table in (values, errors))
-        return Propagated(value, error, result.interval_dofs[result.names.index(name)]).estimate(
-            level
-        )
+        dof = result.interval_dofs[result.names.index(name)]
+        return Propagated(value, error, dof).estimate(level)
     for own, value in values.items():
         if name == own or name in (names := elements(own, np.shape(value))):
             whole = propagated(result, operator.itemgetter(own))._replace(error=errors[own])

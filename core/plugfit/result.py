@@ -58,9 +58,8 @@ class Result:
     names: tuple[str, ...]
     evaluations: int
     samples: Samples | None = None
-    _stored: tuple[dict[str, Any], dict[str, Any]] | None = (
-        None  # values and errors, if not found anew
-    )
+    # The values and errors, where they are not found anew each time.
+    _stored: tuple[dict[str, Any], dict[str, Any]] | None = None
     _cost: Cost
     _verdicts: Verdicts
     _ledger: Ledger
@@ -207,10 +206,9 @@ class Result:
     def linearised(self, function: Callable[[Mapping[str, Any]], Any]) -> Linearised:
         """A function of all the parameters: its value, and its derivatives by the free ones."""
         workings = self.workings
-        if self._stored and not _are_equal(
-            self._stored[0], workings.cost.parameters.values(self.x)
-        ):
-            raise InputError(CHANGED)
+        if self._stored:  # a tie is a function, which may have changed
+            if not _are_equal(self._stored[0], workings.cost.parameters.values(self.x)):
+                raise InputError(CHANGED)
         return propagation.linearised(function, workings.parameters, workings.cost.forced_cause)
 
     @property
@@ -377,11 +375,9 @@ class Result:
     @property
     def offered(self) -> dict[str, Callable[[Mapping[str, Any]], Any]]:
         """Those of `derived` as functions of the parameters."""
-        return (
-            quantities.offered(members_of(self.objective), self.values)
-            if "_cost" in vars(self)
-            else {}
-        )
+        if "_cost" not in vars(self):  # it was never fitted
+            return {}
+        return quantities.offered(members_of(self.objective), self.values)
 
     @cached_property
     def derived(self) -> dict[str, Estimate]:

@@ -182,3 +182,15 @@ def require_like_units(labelled: Mapping[str, Units]) -> None:
                     f"{name} is in {other} for {first}, but in {unit} for {label}, and they share "
                     f'parameters. Convert it, as with .to("{other}").'
                 )
+
+
+def x_unit(units: Units) -> Any:
+    """That of the one predictor."""
+    return next(iter(units.x.values())) if len(units.x) == 1 else None
+
+
+def errors_in_units(errors: Mapping[str, Any], units: Units) -> dict[str, Any]:
+    """sigma in the unit of y, and sigma_x in that of x."""
+    sigma = converted("sigma", errors["sigma"], units.y, "y", power=1)
+    sigma_x = converted("sigma_x", errors["sigma_x"], x_unit(units), "x", power=1)
+    return {**errors, "sigma": sigma, "sigma_x": sigma_x}

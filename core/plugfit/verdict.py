@@ -247,9 +247,8 @@ def judge(
     if not is_plain:
         uncertainty.complete(cost, verdicts, sets, expansions, examined, bool(weakest))
         if (p_values := verdicts.known_p_values) is not None:
-            verdicts.doubts |= TOO_HIGH * (p_values < IMPOSSIBLE) | TOO_LOW * (
-                p_values > 1 - IMPOSSIBLE
-            )
+            verdicts.doubts |= TOO_HIGH * (p_values < IMPOSSIBLE)
+            verdicts.doubts |= TOO_LOW * (p_values > 1 - IMPOSSIBLE)
     if valleys:
         verdicts.doubts |= ROUGH * (valleys.are_rough & ~verdicts.undetermined)
     if constrain is not None and len(normals):
@@ -261,9 +260,8 @@ def judge(
         verdicts.marks &= ~curvature.UNDETERMINED
         verdicts.widths[:] = steps
     elif not (evaluator.squared or evaluator.smooth or uncertainty.has_sandwich(cost)):
-        if not (
-            weakest and verdicts.converged.all()
-        ):  # a valley has been tested as it was measured
+        is_tested = weakest and verdicts.converged.all()  # a valley is, as it is measured
+        if not is_tested:
             probes.check_parabola(cost, verdicts, sets)
     if constrain is None and (len(points) > 1 or verdicts.doubts.item() & (FAR | SADDLE)):
         probes.appeal(cost, verdicts, sets)

@@ -38,16 +38,13 @@ def objections(cost: Cost, verdicts: Verdicts, sets: Ints) -> dict[str, Any]:
     for place, part in enumerate(cost.parts):
         own = {}
         if hasattr(part.objective, "irregular") and verdicts.known_p_values is not None:
-            is_regular = (verdicts.doubts & (AT_LOWER | AT_UPPER) == 0) & (
-                verdicts.ranks < cost.count
-            )
+            is_inside = (verdicts.doubts & (AT_LOWER | AT_UPPER)) == 0
+            is_regular = is_inside & (verdicts.ranks < cost.count)
             own[part.objective.irregular] = is_regular & np.isnan(verdicts.known_p_values)
         if hasattr(part.objective, "checks"):
             minimum = Minimum(part, verdicts.points, sets, verdicts.part_costs[:, place])
-            minimum.dof, minimum.roots = (
-                verdicts.part_dofs[:, place],
-                part.own_roots(verdicts.roots),
-            )
+            minimum.dof = verdicts.part_dofs[:, place]
+            minimum.roots = part.own_roots(verdicts.roots)
             own |= part.objective.checks(minimum)
         for sentence, which in own.items():
             found[sentence] = found.get(sentence, False) | (is_judged & which)
@@ -157,10 +154,10 @@ class Workings(NamedTuple):
         """Of each data set whose scatter is unknown: by maximum likelihood, or unbiased."""
         cost, verdicts, found = self.cost, self.verdicts, dict[Part, float]()
         counts = np.array([part.evaluator.count for part in cost.parts], float)
-        if unbiased:
-            counts = (
-                counts - verdicts.ranks if verdicts.part_dofs is None else verdicts.part_dofs[0]
-            )
+        if unbiased and verdicts.part_dofs is not None:
+            counts = verdicts.part_dofs[0]
+        elif unbiased:
+            counts -= verdicts.ranks[0]
         own = dict(zip(cost.parts, zip(self.part_costs, counts.tolist(), strict=True), strict=True))
         for parts, prior in [(cost.parts, ScatterPrior())] if cost.scaled else cost.noise_groups:
             squares, count = (sum(column) for column in zip(*map(own.get, parts), strict=True))

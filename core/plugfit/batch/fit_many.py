@@ -16,9 +16,10 @@ from ..objective import rebuilt
 from ..options import Options, check_seed, check_workers, objective_for
 from ..units import with_plain_parameters
 from .chunks import solve_all
+from .cubes import by_dimension
 from .fits import Fits
 from .job import Job, solve_one
-from .rows import Rows, by_dimension
+from .rows import Rows
 from .starts import Starts
 
 _TEMPLATE_TRIES = 20

@@ -16,13 +16,13 @@ from ..arrays import (
     without_units,
 )
 from ..curvature import BAD_DATA, CONSTANT
-from ..data import Data, errors_in_units, x_unit
-from ..dimensions import arranged, dims_of, fitted_dims
+from ..data import Data
+from ..dimensions import dims_of
 from ..engine.jit import In2, IntsOut1, kernel
 from ..errors import InputError
 from ..masking import as_mask, as_ranges, one_predictor, outside, with_gaps_filled
 from ..rows import by_row
-from ..units import converted, magnitude
+from ..units import converted, errors_in_units, magnitude, x_unit
 from ..verdict import IMPOSSIBLE
 
 
@@ -50,30 +50,6 @@ def _lazily(name: str, value: Any) -> Any:
         return np.ma.array(as_numbers(name, value), mask=mask)
     is_ready = isinstance(value, np.ndarray) and value.dtype.kind in "biufc"
     return value if is_ready else as_numbers(name, value)
-
-
-def by_dimension(
-    x: Any, ys: Any, columns: Mapping[str, Any], options: Mapping[str, Any]
-) -> tuple[Any, Any, dict[str, Any], Any]:
-    """An xarray cube with the dimensions of x last, and all that goes with it in that order."""
-    spanned = fitted_dims([*named_predictors(x).values()], ys) or dims_of(ys)[-1:]
-    leading = [dim for dim in dims_of(ys) if dim not in spanned]
-    ys = ys.transpose(*leading, *spanned)
-
-    def predictor(array: Any) -> Any:
-        return arranged("x", array, ys, spanned if set(dims_of(array)) <= set(spanned) else None)
-
-    def for_each_fit(role: str, name: str, value: Any) -> Any:
-        if (found := arranged(f"{role}[{name!r}]", value, ys, leading)) is value:
-            return value
-        return found * np.ones(ys.shape[: len(leading)])
-
-    options = dict(options)
-    for role in "start", "fixed":
-        if isinstance(given := options.get(role), Mapping):
-            options[role] = {name: for_each_fit(role, name, value) for name, value in given.items()}
-    columns = {name: arranged(name, value, ys) for name, value in columns.items()}
-    return each_predictor(x, predictor), ys, columns, options
 
 
 class Rows:
@@ -139,10 +115,8 @@ class Rows:
     def _keep_only(self, ranges: Any, are_events: bool) -> None:
         if are_events:
             raise InputError("For events, give those in the range, and that range as support=.")
-        ranges, x = (
-            as_ranges(converted("ranges", ranges, x_unit(self.units), "x")),
-            one_predictor(self.x),
-        )
+        ranges = as_ranges(converted("ranges", ranges, x_unit(self.units), "x"))
+        x = one_predictor(self.x)
         if x.shape == (self.data_shape[-1] + 1,):  # bin edges
             x = (x[1:] + x[:-1]) / 2
         is_outside = outside(ranges, np.ma.getdata(x))
@@ -193,10 +167,9 @@ class Rows:
                 f"{name} has shape {value.shape}, but ys has shape {whole}. Give one value, one "
                 "for each point, one for each fit, or one for each of both."
             ) from None
-        mask = mask_of(value)
-        return False, spread if mask is None else np.ma.array(
-            spread, mask=np.broadcast_to(mask, whole)
-        )
+        if (mask := mask_of(value)) is not None:
+            return False, np.ma.array(spread, mask=np.broadcast_to(mask, whole))
+        return False, spread
 
     def take(self, array: Any, first: int, last: int) -> Any:
         """Some fits' share of an array whose leading axes count the fits."""
