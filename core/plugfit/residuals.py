@@ -29,7 +29,7 @@ _SIGNIFICANT = 3.5  # standard deviations of that correlation, so one false alar
 _WEAK_CORRELATION, _WEAKLY_SIGNIFICANT = 0.25, 3.25
 _KURTOSIS = 4.0  # noise has 3, and scatter uneven enough to double an error has 6 or more
 _FAINT_GAIN = 25.0  # a χ² below a constant's that a search can find in pure noise
-_INSIGNIFICANT = 1e-3  # the p-value of such a gain, above which the curve explains nothing
+_INSIGNIFICANT = 0.05  # the p-value of such a gain, above which the curve explains nothing
 # The residuals' mean square over that about a constant, from which a curve explains nothing. A
 # robust loss may rightly pass by all that varies, as a baseline does under peaks; and where the
 # correlation may be chance, the curve must be far worse than the constant.
@@ -219,13 +219,13 @@ def _check_faint(fits: _Fits, verdicts: Verdicts, cost: Cost) -> None:
     count = np.count_nonzero(~np.isnan(fits.observed), axis=1)
     dof, least = np.maximum(count - cost.k, 1), verdicts.costs[fits.rows]
     rises = (costs.reshape(len(ends), -1) / least[:, None] - 1) * dof[:, None] / 9
-    departures = np.abs(rises - 1).max(axis=1, where=(inside == ends).all(axis=2), initial=0)
-    verdicts.mark_patterned(fits.rows[departures > _NOT_LINEAR], True)
+    rises = np.where((inside == ends).all(axis=2), rises, np.nan).reshape(len(ends), 2, cost.k)
+    verdicts.mark_patterned(fits.rows[np.any(np.abs(rises - 1) > _NOT_LINEAR, axis=(1, 2))], True)
+    # Mere skew cancels between the sides, but the cost of a lost curve levels off on both.
+    is_lost = np.any(np.abs(rises.mean(axis=1) - 1) > _NO_PARABOLA, axis=1)
     extra = max(cost.k - 1, 1)
     chances = special.fdtrc(extra, dof, np.maximum(1 / _left_over(fits) - 1, 0) * dof / extra)
-    _doubt(
-        verdicts, fits.rows[(departures > _NO_PARABOLA) & (chances > _INSIGNIFICANT)], UNEXPLAINED
-    )
+    _doubt(verdicts, fits.rows[is_lost & (chances > _INSIGNIFICANT)], UNEXPLAINED)
 
 
 def _check_unequal(fits: _Fits, verdicts: Verdicts, data_sets: int) -> None:

@@ -55,7 +55,7 @@ def _measured(rises: Rises, axes: Floats, slopes: Floats, weak: Ints) -> _Measur
         corners = corners.reshape(4, -1)
         mixed = (corners[0] + corners[1] - corners[2] - corners[3]) / (8 * _STEP**2)
         hessian[j] = hessian[:, j] = np.where(np.isnan(mixed), 0, mixed)  # across a bound
-        hessian[j, j] = (up + down) / (2 * _STEP**2)
+        hessian[j, j] = (16 * (up + down) - (far_up + far_down)) / (24 * _STEP**2)
         slopes[j] = (8 * (up - down) - (far_up - far_down)) / (24 * _STEP)
         is_parabola &= abs(far_up + far_down - 4 * (up + down)) < 4 * _PARABOLA * (up + down)
     return _Measured(hessian, slopes, bool(is_parabola))

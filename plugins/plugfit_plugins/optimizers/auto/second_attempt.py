@@ -23,6 +23,7 @@ _DECISIVE = 50.0  # more than noise gives to a spike that is free to go anywhere
 
 _RETURNED = 1e-4  # a descent that comes within this share of a minimum's cost has found it
 _ROUNDING, _PYTHON_ROUNDING = 1e-13, 1e-10  # how closely a descent can place a value
+_SHORT, _JAGGED = 1e-3, 1e-2  # a move in errors, and a change in cost that no slope gives over it
 _MOST_ROUNDS = 24
 _MOST_NUMBERS = 2**20  # in the candidates' quadratic models at one time
 
@@ -115,8 +116,19 @@ class SecondAttempt:
         # A likelihood may fall without end, as a width shrinks onto one event.
         needed[is_less_sound] = _DECISIVE if problem.has_residuals else np.inf
         is_better = old.costs - new.costs > needed * _units(problem, new.costs)
+        if not problem.has_residuals:
+            is_better[rows] &= ~_is_jagged(problem, new, rows)
         self.verdicts = problem.judge(np.where(is_better[:, None], points, old.points))
         return is_better[rows]
+
+
+def _is_jagged(problem: pf.Problem, verdicts: pf.Verdicts, rows: Ints) -> Any:
+    """Far out, a likelihood's terms may cancel to noise, which has minima of its own."""
+    points, k = verdicts.points[rows], verdicts.k
+    steps = _SHORT * np.nan_to_num(verdicts.widths[rows], posinf=0)[:, None] * np.eye(k)
+    moved = np.clip(points[:, None] + np.hstack([steps, -steps]), problem.lower, problem.upper)
+    costs = problem.costs(moved.reshape(-1, k), np.repeat(rows, 2 * k)).reshape(-1, 2 * k)
+    return np.any(np.abs(costs - verdicts.costs[rows, None]) > _JAGGED, axis=1)
 
 
 def _units(problem: pf.Problem, costs: Floats) -> Floats:
