@@ -96,6 +96,8 @@ class _Fits(NamedTuple):
     findings: Ints
 
     def where(self, chosen: Any) -> _Fits:
+        if chosen.all():
+            return self
         part, rows, points, sets, *others = self
         sets = sets[chosen] if len(sets) else sets
         return _Fits(part, rows[chosen], points[chosen], sets, *(own[chosen] for own in others))
@@ -132,10 +134,13 @@ def check(cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
         fits = _Fits(part, rows, points[rows], own_sets, residuals[rows], observed, findings[rows])
         sizes = np.nanmax(np.abs(observed), axis=1)
         fits = fits.where(np.abs(fits.residuals).max(axis=1) > _ROUNDING * sizes)
-        verdicts.mark_patterned(fits.having(_PATTERNED).rows, True)
-        _check_correlated(fits.having(_CORRELATED), verdicts, len(cost.parts))
-        _check_faint(fits.having(_FAINT), verdicts, cost)
-        if is_least_squares:
+        found = np.bitwise_or.reduce(fits.findings)
+        verdicts.mark_patterned(fits.rows[fits.findings & _PATTERNED != 0], True)
+        if found & _CORRELATED:
+            _check_correlated(fits.having(_CORRELATED), verdicts, len(cost.parts))
+        if found & _FAINT:
+            _check_faint(fits.having(_FAINT), verdicts, cost)
+        if found & _UNEQUAL and is_least_squares:
             _check_unequal(fits.having(_UNEQUAL), verdicts, len(cost.parts))
     for group in cost.noise_groups:
         if len(group.parts) > 1:
@@ -196,8 +201,6 @@ def _left_over(fits: _Fits) -> Floats:
 
 def _check_correlated(fits: _Fits, verdicts: Verdicts, data_sets: int) -> None:
     """Among many data sets one looks odd by chance, so the evidence must be that much stronger."""
-    if not len(fits.rows):
-        return
     left = _left_over(fits)
     limit = _NOTHING if has_unknown_scatter(fits.part.objective) else _WORSE
     limits = np.where(fits.findings & _PLAINLY_CORRELATED, limit, _FAR_WORSE * data_sets)

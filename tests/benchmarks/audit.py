@@ -65,7 +65,7 @@ def outcomes(seeds):
     return found
 
 
-def verdicts(first=36000, count=6000):  # lower seeds were used in development
+def verdicts(first=70000, count=6000):  # lower seeds were used in development
     found = outcomes(range(first, first + count))
     print(f"\nOutcomes of {count} random fits")
     for outcome in sorted({*found, *WRONG}):

@@ -1,5 +1,7 @@
 """Likelihood fits and joint fits, errors included."""
 
+import warnings
+
 import lmfit
 import numpy as np
 import odrpack
@@ -143,12 +145,18 @@ def other_objectives():
             )
             return found.beta, np.sqrt(found.cov_beta.diagonal())
 
-        times, answers = race(
-            lambda x=blurred, y=y: read(pf.fit(peak, x, y, 0.1, sigma_x=0.05, start=curve.start)),
-            odr,
-        )
-        agree(*answers, 0.05)
-        table.row(f"xy, {points:,} points", times, "odrpack")
+        def xy(plain, x=blurred, y=y):
+            objective = {"name": "xy", "plain": plain}
+            return pf.fit(peak, x, y, 0.1, sigma_x=0.05, objective=objective, start=curve.start)
+
+        with warnings.catch_warnings(action="ignore", category=pf.FitWarning):  # of its bias
+            times, (ours, theirs) = race(lambda xy=xy: xy(plain=True), odr)
+        agree((ours.x, np.sqrt(ours.covariance.diagonal())), theirs, 0.05)
+        table.row(f"xy, plain, {points:,} points", times, "odrpack")
+        # The default takes out a bias that odrpack keeps, so its answer is held to the truth.
+        times, (ours, _) = race(lambda xy=xy: read(xy(plain=False)), odr)
+        agree(ours, (list(curve.truth.values()), ours[1]), 4)
+        table.row(f"xy, {points:,} points", times, "odrpack, which keeps the bias")
         for loss, threshold in ("huber", 1.345), ("cauchy", 2.385):
             times, (ours, theirs) = race(
                 lambda d=(x, spoiled, sigma), loss=loss: read(
