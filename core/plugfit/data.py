@@ -24,7 +24,7 @@ from .dimensions import arranged, check_coordinates, dims_of
 from .engine import Recorder, threads
 from .engine.complex import TracedComplex
 from .errors import InputError, suggest
-from .masking import Whole, as_mask, as_ranges, one_predictor, outside, whole_of
+from .masking import Whole, as_mask, as_ranges, bin_centres, one_predictor, outside, whole_of
 from .rows import by_row, check_alignment, row_axis, rows_to_drop, spread_over, take_rows
 from .units import NO_UNITS, Units, converted, errors_in_units, magnitude, x_unit
 from .whitening import as_covariance, whitener
@@ -138,6 +138,11 @@ class Data:
         return f"<Data: {len(self)} rows of {', '.join(['x', *self.given])}>"
 
     @property
+    def centres(self) -> Any:
+        """The middle of each bin of a histogram; None for other data."""
+        return bin_centres(*self.edges) if self.edges else None
+
+    @property
     def given(self) -> list[str]:
         """The names of the inputs, beside x, that the user gave."""
         return sorted(_INPUTS.intersection(self.__dict__))
@@ -244,7 +249,7 @@ class Data:
         if self.y is None:
             raise InputError("For events, give those in the range, and that range as support=.")
         ranges = as_ranges(converted("ranges", ranges, x_unit(self.units), "x"))
-        x = (self.edges[0] + self.edges[1]) / 2 if self.edges else one_predictor(self.x)
+        x = self.centres if self.edges else one_predictor(self.x)
         if x.size > len(self) or row_axis(x, self.shape) is None:
             raise InputError("ranges needs one x for each point. Give mask= instead.")
         return left_out | by_row("x", outside(ranges, x), self.shape)

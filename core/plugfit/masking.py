@@ -44,7 +44,7 @@ class Whole(NamedTuple):
 
     def x_with(self, moved: Any) -> Any:
         """The whole x, with other values for the rows that count."""
-        own = self.x if self.edges is None else (self.edges[0] + self.edges[1]) / 2
+        own = self.x if self.edges is None else bin_centres(*self.edges)
         if getattr(own, "size", None) != np.prod(self.shape):
             raise InputError("With points left out, this needs x to be one array of y's shape.")
         source = np.full(own.size, -1)
@@ -107,6 +107,10 @@ def _end(value: Any, default: float) -> float:
 def outside(ranges: list[tuple[float, float]], x: Any) -> Any:
     """Where x lies in none of the ranges, whose ends belong to them. A missing x is not judged."""
     return np.all([(x < low) | (x > high) for low, high in ranges], axis=0)
+
+
+def bin_centres(lower: Any, upper: Any) -> Any:
+    return (lower + upper) / 2
 
 
 def one_predictor(x: Any) -> Any:

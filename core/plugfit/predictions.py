@@ -25,8 +25,7 @@ _OF_VARIATION, _OF_SIZE = 1e-8, 1e-13
 
 def predicted(objective: Any, values: Values) -> Any:
     """The model at the data's x; for a histogram, at the centres of its bins."""
-    edges = objective.data.edges
-    return objective.predict(values, None if edges is None else (edges[0] + edges[1]) / 2)
+    return objective.predict(values, objective.data.centres)
 
 
 def spread_rows(count: int) -> Ints:

@@ -112,7 +112,7 @@ class _Screen:
         data = objective.data
         x = self.batch["x"][sets] if "x" in self.batch else data.x
         if data.edges:
-            x = (data.edges[0] + data.edges[1]) / 2
+            x = data.centres
         column = (len(fits), *[1] * len(data.shape))
         values = self._values(self.points[fits].T.reshape(-1, *column), sets.reshape(column))
         return objective.evaluate(x, values)

@@ -20,7 +20,7 @@ from ..data import Data
 from ..dimensions import dims_of
 from ..engine.jit import In2, IntsOut1, kernel
 from ..errors import InputError
-from ..masking import as_mask, as_ranges, one_predictor, outside, with_gaps_filled
+from ..masking import as_mask, as_ranges, bin_centres, one_predictor, outside, with_gaps_filled
 from ..rows import by_row
 from ..units import converted, errors_in_units, magnitude, x_unit
 from ..verdict import IMPOSSIBLE
@@ -118,7 +118,7 @@ class Rows:
         ranges = as_ranges(converted("ranges", ranges, x_unit(self.units), "x"))
         x = one_predictor(self.x)
         if x.shape == (self.data_shape[-1] + 1,):  # bin edges
-            x = (x[1:] + x[:-1]) / 2
+            x = bin_centres(x[:-1], x[1:])
         is_outside = outside(ranges, np.ma.getdata(x))
         self._leave_out("x", is_outside[None] if x.ndim == 1 and self.shape else is_outside)
 

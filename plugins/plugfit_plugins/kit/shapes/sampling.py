@@ -25,7 +25,7 @@ def curves_of(data: pf.Data, ys: Any, dimensions: int, most_points: float) -> It
     sigma = data.sigma if data.covariance is None else np.sqrt(data.covariance.diagonal())
     weights = widths = np.ones(ys.shape[1])
     if data.edges:
-        x, widths = (data.edges[0] + data.edges[1]) / 2, data.edges[1] - data.edges[0]
+        x, widths = data.centres, data.edges[1] - data.edges[0]
         weights = widths**-0.5  # a count's variance grows with its bin
     else:
         x = _coordinates(data.x, data.shape, dimensions)
