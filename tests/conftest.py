@@ -3,8 +3,8 @@ import typeguard
 
 # Annotations are checked while the tests run, in modules with no kernels, stand-ins or raw input.
 typeguard.install_import_hook(
-    [f"plugfit.{name}" for name in "comparison discovery report writing".split()]
-    + ["plugfit_plugins.cli", "plugfit_plugins.readers"]
+    ["plugfit.registry.discovery"]
+    + [f"plugfit_plugins.{name}" for name in "cli comparison kit.writing readers report".split()]
 )
 
 import plugfit as pf  # noqa: E402

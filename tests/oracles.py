@@ -8,7 +8,8 @@ import textwrap
 import numpy as np
 from scipy.optimize import least_squares
 
-from plugfit import engine
+from plugfit_plugins.engines.compiled.evaluator import compile_terms
+from plugfit_plugins.engines.compiled.tracing.recorder import Recorder
 
 
 def decay(t, amp, tau, base=0.0):
@@ -47,10 +48,10 @@ def assert_agrees(result, values, errors, within=1e-3):
 
 def compiled(function, x, k, squared=True):
     """The engine's evaluator for function(x, p0, p1, ...)."""
-    recorder = engine.Recorder()
+    recorder = Recorder()
     with np.errstate(all="ignore"):
         terms = function(recorder.load(np.array(x, float)), *recorder.parameters(k))
-        return engine.compile_terms(recorder, terms, k, squared)
+        return compile_terms(recorder, terms, k, squared)
 
 
 def differenced(function, point, step=1e-4):

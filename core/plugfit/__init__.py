@@ -1,24 +1,19 @@
 """Parameter estimation for plain NumPy functions: best fit, errors and an honest verdict."""
 
-from .batch.fit_many import fit_many
-from .batch.fits import Fits
-from .comparison import compare
-from .config import run
-from .data import Data
-from .engine import slope
+from .clients import compare, load, read_table, run
 from .errors import FitWarning, InputError, ModelFailure, PluginError, listed, rows_where, suggest
-from .fitting import fit, fit_joint, minimize
-from .hooks import hookimpl, replaces
-from .ledger import Progress
-from .model import as_model
-from .objective import DataObjective
-from .part import Minimum
-from .problem import Problem
-from .progress import ProgressBar
-from .propagation import ONE_SIGMA, Estimate
+from .fitting.entry import fit, fit_joint, fit_many, minimize
+from .inputs.data import Data
+from .inputs.model import as_model
+from .inputs.objective import DataObjective
+from .optimizing.problem import Problem
+from .optimizing.run_state import Progress
 from .protocols import Model, Objective, Optimizer, Resampler, Values
-from .registry import (
+from .registry.hooks import hookimpl, replaces
+from .registry.lookup import (
     REGISTRIES,
+    checks,
+    engines,
     load_errors,
     models,
     objectives,
@@ -26,14 +21,16 @@ from .registry import (
     readers,
     register,
     resamplers,
+    tools,
     unregister,
     views,
 )
-from .result import Result
-from .samples import Deletions, Samples
-from .saving import load
-from .table import read_table
-from .verdict import Verdicts
+from .results.fits import Fits
+from .results.propagation import ONE_SIGMA, Estimate
+from .results.result import Result
+from .results.samples import Deletions, Samples
+from .verdict.objections import Minimum
+from .verdict.verdicts import Verdicts
 
 __version__ = "0.1.0"
 
@@ -55,14 +52,15 @@ __all__ = [
     "PluginError",
     "Problem",
     "Progress",
-    "ProgressBar",
     "Resampler",
     "Result",
     "Samples",
     "Values",
     "Verdicts",
     "as_model",
+    "checks",
     "compare",
+    "engines",
     "fit",
     "fit_joint",
     "fit_many",
@@ -81,8 +79,8 @@ __all__ = [
     "resamplers",
     "rows_where",
     "run",
-    "slope",
     "suggest",
+    "tools",
     "unregister",
     "views",
 ]

@@ -1,10 +1,13 @@
 """plugfit's exceptions and its warning, and the pieces that their messages share."""
 
 import difflib
-from collections.abc import Iterable, Mapping
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+
+_FROM_USER = "_raised_by_users_function"
 
 
 class InputError(ValueError):
@@ -27,6 +30,22 @@ class ModelFailure(Exception):
 
 class FitWarning(UserWarning):
     """A result is not `ok`."""
+
+
+def mark_as_users(error: Exception) -> None:
+    """Have an exception from the user's own function pass through every plugin unchanged."""
+    setattr(error, _FROM_USER, True)
+
+
+def is_users(error: BaseException) -> bool:
+    """Whether the user's own function raised it."""
+    return _FROM_USER in vars(error)
+
+
+def warn_unless_ok(flags: Sequence[str], stacklevel: int) -> None:
+    """Warn of any flags. `stacklevel` counts from the caller, as `warnings.warn` does."""
+    if flags:
+        warnings.warn(" ".join(flags), FitWarning, stacklevel=stacklevel + 1)
 
 
 def suggest(name: object, known: Iterable[str]) -> str:

@@ -146,7 +146,9 @@ def memory():
     peak = peak_megabytes(
         lambda: kept.append(pf.fit_many(curve.function, x, ys, sigma, start=curve.start))
     )
-    output = sum(table.nbytes for table in kept[0]._outcome) / 1e6
+    fits = kept[0]
+    tables = fits.x, fits.x_errors, fits.cost, fits.dof, fits.p_value, fits.doubts
+    output = sum(table.nbytes for table in tables) / 1e6
     (seconds,), _ = race(
         lambda: pf.fit_many(curve.function, x, ys, sigma, start=curve.start), least=1
     )

@@ -5,7 +5,7 @@ import pytest
 from scipy import special
 
 import plugfit as pf
-from plugfit import formula
+from plugfit_plugins.formulas import parser as formula
 
 X = np.array([0.5, 1.5, 2.5])
 

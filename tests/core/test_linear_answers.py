@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import plugfit as pf
-from plugfit.objective import FunctionObjective
+from plugfit.inputs import FunctionObjective
 
 X, SIGMA = np.linspace(0, 4, 20), 0.3
 Y = 0.1 * X + 1 + np.random.default_rng(1).normal(0, SIGMA, 20)

@@ -299,7 +299,7 @@ def test_ctrl_c_stops_a_batch_and_a_pipe_gets_no_progress_bar():
 
 
 def test_a_terminal_gets_a_progress_bar(monkeypatch, capsys):
-    monkeypatch.setattr("plugfit.progress._PATIENCE", -1)
+    monkeypatch.setattr("plugfit_plugins.kit.progress._PATIENCE", -1)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     pf.fit_many(decay, T, noisy(2000), start=START)
     assert "/2000" in capsys.readouterr().err

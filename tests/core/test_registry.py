@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import plugfit as pf
-from plugfit.registry import REGISTRIES
+from plugfit import REGISTRIES
 from tests.oracles import BEST, START, T, Y, assert_agrees, decay, run_python
 
 

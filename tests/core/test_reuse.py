@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import plugfit as pf
-from plugfit.engine import Recorder
+from plugfit_plugins.engines.compiled.tracing.recorder import Recorder
 from tests.oracles import START, T, Y, decay, noise
 
 GAIN = 1.0

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_equal
 
 import plugfit as pf
-from plugfit import routine
+from plugfit_plugins.repeats import _Setup
 
 pytestmark = pytest.mark.filterwarnings("ignore::plugfit.FitWarning")
 X = np.linspace(0, 8, 30)
@@ -27,10 +27,8 @@ def outcome(call):
 
 @pytest.mark.parametrize("model", [decay, "amp*exp(-x/tau)", "amp + tau*x"])
 def test_repeats_equal_full_fits_whatever_changes(model, monkeypatch):
-    rng, shortcuts, run = np.random.default_rng(0), [], routine._Routine.run
-    monkeypatch.setattr(
-        routine._Routine, "run", lambda *a: shortcuts.append(run(*a)) or shortcuts[-1]
-    )
+    rng, shortcuts, run = np.random.default_rng(0), [], _Setup.solved
+    monkeypatch.setattr(_Setup, "solved", lambda *a: shortcuts.append(run(*a)) or shortcuts[-1])
     choices = {
         "sigma": [None, 0.5, 0.7, np.full(30, 0.5)],
         "objective": [None, "poisson", "huber", {"name": "chi2", "rescale": True}],

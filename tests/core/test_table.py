@@ -2,7 +2,7 @@ import attrs
 import pytest
 
 import plugfit as pf
-from plugfit.table import MAX_BYTES, Table
+from plugfit_plugins.readers.table import MAX_BYTES, Table
 
 
 def test_a_column_is_found_by_a_loose_name_or_by_number():

@@ -6,7 +6,7 @@ import stat
 import pytest
 
 import plugfit as pf
-from plugfit.writing import atomically
+from plugfit_plugins.kit.writing import atomically
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
 

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 import pytest
 
-from plugfit.engine import jit
+from plugfit.kernels import jit
 
 KERNEL = """
 from plugfit.kernels import In1, kernel

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import special
 
-from plugfit.engine import Untraceable, rules
+from plugfit_plugins.engines.compiled.codegen.loops import Untraceable
+from plugfit_plugins.engines.compiled.derivatives import rules
 from tests.oracles import compiled, differenced
 
 UFUNCS = sorted(

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import plugfit as pf
-from plugfit.engine import StandIn
+from plugfit_plugins.engines.compiled.tracing.standin import StandIn
 from tests.oracles import assert_agrees, noise, solved_by_scipy
 
 X = np.linspace(0, 3, 40)

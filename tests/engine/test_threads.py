@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import plugfit as pf
-from plugfit.engine import threads
+from plugfit.kernels import threads
 from tests.oracles import START, T, Y, assert_agrees, decay, noise, solved_by_scipy
 
 LONG = np.linspace(0, 10, 70_001)

@@ -58,6 +58,8 @@ _NO_MODELS = np.zeros((0, 0, 0))
 class Lockstep:
     """A base for optimizers that treat one start as a batch of one."""
 
+    is_deterministic = True
+
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
         return self.minimize_many(problem, rng)[0]
 

@@ -11,6 +11,8 @@ import numpy as np
 
 import plugfit as pf
 
+from .slope import slope_of
+
 _REACH = 8.0  # in σx; a true x is not sought farther from the measured one
 _HALVINGS = 41  # of that range, which place an edge of the domain to 1e-11 σx
 _LONGEST_MOVE = 1.5  # in σx, of one step towards a foot
@@ -126,7 +128,7 @@ class Curve:
         data, x = self._data, self.x_at(shift)
         clear = np.minimum(_CLEAR_OF_ROUNDING * abs(data.x), data.sigma_x)
         step = np.maximum(1e-3 * data.sigma_x, clear) + 1e-14 * abs(data.x) + _TINY
-        height, slope = pf.slope(self._model, x, step)
+        height, slope = slope_of(self._model, x, step)
         slope = np.where(data.sigma_x > 0, slope, 0.0)  # an exact x may have an infinite one
         tilt = slope * (data.sigma_x / data.sigma)
         gap = (data.y - height + slope * (x - data.x)) / data.sigma

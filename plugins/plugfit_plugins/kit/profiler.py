@@ -1,12 +1,15 @@
 """Minimise a fit's cost with some parameters held, for profiles and contours."""
 
+import contextlib
 import math
 from typing import Any
 
 import numpy as np
 
 import plugfit as pf
+from plugfit.fitting import solve_single
 from plugfit.kernels import Floats, Ints
+from plugfit.protocols import Bools
 
 from . import descent, rays
 from .rays import Ends
@@ -31,7 +34,7 @@ class Profiler:
         problem = self.problem.restart(starts)
         if self._has_kinks:
             pairs = zip(problem.starts, held, strict=True)
-            points = np.array([self.result.holding(start, still) for start, still in pairs])
+            points = np.array([_holding(self.result, start, still) for start, still in pairs])
         else:
             tolerance = 1e-3 if problem.compiled else 1e-5
             points = descent.descend(problem, tolerance=tolerance, held=held)
@@ -122,3 +125,14 @@ class Profiler:
             f"The profile found a lower minimum, with cost {self.lowest:.6g} against "
             f"{self.result.cost:.6g}. Fit again from there: {values}.",
         )
+
+
+def _holding(result: pf.Result, start: Floats, held: Bools) -> Floats:
+    """The best vector from this start, with the entries where `held` is true kept still."""
+    spec, best = result.solution.cost.spec, start.copy()
+    parameters = spec.parameters.moved(start, np.array(result.names)[held].tolist())
+    with contextlib.suppress(pf.InputError):  # the model fails at this start
+        best[~held] = solve_single(
+            spec._replace(parameters=parameters, needs_errors=False), {}
+        ).point
+    return best

@@ -8,6 +8,8 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
+from ..resamplers.prior_moves import prior_moves
+
 TOLERANCE = 3e-4  # errors; a draw's own noise is far larger
 _MOST_FAILURES = 0.01
 _MOST_DELETIONS = 2000
@@ -43,7 +45,7 @@ def usable(fits: pf.Fits) -> Any:
 
 def with_priors(result: pf.Result, vectors: Floats, rng: np.random.Generator) -> Floats:
     """Refits as if the priors had been drawn anew too. Held still, they would shrink the errors."""
-    if not len(moves := result.prior_moves):
+    if not len(moves := prior_moves(result)):
         return vectors
     shifts = rng.standard_normal((len(vectors), len(moves))) @ moves
     return np.clip(vectors + shifts, result.problem.lower, result.problem.upper)
@@ -51,7 +53,7 @@ def with_priors(result: pf.Result, vectors: Floats, rng: np.random.Generator) ->
 
 def prior_notes(result: pf.Result) -> list[str]:
     note = "Each prior was varied like one more measurement, to first order."
-    return [note] if len(result.prior_moves) else []
+    return [note] if len(prior_moves(result)) else []
 
 
 def failure_flags(result: pf.Result, failures: int, total: int) -> list[str]:
@@ -94,7 +96,7 @@ def deletions(
 
     fits = result.refit(int(firsts[-1]), vary, rng)
     good = usable(fits)
-    moves = np.vstack([result.prior_moves, -result.prior_moves]) * _PRIOR_STEP
+    moves = np.vstack([prior_moves(result), -prior_moves(result)]) * _PRIOR_STEP
     found = pf.Deletions(
         result.named(np.vstack([fits.x[good], result.x + moves])),
         np.append(np.concatenate(weights)[good], np.full(len(moves), 0.5 / _PRIOR_STEP**2)),

@@ -8,6 +8,7 @@ import numpy as np
 import plugfit as pf
 
 from ..kit import refits
+from .prior_moves import prior_moves
 
 
 @attrs.frozen
@@ -25,7 +26,7 @@ class Jackknife:
     ) -> pf.Samples:
         left_out, failures = refits.deletions(result, draws, rng)
         count = len(left_out.weights)
-        rows = slice(count - 2 * len(result.prior_moves))  # the others vary the priors
+        rows = slice(count - 2 * len(prior_moves(result)))  # the others vary the priors
         is_centred = bool(np.all(left_out.groups[rows] >= 0))
         if is_centred:
             details = {"dof": min(count - 1, result.dof or count), "bias": _bias(result, left_out)}

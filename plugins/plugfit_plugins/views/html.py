@@ -11,6 +11,7 @@ import numpy as np
 
 import plugfit as pf
 
+from ..report import parameter_rows, statistics
 from .drawing.dataset import datasets_of
 
 # Styles are inline, as notebooks may strip a style sheet, and text inherits the theme's colour.
@@ -53,12 +54,12 @@ class Html:
     def __call__(
         self, result: pf.Result, page: bool = False, title: str | None = None, **options: Any
     ) -> str:
-        parts, samples = result.report_parts(), result.samples
+        samples = result.samples
         pieces = [
             _verdict("Fit", result.flags),
             _verdict("Samples", samples.flags) if samples is not None and samples.flags else "",
-            _table(parts["rows"], is_scrolled=not page),
-            _paragraphs(parts["statistics"], ""),
+            _table(parameter_rows(result), is_scrolled=not page),
+            _paragraphs(statistics(result), ""),
             _paragraphs(result.notes, "opacity:.8;font-size:.92em"),
         ]
         if page and (options or datasets_of(result)):

@@ -3,12 +3,12 @@ import pytest
 from scipy import signal, stats
 
 import plugfit as pf
-from plugfit.chains import diagnose
 from plugfit_plugins.kit.chains import moves
 from plugfit_plugins.kit.chains.posterior import Posterior
 from plugfit_plugins.kit.chains.proposal import Mixture
 from plugfit_plugins.kit.chains.space import Space
 from plugfit_plugins.kit.chains.straightening import Straightened, straightened
+from plugfit_plugins.samples.diagnostics import diagnose
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")

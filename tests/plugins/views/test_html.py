@@ -79,7 +79,7 @@ def test_with_nothing_to_draw_the_page_has_no_figure():
 def test_names_stay_text():
     name = "</title><script>alert(1)</script><a href='x'>{0}"
     data = {name: pf.Data(X, Y, 0.1), "plain": pf.Data(X, Y, 0.1)}
-    result = pf.fit_joint("a*x", data, shared=[]).doubting(name)
+    result = pf.Result(pf.fit_joint("a*x", data, shared=[]).solution, ok=False, flags=(name,))
     page = Page(result.with_samples(pf.Samples({name: X})).html(title=name))
     assert not {"script", "a"} & set(page.tags)
     assert page.text.count(name) == 3 and f"{name}_a" in page.text

@@ -10,6 +10,7 @@ import numpy as np
 import plugfit as pf
 
 from .. import options
+from ..progress import ProgressBar
 from .chain import Chain
 from .posterior import Posterior, Walkers
 
@@ -63,7 +64,7 @@ class Sampler:
         posterior = Posterior.of(result, self.max_evaluations)
         target = self.ess or (4000 if posterior.is_cheap else 1000)
         chains = self.chains or _chain_count(posterior, draws)
-        with pf.ProgressBar(None, "evaluations") as bar:
+        with ProgressBar(None, "evaluations") as bar:
             posterior.advance = bar.advance
             chain, walkers = self.warmed(posterior, chains, rng)
             first = max(1.5 * target, _PER_CHAIN * chains * posterior.is_cheap)
@@ -150,7 +151,7 @@ class _Run:
     def _continued(self, count: int) -> pf.Samples:
         """Works on a copy, so that the earlier samples can be extended again, to the same draws."""
         twin = attrs.evolve(self, chain=copy.copy(self.chain), rng=copy.deepcopy(self.rng))
-        with pf.ProgressBar(None, "evaluations") as bar:
+        with ProgressBar(None, "evaluations") as bar:
             twin.chain.posterior.advance = bar.advance
             return twin.extended(count)
 

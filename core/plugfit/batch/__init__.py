@@ -1,1 +1,0 @@
-"""Many fits of one model: `fit_many`, and the refits of the resamplers."""

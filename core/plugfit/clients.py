@@ -1,0 +1,50 @@
+"""Entry points whose work is done by plugins, on top of the public API."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from .inputs.options import Seed
+from .protocols import FilePath
+from .registry.lookup import tools
+from .results.result import Result
+
+
+def run(config: FilePath | Mapping[str, Any], /, **changes: Any) -> Result:
+    """Fit as a config says, and return the Result, with any resampling in `.samples`.
+
+    Args:
+        config: a TOML, YAML or JSON file, whose paths are relative to itself, or a dict.
+        changes: keys to set for this run. A dict is merged into the config's own `start`,
+            `bounds`, `fixed`, `tied`, `priors` or `output`.
+    """
+    return tools["config.run"](config, changes)
+
+
+def load(path: FilePath, model: Any = None) -> Any:
+    """The Result, Fits or Samples that `save` wrote. No code in the file is ever run.
+
+    `.provenance` has the seed, the options and the versions that made it. A result whose model was
+    a Python function predicts at new x only if that function is given as `model`.
+    """
+    return tools["saving.load"](path, model)
+
+
+def compare(*results: Any, draws: int = 1000, seed: Seed = 0, **named: Result) -> Any:
+    """Rank fits of the same data by AIC, and test nested ones by their likelihood ratio.
+
+    Give results, a list or dict of them, or name=result. Print what this returns, or read its
+    `best`, `table` and `tests`. Where the simpler model lies on a bound of the richer or leaves a
+    parameter undefined, the ratio is not χ², and its p-value comes from `draws` simulations.
+    """
+    return tools["comparison.compare"](results, named, draws, seed)
+
+
+def read_table(path: FilePath, reader: Any = None, **options: Any) -> Any:
+    """Read a file of columns, as a dict of name to array. Its `column` method is more forgiving.
+
+    Args:
+        path: the file. Its suffix chooses among `plugfit.readers`.
+        reader: a reader's name, to choose one yourself.
+        options: the reader's, such as `decimal=","` or `sheet="run 2"`.
+    """
+    return tools["readers.read_table"](path, reader, **options)

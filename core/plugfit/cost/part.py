@@ -1,0 +1,103 @@
+"""One objective's part of a cost: a data set, a penalty or a prior."""
+
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, PluginError
+from ..inputs.capabilities import ObjectiveCapabilities
+from ..inputs.joint import Member, offers
+from ..inputs.objective import data_of, rebuilt
+from ..inputs.parameters import Parameters
+from ..kernels import Floats, Ints
+from ..protocols import Objective
+from .engine import EngineChoice, evaluator_for
+from .evaluator import Evaluator
+from .terms import Batch, Function, Terms, terms_of
+
+SAMPLE_ROWS = 4096  # stand for a large fit
+LARGE_FIT = 8 * SAMPLE_ROWS  # rows, from which such a sample saves time
+_GOLDEN = 0.6180339887  # its multiples have the least periodic fractional parts
+
+
+class CostPart:
+    """Attributes:
+    terms: the plain function, and `evaluator` the quick one, made by `engine`.
+    can: what its objective offers.
+    places: of its free parameters among the fit's; None if it has them all.
+    """
+
+    def __init__(
+        self,
+        terms: Terms,
+        evaluator: Evaluator,
+        engine: EngineChoice,
+        can: ObjectiveCapabilities,
+        places: Ints | None = None,
+    ) -> None:
+        self.terms, self.evaluator, self.engine = terms, evaluator, engine
+        self.can, self.places = can, places
+        self.objective: Any = terms.objective
+
+    @classmethod
+    def of(
+        cls,
+        member: Member,
+        parameters: Parameters,
+        engine: EngineChoice,
+        batch: Batch | None = None,
+        alone: bool = True,
+        function: Function = terms_of,
+    ) -> "CostPart":
+        """One that is not `alone` gets only the parameters that it uses."""
+        (label, objective, names), places = member, None
+        if not alone:
+            parameters, places = parameters.restricted(names.values())
+        own_names = None if alone and not parameters.tied else names
+        squared = objective.kind == "residuals"
+        terms = Terms(objective, parameters, function, squared, own_names, batch or {}, label)
+        return cls(terms, *evaluator_for(terms, engine), offers(objective), places)
+
+    def own_points(self, points: Floats) -> Floats:
+        """From points of the whole fit, those of its own parameters."""
+        return points if self.places is None else points.take(self.places, -1)
+
+    def evaluator_of(self, function: Function, weighted: bool = False) -> Evaluator:
+        """An evaluator for any function of the objective and its values, as a sum of squares."""
+        batch = self.terms.batch
+        if not weighted:
+            batch = {name: column for name, column in batch.items() if name != "weights"}
+        terms = self.terms._replace(function=function, squared=True, batch=batch)
+        return evaluator_for(terms, self.engine)[0]
+
+    def sample(self) -> "CostPart | None":
+        """The same on a few of many rows, if each of its rows stands alone."""
+        data, count = data_of(self.objective), self.evaluator.count
+        if count < LARGE_FIT or self.terms.batch or data is None:
+            return None
+        if count not in (len(data), 2 * len(data)):  # a complex row counts twice
+            return None
+        if (evaluator := self.evaluator.on_rows(rows := spread_rows(len(data)))) is None:
+            return None
+        try:
+            return _Sample(self, rows, evaluator, rebuilt(self.objective, data.take(rows)))
+        except (InputError, PluginError):
+            return None
+
+
+class _Sample(CostPart):
+    """Some rows of a part. They are picked from its evaluators, so the model sees the whole x."""
+
+    def __init__(self, whole: CostPart, rows: Ints, evaluator: Evaluator, own: Objective) -> None:
+        super().__init__(whole.terms._replace(objective=own), evaluator, whole.engine, whole.can)
+        self._whole, self._rows = whole, rows
+
+    def evaluator_of(self, function: Function, weighted: bool = False) -> Evaluator:
+        picked = self._whole.evaluator_of(function).on_rows(self._rows)
+        return picked or super().evaluator_of(function)
+
+
+def spread_rows(count: int) -> Ints:
+    """A sample of rows, uneven so that it cannot fall in step with a period or an image's width."""
+    places = np.arange(SAMPLE_ROWS) + np.arange(SAMPLE_ROWS) * _GOLDEN % 1
+    return (places * (count / SAMPLE_ROWS)).astype(np.int64)

@@ -1,0 +1,227 @@
+"""The entry functions: `fit`, `fit_joint`, `minimize` and `fit_many`."""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar, Unpack
+
+import numpy as np
+
+from ..cost.engine import engine_named
+from ..cost.total import FitSpec
+from ..errors import InputError, suggest, warn_unless_ok
+from ..inputs.capabilities import ModelCapabilities, read_capabilities
+from ..inputs.data import Data, omits_bad_rows
+from ..inputs.joint import Joint, Member, members_of, offers
+from ..inputs.model import as_model
+from ..inputs.objective import FunctionObjective, checked_objective, named_in, objective_for
+from ..inputs.options import Options, prepared
+from ..inputs.settings import as_mapping, start_by_name
+from ..protocols import Objective
+from ..registry.lookup import tools
+from ..results.fits import Fits
+from ..results.result import Result
+from .solving import solve_single
+
+Entry = TypeVar("Entry", bound=Callable[..., Any])
+
+
+def _shows_options(function: Entry) -> Entry:
+    """Spell out the keywords behind `**options`, for `help` and for editors."""
+    signature, keyword = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
+    defaults = {"optimizer": "auto", "engine": "auto", "keep_path": False}
+    *own, _ = (p.replace(annotation=p.empty) for p in signature.parameters.values())
+    own += [inspect.Parameter(n, keyword, default=defaults.get(n)) for n in Options.__annotations__]
+    vars(function)["__signature__"] = signature.replace(parameters=own)
+    function.__doc__ = f"{inspect.getdoc(function)}\n\n{Options.__doc__}"
+    return function
+
+
+@_shows_options
+def fit(
+    model: Any,
+    x: Any,
+    y: Any = None,
+    sigma: Any = None,
+    *,
+    objective: Any = None,
+    sigma_x: Any = None,
+    rho: Any = None,
+    covariance: Any = None,
+    support: Any = None,
+    mask: Any = None,
+    ranges: Any = None,
+    nan_policy: str = "raise",
+    **options: Unpack[Options],
+) -> Result:
+    """Fit a model to data.
+
+    Args:
+        model: a function `f(x, a, b, ...)`, a formula such as "a*exp(-x/tau)", the name of a
+            registered model, or a Model.
+        x: whatever the model takes; or a `Data`, which then holds the next nine too.
+        y: the measured values. Without them, x holds events.
+        sigma: the standard deviation of y. It is absolute; without it the scatter is estimated.
+        sigma_x, rho: the standard deviation of x, and its correlation with y.
+        covariance: of y, in place of sigma.
+        support: the (low, high) range in which events were looked for.
+        mask, ranges: true for each point to leave out; a list of the (low, high) of x to keep.
+        nan_policy: "raise", or "omit" to leave out the points that are not finite.
+        objective: a name, or a dict of a name and options. "chi2" by default, "xy" with `sigma_x`.
+    """
+    if type(x) is not Data:
+        data = Data(
+            x,
+            y,
+            sigma,
+            sigma_x=sigma_x,
+            rho=rho,
+            covariance=covariance,
+            support=support,
+            mask=mask,
+            ranges=ranges,
+            nan_policy=nan_policy,
+        )
+    elif nan_policy == "raise" and all(
+        given is None for given in (y, sigma, sigma_x, rho, covariance, support, mask, ranges)
+    ):
+        data = x
+    else:
+        raise InputError("x is a plugfit.Data, so y, sigma and the like belong inside it.")
+    if solution := tools["repeats.solve_again"](model, objective, data, options):
+        return Result(solution)
+    result = _fitted(objective_for(objective, model, data), options)
+    tools["repeats.keep"](model, objective, result.solution)
+    return result
+
+
+@_shows_options
+def fit_joint(
+    model: Any,
+    datasets: Mapping[str, Data],
+    *,
+    shared: Collection[str] = (),
+    objective: Any = None,
+    **options: Unpack[Options],
+) -> Result:
+    """Fit one model to several data sets at once.
+
+    The parameters in `shared` are common to all. The others are named "<label>_<name>"; in start,
+    bounds, fixed, tied and priors the plain name stands for each data set's own.
+
+    Data sets without sigma share their scatter as far as their residuals agree. `scatter="pooled"`
+    gives them one for all, and `scatter="separate"` one each.
+    """
+    if not isinstance(datasets, Mapping) or not datasets:
+        raise InputError('datasets must be a dict such as {"run1": plugfit.Data(x, y, sigma)}.')
+    for label, data in datasets.items():
+        if not isinstance(data, Data):
+            raise InputError(
+                f"datasets[{label!r}] must be a plugfit.Data, not {type(data).__name__}."
+            )
+    shared = [shared] if isinstance(shared, str) else list(shared)
+    if set(shared) & set(read_capabilities(as_model(model), ModelCapabilities).measured_at_origin):
+        first = next(iter(datasets.values()))
+        model = as_model(model, first.model_x)  # a shared amplitude must refer to one origin
+    members = []
+    for label, data in datasets.items():
+        own = checked_objective(objective_for(objective, model, data), options)
+        names = {name: name if name in shared else f"{label}_{name}" for name in own.parameters}
+        members.append(Member(str(label), own, names))
+    joint = Joint(members)
+    _check_shared(joint, shared)
+    if "start" in options:
+        options["start"] = start_by_name(options["start"], members[0].names, None)
+    spread: Any = {
+        role: joint.spread(role, as_mapping(role, options[role]))
+        for role in ("start", "bounds", "fixed", "tied", "priors")
+        if role in options
+    }
+    return _fitted(joint, options | spread)
+
+
+def _check_shared(joint: Joint, shared: Collection[str]) -> None:
+    known = joint.members[0].names
+    for name in shared:
+        if name not in known:
+            raise InputError(
+                f"shared names {name!r}, which is no parameter. {suggest(name, known)}"
+            )
+    unshared = sum(len(member.names.keys() - shared) for member in joint.members)
+    if len(joint.parameters) != len(set(shared)) + unshared:
+        raise InputError("Two parameters get the same <label>_<name>. Rename a data set.")
+
+
+@_shows_options
+def minimize(objective: Any, *, kind: str | None = None, **options: Unpack[Options]) -> Result:
+    """Find the parameters that minimise an objective, or any function.
+
+    Args:
+        objective: an Objective, or a function. With a dict `start` the function is called by
+            keyword; with an array `start` it gets one vector, and `bounds` is a list of pairs.
+        kind: what a function returns: "cost" (the default; it has no errors), "nll" for -ln L as
+            one number or one term per point, or "residuals" for standardised residuals.
+    """
+    if hasattr(objective, "terms") and not isinstance(objective, type):
+        if kind is not None:
+            raise InputError("kind is for plain functions; an objective states its own.")
+    elif not callable(objective) or isinstance(objective, type):
+        raise InputError(f"minimize takes an objective or a function, not {objective!r}.")
+    elif (start := options.get("start")) is None or isinstance(start, Mapping):
+        objective = FunctionObjective(objective, kind or "cost", named_in(options))
+    else:
+        objective = FunctionObjective(objective, kind or "cost", None)
+        bounds = options.get("bounds")
+        options["start"] = {"x": np.atleast_1d(start)}
+        if bounds is not None and not isinstance(bounds, Mapping):
+            if hasattr(bounds, "lb"):  # scipy.optimize.Bounds
+                bounds = np.stack(np.broadcast_arrays(bounds.lb, bounds.ub, start)[:2], -1)
+            options["bounds"] = {"x": bounds}
+    return _fitted(objective, options)
+
+
+def _fitted(objective: Objective, options: Options) -> Result:
+    with np.errstate(all="ignore"):
+        objective, parameters, priors = prepared(objective, options)
+        spec = FitSpec(objective, parameters, priors, engine_named(options.get("engine", "auto")))
+        if all(offers(member.objective).opening for member in members_of(objective)):
+            spec = tools["starts.opened"](spec, options)
+        result = Result(solve_single(spec, options))
+    if not result.ok:
+        warn_unless_ok(result.flags, stacklevel=3)
+    return result
+
+
+@_shows_options
+def fit_many(
+    model: Any,
+    x: Any,
+    ys: Any = None,
+    sigma: Any = None,
+    *,
+    objective: Any = None,
+    sigma_x: Any = None,
+    rho: Any = None,
+    covariance: Any = None,
+    support: Any = None,
+    mask: Any = None,
+    ranges: Any = None,
+    nan_policy: str = "raise",
+    **options: Unpack[Options],
+) -> Fits:
+    """Fit one model to each row of `ys`, of shape (..., n). It may be a memory-mapped file.
+
+    The arguments are those of `fit`. x, sigma, mask, and each start and fixed value are shared, or
+    have the leading shape of `ys` and so differ between the fits. If x holds grids, such as an
+    image's coordinates, each fit takes as many of the last axes of `ys`. An xarray cube is fitted
+    along the dimensions of x. A row that cannot be fitted is flagged and stops no other; with
+    nan_policy="omit" only its bad points are left out.
+
+    `workers` is the number of threads for a compiled model (all cores by default), or of
+    processes for any other (one by default; -1 for all cores).
+    """
+    columns = {"sigma": sigma, "sigma_x": sigma_x, "rho": rho, "mask": mask}
+    common = {"covariance": covariance, "support": support, "ranges": ranges}
+    omit = omits_bad_rows(nan_policy)
+    fits = tools["batches.fit_many"](model, objective, x, ys, columns, common, omit, options)
+    warn_unless_ok([] if fits.ok.all() else [fits.summary()], stacklevel=2)
+    return fits

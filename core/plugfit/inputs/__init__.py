@@ -1,0 +1,41 @@
+"""Data, models, objectives and parameters, checked. These names are for plugin authors."""
+
+from .arrays import (
+    Columns,
+    as_numbers,
+    as_predictors,
+    columns_of,
+    each_predictor,
+    frozen,
+    mask_of,
+    named_predictors,
+)
+from .capabilities import ModelCapabilities, OptimizerCapabilities, read_capabilities
+from .data import PER_ROW
+from .guesses import can_guess, guessed, guesser
+from .joint import Joint, Member, ScatterPrior, members_of, offers, with_members
+from .masking import Whole, as_mask, bin_centres, with_gaps_filled
+from .model import FunctionModel
+from .objective import (
+    FunctionObjective,
+    Symbolic,
+    as_rows,
+    data_of,
+    model_of,
+    objective_for,
+    options_of,
+    rebuilt,
+)
+from .options import (
+    Options,
+    Seed,
+    check_run_options,
+    check_seed,
+    check_workers,
+    datasets_of,
+    prepared,
+)
+from .parameters import Parameters, all_free, elements
+from .rows import Shape, by_row, row_axis
+from .settings import moved_inside, plain_parameters
+from .units import NO_UNITS, Units

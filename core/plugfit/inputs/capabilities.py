@@ -1,0 +1,124 @@
+"""Read the optional members of an objective, a model or an optimizer into a record.
+
+`plugfit.protocols` says what each member means. What a plugin lacks gets a neutral default here, so
+no other code need ask whether it is there.
+"""
+
+import functools
+from collections.abc import Collection, Hashable
+from typing import Any, NamedTuple, TypeVar
+
+import attrs
+
+from ..protocols import Values
+
+_NONE: Values = {}
+
+
+@attrs.frozen(eq=False)
+class Method:
+    """An optional method, called as `method(owner, ...)`. It is not bound, since an engine calls it
+    on a twin of the objective."""
+
+    name: str
+
+    def __call__(self, owner: object, /, *arguments: Any, **keywords: Any) -> Any:
+        return getattr(owner, self.name)(*arguments, **keywords)
+
+
+_method = functools.cache(Method)  # one for each name, as traces are cached by it
+
+
+class ObjectiveCapabilities(NamedTuple):
+    """What an objective offers."""
+
+    # Starting
+    defaults: Values = _NONE
+    bounds: Values = _NONE
+    optimizer: str = ""
+    retry: bool = True
+    guess: Method | None = None
+    adjusted: Method | None = None
+    opening: Method | None = None
+    guess_from: Method | None = None
+    # ScaleFree
+    relative: Collection[str] = ()
+    largest: Method | None = None
+    # Likelihood
+    unknown_scatter: bool = False
+    measure: str = ""
+    irregular: str = ""
+    normalization: Method | None = None
+    penalty: Method | None = None
+    p_values: Method | None = None
+    # OwnErrors
+    noise_parameters: Collection[str] = ()
+    has_kinks: bool = False
+    tolerance: float = 1e-6  # far above rounding, and far below any slip in a trace
+    information: Method | None = None
+    sandwich: Method | None = None
+    noise_weights: Method | None = None
+    slope_noise: Method | None = None
+    # Refining
+    refines_each_fit: bool = False
+    lacks_scale: bool = False
+    refined: Method | None = None
+    coarseness: Method | None = None
+    absolute_residuals: Method | None = None
+    with_scale: Method | None = None
+    # Simulating
+    simulate: Method | None = None
+    draw: Method | None = None
+    noise: Method | None = None
+    # Reporting
+    curve: Method | None = None
+    doubts: Method | None = None
+    checks: Method | None = None
+    explain: Method | None = None
+    details: Method | None = None
+    notes: Method | None = None
+
+    @property
+    def has_own_statistics(self) -> bool:
+        """Whether errors, goodness of fit or flags need more than the cost and its curvature."""
+        hooks = self.information or self.sandwich or self.slope_noise or self.noise_parameters
+        return bool(hooks or self.p_values or self.checks)
+
+
+class ModelCapabilities(NamedTuple):
+    """What a model offers."""
+
+    defaults: Values = _NONE
+    bounds: Values = _NONE
+    measured_at_origin: Collection[str] = ()
+    identity: Hashable = ()
+    guess: Method | None = None
+    guess_many: Method | None = None
+    given: Method | None = None
+    anchored: Method | None = None
+    derived: Method | None = None
+
+
+class OptimizerCapabilities(NamedTuple):
+    """What an optimizer offers."""
+
+    needs: Collection[str] = ()
+    is_deterministic: bool = False
+    minimize_many: Method | None = None
+    routine: Method | None = None
+
+
+Record = TypeVar("Record", ObjectiveCapabilities, ModelCapabilities, OptimizerCapabilities)
+
+
+def read_capabilities(plugin: object, record: type[Record]) -> Record:
+    """The record of what this plugin offers. A member that is None counts as absent."""
+    found: dict[str, Any] = {}
+    for name, neutral in record._field_defaults.items():
+        member = getattr(plugin, name, None)
+        if member is not None:
+            if neutral is not None:
+                found[name] = member
+            elif callable(member):  # an option may have the name of a method
+                found[name] = _method(name)
+    return record(**found)

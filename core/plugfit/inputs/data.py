@@ -1,0 +1,409 @@
+"""Measurements, checked once and then immutable."""
+
+import functools
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, suggest
+from ..kernels import Floats, Ints, threads
+from ..protocols import Bools
+from ..registry.lookup import tools
+from .arrays import (
+    Columns,
+    are_sound,
+    as_numbers,
+    as_predictors,
+    columns_of,
+    each_predictor,
+    frozen,
+    named_predictors,
+    repeated,
+)
+from .masking import Whole, as_mask, bin_centres, whole_of
+from .rows import by_row, row_axis, rows_to_drop, spread_over, take_rows
+from .units import NO_UNITS, Units
+
+PER_ROW = ("y", "sigma", "sigma_x", "rho")
+_PIECE = 2**16  # rows that one thread copies and checks while they are in its cache
+_PLAIN = (float, int)
+_INPUTS = frozenset((*PER_ROW, "covariance", "support", "edges"))
+
+
+def omits_bad_rows(nan_policy: str) -> bool:
+    """Whether this `nan_policy` leaves out the points that are not finite."""
+    if nan_policy not in ("raise", "omit"):
+        raise InputError(f"nan_policy is {nan_policy!r}. {suggest(nan_policy, ['raise', 'omit'])}")
+    return nan_policy == "omit"
+
+
+class Data:
+    """Checked, immutable measurements.
+
+    Args:
+        x: whatever the model takes: an array, a (k, n) array, or a tuple or dict of arrays. For a
+            histogram it may hold the n + 1 bin edges. Without y, it holds events.
+        y: the measured values, real or complex, of any shape.
+        sigma: the standard deviation of y, one for all or one per point.
+        sigma_x, rho: the standard deviation of x, and its correlation with y.
+        covariance: the (n, n) covariance of y, in place of sigma.
+        support: the (low, high) range in which events were looked for.
+        mask: true for each point to leave out of the cost. So is any that a masked array masks.
+        ranges: a list of (low, high): the ranges of x to keep.
+        nan_policy: "raise", or "omit" to leave out the points that are not finite.
+
+    Its arrays hold the points that count, and `omitted` is the number of the others. If there are
+    any, `whole` has all of x, which is what the model gets. Quantities with units become numbers in
+    the `units` of x and y.
+    """
+
+    x: Any = None
+    y: Any = None
+    sigma: Any = None
+    sigma_x: Any = None
+    rho: Any = None
+    covariance: Any = None
+    whitener: Any = None  # the inverse of the covariance's Cholesky factor
+    support: tuple[float, float] | None = None
+    edges: tuple[Any, Any] | None = None  # each bin's lower and upper edge
+    shape: tuple[int, ...]
+    whole: Whole | None = None
+    column_x: Any = None  # x as it was given, if its single columns have been made vectors
+    units: Units = NO_UNITS
+    omitted = 0
+    is_traced = False
+    _layout: tuple[list[Any], tuple[Any, ...]] | None = None
+
+    def __init__(
+        self,
+        x: Any,
+        y: Any = None,
+        sigma: Any = None,
+        *,
+        sigma_x: Any = None,
+        rho: Any = None,
+        covariance: Any = None,
+        support: Any = None,
+        mask: Any = None,
+        ranges: Any = None,
+        nan_policy: str = "raise",
+    ) -> None:
+        omit = omits_bad_rows(nan_policy)
+        fields = self.__dict__
+        if sigma_x is rho is covariance is support is mask is ranges is None:
+            if _fill_quickly(fields, x, y, sigma):
+                return
+        given = {"x": columns_of(x), "y": y, "sigma": sigma, "sigma_x": sigma_x, "rho": rho}
+        given |= {"covariance": covariance, "support": support, "mask": mask, "ranges": ranges}
+        given, fields["units"] = tools["inputs.plain_columns"](given)
+        self._fill(given, omit)
+
+    def _fill(self, given: Mapping[str, Any], omit: bool) -> None:
+        fields = self.__dict__
+        fields["x"] = as_predictors(given["x"])
+        if given["y"] is not None:
+            fields["y"] = as_numbers("y", given["y"])
+        self._settle_shape()
+        for name in "sigma", "sigma_x", "rho":
+            if given[name] is not None:
+                fields[name] = self._per_row(name, as_numbers(name, given[name]))
+        if given["covariance"] is not None:
+            if self.sigma is not None:
+                raise InputError(
+                    "Both sigma and covariance are given. Give one; C + diag(σ²) joins them."
+                )
+            fields["covariance"] = tools["inputs.as_covariance"](given["covariance"], len(self))
+        left_out = self._left_out(given["mask"], given["ranges"])
+        self._leave_out_rows({**given, **named_predictors(given["x"])}, left_out, omit)
+        if self.covariance is not None:
+            fields["whitener"] = tools["inputs.whitener"](self.covariance)
+        if given["support"] is not None:
+            fields["support"] = _as_support(given["support"])
+        self._freeze()
+
+    @classmethod
+    def unchecked(cls, fields: Mapping[str, Any]) -> "Data":
+        """Data with exactly these attributes: for a plugin that has checked them itself."""
+        data = object.__new__(cls)
+        data.__dict__.update(fields, _layout=None)
+        return data
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"Data is immutable; make a new one to change {name}.")
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        self.__dict__.update(fields)
+        self._freeze()
+
+    def __len__(self) -> int:
+        return math.prod(self.shape)
+
+    def __repr__(self) -> str:
+        return f"<Data: {len(self)} rows of {', '.join(['x', *self.given])}>"
+
+    @property
+    def centres(self) -> Any:
+        """The middle of each bin of a histogram; None for other data."""
+        return bin_centres(*self.edges) if self.edges else None
+
+    @property
+    def given(self) -> list[str]:
+        """The names of the inputs, beside x, that the user gave."""
+        return sorted(_INPUTS.intersection(self.__dict__))
+
+    @property
+    def model_x(self) -> Any:
+        """x as the model gets it: with the points that are left out too."""
+        return self.x if self.whole is None else self.whole.x
+
+    def counted(self, array: Any) -> Any:
+        """From a value for each point that was given, those of the points that count."""
+        return array if self.whole is None else self.whole.counted(array)
+
+    def layout(self) -> tuple[list[Any], tuple[Any, ...]]:
+        """The arrays that a trace takes as inputs, and all else about the data that it can see."""
+        if self._layout:
+            return self._layout
+        x, fields = self.x, self.__dict__
+        arrays = [x] if type(x) is np.ndarray else list(named_predictors(x).values())
+        seen = [self.support, type(x), *(x if type(x) is Columns else ())]
+        for name in PER_ROW:
+            if name in fields:
+                arrays += self.complex_parts if fields[name].dtype.kind == "c" else [fields[name]]
+                seen += name, fields[name].dtype.kind
+        for array in arrays:
+            if array.size > 1 and array.dtype.kind == "f" and array.strides[-1]:
+                seen.append(array.shape)
+            else:  # a fresh object equals nothing seen before
+                seen.append((array.shape, array.item(0)) if _is_one(array) else object())
+        if self.edges or self.whole or self.column_x is not None or self.covariance is not None:
+            seen.append(object())
+        return arrays, tuple(seen)
+
+    @functools.cached_property
+    def complex_parts(self) -> list[Floats]:
+        """Of a complex y, as arrays that a tape can read."""
+        return [np.ascontiguousarray(part) for part in (self.y.real, self.y.imag)]
+
+    def _freeze(self) -> None:
+        each_predictor(self.x, frozen)
+        each_predictor(self.model_x, frozen)
+        for value in self.__dict__.values():
+            if type(value) is np.ndarray:
+                value.setflags(write=False)
+
+    def _settle_shape(self) -> None:
+        fields, x, y = self.__dict__, self.x, self.y
+        # Beside a flat y, an x of shape (1, n) is a stack of one predictor, to be read as x[0].
+        is_stack = type(x) is np.ndarray and y is not None and x.shape == (1, *y.shape)
+        if y is not None:
+            fields["y"] = y = _flat(y)
+        if (y is None or y.ndim == 1) and not is_stack:
+            if any(array.shape[1:] == (1,) for array in named_predictors(x).values()):
+                fields["column_x"] = x
+            fields["x"] = x = each_predictor(x, _flat)
+        predictors = named_predictors(x)
+        if y is None and not predictors:
+            raise InputError("There are no data: x and y are both None.")
+        fields["shape"] = shape = (
+            y.shape if y is not None else next(iter(predictors.values())).shape[-1:]
+        )
+        if not shape or not len(self):
+            raise InputError(
+                f"{'x' if y is None else 'y'} must be an array with at least one value."
+            )
+        if type(x) is np.ndarray and len(shape) == 1 and x.shape == (shape[0] + 1,):
+            if np.all(x[1:] > x[:-1]):
+                fields["edges"] = (x[:-1], x[1:])
+                return
+        for name, array in predictors.items():
+            needs_rows = array.ndim > 1 or (array.ndim == 1 and len(shape) == 1)
+            if needs_rows and row_axis(array, shape) is None:
+                raise self.unequal(name, array.shape)
+
+    def unequal(self, name: str, shape: tuple[int, ...]) -> InputError:
+        """The error for a column of this shape, which is not that of the data."""
+        mine, theirs = (s[0] if len(s) == 1 else s for s in (self.shape, shape))
+        word = "length" if len(shape) == len(self.shape) == 1 else "shape"
+        return InputError(
+            f"{name} has {word} {theirs}, but {'x' if self.y is None else 'y'} has {word} {mine}. "
+            "Give one value for each point."
+        )
+
+    def _per_row(self, name: str, array: Any) -> Any:
+        if array.dtype.kind == "c":
+            raise InputError(f"{name} must be real; for complex y it applies to each part.")
+        if array.shape == self.shape:
+            return array
+        if not array.ndim or array.shape == (1,):
+            return repeated(array.item(), self.shape)
+        if array.size == len(self) and array.squeeze().ndim == 1:
+            return array.reshape(self.shape)
+        if name == "sigma" and array.shape == (len(self),) * 2:
+            raise InputError("sigma is a square matrix. Pass a covariance as covariance=.")
+        if (spread := spread_over(name, array, self.shape)) is None:
+            raise self.unequal(name, array.shape)
+        return spread
+
+    def _left_out(self, mask: Any, ranges: Any) -> Bools:
+        left_out = np.zeros(self.shape, bool)
+        if mask is not None:
+            left_out |= self._per_row("mask", as_mask(mask)) != 0
+        if ranges is None:
+            return left_out
+        is_outside = tools["inputs.outside_ranges"](ranges, self.x, self.shape[-1], self.y is None)
+        if is_outside.size > len(self) or row_axis(is_outside, self.shape) is None:
+            raise InputError("ranges needs one x for each point. Give mask= instead.")
+        return left_out | by_row("x", is_outside, self.shape)
+
+    def _leave_out_rows(self, originals: Mapping[str, Any], left_out: Bools, omit: bool) -> None:
+        fields = self.__dict__
+        columns = named_predictors(self.x) | {n: fields[n] for n in PER_ROW if n in fields}
+        drop = rows_to_drop(columns, originals, left_out, omit)
+        if omitted := np.count_nonzero(drop):
+            rows = np.flatnonzero(~drop)
+            fields.update(self._taken(rows), whole=self._whole_for(rows), omitted=int(omitted))
+
+    def _whole_for(self, rows: Ints) -> Whole | None:
+        # Events that are left out were not seen, so the model needs none of them.
+        if self.y is None:
+            return None
+        if self.whole is None:
+            return whole_of(self.x, self.edges, self.shape, rows)
+        return self.whole._replace(rows=self.whole.rows[rows])
+
+    def _taken(self, rows: Ints) -> dict[str, Any]:
+        take = functools.partial(take_rows, shape=self.shape, rows=rows)
+        fields: dict[str, Any] = {"shape": (len(rows),)}
+        for name in PER_ROW:
+            if (array := self.__dict__.get(name)) is None:
+                continue
+            if any(array.strides):
+                fields[name] = array.flat[rows]
+            else:
+                fields[name] = repeated(array.flat[0], (len(rows),))
+        if self.edges:
+            fields["edges"] = low, high = tuple(frozen(edge[rows]) for edge in self.edges)
+            fields["x"] = (low + high) / 2
+        else:
+            fields["x"] = each_predictor(self.x, take)
+        if self.covariance is not None:
+            fields["covariance"] = self.covariance[np.ix_(rows, rows)]
+        return fields
+
+    def _with(self, fields: Mapping[str, Any]) -> "Data":
+        twin = Data.unchecked({**self.__dict__, **fields})
+        twin.__dict__.pop("complex_parts", None)
+        twin._freeze()
+        return twin
+
+    def take(self, rows: Any) -> "Data":
+        """Only these rows count, numbered as in the flattened y. The model still gets all of x."""
+        fields = self._taken(np.asarray(rows))
+        fields["whole"] = self._whole_for(np.array(rows))
+        if self.covariance is not None:
+            fields["whitener"] = tools["inputs.whitener"](fields["covariance"])
+        return self._with(fields)
+
+    def without(self, *names: str) -> "Data":
+        """The same measurements without some of their errors, such as "sigma_x"."""
+        twin = self._with({})
+        for name in names:
+            twin.__dict__.pop(name, None)
+        return twin
+
+    def with_units(self, units: Units) -> "Data":
+        """The same numbers, known to be in these units."""
+        return self._with({"units": units})
+
+    def as_columns(self) -> "Data":
+        """The same, for a model that needs x's single columns to stay columns."""
+        rows = np.arange(len(self)) if self.whole is None else self.whole.rows
+        shape = self.shape if self.whole is None else self.whole.shape
+        return self._with({"whole": whole_of(self.column_x, None, shape, rows), "column_x": None})
+
+    def replace(self, **columns: Any) -> "Data":
+        """The same measurements with other x, y or errors, such as simulated ones. Unchecked."""
+        fields = {n: as_predictors(v) if n == "x" else as_numbers(n, v) for n, v in columns.items()}
+        if self.y is None and "x" in fields:
+            fields["shape"] = next(iter(named_predictors(fields["x"]).values())).shape[-1:]
+        if self.whole and "x" in fields:
+            fields["whole"] = self.whole._replace(x=self.whole.x_with(fields["x"]))
+        return self._with(fields)
+
+    def for_set(self, batch: Mapping[str, Any], index: int, omits: bool) -> "Data":
+        """With one data set's columns from a batch. If `omits`, rows of weight 0 do not count."""
+        columns = {name: batch[name][index] for name in batch.keys() - {"weights", "x"}}
+        if "x" in batch:
+            axes = (array.ndim for array in named_predictors(self.x).values())
+            columns["x"] = each_predictor(
+                batch["x"], lambda x: x[index] if x.ndim > next(axes) else x
+            )
+        data = self.replace(**columns) if columns else self
+        if omits and "weights" in batch and not batch["weights"][index].all():
+            return data.take(np.flatnonzero(batch["weights"][index]))
+        return data
+
+
+def _as_support(support: Any) -> tuple[float, float]:
+    try:
+        low, high = support
+        low = -math.inf if low is None else float(low)
+        high = math.inf if high is None else float(high)
+    except (TypeError, ValueError):
+        low = high = math.nan
+    if not low < high:
+        raise InputError(f"support is {support!r}. Give (low, high) with low < high.")
+    return low, high
+
+
+def _fill_quickly(fields: dict[str, Any], x: Any, y: Any, sigma: Any) -> bool:
+    """The common case: sound vectors of doubles, copied into one block."""
+    if type(x) is type(y) is list and x and y and type(x[0]) in _PLAIN and type(y[0]) in _PLAIN:
+        x, y = as_numbers("x", x), as_numbers("y", y)
+    if not (type(x) is type(y) is np.ndarray and x.dtype == y.dtype == float):
+        return False
+    if x.shape != (shape := y.shape) or len(shape) != 1 or shape[0] < 2:
+        return False
+    if type(sigma) is np.ndarray and sigma.dtype == float and sigma.shape == shape:
+        columns, sigma = [x, y, sigma], "each"
+    elif sigma is None or (isinstance(sigma, _PLAIN) and 0 < sigma < 1e308):
+        columns = [x, y]
+    else:
+        return False
+    if (table := _sound_copy(columns)) is None:
+        return False
+    table.setflags(write=False)
+    arrays = [table[0], table[1]]
+    if sigma is not None:
+        arrays.append(table[2] if sigma == "each" else repeated(sigma, shape))
+        fields["sigma"] = arrays[2]
+    fields.update(x=arrays[0], y=arrays[1], shape=shape, _layout=(arrays, (shape, sigma)))
+    return True
+
+
+def _sound_copy(columns: list[Any]) -> Any:
+    if (size := len(columns[0])) < 4 * _PIECE:
+        table = np.array(columns)
+        return table if are_sound(table) else None
+    table, faults = np.empty((len(columns), size)), []
+
+    def copy(piece: int) -> None:
+        rows = slice(piece * _PIECE, (piece + 1) * _PIECE)
+        for place, column in enumerate(columns):
+            table[place, rows] = column[rows]
+            if not are_sound(table[place, None, rows]) or (place == 2 and column[rows].min() <= 0):
+                faults.append(piece)
+
+    threads.for_each(copy, -(-size // _PIECE))
+    return None if faults else table
+
+
+def _flat(array: Any) -> Any:
+    return array.ravel() if array.ndim == 2 and 1 in array.shape else array
+
+
+def _is_one(array: Any) -> bool:
+    return bool(array.size == 1 or (array.size and not any(array.strides)))

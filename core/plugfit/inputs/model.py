@@ -1,0 +1,55 @@
+"""Make a Model of a function, a formula or a registered name."""
+
+import functools
+import types
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from ..errors import InputError
+from ..protocols import Model
+from ..registry.lookup import models, tools
+from .capabilities import ModelCapabilities, read_capabilities
+from .signature import name_of, read_signature
+
+
+class FunctionModel:
+    """A function of x and named parameters."""
+
+    def __init__(self, function: Callable[..., Any], named: Collection[str] = ()) -> None:
+        self.function = function
+        self.signature = signature = read_signature(function, 1)
+        is_extensible = signature.constants or signature.is_open
+        self.parameters = signature.promoted(named) if is_extensible else signature.names
+        self.defaults = signature.defaults
+
+    def __call__(self, x: Any, /, **values: Any) -> Any:
+        if self.signature.is_simple:
+            return self.function(x, **values)
+        return self.signature.call(self.function, (x,), values)
+
+    def __str__(self) -> str:
+        function = self.function
+        return name_of(function.func if isinstance(function, functools.partial) else function)
+
+
+def as_model(model: Any, x: Any = None) -> Model:
+    """A Model from a function, a formula, a name (with options), a list to add up, or a Model.
+
+    `x` tells a formula which of its names are predictors.
+    """
+    if type(model) is types.FunctionType:
+        return FunctionModel(model)
+    if isinstance(model, str) and model.strip() not in models:
+        return tools["formulas.model_from_text"](model.strip(), x)
+    if isinstance(model, str | Mapping | type):
+        model = models.create(model.strip() if isinstance(model, str) else model)
+    elif isinstance(model, list) and model:
+        return models["sum"]([as_model(item, x) for item in model])
+    if not callable(model):
+        raise InputError(
+            f"The model must be a function, a formula, a name or a Model, not {model!r}."
+        )
+    if x is not None and type(model) is not FunctionModel:
+        if anchored := read_capabilities(model, ModelCapabilities).anchored:
+            model = anchored(model, x)
+    return model if hasattr(model, "parameters") else FunctionModel(model)

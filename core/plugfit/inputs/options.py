@@ -1,0 +1,181 @@
+"""The keywords that all the entry functions take: checked, and turned into what a fit needs."""
+
+import numbers
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias, TypedDict
+
+import numpy as np
+
+from ..errors import InputError, suggest
+from ..kernels import Floats
+from ..protocols import Objective, Values
+from ..registry.lookup import engines, tools
+from .capabilities import ModelCapabilities, read_capabilities
+from .data import Data
+from .joint import Joint, members_of, offers
+from .model import FunctionModel
+from .objective import checked_objective, data_of, model_of
+from .parameters import Parameters
+from .settings import as_mapping, build_parameters, plain_parameters, start_by_name
+from .units import NO_UNITS
+
+Seed: TypeAlias = "int | np.random.Generator | np.random.SeedSequence | None"
+
+
+class Options(TypedDict, total=False):
+    """Keyword Args:
+    start: name -> number or array, or a list in the order of the parameters. Otherwise each
+        starts from a guess, its default, or 1.
+    bounds: name -> (low, high); None or infinity is open.
+    fixed: name -> value.
+    tied: name -> a formula or function of other parameters.
+    priors: name -> a frozen scipy.stats distribution.
+    scatter: "pooled" or "separate", for several data sets without sigma.
+    optimizer: a name, a dict of name and options, an instance, or a list to run in turn.
+    max_evaluations: the budget; 50,000·(k + 1) by default.
+    callback: called with a `Progress` at each improvement. Return True to stop.
+    seed: for optimizers that use random numbers.
+    keep_path: keep the successive best points in `Result.path`.
+    engine: a name from `plugfit.engines`, such as "python" to call the function as it is.
+        "auto" compiles it if that can be done.
+    workers: processes for the populations and starts of a slow Python function.
+    """
+
+    start: Any
+    bounds: Any
+    fixed: Values | None
+    tied: Values | None
+    priors: Values | None
+    scatter: str | None
+    optimizer: Any
+    max_evaluations: int | None
+    callback: Callable[[Any], bool | None] | None
+    seed: Seed
+    keep_path: bool
+    engine: str
+    workers: int | None
+
+
+_OPTIONS = frozenset(Options.__annotations__)
+_RENAMED = {"p0": "start", "x0": "start", "method": "optimizer", "maxfev": "max_evaluations"}
+
+
+def prepared(objective: Objective, options: Options) -> tuple[Objective, Parameters, Values]:
+    """The checked objective, parameters and priors."""
+    for name in sorted(options.keys() - _OPTIONS):
+        hint = suggest(name, sorted(_OPTIONS))
+        if name in _RENAMED:
+            hint = f"It is called {_RENAMED[name]!r} here."
+        raise InputError(f"There is no argument {name!r}. {hint}")
+    check_run_options(options)
+    datasets = datasets_of(objective)
+    if any(data.units is not NO_UNITS for data in datasets):
+        options = tools["inputs.in_data_units"](objective, options)
+    objective = checked_objective(objective, options)
+    if options.get("scatter") is not None:
+        objective = _with_scatter(objective, options["scatter"])
+    if priors := as_mapping("priors", options.get("priors")):
+        _check_priors(priors, objective)
+    parameters = _parameters(objective, options, priors)
+    objective = checked_model_input(objective, parameters, parameters.start)
+    if parameters.unstarted and datasets:
+        parameters = tools["starts.with_finite_start"](objective, parameters)
+    return objective, parameters, priors
+
+
+def datasets_of(objective: Objective) -> list[Data]:
+    """The data of each member that has any."""
+    members = objective.members if type(objective) is Joint else None
+    own = [objective] if members is None else [member.objective for member in members]
+    return [data for data in map(data_of, own) if data is not None]
+
+
+def checked_model_input(objective: Objective, parameters: Parameters, point: Floats) -> Objective:
+    """With points left out, single columns or errors in x, give the model the x that it needs."""
+    if all(data.whole is data.column_x is data.sigma_x is None for data in datasets_of(objective)):
+        return objective
+    return tools["inputs.with_whole_x"](objective, parameters.values(point))
+
+
+def _parameters(objective: Objective, options: Options, priors: Values) -> Parameters:
+    start, model = options.get("start"), model_of(objective)
+    roles = {role: as_mapping(role, options.get(role)) for role in ("bounds", "fixed", "tied")}
+    if type(start) is not dict:
+        starred = model.signature.starred if type(model) is FunctionModel else None
+        start = start_by_name(start, objective.parameters, starred)
+    can = offers(objective)
+    has_limits = can.bounds or can.relative or read_capabilities(model, ModelCapabilities).bounds
+    if model is not None and not (roles["fixed"] or roles["tied"] or priors or has_limits):
+        if plain := plain_parameters(objective.parameters, start, roles["bounds"]):
+            return plain
+    return build_parameters(objective, {"start": start, **roles, "priors": priors})
+
+
+def _with_scatter(objective: Objective, scatter: str | None) -> Joint:
+    if scatter not in (choices := ("pooled", "separate")):
+        raise InputError(f"scatter is {scatter!r}. {suggest(scatter, choices)}")
+    if type(objective) is not Joint or not objective.can_share_scatter:
+        raise InputError(
+            "scatter says how several data sets without sigma share their scatter, and this fit "
+            "has no two such. Leave it out."
+        )
+    return Joint(objective.members, scatter)
+
+
+def require_likelihood(objective: Objective, user: str) -> None:
+    """Refuse a cost that is not -2 ln L, for priors or a sampler."""
+    if objective.kind == "cost":
+        raise InputError(
+            f'{user} need a likelihood. If the function returns -ln L, pass kind="nll".'
+        )
+    if any(offers(member.objective).sandwich for member in members_of(objective)):
+        raise InputError(
+            f'{user} need a likelihood, and a robust loss is none. Use objective="mixture", which '
+            "models the outliers."
+        )
+
+
+def _check_priors(priors: Mapping[str, Any], objective: Objective) -> None:
+    require_likelihood(objective, "Priors")
+    for name, prior in priors.items():
+        has_methods = all(hasattr(prior, method) for method in ("median", "support", "logpdf"))
+        is_discrete = hasattr(getattr(prior, "dist", None), "pmf")
+        if is_discrete or callable(prior) or not has_methods:
+            raise InputError(
+                f"priors[{name!r}] must be a frozen, continuous scipy.stats distribution, such as "
+                f"scipy.stats.norm(2, 0.1), not {prior!r}."
+            )
+        low, high = prior.support()
+        if np.ndim(low) or not low < high:
+            raise InputError(f"priors[{name!r}] must have valid parameters, each a single number.")
+
+
+def check_run_options(options: Options) -> None:
+    """Refuse a budget, callback, seed, engine or number of workers that cannot be used."""
+    budget, callback = options.get("max_evaluations"), options.get("callback")
+    if budget is not None and not (isinstance(budget, numbers.Real) and float(budget) >= 1):
+        raise InputError(f"max_evaluations is {budget!r}. Give a number of at least 1.")
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function, not {callback!r}.")
+    check_seed(options.get("seed"))
+    check_workers(options.get("workers"))
+    engine = options.get("engine", "auto")
+    if not isinstance(engine, str) or (engine != "auto" and engine not in engines):
+        raise InputError(f"engine is {engine!r}. {suggest(engine, ['auto', *engines])}")
+
+
+def check_seed(seed: object) -> None:
+    """Refuse what NumPy cannot make a generator of."""
+    if seed is None or (isinstance(seed, int | np.integer) and seed >= 0):
+        return
+    if not isinstance(seed, np.random.Generator | np.random.SeedSequence):
+        raise InputError(f"seed is {seed!r}. Give a whole number from 0 up, or a NumPy Generator.")
+
+
+def check_workers(workers: object) -> None:
+    """Refuse what is no number of processes or threads."""
+    if workers is None or (
+        isinstance(workers, int | np.integer) and (workers > 0 or workers == -1)
+    ):
+        return
+    raise InputError(f"workers is {workers!r}. Give a whole number from 1 up, or -1 for all cores.")

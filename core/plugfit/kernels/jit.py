@@ -1,0 +1,135 @@
+"""The one way to make a numba kernel: typed by its annotations, compiled on first call, cached."""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import itertools
+import sys
+import typing
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import numba
+import numpy as np
+from numba import types
+from numba.core.caching import FunctionCache
+
+from ..protocols import Floats, Ints
+
+Compilable = TypeVar("Compilable", bound=Callable[..., Any])
+EPSILON = float(np.finfo(float).eps)
+
+# Argument types: C-contiguous arrays that a kernel only reads (In) or also writes (Out).
+In1 = Annotated[Floats, types.Array(types.float64, 1, "C", readonly=True)]
+In2 = Annotated[Floats, types.Array(types.float64, 2, "C", readonly=True)]
+In3 = Annotated[Floats, types.Array(types.float64, 3, "C", readonly=True)]
+Out1 = Annotated[Floats, types.Array(types.float64, 1, "C")]
+Out2 = Annotated[Floats, types.Array(types.float64, 2, "C")]
+Out3 = Annotated[Floats, types.Array(types.float64, 3, "C")]
+IntsIn1 = Annotated[Ints, types.Array(types.int64, 1, "C", readonly=True)]
+IntsIn2 = Annotated[Ints, types.Array(types.int64, 2, "C", readonly=True)]
+IntsOut1 = Annotated[Ints, types.Array(types.int64, 1, "C")]
+IntsOut2 = Annotated[Ints, types.Array(types.int64, 2, "C")]
+
+_SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
+NOTICE = "plugfit: compiling kernels; this takes a few seconds, once per installation"
+
+
+def helper(function: Compilable) -> Compilable:
+    """Compile a function that only kernels call. It is cached as part of its callers."""
+    return typing.cast(Compilable, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def kernel(function: Compilable, **options: Any) -> Compilable:
+    """Compile a function that Python calls, for exactly the types in its annotations.
+
+    It releases the GIL, and follows NumPy in giving inf or NaN where Python would raise. It
+    cannot create or return arrays: it writes to its arguments, and may `borrow` scratch.
+    """
+    dispatcher: Any = numba.njit(**_OPTIONS, **options)(function)
+    if dispatcher is function:  # NUMBA_DISABLE_JIT
+        return function
+
+    def compile_declared(*_: object) -> Any:
+        with numba.core.compiler_lock.global_compiler_lock:
+            if not dispatcher.overloads:
+                try:
+                    dispatcher._cache = _SturdyCache(function)
+                except (RuntimeError, OSError):  # no writable folder, or no source file
+                    _announce()
+                dispatcher.compile(signature_of(function))
+                dispatcher.disable_compile()
+        return dispatcher
+
+    dispatcher._compile_for_args = compile_declared
+    return typing.cast(Compilable, dispatcher)
+
+
+def summing_kernel(function: Compilable) -> Compilable:
+    """A kernel whose sums may be reordered, so that they use vector instructions."""
+    return kernel(function, fastmath={"reassoc"})
+
+
+def signature_of(function: Callable[..., Any]) -> tuple[Any, ...]:
+    """The numba types of a function's arguments, from its annotations."""
+    hints = typing.get_type_hints(function, include_extras=True)
+    hints.pop("return", None)
+    return tuple(_SCALARS.get(hint) or hint.__metadata__[0] for hint in hints.values())
+
+
+@functools.cache
+def _announce() -> None:
+    print(NOTICE, file=sys.stderr)
+
+
+def _digest(function: Callable[..., Any]) -> str:
+    """A hash of the files of all the compiled code that a function reaches, and its constants."""
+    files, constants, functions = set(), set(), [function]
+    for current in functions:
+        files.add(current.__code__.co_filename)
+        names, scope = current.__code__.co_names, current.__globals__
+        modules = [scope[name] for name in names if inspect.ismodule(scope.get(name))]
+        for namespace, name in itertools.product([scope, *map(vars, modules)], names):
+            found = namespace.get(name)
+            if isinstance(found, int | float):
+                constants.add(f"{name}={found!r}".encode())
+            # numba keeps the source of a helper as py_func, and of an intrinsic as _defn.
+            callee = getattr(found, "py_func", None) or getattr(found, "_defn", None)
+            if callee is not None and callee not in functions:
+                functions.append(callee)
+    parts = sorted([*(Path(name).read_bytes() for name in files), *constants])
+    return hashlib.sha256(b"".join(parts)).hexdigest()
+
+
+class _SturdyCache(FunctionCache):  # type: ignore[misc]
+    """numba's cache, but stale when a callee's file changes, and rebuilt when damaged."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._digest = _digest(function)
+
+    def _index_key(self, signature: Any, codegen: Any) -> Any:
+        return (*super()._index_key(signature, codegen), self._digest)
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            loaded = super().load_overload(signature, context)
+        except Exception:  # a damaged pickle can raise anything
+            loaded = None
+            with contextlib.suppress(OSError):
+                self.flush()
+        if loaded is None:
+            _announce()
+        return loaded
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(Exception):  # a full disk costs only the next run's time
+            super().save_overload(signature, compiled)

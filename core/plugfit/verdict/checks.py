@@ -1,0 +1,84 @@
+"""The last stage of the verdict: each class in `plugfit.checks` looks at the settled verdicts."""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ..cost.total import Cost
+from ..kernels import Floats, Ints
+from ..protocols import Bools
+from ..registry.discovery import plugins
+from ..registry.lookup import checks
+from .verdicts import Verdicts
+
+PATTERNED = -1  # a finding that is no flag: the residuals are not noise, so `auto` searches on
+
+
+class Finding(NamedTuple):
+    """What a check holds against some fits.
+
+    Attributes:
+        doubt: a sentence that says what is wrong and what to do; or one of the bits of `DOUBTS`.
+        fits: which have it, as a boolean array or as their places.
+        parameters: the place of the parameter concerned, for each of those fits.
+        direction: a step that leads lower.
+    """
+
+    doubt: str | int
+    fits: Ints | Bools
+    parameters: Ints | None = None
+    direction: Floats | None = None
+
+
+class Check(Protocol):
+    """What `plugfit.checks` holds. It may have `applies(cost)`, to be spared other kinds of fit."""
+
+    def check(self, cost: Cost, verdicts: Verdicts, sets: Ints, /) -> Iterable[Finding]:
+        """Read the verdicts, and leave them as they are. Fit i has the data set `sets[i]`."""
+
+
+@functools.lru_cache(maxsize=1)
+def _registered(changes: int) -> list[tuple[Check, Callable[[Cost], bool] | None]]:
+    instances = [checks.create(name) for name in checks]
+    return [(check, getattr(check, "applies", None)) for check in instances]
+
+
+def checks_for(cost: Cost) -> list[Check]:
+    """Those that apply to this kind of fit."""
+    return [
+        check for check, applies in _registered(plugins.changes) if not applies or applies(cost)
+    ]
+
+
+def run_checks(chosen: Sequence[Check], cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
+    """No check sees another's findings, so their order does not matter."""
+    findings: list[Finding] = []
+    for check in chosen:
+        try:
+            findings += check.check(cost, verdicts, sets)
+        except Exception as error:
+            checks.blame(check, error)
+    for finding in findings:
+        _record(finding, verdicts)
+
+
+def _record(finding: Finding, verdicts: Verdicts) -> None:
+    doubt, has_it = finding.doubt, np.zeros(len(verdicts.points), bool)
+    has_it[finding.fits] = True
+    if not has_it.any():
+        return
+    if isinstance(doubt, str):
+        earlier = verdicts.objections
+        verdicts.objections = {**earlier, doubt: has_it | earlier.get(doubt, False)}
+    elif doubt == PATTERNED:
+        verdicts.patterned = has_it if verdicts.patterned is None else has_it | verdicts.patterned
+    else:
+        verdicts.doubts[has_it] |= doubt
+        if finding.parameters is not None:
+            marks = verdicts.marks
+            marks[finding.fits, finding.parameters] |= doubt
+            verdicts.marks = marks
+    if finding.direction is not None:
+        verdicts.directions[has_it] = finding.direction

@@ -1,0 +1,67 @@
+"""What the fits of a batch share, and how any one of them is made alone."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from plugfit.cost import Batch, FitSpec
+from plugfit.fitting import solve_single
+from plugfit.inputs import Options, Parameters
+from plugfit.kernels import Floats, Ints
+from plugfit.results import Solution
+
+from ..starts.opening import opened
+
+
+class Chunk(NamedTuple):
+    """Some data sets. `doubts` is 0 for those to be fitted, and says why not for the others.
+
+    `fixed` has the fixed parameters that differ between them.
+    """
+
+    first: int
+    batches: Sequence[Batch]
+    starts: Floats
+    doubts: Ints
+    fixed: Mapping[str, Floats] = {}
+
+
+class Job(NamedTuple):
+    """What the fits share. A refit starts from a fit of like data."""
+
+    spec: FitSpec
+    options: Options
+    entropy: int
+    is_refit: bool = False
+    needs_dofs: bool = False
+
+    @property
+    def tied_shapes(self) -> dict[str, tuple[int, ...]]:
+        parameters = self.spec.parameters
+        with np.errstate(all="ignore"):
+            values = parameters.values(parameters.start)
+        return {name: np.shape(values[name]) for name in parameters.tied}
+
+    @property
+    def width(self) -> int:
+        """The free elements and the tied ones."""
+        return len(self.spec.parameters.names) + sum(map(math.prod, self.tied_shapes.values()))
+
+    def spec_for(self, chunk: Chunk) -> FitSpec:
+        """With a chunk's data sets, and the fixed values that differ between them."""
+        own = self.spec.parameters
+        if chunk.fixed:
+            own = Parameters(own.shapes, own.free, own.fixed, own.tied, own.unstarted, chunk.fixed)
+        return self.spec._replace(parameters=own, batches=chunk.batches)
+
+
+def solve_one(job: Job, chunk: Chunk, index: int) -> Solution:
+    """One fit of a chunk alone."""
+    spec = job.spec_for(chunk).for_set(index)
+    spec = spec._replace(parameters=spec.parameters.moved(chunk.starts[index]))
+    seed = np.random.SeedSequence(job.entropy, spawn_key=(chunk.first + index,))
+    if not job.is_refit:
+        spec = opened(spec, job.options)
+    return solve_single(spec, {**job.options, "seed": seed, "workers": 1})

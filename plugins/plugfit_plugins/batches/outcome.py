@@ -1,0 +1,133 @@
+"""The answers of many fits: gathered from solutions, and shaped into `Fits`."""
+
+import math
+import operator
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plugfit import Fits
+from plugfit.inputs import frozen, offers
+from plugfit.kernels import Floats, Ints
+from plugfit.results import FittedParameters, Refitter, Solution
+from plugfit.verdict import OTHER
+
+from ..kit.provenance import provenance_of
+from .job import Job
+
+
+class Outcome(NamedTuple):
+    """By fit. `x` and `errors` end with the elements of any tied parameters."""
+
+    x: Floats
+    errors: Floats
+    costs: Floats
+    dofs: Floats
+    p_values: Floats
+    doubts: Ints
+    interval_dofs: Floats  # of Student's t, laid out as `x`; empty unless the job needs them
+
+    @classmethod
+    def blank(cls, count: int, job: Job) -> "Outcome":
+        width = job.width
+        x, errors = (np.full((count, width), np.nan) for _ in range(2))
+        costs, dofs, p_values = (np.full(count, np.nan) for _ in range(3))
+        interval_dofs = np.full((count, width * job.needs_dofs), np.inf)
+        return cls(x, errors, costs, dofs, p_values, np.zeros(count, np.int64), interval_dofs)
+
+    def record(self, rows: Ints | slice, solution: Solution, needs_dofs: bool) -> None:
+        """Write a solution's fits into these rows."""
+        cost, verdicts, run, _, objections = solution
+        k, doubts = cost.k, verdicts.doubts | OTHER * bool(run.stopped or run.flags)
+        for has_it in objections.values():
+            doubts |= OTHER * has_it
+        self.x[rows, :k], self.costs[rows], self.doubts[rows] = (
+            verdicts.points,
+            verdicts.costs,
+            doubts,
+        )
+        if cost.spec.needs_errors:
+            self.errors[rows, :k] = verdicts.errors
+            self.dofs[rows] = _points(solution) - verdicts.ranks
+            if verdicts.known_p_values is not None:
+                self.p_values[rows] = verdicts.known_p_values
+        if needs_dofs or cost.parameters.tied:
+            self._record_propagated(rows, solution, needs_dofs)
+
+    def _record_propagated(self, rows: Ints | slice, solution: Solution, needs_dofs: bool) -> None:
+        cost, points = solution.cost, solution.verdicts.points
+        dofs = solution.interval_dofs() if needs_dofs else np.full(points.shape, np.inf)
+        if needs_dofs:
+            self.interval_dofs[rows, : cost.k] = dofs
+        parameters = cost.parameters.moved(points[solution.verdicts.converged.argmax()])
+        fitted = FittedParameters(parameters, points, solution.covariance(), dofs, cost.spec.engine)
+        first = cost.k
+        for name in parameters.tied:
+            found = fitted.propagate(operator.itemgetter(name))
+            values, errors, own_dofs = (column.reshape(len(points), -1) for column in found)
+            own = slice(first, first := first + values.shape[1])
+            self.x[rows, own], self.errors[rows, own] = values, errors
+            if needs_dofs:
+                self.interval_dofs[rows, own] = own_dofs
+
+
+def _points(solution: Solution) -> Floats | int:
+    """How many data points each fit has."""
+    cost = solution.cost
+    if not cost.spec.omits:
+        return cost.count
+    weights = cost.spec.batches[0]["weights"]
+    present = weights.reshape(len(weights), -1)
+    return present.sum(axis=1)[solution.sets] * (cost.count // present.shape[1])
+
+
+def by_name(job: Job, table: Floats, shape: tuple[int, ...], fixed: bool) -> dict[str, Any]:
+    """Every parameter, from a table that is laid out as `Outcome.x`. Fixed ones are 0 if not."""
+    parameters, table = job.spec.parameters, _shaped(table, shape)
+    found, place = parameters.columns(table, fixed), len(parameters.names)
+    for name, own in job.tied_shapes.items():
+        size = math.prod(own)
+        found[name] = table[..., place : place + size].reshape(shape + own)
+        place += size
+    return {name: found[name] for name in parameters.shapes}
+
+
+def _shaped(table: Any, shape: tuple[int, ...]) -> Any:
+    return frozen(table.reshape(shape + table.shape[1:]))
+
+
+def as_fits(
+    job: Job,
+    outcome: Outcome,
+    shape: tuple[int, ...],
+    engine: str,
+    fixed: Mapping[str, Floats] | None = None,
+    refitter: Refitter | None = None,
+) -> Fits:
+    """`fixed` has the fixed values that differ between the fits."""
+    objective, names, can = (
+        job.spec.objective,
+        job.spec.parameters.names,
+        offers(job.spec.objective),
+    )
+    cost = _shaped(outcome.costs, shape)
+    is_chi2 = objective.kind == "residuals" and not (can.sandwich or job.spec.priors)
+    is_known = can.has_own_statistics or can.unknown_scatter or np.isfinite(outcome.p_values).any()
+    varying = {name: frozen(column) for name, column in (fixed or {}).items()}
+    return Fits(
+        shape=shape,
+        names=names,
+        values=by_name(job, outcome.x, shape, fixed=True) | varying,
+        errors=by_name(job, outcome.errors, shape, fixed=False),
+        x=_shaped(outcome.x[:, : len(names)], shape),
+        x_errors=_shaped(outcome.errors[:, : len(names)], shape),
+        doubts=_shaped(outcome.doubts, shape),
+        cost=cost,
+        dof=_shaped(outcome.dofs, shape),
+        chi2=cost if is_chi2 else None,
+        known_p_values=_shaped(outcome.p_values, shape) if is_known or not is_chi2 else None,
+        engine=engine,
+        provenance=provenance_of(objective, job.options, job.entropy),
+        refitter=refitter,
+    )

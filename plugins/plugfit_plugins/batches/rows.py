@@ -1,0 +1,252 @@
+"""The user's arrays for many fits: sorted out, and read a chunk at a time."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from plugfit import Data, InputError
+from plugfit.inputs import (
+    as_mask,
+    as_numbers,
+    as_predictors,
+    by_row,
+    each_predictor,
+    mask_of,
+    named_predictors,
+    with_gaps_filled,
+)
+from plugfit.kernels import In2, IntsOut1, kernel
+from plugfit.verdict import BAD_DATA, CONSTANT, IMPOSSIBLE
+
+from ..inputs.dimensions import dims_of
+from ..inputs.ranges import outside_ranges
+from ..inputs.units import converted, errors_in_units, magnitude, units_of, without_units, x_unit
+
+
+@kernel
+def _screen(values: In2, least: float, greatest: float, must_vary: bool, doubts: IntsOut1) -> None:
+    """Mark the rows that hold a value outside (least, greatest), or that do not vary."""
+    for row in range(len(values)):
+        good = same = 0
+        for index in range(values.shape[1]):
+            good += (values[row, index] > least) & (values[row, index] < greatest)
+            same += values[row, index] == values[row, 0]
+        if good < values.shape[1]:
+            doubts[row] |= BAD_DATA
+        elif must_vary and same == good > 2:
+            doubts[row] |= CONSTANT
+
+
+_LIMITS = {"sigma": (0.0, math.inf), "sigma_x": (-5e-324, math.inf), "rho": (-1 - 3e-16, 1 + 3e-16)}
+
+
+def _lazily(name: str, value: Any) -> Any:
+    """An array without copying it, since it may be a file larger than memory."""
+    value = getattr(value, "data", value) if dims_of(value) else value
+    if not np.ma.isMaskedArray(value) and (mask := mask_of(value)) is not None:
+        return np.ma.array(as_numbers(name, value), mask=mask)
+    is_ready = isinstance(value, np.ndarray) and value.dtype.kind in "biufc"
+    return value if is_ready else as_numbers(name, value)
+
+
+class Rows:
+    """The user's arrays: which axes count the fits, and which columns differ between them.
+
+    `columns` holds sigma, sigma_x, rho and mask, each perhaps None.
+    """
+
+    are_counts = False
+
+    def __init__(
+        self, x: Any, ys: Any, columns: Mapping[str, Any], ranges: Any, omit: bool
+    ) -> None:
+        self.units = units_of(x, ys)
+        x, ys, errors = without_units(x), magnitude(ys), errors_in_units(columns, self.units)
+        mask = errors.pop("mask")
+        main = _lazily("x" if ys is None else "ys", x if ys is None else ys)
+        given = [*named_predictors(x).values()]
+        if ys is None:  # x holds events
+            x = main
+        elif getattr(x, "shape", None) == main.shape:
+            x = _lazily("x", x)
+        else:
+            x = as_predictors(x)
+        if not main.ndim or not main.size:
+            raise InputError(
+                f"ys has shape {main.shape}. Give an array of shape (..., n): a row for each fit."
+            )
+        shared = [a.shape for a in named_predictors(x).values() if a.shape != main.shape and a.ndim]
+        axes = max((_grid_axes(shape, main.shape) for shape in shared), default=1)
+        self.shape, self.data_shape = main.shape[:-axes], main.shape[-axes:]
+        self.x, self.count = x, math.prod(self.shape)
+        self.columns: dict[str, Any] = {} if ys is None else {"y": main}
+        if len(shared) < sum(bool(a.ndim) for a in named_predictors(x).values()):
+            self.columns["x"] = x
+        self.shared: dict[str, Any] = {}
+        for name, value in errors.items():
+            if value is not None:
+                is_shared, value = self._placed(name, _lazily(name, value))
+                (self.shared if is_shared else self.columns)[name] = value
+        self._gaps = np.zeros(self.data_shape, bool)  # the points that every fit lacks
+        self._masks: list[Any] = []  # in the shape of ys
+        if mask is not None:
+            self._leave_out("mask", as_mask(mask))
+        if ranges is not None:
+            self._keep_only(ranges, ys is None)
+        is_masked = any(mask_of(a) is not None for a in (main, *given, *errors.values()))
+        self.omits, self._omits_all = omit or is_masked or not (mask is ranges is None), omit
+        self.has_missing_x = False  # among the fits loaded so far
+        if self.omits:
+            originals = iter(given)
+            self.x = each_predictor(self.x, lambda a: self._filled("x", a, next(originals, None)))
+            self.shared = {name: self._filled(name, a, a) for name, a in self.shared.items()}
+
+    def _leave_out(self, name: str, flags: Any) -> None:
+        is_shared, flags = self._placed(name, flags)
+        if is_shared:
+            self._gaps |= flags
+        else:
+            self._masks.append(flags)
+            self._gaps |= flags.all(axis=tuple(range(len(self.shape))))
+
+    def _keep_only(self, ranges: Any, are_events: bool) -> None:
+        ranges = converted("ranges", ranges, x_unit(self.units), "x")
+        is_outside = outside_ranges(ranges, self.x, self.data_shape[-1], are_events)
+        self._leave_out(
+            "x", is_outside[None] if is_outside.ndim == 1 and self.shape else is_outside
+        )
+
+    def _filled(self, name: str, array: Any, original: Any) -> Any:
+        """A shared column, with a sound value standing in for each point that is left out."""
+        is_own = bool(self.shape) and array.shape == self.shape + self.data_shape
+        if is_own or not array.ndim or array.dtype.kind not in "iuf":
+            return array
+        array, mask = np.ma.getdata(array) * 1.0, mask_of(original)
+        is_bad = ~np.isfinite(array) | (array <= 0 if name == "sigma" else False)
+        if mask is not None:
+            is_bad |= mask.reshape(array.shape)
+            self._gaps |= by_row(name, mask.reshape(array.shape), self.data_shape)
+        if not is_bad.any():
+            return array
+        if self._omits_all:
+            self._gaps |= by_row(name, ~np.isfinite(array), self.data_shape)
+        if np.any(by_row(name, is_bad, self.data_shape) & ~self._gaps):
+            return array  # which `Data` refuses
+        self.has_missing_x |= name == "x"
+        return with_gaps_filled(np.where(is_bad, np.nan, array), self.data_shape)
+
+    def _placed(self, name: str, value: Any) -> tuple[bool, Any]:
+        """Whether all the fits share a column; and it in the shape of one fit's y, or of ys."""
+        whole, own_axes = self.shape + self.data_shape, len(self.data_shape)
+        if value.shape == self.shape == self.data_shape and np.any(value != value.flat[0]):
+            each, every = (", ".join(order) for order in ([":", "None"], ["None", ":"]))
+            if own_axes > 1:
+                each, every = "..." + ", None" * own_axes, "None, " * own_axes + "..."
+            raise InputError(
+                f"ys has shape {whole}, so {name} could have a value for each fit or one for each "
+                f"point. Write {name}[{each}] for each fit, or {name}[{every}] for each point."
+            )
+        if value.shape in ((), self.data_shape):
+            return True, value
+        if value.shape == (1,) * len(self.shape) + self.data_shape and self.count > 1:
+            return True, value.reshape(self.data_shape)
+        if value.shape == self.shape:
+            value = value.reshape(self.shape + (1,) * own_axes)
+        try:
+            if value.shape == whole:
+                return False, value
+            spread = np.broadcast_to(value, whole)
+        except ValueError:
+            raise InputError(
+                f"{name} has shape {value.shape}, but ys has shape {whole}. Give one value, one "
+                "for each point, one for each fit, or one for each of both."
+            ) from None
+        if (mask := mask_of(value)) is not None:
+            return False, np.ma.array(spread, mask=np.broadcast_to(mask, whole))
+        return False, spread
+
+    def take(self, array: Any, first: int, last: int) -> Any:
+        """Some fits' share of an array whose leading axes count the fits."""
+        if array.flags.c_contiguous or len(self.shape) <= 1:
+            return array.reshape(self.count, *array.shape[len(self.shape) :])[first:last]
+        return array[np.unravel_index(np.arange(first, last), self.shape)]
+
+    def load(self, first: int, last: int) -> tuple[dict[str, Any], Any]:
+        """The columns of some fits as doubles, and the doubts about each fit's data."""
+        count = last - first
+        absent = np.repeat(self._gaps[None], count, axis=0) if self.omits else None
+
+        for mask in self._masks if absent is not None else ():
+            absent |= self.take(mask, first, last)
+
+        def read(array: Any) -> Any:
+            if array.shape != self.shape + self.data_shape:
+                return array
+            part = self.take(array, first, last)
+            numbers = np.ma.getdata(part)
+            if absent is not None:
+                if np.ma.is_masked(part):
+                    numbers = np.where(part.mask, np.nan, numbers)
+                absent[np.ma.getmaskarray(part)] = True
+                if self._omits_all:
+                    absent[~np.isfinite(numbers)] = True
+            return np.ascontiguousarray(numbers, complex if part.dtype.kind == "c" else float)
+
+        batch = {name: each_predictor(column, read) for name, column in self.columns.items()}
+        doubts = np.zeros(count, np.int64)
+        for name, column in batch.items():
+            limits = _LIMITS.get(name, (-math.inf, math.inf))
+            for array in named_predictors(column).values():
+                if array.shape == (count, *self.data_shape):
+                    _screen(_present(array, absent).view(float), *limits, name == "y", doubts)
+        if self.are_counts and len(same := np.flatnonzero(doubts == CONSTANT)):
+            counts = _present(batch["y"], absent)[same]
+            chances = (2 * np.pi * counts[:, 0]) ** (0.5 - counts.shape[1] / 2)
+            doubts[same[(counts[:, 0] > 0) & (chances > IMPOSSIBLE)]] = 0  # a few may well be equal
+        if absent is not None:
+            doubts[absent.reshape(count, -1).all(axis=1)] = BAD_DATA
+            for name in batch.keys() - {"x"}:  # what is left out may be anything, so replace it
+                batch[name] = _present(batch[name], absent).reshape(absent.shape)
+            batch["weights"] = 1.0 - absent
+            if "x" in batch and "y" in batch and not self.has_missing_x:
+                own = (a for a in named_predictors(batch["x"]).values() if a.dtype.kind in "fc")
+                self.has_missing_x = not all(np.isfinite(array).all() for array in own)
+        return batch, doubts
+
+    def data(self, index: int, others: Mapping[str, Any], neutral: bool = False) -> Data:
+        """One fit's data; or if `neutral`, data of the same form that no objective refuses."""
+        batch = self.load(index, index + 1)[0]
+        columns = {name: batch[name][0] for name in batch.keys() - {"x", "weights"}}
+        if neutral:
+            columns = {name: np.ones_like(column) for name, column in columns.items()}
+        x, own_shape = self.x, (1, *self.data_shape)
+        if "x" in batch:
+            x = each_predictor(batch["x"], lambda a: a[0] if a.shape == own_shape else a)
+            if neutral:
+                x = each_predictor(x, lambda a: np.nan_to_num(a, posinf=0, neginf=0))
+            elif "weights" in batch:
+                x = each_predictor(x, lambda a: with_gaps_filled(a, self.data_shape))
+        others = {
+            "covariance": converted("covariance", others["covariance"], self.units.y, "y", power=2),
+            "support": converted("support", others["support"], x_unit(self.units), "x"),
+        }
+        return Data(x, **columns, **self.shared, **others).with_units(self.units)
+
+
+def _present(array: Any, absent: Any) -> Any:
+    """A flat row for each fit, in which an absent point has the first present one's value."""
+    flat = array.reshape(len(array), -1)
+    if absent is None:
+        return flat
+    gone = absent.reshape(flat.shape)
+    return np.where(gone, flat[np.arange(len(flat)), gone.argmin(axis=1), None], flat)
+
+
+def _grid_axes(shape: tuple[int, ...], whole: tuple[int, ...]) -> int:
+    """How many of the last axes of ys a shared predictor spans, as an image's coordinates do."""
+    for axes in range(min(len(shape), len(whole) - 1), 1, -1):
+        if all(a in (1, b) for a, b in zip(shape[-axes:], whole[-axes:], strict=True)):
+            return axes
+    return 1

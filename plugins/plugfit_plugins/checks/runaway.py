@@ -1,0 +1,58 @@
+"""A likelihood that has no maximum."""
+
+import math
+from collections.abc import Iterator
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+from plugfit import Verdicts
+from plugfit.cost import Cost
+from plugfit.kernels import EPSILON, Ints
+from plugfit.verdict import DEGENERATE, NOT_AT_MINIMUM, Finding
+
+from ..kit.surroundings import Surroundings
+
+_DWARFING = 10.0  # an error over its value
+_STEPS = np.array([0.1, 1.0])  # errors; the cost must be a parabola over one of them
+_SKEWEST = 5.0  # the factor by which a rise may differ from a parabola's
+
+
+@attrs.frozen
+class Runaway:
+    """Finds parameters that a likelihood lets go to infinity. On that way its slope and curvature
+    die together, so it looks like a minimum, but one whose error dwarfs the value. Or it closes
+    in on one event without end, until an error is finer than the value's last digit."""
+
+    def applies(self, cost: Cost) -> bool:
+        return cost.spec.needs_errors and not (
+            cost.is_bare or cost.is_robust or cost.evaluator.squared
+        )
+
+    def check(self, cost: Cost, verdicts: Verdicts, sets: Ints) -> Iterator[Finding]:
+        variances = np.square(verdicts.roots).sum(axis=1)
+        is_suspect = variances > (_DWARFING * verdicts.points) ** 2
+        is_spike = variances < (EPSILON * verdicts.points) ** 2
+        if verdicts.is_constrained or not (is_suspect | is_spike).any():
+            return
+        has_spike, is_sound = is_spike.any(axis=1), verdicts.doubts == 0
+        yield Finding(NOT_AT_MINIMUM, has_spike & is_sound)
+        rows, places = np.nonzero(is_suspect & (is_sound & ~has_spike)[:, None])
+        if not len(rows):
+            return
+        roots = verdicts.roots[rows]
+        axes = (roots.mT @ roots)[np.arange(len(rows)), places] / np.sqrt(variances[rows, places])[
+            :, None
+        ]
+        near = Surroundings(cost, verdicts, sets, rows)
+        ratios = near.both_ways(_STEPS[:, None] * axes[:, None], clipped=False) / _STEPS**2
+        is_seen, is_parabola = ratios < math.inf, (ratios > 1 / _SKEWEST) & (ratios < _SKEWEST)
+        holds = np.all(is_parabola == is_seen, axis=0) & is_seen.any(axis=0)
+        is_lost = ~holds.any(axis=1)
+        yield Finding(DEGENERATE, rows[is_lost], places[is_lost])
+
+
+@pf.hookimpl
+def plugfit_checks() -> dict[str, type]:
+    return {"runaway": Runaway}

@@ -1,0 +1,111 @@
+"""The p-value of a likelihood ratio: from its limiting distribution, or by simulation."""
+
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from plugfit import InputError, Result
+from plugfit.fitting import solve_single
+from plugfit.inputs import Joint, with_members
+
+from ..likelihood.thresholds import threshold
+
+_TAIL = 0.05  # the share of the simulations from which a p-value beyond them all is carried on
+
+
+class Outcome(NamedTuple):
+    statistic: float
+    p_value: float
+    method: str
+
+
+def _statistic(small: Result, large: Result) -> float:
+    assert small.log_likelihood is not None and large.log_likelihood is not None
+    return 2 * (large.log_likelihood - small.log_likelihood)
+
+
+def asymptotic_test(small: Result, large: Result, extra: int) -> Outcome:
+    """By χ², or by F where the noise was estimated: the test that matches the profiles."""
+    cost, statistic = large.solution.cost, _statistic(small, large)
+    if cost.scaled:
+        rise = large.cost * math.expm1(statistic / large.points)
+    elif type(cost.objective) is Joint and cost.objective.scatter_priors:
+        rise = statistic = _rise_with_equal_weights(small, large)
+    else:
+        rise = statistic
+    added = [place for place, name in enumerate(large.names) if name not in small.names]
+    found = threshold(large, added or None)
+    method = "χ²" if math.isinf(found.dof) else "F test"
+    return Outcome(statistic, float(found.p_value(rise, extra)), method)
+
+
+def _rise_with_equal_weights(small: Result, large: Result) -> float:
+    """Each joint fit has found its own priors on the scatters. Judge both by the richer one's."""
+    costs = []
+    for result in small, large:
+        objective = with_members(large.objective, result.objective.members)
+        spec = result.solution.spec._replace(objective=objective, priors={}, needs_errors=False)
+        with np.errstate(all="ignore"):
+            costs.append(float(solve_single(spec, {}).verdicts.costs[0]))
+    return costs[0] - costs[1]
+
+
+def simulated_test(small: Result, large: Result, extra: int, draws: int, seed: Any) -> Outcome:
+    """Where no simulation reaches the observed ratio, their share would be only a floor. The tail
+    is then carried on as χ²'s, or F's, which such tails approach up to a factor."""
+    statistic = _statistic(small, large)
+    simulated = statistic + _simulated_excesses(small, large, draws, seed)
+    beyond = np.count_nonzero(simulated >= statistic - 1e-9)
+    share, method = (1 + beyond) / (1 + len(simulated)), f"{draws} simulations"
+    if beyond or len(simulated) < 1 / _TAIL:
+        return Outcome(statistic, share, method)
+
+    def tail(ratio: float) -> float:
+        if not (large.scatter_is_estimated and large.dof):
+            return float(special.chdtrc(extra, ratio))
+        return float(
+            special.fdtrc(extra, large.dof, np.expm1(ratio / large.points) * large.dof / extra)
+        )
+
+    anchor = max(float(np.quantile(simulated, 1 - _TAIL)), 0.0)
+    carried_on = _TAIL * tail(max(statistic, 0.0)) / (tail(anchor) or math.inf)
+    return Outcome(statistic, min(carried_on, share), f"extrapolation from {method}")
+
+
+def _simulated_excesses(small: Result, large: Result, draws: int, seed: Any) -> Any:
+    """The ratio in data drawn from the simpler fit, less the observed one."""
+    datasets = small.datasets
+    if not all(hasattr(objective, "draw") for objective, _ in datasets):
+        raise InputError(
+            "This p-value has to be simulated, and the simpler fit's objective cannot do that."
+        )
+
+    def vary(rng: np.random.Generator, first: int, last: int) -> list[Any]:
+        # Each data set has a seed of its own, so that both models get the same ones.
+        seeds = (np.random.default_rng([entropy, index]) for index in range(first, last))
+        drawn = [[o.draw(values, own, 1) for o, values in datasets] for own in seeds]
+        return [_stacked([one[place] for one in drawn]) for place in range(len(datasets))]
+
+    entropy, falls = int(np.random.default_rng(seed).integers(2**63)), np.zeros(draws)
+    with np.errstate(all="ignore"):
+        for result, sign in (small, 1), (large, -1):
+            fits = result.refit(draws, vary, np.random.default_rng(entropy))
+            as_deviance = result.solution.cost.as_deviance
+            falls += sign * (as_deviance(fits.cost) - as_deviance(result.cost))
+    return falls[np.isfinite(falls)]
+
+
+def _stacked(draws: list[Mapping[str, Any]]) -> dict[str, Any]:
+    """One batch of single draws; shorter lists of events are padded, with weight 0."""
+    longest = max(column.shape[-1] for draw in draws for column in draw.values())
+
+    def padded(name: str, column: Any) -> Any:
+        missing = longest - column.shape[-1]
+        if not missing:
+            return column
+        return np.pad(column, [(0, 0), (0, missing)], "constant" if name == "weights" else "edge")
+
+    return {name: np.concatenate([padded(name, draw[name]) for draw in draws]) for name in draws[0]}

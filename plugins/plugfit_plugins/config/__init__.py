@@ -1,0 +1,101 @@
+"""Run a whole analysis from a config: check all of it, fit, resample and write the outputs."""
+
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import plugfit as pf
+from plugfit import InputError, Result, fit_joint, minimize, objectives
+from plugfit.errors import is_users
+from plugfit.inputs import named_predictors, objective_for
+from plugfit.protocols import FilePath
+
+from ..readers.table import existing_file
+from . import source
+from .datasets import DATA_KEYS, sources
+from .keys import at, check_options, fault, located, section
+from .models import built_model, check_model, is_users_code
+from .options import FIT_KEYS, fit_options, resample_options
+from .outputs import Outputs
+
+_KEYS = ("model", "data", "objective", "shared", "resample", "output", *FIT_KEYS, *DATA_KEYS)
+# How the messages of `fit` about one parameter open.
+_ABOUT_PARAMETER = re.compile(r"(start|bounds|fixed|tied|priors)(?: names |\[)'([^']*)'")
+
+
+def run(config: FilePath | Mapping[str, Any], changes: Mapping[str, Any]) -> Result:
+    """For `plugfit.run`."""
+    folder, inputs = Path(), []
+    if not isinstance(config, Mapping):
+        path = existing_file(config, source.MAX_BYTES)
+        config, folder, inputs = source.load(path), path.parent, [path]
+        if not isinstance(config, Mapping):
+            raise InputError(f"{path.name} must hold keys such as model and data.")
+    source.check_size([dict(config), changes])
+    entries = section("", config, _KEYS)
+    for key, change in section("", changes, _KEYS).items():
+        is_merged = key in ("start", "bounds", "fixed", "tied", "priors", "output")
+        entries[key] = (
+            section(key, entries[key]) | section(key, change)
+            if is_merged and key in entries
+            else change
+        )
+    return _run(entries, folder, inputs)
+
+
+def _run(config: Mapping[str, Any], folder: Path, inputs: list[Path]) -> Result:
+    if "model" not in config:
+        raise fault("model", 'It is missing. Give a formula such as "a*exp(-x/tau)", or a name.')
+    check_model(config["model"])
+    check_options("objective", objectives, objective := config.get("objective"), skip=2)
+    options = fit_options(config)
+    if "resample" in config:
+        resampler, keywords = resample_options(config["resample"], options)
+    outputs = Outputs(config.get("output", {}), folder)
+    found = sources(config, folder)
+    shared = _shared(config, is_joint="" not in found)
+
+    datasets = {label: one.load() for label, one in found.items()}
+    first = next(iter(datasets.values()))
+    for label, one in datasets.items():
+        if named_predictors(one.data.x).keys() != named_predictors(first.data.x).keys():
+            raise fault(f"{found[label].key}.x", "Give every data set the same predictors.")
+    with at("model"):
+        model = built_model(config["model"], first, folder, inputs)
+    outputs.protect([*inputs, *(one.file for one in found.values() if one.file)])
+    with at("objective"):
+        built = [objective_for(objective, model, one.data) for one in datasets.values()]
+    try:
+        if "" in datasets:
+            result = minimize(built[0], **options)
+        else:
+            data = {label: one.data for label, one in datasets.items()}
+            result = fit_joint(model, data, shared=shared, objective=objective, **options)
+    except InputError as error:
+        if about := _ABOUT_PARAMETER.match(str(error)):
+            raise located(error, ".".join(about.groups())) from None
+        raise
+    except (ValueError, TypeError, IndexError) as error:
+        if is_users(error) and not is_users_code(config["model"]):
+            raise fault("model", f"It cannot take these parameters and data: {error}") from error
+        raise
+    if "resample" in config:
+        result = result.with_samples(result.resample(resampler, **keywords))
+    outputs.write(result, first.labels)
+    return result
+
+
+def _shared(config: Mapping[str, Any], is_joint: bool) -> list[str]:
+    shared = config.get("shared", [])
+    shared = [shared] if isinstance(shared, str) else shared
+    if not isinstance(shared, list | tuple) or not all(isinstance(name, str) for name in shared):
+        raise fault("shared", f"Give a list of parameters' names, not {shared!r:.100}.")
+    if shared and not is_joint:
+        raise fault("shared", "There is only one data set. Give several, or remove this key.")
+    return list(shared)
+
+
+@pf.hookimpl
+def plugfit_tools() -> dict[str, Callable[..., Any]]:
+    return {"config.run": run}

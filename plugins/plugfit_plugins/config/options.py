@@ -1,0 +1,115 @@
+"""The keys that steer the fit and the resampling, turned into keywords."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, cast
+
+from plugfit import InputError, optimizers, resamplers, suggest
+from plugfit.inputs import Options, check_run_options, check_seed, check_workers
+from plugfit.results import check_draws
+
+from ..formulas.parser import parse
+from .keys import at, check_options, counted, fault, numeric, section
+
+FIT_KEYS = tuple(Options.__annotations__)
+_RESAMPLE_CHECKS: dict[str, Callable[[Any], None]] = {
+    "draws": check_draws,
+    "seed": check_seed,
+    "workers": check_workers,
+}
+
+
+def fit_options(config: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: _CONVERTERS.get(key, _run_option)(key, config[key])
+        for key in FIT_KEYS
+        if key in config
+    }
+
+
+def _numbers_by_name(key: str, given: Any) -> Any:
+    if key == "start" and isinstance(given, list):
+        return numeric(key, given)
+    return {name: numeric(f"{key}.{name}", value) for name, value in _filled(key, given).items()}
+
+
+def _filled(key: str, given: Any) -> dict[str, Any]:
+    entries = section(key, given)
+    for name in given.keys() - entries.keys():
+        raise fault(f"{key}.{name}", "It has no value. Give one, or remove the key.")
+    return entries
+
+
+def _ties(key: str, given: Any) -> dict[str, Any]:
+    ties = _filled(key, given)
+    for name, tie in ties.items():
+        with at(f"{key}.{name}"):
+            if not callable(tie):
+                if not isinstance(tie, str):
+                    raise InputError('Give a formula such as "2*tau". For a number, use fixed.')
+                parse(tie)
+    return ties
+
+
+def _priors(key: str, given: Any) -> dict[str, Any]:
+    return {name: _prior(f"{key}.{name}", prior) for name, prior in _filled(key, given).items()}
+
+
+def _prior(key: str, given: Any) -> Any:
+    from scipy import stats
+
+    if hasattr(given, "logpdf"):
+        return given
+    if not isinstance(given, Mapping) or not isinstance(name := given.get("name"), str):
+        raise fault(key, 'Give a distribution, as in {name = "norm", loc = 2, scale = 0.1}.')
+    families = {n: f for n, f in vars(stats).items() if isinstance(f, stats.rv_continuous)}
+    if name not in families:
+        raise fault(f"{key}.name", f"scipy.stats has no such density. {suggest(name, families)}")
+    shapes = (families[name].shapes or "").replace(",", " ").split()
+    arguments = section(key, given, ("name", *shapes, "loc", "scale"))
+    for shape in set(shapes) - arguments.keys():
+        raise fault(f"{key}.{shape}", f"It is missing, and {name} needs it.")
+    with at(key):
+        return families[name](
+            **{n: float(numeric(f"{key}.{n}", v)) for n, v in arguments.items() if n != "name"}
+        )
+
+
+def _optimizer(key: str, given: Any) -> Any:
+    if isinstance(given, list | tuple) and given:
+        return [_optimizer(f"{key}[{place}]", stage) for place, stage in enumerate(given)]
+    check_options(key, optimizers, given)
+    with at(key):
+        return optimizers.create(given)
+
+
+def _run_option(key: str, given: Any) -> Any:
+    if key == "keep_path" and not isinstance(given, bool):
+        raise fault(key, f"Give true or false, not {given!r:.100}.")
+    with at(key):
+        if key in ("max_evaluations", "seed", "workers"):
+            given = counted(given)
+        check_run_options(cast(Options, {key: given}))
+    return given
+
+
+_CONVERTERS = {"tied": _ties, "priors": _priors, "optimizer": _optimizer} | dict.fromkeys(
+    ("start", "bounds", "fixed"), _numbers_by_name
+)
+
+
+def resample_options(given: Any, fit: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """The resampler, and the keywords of `Result.resample`: by default, those of the fit."""
+    keywords = {key: fit[key] for key in _RESAMPLE_CHECKS if key in fit}
+    if isinstance(given, Mapping):
+        given = section("resample", given)
+        for key, check in _RESAMPLE_CHECKS.items():
+            if key in given:
+                with at(f"resample.{key}"):
+                    keywords[key] = counted(given.pop(key))
+                    check(keywords[key])
+    check_options("resample", resamplers, given, also=tuple(_RESAMPLE_CHECKS))
+    with at("resample"):
+        resampler = resamplers.create(given)
+        if hasattr(resampler, "check_draws"):
+            resampler.check_draws(keywords.get("draws"))
+    return resampler, keywords

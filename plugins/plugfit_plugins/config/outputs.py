@@ -1,0 +1,79 @@
+"""The `output` key: check where files will go before the fit, and write them after it."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from plugfit import InputError, suggest
+
+from ..kit.writing import atomically
+from .datasets import beside
+from .keys import at, fault, section
+
+_METHODS = {"save": "save", "csv": "to_csv", "html": "html"}
+_FILES = (*_METHODS, "plot")
+_LABELS = ("xlabel", "ylabel")
+
+
+class Outputs:
+    def __init__(self, given: Any, folder: Path) -> None:
+        given = section("output", given, (*_FILES, *_LABELS))
+        self._labels = {key: given[key] for key in _LABELS if key in given}
+        for key, label in self._labels.items():
+            if not isinstance(label, str) or "plot" not in given:
+                raise fault(f"output.{key}", "A label must be text, and needs a plot to go on.")
+        self._paths: dict[str, Path] = {}
+        for key in (key for key in _FILES if key in given):
+            with at(f"output.{key}"):
+                path = beside(folder, given[key])
+                _check_writable(path)
+                if key == "plot":
+                    _check_picture_format(path)
+                if any(_are_one(path, other) for other in self._paths.values()):
+                    raise InputError(f"Another output goes to {path} too. Choose another name.")
+                self._paths[key] = path
+
+    def protect(self, inputs: Iterable[Path]) -> None:
+        for source in inputs:
+            for key, path in self._paths.items():
+                if _are_one(path, source):
+                    raise fault(
+                        f"output.{key}", f"It would overwrite the input {source}. Rename it."
+                    )
+
+    def write(self, result: Any, columns: Mapping[str, str]) -> None:
+        labels = {f"{axis}label": columns[axis] for axis in "xy" if axis in columns} | self._labels
+        for key, path in self._paths.items():
+            with at(f"output.{key}"):
+                if key == "plot":
+                    figure = result.plot(pyplot=False, **labels)
+                    with atomically(path) as file:
+                        figure.savefig(file, format=path.suffix[1:].lower())
+                elif _METHODS[key] == "html":
+                    result.html(path, **labels)
+                else:
+                    getattr(result, _METHODS[key])(path)
+
+
+def _are_one(a: Path, b: Path) -> bool:
+    return a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve()
+
+
+def _check_writable(path: Path) -> None:
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {str(path.parent)!r}. Create it first.")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
+    if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
+        raise InputError(f"There is no permission to write {path}. Choose another place.")
+
+
+def _check_picture_format(path: Path) -> None:
+    from matplotlib.backend_bases import FigureCanvasBase
+
+    suffixes = [f".{name}" for name in FigureCanvasBase.get_supported_filetypes()]
+    if path.suffix.lower() not in suffixes:
+        raise InputError(
+            f"The suffix of {path.name} names no picture format. {suggest(path.suffix, suffixes)}"
+        )

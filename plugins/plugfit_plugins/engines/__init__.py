@@ -1,0 +1,1 @@
+"""Ways to evaluate an objective and its derivatives."""

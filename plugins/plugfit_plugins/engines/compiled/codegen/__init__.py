@@ -1,0 +1,1 @@
+"""Turn a recording into instructions, and run them."""

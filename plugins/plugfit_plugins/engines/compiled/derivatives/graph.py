@@ -1,0 +1,238 @@
+"""A simplified graph in which each subexpression exists once, and its derivatives."""
+
+import heapq
+import math
+from typing import Any
+
+import numpy as np
+
+from ..codegen.loops import Untraceable
+from ..tracing.recorder import Node, Recorder
+from ..tracing.standin import Traced
+from . import rules
+from .rules import LEAVES, LITERAL, LOAD, MARK, PARAMETER, PARTIALS, PRODUCT, STEPS, SUM
+
+_COMMUTING = (np.add, np.multiply, PRODUCT)
+_JUMPS = STEPS | rules.BOOLEANS | {np.remainder, np.fmod, np.ceil, np.sign, np.heaviside}
+_FOLDED: dict[Any, Any] = {np.add: np.add, np.subtract: np.subtract}
+_FOLDED |= {np.multiply: np.multiply, PRODUCT: np.multiply}
+
+
+class Graph(Recorder):
+    """A recorder that rewrites what it is given into the machine's few operations."""
+
+    most_nodes = math.inf  # derivatives are added on demand, when it is too late to fall back
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.is_rows: list[bool] = []
+        self.depends: list[int] = []  # a bit for each parameter
+        self.kinked = 0  # the parameters that reach a kink or a jump
+        self._has_jumps = False
+        self._numbers: dict[Node, int] = {}
+        self._gradients: dict[int, dict[int, int]] = {}
+        self._absorbing = False
+        self.zero, self.one = self.constant(0), self.constant(1)
+
+    def absorb(self, nodes: tuple[Node, ...], outputs: tuple[int, ...]) -> list[int]:
+        """Take in what the outputs of a recording depend on, and return their new numbers."""
+        recording = Recorder()
+        recording.nodes = list(nodes)
+        self._has_jumps = any(node[0] in _JUMPS for node in nodes)
+        new: dict[int, int] = {}
+        for old in sorted({n for out in outputs for n in recording.reach(out, through_sums=True)}):
+            operation, *arguments = node = nodes[old]
+            if operation is rules.MIX:
+                raise Untraceable("it goes on from a matrix product with the model")
+            new[old] = self.add(
+                node if operation in LEAVES else (operation, *map(new.get, arguments))
+            )
+        return [new[output] for output in outputs]
+
+    def constant(self, number: float) -> int:
+        return self._intern((LITERAL, float(number)))
+
+    def is_live(self, item: Any) -> bool:
+        return True
+
+    def call(self, ufunc: Any, *inputs: Any) -> Any:
+        return self.call_on_doubles(ufunc, *inputs)  # here a truth is 0.0 or 1.0
+
+    def typed(self, new: Traced, dtype: np.dtype[Any]) -> Traced:
+        return new
+
+    def _literal(self, node: int) -> float | None:
+        return self.nodes[node][1] if self.nodes[node][0] is LITERAL else None
+
+    def _intern(self, node: Node) -> int:
+        operation, *arguments = node
+        if operation in _COMMUTING:
+            node = (operation, *sorted(arguments))
+        if node in self._numbers:
+            return self._numbers[node]
+        number = self._numbers[node] = super().add(node)
+        depends = 1 << arguments[0] if operation is PARAMETER else 0
+        rows = operation is LOAD or operation is MARK
+        if operation not in LEAVES:
+            for argument in arguments:
+                depends |= self.depends[argument]
+                rows = rows or self.is_rows[argument]
+        self.depends.append(depends)
+        self.is_rows.append(rows and operation is not SUM)
+        if operation in rules.KINKS and not self._absorbing:
+            self.kinked |= depends
+        if operation is rules.WOFZ_REAL:
+            self._intern((rules.WOFZ_IMAG, number))  # the machine needs the two side by side
+        return number
+
+    def add(self, node: Node) -> int:
+        operation, *arguments = node
+        if operation in LEAVES:
+            return self._intern(node)
+        if operation in rules.REWRITES:
+            return int(rules.REWRITES[operation](*(Traced(self, a) for a in arguments)).node)
+        if operation is rules.SLOPE:
+            return self._sweep(arguments[0], arguments[1]).get(-1, self.zero)
+        literals = [self._literal(argument) for argument in arguments]
+        if operation in _FOLDED and None not in literals:
+            return self.constant(_FOLDED[operation](*literals))
+        if operation is np.power and literals[1] is not None and literals[1] * 2 % 1 == 0:
+            return int(self._power(Traced(self, arguments[0]), literals[1]).node)
+        if operation is np.power and self.is_rows[arguments[0]] and not self.is_rows[arguments[1]]:
+            return self._real_power(*(Traced(self, argument) for argument in arguments))
+        if operation is np.multiply and self._absorbing:
+            return self.product(*arguments)
+        if operation is np.divide and literals[0] != 1:
+            a, b = arguments
+            # Multiplying is quicker, but its other rounding could tip a later comparison.
+            is_reused = self.is_rows[a] and not (self.is_rows[b] and self.depends[b])
+            if self._absorbing or (is_reused and not self._has_jumps):
+                return self.add((np.multiply, a, self._intern((np.divide, self.one, b))))
+        if operation is np.multiply and 1 in literals:
+            return int(arguments[1] if literals[0] == 1 else arguments[0])
+        if operation is np.add and 0 in literals:
+            return int(arguments[1] if literals[0] == 0 else arguments[0])
+        if operation is np.not_equal and literals[1] == 0 and self._is_boolean(arguments[0]):
+            return int(arguments[0])
+        return self._intern(node)
+
+    def _is_boolean(self, node: int) -> bool:
+        return self.nodes[node][0] in rules.BOOLEANS
+
+    def _power(self, base: Any, exponent: float) -> Any:
+        if exponent < 0:
+            return 1 / self._power(base, -exponent)
+        if exponent == 0:
+            return Traced(self, self.one)
+        if exponent <= 1:
+            return base if exponent == 1 else np.sqrt(base)
+        if exponent % 2 == 0:
+            half = self._power(base, exponent / 2)
+            return half * half
+        return self._power(base, exponent - 1) * base
+
+    def _real_power(self, base: Any, exponent: Any) -> int:
+        """By exp and log, which its derivatives need too. It is right to |log of the result|
+        ulps."""
+        was_absorbing, self._absorbing = self._absorbing, True  # 0**0 is 1, and this has no kinks
+        whole = np.floor(exponent)
+        sign = np.where(whole == exponent, 1 - 2 * (whole - 2 * np.floor(whole / 2)), np.nan)
+        size = np.exp(exponent * np.log(abs(base)))
+        signs: Any = np.where(base < 0, sign, 1)
+        self._absorbing = was_absorbing
+        return self._intern((np.multiply, signs.node, size.node))
+
+    def split(self, node: int) -> tuple[int, int]:
+        """A node as a scalar factor and a factor that varies by row."""
+        if not self.is_rows[node]:
+            return node, self.one
+        operation, *arguments = self.nodes[node]
+        if operation is PRODUCT or operation is np.multiply:
+            scalar, rows = sorted(arguments, key=self.is_rows.__getitem__)
+            if not self.is_rows[scalar]:
+                return scalar, rows
+        return self.one, node
+
+    def _times(self, a: int, b: int) -> int:
+        if self.zero in (a, b):
+            return self.zero
+        if self.one in (a, b):
+            return b if a == self.one else a
+        return self.add((PRODUCT, a, b))
+
+    def product(self, a: int, b: int) -> int:
+        """a·b with the scalar factors gathered, so that they cost nothing per row."""
+        (scalar_a, rows_a), (scalar_b, rows_b) = self.split(a), self.split(b)
+        return self._times(self._times(scalar_a, scalar_b), self._times(rows_a, rows_b))
+
+    def plus(self, a: int, b: int) -> int:
+        (scalar_a, rows_a), (scalar_b, rows_b) = self.split(a), self.split(b)
+        if rows_a == rows_b:
+            return self._times(self.add((np.add, scalar_a, scalar_b)), rows_a)
+        return self.add((np.add, a, b))
+
+    def summed(self, node: int, domain: int) -> int:
+        scalar, rows = self.split(node)
+        return self._times(scalar, self._intern((SUM, rows, domain)))
+
+    def is_largest(self, total: int) -> bool:
+        """Whether a SUM node stands for the largest row."""
+        return self.nodes[self.nodes[total][1]][0] is rules.LARGEST
+
+    def _shares(self, total: int) -> int:
+        """The derivative of a SUM node by each row. Rows that tie for the largest share it."""
+        if not self.is_largest(total):
+            return self.one
+        _, marked, domain = self.nodes[total]
+        is_top = self.add((np.equal, self.nodes[marked][1], total))
+        return self.add((np.divide, is_top, self.summed(is_top, domain)))
+
+    def gradient(self, node: int) -> dict[int, int]:
+        """The derivative of a node (row by row) by each parameter that it has one for."""
+        if node not in self._gradients:
+            self._gradients[node] = self._sweep(node)
+        return self._gradients[node]
+
+    def _sweep(self, output: int, mark: int = -1) -> dict[int, int]:
+        """Reverse mode, down to the parameters; or down to one MARK node, reported as -1."""
+        was_absorbing, self._absorbing = self._absorbing, True
+        adjoints, pending, found = {output: self.one}, [-output], dict[int, int]()
+        while pending:
+            node = -heapq.heappop(pending)
+            adjoint = adjoints[node]
+            operation, *arguments = self.nodes[node]
+            ends: dict[int, int] = {}
+            if node == mark:
+                ends = {-1: self.one}
+            elif mark >= 0 and (node < mark or not self.is_rows[node]):
+                continue
+            elif operation is PARAMETER:
+                ends = {arguments[0]: self.one}
+            elif operation is SUM:
+                shares, inner = self._shares(node), self.gradient(arguments[0])
+                ends = {
+                    j: self.summed(self.product(shares, part), arguments[1])
+                    for j, part in inner.items()
+                }
+            elif operation not in LEAVES and operation not in STEPS:
+                for argument, partial in self._partials(node, mark >= 0):
+                    if argument not in adjoints:
+                        heapq.heappush(pending, -argument)
+                    share = self.product(adjoint, partial)
+                    adjoints[argument] = self.plus(adjoints.get(argument, self.zero), share)
+            for key, part in ends.items():
+                found[key] = self.plus(found.get(key, self.zero), self.product(adjoint, part))
+        self._absorbing = was_absorbing
+        return {key: part for key, part in found.items() if part != self.zero}
+
+    def _partials(self, node: int, by_rows: bool) -> list[tuple[int, int]]:
+        operation, *arguments = self.nodes[node]
+        if operation is rules.WOFZ_IMAG:
+            arguments = list(self.nodes[arguments[0]][1:])
+        handles, partials = [Traced(self, n) for n in (node, *arguments)], []
+        for argument, rule in zip(arguments, PARTIALS[operation], strict=True):
+            if self.is_rows[argument] if by_rows else self.depends[argument]:
+                if rule is None:
+                    raise Untraceable(f"{operation.__name__} has no derivative by its order")
+                partials.append((argument, self.operand(rule(*handles)).node))
+        return partials

@@ -1,0 +1,3 @@
+"""The library calls that can be recorded."""
+
+from . import functions as functions

@@ -1,0 +1,185 @@
+"""Find the points at which a recording may be wrong, at less cost than a plain call for each.
+
+A plain call takes longer than a compiled fit, so each function is compared in the quickest way that
+would show a difference at any one point. What fails here gets the core's full check, which decides.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import math
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from plugfit import Values
+from plugfit.cost import Function, Terms, spread_rows, terms_of
+from plugfit.inputs import data_of, each_predictor, model_of, named_predictors
+from plugfit.kernels import Floats, In2, Ints, Out1, summing_kernel, threads
+
+from .evaluator import Compiled
+from .tracing.reach import Reach
+from .translation import traced, users_code
+
+PIECE = 32_000  # values in one plain call, so that its temporary arrays stay in the cache
+# Shares of a curve's variation and of its size that count as rounding.
+_OF_VARIATION, _OF_SIZE = 1e-8, 1e-13
+
+
+def predicted(objective: Any, values: Values) -> Any:
+    """The model at the data's x; for a histogram, at the centres of its bins."""
+    return objective.predict(values, objective.data.centres)
+
+
+def as_real_rows(values: Any) -> Floats:
+    """A flat row for each entry of the first axis, laid out as an evaluator's terms are."""
+    rows = values.reshape(len(values), -1)
+    if rows.dtype.kind == "c":
+        rows = np.hstack([rows.real, rows.imag])
+    return np.ascontiguousarray(rows, float)
+
+
+@summing_kernel
+def _excess(recorded: In2, plain: In2, excess: Out1) -> None:
+    for row in range(len(plain)):
+        gap = variation = 0.0
+        first = plain[row, 0]
+        for index in range(plain.shape[1]):
+            gap += abs(recorded[row, index] - plain[row, index])
+            variation += abs(plain[row, index] - first)
+        excess[row] = gap - _OF_VARIATION * variation - _OF_SIZE * abs(first) * plain.shape[1]
+
+
+def differing(recorded: Floats, plain: Floats) -> Any:
+    """For each row, whether the two differ by more than rounding."""
+    if recorded.shape != plain.shape:
+        return np.ones(len(plain), bool)
+    excess = np.empty(len(plain))
+    _excess(recorded, plain, excess)
+    if not math.isfinite(excess.sum()):  # a model may fail at points that are left out
+        both_fail = ~(np.isfinite(recorded) | np.isfinite(plain))
+        _excess(np.where(both_fail, 0, recorded), np.where(both_fail, 0, plain), excess)
+    return ~(excess <= 0)
+
+
+def suspects(evaluator: Compiled, terms: Terms, points: Floats, sets: Ints) -> list[int]:
+    """For `Evaluator.suspects`."""
+    if evaluator.model_recording and len(points) == 1:
+        return [] if _agrees_in_pieces(evaluator.model_recording, terms, points[0]) else [0]
+    if not len(sets):  # a function of the parameters alone
+        is_pure = Reach(users_code(terms)).is_pure
+        return _extremes(points.T).tolist() if is_pure else [*range(len(points))]
+    # The full check of one fit covers the objective itself.
+    return np.union1d([0], _BatchScreen(terms, sets, points).suspects()).tolist()
+
+
+def _recording(terms: Terms, function: Function) -> Compiled | None:
+    batch = {name: column for name, column in terms.batch.items() if name != "weights"}
+    try:
+        return traced(terms._replace(function=function, squared=True, batch=batch))
+    except Exception:  # then the whole objective is called
+        return None
+
+
+def model_recording(terms: Terms) -> Compiled | None:
+    """The model alone, if checking it stands for checking the whole objective."""
+    data = data_of(terms.objective)
+    if data is None or not vars(type(terms.objective)).get("is_pure"):
+        return None
+    if any(array.shape != data.shape for array in named_predictors(data.x).values()):
+        return None
+    return _recording(terms, predicted) if Reach(users_code(terms)).is_pure else None
+
+
+def _agrees_in_pieces(model: Compiled, terms: Terms, point: Floats) -> bool:
+    """Whether the model's recording is right on every row of a large fit, by plain calls on a few
+    rows at a time. False if that cannot be shown; then the whole objective has to be called."""
+    objective: Any = terms.objective
+    data, x, values = (
+        objective.data,
+        each_predictor(objective.data.x, np.ravel),
+        terms.values(point),
+    )
+    pieces: list[Any] = [slice(first, first + PIECE) for first in range(0, len(data), PIECE)]
+    if model.program.is_analytic and not model.has_looked:
+        # Both are one analytic function of x on every row, so if they differ, then almost anywhere.
+        pieces = [spread_rows(len(data))]
+
+    def check(index: int) -> None:
+        recording = model.on_rows(rows := pieces[index])
+        with np.errstate(all="ignore"):
+            plain = objective.evaluate(each_predictor(x, operator.itemgetter(rows)), values)
+            if not recording or differing(recording.terms(point[None]), as_real_rows(plain[None])):
+                raise ValueError("the model differs on these rows, or needs the others")
+
+    try:
+        threads.for_each(check, len(pieces))
+    except Exception:  # a call with the whole x will tell whose fault it is
+        return False
+    return True
+
+
+def _extremes(columns: Iterable[Floats]) -> Ints:
+    """The fits that have the least and the greatest value in each column, and the first."""
+    return np.unique([0, *(end(column) for column in columns for end in (np.argmin, np.argmax))])
+
+
+class _BatchScreen:
+    """Finds the fits in which one objective's recording may be wrong. Fit i has the data set
+    `sets[i]` and ended at `points[i]`."""
+
+    def __init__(self, terms: Terms, sets: Ints, points: Floats) -> None:
+        self.terms, self.sets, self.points = terms, sets, points
+        objective = terms.objective
+        # An objective that cannot tell stand-ins from numbers leaves only its model to check.
+        is_blind = Reach([objective], without=model_of(objective)).is_blind
+        self.function = predicted if is_blind and hasattr(objective, "predict") else terms_of
+
+    def suspects(self) -> Ints:
+        fits = np.arange(len(self.sets))
+        if (recording := _recording(self.terms, self.function)) is None:
+            return fits
+        if Reach(users_code(self.terms)).is_pure:
+            fixed = (column[self.sets] for column in self.terms.parameters.varying.values())
+            extremes = _extremes([*self.points.T, *fixed])
+            # Two analytic functions that agree at such points agree between them.
+            if recording.program.is_analytic or data_of(self.terms.objective) is None:
+                fits = extremes
+            else:
+                fits = np.union1d(extremes, self._differing(recording, fits, self._broadcast_call))
+        return self._differing(recording, fits, self._call_for_each)
+
+    def _differing(self, recording: Compiled, fits: Ints, call: Callable[[Ints], Any]) -> Ints:
+        share, differs = max(PIECE // recording.count, 1), np.ones(len(fits), bool)
+        for first in range(0, len(fits), share):
+            some = fits[piece := slice(first, first + share)]
+            recorded = recording.terms(self.points[some], self.sets[some])
+            with contextlib.suppress(Exception):  # the full check meets it again, and reports it
+                differs[piece] = differing(recorded, as_real_rows(call(some)))
+        return fits[differs]
+
+    def _values(self, vector: Any, sets: Any) -> Values:
+        varying = self.terms.parameters.varying
+        return self.terms.values(vector, {name: column[sets] for name, column in varying.items()})
+
+    def _call_for_each(self, fits: Ints) -> Any:
+        objective, answers = self.terms.objective, []
+        reads_own_data = self.function is terms_of or "x" in self.terms.batch
+        for index, point in zip(self.sets[fits].tolist(), self.points[fits], strict=True):
+            if reads_own_data:
+                objective = self.terms.for_set(index).objective
+            answers.append(np.array(self.function(objective, self._values(point, index))))
+        return np.array(answers)
+
+    def _broadcast_call(self, fits: Ints) -> Any:
+        """The model for many fits at once, with a column in place of each parameter."""
+        objective: Any = self.terms.objective
+        data, sets, batch = objective.data, self.sets[fits], self.terms.batch
+        x = batch["x"][sets] if "x" in batch else data.x
+        if data.edges:
+            x = data.centres
+        column = (len(fits), *[1] * len(data.shape))
+        values = self._values(self.points[fits].T.reshape(-1, *column), sets.reshape(column))
+        return objective.evaluate(x, values)

@@ -1,0 +1,1 @@
+"""Record what a function does, by calling it with stand-ins."""

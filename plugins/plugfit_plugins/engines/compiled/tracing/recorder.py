@@ -1,0 +1,299 @@
+"""The record of one call made with stand-ins: a flat list of nodes, and the data they read."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..codegen.loops import Untraceable
+from ..derivatives import rules
+from ..derivatives.rules import (
+    CHEAP,
+    CONSTANT,
+    DOMAIN,
+    KNOWN,
+    LEAVES,
+    LITERAL,
+    LOAD,
+    PARAMETER,
+    STACK,
+    SUM,
+)
+from .complex import TracedComplex, complex_call, is_complex
+from .dtypes import is_double, typed_call
+from .standin import DOUBLE, Shape, StandIn, Traced, on_values
+
+Node = tuple[Any, ...]
+# A longer recording comes from a Python loop over rows, and takes longer to compile than to fit.
+_MOST_NODES, _MORE_PER_PARAMETER = 5000, 50
+_FEW_ROWS = 256
+_UNROLL = 2000  # nodes that a sum over an array of parameters may be unrolled into
+
+
+def _same_memory(a: Any, b: Any) -> bool:
+    if not (a.size == b.size and a.dtype == b.dtype and a.flags.c_contiguous):
+        return False
+    return bool(b.flags.c_contiguous and a.ctypes.data == b.ctypes.data)
+
+
+class Recorder:
+    """Collects nodes. Two calls with equal `nodes` differ only in constants, arrays and sizes."""
+
+    has_looked = False  # whether the values of an array have steered the recording
+    most_nodes: float = _MOST_NODES
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self.constants: list[float] = []
+        self.arrays: list[Any] = []
+        self.sizes: list[int] = []
+        self.stacks: list[Any] = []
+        self.batches: dict[int, Any] = {}  # array number -> its values in every data set
+        self.dtypes: dict[int, np.dtype[Any]] = {}  # of the nodes that are not doubles
+        self.overwritten: list[Any] = []  # plain arrays that a stand-in was to be written to
+
+    def add(self, node: Node) -> int:
+        nodes = self.nodes
+        count = len(nodes)
+        if count > self.most_nodes:
+            raise Untraceable(f"it takes over {self.most_nodes} operations, as loops over rows do")
+        nodes.append(node)
+        return count
+
+    def constant(self, number: float) -> int:
+        self.constants.append(number)
+        return self.add((CONSTANT, len(self.constants) - 1))
+
+    def typed(self, new: Traced, dtype: np.dtype[Any]) -> Traced:
+        """Give a new node the dtype that it has in NumPy."""
+        if dtype != DOUBLE:
+            self.dtypes[new.node] = dtype
+        return new
+
+    def domain(self, size: int) -> int:
+        if size not in self.sizes:
+            self.sizes.append(size)
+        return self.add((DOMAIN, self.sizes.index(size)))
+
+    def parameters(self, count: int) -> list[Traced]:
+        self.most_nodes = _MOST_NODES + _MORE_PER_PARAMETER * count
+        return [Traced(self, self.add((PARAMETER, index))) for index in range(count)]
+
+    def load(self, array: Any, batch: Any = None) -> Any:
+        """A stand-in for an array. `batch` holds its values in every data set, along axis 0."""
+        if array.dtype.kind == "c":
+            parts = (np.real, np.imag)
+            pair = [self.load(f(array), None if batch is None else f(batch)) for f in parts]
+            return TracedComplex(self, *pair)
+        if batch is not None:
+            self.batches[len(self.arrays)] = batch
+        elif array.size == 1 or (array.size and not any(array.strides)):
+            return self.typed(Traced(self, self.constant(array.item(0)), array.shape), array.dtype)
+        self.arrays.append(array)
+        loaded = Traced(self, self.add((LOAD, len(self.arrays) - 1)), array.shape)
+        return self.typed(loaded, array.dtype)
+
+    def stack(self, nodes: Any) -> Traced:
+        """An array whose elements are the given scalar nodes."""
+        if nodes.size and (nodes.size == 1 or nodes.min() == nodes.max()):
+            return Traced(self, int(nodes.flat[0]), nodes.shape)
+        self.stacks.append(nodes)
+        stacked = Traced(self, self.add((STACK, len(self.stacks) - 1)), nodes.shape)
+        return (
+            self.typed(stacked, self.dtypes.get(nodes.flat[0], DOUBLE)) if nodes.size else stacked
+        )
+
+    def operand(self, item: Any) -> Any:
+        """A stand-in for anything that NumPy would take as an array."""
+        if isinstance(item, StandIn):
+            if item.recorder is not self:
+                raise Untraceable("it keeps an array from an earlier call")
+            return item
+        if type(item) in (float, int):
+            return Traced(self, self.constant(item))
+        if isinstance(item, np.ma.MaskedArray):
+            raise Untraceable("it uses a masked array")
+        array = np.asarray(item)
+        if any(np.may_share_memory(array, stale) for stale in self.overwritten):
+            raise Untraceable("it writes a parameter into a plain array, and reads that again")
+        if array.dtype.kind in "biufc":
+            return self.load(array.copy())  # the caller may change it later
+        if array.dtype.kind != "O" or not any(isinstance(cell, StandIn) for cell in array.flat):
+            raise Untraceable(f"it mixes a parameter with values of type {array.dtype}")
+        cells = [self.operand(cell) for cell in array.flat]
+        if not array.shape:
+            return cells[0]
+        if all(type(cell) is Traced and not cell.extent for cell in cells):
+            dtype = np.result_type(*{cell.dtype for cell in cells})
+            cells = [self.operand(cell.astype(dtype, copy=False)) for cell in cells]
+            return self.stack(np.array([cell.node for cell in cells]).reshape(array.shape))
+        return np.stack(cells).reshape(array.shape + cells[0].shape)
+
+    def call(self, ufunc: Any, *inputs: Any) -> Any:
+        """Record an elementwise function, or compute it now if it is slow and sees only data."""
+        if any(map(is_complex, inputs)):
+            return complex_call(self, ufunc, inputs)
+        if ufunc in rules.BOOLEANS or not any(map(is_double, inputs)):
+            return typed_call(self, ufunc, inputs)
+        return self.call_on_doubles(ufunc, *inputs)
+
+    def call_on_doubles(self, ufunc: Any, *inputs: Any) -> Traced:
+        if ufunc is np.power and isinstance(inputs[1], float | int | np.number):
+            exponent = float(inputs[1])
+            if exponent * 2 % 1 == 0 and abs(exponent) <= (16 if self.is_live(inputs[0]) else 6):
+                return self.apply(ufunc, inputs[0], Traced(self, self.add((LITERAL, exponent))))
+        if ufunc in CHEAP or (ufunc in KNOWN and any(map(self.is_live, inputs))):
+            return self.apply(ufunc, *inputs)
+        if ufunc in KNOWN and ufunc is not np.power and max(map(np.size, inputs)) <= _FEW_ROWS:
+            return self.apply(ufunc, *inputs)  # a recording that has not looked can be reused
+        return self.operand(on_values(ufunc, inputs, {}))
+
+    def apply(self, operation: Any, *inputs: Any) -> Traced:
+        operands = [self.operand(item) for item in inputs]
+        extents = [operand.extent for operand in operands if operand.extent]
+        shape: Shape = extents[0] if extents else ()
+        if any(extent != shape for extent in extents):
+            shape = np.broadcast_shapes(*(operand.shape for operand in operands))
+            operands = [operand.gathered().spread(shape) for operand in operands]
+        return Traced(self, self.add((operation, *[operand.node for operand in operands])), shape)
+
+    def reach(self, node: int, through_sums: bool = False) -> list[int]:
+        """The nodes that one node is computed from, in order."""
+        found, pending = {node}, [node]
+        while pending:
+            operation, *arguments = self.nodes[pending.pop()]
+            if operation not in LEAVES and (through_sums or operation is not SUM):
+                pending += [argument for argument in arguments if argument not in found]
+                found.update(arguments)
+        return sorted(found)
+
+    def is_live(self, item: Any) -> bool:
+        """Whether it can change between evaluations."""
+        if isinstance(item, list | tuple):
+            return True
+        if not isinstance(item, Traced):  # an array of objects may hold stand-ins
+            return getattr(item, "dtype", None) == np.dtype(object)
+        for node in self.reach(item.node):
+            operation, index = self.nodes[node][:2]
+            if operation in (PARAMETER, STACK, SUM, rules.MARK):
+                return True
+            if operation is LOAD and index in self.batches:
+                return True
+        return False
+
+    def has_stack(self, node: int) -> bool:
+        return bool(self.stacks) and any(self.nodes[n][0] is STACK for n in self.reach(node))
+
+    def value(self, node: int, shape: Shape) -> Any:
+        if self.is_live(Traced(self, node)):
+            raise Untraceable("it needs the value of a parameter")
+        values: dict[int, Any] = {}
+        self.has_looked = True
+        for index in self.reach(node):
+            operation, *arguments = self.nodes[index]
+            if operation is LOAD:
+                values[index] = self.arrays[arguments[0]].reshape(shape)
+            elif operation is CONSTANT:
+                values[index] = self.constants[arguments[0]]
+            elif operation is LITERAL:
+                values[index] = arguments[0]
+            else:
+                function = np.where if operation is rules.WHERE else operation
+                values[index] = function(*[values[argument] for argument in arguments])
+            values[index] = np.asarray(values[index], self.dtypes.get(index, DOUBLE))
+        return np.broadcast_to(values[node], shape)[()]
+
+    def same(self, a: int, b: int) -> bool:
+        """Whether two nodes are the same computation."""
+        (kind, *first), (other, *second) = self.nodes[a], self.nodes[b]
+        if a == b or kind != other:
+            return a == b
+        if kind is CONSTANT:
+            return self.constants[first[0]] == self.constants[second[0]]
+        return first == second if kind in LEAVES else all(map(self.same, first, second))
+
+    def _rewritten(self, order: list[int], replace: Callable[[int, Any, int], int]) -> int:
+        """Repeat a computation on other arrays."""
+        new: dict[int, int] = {}
+        for node in order:
+            operation, *arguments = self.nodes[node]
+            if operation is LOAD or operation is STACK:
+                new[node] = replace(node, operation, arguments[0])
+            elif operation is rules.MIX:
+                raise Untraceable("it goes on from a matrix product with the model")
+            elif operation in LEAVES or operation is SUM:
+                new[node] = node
+            else:
+                moved = [new[argument] for argument in arguments]
+                new[node] = node if moved == arguments else self.add((operation, *moved))
+            if node in self.dtypes:
+                self.dtypes[new[node]] = self.dtypes[node]
+        return new[order[-1]]
+
+    def rearranged(self, array: Traced, move: Callable[[Any], Any]) -> Any:
+        """Index, reshape or broadcast a result, by doing so to the arrays that it came from."""
+        shape = array.extent
+        if array.is_stack():
+            nodes = self.stacks[self.nodes[array.node][1]]
+            return self.stack(np.asarray(move(nodes.reshape(shape))))
+        moved_shape = np.shape(move(np.broadcast_to(np.False_, shape)))
+        if not moved_shape and not self.is_live(array):
+            return move(array.value())
+
+        def replace(node: int, operation: Any, index: int) -> int:
+            if operation is STACK:
+                return self.stack(np.asarray(move(self.stacks[index].reshape(shape)))).node
+            old = self.arrays[index].reshape(shape)
+            new = np.asarray(move(old))
+            if _same_memory(new, old):
+                return node
+            self.has_looked = True
+            if index in self.batches:
+                raise Untraceable("it rearranges data that differ between the fits")
+            return int(self.load(new).node)
+
+        return Traced(self, self._rewritten(self.reach(array.node), replace), moved_shape)
+
+    def without_stacks(self, node: int) -> int:
+        """The same rows, with each array of scalars built by selecting on row numbers."""
+
+        def replace(node: int, operation: Any, index: int) -> int:
+            if operation is LOAD:
+                return node
+            members, places = np.unique(self.stacks[index], return_inverse=True)
+            which, rows = self.load(places.astype(float)).node, int(members[0])
+            for place, member in enumerate(members[1:].tolist(), 1):
+                chosen = self.add((np.equal, which, self.add((LITERAL, float(place)))))
+                rows = self.add((rules.WHERE, chosen, member, rows))
+            return rows
+
+        return self._rewritten(self.reach(node), replace) if self.has_stack(node) else node
+
+    def largest(self, array: Traced) -> Traced:
+        array = array.gathered()
+        marked = self.add((rules.LARGEST, self.without_stacks(array.node)))
+        node = self.add((SUM, marked, self.domain(array.size)))
+        return self.typed(Traced(self, node), array.dtype)
+
+    def stairs(self, x: Traced, edges: Any, levels: Any) -> Traced:
+        """levels[i], where i of the rising edges are at or below x."""
+        first = len(self.constants)
+        self.constants += [*edges.tolist(), *levels.tolist()]
+        return self.apply(rules.STAIRS, x, first, len(levels))
+
+    def total(self, array: Traced) -> Any:
+        if array.selection:
+            chosen = self.apply(rules.WHERE, array.selection.mask, array.in_place(), 0)
+            array = self.typed(chosen, array.dtype)
+        size = math.prod(array.extent)
+        if not self.is_live(array):
+            return np.sum(array.value())
+        if size == 1:
+            return array.reshape(())
+        # Unrolled, each term depends on few parameters, and so the derivatives are sparse.
+        if size and self.has_stack(array.node) and size * len(self.reach(array.node)) <= _UNROLL:
+            return functools.reduce(np.add, array.reshape(-1))
+        node = self.add((SUM, self.without_stacks(array.node), self.domain(size)))
+        return self.typed(Traced(self, node), array.dtype)

@@ -1,0 +1,57 @@
+"""From an objective's terms to a compiled evaluator."""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from plugfit.cost import Terms, weighted
+from plugfit.inputs import FunctionModel, data_of, offers, rebuilt
+
+from .codegen.loops import Untraceable
+from .evaluator import Compiled, compile_terms
+from .trace_cache import CachedTrace
+from .tracing.data import traced_data
+from .tracing.recorder import Recorder
+from .tracing.snapshot import Snapshot
+
+
+def users_code(terms: Terms) -> list[Any]:
+    """What may hold code of the user's: the objective with its model, and the ties."""
+    holder: Any = terms.objective
+    if vars(type(holder)).get("is_pure") and type(holder.model) is FunctionModel:
+        holder = holder.model.function  # which saves a tenth of a small fit's time
+    return [holder, *[tie.function for tie in terms.parameters.tied.values()]]
+
+
+def traced(terms: Terms) -> Compiled:
+    """Raises `Untraceable`, or whatever the function raises when it is given stand-ins."""
+    cached = None if terms.batch else CachedTrace(terms)
+    if cached and cached.evaluator:
+        return cached.evaluator
+    recorder, k = Recorder(), len(terms.parameters.names)
+    objective, data = terms.objective, data_of(terms.objective)
+    with Snapshot(terms.function, *users_code(terms)) as snapshot:
+        values = terms.values(recorder.parameters(k), _varying(terms, recorder))
+        if data is not None and (terms.batch or attrs.has(type(objective))):
+            objective = rebuilt(objective, traced_data(data, recorder, terms.batch))
+        recorded = terms.function(objective, values)
+    if snapshot.kept_stand_ins and terms.has_many_sets:  # whose chunks would share that state
+        raise Untraceable("it keeps what it computes")
+    if (weights := terms.weights) is not None:
+        recorded = weighted(recorder.operand(recorded), recorder.load(weights[0], weights))
+    evaluator = compile_terms(recorder, recorded, k, terms.squared)
+    if cached:
+        cached.keep(recorder, evaluator)
+    return evaluator
+
+
+def _varying(terms: Terms, recorder: Recorder) -> dict[str, Any]:
+    """Only whole columns can vary between data sets, so each such fixed value becomes one."""
+    if not (varying := terms.parameters.varying):
+        return {}
+    data = data_of(terms.objective)
+    if terms.parameters.tied or data is None or data.y is None or offers(terms.objective).penalty:
+        raise Untraceable("a fixed value that varies is used outside the rows")
+    columns = {n: np.repeat(v, len(data)).reshape(-1, *data.shape) for n, v in varying.items()}
+    return {name: recorder.load(column[0], column) for name, column in columns.items()}

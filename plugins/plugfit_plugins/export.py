@@ -1,0 +1,83 @@
+"""Results as tables and files for other programs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+import plugfit as pf
+from plugfit import Fits, InputError, Result, Samples
+from plugfit.inputs import elements
+from plugfit.protocols import FilePath
+from plugfit.verdict import DOUBTS
+
+from .kit.writing import atomically, write_csv
+from .report import flattened
+
+
+def columns_of_fits(fits: Fits) -> dict[str, Any]:
+    """Flat arrays by name: each parameter and its error, the statistics and the verdict."""
+    found = {}
+    for name, values in fits.values.items():
+        names = elements(name, values.shape[len(fits.shape) :])
+        for place, element in enumerate(names):
+            found[element] = values.reshape(-1, len(names))[:, place]
+            found[f"{element}_error"] = fits.errors[name].reshape(-1, len(names))[:, place]
+    kinds, which = np.unique(fits.doubts.ravel(), return_inverse=True)
+    words = ["; ".join(d.title for bits, d in DOUBTS.items() if kind & bits) for kind in kinds]
+    extras = {"cost": fits.cost, "dof": fits.dof, "p_value": fits.p_value, "ok": fits.ok}
+    extras["flags"] = np.array(words, object)[which]
+    for name, column in extras.items():
+        found[f"fit_{name}" if name in found else name] = column.ravel()
+    return found
+
+
+def to_csv(item: Result | Fits | Samples, path: FilePath) -> None:
+    """A row for each parameter of a result, each fit of a batch, or each draw."""
+    if isinstance(item, Result):
+        names, values, errors = zip(*flattened(item.values, item.errors), strict=True)
+        write_csv(path, {"name": names, "value": values, "error": errors})
+    else:
+        write_csv(path, item.columns())
+
+
+def to_pandas(item: Fits | Samples) -> Any:
+    """A table with a row for each fit or draw."""
+    import pandas
+
+    index = None
+    if isinstance(item, Fits) and len(item.shape) > 1:
+        index = pandas.MultiIndex.from_product(map(range, item.shape))
+    elif isinstance(item, Samples) and item.chain_count:
+        axes = range(item.chain_count), range(len(item) // item.chain_count)
+        index = pandas.MultiIndex.from_product(axes, names=["chain", "draw"])
+    return pandas.DataFrame(item.columns(), index)
+
+
+def to_arviz(samples: Samples) -> Any:
+    """An xarray Dataset, which every function of ArviZ takes."""
+    try:
+        import arviz
+    except ImportError:
+        raise InputError("to_arviz needs ArviZ: pip install arviz") from None
+    chains = (
+        samples.chains if samples.chain_count else {n: d[None] for n, d in samples.draws.items()}
+    )
+    return arviz.convert_to_dataset({n: c for n, c in chains.items() if np.ptp(c)})
+
+
+def write_text(text: str, path: FilePath) -> None:
+    """Whole or not at all, in UTF-8."""
+    with atomically(path) as file:
+        file.write(text.encode())
+
+
+@pf.hookimpl
+def plugfit_tools() -> dict[str, Callable[..., Any]]:
+    return {
+        "export.columns_of_fits": columns_of_fits,
+        "export.to_arviz": to_arviz,
+        "export.to_csv": to_csv,
+        "export.to_pandas": to_pandas,
+        "export.write_text": write_text,
+    }

@@ -1,0 +1,55 @@
+"""Probe the cost round points that are being judged."""
+
+import math
+
+import numpy as np
+
+from plugfit import Verdicts
+from plugfit.cost import Cost
+from plugfit.kernels import Floats, Ints
+
+
+class Surroundings:
+    """The cost round some of the judged points."""
+
+    def __init__(self, cost: Cost, verdicts: Verdicts, sets: Ints, rows: Ints) -> None:
+        self.cost, self.sets = cost, sets[rows] if len(sets) else sets
+        self.points, self.base = verdicts.points[rows], verdicts.costs[rows]
+        self.lower, self.upper = cost.parameters.limits
+
+    def rises(self, moves: Floats, clipped: bool = True) -> Floats:
+        """For moves of shape (m, p, k). One that leaves the bounds is clipped, or gives inf."""
+        wanted = self.points[:, None] + np.where(np.isfinite(moves), moves, 0.0)
+        trials = np.clip(wanted, self.lower, self.upper)
+        sets = np.repeat(self.sets, trials.shape[1])
+        costs = self.cost.evaluator.costs(trials.reshape(-1, self.cost.k), sets)
+        rises = costs.reshape(trials.shape[:2]) - self.base[:, None]
+        return rises if clipped else np.where((trials == wanted).all(axis=2), rises, math.inf)
+
+    def both_ways(self, moves: Floats, clipped: bool = True) -> Floats:
+        """Shape (2, m, p)."""
+        return np.array([self.rises(moves, clipped), self.rises(-moves, clipped)])
+
+    def changes_across(self, moves: Floats) -> Floats:
+        """The residuals' change from -move to +move, of shape (m, p, n). Where a bound is in the
+        way, it is twice that from the point to the other end."""
+        centres = self.points[:, None]
+        ends = centres + np.array([moves, -moves])
+        is_inside = np.all((self.lower <= ends) & (ends <= self.upper), axis=3, keepdims=True)
+        sets = np.repeat(self.sets, moves.shape[1])
+        up, down = (
+            self.cost.evaluator.terms(end.reshape(-1, self.cost.k), sets)
+            for end in np.where(is_inside, ends, centres)
+        )
+        return 2 * (up - down).reshape(*moves.shape[:2], -1) / is_inside.sum(axis=0)
+
+    def usable(self, widths: Floats) -> Floats:
+        is_known = np.isfinite(widths) & (widths > 0)
+        return np.where(is_known, widths, 0.1 * np.abs(self.points) + (self.points == 0))
+
+
+def principal_axes(roots: Floats, widths: Floats) -> Floats:
+    """Rows B with BᵀB the covariance, the longest last. `widths`, of shape (m, 1, k), take out the
+    units."""
+    _, lengths, axes = np.linalg.svd(np.nan_to_num(roots / widths, posinf=0, neginf=0))
+    return (lengths[:, :, None] * axes * widths)[:, ::-1]

@@ -1,0 +1,177 @@
+"""Repeat a small fit on new data without setting it up again.
+
+Checking the options, tracing and choosing an optimizer take longer than a small fit's arithmetic.
+So when a fit went smoothly and its engine can rebind its evaluator, its set-up is kept. A repeat
+goes through the same `solve`; at any doubt it is thrown away and made in full.
+"""
+
+import contextlib
+import types
+import weakref
+from collections.abc import Callable, MutableMapping
+from typing import Any
+
+import numpy as np
+
+import plugfit as pf
+from plugfit import Data, Problem, optimizers
+from plugfit.cost import AUTOMATIC, Cost, CostPart, FitSpec, Template, Terms, terms_of
+from plugfit.fitting import solve
+from plugfit.inputs import (
+    FunctionModel,
+    ModelCapabilities,
+    Options,
+    Parameters,
+    can_guess,
+    model_of,
+    options_of,
+    plain_parameters,
+    read_capabilities,
+)
+from plugfit.kernels import Floats
+from plugfit.optimizing import RunState
+from plugfit.registry import plugins
+from plugfit.results import Solution
+from plugfit.verdict import plan_for
+
+_KEPT_OPTIONS = frozenset(("start", "bounds", "fixed", "tied"))
+_MOST_POINTS = 10_000  # beyond them the set-up is a small part of the time
+_MOST_SETUPS, _MOST_FORMULAS = 4, 64  # kept for one model; and models kept that are text
+
+_by_function: weakref.WeakKeyDictionary[Any, list["_Setup"]] = weakref.WeakKeyDictionary()
+_by_formula: dict[str, list["_Setup"]] = {}
+
+
+class _Unusual(Exception):
+    """Ends the short way: an option cannot be compared, or the optimizer did not finish."""
+
+
+def _snapshot(item: Any) -> Any:
+    """A copy to compare later options with. Only plain numbers and text can be compared safely."""
+    if item is None or isinstance(item, float | int | str):
+        return item
+    if type(item) is dict:
+        return {name: _snapshot(value) for name, value in item.items()}
+    if type(item) in (list, tuple):
+        return type(item)(map(_snapshot, item))
+    raise _Unusual
+
+
+class _Setup:
+    """A fit without its data or its function."""
+
+    def __init__(self, solution: Solution, spec: Any, template: Template, routine: Any) -> None:
+        cost, (part,) = solution.cost, solution.cost.parts
+        objective, model = cost.objective, model_of(cost.objective)
+        self.spec, self.options = _snapshot(spec), _snapshot(solution.run.options)
+        self.layout, self.plugins = part.objective.data.layout()[1], plugins.changes
+        self.template, self.routine, self.ran = template, routine, solution.run.ran
+        self.kind: Any = type(objective)
+        self.fields, self.can, self.plan = options_of(objective), part.can, plan_for(cost)
+        self.parameters, self.names, self.squared = (
+            cost.parameters,
+            part.terms.names,
+            cost.has_residuals,
+        )
+        self.model = None if type(model) is FunctionModel else model
+        self.model_parameters = model.parameters
+
+    def _parameters_for(self, options: Options) -> Parameters | None:
+        """Its own, or the same from another start."""
+        if options == self.options:
+            return self.parameters
+        if self.parameters.is_plain and {**options, "start": 0} == {**self.options, "start": 0}:
+            return plain_parameters(
+                self.parameters.names, options.get("start"), options.get("bounds")
+            )
+        return None
+
+    def with_data(self, function: Any, data: Data, options: Options) -> Cost | None:
+        """The cost for these data. None if the options differ, or the function may have changed."""
+        try:
+            parameters = self._parameters_for(options)
+        except ValueError:  # an array among the options
+            return None
+        if parameters is None or (evaluator := self.template.with_data(data.layout()[0])) is None:
+            return None
+        model = self.model or FunctionModel(function, self.model_parameters)
+        objective = self.kind(model, data, **self.fields)
+        terms = Terms(objective, parameters, terms_of, self.squared, self.names, {}, "")
+        return Cost(FitSpec(objective, parameters), CostPart(terms, evaluator, AUTOMATIC, self.can))
+
+    def solved(self, cost: Cost, options: Options) -> Solution | None:
+        """None unless it goes as smoothly as the fit that was kept."""
+        run = RunState(cost.parameters)
+        run.options, run.ran = options, self.ran
+
+        def optimize(problem: Problem) -> Floats:
+            points, run.spent = self.routine(cost.evaluator.tape("factors"), problem.starts)
+            if not run.spent:
+                raise _Unusual
+            return points
+
+        try:
+            with np.errstate(all="ignore"):
+                solution = solve(cost, run, optimize, plan=self.plan)
+        except _Unusual:
+            return None
+        return solution if solution and _went_smoothly(solution) else None
+
+
+def _went_smoothly(solution: Solution) -> bool:
+    """A pattern in the residuals calls for a search, unless the model is linear."""
+    cost, verdicts, _, _, objections = solution
+    if verdicts.patterned is not None and len(cost.evaluator.linear) < cost.k:
+        return False
+    return not (verdicts.doubts.item() or objections)
+
+
+def _shelf_for(model: Any) -> MutableMapping[Any, list[_Setup]] | None:
+    if type(model) is types.FunctionType:
+        return _by_function
+    return _by_formula if type(model) is str else None
+
+
+def solve_again(model: Any, spec: Any, data: Data, options: Options) -> Solution | None:
+    """The solution, if a fit like this one has been kept and this one goes as smoothly."""
+    if (shelf := _shelf_for(model)) is None:
+        return None
+    for setup in shelf.get(model, ()):
+        if setup.layout == data.layout()[1] and setup.spec == spec:
+            if setup.plugins == plugins.changes and (cost := setup.with_data(model, data, options)):
+                return setup.solved(cost, options)
+    return None
+
+
+def _is_repeatable(solution: Solution) -> bool:
+    """Whether this was a small fit that took one descent, and whose set-up ignored its data."""
+    cost, run, can = solution.cost, solution.run, solution.cost.parts[0].can
+    if not (cost.k and cost.count <= _MOST_POINTS and run.options.keys() <= _KEPT_OPTIONS):
+        return False
+    if can.refined or can.opening or can.doubts or can_guess(cost.objective):
+        return False
+    if read_capabilities(model_of(cost.objective), ModelCapabilities).anchored:
+        return False
+    is_one_descent = len(run.ran) <= 2 and not (run.notes or run.flags)  # auto, and its choice
+    return is_one_descent and _went_smoothly(solution)
+
+
+def keep(model: Any, spec: Any, solution: Solution) -> None:
+    """Keep this fit's set-up for `solve_again`, if it can be used again."""
+    shelf, template = _shelf_for(model), solution.cost.evaluator.template()
+    if shelf is None or template is None or not _is_repeatable(solution):
+        return
+    auto = optimizers.create("auto")
+    if "routine" not in vars(type(auto)):  # a subclass may not do what its parent's routine does
+        return
+    if routine := auto.routine(Problem(solution.cost, RunState(solution.cost.parameters))):
+        if len(_by_formula) >= _MOST_FORMULAS:
+            _by_formula.clear()
+        with contextlib.suppress(_Unusual):
+            setup = _Setup(solution, spec, template, routine)
+            shelf[model] = [setup, *shelf.get(model, [])][:_MOST_SETUPS]
+
+
+@pf.hookimpl
+def plugfit_tools() -> dict[str, Callable[..., Any]]:
+    return {"repeats.keep": keep, "repeats.solve_again": solve_again}

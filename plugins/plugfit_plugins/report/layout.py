@@ -1,0 +1,43 @@
+"""Numbers rounded to their errors, tables and wrapped sentences."""
+
+import math
+import textwrap
+from collections.abc import Iterable, Sequence
+
+_MOST_ROWS = 60
+
+
+def rounded(value: float, error: float) -> tuple[str, str]:
+    """The error to two digits, and the value to the same place."""
+    if not (0 < error < math.inf and math.isfinite(value)):
+        return f"{value:.10g}", "" if math.isnan(error) else f"{error:g}"
+    error = float(f"{error:.1e}")
+    place = math.floor(math.log10(error)) - 1
+    size = math.floor(math.log10(max(abs(value), error)))
+    if size - place > 15:
+        return f"{value:.15g}", f"{error:.1e}"
+    if -4 <= size and place <= 3:
+        return f"{round(value, -place) + 0.0:.{max(-place, 0)}f}", f"{error:.{max(-place, 0)}f}"
+    scaled = (round(number / 10.0**size, size - place) + 0.0 for number in (value, error))
+    value_text, error_text = (f"{number:.{size - place}f}e{size:+03d}" for number in scaled)
+    return value_text, error_text
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """Indented lines with aligned columns; the first to the left, and the last as it comes."""
+    if len(rows) > _MOST_ROWS:
+        gap = [f"({len(rows) - _MOST_ROWS + 10} more)", *[""] * (len(rows[0]) - 1)]
+        rows = [*rows[: _MOST_ROWS - 20], gap, *rows[-10:]]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        f"  {name:<{widths[0]}}  {' '.join(map(str.rjust, cells, widths[1:]))}  {last}".rstrip()
+        for name, *cells, last in rows
+    ]
+
+
+def wrapped(sentences: Iterable[str], marker: str = "") -> list[str]:
+    indent = " " * len(marker)
+    return [
+        textwrap.fill(s, 96, initial_indent=marker, subsequent_indent=indent or "  ")
+        for s in sentences
+    ]

@@ -1,0 +1,163 @@
+"""Judge any sampler's chains, by split R-hat and effective sample sizes on ranks.
+
+As defined by Vehtari, Gelman, Simpson, Carpenter and Bürkner, "Rank-normalization, folding, and
+localization: an improved R-hat for assessing convergence of MCMC" (2021).
+"""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from plugfit import InputError, Samples, listed
+from plugfit.kernels import Floats, In1, IntsIn1, IntsOut1, Out1, kernel
+from plugfit.results import plain
+
+MOST_RHAT, LEAST_ESS = 1.01, 400  # as that paper recommends
+
+
+class Diagnosis(NamedTuple):
+    """Of one parameter, in its shape. NaN for an element that never changes."""
+
+    ess: Any
+    rhat: Any
+    tail_ess: Any
+
+
+@kernel
+def _score(ascending: In1, order: IntsIn1, table: In1, scores: Out1) -> None:
+    """Give each value the normal score of its rank. Equal values share their mean rank."""
+    first = 0
+    for last in range(len(order)):
+        if last + 1 == len(order) or ascending[last + 1] != ascending[last]:
+            for place in range(first, last + 1):
+                scores[order[place]] = table[first + last]
+            first = last + 1
+
+
+@kernel
+def _fold(ascending: In1, order: IntsIn1, distances: Out1, folded_order: IntsOut1) -> None:
+    """Sort by distance from the median, by merging the two sorted halves."""
+    above = len(order) // 2
+    below = above - 1
+    median = (ascending[below] + ascending[above]) / 2
+    for place in range(len(order)):
+        down = median - ascending[below] if below >= 0 else math.inf
+        up = ascending[above] - median if above < len(order) else math.inf
+        goes_down = above == len(order) or (below >= 0 and down < up)
+        distances[place] = min(down, up)
+        folded_order[place] = order[below if goes_down else above]
+        below -= goes_down
+        above += not goes_down
+
+
+def _variances(halves: Floats) -> tuple[float, float]:
+    """The variance within a chain, and the estimate of the whole variance."""
+    n, means = halves.shape[1], halves.sum(axis=1) / halves.shape[1]
+    within = np.einsum("ij,ij->", halves, halves) / halves.size - means @ means / len(means)
+    means -= means.sum() / len(means)
+    return max(within, 0.0) * n / (n - 1), within + means @ means / (len(means) - 1)
+
+
+def _rhat(halves: Floats) -> float:
+    within, whole = _variances(halves)
+    return math.sqrt(whole / within) if within else math.inf
+
+
+def _ess(halves: Floats) -> float:
+    """Sums the autocorrelations by Geyer's initial monotone sequence."""
+    from scipy import fft  # only chains need it, and it is slow to import
+
+    n, (within, whole) = halves.shape[1], _variances(halves)
+    if not whole > 0:
+        return 0.0
+    length = fft.next_fast_len(2 * n, real=True)
+    spectra = fft.rfft(halves - halves.mean(axis=1, keepdims=True), length).view(float)
+    power = np.einsum("ij,ij->j", spectra, spectra)
+    rho = 1 - (within - fft.irfft(power[::2] + power[1::2], length)[:n] / halves.size) / whole
+    rho[0] = 1
+    pairs = (rho[:-1:2] + rho[1::2])[: max((n - 1) // 2, 1)]
+    end = int(np.argmax(pairs <= 0)) if pairs.min() <= 0 else len(pairs) - 1
+    last = rho[2 * end] if pairs[end] >= 0 else max(rho[2 * end], 0)
+    time = 2 * np.minimum.accumulate(pairs[:end]).sum() - 1 + last
+    return halves.size / max(time, 1 / math.log10(halves.size))
+
+
+def _diagnosed(chains: Floats, table: Floats) -> Diagnosis:
+    """Of one quantity's draws, of shape (chains, draws). `table` is from `_normal_scores`."""
+    half = chains.shape[1] // 2
+    values = np.concatenate([chains[:, :half], chains[:, -half:]]).ravel()
+    ascending = values.take(order := values.argsort())
+    if not ascending[0] < ascending[-1]:
+        return Diagnosis(math.nan, math.nan, math.nan)
+    scores, distances = np.empty((2, len(values)))
+    halves, folded_order = scores.reshape(-1, half), np.empty_like(order)
+    _score(ascending, order, table, scores)
+    ess, bulk_rhat = _ess(halves), _rhat(halves)
+    _fold(ascending, order, distances, folded_order)
+    _score(distances, folded_order, table, scores)
+    tails = (values <= edge for edge in np.quantile(chains, [0.05, 0.95]))
+    tail_ess = min(_ess(1.0 * is_below.reshape(-1, half)) for is_below in tails)
+    return Diagnosis(float(ess), max(bulk_rhat, _rhat(halves)), float(tail_ess))
+
+
+def _normal_scores(size: int) -> Floats:
+    """For the ranks of that many values, in steps of a half."""
+    lower_half = special.ndtri((np.arange(size) / 2 + 0.625) / (size + 0.25))
+    return np.concatenate([lower_half, -lower_half[-2::-1]])
+
+
+def diagnose(chains: Mapping[str, Any]) -> dict[str, Diagnosis]:
+    """For each parameter that varies, from its draws of shape (chains, draws, ...)."""
+    count, length = next(iter(chains.values())).shape[:2]
+    if length < 4:  # each half of a chain needs a variance
+        return {}
+    found, table = {}, _normal_scores(2 * count * (length // 2))
+    for name, draws in chains.items():
+        elements = np.moveaxis(draws.real.astype(float).reshape(count, length, -1), 2, 0)
+        rows = np.array([_diagnosed(element, table) for element in elements])
+        if not np.isnan(rows).all():
+            found[name] = Diagnosis(*(plain(row.reshape(draws.shape[2:])) for row in rows.T))
+    return found
+
+
+def convergence_flags(found: Mapping[str, Diagnosis], free: Iterable[Floats]) -> list[str]:
+    """`free` has the draws of each number that should vary, of shape (chains, draws)."""
+    spans = [np.ptp(chains, axis=1).max() for chains in free if chains.size]
+    if not np.isfinite(spans).all():
+        return ["Some draws are not finite. Check the sampler, and give bounds or priors."]
+    if not found or not all(spans):
+        return ["The chains are too short to judge, or did not move. Take more draws."]
+    rhats = {name: np.nanmax(own.rhat) for name, own in found.items()}
+    sizes = {name: np.nanmin([own.ess, own.tail_ess]) for name, own in found.items()}
+    if apart := [name for name, rhat in rhats.items() if rhat > MOST_RHAT]:
+        return [
+            f"The chains have not converged: R-hat is up to {max(rhats.values()):.3f} for "
+            f"{listed(apart)}, above {MOST_RHAT}. Take more draws. If that does not help, the "
+            'posterior may have several modes (use "tempering") or no end (give bounds or priors).'
+        ]
+    if few := [name for name, size in sizes.items() if size < LEAST_ESS]:
+        return [
+            f"The draws of {listed(few)} are worth as few as {min(sizes.values()):.0f} "
+            f"independent ones, and {LEAST_ESS} are needed. Take more draws."
+        ]
+    return []
+
+
+def chain_verdict(samples: Samples) -> dict[str, Any]:
+    """The fields that come of judging chains, whichever resampler made them."""
+    if (count := samples.chain_count) is None:
+        return {"ess": None, "rhat": None}
+    if not isinstance(count, int | np.integer) or count < 1 or len(samples) % count:
+        raise InputError(f"{len(samples)} draws cannot be {count!r} chains of one length.")
+    with np.errstate(all="ignore"):
+        found, columns = diagnose(samples.chains), samples.columns()
+        names = samples.names or [name for name, own in columns.items() if np.any(own != own[:1])]
+        flags = convergence_flags(found, (columns[n].real.reshape(count, -1) for n in names))
+    return {
+        "ess": {name: own.ess for name, own in found.items()},
+        "rhat": {name: own.rhat for name, own in found.items()},
+        "flags": tuple(dict.fromkeys([*samples.flags, *flags])),
+    }

@@ -1,0 +1,46 @@
+"""A parameter with no start gets 1. If the model fails there, find values where it does not."""
+
+from typing import Any
+
+import numpy as np
+
+from plugfit.inputs import Parameters, members_of, named_predictors
+from plugfit.kernels import Floats
+
+_TRIES = 200
+_DECADES = 12  # to each side of 1
+
+
+def _cost(objective: Any, parameters: Parameters, vector: Floats) -> float:
+    values = parameters.values(vector)
+    try:
+        terms = np.asarray(objective.terms({name: values[name] for name in objective.parameters}))
+        total = np.sum(np.abs(terms) ** 2 if objective.kind == "residuals" else terms)
+        return float(total) if np.isfinite(total) else np.inf
+    except Exception:  # if it fails everywhere, the fit itself shows why
+        return np.inf
+
+
+def _data_scales(objective: Any) -> Floats:
+    """Places in, beside and across the predictors, and the inverse of their spread."""
+    found = [1.0]
+    data = getattr(members_of(objective)[0].objective, "data", None)
+    for x in named_predictors(getattr(data, "x", None)).values():
+        if x.dtype.kind == "f" and (span := np.ptp(x)):
+            found += [x.min() - span, x.mean(), x.max() + span, span, 1 / span]
+    return np.array(found)
+
+
+def with_finite_start(objective: Any, parameters: Parameters) -> Parameters:
+    start, (lower, upper) = parameters.start, parameters.limits
+    is_open = np.isin(parameters.names, parameters.unstarted)
+    if not is_open.any() or _cost(objective, parameters, start) < np.inf:
+        return parameters
+    rng, shape = np.random.default_rng(0), (_TRIES, len(start))
+    anywhere = rng.choice([-1, 1, 1], shape) * 10 ** rng.uniform(-_DECADES, _DECADES, shape)
+    # Each value is kept, of any size, or (twice as often) one of the data's own scales.
+    scales = rng.choice(_data_scales(objective), shape)
+    trials = np.choose(rng.integers(4, size=shape), [start, anywhere, scales, scales])
+    trials = np.where(is_open & (lower < trials) & (trials < upper), trials, start)
+    costs = [_cost(objective, parameters, trial) for trial in trials]
+    return parameters.moved(trials[np.argmin(costs)]) if min(costs) < np.inf else parameters

@@ -1,0 +1,59 @@
+"""Start from the fit of a simpler objective, which the objective itself has named."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from plugfit import InputError, Result
+from plugfit.cost import FitSpec
+from plugfit.fitting import solve_single
+from plugfit.inputs import Joint, Member, Options, Parameters, members_of, moved_inside, offers
+
+
+def wants_opening(objective: Any, parameters: Parameters, options: Any) -> bool:
+    is_default = options.get("optimizer", "auto") == "auto" and not options.get("max_evaluations")
+    own = [member.objective for member in members_of(objective)]
+    lacks_start = any(offers(one).guess_from for one in own) or bool(parameters.unstarted)
+    return all(offers(one).opening for one in own) and is_default and lacks_start
+
+
+def _opening(objective: Any) -> Any:
+    if type(objective) is not Joint:
+        return objective.opening()
+    members = []
+    for label, own, names in objective.members:
+        simple = own.opening()
+        members.append(Member(label, simple, {name: names[name] for name in simple.parameters}))
+    return Joint(members)
+
+
+def _guesses_after_opening(objective: Any, values: Any) -> dict[str, Any]:
+    """For the objectives' own parameters. A shared one gets the median of its guesses."""
+    found: dict[str, list[Any]] = {}
+    for member in members_of(objective):
+        if guess_from := offers(member.objective).guess_from:
+            for name, value in guess_from(member.objective, member.own(values)).items():
+                found.setdefault(member.names[name], []).append(value)
+    return {name: np.median(guesses) for name, guesses in found.items()}
+
+
+def opened(spec: FitSpec, options: Options) -> FitSpec:
+    """The same fit from that start, if it wants one."""
+    objective, parameters = spec.objective, spec.parameters
+    if not wants_opening(objective, parameters, options):
+        return spec
+    simple, start, (lower, upper) = _opening(objective), parameters.start.copy(), parameters.limits
+    own, places = parameters.restricted(simple.parameters)
+    try:
+        first = Result(solve_single(FitSpec(simple, own, engine=spec.engine), {}))
+    except InputError:  # the real fit will report it
+        return spec
+    if first.converged and np.isfinite(first.covariance).all():
+        start[places] = first.x
+    stated = options["start"] if isinstance(options.get("start"), Mapping) else {}
+    for name, value in _guesses_after_opening(objective, parameters.values(start)).items():
+        if name in parameters.free and name not in stated:
+            j = parameters.place(name)
+            start[j] = moved_inside(value, lower[j], upper[j])
+    return spec._replace(parameters=parameters.moved(start))

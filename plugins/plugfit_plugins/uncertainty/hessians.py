@@ -1,0 +1,76 @@
+"""Factors for a cost that is no sum of squares, whose Hessian need not be positive."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from plugfit.cost import Cost
+from plugfit.kernels import Floats, Ints, factorize
+from plugfit.protocols import Bools
+
+from .valleys import NARROWEST, resolve
+
+
+class Factorized(NamedTuple):
+    """What was found of narrow valleys, for m fits."""
+
+    are_mended: Bools
+    are_rough: Bools  # measured, and found to be no parabola
+    weakest_pivot: float
+
+
+def factorize_hessians(
+    cost: Cost, expansions: Floats, points: Floats, sets: Ints
+) -> Factorized | None:
+    """Make expansions ready for the verdict, in place. None if none has a narrow valley."""
+    if not cost.is_bare:
+        _clear_idle(cost, expansions, points, sets)
+    _uncouple_at_bounds(cost, expansions, points)
+    factorize(expansions, cost.pivot_floor)
+    if cost.is_bare or not (valleys := resolve(cost, expansions, points, sets, all_points=True)):
+        return None
+    if not valleys.are_mended.any():
+        return Factorized(valleys.are_mended, valleys.are_rough, cost.weakest_pivot)
+    # Their pivots count however small, so make those that are flat smaller still.
+    expansions[:, : cost.k][valleys.flat] *= NARROWEST
+    return Factorized(valleys.are_mended, valleys.are_rough, NARROWEST)
+
+
+def convex_models(cost: Cost, points: Floats, sets: Ints) -> Floats:
+    """For `Problem.quadratics`: factors of the whole Hessian, made positive definite."""
+    expansions = cost.evaluator.expansions(points, sets)
+    factorize(expansions, cost.pivot_floor)
+    if not (cost.is_bare or cost.evaluator.squared):  # it has no errors to step by, or no need
+        resolve(cost, expansions, points, sets, all_points=False)
+    return expansions[:, : cost.k + 1].copy()
+
+
+def _clear_idle(cost: Cost, expansions: Floats, points: Floats, sets: Ints) -> None:
+    """Zero the derivatives by a parameter that cancels out, which are only rounding errors."""
+    k, (lower, upper) = cost.k, cost.parameters.limits
+    costs, bends = expansions[:, k, k], np.abs(np.einsum("mii->mi", expansions[:, k + 1 :, :k]))
+    bends += np.square(expansions[:, :k, :k]).sum(axis=1)  # from any squares, such as priors
+    rounding = 1e3 * cost.evaluator.precision * (np.abs(costs) + cost.count)
+    for item, j in np.argwhere((bends * points**2 < rounding[:, None]) & (points != 0)):
+        trials = np.tile(points[item], (3, 1))
+        width = bends[item, j] ** -0.5 if bends[item, j] else 1e12 * abs(points[item, j])
+        trials[:, j] += np.sign(points[item, j]) * width, points[item, j], -0.5 * points[item, j]
+        own_sets = np.repeat(sets[item : item + 1], 3)
+        rises = cost.evaluator.costs(np.clip(trials, lower, upper), own_sets) - costs[item]
+        if np.all(np.abs(rises) < 1e-11 * (abs(costs[item]) + cost.count)):
+            expansions[item, (j, k + 1 + j), :] = expansions[item, :, j] = 0
+
+
+def _uncouple_at_bounds(cost: Cost, expansions: Floats, points: Floats) -> None:
+    """A minimum on a bound may curve down across it. That must not cost the others their errors,
+    so drop the cross terms that make it so."""
+    k, is_on_bound = cost.k, points[:, None] == cost.parameters.limits
+    if not np.count_nonzero(is_on_bound):
+        return
+    is_held = is_on_bound.any(axis=1)
+    for item in np.flatnonzero(is_held.any(axis=1)):
+        triangle, rest = expansions[item, :k, :k], expansions[item, k + 1 :, :k]
+        hessian = np.nan_to_num(triangle.T @ triangle + rest)
+        sizes = np.sqrt(np.abs(hessian.diagonal())) + 1e-150
+        if np.linalg.eigvalsh(hessian / sizes / sizes[:, None])[0] < 0:
+            rest[(is_held[item] | is_held[item, :, None]) & ~np.eye(k, dtype=bool)] = 0

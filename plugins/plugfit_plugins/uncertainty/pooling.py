@@ -1,0 +1,191 @@
+"""How the data sets of a joint fit share what they know about their scatter.
+
+A short data set that fits well by luck would take all the weight if it had only its own residuals
+to go by. So each variance gets an inverse-gamma prior, estimated from all the data sets (Smyth
+2004). Where they agree that is nearly pooling, and where they do not each keeps its own.
+"""
+
+import collections
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+from plugfit import DataObjective, Objective, Values
+from plugfit.cost import FitSpec
+from plugfit.fitting import refined_at
+from plugfit.inputs import (
+    Joint,
+    Member,
+    Parameters,
+    ScatterPrior,
+    all_free,
+    elements,
+    offers,
+)
+from plugfit.kernels import Floats
+
+_ENOUGH = 30  # points, from which a data set's own variance costs under 4% in precision
+_PRIOR_DOFS = np.geomspace(0.02, 100, 38)  # the grid on which the prior's weight is sought
+_EVIDENCE = 1.0  # a gain in ln L that chance gives about one time in 12
+_SETTLED = 3e-3  # a relative change in the weights that moves no value by a hundredth of its error
+_MEDIAN_EFFICIENCY = 0.37  # a median residual is worth this share of the degrees of freedom
+_MAD_TO_SIGMA = 1 / special.ndtri(0.75)
+
+
+class _Agreement(NamedTuple):
+    """The prior that suits some variances best: its degrees of freedom and a variance for each."""
+
+    dof: float
+    variances: Floats
+    log_likelihood: float
+    are_unequal: bool
+
+
+def _agreement(squares: Floats, dofs: Floats, sizes: Floats) -> _Agreement:
+    """Maximum likelihood for sums of squares whose prior variances are proportional to `sizes`."""
+    prior, relative = _PRIOR_DOFS[:, None], np.maximum(squares / sizes, 1e-300)
+    common = np.full_like(prior, np.exp(np.log(relative / dofs).mean()))
+    for _ in range(100):  # Newton's method in the logarithm, where the likelihood is concave
+        shares = prior * common / (prior * common + relative)
+        slope = np.sum(prior - (prior + dofs) * shares, axis=1, keepdims=True)
+        bend = np.sum((prior + dofs) * shares * (1 - shares), axis=1, keepdims=True)
+        step = slope / (bend + np.abs(slope) / 3 + 1e-300)  # never more than 3
+        common *= np.exp(step)
+        if np.abs(step).max() < 1e-3:
+            break
+    heights = special.gammaln((prior + dofs) / 2) - special.gammaln(prior / 2)
+    heights -= prior / 2 * np.log1p(relative / (prior * common))
+    heights -= dofs / 2 * np.log((prior * common + relative) * sizes)
+    profile = heights.sum(axis=1)
+    place = _peak(profile)
+    dof, variance = (
+        np.exp(np.interp(place, np.arange(len(profile)), np.log(column.ravel())))
+        for column in (prior, common)
+    )
+    return _Agreement(dof, variance * sizes, profile.max(), profile.max() - profile[-1] > _EVIDENCE)
+
+
+def _peak(heights: Floats) -> float:
+    """Where a curve on an even grid is highest, by a parabola through the best three points."""
+    best = int(heights.argmax())
+    if not 0 < best < len(heights) - 1:
+        return best
+    before, middle, after = heights[best - 1 : best + 2]
+    return best + 0.5 * (after - before) / (2 * middle - before - after + 1e-300)
+
+
+def _priors(
+    members: Sequence[Member], values: Values, squares: Floats, dofs: Floats
+) -> list[ScatterPrior]:
+    """For each data set, what the others tell about its variance."""
+    found = _agreement(squares, dofs, np.ones(len(members)))
+    are_unequal = found.are_unequal
+    if are_unequal and all(isinstance(member.objective, DataObjective) for member in members):
+        # In different units the scatters differ as the curves do, and agree beside those.
+        sizes = np.array([np.var(m.objective.predict(m.own(values))) for m in members])
+        if np.all(sizes > 0):
+            relative = _agreement(squares, dofs, sizes)
+            if relative.log_likelihood > found.log_likelihood + _EVIDENCE:
+                found = relative
+    lacking = np.maximum(_ENOUGH - np.array([_points(member) for member in members]), 0)
+    borrowed = np.minimum(np.minimum(lacking, found.dof), dofs.sum() - dofs)
+    pairs = zip(borrowed.tolist(), found.variances.tolist(), strict=True)
+    return [ScatterPrior(dof, dof * variance, are_unequal) for dof, variance in pairs]
+
+
+def _points(member: Member) -> int:
+    data = member.objective.data
+    return len(data) * (2 if data.y.dtype.kind == "c" else 1)
+
+
+def _spent(joint: Joint, members: Sequence[Member], parameters: Parameters) -> Floats:
+    """About how many free parameters each data set determines: a part of each that it shares."""
+    uses = collections.Counter(name for member in joint.members for name in member.names.values())
+    shares = {
+        name: sum(own in parameters.free for own in elements(name, parameters.shapes[name])) / count
+        for name, count in uses.items()
+    }
+    return np.array([sum(shares[name] for name in member.names.values()) for member in members])
+
+
+def _least_squares(joint: Joint) -> list[Member]:
+    members = (member for member in joint.members if offers(member.objective).unknown_scatter)
+    return [member for member in members if hasattr(member.objective, "data")]
+
+
+def _robust(joint: Joint) -> list[Member]:
+    return [member for member in joint.members if offers(member.objective).lacks_scale]
+
+
+def is_moderated(joint: Joint) -> bool:
+    members = _least_squares(joint)
+    return joint.scatter is None and len(members) > 1 and min(map(_points, members)) < _ENOUGH
+
+
+def with_scatter_priors(joint: Joint, parameters: Parameters, values: Values) -> Joint | None:
+    """The same fit with priors that suit the residuals at these values, or None if it has them."""
+    members = _least_squares(joint)
+    counts = np.array([_points(member) for member in members])
+    squares = np.array([np.sum(np.abs(m.objective.terms(m.own(values))) ** 2) for m in members])
+    if not (np.isfinite(squares).all() and squares.any()):
+        return None
+    dofs = np.maximum(counts - _spent(joint, members, parameters), 0.1)
+    labels = [member.label for member in members]
+    priors = dict(zip(labels, _priors(members, values, squares, dofs), strict=True))
+
+    def variances(known: dict[str, ScatterPrior]) -> Floats:
+        prior_dofs, prior_squares, _ = np.array([known[label] for label in labels]).T
+        return (squares + prior_squares) / (counts + prior_dofs)
+
+    if joint.scatter_priors:
+        if np.abs(variances(priors) / variances(joint.scatter_priors) - 1).max() < _SETTLED:
+            return None
+    return Joint(joint.members, joint.scatter, priors)
+
+
+def with_robust_scales(joint: Joint, parameters: Parameters, values: Values) -> Joint | None:
+    """The same for robust losses, whose scales come from the median residual."""
+    if len(members := _robust(joint)) < 2:
+        return None
+    sizes = [np.sort(m.objective.absolute_residuals(m.own(values))) for m in members]
+    spent = _spent(joint, members, parameters)
+    # A robust fit passes close to as many points as it has parameters, so leave those out.
+    sizes = [own[min(int(count), len(own) - 1) :] for own, count in zip(sizes, spent, strict=True)]
+    variances = np.array([(_MAD_TO_SIGMA * np.median(own)) ** 2 for own in sizes])
+    if not np.isfinite(variances).all():
+        return None
+    if joint.scatter == "pooled":
+        variances[:] = (_MAD_TO_SIGMA * np.median(np.concatenate(sizes))) ** 2
+    elif joint.scatter is None:
+        dofs = np.maximum(_MEDIAN_EFFICIENCY * np.array([len(own) for own in sizes]), 1.0)
+        prior_dofs, prior_squares, _ = np.array(_priors(members, values, dofs * variances, dofs)).T
+        variances = (dofs * variances + prior_squares) / (dofs + prior_dofs)
+    scales = np.sqrt(variances)
+    if np.abs(scales / [m.objective.estimate for m in members] - 1).max() < _SETTLED:
+        return None
+    rescaled: dict[str, Any] = {
+        member.label: member._replace(objective=member.objective.with_scale(scale))
+        for member, scale in zip(members, scales.tolist(), strict=True)
+    }
+    members = [rescaled.get(member.label, member) for member in joint.members]
+    return Joint(members, joint.scatter, joint.scatter_priors)
+
+
+def refined_joint(spec: FitSpec, point: Floats) -> Objective:
+    """A joint objective with each member refined at this point, and their scatters shared."""
+    joint, parameters = spec.objective, spec.parameters
+    assert isinstance(joint, Joint)
+    values, members = parameters.values(point), list(joint.members)
+    are_scaled_together = len(_robust(joint)) > 1
+    for place, member in enumerate(members):
+        can = offers(member.objective)
+        if can.refined and not (are_scaled_together and can.lacks_scale):
+            own = FitSpec(member.objective, all_free(member.own(values)), engine=spec.engine)
+            members[place] = member._replace(objective=refined_at(own, own.parameters.start))
+    if any(a.objective is not b.objective for a, b in zip(members, joint.members, strict=True)):
+        joint = Joint(members, joint.scatter, joint.scatter_priors)
+    if is_moderated(joint):
+        joint = with_scatter_priors(joint, parameters, values) or joint
+    return with_robust_scales(joint, parameters, values) or joint

@@ -1,0 +1,56 @@
+"""Degrees of freedom for the symmetric intervals of a skew likelihood.
+
+With a few counts or events, an error depends on the estimate and so is itself uncertain. As with
+an estimated scatter, Student's t allows for that, with Satterthwaite's degrees of freedom
+2V²/Var(V) for the variance V. They come to 2N for the mean of N counts.
+"""
+
+import numpy as np
+
+from plugfit.cost import Cost
+from plugfit.kernels import Floats
+from plugfit.results import Solution
+from plugfit.verdict import UNCONVERGED
+
+_STEP = 0.2  # errors: short beside the skew, long beside the noise of finite differences
+_LEAST_DOF = 1.0
+_GAUSSIAN = 1e4  # from here on t is the normal distribution, to a part in 5,000
+
+
+def is_skew(cost: Cost) -> bool:
+    """Whether the noise of some data set depends on the parameters."""
+    if cost.is_bare or cost.is_robust:
+        return False
+    return any(not part.terms.squared or part.can.measure == "counts" for part in cost.parts)
+
+
+def skew_dofs(solution: Solution) -> Floats:
+    """For each fit and parameter; inf where the likelihood is as good as Gaussian."""
+    cost, verdicts, sets = solution.cost, solution.verdicts, solution.sets
+    dofs = np.full(verdicts.points.shape, np.inf)
+    if not is_skew(cost) or not len(rows := np.flatnonzero(verdicts.doubts & UNCONVERGED == 0)):
+        return dofs
+    if not cost.evaluator.compiled:
+        solution.require_unchanged()
+    points, sets = verdicts.points[rows], sets[rows] if len(sets) else sets
+    roots = (verdicts.roots if verdicts.plain_roots is None else verdicts.plain_roots)[rows]
+    lower, upper = cost.parameters.limits
+
+    def whitened_slopes(moves: Floats) -> Floats:
+        trials = points + moves
+        is_inside = np.all((lower <= trials) & (trials <= upper), axis=1, keepdims=True)
+        gradients = cost.evaluator.gradients(np.where(is_inside, trials, points), sets)[:, :-1]
+        return np.where(is_inside, (roots @ gradients[:, :, None])[:, :, 0] / 2, np.nan)
+
+    with np.errstate(all="ignore"):
+        centre = whitened_slopes(np.zeros_like(points))
+        for j in range(cost.k):
+            axis = roots[:, :, j] / np.linalg.norm(roots[:, :, j], axis=1, keepdims=True)
+            move = _STEP * np.einsum("ma,mak->mk", axis, roots)
+            # Third derivatives: how the curvature along this axis changes along each other one.
+            change = (whitened_slopes(move) + whitened_slopes(-move) - 2 * centre) / _STEP**2
+            # Along the axis itself, half of that is the data staying put while the estimate moves.
+            along = np.sum(change * axis, axis=1)
+            variance = np.square(change).sum(axis=1) - 0.75 * along**2  # of ln V
+            dofs[rows, j] = np.where(variance > 2 / _GAUSSIAN, 2 / variance, np.inf)
+    return np.maximum(dofs, _LEAST_DOF)
