@@ -37,8 +37,9 @@ def agrees(
         # What an engine shows by a shortcut for one fit holds only at its point.
         fits = [0] if closely and not len(sets) else part.evaluator.suspects(part.terms, own, sets)
         for fit in fits:
-            known = costs[fit] if costs is not None and cost.is_one_part else None
-            if not _agrees_at(part, own[fit], sets[fit : fit + 1], known, closely):
+            known = costs.item(fit) if costs is not None and cost.is_one_part else None
+            data_set = sets[fit : fit + 1] if len(sets) else sets
+            if not _agrees_at(part, own[fit], data_set, known, closely):
                 return False
     return True
 

@@ -6,7 +6,7 @@ no other code need ask whether it is there.
 
 import functools
 from collections.abc import Collection, Hashable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import attrs
 
@@ -111,13 +111,20 @@ class OptimizerCapabilities(NamedTuple):
 Record = TypeVar("Record", ObjectiveCapabilities, ModelCapabilities, OptimizerCapabilities)
 
 
+@functools.lru_cache(maxsize=256)
+def _declared(cls: type, record: type[Record]) -> frozenset[str]:
+    """The members that a class has. Asking each instance for all would slow a small fit."""
+    is_open = hasattr(cls, "__getattr__")  # as a wrapper is
+    return frozenset(name for name in record._fields if is_open or hasattr(cls, name))
+
+
 def read_capabilities(plugin: object, record: type[Record]) -> Record:
     """The record of what this plugin offers. A member that is None counts as absent."""
+    neutral, cls = record._field_defaults, cast(type, type(plugin))
     found: dict[str, Any] = {}
-    for name, neutral in record._field_defaults.items():
-        member = getattr(plugin, name, None)
-        if member is not None:
-            if neutral is not None:
+    for name in (*_declared(cls, record), *getattr(plugin, "__dict__", ())):
+        if name in neutral and (member := getattr(plugin, name, None)) is not None:
+            if neutral[name] is not None:
                 found[name] = member
             elif callable(member):  # an option may have the name of a method
                 found[name] = _method(name)

@@ -29,7 +29,7 @@ from .units import NO_UNITS, Units
 PER_ROW = ("y", "sigma", "sigma_x", "rho")
 _PIECE = 2**16  # rows that one thread copies and checks while they are in its cache
 _PLAIN = (float, int)
-_INPUTS = frozenset((*PER_ROW, "covariance", "support", "edges"))
+INPUTS = frozenset((*PER_ROW, "covariance", "support", "edges"))
 
 
 def omits_bad_rows(nan_policy: str) -> bool:
@@ -151,7 +151,7 @@ class Data:
     @property
     def given(self) -> list[str]:
         """The names of the inputs, beside x, that the user gave."""
-        return sorted(_INPUTS.intersection(self.__dict__))
+        return sorted(INPUTS.intersection(self.__dict__))
 
     @property
     def model_x(self) -> Any:

@@ -2,7 +2,6 @@
 
 import collections
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -54,17 +53,17 @@ def with_members(objective: Objective, members: Sequence[Member]) -> Objective:
 
 def offers(objective: Objective) -> ObjectiveCapabilities:
     """What an objective offers beyond its terms."""
-    if isinstance(objective, Addable):
-        return objective._capabilities
-    return read_capabilities(objective, ObjectiveCapabilities)
+    if not isinstance(objective, Addable):  # it may change, so its record is not kept
+        return read_capabilities(objective, ObjectiveCapabilities)
+    if objective._can is None:
+        vars(objective)["_can"] = read_capabilities(objective, ObjectiveCapabilities)
+    return vars(objective)["_can"]
 
 
 class Addable:
     """Objectives add. Parameters of equal name are then one parameter."""
 
-    @cached_property
-    def _capabilities(self) -> ObjectiveCapabilities:
-        return read_capabilities(self, ObjectiveCapabilities)
+    _can: ObjectiveCapabilities | None = None
 
     def __add__(self, other: Any) -> "Joint":
         return _added(self, other)

@@ -11,7 +11,7 @@ from ..errors import InputError, PluginError, listed, suggest
 from ..protocols import Model, Objective, Values
 from ..registry.lookup import objectives, tools
 from .arrays import each_predictor
-from .data import Data
+from .data import INPUTS, Data
 from .joint import Addable
 from .model import FunctionModel, as_model
 from .signature import name_of, read_signature
@@ -142,14 +142,13 @@ def model_of(objective: Objective) -> Any:
 
 def refuse_unused(objective: object, data: Data, uses: Collection[str]) -> None:
     """Input is used or refused, never ignored."""
-    for name in data.given:
-        if name == "edges" and name not in uses:
+    for name in sorted(INPUTS.intersection(vars(data)).difference(uses)):
+        if name == "edges":
             raise data.unequal("x", data.x.shape)
-        if name not in uses:
-            raise InputError(
-                f"The objective {objectives.label(objective)!r} does not use {name}. "
-                f"{_REMEDIES.get(name, 'Leave it out, or choose another objective')}."
-            )
+        raise InputError(
+            f"The objective {objectives.label(objective)!r} does not use {name}. "
+            f"{_REMEDIES.get(name, 'Leave it out, or choose another objective')}."
+        )
 
 
 @functools.cache

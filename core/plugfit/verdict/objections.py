@@ -54,29 +54,34 @@ class Minimum:
 
 def objections(cost: Cost, verdicts: Verdicts, sets: Ints) -> dict[str, Bools]:
     """For each flag of the checks' and the objectives' own, the fits that have it."""
+    raised = [*verdicts.objections.items()]
+    if verdicts.part_costs is not None:
+        raised += _all_at_once(cost, verdicts, sets)
+    for part in cost.parts:
+        if part.can.doubts:
+            raised += _one_at_a_time(cost, verdicts, sets).items()
+            break
     found: dict[str, Bools] = {}
-    for sentence, which in _all_objections(cost, verdicts, sets):
+    for sentence, which in raised:
         if which.any():
             found[sentence] = which | found.get(sentence, False)
     return found
 
 
-def _all_objections(cost: Cost, verdicts: Verdicts, sets: Ints) -> Iterator[tuple[str, Bools]]:
-    yield from verdicts.objections.items()
-    if verdicts.part_costs is not None and verdicts.part_dofs is not None:
-        is_judged = (verdicts.doubts & (FAILED | UNDETERMINED)) == 0
-        columns = zip(cost.parts, verdicts.part_costs.T, verdicts.part_dofs.T, strict=True)
-        for part, costs, dofs in columns:
-            if part.can.irregular and verdicts.known_p_values is not None:
-                is_regular = ((verdicts.doubts & AT_BOUND) == 0) & (verdicts.ranks < cost.count)
-                yield part.can.irregular, is_judged & is_regular & np.isnan(verdicts.known_p_values)
-            if part.can.checks:
-                minimum = Minimum(part, verdicts.points, sets, costs)
-                minimum.dof, minimum.roots = dofs, part.own_points(verdicts.roots)
-                for sentence, which in part.can.checks(part.objective, minimum).items():
-                    yield sentence, is_judged & which
-    if any(part.can.doubts for part in cost.parts):
-        yield from _one_at_a_time(cost, verdicts, sets).items()
+def _all_at_once(cost: Cost, verdicts: Verdicts, sets: Ints) -> Iterator[tuple[str, Bools]]:
+    """What the objectives' `irregular` and `checks` say."""
+    assert verdicts.part_costs is not None and verdicts.part_dofs is not None
+    is_judged = (verdicts.doubts & (FAILED | UNDETERMINED)) == 0
+    columns = zip(cost.parts, verdicts.part_costs.T, verdicts.part_dofs.T, strict=True)
+    for part, costs, dofs in columns:
+        if part.can.irregular and verdicts.known_p_values is not None:
+            is_regular = ((verdicts.doubts & AT_BOUND) == 0) & (verdicts.ranks < cost.count)
+            yield part.can.irregular, is_judged & is_regular & np.isnan(verdicts.known_p_values)
+        if part.can.checks:
+            minimum = Minimum(part, verdicts.points, sets, costs)
+            minimum.dof, minimum.roots = dofs, part.own_points(verdicts.roots)
+            for sentence, which in part.can.checks(part.objective, minimum).items():
+                yield sentence, is_judged & which
 
 
 def _one_at_a_time(cost: Cost, verdicts: Verdicts, sets: Ints) -> dict[str, Bools]:
