@@ -9,8 +9,8 @@ import numpy as np
 import plugfit as pf
 
 from ..kit.shapes import Anchored, Columns, Curves
-from ..kit.shapes.periodogram import Periodogram, phase_of
-from ..kit.shapes.rates import growth_rate
+from .searches.periodogram import Periodogram, phase_of
+from .searches.rates import growth_rate
 from .sine import Sine
 
 _DECAYS = (-4.0, 0.0, 3.0, 9.0, 27.0)  # e-foldings across the data, of the envelopes that are tried

@@ -9,7 +9,7 @@ import numpy as np
 import plugfit as pf
 
 from ..kit.shapes import Anchored, Columns, Curves
-from ..kit.shapes.rates import growth_rate
+from .searches.rates import growth_rate
 
 
 @attrs.frozen

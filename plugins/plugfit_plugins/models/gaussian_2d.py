@@ -14,7 +14,7 @@ from plugfit.kernels import Floats, Ints
 from ..kit import options
 from ..kit.shapes import Columns, Curves, Shape
 from ..kit.shapes.boxes import box_sums, boxes, center_and_width
-from ..kit.shapes.sampling import pair
+from ..kit.shapes.preparation import pair
 from .gaussian import FWHM_PER_SIGMA
 
 _MOST_CELLS = 256  # along each axis of the grid that the search works on

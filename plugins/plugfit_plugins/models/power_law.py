@@ -8,7 +8,7 @@ import numpy as np
 import plugfit as pf
 
 from ..kit.shapes import Columns, Curves, Shape
-from ..kit.shapes.rates import growth_rate
+from .searches.rates import growth_rate
 
 
 @attrs.frozen

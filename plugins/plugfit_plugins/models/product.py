@@ -12,8 +12,8 @@ import numpy as np
 import plugfit as pf
 
 from ..kit.shapes import Columns, Curves, Shape
-from ..kit.shapes.composite import Composite
-from ..kit.shapes.separable import best_of, estimate
+from ..kit.shapes.stepwise import best_of, estimate
+from .combining.composite import Composite
 
 
 @attrs.frozen

@@ -9,7 +9,7 @@ import numpy as np
 import plugfit as pf
 
 from ..kit.shapes import Anchored, Columns, Curves
-from ..kit.shapes.periodogram import Periodogram, phase_of
+from .searches.periodogram import Periodogram, phase_of
 
 
 @attrs.frozen

@@ -12,8 +12,8 @@ import numpy as np
 import plugfit as pf
 
 from ..kit.shapes import Columns, Curves, Shape
-from ..kit.shapes.composite import Composite
-from ..kit.shapes.separable import estimate
+from ..kit.shapes.stepwise import estimate
+from .combining.composite import Composite
 
 _ORDERED_BY = ("center", "center_x", "frequency", "tau", "exponent")
 

@@ -9,7 +9,7 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit import options
-from ..kit.robust import Scaled
+from .robust.base import Scaled
 
 
 @attrs.frozen

@@ -8,7 +8,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from ..kit.robust import Robust, Rows
+from .robust.base import Robust, Rows
 
 _SOFTENING = 1e-100  # keeps the root's slope finite at 0
 _WINDOW = 1.3  # times σ/∛n, for n points to a parameter: the narrowest kernel whose errors cover

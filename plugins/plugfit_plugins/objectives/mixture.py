@@ -10,9 +10,9 @@ import numpy as np
 
 import plugfit as pf
 
-from ..kit import bends
-from ..kit.distances import Curve
-from ..kit.generative import Generative
+from .errors_in_x import bends
+from .errors_in_x.distances import Curve
+from .generative import Generative
 from .xy import XY
 
 _ROLES = ("weight", "offset", "width")

@@ -8,9 +8,9 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from ..kit.count_tails import pearson_tails
-from ..kit.counts import Counts
-from ..kit.fitted_counts import FittedCounts
+from .counting.base import Counts
+from .counting.exact_tails import pearson_tails
+from .counting.fitted import FittedCounts
 
 _MANY_COUNTS = 10.0  # in a bin, as a harmonic mean: from here on the cost is χ²
 _MOST_BIAS = 0.5  # errors, at which a 95% interval misses 8% of the time

@@ -10,7 +10,7 @@ import numpy as np
 import plugfit as pf
 
 from ..kit import options
-from ..kit.generative import Generative
+from .generative import Generative
 
 
 @attrs.frozen

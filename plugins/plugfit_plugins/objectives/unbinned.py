@@ -11,8 +11,8 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit import options
-from ..kit.counts import gauss_legendre
-from ..kit.generative import Generative
+from .counting.base import gauss_legendre
+from .generative import Generative
 
 _ORDER = 8
 _MOST_PANELS = 1500

@@ -8,9 +8,10 @@ import numpy as np
 
 import plugfit as pf
 
-from ..kit import bends, options
-from ..kit.distances import Curve
-from ..kit.generative import Generative
+from ..kit import options
+from .errors_in_x import bends
+from .errors_in_x.distances import Curve
+from .generative import Generative
 
 _LEVELS = (4, 8, 16, 32)
 _EDGE_LEVELS = (16, 32)  # enough to come within rounding of an edge

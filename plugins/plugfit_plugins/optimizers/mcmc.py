@@ -9,9 +9,9 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit import options
-from ..kit.chains.ladder import Ladder
 from ..kit.chains.posterior import Posterior
 from ..kit.chains.proposal import Mixture
+from ..kit.chains.tempering import Ladder
 from ..kit.search import Search, local_strategy, spread_option
 
 

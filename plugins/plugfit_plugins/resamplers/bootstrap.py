@@ -10,7 +10,8 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from ..kit import options, refits
+from ..kit import options
+from .refitting import refits
 
 Maker = Callable[[np.random.Generator, int], dict[str, Any]]
 _NOTES = {

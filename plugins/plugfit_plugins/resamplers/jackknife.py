@@ -7,7 +7,7 @@ import numpy as np
 
 import plugfit as pf
 
-from ..kit import refits
+from .refitting import refits
 
 
 @attrs.frozen

@@ -6,10 +6,10 @@ import numpy as np
 import plugfit as pf
 
 from ..kit import options
+from ..kit.chains.adaptive import RandomWalk
 from ..kit.chains.chain import Chain
-from ..kit.chains.local import RandomWalk
 from ..kit.chains.posterior import Posterior, Walkers
-from ..kit.chains.sampler import Sampler, crowd_size
+from .sampling.sampler import Sampler, crowd_size
 
 
 @attrs.frozen(kw_only=True)

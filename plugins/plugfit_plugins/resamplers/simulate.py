@@ -9,7 +9,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from ..kit import refits
+from .refitting import refits
 
 _LEVELS = (pf.ONE_SIGMA, 0.95)
 _TIED = 1e-4  # in cost, to which a fit has converged. Few counts often repeat the data exactly

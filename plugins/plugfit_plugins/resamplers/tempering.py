@@ -7,9 +7,9 @@ import plugfit as pf
 
 from ..kit import options
 from ..kit.chains.chain import Chain
-from ..kit.chains.ladder import Ladder, broad_reference
 from ..kit.chains.posterior import Posterior, Walkers
-from ..kit.chains.sampler import Sampler, crowd_size
+from ..kit.chains.tempering import Ladder, broad_reference
+from .sampling.sampler import Sampler, crowd_size
 
 _LEAST_WARMUP = 100  # sweeps: chains that agree on one mode may not yet have met another
 

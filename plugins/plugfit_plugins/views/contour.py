@@ -9,7 +9,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from ..kit.profiler import Profiler
+from .profiling.profiler import Profiler
 
 
 @attrs.frozen(eq=False)

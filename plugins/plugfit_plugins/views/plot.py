@@ -13,8 +13,7 @@ from .drawing import charts, series
 from .drawing.curves import Curves
 from .drawing.dataset import Dataset, datasets_of
 from .drawing.images import Image, draw_image, images_of
-from .drawing.series import Series
-from .drawing.sheet import (
+from .drawing.layout import (
     AS_TEXT,
     MOST_PANELS,
     Labelled,
@@ -28,6 +27,7 @@ from .drawing.sheet import (
     text,
     tiling,
 )
+from .drawing.series import Series
 
 
 def _are_bins(value: Any) -> bool:

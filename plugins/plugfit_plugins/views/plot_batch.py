@@ -9,8 +9,8 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit import options
-from .drawing import marks
-from .drawing.sheet import ALARM, MOST_PANELS, ByParameter, legend, text, tiling
+from .drawing import primitives as marks
+from .drawing.layout import ALARM, MOST_PANELS, ByParameter, legend, text, tiling
 
 
 @attrs.frozen(kw_only=True)

@@ -11,7 +11,7 @@ from plugfit.kernels import Floats
 
 from ..kit import options
 from .contour import Contour
-from .drawing.sheet import Labelled, ink, legend, levels, percent
+from .drawing.layout import Labelled, ink, legend, levels, percent
 
 
 @attrs.frozen(kw_only=True)

@@ -11,8 +11,8 @@ from plugfit.kernels import Floats
 
 from ..kit import options
 from ..kit.region import spans_decades
-from .drawing import marks
-from .drawing.sheet import Labelled, chosen, entry, legend
+from .drawing import primitives as marks
+from .drawing.layout import Labelled, chosen, entry, legend
 
 _FEWEST_LINES = 8  # of a stored grid that is worth showing
 _PATH = "#d95f02"

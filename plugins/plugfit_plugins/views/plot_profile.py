@@ -9,7 +9,7 @@ import numpy as np
 import plugfit as pf
 
 from ..kit import options
-from .drawing.sheet import Labelled, ink, legend, percent
+from .drawing.layout import Labelled, ink, legend, percent
 from .profile import Profile
 
 

@@ -10,7 +10,7 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from .drawing import corner
-from .drawing.sheet import AS_TEXT, MOST_PANELS, ByParameter, levels, percent, text
+from .drawing.layout import AS_TEXT, MOST_PANELS, ByParameter, levels, percent, text
 
 _MOST_IN_CORNER = 8
 _MOST_TRACED = 40_000  # points in a panel

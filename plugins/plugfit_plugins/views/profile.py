@@ -11,9 +11,9 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from ..kit import count_limits
-from ..kit.profiler import Profiler
-from ..kit.rays import Ends
+from .profiling import few_counts as count_limits
+from .profiling.crossings import Ends
+from .profiling.profiler import Profiler
 
 _SIDES = ("lower", "upper")
 _NEAR_PARABOLA = 0.15  # an end of one count lies 50 to 70% off where its error puts it

@@ -7,8 +7,8 @@ from plugfit.chains import diagnose
 from plugfit_plugins.kit.chains import moves
 from plugfit_plugins.kit.chains.posterior import Posterior
 from plugfit_plugins.kit.chains.proposal import Mixture
+from plugfit_plugins.kit.chains.reparametrisation import Straightened, straightened
 from plugfit_plugins.kit.chains.space import Space
-from plugfit_plugins.kit.chains.straightening import Straightened, straightened
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")

@@ -9,7 +9,7 @@ from scipy import stats
 
 import plugfit as pf
 from plugfit_plugins.kit.chains import moves
-from plugfit_plugins.kit.chains.sampler import Sampler
+from plugfit_plugins.resamplers.sampling.sampler import Sampler
 from tests import posteriors
 from tests.benchmarks import sampling
 from tests.posteriors import departure, quietly

@@ -15,8 +15,8 @@ from plugfit.kernels import Floats
 
 from .curves import Columns, Curves
 from .positivity import kept_positive
-from .sampling import curves_of
-from .separable import estimate
+from .preparation import curves_of
+from .stepwise import estimate
 
 
 @cache
@@ -77,7 +77,7 @@ class Shape:
 
     def given(self, values: pf.Values) -> "Shape":
         """The model to ask for guesses when these values are known."""
-        from .pinned import Pinned
+        from .partly_known import Pinned
 
         searched = (name for name in self.names if name not in self.linear)
         known = {n: values[self.prefix + n] for n in searched if self.prefix + n in values}

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .marks import beyond, points, suits_log
+from .layout import ALARM, entry, ink
+from .primitives import beyond, points, suits_log
 from .series import Series
-from .sheet import ALARM, entry, ink
 
 FIT_LAYER = 3.1  # above the data. Earlier fits in an Axes are known by it.
 _DASHES = ("--", "-.", ":")

@@ -8,7 +8,7 @@ import numpy as np
 from plugfit.kernels import Floats
 
 from .dataset import Dataset
-from .marks import spaced
+from .primitives import spaced
 
 _STRETCHES = 800
 

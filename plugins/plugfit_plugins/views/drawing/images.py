@@ -8,9 +8,9 @@ import numpy as np
 from plugfit.kernels import Floats
 
 from .dataset import Dataset
-from .marks import cells
+from .layout import AS_TEXT, Labelled
+from .primitives import cells
 from .series import outputs
-from .sheet import AS_TEXT, Labelled
 
 _FEWEST_LINES = 5
 

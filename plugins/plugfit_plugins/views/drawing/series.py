@@ -8,10 +8,10 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from ...kit.counts import gauss_legendre
+from ...objectives.counting.base import gauss_legendre
 from .curves import Curve, Curves
 from .dataset import ROW, Dataset, count_bars, deviance_residuals
-from .marks import spaced, suits_log
+from .primitives import spaced, suits_log
 
 FITTED = "fitted value"
 MOST_OUTPUTS = 6

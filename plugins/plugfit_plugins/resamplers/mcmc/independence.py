@@ -4,11 +4,11 @@ import numpy as np
 
 from plugfit.kernels import Floats
 
-from . import moves
-from .chain import Chain
-from .posterior import Posterior, Walkers
-from .proposal import Mixture
-from .space import Space, axes_of
+from ...kit.chains import moves
+from ...kit.chains.chain import Chain
+from ...kit.chains.posterior import Posterior, Walkers
+from ...kit.chains.proposal import Mixture
+from ...kit.chains.space import Space, axes_of
 
 _BLOCK = 8192  # proposals, which fit the cache
 _HEAVY, _HEAVY_SHARE = 20, 0.003  # times the mean weight; the probability that may lie there

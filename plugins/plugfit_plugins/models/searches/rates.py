@@ -6,7 +6,7 @@ import numpy as np
 
 from plugfit.kernels import Floats
 
-from .curves import Curves, summit
+from ...kit.shapes.curves import Curves, summit
 
 _SLOW, _FASTEST = 0.5, 1e12  # e-foldings across the data
 _MOST_FOLDS = 280  # between u = 0 and the data, or the square of the amplitude would overflow

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from plugfit.kernels import Floats
 
-from .curves import Curves, summit
+from ...kit.shapes.curves import Curves, summit
 
 _CELLS = 4  # per usual gap between points, in the grid that they are moved to
 _OVERSAMPLING = 5

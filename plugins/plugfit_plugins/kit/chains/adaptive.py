@@ -10,8 +10,8 @@ from . import moves
 from .chain import Chain, pooled
 from .posterior import Posterior, Walkers
 from .proposal import Mixture
+from .reparametrisation import straightened
 from .space import Space, axes_of
-from .straightening import straightened
 
 _MOST_PARTS, _MOST_STEPS, _FUNNEL_ROUNDS = 10, 24, 6
 _BLOCK = 256  # steps whose random numbers are drawn at once

@@ -8,8 +8,9 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats, Ints
 
-from . import descent, rays
-from .rays import Ends
+from ...kit import descent
+from . import crossings as rays
+from .crossings import Ends
 
 _CLEAR_RISE = 0.03  # of what one error should give
 _MOST_DECADES = 330

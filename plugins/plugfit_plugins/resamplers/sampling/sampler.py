@@ -9,9 +9,9 @@ import numpy as np
 
 import plugfit as pf
 
-from .. import options
-from .chain import Chain
-from .posterior import Posterior, Walkers
+from ...kit import options
+from ...kit.chains.chain import Chain
+from ...kit.chains.posterior import Posterior, Walkers
 
 _LEAST_ESS = 400  # samples with fewer are flagged
 _CHAIN_COUNTS = (50, 20, 10, 4, 5, 6, 7, 3, 2)  # the first four divide any number of hundreds

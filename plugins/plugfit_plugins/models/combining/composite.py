@@ -12,8 +12,8 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from .base import Shape
-from .curves import Columns, Curves
+from ...kit.shapes.base import Shape
+from ...kit.shapes.curves import Columns, Curves
 
 
 @attrs.frozen(slots=False)

@@ -8,7 +8,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import EPSILON, Floats
 
-from . import options
+from ...kit import options
 
 _MAD_TO_SIGMA = 1 / 0.6744897501960817
 _GEOMETRIC_TO_SIGMA = 1.887  # σ over the geometric mean of a Gaussian's absolute values

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from plugfit.kernels import Floats
 
 from .curves import Columns, Curves
-from .polish import completed, cost_of, polished, rows_of, slopes
+from .variable_projection import completed, cost_of, polished, rows_of, slopes
 
 if TYPE_CHECKING:
     from .base import Shape

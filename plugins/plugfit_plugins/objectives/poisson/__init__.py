@@ -10,9 +10,9 @@ from scipy.special import xlogy
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from ..kit.counts import Counts
-from ..kit.deviance import deviance_p_values
-from ..kit.fitted_counts import FittedCounts
+from ..counting.base import Counts
+from ..counting.fitted import FittedCounts
+from .deviance import deviance_p_values
 
 
 @attrs.frozen

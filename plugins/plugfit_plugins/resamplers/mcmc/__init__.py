@@ -5,12 +5,12 @@ import numpy as np
 
 import plugfit as pf
 
-from ..kit import options
-from ..kit.chains.chain import Chain
-from ..kit.chains.direct import Direct
-from ..kit.chains.local import Blend
-from ..kit.chains.posterior import Posterior, Walkers
-from ..kit.chains.sampler import Sampler, crowd_size
+from ...kit import options
+from ...kit.chains.adaptive import Blend
+from ...kit.chains.chain import Chain
+from ...kit.chains.posterior import Posterior, Walkers
+from ..sampling.sampler import Sampler, crowd_size
+from .independence import Direct
 
 
 @attrs.frozen(kw_only=True)

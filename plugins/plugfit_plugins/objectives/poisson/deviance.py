@@ -14,8 +14,8 @@ from scipy import special
 
 from plugfit.kernels import Floats, In1, In2, In3, Out1, Out2, borrow, give_back, helper, kernel
 
-from .count_tails import deviance_tails
-from .fitted_counts import FittedCounts
+from ..counting.exact_tails import deviance_tails
+from ..counting.fitted import FittedCounts
 
 _ROWS = 1024
 _LARGE_MEAN = 50.0  # from here on the series in 1/ν serve

@@ -11,9 +11,10 @@ from scipy import special
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from . import options, whole_numbers
-from .fitted_counts import MUCH_FREEDOM, FittedCounts
-from .generative import Generative
+from ...kit import options
+from ..generative import Generative
+from . import whole_numbers
+from .fitted import MUCH_FREEDOM, FittedCounts
 
 _MOST_NODES = 96
 _NO_COUNTS = 1e-3  # expected in all the bins together: too few to move a fit

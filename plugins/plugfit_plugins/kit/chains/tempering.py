@@ -11,8 +11,8 @@ import numpy as np
 from plugfit.kernels import Floats
 
 from . import moves
+from .adaptive import Blend
 from .chain import Chain
-from .local import Blend
 from .posterior import Posterior, Walkers
 from .proposal import Mixture
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from .base import Shape
 from .curves import Columns, Curves
-from .polish import completed, cost_of, rows_of
+from .variable_projection import completed, cost_of, rows_of
 
 _FACTORS, _SHIFTS = np.geomspace(1 / 32, 32, 11), np.linspace(-1, 1, 9)
 _NEAR = 0.5  # of a scale: a search that lands this close to what is known has found the same thing

@@ -17,7 +17,7 @@ from scipy import special
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from .counts import Counts
+from ...objectives.counting.base import Counts
 
 _OWN_SHARE = 0.9  # of the misses may come from the count itself; the rest are at the other end
 _FEW = 5.0  # counts, below which an interval from Pearson's χ² misses too often

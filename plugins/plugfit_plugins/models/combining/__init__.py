@@ -1,0 +1,1 @@
+"""What `sum` and `product` share: parts of any kind, with names that do not clash."""

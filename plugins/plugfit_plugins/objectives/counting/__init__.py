@@ -1,0 +1,1 @@
+"""What `poisson` and `pearson` share: checks of the counts, integration over bins, p-values."""

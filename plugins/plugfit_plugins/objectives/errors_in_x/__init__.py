@@ -1,0 +1,1 @@
+"""What `xy` and `mixture` share: distances from a curve, and the bias that its bends cause."""

@@ -1,0 +1,1 @@
+"""What `bootstrap`, `jackknife` and `simulate` share: they fit altered data again."""

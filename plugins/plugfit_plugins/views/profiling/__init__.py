@@ -1,0 +1,1 @@
+"""What `profile` and `contour` share: the profiled cost, and where it crosses a threshold."""
