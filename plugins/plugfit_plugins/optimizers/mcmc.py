@@ -10,14 +10,16 @@ from plugfit.kernels import Floats
 
 from ..kit import options
 from ..kit.chains.posterior import Posterior
-from ..kit.chains.proposal import Mixture
-from ..kit.chains.tempering import Ladder
+from ..kit.chains.proposal import StudentMixture
+from ..kit.chains.tempering import TemperedChain
 from ..kit.search import Search, local_strategy, spread_option
+
+_TEMPERATURES = 8
 
 
 @attrs.frozen
-class Mcmc:
-    """Sends tempered chains over exp(−cost/2T), and polishes the lowest points that they reach.
+class McmcSearch:
+    """Sends tempered chains over exp(−cost/2T), and descends from the lowest points they reach.
 
     The coldest chains' points and costs are kept in `result.details["chain"]`. They show where the
     cost is low, but are not checked for convergence: for errors use `result.resample("mcmc")`.
@@ -36,6 +38,7 @@ class Mcmc:
     polish: Any = attrs.field(default=True, converter=local_strategy)
 
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
+        """Survey the region, descend, and then run the chains if the budget leaves room."""
         search = Search(problem, rng, self.polish, self.spread)
         points, costs = search.survey(50 * search.k)
         search.polish(np.vstack([problem.starts, points[costs.argsort()[:2]]]))
@@ -43,12 +46,12 @@ class Mcmc:
         # A chain looks at its budget only between sweeps.
         budget = min(wanted, search.room // 2)
         if search.room > 1000 + 300 * search.k and np.isfinite(costs).any():
-            search.polish(self._mapped(search, points, costs, budget))
+            search.polish(self._explore(search, points, costs, budget))
         search.restore_signs()
         return search.finish(f"{search.spent:,} evaluations")
 
-    def _mapped(self, search: Search, points: Floats, costs: Floats, budget: int) -> Floats:
-        """The points to polish, from chains that roam as far as the surveyed `points` do."""
+    def _explore(self, search: Search, points: Floats, costs: Floats, budget: int) -> Floats:
+        """The points to descend from, from chains that roam as far as the surveyed `points` do."""
         problem, rng = search.problem.restart(search.minima.best), search.rng
         lowest = problem.cost(problem.start)
         excess = np.quantile(costs[np.isfinite(costs)], 0.25) - lowest
@@ -61,17 +64,17 @@ class Mcmc:
         )
         low, middle, high = np.quantile(points, [0.1, 0.5, 0.9], axis=0)
         widths = np.maximum((high - low) / 2.5, posterior.errors)
-        ladder = Ladder(posterior, 8, Mixture.single(middle, np.diag(widths), 4))
-        walkers = ladder.warm_up(ladder.started(16 if problem.compiled else 4, rng), rng)
-        walkers, draws = ladder.run(walkers, budget, 1, rng, budget)
+        reference = StudentMixture.single(middle, np.diag(widths), 4)
+        chain = TemperedChain(posterior, _TEMPERATURES, reference)
+        walkers = chain.warm_up(chain.starts(16 if problem.compiled else 4, rng), rng)
+        walkers, draws = chain.run(walkers, budget, 1, rng, budget)
         drawn, drawn_costs = draws.points.reshape(-1, search.k), draws.costs.ravel()
         problem.keep("chain", {"points": drawn, "costs": drawn_costs})
         # A warmer chain may stand on the slope of a deeper basin.
-        rungs = np.arange(len(walkers.costs))
-        leaders = walkers.points[rungs, walkers.costs.argmin(axis=1)]
-        return np.vstack([drawn[drawn_costs.argmin()], leaders])
+        lowest_of_each = walkers.points[np.arange(_TEMPERATURES), walkers.costs.argmin(axis=1)]
+        return np.vstack([drawn[drawn_costs.argmin()], lowest_of_each])
 
 
 @pf.hookimpl
 def plugfit_optimizers() -> dict[str, type]:
-    return {"mcmc": Mcmc}
+    return {"mcmc": McmcSearch}

@@ -12,8 +12,10 @@ from plugfit.kernels import Floats
 
 from ..kit import options
 from .refitting import refits
+from .refitting.deletions import deletions
+from .refitting.refits import Variations
 
-Maker = Callable[[np.random.Generator, int], dict[str, Any]]
+Drawer = Callable[[np.random.Generator, int], Variations]  # of so many variations of a data set
 _NOTES = {
     "counts": "The events were resampled, as bins are not interchangeable.",
     "correlated": "The whitened residuals were resampled, as the rows are correlated.",
@@ -43,16 +45,17 @@ class Bootstrap:
             raise pf.InputError('The option block needs variant="blocks".')
 
     def resample(self, result: pf.Result, draws: int, rng: np.random.Generator) -> pf.Samples:
-        makers = [self._maker(result, *dataset) for dataset in result.datasets]
-        left_out = refits.deletions(result, None, rng)[0] if self.interval == "bca" else None
+        """So many refits, less those that fail; `samples.failures` counts them."""
+        drawers = [self._drawer(result, *dataset) for dataset in result.datasets]
+        left_out = deletions(result, None, rng)[0] if self.interval == "bca" else None
         kinds = {refits.kind_of_rows(objective) for objective, _ in result.datasets}
         notes = [note for kind, note in _NOTES.items() if kind in kinds]
         name = "bootstrap" if self.variant == "rows" else f"bootstrap of {self.variant}"
 
-        def vary(own: np.random.Generator, first: int, last: int) -> list[dict[str, Any]]:
-            return [make(own, last - first) for make in makers]
+        def vary(own: np.random.Generator, first: int, last: int) -> list[Variations]:
+            return [draw(own, last - first) for draw in drawers]
 
-        def grown(earlier: Floats, failures: int, count: int) -> pf.Samples:
+        def extended(earlier: Floats, failures: int, count: int) -> pf.Samples:
             fits = result.refit(count, vary, rng, tolerance=refits.TOLERANCE)
             good = refits.usable(fits)
             vectors = np.vstack([earlier, refits.with_priors(result, fits.x[good], rng)])
@@ -66,22 +69,24 @@ class Bootstrap:
                 failures=failures,
                 flags=refits.failure_flags(result, failures, len(vectors) + failures),
                 notes=notes + refits.prior_notes(result),
-                more=functools.partial(grown, vectors, failures),
+                more=functools.partial(extended, vectors, failures),
             )
 
-        return grown(np.empty((0, len(result.names))), 0, draws)
+        return extended(np.empty((0, len(result.names))), 0, draws)
 
-    def _maker(self, result: pf.Result, objective: Any, values: pf.Values) -> Maker:
+    def _drawer(self, result: pf.Result, objective: Any, values: pf.Values) -> Drawer:
+        """How to resample one data set."""
         kind, size = refits.kind_of_rows(objective), refits.row_count(objective, values)
-        if self.variant == "rows" and kind == "counts":
-            counts = objective.data.y
-            return lambda rng, count: {
-                "y": rng.poisson(counts, (count, *counts.shape)).astype(float)
-            }
-        if self.variant == "rows" and kind == "events":
-            return lambda rng, count: {"weights": rng.poisson(1.0, (count, size)).astype(float)}
-        if self.variant == "rows" and kind == "independent":
-            return functools.partial(_multiplicities, size)
+        if self.variant != "rows" or kind == "correlated":
+            return self._residual_drawer(result, objective, values, size)
+        if kind == "counts":
+            return functools.partial(_poisson_counts, objective.data.y)
+        return functools.partial(_poisson_weights if kind == "events" else _multiplicities, size)
+
+    def _residual_drawer(
+        self, result: pf.Result, objective: Any, values: pf.Values, size: int
+    ) -> Drawer:
+        """Adds residuals to the fitted curve: single ones, or blocks that wrap round the end."""
         if not hasattr(objective, "with_residuals"):
             label = refits.label(objective)
             raise pf.InputError(
@@ -99,7 +104,7 @@ class Bootstrap:
         shrinkage = np.sqrt(result.points / max(result.dof or 1, 1))
         residuals = (residuals - residuals.mean()) * shrinkage
 
-        def shuffled(rng: np.random.Generator, count: int) -> dict[str, Any]:
+        def shuffled(rng: np.random.Generator, count: int) -> Variations:
             firsts = rng.integers(size, size=(count, -(-size // length), 1))
             rows = (firsts + np.arange(length)).reshape(count, -1)[:, :size]
             return {"y": objective.with_residuals(values, residuals.take(rows, mode="wrap"))}
@@ -107,7 +112,18 @@ class Bootstrap:
         return shuffled
 
 
-def _multiplicities(size: int, rng: np.random.Generator, count: int) -> dict[str, Any]:
+def _poisson_counts(counts: Floats, rng: np.random.Generator, count: int) -> Variations:
+    """A histogram's events drawn with replacement, with a random total."""
+    return {"y": rng.poisson(counts, (count, *counts.shape)).astype(float)}
+
+
+def _poisson_weights(size: int, rng: np.random.Generator, count: int) -> Variations:
+    """The same for single events."""
+    return {"weights": rng.poisson(1.0, (count, size)).astype(float)}
+
+
+def _multiplicities(size: int, rng: np.random.Generator, count: int) -> Variations:
+    """Rows drawn with replacement, as the number of times that each was drawn."""
     picks = rng.integers(size, size=(count, size)) + np.arange(0, count * size, size)[:, None]
     counts = np.bincount(picks.ravel(), minlength=count * size)
     return {"weights": counts.reshape(count, size).astype(float)}

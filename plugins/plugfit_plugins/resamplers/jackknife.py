@@ -8,6 +8,7 @@ import numpy as np
 import plugfit as pf
 
 from .refitting import refits
+from .refitting.deletions import NO_GROUP, deletions
 
 
 @attrs.frozen
@@ -23,10 +24,11 @@ class Jackknife:
     def resample(
         self, result: pf.Result, draws: int | None, rng: np.random.Generator
     ) -> pf.Samples:
-        left_out, failures = refits.deletions(result, draws, rng)
+        """One refit for each row, or for each of `draws` groups if that is fewer."""
+        left_out, failures = deletions(result, draws, rng)
         count = len(left_out.weights)
         rows = slice(count - 2 * len(result.prior_moves))  # the others vary the priors
-        is_centred = bool(np.all(left_out.groups[rows] >= 0))
+        is_centred = bool(np.all(left_out.groups[rows] != NO_GROUP))
         if is_centred:
             details = {"dof": min(count - 1, result.dof or count), "bias": _bias(result, left_out)}
         else:
@@ -46,10 +48,11 @@ class Jackknife:
 
 
 def _bias(result: pf.Result, left_out: pf.Deletions) -> dict[str, Any]:
+    """Quenouille's estimate, summed over the data sets."""
     bias = {}
     for name, values in left_out.draws.items():
         total = np.zeros(values.shape[1:])
-        for group in np.unique(left_out.groups[left_out.groups >= 0]):
+        for group in np.unique(left_out.groups[left_out.groups != NO_GROUP]):
             own = values[left_out.groups == group]
             total = total + (len(own) - 1) * (own.mean(axis=0) - result.values[name])
         bias[name] = total[()]

@@ -9,7 +9,7 @@ from ..kit import options
 from ..kit.chains.adaptive import RandomWalk
 from ..kit.chains.chain import Chain
 from ..kit.chains.posterior import Posterior, Walkers
-from .sampling.sampler import Sampler, crowd_size
+from .sampling.sampler import Sampler, warm_up_size
 
 
 @attrs.frozen(kw_only=True)
@@ -26,11 +26,11 @@ class Metropolis(Sampler):
 
     step: float | None = options.positive(None)
 
-    def warmed(
+    def warmed_up(
         self, posterior: Posterior, chains: int, rng: np.random.Generator
     ) -> tuple[Chain, Walkers]:
         chain = RandomWalk(posterior, self.step)
-        starts = posterior.scattered(crowd_size(posterior, chains), rng)
+        starts = posterior.scattered(warm_up_size(posterior, chains), rng)
         return chain, chain.warm_up(starts, rng, self.warmup)
 
 

@@ -1,7 +1,7 @@
 """The parametric bootstrap: new data from the fitted model, fitted again."""
 
 import functools
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -10,9 +10,19 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from .refitting import refits
+from .refitting.refits import Variations
 
 _LEVELS = (pf.ONE_SIGMA, 0.95)
 _TIED = 1e-4  # in cost, to which a fit has converged. Few counts often repeat the data exactly
+
+
+class _Simulations(NamedTuple):
+    """The usable refits so far, one to a row, and the number of the others."""
+
+    vectors: Floats
+    errors: Floats
+    costs: Floats
+    failures: int
 
 
 @attrs.frozen
@@ -26,6 +36,7 @@ class Simulate:
     """
 
     def resample(self, result: pf.Result, draws: int, rng: np.random.Generator) -> pf.Samples:
+        """Fit so many simulated data sets. Every objective must have `simulate`."""
         datasets = result.datasets
         for objective, _ in datasets:
             if not hasattr(objective, "simulate"):
@@ -35,32 +46,35 @@ class Simulate:
                 )
         result.rise(pf.ONE_SIGMA)  # refuses a fit that has no scatter to draw from
 
-        def vary(own: np.random.Generator, first: int, last: int) -> list[dict[str, Any]]:
+        def vary(own: np.random.Generator, first: int, last: int) -> list[Variations]:
             return [_drawn(objective, values, own, last - first) for objective, values in datasets]
 
-        def grown(earlier: Floats, failures: int, count: int) -> pf.Samples:
+        def extended(earlier: _Simulations, count: int) -> pf.Samples:
             fits = result.refit(count, vary, rng, errors=True, tolerance=refits.TOLERANCE)
-            good, k = refits.usable(fits), len(result.names)
-            vectors = refits.with_priors(result, fits.x, rng)
-            table = np.vstack([earlier, np.column_stack([vectors, fits.x_errors, fits.cost])[good]])
-            failures += int(np.count_nonzero(~good))
+            good = refits.usable(fits)
+            done = _Simulations(
+                np.vstack([earlier.vectors, refits.with_priors(result, fits.x, rng)[good]]),
+                np.vstack([earlier.errors, fits.x_errors[good]]),
+                np.append(earlier.costs, fits.cost[good]),
+                earlier.failures + int(np.count_nonzero(~good)),
+            )
             return pf.Samples.from_vectors(
                 result,
-                table[:, :k],
+                done.vectors,
                 method="simulation",
-                failures=failures,
-                flags=refits.failure_flags(result, failures, len(table) + failures),
+                failures=done.failures,
+                flags=refits.failure_flags(result, done.failures, len(done.costs) + done.failures),
                 notes=refits.prior_notes(result),
-                details=_checks(result, table) if len(table) else {},
-                more=functools.partial(grown, table, failures),
+                details=_checks(result, done) if len(done.costs) else {},
+                more=functools.partial(extended, done),
             )
 
-        return grown(np.empty((0, 2 * len(result.names) + 1)), 0, draws)
+        no_rows = np.empty((0, len(result.names)))
+        return extended(_Simulations(no_rows, no_rows, np.empty(0), 0), draws)
 
 
-def _drawn(
-    objective: Any, values: pf.Values, rng: np.random.Generator, count: int
-) -> dict[str, Any]:
+def _drawn(objective: Any, values: pf.Values, rng: np.random.Generator, count: int) -> Variations:
+    """So many simulated data sets: at once if the objective can `draw`, and else one by one."""
     if hasattr(objective, "draw"):
         return objective.draw(values, rng, count)
     drawn = [objective.simulate(values, rng) for _ in range(count)]
@@ -74,10 +88,9 @@ def _drawn(
     return {name: np.array([getattr(data, name) for data in drawn]) for name in names}
 
 
-def _checks(result: pf.Result, table: Floats) -> dict[str, Any]:
-    """Each row of the table has a refit's vector, its errors and its cost."""
-    k = len(result.names)
-    vectors, errors, costs = table[:, :k], table[:, k:-1], table[:, -1]
+def _checks(result: pf.Result, done: _Simulations) -> dict[str, Any]:
+    """The pulls, coverage, bias and p-value, for `Samples.details`."""
+    vectors, errors, costs, _ = done
     pulls = dict(zip(result.names, ((vectors - result.x) / errors).T, strict=True))
     return {
         "pulls": pulls,

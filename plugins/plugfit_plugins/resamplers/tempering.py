@@ -1,4 +1,4 @@
-"""Parallel tempering."""
+"""Parallel tempering, as a resampler. `kit.chains.tempering` has the algorithm."""
 
 import attrs
 import numpy as np
@@ -8,8 +8,8 @@ import plugfit as pf
 from ..kit import options
 from ..kit.chains.chain import Chain
 from ..kit.chains.posterior import Posterior, Walkers
-from ..kit.chains.tempering import Ladder, broad_reference
-from .sampling.sampler import Sampler, crowd_size
+from ..kit.chains.tempering import TemperedChain, broad_reference
+from .sampling.sampler import Sampler, warm_up_size
 
 _LEAST_WARMUP = 100  # sweeps: chains that agree on one mode may not yet have met another
 
@@ -30,15 +30,15 @@ class Tempering(Sampler):
     temperatures: int | None = options.whole(None, least=2)
     reach: float = options.between(100.0, 1, 1e8)
 
-    def warmed(
+    def warmed_up(
         self, posterior: Posterior, chains: int, rng: np.random.Generator
     ) -> tuple[Chain, Walkers]:
         if self.max_evaluations is None and not posterior.is_cheap:
             posterior.budget *= 5  # most of it goes to the hot chains
-        ladder = Ladder(posterior, self.temperatures, broad_reference(posterior, self.reach))
-        starts = ladder.started(crowd_size(posterior, chains), rng)
+        chain = TemperedChain(posterior, self.temperatures, broad_reference(posterior, self.reach))
+        starts = chain.starts(warm_up_size(posterior, chains), rng)
         least = self.warmup or (None if self.max_evaluations else _LEAST_WARMUP)
-        return ladder, ladder.warm_up(starts, rng, least)
+        return chain, chain.warm_up(starts, rng, least)
 
 
 @pf.hookimpl

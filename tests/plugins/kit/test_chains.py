@@ -6,8 +6,8 @@ import plugfit as pf
 from plugfit.chains import diagnose
 from plugfit_plugins.kit.chains import moves
 from plugfit_plugins.kit.chains.posterior import Posterior
-from plugfit_plugins.kit.chains.proposal import Mixture
-from plugfit_plugins.kit.chains.reparametrisation import Straightened, straightened
+from plugfit_plugins.kit.chains.proposal import StudentMixture
+from plugfit_plugins.kit.chains.reparametrisation import NonCentred, reparametrised
 from plugfit_plugins.kit.chains.space import Space
 
 
@@ -39,13 +39,13 @@ def test_a_mixture_has_the_density_of_its_draws():
         np.array([3.0, 9]),
     )
     axes = rng.normal(size=(2, 2, 2))
-    mixture = Mixture(shares, centres, axes, freedoms)
+    mixture = StudentMixture(shares, centres, axes, freedoms)
     points, parts = (
         mixture.draw(20_000, rng),
         list(zip(shares, centres, axes, freedoms, strict=True)),
     )
     exact = sum(s * stats.multivariate_t(c, a @ a.T, f).pdf(points) for s, c, a, f in parts)
-    assert np.ptp(mixture.heights(points) - np.log(exact)) < 1e-8
+    assert np.ptp(mixture.log_density(points) - np.log(exact)) < 1e-8
     below = sum(s * stats.t(f, c[0], np.hypot(*a[0])).cdf(points[:, 0]) for s, c, a, f in parts)
     assert stats.kstest(below, "uniform").pvalue > 1e-3
 
@@ -55,7 +55,7 @@ def exact_draws(count, rng):
     return np.column_stack([scale, share, scale * rng.normal(size=count) + scale**2 / 4])
 
 
-@pytest.fixture(params=["plain", "logged", "straightened"])
+@pytest.fixture(params=["plain", "logged", "non-centred"])
 def space(request):
     def nll(scale, share, z):
         own = scale - np.log(scale) - np.log(share) - 0.2 * np.log(1 - share)
@@ -64,38 +64,40 @@ def space(request):
     start, bounds = {"scale": 1, "share": 0.5, "z": 0}, {"scale": (0, None), "share": (0, 1)}
     posterior = Posterior.of(pf.minimize(nll, kind="nll", start=start, bounds=bounds), None)
     space = Space(posterior, np.array([2.0, 0.6, 1.0]), [] if request.param == "plain" else [0, 1])
-    if request.param == "straightened":
+    if request.param == "non-centred":
         points = exact_draws(2000, np.random.default_rng(0))
-        space = straightened(space, points, points[:0], 2000)
-        assert isinstance(space, Straightened)
+        space = reparametrised(space, points, points[:0], 2000)
+        assert isinstance(space, NonCentred)
     with np.errstate(all="ignore"):
         yield space
 
 
-def test_a_space_is_invertible_and_has_the_gradients_of_its_heights(space):
+def test_a_space_is_invertible_and_has_the_gradients_of_its_log_density(space):
     points = exact_draws(20, np.random.default_rng(1))
-    places = space.places(points)
-    assert space.points(places) == pytest.approx(points)
+    coords = space.to_coords(points)
+    assert space.to_points(coords) == pytest.approx(points)
     rises = [
-        space.heights(space.at(places + step)) - space.heights(space.at(places - step))
+        space.log_density(space.at(coords + step)) - space.log_density(space.at(coords - step))
         for step in 1e-6 * np.eye(3)
     ]
-    assert space.with_gradients(places)[1] == pytest.approx(np.array(rises).T / 2e-6, abs=1e-4)
+    assert space.with_gradients(coords)[1] == pytest.approx(np.array(rises).T / 2e-6, abs=1e-4)
 
 
-@pytest.mark.parametrize("move", ["leap", "walk", "glide"])
+@pytest.mark.parametrize("move", ["independence", "walk", "hmc"])
 def test_each_move_keeps_exact_draws_exact(space, move):
     rng, axes = np.random.default_rng(2), np.array([[1, 0, 0], [0.2, 0.4, 0], [0.5, 0.1, 1.0]])
     walkers = first = space.posterior.at(exact_draws(20_000, rng))
-    proposal = Mixture.single(space.places(first.points).mean(axis=0), axes, 3)
+    proposal = StudentMixture.single(space.to_coords(first.points).mean(axis=0), axes, 3)
     for _ in range(8):
-        if move == "leap":
-            path = moves.leap(space, proposal, walkers, 8, rng)[0]
+        if move == "independence":
+            path = moves.independence_steps(space, proposal, walkers, 8, rng)[0]
             walkers = space.posterior.at(path.points[-1])
         elif move == "walk":
-            walkers = moves.walk(space, walkers, rng.normal(size=(2, 20_000, 3)) @ axes.T, rng)[0]
+            walkers = moves.random_walk_steps(
+                space, walkers, rng.normal(size=(2, 20_000, 3)) @ axes.T, rng
+            )[0]
         else:
-            walkers = moves.glide(space, walkers, axes, 0.5, 3, rng)[0]
+            walkers = moves.hmc_step(space, walkers, axes, 0.5, 3, rng)[0]
     scale, share, z = walkers.points.T
     assert np.mean(scale != first.points[:, 0]) > 0.8
     laws = stats.gamma(3), stats.beta(2, 1.2), stats.norm()

@@ -1,1 +1,11 @@
-"""What Markov chain samplers share: the density, moves, warm-up and the run itself."""
+"""Markov chains, for the resamplers that sample a posterior and for the optimizer `mcmc`.
+
+posterior           the density, the budget, and a first estimate of the widths
+chain               the base class of a chain, and its warm-up
+moves               independence, random-walk and Hamiltonian steps
+proposal            the mixture that independence steps draw from
+space               the coordinates that moves are made in
+reparametrisation   coordinates for curved valleys and funnels
+adaptive            chains that learn their moves during the warm-up
+tempering           parallel tempering
+"""

@@ -1,4 +1,4 @@
-"""Chains that feel their way: the random walk, and the blend of moves for awkward posteriors."""
+"""Chains that learn their moves in the warm-up: the random walk, and a mix for awkward shapes."""
 
 import math
 
@@ -9,118 +9,155 @@ from plugfit.kernels import Floats
 from . import moves
 from .chain import Chain, pooled
 from .posterior import Posterior, Walkers
-from .proposal import Mixture
-from .reparametrisation import straightened
+from .proposal import StudentMixture
+from .reparametrisation import reparametrised
 from .space import Space, axes_of
 
-_MOST_PARTS, _MOST_STEPS, _FUNNEL_ROUNDS = 10, 24, 6
 _BLOCK = 256  # steps whose random numbers are drawn at once
+# The best step of a random walk on a Gaussian, times √k, and its acceptance in many dimensions.
+_BEST_STEP, _BEST_ACCEPTANCE = 2.38, 0.234
+_HMC_ACCEPTANCE = 0.7  # to tune for
+_MOST_COMPONENTS = 10  # of the proposal
+_MOST_LEAPFROG_STEPS = 24
+_FUNNEL_ROUNDS = 6
+_USEFUL_ACCEPTANCE = 0.25  # of independence steps; above it they do most of the mixing
 
 
 class RandomWalk(Chain):
-    """Gaussian steps, shaped like the posterior. `stride` is in units of its widths."""
+    """Gaussian steps, shaped like the posterior. `step` is in units of its widths; None tunes it.
+
+    Attributes:
+        space, axes: the coordinates, and a root of the posterior's covariance in them.
+        jitter: the standard deviation of the logarithm of a step's length.
+    """
 
     name = "metropolis"
-    spread = 0.0  # of the logarithm of a stride
+    jitter = 0.0
 
-    def __init__(self, posterior: Posterior, stride: float | None = None) -> None:
+    def __init__(self, posterior: Posterior, step: float | None = None) -> None:
         super().__init__(posterior)
         self.space, self.axes = Space(posterior, posterior.centre), posterior.probed_axes
         self._past = np.empty((0, posterior.k))
-        self._is_given, self._stride = stride is not None, stride or 2.38 / math.sqrt(posterior.k)
+        self._is_step_given = step is not None
+        self._step = step or _BEST_STEP / math.sqrt(posterior.k)
 
     def sweep(self, walkers: Walkers, count: int, rng: np.random.Generator) -> Walkers:
         for done in range(0, count, _BLOCK):
             shape = (min(count - done, _BLOCK), *walkers.points.shape)
-            strides = rng.standard_normal(shape) @ (self._stride * self.axes.T)
-            if self.spread:
-                strides *= rng.lognormal(0, self.spread, (*shape[:2], 1))
-            walkers, chance = moves.walk(self.space, walkers, strides, rng)
-            if self.is_tuning and not self._is_given:
-                best = 0.234 + 0.2 / self.posterior.k
-                self._stride = min(self._stride * math.exp(0.7 * (chance - best)), 10.0)
+            steps = rng.standard_normal(shape) @ (self._step * self.axes.T)
+            if self.jitter:
+                steps *= rng.lognormal(0, self.jitter, (*shape[:2], 1))
+            walkers, acceptance = moves.random_walk_steps(self.space, walkers, steps, rng)
+            if self.is_tuning and not self._is_step_given:
+                best = _BEST_ACCEPTANCE + 0.2 / self.posterior.k
+                self._step = min(self._step * math.exp(0.7 * (acceptance - best)), 10.0)
         return walkers
 
-    def learn(self, draws: Walkers, effective: float, rng: np.random.Generator) -> None:
-        self.reshape(pooled(draws), effective)
+    def learn(self, draws: Walkers, ess: float, rng: np.random.Generator) -> None:
+        self.adapt_to(pooled(draws), ess)
 
-    def reshape(self, points: Floats, effective: float) -> Floats | None:
-        """Take on the shape of these draws. Gives their places, or None if they have no shape."""
-        k = self.posterior.k
-        space = straightened(Space.suiting(self.posterior, points), points, self._past, effective)
+    def adapt_to(self, points: Floats, ess: float) -> Floats | None:
+        """Take `space` and `axes` from these draws. Gives their coordinates in that space, or None
+        if their covariance is singular, and then nothing changes."""
+        space = reparametrised(Space.most_gaussian(self.posterior, points), points, self._past, ess)
         self._past = np.vstack([self._past, points[:: len(points) // 1000 + 1]])
-        places = space.places(points)
-        offsets = (places - places.mean(axis=0)) / math.sqrt(len(places))
-        if len(places) <= k or not np.isfinite(offsets).all():
+        coords = space.to_coords(points)
+        offsets = (coords - coords.mean(axis=0)) / math.sqrt(len(coords))
+        if len(coords) <= self.posterior.k or not np.isfinite(offsets).all():
             return None
         axes = axes_of(offsets)
         if not np.all(np.abs(axes.diagonal()) > 1e-14 * np.abs(axes).max(axis=1)):
             return None
         if space.is_like(self.space):
-            # Few draws in many dimensions show correlations that are not there.
-            white = np.linalg.solve(self.axes, axes)
-            trust = effective / (effective + k)
-            widths = np.diag(np.hypot.reduce(white, axis=1, initial=0))
-            axes = self.axes @ axes_of(
-                np.vstack([trust**0.5 * white.T, (1 - trust) ** 0.5 * widths])
-            )
+            axes = self._shrunk(axes, ess)
         self.space, self.axes = space, np.ascontiguousarray(axes)
-        return places
+        return coords
+
+    def _shrunk(self, axes: Floats, ess: float) -> Floats:
+        """New axes, with their correlations shrunk towards those of the present ones.
+
+        Few draws in many dimensions show correlations that are not there.
+        """
+        white = np.linalg.solve(self.axes, axes)
+        trust = ess / (ess + self.posterior.k)
+        widths = np.diag(np.hypot.reduce(white, axis=1, initial=0))
+        return self.axes @ axes_of(np.vstack([trust**0.5 * white.T, (1 - trust) ** 0.5 * widths]))
 
 
-class Blend(Chain):
-    """Leaps to draws from a fitted mixture, which cross the posterior at once where it fits; then
-    local moves, which reach what it misses. Those use gradients where the engine has exact ones.
+class MixedChain(Chain):
+    """Independence steps from a fitted mixture, which cross the posterior at once where it fits;
+    then local moves, which reach what it misses. Those are Hamiltonian where the engine has exact
+    gradients, and a random walk otherwise.
     """
 
     def __init__(self, posterior: Posterior) -> None:
         super().__init__(posterior)
-        self._walk, self._glides = RandomWalk(posterior), posterior.problem.compiled
-        self._walk.spread = 0.8
-        local = "Hamiltonian" if self._glides else "random-walk"
+        self._walk, self._uses_hmc = RandomWalk(posterior), posterior.problem.compiled
+        self._walk.jitter = 0.8
+        local = "Hamiltonian" if self._uses_hmc else "random-walk"
         self.name = f"mcmc (independence and {local} moves)"
-        self._proposal: Mixture | None = None
-        self._size, self._leaps_taken = posterior.k**-0.25, 0.0
-        self._leaps, self._steps = 1, 4
+        self._proposal: StudentMixture | None = None
+        self._independence_steps, self._independence_acceptance = 1, 0.0
+        self._local_steps, self._leapfrog_size = 4, posterior.k**-0.25
 
     def sweep(self, walkers: Walkers, count: int, rng: np.random.Generator) -> Walkers:
-        walk = self._walk
-        walk.is_tuning = self.is_tuning
+        self._walk.is_tuning = self.is_tuning
         for _ in range(count):
             if self._proposal is not None:
-                path, _weights = moves.leap(walk.space, self._proposal, walkers, self._leaps, rng)
-                if self.is_tuning:
-                    taken = np.mean(path.costs[0] != walkers.costs)
-                    self._leaps_taken += 0.1 * (taken - self._leaps_taken)
-                walkers = Walkers(path.points[-1], path.costs[-1])
-            walkers = walk.sweep(walkers, 1 if self._glides else self._steps, rng)
-            if self._glides:
-                axes = np.ascontiguousarray(walk.axes)
-                walkers, chance = moves.glide(
-                    walk.space, walkers, axes, self._size, self._steps, rng
-                )
-                if self.is_tuning:
-                    self._size = min(max(self._size * math.exp(chance - 0.7), 1e-4), 2.0)
+                walkers = self._independence_move(self._proposal, walkers, rng)
+            walkers = self._walk.sweep(walkers, 1 if self._uses_hmc else self._local_steps, rng)
+            if self._uses_hmc:
+                walkers = self._hmc_move(walkers, rng)
         return walkers
 
-    def learn(self, draws: Walkers, effective: float, rng: np.random.Generator) -> None:
-        k, is_cheap = self.posterior.k, self.posterior.is_cheap
-        if (places := self._walk.reshape(pooled(draws), effective)) is None:
+    def _independence_move(
+        self, proposal: StudentMixture, walkers: Walkers, rng: np.random.Generator
+    ) -> Walkers:
+        space, steps = self._walk.space, self._independence_steps
+        path, _ = moves.independence_steps(space, proposal, walkers, steps, rng)
+        if self.is_tuning:
+            taken = np.mean(path.costs[0] != walkers.costs)
+            self._independence_acceptance += 0.1 * (taken - self._independence_acceptance)
+        return Walkers(path.points[-1], path.costs[-1])
+
+    def _hmc_move(self, walkers: Walkers, rng: np.random.Generator) -> Walkers:
+        space, axes = self._walk.space, np.ascontiguousarray(self._walk.axes)
+        size = self._leapfrog_size
+        walkers, acceptance = moves.hmc_step(space, walkers, axes, size, self._local_steps, rng)
+        if self.is_tuning:
+            self._leapfrog_size = min(max(size * math.exp(acceptance - _HMC_ACCEPTANCE), 1e-4), 2.0)
+        return walkers
+
+    def learn(self, draws: Walkers, ess: float, rng: np.random.Generator) -> None:
+        if (coords := self._walk.adapt_to(pooled(draws), ess)) is None:
             return
-        if self._walk.space.is_funnel and not is_cheap:
+        if self._walk.space.is_funnel and not self.posterior.is_cheap:
             # Few chains mix well long before they know the neck. Each round gets a little deeper.
             self.rounds = _FUNNEL_ROUNDS
-        centre, axes = np.median(places, axis=0), self._walk.axes
-        parts = int(min(max(effective, len(places) / 10) / (10 + k * k), _MOST_PARTS))
-        if parts > 1:
-            mixture = Mixture.fitted(places, parts, 4.0 + k, rng)
+        self._proposal = self._fitted_proposal(coords, ess, rng)
+        self._choose_step_counts()
+
+    def _fitted_proposal(
+        self, coords: Floats, ess: float, rng: np.random.Generator
+    ) -> StudentMixture:
+        """With as many components as the draws can determine."""
+        k, centre, axes = self.posterior.k, np.median(coords, axis=0), self._walk.axes
+        components = int(min(max(ess, len(coords) / 10) / (10 + k * k), _MOST_COMPONENTS))
+        if components > 1:
+            mixture = StudentMixture.fitted(coords, components, 4.0 + k, rng)
         else:
-            mixture = Mixture.single(centre, axes, 4.0 + k)
-        self._proposal = mixture.guarded(centre, axes, 0.1)
-        leaps_work = self._leaps_taken > 0.25
-        self._leaps = 8 if is_cheap else 3 if leaps_work or self._glides else 1
-        if self._glides:
-            longest = _MOST_STEPS // 4 if leaps_work else _MOST_STEPS
-            self._steps = min(math.ceil(2 / self._size), longest)
+            mixture = StudentMixture.single(centre, axes, 4.0 + k)
+        return mixture.defensive(centre, axes, share=0.1)
+
+    def _choose_step_counts(self) -> None:
+        """Spend a sweep's evaluations on the kind of move that mixes best."""
+        proposal_fits = self._independence_acceptance > _USEFUL_ACCEPTANCE
+        if self.posterior.is_cheap:
+            self._independence_steps = 8
         else:
-            self._steps = 1 if leaps_work else 3
+            self._independence_steps = 3 if proposal_fits or self._uses_hmc else 1
+        if self._uses_hmc:
+            longest = _MOST_LEAPFROG_STEPS // 4 if proposal_fits else _MOST_LEAPFROG_STEPS
+            self._local_steps = min(math.ceil(2 / self._leapfrog_size), longest)
+        else:
+            self._local_steps = 1 if proposal_fits else 3

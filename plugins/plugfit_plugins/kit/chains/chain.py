@@ -1,4 +1,4 @@
-"""What a sampler supplies, and the warm-up that tunes it."""
+"""The base class of a Markov chain, and the warm-up that tunes it."""
 
 import functools
 import math
@@ -11,37 +11,46 @@ from plugfit.kernels import Floats
 
 from .posterior import Posterior, Walkers
 
-_WARM_SHARE = 0.4  # of the budget
-_MOST_LEARNED = 4000  # draws
+_WARM_UP_SHARE = 0.4  # of the budget
+_FIRST_ROUND = 20.0  # sweeps
+_ROUND_GROWTH = 1.3
+_KEPT_PER_ROUND = 100  # draws of each chain; a longer round is thinned to this
+_FEWEST_FOR_ESS = 10  # draws of each chain; with fewer the budget has cut the round short
+_MOST_LEARNED = 4000  # draws, which bounds the time that learning takes
 _thread_pools = functools.cache(ThreadpoolController)
 
 
 class Chain:
-    """A way to move walkers. It may change itself only while `is_tuning`, and in `learn`.
+    """A transition kernel for many walkers at once. A subclass writes `sweep` and `learn`.
+
+    It may change itself only while `is_tuning`, and in `learn`.
 
     Attributes:
-        time: the sweeps that one independent draw takes.
-        price: the evaluations of one chain's sweep.
+        name: what `Samples.method` says.
+        autocorrelation_time: the sweeps that one independent draw takes.
+        evaluations_per_sweep: of one walker.
         rounds: of the warm-up, that must mix well in a row.
         checks_tails: it knows for itself whether it reaches the tails.
-        endless: parameters in which the warm-up ran off to infinity.
+        improper_in: parameters in which the warm-up ran off to infinity.
     """
 
     name: str
-    time = price = 1.0
+    autocorrelation_time = 1.0
+    evaluations_per_sweep = 1.0
     rounds = 2
-    is_tuning = checks_tails = False
-    endless: tuple[str, ...] = ()
+    is_tuning = False
+    checks_tails = False
+    improper_in: tuple[str, ...] = ()
 
     def __init__(self, posterior: Posterior) -> None:
         self.posterior = posterior
 
     def sweep(self, walkers: Walkers, count: int, rng: np.random.Generator) -> Walkers:
-        """The walkers after that many sweeps."""
+        """The walkers after that many sweeps. A sweep makes each kind of move in turn."""
         raise NotImplementedError
 
-    def learn(self, draws: Walkers, effective: float, rng: np.random.Generator) -> None:
-        """Adapt to the latest draws, which are worth that many independent ones."""
+    def learn(self, draws: Walkers, ess: float, rng: np.random.Generator) -> None:
+        """Adapt to the latest round's draws, whose effective sample size is `ess`."""
         raise NotImplementedError
 
     def drawn(self, walkers: Walkers) -> Walkers:
@@ -49,6 +58,7 @@ class Chain:
         return walkers
 
     def doubts(self) -> list[str]:
+        """Flags for faults that R-hat and the effective sample size cannot show."""
         return []
 
     def run(
@@ -69,29 +79,28 @@ class Chain:
         `least` is the least number of sweeps. Nothing changes afterwards, so that what follows is a
         true Markov chain.
         """
-        posterior, chains = self.posterior, walkers.costs.shape[-1]
-        limit = posterior.spent + _WARM_SHARE * (posterior.budget - posterior.spent)
-        sweeps, done, settled = 20.0, 0, 0
+        posterior, chains, least = self.posterior, walkers.costs.shape[-1], least or 0
+        limit = posterior.spent + _WARM_UP_SHARE * (posterior.budget - posterior.spent)
+        enough_ess = max(7 * chains, 50 + 10 * posterior.k)
+        sweeps, done, good_rounds = _FIRST_ROUND, 0, 0
         self.is_tuning = True
-        while (
-            not done or (posterior.spent < limit and settled < self.rounds) or done < (least or 0)
-        ):
-            thin, before = math.ceil(sweeps / 100), posterior.spent
-            end = limit if done >= (least or 0) else math.inf
+        while not done or done < least or (posterior.spent < limit and good_rounds < self.rounds):
+            thin, before = math.ceil(sweeps / _KEPT_PER_ROUND), posterior.spent
+            end = limit if done >= least else math.inf
             walkers, draws = self.run(walkers, int(sweeps / thin), thin, rng, end)
-            done += (length := thin * len(draws.costs))
-            self.price = (posterior.spent - before) / (chains * length)
-            self.endless = posterior.endless(self.drawn(walkers))
-            if self.endless or len(draws.costs) < 10:
+            length = thin * len(draws.costs)
+            done += length
+            self.evaluations_per_sweep = (posterior.spent - before) / (chains * length)
+            self.improper_in = posterior.improper_in(self.drawn(walkers))
+            if self.improper_in or len(draws.costs) < _FEWEST_FOR_ESS:
                 break
-            effective = _least_ess(draws.points)
-            self.time = chains * length / effective
-            is_enough = effective > max(7 * chains, 50 + 10 * posterior.k)
-            settled = settled + 1 if is_enough else 0
+            ess = _least_ess(draws.points)
+            self.autocorrelation_time = chains * length / ess
+            good_rounds = good_rounds + 1 if ess > enough_ess else 0
             # On a busy machine BLAS's threads make these small factorisations ten times slower.
             with _thread_pools().limit(limits=1, user_api="blas"):
-                self.learn(draws, effective, rng)
-            sweeps *= 1.3
+                self.learn(draws, ess, rng)
+            sweeps *= _ROUND_GROWTH
         self.is_tuning = False
         return walkers
 
@@ -99,8 +108,9 @@ class Chain:
 def pooled(draws: Walkers) -> Floats:
     """Points to learn from: the later draws of a round, and not too many."""
     later = draws.points[len(draws.points) // 4 :]
-    later = later[:: -math.ceil(later[..., 0].size / max(_MOST_LEARNED, 100 * later.shape[-1]))]
-    return later.reshape(-1, later.shape[-1])
+    length, chains, k = later.shape
+    stride = math.ceil(length * chains / max(_MOST_LEARNED, 100 * k))
+    return later[::-stride].reshape(-1, k)
 
 
 def _least_ess(points: Floats) -> float:

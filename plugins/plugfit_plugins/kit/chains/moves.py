@@ -1,106 +1,115 @@
 """Moves of many chains in lockstep. Each leaves the posterior exactly invariant."""
 
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plugfit.kernels import Floats, In1, In2, IntsOut2, Out1, Out2, helper, kernel
 
 from .posterior import Walkers
-from .proposal import Mixture
+from .proposal import StudentMixture
 from .space import Space
 
-_JITTER = 0.6  # of the logarithm of a leapfrog step
-_MOST_BOUNCES = 100
+_JITTER = 0.6  # the standard deviation of the logarithm of a leapfrog step
+_MOST_BOUNCES = 100  # off the bounds, within one leapfrog step
+_LOWER, _UPPER = range(2)  # the rows of `limits`
 
 
-def accepts(gains: Floats, rng: np.random.Generator) -> Any:
-    """Metropolis' rule, for gains in height. NaN is refused."""
-    return gains > -rng.standard_exponential(gains.shape)
+def accepts(log_ratios: Floats, rng: np.random.Generator) -> NDArray[np.bool]:
+    """Metropolis' rule, for the logarithms of acceptance ratios. NaN is refused."""
+    return log_ratios > -rng.standard_exponential(log_ratios.shape)
 
 
-def chance(gains: Floats) -> float:
+def acceptance_rate(log_ratios: Floats) -> float:
     """The mean probability of acceptance."""
-    return float(np.fmax(np.exp(np.minimum(gains, 0)), 0).sum() / gains.size)
+    return float(np.fmax(np.exp(np.minimum(log_ratios, 0)), 0).sum() / log_ratios.size)
 
 
 @kernel
-def _follow(weights: In2, allowances: In2, held: IntsOut2) -> None:
-    """Which proposal each chain holds after each step. Row 0 of `weights` is where they start."""
-    chains = weights.shape[1]
+def _accept_in_turn(log_weights: In2, exponentials: In2, states: IntsOut2) -> None:
+    """Which proposal each chain is at after each step, as a flat index into `log_weights`.
+
+    Row 0 of `log_weights` is where the chains start.
+    """
+    chains = log_weights.shape[1]
     for chain in range(chains):
-        row, weight = 0, weights[0, chain]
-        for step in range(len(held)):
-            if weights[step + 1, chain] + allowances[step, chain] > weight or weight != weight:
-                row, weight = step + 1, weights[step + 1, chain]
-            held[step, chain] = row * chains + chain
+        row, current = 0, log_weights[0, chain]
+        for step in range(len(states)):
+            proposed = log_weights[step + 1, chain]
+            if proposed + exponentials[step, chain] > current or math.isnan(current):
+                row, current = step + 1, proposed
+            states[step, chain] = row * chains + chain
 
 
-def leap(
-    space: Space, proposal: Mixture, walkers: Walkers, steps: int, rng: np.random.Generator
+def independence_steps(
+    space: Space, proposal: StudentMixture, walkers: Walkers, steps: int, rng: np.random.Generator
 ) -> tuple[Walkers, Floats]:
     """Independence Metropolis–Hastings: each step's walkers, and the proposals' log weights.
 
     No proposal depends on where a chain is, so all the steps are evaluated in one call.
     """
     chains = len(walkers.costs)
-    tried = space.at(places := proposal.draw(steps * chains, rng))
-    both = Walkers(*map(np.concatenate, zip(walkers, tried, strict=True)))
-    places = np.concatenate([space.places(walkers.points), places])
-    weights = (space.heights(both) - proposal.heights(places)).reshape(-1, chains)
-    weights[1:] = np.fmax(weights[1:], -math.inf)
-    held = np.empty((steps, chains), np.int64)
-    _follow(weights, rng.standard_exponential(held.shape), held)
-    return Walkers(both.points.take(held, axis=0), both.costs.take(held)), weights[1:]
+    coords = proposal.draw(steps * chains, rng)
+    both = Walkers(*map(np.concatenate, zip(walkers, space.at(coords), strict=True)))
+    coords = np.concatenate([space.to_coords(walkers.points), coords])
+    log_weights = (space.log_density(both) - proposal.log_density(coords)).reshape(-1, chains)
+    log_weights[1:] = np.fmax(log_weights[1:], -math.inf)  # NaN becomes -inf
+    states = np.empty((steps, chains), np.int64)
+    _accept_in_turn(log_weights, rng.standard_exponential(states.shape), states)
+    return Walkers(both.points.take(states, axis=0), both.costs.take(states)), log_weights[1:]
 
 
-def walk(
-    space: Space, walkers: Walkers, strides: Floats, rng: np.random.Generator
+def random_walk_steps(
+    space: Space, walkers: Walkers, steps: Floats, rng: np.random.Generator
 ) -> tuple[Walkers, float]:
-    """Metropolis steps, by symmetric `strides` of shape (steps, chains, k). Also their chance."""
-    places, heights = space.places(walkers.points).copy(), space.heights(walkers)
+    """Metropolis moves by symmetric `steps` of shape (count, chains, k), and their acceptance."""
+    coords, current = space.to_coords(walkers.points).copy(), space.log_density(walkers)
     points, costs = walkers.points.copy(), walkers.costs.copy()
-    gains, allowances = np.empty(strides.shape[:2]), rng.standard_exponential(strides.shape[:2])
-    for step, stride in enumerate(strides):
-        tried = space.at(moved := places + stride)
-        gains[step] = (reached := space.heights(tried)) - heights
-        taken = (gains[step] > -allowances[step]).nonzero()[0]
-        places[taken], heights[taken] = moved[taken], reached[taken]
+    log_ratios, exponentials = np.empty(steps.shape[:2]), rng.standard_exponential(steps.shape[:2])
+    for turn, step in enumerate(steps):
+        moved = coords + step
+        tried = space.at(moved)
+        proposed = space.log_density(tried)
+        log_ratios[turn] = proposed - current
+        (taken,) = (log_ratios[turn] > -exponentials[turn]).nonzero()
+        coords[taken], current[taken] = moved[taken], proposed[taken]
         points[taken], costs[taken] = tried.points[taken], tried.costs[taken]
-    return Walkers(points, costs), chance(gains)
+    return Walkers(points, costs), acceptance_rate(log_ratios)
 
 
 @helper
-def _drift(place: Out1, momentum: Out1, time: float, axes: In2, limits: In2, speeds: Out1) -> bool:
+def _drift(coords: Out1, momentum: Out1, time: float, axes: In2, limits: In2, speeds: Out1) -> bool:
     """Move in a straight line, bouncing off the bounds. False if that cannot be done."""
-    k = len(place)
+    k = len(coords)
     for _ in range(_MOST_BOUNCES):
-        wall, span = -1, time
+        first_hit, span = -1, time  # the coordinate that first meets a bound, and when
         for i in range(k):
             speed = 0.0
             for j in range(k):
                 speed += axes[i, j] * momentum[j]
-            if not abs(place[i] + time * speed) < math.inf:
+            if not abs(coords[i] + time * speed) < math.inf:
                 return False
-            speeds[i], room = speed, limits[int(speed > 0), i] - place[i]
+            speeds[i] = speed
+            room = limits[_UPPER if speed > 0 else _LOWER, i] - coords[i]
             if abs(room) < span * abs(speed):
-                wall, span = i, room / speed
+                first_hit, span = i, room / speed
         for i in range(k):
-            place[i] = min(max(place[i] + span * speeds[i], limits[0, i]), limits[1, i])
-        if wall < 0:
+            coords[i] = min(max(coords[i] + span * speeds[i], limits[_LOWER, i]), limits[_UPPER, i])
+        if first_hit < 0:
             return True
+        # Reflect the momentum in that bound.
         time, square = time - span, 0.0
         for j in range(k):
-            square += axes[wall, j] ** 2
+            square += axes[first_hit, j] ** 2
         for j in range(k):
-            momentum[j] -= 2 * speeds[wall] * axes[wall, j] / square
+            momentum[j] -= 2 * speeds[first_hit] * axes[first_hit, j] / square
     return False
 
 
 @kernel
 def _leapfrog(
-    places: Out2,
+    coords: Out2,
     momenta: Out2,
     forces: In2,
     sizes: In1,
@@ -109,37 +118,45 @@ def _leapfrog(
     limits: In2,
     scratch: Out1,
 ) -> None:
-    for chain in range(len(places)):
-        for j in range(places.shape[1]):
+    """For each chain, update the momentum by `kick` of a step, and then drift for a whole one."""
+    for chain in range(len(coords)):
+        for j in range(coords.shape[1]):
             momenta[chain, j] += kick * sizes[chain] * forces[chain, j]
-        if not _drift(places[chain], momenta[chain], sizes[chain], axes, limits, scratch):
+        if not _drift(coords[chain], momenta[chain], sizes[chain], axes, limits, scratch):
             momenta[chain, 0] = math.nan  # which refuses the path
 
 
-def _gentleness(forces: Floats) -> Floats:
-    """The logarithm of the step that suits a place: short where forces are strong."""
+def _local_log_size(forces: Floats) -> Floats:
+    """The logarithm of the step size that suits a point: short where forces are strong."""
     return -0.5 * np.log1p(np.einsum("ij,ij->i", forces, forces) / forces.shape[1])
 
 
-def glide(
+def _kinetic_energy(momenta: Floats) -> Floats:
+    return 0.5 * np.einsum("ij,ij->i", momenta, momenta)
+
+
+def hmc_step(
     space: Space, walkers: Walkers, axes: Floats, size: float, steps: int, rng: np.random.Generator
 ) -> tuple[Walkers, float]:
-    """Hamiltonian Monte Carlo, and its chance.
+    """One Hamiltonian Monte Carlo path of so many leapfrog `steps`, and its acceptance rate.
 
-    One step size cannot serve both the mouth and the neck of a funnel. So each path draws its own
-    according to where it starts, and the acceptance allows for drawing it at the other end.
+    `axes` is a root of the inverse mass matrix. One step size cannot serve both the mouth and the
+    neck of a funnel. So each path draws its own according to where it starts, and the acceptance
+    allows for drawing it at the other end.
     """
-    places, limits = space.places(walkers.points).copy(), np.stack([space.lower, space.upper])
-    forces, scratch = space.with_gradients(places)[1] @ axes, np.empty(len(axes))
-    momenta, jitters = rng.standard_normal(places.shape), rng.standard_normal(len(places))
-    logs = _gentleness(forces) + _JITTER * jitters
-    sizes = size * np.exp(logs)
-    gains = 0.5 * np.einsum("ij,ij->i", momenta, momenta) - space.heights(walkers)
+    coords, limits = space.to_coords(walkers.points).copy(), np.stack([space.lower, space.upper])
+    _, gradients = space.with_gradients(coords)
+    forces, scratch = gradients @ axes, np.empty(len(axes))
+    momenta, jitters = rng.standard_normal(coords.shape), rng.standard_normal(len(coords))
+    log_sizes = _local_log_size(forces) + _JITTER * jitters
+    sizes = size * np.exp(log_sizes)
+    log_ratios = _kinetic_energy(momenta) - space.log_density(walkers)
     for step in range(steps):
-        _leapfrog(places, momenta, forces, sizes, 1.0 if step else 0.5, axes, limits, scratch)
-        reached, gradients = space.with_gradients(places)
+        _leapfrog(coords, momenta, forces, sizes, 1.0 if step else 0.5, axes, limits, scratch)
+        reached, gradients = space.with_gradients(coords)
         forces = gradients @ axes
     momenta += 0.5 * sizes[:, None] * forces
-    gains += space.heights(reached) - 0.5 * np.einsum("ij,ij->i", momenta, momenta)
-    returning = 0.5 * (jitters**2 - ((logs - _gentleness(forces)) / _JITTER) ** 2)
-    return walkers.replaced(accepts(gains + returning, rng), reached), chance(gains)
+    log_ratios += space.log_density(reached) - _kinetic_energy(momenta)
+    hastings = 0.5 * (jitters**2 - ((log_sizes - _local_log_size(forces)) / _JITTER) ** 2)
+    is_taken = accepts(log_ratios + hastings, rng)
+    return walkers.replaced(is_taken, reached), acceptance_rate(log_ratios)

@@ -1,4 +1,4 @@
-"""The density that chains sample, what it may cost, and a first guess at its shape."""
+"""The density that chains sample, the evaluations it may take, and a first guess at its shape."""
 
 import math
 from collections.abc import Callable
@@ -6,25 +6,33 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import plugfit as pf
 from plugfit.kernels import Floats
 
+OfCosts = Callable[[Any], Any]  # elementwise, for one cost or an array of them
+
 _CHEAP = 2000  # data points, up to which a call from Python costs more than its arithmetic
 _ROWS_PER_CALL = 20_000_000  # so that Ctrl-C is noticed
-_ASTRAY = 1e9  # times the first width
+_FAR_OUT = 1e9  # errors from the fit, where a proper density has long since vanished
+# Over one error a Gaussian's log density falls by 0.5. A fall between these is taken for that.
+_LEAST_FALL, _MOST_FALL = 0.05, 3
+_MOST_LOG_STRETCH = 40  # of an axis, beyond which the density is taken to be flat along it
 
 
 class Walkers(NamedTuple):
-    """Points along the last axis but one, and their costs."""
+    """The states of many chains: `points` of shape (..., chains, k), and their `costs`."""
 
     points: Floats
     costs: Floats
 
     def first(self, count: int) -> "Walkers":
+        """Only so many of the chains."""
         return Walkers(self.points[..., :count, :], self.costs[..., :count])
 
-    def replaced(self, which: Any, others: "Walkers") -> "Walkers":
+    def replaced(self, which: NDArray[np.bool], others: "Walkers") -> "Walkers":
+        """With the `others` where `which` is true."""
         return Walkers(
             np.where(which[..., None], others.points, self.points),
             np.where(which, others.costs, self.costs),
@@ -34,23 +42,21 @@ class Walkers(NamedTuple):
 class Posterior:
     """exp(−deviance/2) within the bounds, round the minimum at `problem.start`.
 
-    A height is the logarithm of the density. `slopes` is the derivative of `deviances`.
+    `deviances` turns costs into deviances, and `slopes` is its derivative.
 
     Attributes:
         is_cheap: evaluations are best spent freely, on many chains at once.
         budget: in evaluations. It never depends on the clock, so that a seed gives one answer.
+        advance: is told of each number of evaluations, for a progress bar.
     """
 
     def __init__(
-        self,
-        problem: pf.Problem,
-        deviances: Callable[[Any], Any],
-        slopes: Callable[[Any], Any],
-        budget: float | None = None,
+        self, problem: pf.Problem, deviances: OfCosts, slopes: OfCosts, budget: float | None = None
     ) -> None:
         self.problem, self._deviances, self._slopes = problem, deviances, slopes
-        self.k, self.centre, self._first = len(problem.names), problem.start, problem.evaluations
+        self.k, self.centre = len(problem.names), problem.start
         self.lower, self.upper = problem.lower, problem.upper
+        self._spent_before = problem.evaluations
         self.is_cheap = problem.compiled and problem.points <= _CHEAP
         freely = min(2e9 / problem.points, 2e7) if problem.compiled else 0
         self.budget = max(50_000 * (self.k + 1), freely) if budget is None else budget
@@ -60,9 +66,10 @@ class Posterior:
 
     @classmethod
     def of(cls, result: pf.Result, budget: float | None) -> "Posterior":
+        """A fit's posterior. Raises InputError if it has none."""
         result.deviances(result.cost)  # refuses what is no likelihood
         problem = result.problem
-        if problem.unit_rule[0] < math.inf:
+        if problem.unit_rule[0] < math.inf:  # the size of the noise is known
             return cls(problem, result.deviances, np.ones_like, budget)
         if not (result.cost and result.dof):
             raise pf.InputError(
@@ -72,10 +79,16 @@ class Posterior:
 
     @property
     def spent(self) -> int:
-        return self.problem.evaluations - self._first
+        """The evaluations so far."""
+        return self.problem.evaluations - self._spent_before
 
-    def heights(self, costs: Any) -> Any:
+    def log_density(self, costs: Floats | float) -> Floats:
+        """At points with these costs, up to a constant."""
         return -0.5 * self._deviances(costs)
+
+    def fall(self, costs: Floats) -> Floats:
+        """How far the log density at these costs lies below that at the centre."""
+        return self.log_density(self.centre_cost) - self.log_density(costs)
 
     def at(self, points: Floats) -> Walkers:
         """Evaluate points of any leading shape."""
@@ -88,7 +101,7 @@ class Posterior:
         return Walkers(points, costs.reshape(points.shape[:-1]))
 
     def with_gradients(self, points: Floats) -> tuple[Floats, Floats]:
-        """The costs and the gradients of the heights, at points inside the bounds."""
+        """The costs and the gradients of the log density, at points inside the bounds."""
         if len(points) > (batch := self._batch // self.k + 1):
             parts = map(self.with_gradients, np.array_split(points, -(-len(points) // batch)))
             costs, gradients = map(np.concatenate, zip(*parts, strict=True))
@@ -98,68 +111,76 @@ class Posterior:
         return costs, gradients * (-0.5 * self._slopes(costs))[:, None]
 
     @cached_property
-    def top(self) -> float:
-        """The cost at the centre."""
+    def centre_cost(self) -> float:
+        """The cost at the minimum."""
         return self.problem.cost(self.centre)
 
     @cached_property
     def axes(self) -> Floats:
         """A root of the fit's covariance, as columns; finite even at a bound or in a valley."""
-        factor, slope = self.problem.quadratics(self.centre[None])[0], self._slopes(self.top)
+        factor = self.problem.quadratics(self.centre[None])[0]
+        slope = self._slopes(self.centre_cost)
         factor = np.where(np.isfinite(factor), factor, 0)[:-1] * np.sqrt(slope)
-        curvature, pull = factor[:, :-1], factor[:, -1] @ factor[:, :-1]
-        # Against a bound the density falls as exp(−pull·distance), and no width exceeds the range.
-        is_held = (self.centre == self.lower) | (self.centre == self.upper)
-        limits = np.hypot(pull * is_held, 3 / (self.upper - self.lower))
-        root: Any = np.linalg.qr(np.vstack([curvature, np.diag(limits)]), mode="r")
-        if not np.all(np.abs(root.diagonal()) > 1e-13 * np.abs(root).max(axis=0)):
+        curvature_root, residuals = factor[:, :-1], factor[:, -1]
+        gradient = residuals @ curvature_root
+        # Against a bound the density falls as exp(−gradient·distance), and no width exceeds the
+        # range.
+        is_on_bound = (self.centre == self.lower) | (self.centre == self.upper)
+        inverse_widths = np.hypot(gradient * is_on_bound, 3 / (self.upper - self.lower))
+        root: Any = np.linalg.qr(np.vstack([curvature_root, np.diag(inverse_widths)]), mode="r")
+        if not np.all(np.abs(root.diagonal()) > 1e-13 * np.abs(root).max(axis=0)):  # singular
             root = np.linalg.qr(np.vstack([root, np.diag(0.1 / self.problem.scale)]), mode="r")
         return np.linalg.inv(root)
 
     @cached_property
     def probed_axes(self) -> Floats:
         """The axes, each stretched until the density really falls along it as over one error."""
-        lengths, ways, rows = np.ones(self.k), np.zeros(self.k), np.arange(self.k)
-        while len(rows) and np.abs(np.log(lengths)).max() < 40:
-            moves = (self.axes * lengths).T[rows]
-            tried = np.clip(self.centre + np.stack([moves, -moves]), self.lower, self.upper)
-            # Axis j is the first to move parameter j. If a bound stops that, the side says nothing.
-            own = np.arange(len(rows)), rows
-            is_cut = np.abs(tried - self.centre)[:, *own] < 0.3 * np.abs(moves[own])
-            falls = self.heights(self.top) - self.heights(self.at(tried).costs)
-            falls = np.where(is_cut, math.inf, falls).min(axis=0)
-            way = 1.0 * (falls < 0.05) - (falls > 3)
-            goes_on = (way != 0) & (way != -ways[rows])
-            rows = rows[goes_on]
-            ways[rows] = way[goes_on]
-            lengths[rows] *= 3.0 ** ways[rows]
+        lengths, pending = np.ones(self.k), np.arange(self.k)
+        directions = np.zeros(self.k)  # of each axis's last change: 1 longer, -1 shorter
+        while len(pending) and np.abs(np.log(lengths)).max() < _MOST_LOG_STRETCH:
+            falls = self._least_falls((self.axes * lengths).T[pending], pending)
+            wanted = 1.0 * (falls < _LEAST_FALL) - (falls > _MOST_FALL)
+            goes_on = (wanted != 0) & (wanted != -directions[pending])
+            pending = pending[goes_on]
+            directions[pending] = wanted[goes_on]
+            lengths[pending] *= 3.0 ** directions[pending]
         # Where nothing falls there is no width to find.
-        return self.axes * np.where(np.abs(np.log(lengths)) < 39, lengths, 1)
+        return self.axes * np.where(np.abs(np.log(lengths)) < _MOST_LOG_STRETCH - 1, lengths, 1)
+
+    def _least_falls(self, steps: Floats, axes: NDArray[np.intp]) -> Floats:
+        """For a step along each of these axes, the lesser fall to its two sides."""
+        tried = np.clip(self.centre + np.stack([steps, -steps]), self.lower, self.upper)
+        # Axis j is the first to move parameter j. If a bound stops that, the side says nothing.
+        own = np.arange(len(axes)), axes
+        is_cut = np.abs(tried - self.centre)[:, *own] < 0.3 * np.abs(steps[own])
+        return np.where(is_cut, math.inf, self.fall(self.at(tried).costs)).min(axis=0)
 
     @cached_property
     def errors(self) -> Floats:
+        """Each parameter's width, by the probed axes."""
         return np.hypot.reduce(self.probed_axes, axis=1, initial=0)
 
     def scattered(self, count: int, rng: np.random.Generator) -> Walkers:
         """Starts for chains: spread about the centre, and none where the density is negligible."""
         points = np.tile(self.centre, (count, 1))
-        costs, rows = np.full(count, self.top), np.arange(count)
+        costs, pending = np.full(count, self.centre_cost), np.arange(count)
         for shrinking in 0.5 ** np.arange(30):
-            moves = shrinking * rng.standard_normal((len(rows), self.k)) @ self.probed_axes.T
-            tried = self.centre + moves
+            steps = shrinking * rng.standard_normal((len(pending), self.k)) @ self.probed_axes.T
+            tried = self.centre + steps
             is_outside = (tried < self.lower) | (tried > self.upper)
-            found = self.at(np.where(is_outside, self.centre - moves, tried))
-            is_good = self.heights(self.top) - self.heights(found.costs) < 5 + 2 * self.k
-            points[rows[is_good]], costs[rows[is_good]] = (part[is_good] for part in found)
-            if not len(rows := rows[~is_good]):
+            found = self.at(np.where(is_outside, self.centre - steps, tried))
+            is_good = self.fall(found.costs) < 5 + 2 * self.k
+            points[pending[is_good]] = found.points[is_good]
+            costs[pending[is_good]] = found.costs[is_good]
+            if not len(pending := pending[~is_good]):
                 break
         return Walkers(points, costs)
 
-    def endless(self, walkers: Walkers) -> tuple[str, ...]:
-        """The parameters in which the density is so high so far out that its sum must diverge."""
+    def improper_in(self, walkers: Walkers) -> tuple[str, ...]:
+        """The parameters in which the density is so high so far out that its integral diverges."""
         offsets = walkers.points.reshape(-1, self.k) - self.centre
         distances = np.abs(offsets) / self.errors
-        falls = self.heights(self.top) - self.heights(walkers.costs.reshape(-1, 1))
+        falls = self.fall(walkers.costs.reshape(-1, 1))
         is_open = np.isinf(np.where(offsets > 0, self.upper, self.lower))
-        is_astray = is_open & (distances > _ASTRAY) & (falls < np.log(distances) + 10)
-        return tuple(np.array(self.problem.names)[is_astray.any(axis=0)].tolist())
+        diverges = is_open & (distances > _FAR_OUT) & (falls < np.log(distances) + 10)
+        return tuple(np.array(self.problem.names)[diverges.any(axis=0)].tolist())

@@ -1,4 +1,4 @@
-"""The default sampler."""
+"""The default sampler: independence moves where they suffice, and else a mix of moves."""
 
 import attrs
 import numpy as np
@@ -6,11 +6,11 @@ import numpy as np
 import plugfit as pf
 
 from ...kit import options
-from ...kit.chains.adaptive import Blend
+from ...kit.chains.adaptive import MixedChain
 from ...kit.chains.chain import Chain
 from ...kit.chains.posterior import Posterior, Walkers
-from ..sampling.sampler import Sampler, crowd_size
-from .independence import Direct
+from ..sampling.sampler import Sampler, warm_up_size
+from .independence import IndependenceChain
 
 
 @attrs.frozen(kw_only=True)
@@ -31,6 +31,7 @@ class Mcmc(Sampler):
     def resample(
         self, result: pf.Result, draws: int | None, rng: np.random.Generator
     ) -> pf.Samples:
+        """Sample; and if the shortcut turns out to miss a tail, sample again without it."""
         samples, chain = self.sampled(result, draws, rng)
         if not chain.doubts():
             return samples
@@ -40,15 +41,16 @@ class Mcmc(Sampler):
         spent = samples.details["evaluations"] + chain.posterior.spent
         return attrs.evolve(samples, details={**samples.details, "evaluations": spent})
 
-    def warmed(
+    def warmed_up(
         self, posterior: Posterior, chains: int, rng: np.random.Generator
     ) -> tuple[Chain, Walkers]:
-        if self.shortcut and (found := Direct.tried(posterior, chains, rng)):
-            direct, starts = found
+        if self.shortcut and (found := IndependenceChain.if_suitable(posterior, chains, rng)):
+            independent, starts = found
             if self.warmup:
-                starts = direct.run(starts, self.warmup, 1, rng, np.inf)[0]
-            return direct, starts
-        chain, starts = Blend(posterior), posterior.scattered(crowd_size(posterior, chains), rng)
+                starts, _ = independent.run(starts, self.warmup, 1, rng, np.inf)
+            return independent, starts
+        chain = MixedChain(posterior)
+        starts = posterior.scattered(warm_up_size(posterior, chains), rng)
         return chain, chain.warm_up(starts, rng, self.warmup)
 
 
