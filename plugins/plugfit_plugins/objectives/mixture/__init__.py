@@ -10,10 +10,10 @@ import numpy as np
 
 import plugfit as pf
 
-from .errors_in_x import bends
-from .errors_in_x.distances import Curve
-from .generative import Generative
-from .xy import XY
+from ..errors_in_x import bends
+from ..errors_in_x.distances import Curve
+from ..generative import Generative
+from ..xy import XY
 
 _ROLES = ("weight", "offset", "width")
 _OUTLIERS = {"weight": "outlier_fraction", "width": "outlier_width"}

@@ -10,9 +10,9 @@ from scipy import special
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from ..kit import options
-from .counting.base import gauss_legendre
-from .generative import Generative
+from ...kit import options
+from ..counting.base import gauss_legendre
+from ..generative import Generative
 
 _ORDER = 8
 _MOST_PANELS = 1500
