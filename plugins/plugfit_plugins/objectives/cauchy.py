@@ -1,6 +1,6 @@
 """The Cauchy loss."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import attrs
 import numpy as np
@@ -9,11 +9,11 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit import options
-from .robust.base import Scaled
+from .robust.m_estimator import MEstimator
 
 
 @attrs.frozen
-class Cauchy(Scaled):
+class Cauchy(MEstimator):
     """c² ln(1 + z²/c²): gross outliers have almost no pull. It can have several minima, so give a
     fair start.
 
@@ -26,7 +26,8 @@ class Cauchy(Scaled):
     threshold: float = options.positive(2.385)
     is_pure: ClassVar = True
 
-    def terms(self, values: pf.Values) -> Any:
+    def terms(self, values: pf.Values) -> Floats:
+        """The signed roots of the loss. A series serves near 0, where the quotient is 0/0."""
         z = self.standardised(values)
         square = (z / self.threshold) ** 2
         return z * np.where(square < 1e-6, 1 - square / 4, np.sqrt(np.log1p(square) / square))

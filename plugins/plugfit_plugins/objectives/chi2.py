@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.kernels import Floats
 
 from ..kit import options
 from .generative import Generative
@@ -20,22 +21,26 @@ class Chi2(Generative):
 
     Options:
         rescale: take the stated errors as relative, and scale them to the scatter of the residuals.
+        estimate: leave it out. A joint fit sets it to the scatter that it found, to simulate with.
     """
 
     rescale: bool = options.switch(False)
-    estimate: float | None = attrs.field(default=None, repr=False)  # a joint fit's, of the scatter
+    estimate: float | None = attrs.field(default=None, repr=False)
     kind: ClassVar = "residuals"
     is_pure: ClassVar = True
     uses: ClassVar = ("y", "sigma", "covariance")
 
     @property
     def unknown_scatter(self) -> bool:
+        """Whether the size of the errors is estimated from the residuals."""
         return self.rescale or (self.data.sigma is None and self.data.covariance is None)
 
     def with_scale(self, scale: float) -> "Chi2":
+        """The same objective, to simulate data with this scatter."""
         return attrs.evolve(self, estimate=scale)
 
-    def terms(self, values: pf.Values) -> Any:
+    def terms(self, values: pf.Values) -> Floats:
+        """The residuals over σ; with a covariance, the whitened residuals."""
         data = self.data
         residuals = data.y - self.predict(values)
         if data.sigma is not None:
@@ -43,15 +48,16 @@ class Chi2(Generative):
         return residuals if data.whitener is None else data.whitener @ residuals.ravel()
 
     def normalization(self, values: pf.Values) -> float:
+        """What χ² lacks of -2 ln L: ln det(2π·covariance), less the 2π for an unknown scatter."""
         data, parts = self.data, 2 if self.data.y.dtype.kind == "c" else 1
         if data.whitener is not None:
-            spread = -np.log(data.whitener.diagonal()).sum()
+            log_sigmas = -np.log(data.whitener.diagonal()).sum()
         else:
-            spread = 0.0 if data.sigma is None else np.log(data.sigma).sum()
+            log_sigmas = 0.0 if data.sigma is None else np.log(data.sigma).sum()
         constant = 0.0 if self.unknown_scatter else len(data) * math.log(2 * math.pi)
-        return float(parts * (2 * spread + constant))
+        return float(parts * (2 * log_sigmas + constant))
 
-    def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Any]:
+    def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Floats]:
         data, is_complex = self.data, self.data.y.dtype.kind == "c"
         noise: Any = rng.standard_normal((count, len(data)))
         if is_complex:
@@ -63,10 +69,11 @@ class Chi2(Generative):
             noise *= np.sqrt(np.sum(np.abs(self.terms(values)) ** 2) / max(free, 1))
         return {"y": self.with_residuals(values, noise)}
 
-    def standardised(self, values: pf.Values) -> Any:
+    def standardised(self, values: pf.Values) -> Floats:
+        """The residuals that a bootstrap may exchange between rows."""
         return self.terms(values)
 
-    def with_residuals(self, values: pf.Values, residuals: Any) -> Any:
+    def with_residuals(self, values: pf.Values, residuals: Floats) -> Floats:
         """The y that would give these standardised residuals, for each row of them."""
         data = self.data
         if data.whitener is not None:

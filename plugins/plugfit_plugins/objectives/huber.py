@@ -1,6 +1,6 @@
 """Huber's loss."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import attrs
 import numpy as np
@@ -9,11 +9,11 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit import options
-from .robust.base import Scaled
+from .robust.m_estimator import MEstimator
 
 
 @attrs.frozen
-class Huber(Scaled):
+class Huber(MEstimator):
     """Quadratic for small residuals and linear for large ones: the first choice against outliers.
 
     Options:
@@ -25,7 +25,8 @@ class Huber(Scaled):
     threshold: float = options.positive(1.345)
     is_pure: ClassVar = True
 
-    def terms(self, values: pf.Values) -> Any:
+    def terms(self, values: pf.Values) -> Floats:
+        """The signed roots of the loss."""
         z, limit = self.standardised(values), self.threshold
         size = np.maximum(abs(z), limit)
         return z * (np.sqrt(limit * (2 * size - limit)) / size)

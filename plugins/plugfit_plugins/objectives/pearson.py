@@ -1,9 +1,10 @@
 """Pearson's χ² for counts."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 import plugfit as pf
 from plugfit.kernels import Floats
@@ -32,29 +33,31 @@ class Pearson(Counts):
     is_pure: ClassVar = True
     is_likelihood: ClassVar = False
 
-    def terms(self, values: pf.Values) -> Any:
+    def terms(self, values: pf.Values) -> Floats:
+        """(y - ν)/√ν, for the expected counts ν."""
         y, expected = self.data.y, self.expected(values)
         residuals = np.where(y < 0, np.nan, (y - expected) / np.sqrt(expected))
         return self.through_zero(residuals, expected, -1.0)
 
-    def pulls(self, fits: FittedCounts) -> Floats:
-        return (fits.y**2 - fits.means**2) * fits.inverses**2 / 2
+    def scores(self, fits: FittedCounts) -> Floats:
+        return (fits.y**2 - fits.means**2) * fits.inverse_means**2 / 2
 
-    def goodness(self, fits: FittedCounts) -> Floats:
-        p = super().goodness(fits)
-        is_few = fits.inverses.sum(axis=1) > np.count_nonzero(fits.inverses, axis=1) / _MANY_COUNTS
+    def tail_probabilities(self, fits: FittedCounts) -> Floats:
+        p = super().tail_probabilities(fits)
+        bins = np.count_nonzero(fits.inverse_means, axis=1)
+        is_few = fits.inverse_means.sum(axis=1) > bins / _MANY_COUNTS
         if len(few := np.flatnonzero(fits.are_worth_summing(p, is_few))):
             p[few] = pearson_tails(fits.y[few], fits.means[few])
         return p
 
-    def checks(self, minimum: pf.Minimum) -> dict[str, Any]:
+    def checks(self, minimum: pf.Minimum) -> dict[str, NDArray[np.bool]]:
         return super().checks(minimum) | {_BIASED: _biases(self.fitted(minimum)) > _MOST_BIAS}
 
 
 def _biases(fits: FittedCounts) -> Floats:
     """In errors, to first order: the lesser of the bias on average and that of these data."""
-    on_average = np.sqrt(fits.inverses) / 2
-    here = on_average * (fits.y - fits.means) ** 2 * fits.inverses
+    on_average = np.sqrt(fits.inverse_means) / 2
+    here = on_average * (fits.y - fits.means) ** 2 * fits.inverse_means
     return np.minimum(_shifts(fits, on_average), _shifts(fits, here))
 
 

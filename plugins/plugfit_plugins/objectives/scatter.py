@@ -2,18 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from functools import cached_property
+from typing import ClassVar
 
 import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.kernels import Floats
 
 from ..kit import options
 from .generative import Generative
 
 
-@attrs.frozen
+@attrs.frozen(slots=False)
 class Scatter(Generative):
     """For points that scatter about the model by more than their errors. Each variance is
     σ² + s², and s is one more parameter.
@@ -36,30 +38,38 @@ class Scatter(Generative):
 
     @property
     def parameters(self) -> Sequence[str]:
+        """The model's, and then the scatter."""
         return (*self.model.parameters, self.parameter)
 
     @property
     def noise_parameters(self) -> Sequence[str]:
+        """The scatter, whose estimate is biased low as a variance's is."""
         return (self.parameter,)
 
     @property
-    def bounds(self) -> dict[str, Any]:
+    def bounds(self) -> dict[str, tuple[float, None]]:
+        """The scatter is not negative."""
         return {self.parameter: (0, None)}
 
-    @property
+    @cached_property
     def defaults(self) -> dict[str, float]:
+        """A start for the scatter, should the first fit fail: the standard deviation of y."""
         return {self.parameter: float(np.std(self.data.y)) or 1.0}
 
-    def opening(self) -> Any:
+    def opening(self) -> pf.Objective:
+        """Least squares, which is fitted first for a start."""
         return pf.objectives["chi2"](self.model, self.data, rescale=True)
 
     def guess_from(self, values: pf.Values) -> dict[str, float]:
+        """The scatter starts at the root mean square of that fit's residuals."""
         return {self.parameter: float(np.sqrt(np.mean((self.data.y - self.predict(values)) ** 2)))}
 
-    def noise(self, curve: Any, sigma: Any, values: pf.Values) -> Any:
+    def noise(self, curve: Floats | None, sigma: Floats | None, values: pf.Values) -> Floats:
+        """The standard deviation of a new point: σ and the scatter together."""
         return np.hypot(0.0 if sigma is None else sigma, values[self.parameter])
 
-    def terms(self, values: pf.Values) -> Any:
+    def terms(self, values: pf.Values) -> Floats:
+        """Each point's -2 ln L, but for ln 2π."""
         data, variance = self.data, values[self.parameter] ** 2
         if data.sigma is not None:
             variance = variance + data.sigma**2
@@ -68,7 +78,7 @@ class Scatter(Generative):
     def normalization(self, values: pf.Values) -> float:
         return len(self.data) * math.log(2 * math.pi)
 
-    def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Any]:
+    def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Floats]:
         noise = rng.standard_normal((count, *self.data.shape))
         return {"y": self.predict(values) + noise * self.noise(None, self.data.sigma, values)}
 

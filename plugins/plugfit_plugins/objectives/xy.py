@@ -1,20 +1,23 @@
 """Errors in both coordinates: York's fit for a line, orthogonal distance regression for a curve."""
 
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 import plugfit as pf
+from plugfit.kernels import Floats
 
 from ..kit import options
 from .errors_in_x import bends
-from .errors_in_x.distances import Curve
-from .generative import Generative
+from .errors_in_x.base import ErrorsInX
+from .errors_in_x.distances import CurveAtPoints
 
-_LEVELS = (4, 8, 16, 32)
-_EDGE_LEVELS = (16, 32)  # enough to come within rounding of an edge
+_STEP_COUNTS = (4, 8, 16, 32)  # towards each true x, tried in turn
+_EDGE_STEP_COUNTS = (16, 32)  # enough to come within rounding of an edge
 _SETTLED = 1e-7  # of an error, in the root mean square of the distances
 _MISFIT = 9.0  # χ² per point, past which the true x need not settle and the fit is flagged anyway
 _BELIEVABLE = 8.0  # standard deviations of χ²; a fit that is farther off is flagged for that
@@ -22,7 +25,7 @@ _HOPELESS = 1e3  # χ² per point, past which seeking the true x only makes the 
 _SUSPECTED_BIAS = 0.5 * bends.SLIGHT_BIAS  # with a margin, since a first estimate is rough
 
 
-class _Needs(NamedTuple):
+class _Refinements(NamedTuple):
     """For each refinement, terms whose sum of squares exceeds 1 when it is due."""
 
     steps: Any
@@ -31,7 +34,7 @@ class _Needs(NamedTuple):
 
 
 @attrs.frozen
-class XY(Generative):
+class XY(ErrorsInX):
     """For Gaussian errors in x as well as y, perhaps correlated (`sigma_x`, `rho`).
 
     Each term is a point's distance from the curve in units of its errors. The true x of each point
@@ -40,7 +43,7 @@ class XY(Generative):
 
     Options:
         plain: give the values and errors of orthogonal distance regression, without either.
-        steps: towards each true x. A straight line needs none; more are taken as they are needed.
+        steps: towards each true x. A straight line due none; more are taken as they are needed.
         corrects, has_edge, edge_moves, is_close: what the fit has found out, and sets itself: that
             the curve bends; that the model's domain ends near a point; that this end depends on the
             parameters; and that no search from other starts is needed.
@@ -63,57 +66,62 @@ class XY(Generative):
         if getattr(self.data.x, "shape", None) != self.data.shape:
             raise pf.InputError("With sigma_x, x must be one array with the shape of y.")
 
-    def opening(self) -> Any:
+    def opening(self) -> pf.Objective:
+        """Least squares in y alone, which is fitted first for a start."""
         return pf.objectives["chi2"](self.model, self.data.without("sigma_x", "rho"), rescale=True)
 
-    def _correction(self, curve: Curve) -> tuple[Any, Any]:
+    def _correction(self, curve: CurveAtPoints) -> tuple[Floats, Floats]:
         """The corrected distances, and the share of each that replaces the orthogonal one."""
         chord, has_room = curve.chord(), curve.has_room()
         share = bends.corrected_share(np.where(has_room, chord.bend, 0.0))
-        return chord.gap / np.sqrt(chord.variance), share * has_room
+        return chord.gap / np.sqrt(chord.variance), np.multiply(share, has_room)
 
-    def terms(self, values: pf.Values) -> Any:
+    def terms(self, values: pf.Values) -> Floats:
+        """Each point's signed distance from the curve, in its errors."""
         if self.edge_moves and self.data.is_traced:
             raise NotImplementedError("an edge of the model's domain moves with its parameters")
-        curve = Curve(self, values)
+        curve = CurveAtPoints(self, values)
         orthogonal = curve.distance(self.steps)
         if not self.corrects:
             return orthogonal
         corrected, share = self._correction(curve)
         return (1 - share) * orthogonal + share * corrected
 
-    def _needs(self, values: pf.Values) -> _Needs:
-        curve = Curve(self, values)
+    def _due(self, values: pf.Values) -> _Refinements:
+        curve = CurveAtPoints(self, values)
         shift = curve.nearest(self.steps)
         tangent = curve.tangent(shift)
         now = curve.distance_at(shift) if self.steps else tangent.distance
         change = curve.distance_at(curve.inside(tangent.foot)) - now
-        needs = _Needs(steps=change / (_SETTLED * math.sqrt(len(self.data))))
+        due = _Refinements(steps=change / (_SETTLED * math.sqrt(len(self.data))))
         if self.corrects:
-            needs = needs._replace(steps=needs.steps * (1 - self._correction(curve)[1]))
+            _, corrected_share = self._correction(curve)
+            due = due._replace(steps=due.steps * (1 - corrected_share))
         elif not self.plain:
             chord = curve.chord(0)
-            blur = chord.curved_share / (bends.MOST_CURVED * math.sqrt(len(self.data)))
-            needs = needs._replace(correction=np.hypot(chord.bend / _SUSPECTED_BIAS, blur))
+            unresolved = chord.curved_share / (bends.MOST_CURVED * math.sqrt(len(self.data)))
+            due = due._replace(correction=np.hypot(chord.bend / _SUSPECTED_BIAS, unresolved))
         if not self.has_edge:
-            needs = needs._replace(edge=np.where(curve.is_near_edge(), 2.0, 0.0))
-        return needs
+            due = due._replace(edge=np.where(curve.is_near_edge(), 2.0, 0.0))
+        return due
 
-    def coarseness(self, values: pf.Values) -> Any:
-        return np.sqrt(sum(np.where(np.isfinite(own), own**2, 0.0) for own in self._needs(values)))
+    def coarseness(self, values: pf.Values) -> Floats:
+        """Terms whose sum of squares exceeds 1 if any refinement is due."""
+        return np.sqrt(sum(np.where(np.isfinite(own), own**2, 0.0) for own in self._due(values)))
 
     def refined(self, values: pf.Values) -> "XY | None":
-        needs = _Needs(*(np.nansum(own**2) > 1 for own in self._needs(values)))
-        if needs.edge:
+        """The objective to fit next: with the domain's edge, the correction, or more steps."""
+        due = _Refinements(*(np.nansum(own**2) > 1 for own in self._due(values)))
+        if due.edge:
             bounded = attrs.evolve(self, has_edge=True)
-            return attrs.evolve(bounded, edge_moves=Curve(bounded, values).edge_moves())
-        misfit = self._misfit(values)
+            return attrs.evolve(bounded, edge_moves=CurveAtPoints(bounded, values).edge_moves())
+        chi2 = self._reduced_chi2(values)
         highest = 1 + _BELIEVABLE * math.sqrt(2 / len(self.data))
-        is_close = self.is_close or misfit < highest
-        if needs.correction and misfit < _MISFIT:
-            if is_close or self._chord_misfit(values) < highest:
+        is_close = self.is_close or chi2 < highest
+        if due.correction and chi2 < _MISFIT:
+            if is_close or self._corrected_chi2(values) < highest:
                 return attrs.evolve(self, corrects=True, is_close=True)
-        if needs.steps and self._more_steps() and misfit < (_MISFIT if self.steps else _HOPELESS):
+        if due.steps and self._more_steps() and chi2 < (_MISFIT if self.steps else _HOPELESS):
             return attrs.evolve(self, steps=self._more_steps(), is_close=is_close)
         return None
 
@@ -122,42 +130,46 @@ class XY(Generative):
         """Once χ² is as low as it should be, a search finds only curves that fill the plane."""
         return not self.is_close
 
-    def _chord_misfit(self, values: pf.Values) -> float:
-        chord = Curve(self, values).chord()
+    def _corrected_chi2(self, values: pf.Values) -> float:
+        """χ² per point, as it would be with the correction."""
+        chord = CurveAtPoints(self, values).chord()
         return float(np.mean(chord.gap**2 / chord.variance))
 
     def _more_steps(self) -> int:
-        """The next level, or 0 after the last."""
-        levels = _EDGE_LEVELS if self.has_edge else _LEVELS
-        return next((steps for steps in levels if steps > self.steps), 0)
+        """The next number of steps to try, or 0 after the last."""
+        counts = _EDGE_STEP_COUNTS if self.has_edge else _STEP_COUNTS
+        return next((steps for steps in counts if steps > self.steps), 0)
 
-    def _misfit(self, values: pf.Values) -> float:
+    def _reduced_chi2(self, values: pf.Values) -> float:
         """χ² per point. On a sharp bend, the tangents at the measured x overstate it."""
-        misfit = np.mean(self.terms(values) ** 2)
-        if not (self.steps or misfit < _MISFIT):
-            nearer = Curve(self, values).distance(self._more_steps())
-            misfit = np.fmin(misfit, np.mean(nearer**2))
-        return float(misfit)
+        chi2 = np.mean(self.terms(values) ** 2)
+        if not (self.steps or chi2 < _MISFIT):
+            nearer = CurveAtPoints(self, values).distance(self._more_steps())
+            chi2 = np.fmin(chi2, np.mean(nearer**2))
+        return float(chi2)
 
     @property
-    def slope_noise(self) -> Any:
+    def slope_noise(self) -> Callable[[pf.Values], Floats] | None:
+        """Gives terms for the noise that the errors in x put into J; None if `plain`."""
         return None if self.plain else self._slope_noise
 
-    def _slope_noise(self, values: pf.Values) -> Any:
+    def _slope_noise(self, values: pf.Values) -> Floats:
         """A true x is off by one error along the curve, so J is off by the curve's turning."""
-        curve = Curve(self, values)
+        curve = CurveAtPoints(self, values)
         return (curve.chord() if self.corrects else curve.chord(0)).angle
 
-    def checks(self, minimum: pf.Minimum) -> dict[str, Any]:
+    def checks(self, minimum: pf.Minimum) -> dict[str, NDArray[np.bool]]:
+        """The flag for a curve that bends too much within σx."""
         if not (self.corrects or self.plain):  # then `refined` has found no bends
             return {}
         is_near = minimum.costs < _MISFIT * np.maximum(minimum.dof, 1)  # or that is the fault
         return {bends.TOO_BENT: is_near & bends.is_too_bent(minimum)}
 
-    def details(self, values: pf.Values) -> dict[str, Any]:
-        curve = Curve(self, values)
+    def details(self, values: pf.Values) -> dict[str, Floats]:
+        """The estimate of each point's true x."""
+        curve = CurveAtPoints(self, values)
         # The corrected distances do not need the nearest places, which may not have settled.
-        shift = curve.nearest(_LEVELS[-1] if self.corrects else self.steps)
+        shift = curve.nearest(_STEP_COUNTS[-1] if self.corrects else self.steps)
         return {"true_x": curve.x_at(curve.inside(curve.tangent(shift).foot))}
 
     def normalization(self, values: pf.Values) -> float:
@@ -165,7 +177,7 @@ class XY(Generative):
         variances = np.concatenate([data.sigma**2, data.sigma_x**2 * (1 - rho**2)], axis=None)
         return float(np.log(2 * math.pi * variances[variances > 0]).sum())
 
-    def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Any]:
+    def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Floats]:
         data, rho = self.data, 0.0 if self.data.rho is None else self.data.rho
         true_x = self.details(values)["true_x"]
         across, up = rng.standard_normal((2, count, *data.shape))

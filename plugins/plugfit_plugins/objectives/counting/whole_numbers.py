@@ -1,8 +1,9 @@
 """Tell counts from what only looks like them: weighted histograms, rates and densities."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plugfit.kernels import Floats, In2, Out1, kernel
 
@@ -15,6 +16,13 @@ REMEDY = (
     "weights. For rates or a normalised histogram, fit the raw counts with the exposure in the "
     "model."
 )
+
+
+class Faults(NamedTuple):
+    """Why each row of y is not counts."""
+
+    has_fractions: NDArray[np.bool]
+    has_common_factor: NDArray[np.bool]  # as counts times a weight have
 
 
 @kernel
@@ -40,8 +48,8 @@ def _inspect(y: In2, gaps: Out1, chances: Out1) -> None:
         chances[row] = (2 * factor) ** ((1 - filled) / 2) if factor > 1 else 1.0
 
 
-def faults(y: Floats) -> tuple[Any, Any]:
-    """For each row of y: whether it holds fractions, and whether it is counts times a weight."""
+def faults(y: Floats) -> Faults:
+    """Inspect each row of y, of shape (m, n)."""
     gaps, chances = np.empty((2, len(y)))
     _inspect(np.ascontiguousarray(y), gaps, chances)
-    return gaps > 1, (gaps <= 1) & (chances < _COINCIDENCE)
+    return Faults(gaps > 1, (gaps <= 1) & (chances < _COINCIDENCE))

@@ -3,13 +3,16 @@
 The root sum of squares of the points' bends bounds the bias of any parameter, in its errors.
 """
 
-from typing import Any
+from collections.abc import Callable
 
 import numpy as np
+from numpy.typing import NDArray
 
 import plugfit as pf
+from plugfit.kernels import Floats
 
-from .distances import Curve
+from .base import ErrorsInX
+from .distances import CurveAtPoints
 
 # The correction sets in gradually between these two, so that a fit without need of it is unchanged.
 SLIGHT_BIAS, CLEAR_BIAS = 0.1, 0.2
@@ -31,52 +34,52 @@ TOO_BENT = (
 )
 
 
-def corrected_share(bends: Any) -> Any:
+def corrected_share(bends: Floats) -> float:
     """How much of the correction these bends call for: a smooth step from 0 to 1."""
     way = np.clip((np.sum(bends**2) - SLIGHT_BIAS**2) / (CLEAR_BIAS**2 - SLIGHT_BIAS**2), 0, 1)
     return way**2 * (3 - 2 * way)
 
 
-def _bends(objective: Any, values: pf.Values) -> Any:
-    return Curve(objective, values).chord().bend
+def _bends(objective: ErrorsInX, values: pf.Values) -> Floats:
+    return CurveAtPoints(objective, values).chord().bend
 
 
-def _corrected_bends(objective: Any, values: pf.Values) -> Any:
+def _corrected_bends(objective: ErrorsInX, values: pf.Values) -> Floats:
     """A point at a sharp tip is off by about one error, however sharp that is."""
-    curve = Curve(objective, values)
+    curve = CurveAtPoints(objective, values)
     bend = curve.chord().bend
     return bend / np.sqrt(1 + bend**2) * curve.has_room()
 
 
-def _curved_shares(objective: Any, values: pf.Values) -> Any:
-    return Curve(objective, values).chord(0).curved_share
+def _curved_shares(objective: ErrorsInX, values: pf.Values) -> Floats:
+    return CurveAtPoints(objective, values).chord(0).curved_share
 
 
-def _angles(objective: Any, values: pf.Values) -> Any:
-    return Curve(objective, values).chord().angle
+def _angles(objective: ErrorsInX, values: pf.Values) -> Floats:
+    return CurveAtPoints(objective, values).chord().angle
 
 
-def _uncorrected_bends(objective: Any, values: pf.Values) -> Any:
-    curve = Curve(objective, values)
+def _uncorrected_bends(objective: ErrorsInX, values: pf.Values) -> Floats:
+    curve = CurveAtPoints(objective, values)
     return curve.chord().bend * (1 - objective.corrects * curve.has_room())
 
 
-def is_too_bent(minimum: pf.Minimum) -> Any:
-    """For each fit of an objective that has `corrects` and `has_edge`."""
+def is_too_bent(minimum: pf.Minimum) -> NDArray[np.bool]:
+    """For each fit of an `ErrorsInX`, whether its bends leave more bias than its errors cover."""
 
-    def sum_of_squares(bends: Any) -> Any:
+    def sum_of_squares(bends: Callable[[ErrorsInX, pf.Values], Floats]) -> Floats:
         return np.nansum(minimum.evaluate(bends) ** 2 * minimum.weights, axis=1)
 
     shares = minimum.evaluate(_curved_shares)
     weights = np.broadcast_to(minimum.weights, shares.shape)
-    is_blurred = np.nansum(shares * weights, axis=1) > MOST_CURVED * weights.sum(axis=1)
+    is_unresolved = np.nansum(shares * weights, axis=1) > MOST_CURVED * weights.sum(axis=1)
     is_bent = sum_of_squares(_bends) > SLIGHT_BIAS**2
     if not is_bent.any():
-        return is_blurred
+        return is_unresolved
     turning = minimum.roots @ minimum.differentiate(_angles)[:, :-1]
     turning = np.nan_to_num(turning * np.sqrt(np.atleast_2d(minimum.weights))[:, None])
     noise = np.linalg.norm(turning, 2, axis=(1, 2)) ** 2 if turning.size else 0.0
     left = _PER_CORRECTED * sum_of_squares(_corrected_bends) * np.minimum(noise / _LOW_NOISE, 1)
     excess = np.minimum(noise, _MOST_NOISE) * (_PER_NOISE + left)
     excess += _PER_UNCORRECTED * sum_of_squares(_uncorrected_bends)
-    return is_blurred | (is_bent & (excess > _MOST_EXCESS))
+    return is_unresolved | (is_bent & (excess > _MOST_EXCESS))

@@ -8,8 +8,12 @@ It is all elementwise NumPy, so that the engine can compile it.
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import plugfit as pf
+from plugfit.kernels import Floats
+
+from .base import ErrorsInX
 
 _REACH = 8.0  # in σx; a true x is not sought farther from the measured one
 _HALVINGS = 41  # of that range, which place an edge of the domain to 1e-11 σx
@@ -20,45 +24,49 @@ _SHORTEST_CHORD = 1e-5  # in σx, for when y fixes the true x exactly
 _CLEARANCE = 1.1  # half-lengths from a chord's middle to an edge, where the slope may be infinite
 _ROOM = 2.0  # in σx; nearer to an edge than this, a chord cannot lie where the point does
 _HELD = 1e-3  # errors; a foot that is farther than this beyond an edge is held back by it
-_NUDGE = 1e-9  # of each parameter; enough to move an edge by more than it is known to
+_PERTURBATION = 1e-9  # of each parameter; enough to move an edge by more than it is known to
 _CLEAR_OF_ROUNDING = 1e-11  # of x: a step over which a slope has four digits at any offset
-_GRAIN = 2.0**40
+_SHIFT_GRID = 2.0**40  # steps to one σx, that the shift of a nearest place is rounded to
 _TINY = 1e-300  # keeps an exact x from dividing by zero
+
+Shift = Floats | float  # from the measured x, in σx: for each point, or one for all
 
 
 class Tangent(NamedTuple):
     """A point against the tangent at some shift."""
 
-    distance: Any
-    foot: Any
-    variance: Any  # of the vertical distance from the tangent
+    distance: Floats  # signed, at a right angle to the tangent
+    foot: Floats
+    variance: Floats  # of the vertical distance from the tangent
 
 
 class Chord(NamedTuple):
     """A point against the chord that spans one standard error of its true x to either side."""
 
-    gap: Any  # the vertical distance, corrected for the bend
-    variance: Any  # of that
-    bend: Any  # half the curvature, which is how far a point is expected to lie outside the curve
-    angle: Any
-    curved_share: Any  # of the variance; near 1 where the curve turns back within the chord
+    gap: Floats  # the vertical distance, corrected for the bend
+    variance: Floats  # of that
+    bend: (
+        Floats  # half the curvature, which is how far a point is expected to lie outside the curve
+    )
+    angle: Floats  # of the chord, in coordinates where the point's errors are round
+    curved_share: Floats  # of the variance; near 1 where the curve turns back within the chord
 
 
-class Curve:
+class CurveAtPoints:
     """An objective's model at some parameter values, as each of its points sees it.
 
     The model is evaluated only between the shifts `low` and `high`. If the objective
     `has_edge`, these are drawn in to where the model is finite.
     """
 
-    def __init__(self, objective: Any, values: pf.Values) -> None:
+    def __init__(self, objective: ErrorsInX, values: pf.Values) -> None:
         self._objective, self._values, self._data = objective, values, objective.data
         self._rho = 0.0 if self._data.rho is None else self._data.rho
         self.has_edge = objective.has_edge
-        ends: tuple[Any, Any] = self._domain() if self.has_edge else (-_REACH, _REACH)
+        ends: tuple[Shift, Shift] = self._domain() if self.has_edge else (-_REACH, _REACH)
         self.low, self.high = ends
 
-    def _model(self, x: Any) -> Any:
+    def _model(self, x: Floats) -> Floats:
         """A model that refuses an x beyond the measured ones counts as not finite there."""
         try:
             return self._objective.predict(self._values, x)
@@ -68,33 +76,34 @@ class Curve:
             safe = np.clip(x, self._data.x.min(), self._data.x.max())
             return np.where(safe == x, self._objective.predict(self._values, safe), np.nan)
 
-    def x_at(self, shift: Any) -> Any:
+    def x_at(self, shift: Shift) -> Floats:
+        """The x that lies at this shift from each point."""
         return self._data.x + shift * self._data.sigma_x
 
-    def _is_defined(self, shift: Any) -> Any:
+    def _is_defined(self, shift: Shift) -> NDArray[np.bool]:
         return np.isfinite(self._model(self.x_at(shift)))
 
-    def _nudged(self) -> "Curve":
-        values = {name: value * (1 + _NUDGE) for name, value in self._values.items()}
-        return Curve(self._objective, values)
+    def _perturbed(self) -> "CurveAtPoints":
+        values = {name: value * (1 + _PERTURBATION) for name, value in self._values.items()}
+        return CurveAtPoints(self._objective, values)
 
-    def is_near_edge(self) -> Any:
+    def is_near_edge(self) -> NDArray[np.bool]:
         """Whether the model's domain ends within reach of each point.
 
         This asks at other values close by, since a negative x has a square but no power near 2.
         An overflow is no edge.
         """
-        nudged = self._nudged()
-        below, above = (nudged._model(self.x_at(shift)) for shift in (-_REACH, _REACH))
+        perturbed = self._perturbed()
+        below, above = (perturbed._model(self.x_at(shift)) for shift in (-_REACH, _REACH))
         return np.isnan(below) != np.isnan(above)
 
     def edge_moves(self) -> bool:
         """Whether the place of an edge depends on the parameters, as in sqrt(x - x0)."""
-        nudged = self._nudged()
-        other = nudged._nudged()
-        return bool(np.any(nudged.low != other.low) or np.any(nudged.high != other.high))
+        perturbed = self._perturbed()
+        other = perturbed._perturbed()
+        return bool(np.any(perturbed.low != other.low) or np.any(perturbed.high != other.high))
 
-    def _domain(self) -> tuple[Any, Any]:
+    def _domain(self) -> tuple[Floats, Floats]:
         """The lowest and highest shift of each point, by bisection."""
         has_low, has_high = ~self._is_defined(-_REACH), ~self._is_defined(_REACH)
         edge = np.where(has_low, _REACH, -_REACH)
@@ -111,18 +120,20 @@ class Curve:
             np.where(has_high & is_one_sided, edge - margin, _REACH),
         )
 
-    def inside(self, shift: Any, clearance: Any = 0.0) -> Any:
+    def inside(self, shift: Shift, clearance: Shift = 0.0) -> Floats:
         """The nearest shift that is within reach and in the model's domain."""
         return np.minimum(np.maximum(shift, self.low + clearance), self.high - clearance)
 
-    def has_room(self) -> Any:
+    def has_room(self) -> NDArray[np.bool]:
         """Whether each point is far enough from an edge for its chord to be trusted."""
         return self.inside(0.0, _ROOM) == 0
 
-    def _variance(self, tilt: Any) -> Any:
+    def _variance(self, tilt: Floats) -> Floats:
+        """Of a point's vertical distance from a line of this tilt."""
         return 1 + tilt * (tilt - 2 * self._rho)
 
-    def tangent(self, shift: Any) -> Tangent:
+    def tangent(self, shift: Shift) -> Tangent:
+        """Each point against the curve's tangent at this shift."""
         data, x = self._data, self.x_at(shift)
         clear = np.minimum(_CLEAR_OF_ROUNDING * abs(data.x), data.sigma_x)
         step = np.maximum(1e-3 * data.sigma_x, clear) + 1e-14 * abs(data.x) + _TINY
@@ -133,25 +144,25 @@ class Curve:
         variance = self._variance(tilt)
         return Tangent(gap / np.sqrt(variance), gap * (tilt - self._rho) / variance, variance)
 
-    def nearest(self, steps: int) -> Any:
+    def nearest(self, steps: int) -> Floats:
         """The shift of each point's nearest place on the curve, by Gauss-Newton with secants."""
         shift = self.inside(0.0, clearance=1.0)
         last = None
         for _ in range(steps):
             _, foot, variance = self.tangent(shift)
-            pull, stiffness = (foot - shift) * variance, variance
+            descent, curvature = (foot - shift) * variance, variance
             if last is not None:
-                last_shift, last_pull = last
-                secant = (last_pull - pull) / (shift - last_shift)
+                last_shift, last_descent = last
+                secant = (last_descent - descent) / (shift - last_shift)
                 is_sound = (secant > 0.2 * variance) & (abs(shift - last_shift) > 1e-9)
-                stiffness = np.where(is_sound, secant, variance)
-            last = shift, pull
-            move = np.clip(pull / stiffness, -_LONGEST_MOVE, _LONGEST_MOVE)
+                curvature = np.where(is_sound, secant, variance)
+            last = shift, descent
+            move = np.clip(descent / curvature, -_LONGEST_MOVE, _LONGEST_MOVE)
             shift = self._moved(shift, move)
         # The distance is stationary in the shift. Rounding it spares the engine its derivatives.
-        return np.floor(shift * _GRAIN) / _GRAIN if steps else shift
+        return np.floor(shift * _SHIFT_GRID) / _SHIFT_GRID if steps else shift
 
-    def _moved(self, shift: Any, move: Any) -> Any:
+    def _moved(self, shift: Shift, move: Shift) -> Floats:
         """A move towards an edge goes only most of the way, lest an infinite slope trap it."""
         if not self.has_edge:
             return self.inside(shift + move)
@@ -159,28 +170,29 @@ class Curve:
             np.maximum(move, 0.9 * (self.low - shift)), 0.9 * (self.high - shift)
         )
 
-    def distance(self, steps: int) -> Any:
+    def distance(self, steps: int) -> Floats:
         """The orthogonal distance, after so many steps towards the nearest place."""
         shift = self.nearest(steps)
         return self.distance_at(shift) if steps else self.tangent(shift).distance
 
-    def distance_at(self, shift: Any) -> Any:
+    def distance_at(self, shift: Shift) -> Floats:
         """From the tangent at a shift; or from the curve's end, if the foot lies beyond it."""
         distance, foot, variance = self.tangent(shift)
         if not self.has_edge:
             return distance
         end = self.inside(foot)
         is_held = (abs(foot - end) * np.sqrt(variance) > _HELD) & (abs(end) < _REACH)
-        rise = self._point(shift)[1] - self._rho * shift
+        _, height = self._point(shift)
+        rise = height - self._rho * shift
         direct = np.sqrt(shift**2 + rise**2 / (1 - self._rho**2))
         return np.where(is_held, np.where(rise > 0, -direct, direct), distance)
 
-    def _point(self, shift: Any) -> tuple[Any, Any]:
+    def _point(self, shift: Shift) -> tuple[Floats, Floats]:
         """The shift as it is after x is rounded, and the curve's height there above the point."""
         data, x = self._data, self.x_at(shift)
         return (x - data.x) / (data.sigma_x + _TINY), (self._model(x) - data.y) / data.sigma
 
-    def _parabola(self, middle: Any, half: Any) -> tuple[Any, Any, Any]:
+    def _parabola(self, middle: Shift, half: Shift) -> tuple[Floats, Floats, Floats]:
         """A chord's tilt, its height above the curve, and the point's height above the parallel
         that touches the curve."""
         (left, low), (at, height), (right, high) = (

@@ -2,25 +2,36 @@
 
 import functools
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 import plugfit as pf
+from plugfit.kernels import Floats
 
 from ..errors_in_x import bends
-from ..errors_in_x.distances import Curve
-from ..generative import Generative
+from ..errors_in_x.base import ErrorsInX
+from ..errors_in_x.distances import CurveAtPoints
 from ..xy import XY
+from .components import ROLES, Specs, check_components, fitted_names, starts_from
 
-_ROLES = ("weight", "offset", "width")
 _OUTLIERS = {"weight": "outlier_fraction", "width": "outlier_width"}
+_SETTLED = 1e-4  # a mean change in `settled` that is not worth another fit
 
 
-@attrs.frozen
-class Mixture(Generative):
+class _Gaussian(NamedTuple):
+    """One component at some parameter values. Each field is a number, or one for each point."""
+
+    weight: Any
+    offset: Any
+    variance: Any
+
+
+@attrs.frozen(slots=False)
+class Mixture(ErrorsInX):
     """Each residual r comes from one of several Gaussians: with probability `weight`, r + `offset`
     has the variance σ² + `width`².
 
@@ -35,18 +46,20 @@ class Mixture(Generative):
         components: a list of dicts with any of "weight", "offset" and "width". Each is a number,
             an array with a value per point, or the name of a parameter to fit. One component may
             leave out its weight, and takes what the others leave.
+        settled, corrects, has_edge: leave them out. With sigma_x the fit sets them itself, the last
+            two as in `xy`.
     """
 
-    components: Any = None
-    settled: Any = attrs.field(default=None, repr=False)  # with sigma_x: see `_resettled`
-    corrects: bool = attrs.field(default=False, repr=False)  # with sigma_x, as in `xy`
-    has_edge: bool = attrs.field(default=False, repr=False)  # likewise
+    components: Specs | None = None
+    settled: Floats | None = attrs.field(default=None, repr=False)
+    corrects: bool = attrs.field(default=False, repr=False)
+    has_edge: bool = attrs.field(default=False, repr=False)
     kind: ClassVar = "deviance"
     uses: ClassVar = ("y", "sigma", "sigma_x", "rho")
     is_pure: ClassVar = True
 
     @property
-    def _parts(self) -> Sequence[Mapping[str, Any]]:
+    def _specs(self) -> Specs:
         good = {"width": "scatter"} if self.data.sigma is None else {}
         return self.components or [good, _OUTLIERS]
 
@@ -57,119 +70,70 @@ class Mixture(Generative):
         numbers = np.asarray(entry, float)[()]
         return numbers if numbers.shape in ((), self.data.shape) else self.data.counted(numbers)
 
-    def _fitted(self, role: str) -> list[str]:
-        return [part[role] for part in self._parts if isinstance(part.get(role), str)]
-
     def check(self) -> None:
         self.require_real()
         if self.data.sigma_x is not None or self.data.rho is not None:
             XY(self.model, self.data)  # which checks them
-        parts = self._parts
-        is_list = isinstance(parts, list | tuple)
-        if not (is_list and all(isinstance(part, Mapping) for part in parts)):
-            raise pf.InputError(
-                'components must be a list of dicts, such as [{}, {"weight": 0.1, "width": 5}].'
-            )
-        for place, part in enumerate(parts):
-            for role, value in part.items():
-                self._check_entry(f"components[{place}][{role!r}]", role, value)
-            if self.data.sigma is None and "width" not in part:
-                raise pf.InputError(f"Without sigma, components[{place}] needs a width.")
-        unstated = sum("weight" not in part for part in parts)
-        weights = (part.get("weight", 0) for part in parts)
-        total = sum(np.asarray(weight) for weight in weights if not isinstance(weight, str))
-        if unstated > 1 or (not unstated and self._fitted("weight")):
-            raise pf.InputError("Give a weight to every component but one, which takes the rest.")
-        if np.any(total > 1 + 1e-9) or (not unstated and np.any(total < 1 - 1e-9)):
-            raise pf.InputError("The weights of the components must add up to 1.")
-
-    def _check_entry(self, label: str, role: str, value: Any) -> None:
-        if role not in _ROLES:
-            raise pf.InputError(f"{label} has no meaning. {pf.suggest(role, _ROLES)}")
-        if isinstance(value, str):
-            if value in self.model.parameters:
-                raise pf.InputError(
-                    f"{label} is {value!r}, which the model uses. Choose another name."
-                )
-            return
-        if hasattr(value, "unit") or hasattr(value, "units"):
-            raise pf.InputError(f"{label} has a unit. Give a plain number, in the unit of y.")
-        numbers = np.asarray(value)
-        shapes = (), self.data.shape, (self.data.whole or self.data).shape
-        is_sound = numbers.dtype.kind in "iuf" and numbers.shape in shapes
-        is_sound = is_sound and bool(np.isfinite(numbers).all())
-        if not (is_sound and (role == "offset" or np.all(numbers >= 0))):
-            sign = "" if role == "offset" else "non-negative "
-            raise pf.InputError(
-                f"{label} must be a parameter's name, a {sign}number or one for each point."
-            )
+        check_components(self._specs, self.model.parameters, self.data)
 
     @property
     def parameters(self) -> Sequence[str]:
-        own = (name for role in _ROLES for name in self._fitted(role))
+        """The model's, and then the names in the components."""
+        own = (name for role in ROLES for name in fitted_names(self._specs, role))
         return tuple(dict.fromkeys([*self.model.parameters, *own]))
 
     @property
     def noise_parameters(self) -> Sequence[str]:
-        return (*self._fitted("weight"), *self._fitted("width"))
+        """The fitted weights and widths."""
+        return (*fitted_names(self._specs, "weight"), *fitted_names(self._specs, "width"))
 
     @property
-    def bounds(self) -> dict[str, Any]:
-        weights = dict.fromkeys(self._fitted("weight"), (0, 1))
-        return weights | dict.fromkeys(self._fitted("width"), (0, None))
+    def bounds(self) -> Mapping[str, tuple[float, float | None]]:
+        """A weight lies from 0 to 1, and a width is not negative."""
+        weights = dict.fromkeys(fitted_names(self._specs, "weight"), (0, 1))
+        return weights | dict.fromkeys(fitted_names(self._specs, "width"), (0, None))
 
-    @property
+    @functools.cached_property
     def defaults(self) -> dict[str, float]:
-        return self._starts(self.data.y - np.median(self.data.y))
+        """Starts from the spread of y, should the first fit fail."""
+        return starts_from(self._specs, self.data.y - np.median(self.data.y))
 
-    def opening(self) -> Any:
+    def opening(self) -> pf.Objective:
+        """A Cauchy fit, which outliers hardly move, is made first for a start."""
         data = self.data
         if data.sigma_x is not None:  # σy alone would be too small a scale
             data = data.without("sigma", "sigma_x", "rho")
         return pf.objectives["cauchy"](self.model, data)
 
     def guess_from(self, values: pf.Values) -> dict[str, float]:
+        """Starts for the components, from that fit's residuals."""
         residuals = self.data.y - self.predict(values)
         is_known = np.isfinite(residuals)  # an x with an error may lie outside the model's domain
-        return self._starts(residuals[is_known]) if is_known.any() else {}
+        return starts_from(self._specs, residuals[is_known]) if is_known.any() else {}
 
-    def _starts(self, residuals: Any) -> dict[str, float]:
-        """The first component takes the residuals' core, and the others ever more of the tail."""
-        residuals, parts, starts = residuals.ravel(), self._parts, dict[str, float]()
-        core = 1.48 * np.median(np.abs(residuals)) or 1.0
-        tail = residuals[np.abs(residuals) >= min(3 * core, np.quantile(np.abs(residuals), 0.95))]
-        widths = np.geomspace(core, max(np.sqrt(np.mean(tail**2)), 3 * core), len(parts))
-        share = len(tail) / len(residuals) / max(len(parts) - 1, 1)
-        for place, part in enumerate(parts):
-            guess = {"weight": share, "offset": -np.mean(tail), "width": widths[place]}
-            if place == 0:
-                guess |= {"weight": 1 - share * (len(parts) - 1), "offset": 0.0}
-            for role, name in part.items():
-                if isinstance(name, str):
-                    starts[name] = float(guess[role])
-        return starts
-
-    def _residuals(self, values: pf.Values) -> tuple[Any, Any]:
+    def _residuals(self, values: pf.Values) -> tuple[Floats, Floats | float]:
         """The residuals, and the variance of each that the stated errors give."""
         data = self.data
         if data.sigma_x is None:
             return data.y - self.predict(values), 0.0 if data.sigma is None else data.sigma**2
         if self.corrects:
-            chord = Curve(self, values).chord()
+            chord = CurveAtPoints(self, values).chord()
             return data.sigma * chord.gap, data.sigma**2 * chord.variance
-        variance = Curve(self, values).tangent(0.0).variance
+        variance = CurveAtPoints(self, values).tangent(0.0).variance
         return data.y - self.predict(values), data.sigma**2 * variance
 
     @property
     def refines_each_fit(self) -> bool:
+        """With errors in x, each fit of a batch is refined on its own."""
         return self.data.sigma_x is not None
 
     @property
-    def refined(self) -> Any:
+    def refined(self) -> "Callable[[pf.Values], Mixture | None] | None":
+        """Gives the objective to fit next; None without errors in x."""
         return self._refined if self.refines_each_fit else None
 
     def _refined(self, values: pf.Values) -> "Mixture | None":
-        curve = Curve(self, values)
+        curve = CurveAtPoints(self, values)
         if not self.has_edge and curve.is_near_edge().any():
             return attrs.evolve(self, has_edge=True, corrects=True, settled=None)
         # The gap between the two limits keeps it from switching back and forth.
@@ -177,112 +141,133 @@ class Mixture(Generative):
         corrects = self.has_edge or bool(np.sum(curve.chord().bend ** 2) > limit**2)
         if corrects != self.corrects:
             return attrs.evolve(self, corrects=corrects, settled=None)
-        return self._resettled(values)
+        return self._with_new_settled(values)
 
     @property
-    def slope_noise(self) -> Any:
+    def slope_noise(self) -> Callable[[pf.Values], Floats] | None:
+        """Gives terms for the noise that the errors in x put into J; None without them."""
         return None if self.settled is None else self._slope_noise
 
-    def _slope_noise(self, values: pf.Values) -> Any:
+    def _slope_noise(self, values: pf.Values) -> Floats:
         """That of `xy`, less by the share of the information that the outliers take."""
-        return Curve(self, values).chord().angle * np.sqrt(np.clip(self.settled[1].mean(), 0, 1))
+        assert self.settled is not None
+        _, information_shares = self.settled
+        kept = np.clip(information_shares.mean(), 0, 1)
+        return CurveAtPoints(self, values).chord().angle * np.sqrt(kept)
 
-    def checks(self, minimum: pf.Minimum) -> dict[str, Any]:
+    def checks(self, minimum: pf.Minimum) -> dict[str, NDArray[np.bool]]:
+        """With errors in x, the flag for a curve that bends too much within them."""
         return {} if self.settled is None else {bends.TOO_BENT: bends.is_too_bent(minimum)}
 
-    def _resettled(self, values: pf.Values) -> "Mixture | None":
-        """Errors in x flatten a slope, by the gradient of ψ′·V for ψ′ the curvature of -ln L in
-        a residual. `terms` takes that out, with ln V and Vψ′ from the latest fit. For one Gaussian
-        Vψ′ is 1, which cancels ln V and leaves the cost of `xy`.
+    def _with_new_settled(self, values: pf.Values) -> "Mixture | None":
+        """Errors in x flatten a slope, by the gradient of ψ′·V, for V the stated variance and ψ′
+        the curvature of -ln L in a residual. `terms` takes that out, with ln V and Vψ′ from the
+        latest fit: the two rows of `settled`. For one Gaussian Vψ′ is 1, which cancels ln V and
+        leaves the cost of `xy`.
         """
         residuals, stated = self._residuals(values)
-        parts, chances = self._resolved(values, stated), self._chances(values)
-        stiffness = np.array([1 / variance for _, _, variance in parts])
-        pulls = stiffness * np.array([residuals + offset for _, offset, _ in parts])
-        spread = np.sum(chances * (pulls - np.sum(chances * pulls, axis=0)) ** 2, axis=0)
-        now = np.array([np.log(stated), stated * (np.sum(chances * stiffness, axis=0) - spread)])
-        if self.settled is not None and not np.abs(now - self.settled).mean() > 1e-4:
+        gaussians, chances = self._gaussians(values, stated), self._memberships(values)
+        precisions = np.array([1 / own.variance for own in gaussians])
+        scores = precisions * np.array([residuals + own.offset for own in gaussians])
+        score_variance = np.sum(chances * (scores - np.sum(chances * scores, axis=0)) ** 2, axis=0)
+        curvature = np.sum(chances * precisions, axis=0) - score_variance
+        now = np.array([np.log(stated), stated * curvature])
+        if self.settled is not None and not np.abs(now - self.settled).mean() > _SETTLED:
             return None
         return attrs.evolve(self, settled=now)
 
-    def _resolved(self, values: pf.Values, stated: Any) -> list[tuple[Any, Any, Any]]:
-        """Each component's weight, offset and variance."""
+    def _gaussians(self, values: pf.Values, stated: Floats | float) -> list[_Gaussian]:
+        """The components at these values, for residuals with this stated variance."""
         parts = [
-            {role: self._value_of(entry, values) for role, entry in part.items()}
-            for part in self._parts
+            {role: self._value_of(entry, values) for role, entry in spec.items()}
+            for spec in self._specs
         ]
         rest: Any = 1 - sum(part.get("weight", 0) for part in parts)
-        if len(self._fitted("weight")) > 1 or len(parts) > 2:
-            rest = np.where(rest < 0, np.nan, rest)
+        if len(fitted_names(self._specs, "weight")) > 1 or len(parts) > 2:
+            rest = np.where(rest < 0, np.nan, rest)  # which bounds alone cannot rule out
         return [
-            (p.get("weight", rest), p.get("offset", 0.0), stated + p.get("width", 0.0) ** 2)
-            for p in parts
+            _Gaussian(
+                weight=part.get("weight", rest),
+                offset=part.get("offset", 0.0),
+                variance=stated + part.get("width", 0.0) ** 2,
+            )
+            for part in parts
         ]
 
-    def _shares(self, values: pf.Values, residuals: Any, stated: Any) -> tuple[Any, list[Any]]:
-        """A common exponent, and each component's density without it."""
-        parts = self._resolved(values, stated)
-        exponents = [-0.5 * (residuals + offset) ** 2 / variance for _, offset, variance in parts]
+    def _densities(
+        self, values: pf.Values, residuals: Floats, stated: Floats | float
+    ) -> tuple[Floats, list[Floats]]:
+        """The largest exponent, and each component's density without it, so none underflows."""
+        gaussians = self._gaussians(values, stated)
+        exponents = [-0.5 * (residuals + own.offset) ** 2 / own.variance for own in gaussians]
         top = functools.reduce(np.maximum, exponents)
-        pairs = zip(parts, exponents, strict=True)
         return top, [
-            weight / np.sqrt(variance) * np.exp(e - top) for (weight, _, variance), e in pairs
+            own.weight / np.sqrt(own.variance) * np.exp(exponent - top)
+            for own, exponent in zip(gaussians, exponents, strict=True)
         ]
 
-    def terms(self, values: pf.Values) -> Any:
+    def terms(self, values: pf.Values) -> Floats:
+        """Each point's -2 ln L, but for ln 2π."""
         residuals, stated = self._residuals(values)
-        top, shares = self._shares(values, residuals, stated)
-        terms = -2 * (top + np.log(sum(shares)))
+        top, densities = self._densities(values, residuals, stated)
+        terms = -2 * (top + np.log(sum(densities)))
         if self.settled is None:
             return terms
-        return terms - self.settled[1] * (np.log(stated) - self.settled[0])
+        log_stated, information_shares = self.settled
+        return terms - information_shares * (np.log(stated) - log_stated)
 
-    def _chances(self, values: pf.Values) -> Any:
-        shares = np.array(self._shares(values, *self._residuals(values))[1])
-        return shares / shares.sum(axis=0)
+    def _memberships(self, values: pf.Values) -> Floats:
+        """Each point's chance of being from each component, with those along the first axis."""
+        _, densities = self._densities(values, *self._residuals(values))
+        stack = np.array(densities)
+        return stack / stack.sum(axis=0)
 
     @property
-    def noise_weights(self) -> Any:
-        """Stated errors keep every component from becoming too narrow."""
+    def noise_weights(self) -> Callable[[pf.Values], Floats] | None:
+        """Gives each point's share in the narrowest component, which may collapse on to a few.
+
+        It is None with stated errors, as those keep every component from becoming too narrow.
+        """
         return self._in_narrowest if self.data.sigma is None else None
 
     def _in_narrowest(self, values: pf.Values) -> Any:
         """Each point's chance of being from the component of least variance."""
-        variances = [variance for _, _, variance in self._resolved(values, 0.0)]
+        variances = [own.variance for own in self._gaussians(values, 0.0)]
         least = functools.reduce(np.minimum, variances)
-        shares = self._shares(values, *self._residuals(values))[1]
-        pairs = zip(variances, shares, strict=True)
-        narrowest = sum(np.where(variance <= least, share, 0.0) for variance, share in pairs)
-        return narrowest / sum(shares)
+        _, densities = self._densities(values, *self._residuals(values))
+        pairs = zip(variances, densities, strict=True)
+        narrowest = sum(np.where(variance <= least, density, 0.0) for variance, density in pairs)
+        return narrowest / sum(densities)
 
-    def details(self, values: pf.Values) -> dict[str, Any]:
-        shares = self._chances(values)
-        return {"outlier_probability": shares[1:].sum(axis=0), "component_probabilities": shares}
+    def details(self, values: pf.Values) -> dict[str, Floats]:
+        """Each point's chance of being an outlier, and of being from each component."""
+        chances = self._memberships(values)
+        return {"outlier_probability": chances[1:].sum(axis=0), "component_probabilities": chances}
 
-    def noise(self, curve: Any, sigma: Any, values: pf.Values) -> Any:
+    def noise(self, curve: Floats, sigma: Floats | None, values: pf.Values) -> Floats:
         """That of a good point."""
-        width = self._value_of(self._parts[0].get("width", 0.0), values)
+        width = self._value_of(self._specs[0].get("width", 0.0), values)
         return np.hypot(0.0 if sigma is None else sigma, width)
 
     def normalization(self, values: pf.Values) -> float:
         return len(self.data) * math.log(2 * math.pi)
 
-    def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Any]:
+    def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Floats]:
         shape = (count, *self.data.shape)
-        lot, normal = rng.random(shape), rng.standard_normal(shape)
+        uniform, normal = rng.random(shape), rng.standard_normal(shape)
         noise, taken = np.zeros(shape), 0.0
         data = self.data
         stated = 0.0 if data.sigma is None else data.sigma**2
         if data.rho is not None:
             stated = stated * (1 - data.rho**2)
-        for weight, offset, variance in self._resolved(values, stated):
-            noise = np.where(lot >= taken, normal * np.sqrt(variance) - offset, noise)
+        for weight, offset, variance in self._gaussians(values, stated):
+            noise = np.where(uniform >= taken, normal * np.sqrt(variance) - offset, noise)
             taken = taken + weight
         if data.sigma_x is None:
             return {"y": self.predict(values) + noise}
         across = rng.standard_normal(shape)
         noise += 0.0 if data.rho is None else data.rho * data.sigma * across
-        curve = Curve(self, values)
+        curve = CurveAtPoints(self, values)
         true_x = curve.x_at(curve.inside(0.0))
         return {"x": true_x + across * data.sigma_x, "y": self.predict(values, true_x) + noise}
 

@@ -1,7 +1,7 @@
 """The Poisson likelihood, as deviance residuals."""
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import attrs
 import numpy as np
@@ -30,7 +30,8 @@ class Poisson(Counts):
 
     is_pure: ClassVar = True
 
-    def terms(self, values: pf.Values) -> Any:
+    def terms(self, values: pf.Values) -> Floats:
+        """The signed roots of each bin's deviance."""
         y, expected = self.data.y, self.expected(values)
         inverse = 1 / (y + 1e-100)  # an empty bin's logarithm is multiplied by 0
         excess, ratio = y - expected, expected * inverse
@@ -41,7 +42,7 @@ class Poisson(Counts):
         residuals = np.where(abs(t) < 3e-4, series, np.where(excess < 0, -1.0, 1.0) * root)
         return self.through_zero(residuals, expected, -math.sqrt(2))
 
-    def goodness(self, fits: FittedCounts) -> Floats:
+    def tail_probabilities(self, fits: FittedCounts) -> Floats:
         return deviance_p_values(fits)
 
 

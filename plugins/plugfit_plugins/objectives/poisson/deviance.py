@@ -17,16 +17,20 @@ from plugfit.kernels import Floats, In1, In2, In3, Out1, Out2, borrow, give_back
 from ..counting.exact_tails import deviance_tails
 from ..counting.fitted import FittedCounts
 
-_ROWS = 1024
+_ROWS = 1024  # of the table of moments
 _LARGE_MEAN = 50.0  # from here on the series in 1/ν serve
 _FEW_COUNTS = 20.0  # in all; with more, simulations show that the cumulants hold
 _HARDLY_ANY = 2.0  # counts in all, at which even a high p-value from the cumulants is wrong
 
+# The moments of one bin, of mean ν. With e its deviance less the regression of that on y, they are:
+# the deviance's mean, that regression's slope, <e²>, <e³>, <e²y> and <ey²>/ν.
+_MOMENTS = 6
+_MEAN, _SLOPE, _E2, _E3, _E2_Y, _E_Y2 = range(_MOMENTS)
+
 
 @functools.cache
 def _moments() -> Floats:
-    """By u = t/(1 + t), t = ν^¼. With e the deviance less its regression on y, the columns are:
-    the deviance's mean, that regression's slope, <e²>, <e³>, <e²y> and <ey²>/ν."""
+    """A table of the moments, one to a column, at even steps of u = t/(1 + t), where t = ν^¼."""
     u = np.clip(np.arange(_ROWS + 2) / _ROWS, 1e-6, 1 - 1e-9)
     mean = (u / (1 - u)) ** 4
     inverse = 1 / mean
@@ -64,7 +68,7 @@ def _look_up(means: In1, table: In2, places: Out1, moments: Out2) -> None:
     for i in range(len(means)):
         row = int(places[i])
         part = places[i] - row
-        for j in range(6):
+        for j in range(_MOMENTS):
             moments[j, i] = table[row, j] + part * (table[row + 1, j] - table[row, j])
 
 
@@ -97,21 +101,23 @@ def _cumulants(
     """A row of `out` has the deviance's mean, variance and third cumulant, and the counts that
     the fit leaves free. `absorbed` is the part of its regression on y that the fit takes up."""
     k, n = rows.shape[1] - 1, rows.shape[2]
-    work = borrow((9, n))
-    scratch, fitted, squares = work[6], work[7], work[8]
+    work = borrow((_MOMENTS + 3, n))
+    moments = work[:_MOMENTS]
+    scratch, fitted, squares = work[_MOMENTS], work[_MOMENTS + 1], work[_MOMENTS + 2]
     for item in range(len(rows)):
         means = rows[item, k]
-        _look_up(means, table, scratch, work)
-        _project(rows[item], roots[item], work[1], scratch, fitted, squares)
+        _look_up(means, table, scratch, moments)
+        _project(rows[item], roots[item], moments[_SLOPE], scratch, fitted, squares)
         mean = variance = third = free = 0.0
         for i in range(n):
             counts, inverse = means[i], 1 / max(means[i], least_mean)
             absorbed[item, i] = fitted[i] * inverse
-            rest, left = work[1, i] - absorbed[item, i], 1 - squares[i] * inverse
-            mean += work[0, i] - 0.5 * (1 - left) * (work[5, i] + rest)
-            variance += left * work[2, i] + rest * rest * counts
-            third += left * work[3, i] + rest * (
-                3 * work[4, i] + rest * counts * (3 * work[5, i] + rest)
+            rest = moments[_SLOPE, i] - absorbed[item, i]
+            left = 1 - squares[i] * inverse  # 1 less the bin's leverage
+            mean += moments[_MEAN, i] - 0.5 * (1 - left) * (moments[_E_Y2, i] + rest)
+            variance += left * moments[_E2, i] + rest * rest * counts
+            third += left * moments[_E3, i] + rest * (
+                3 * moments[_E2_Y, i] + rest * counts * (3 * moments[_E_Y2, i] + rest)
             )
             free += left * counts
         out[item, 0], out[item, 1], out[item, 2], out[item, 3] = mean, variance, third, free
@@ -119,6 +125,7 @@ def _cumulants(
 
 
 def deviance_p_values(fits: FittedCounts) -> Floats:
+    """For each fit, the chance of a deviance as high as its own."""
     roots = np.ascontiguousarray(fits.roots)
     absorbed, out = np.empty(fits.means.shape), np.empty((len(fits.means), 4))
     _cumulants(fits.rows, roots, fits.least_mean, _moments(), absorbed, out)

@@ -1,32 +1,23 @@
 """The likelihood of single events, plain or extended."""
 
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import attrs
 import numpy as np
-from scipy import special
 
 import plugfit as pf
 from plugfit.kernels import Floats
 
 from ...kit import options
-from ..counting.base import gauss_legendre
 from ..generative import Generative
+from . import panels
+from .goodness import binned_p_value
 
-_ORDER = 8
-_MOST_PANELS = 1500
-_SETTLED, _AIM = 1e-8, 1e-10  # relative errors of the integral: to leave alone, and to refine to
 _IMPOSSIBLE = 1e-6  # a p-value, as for χ²
-_MOST_BINS, _LEAST_IN_BIN = 16, 10
-_MOST_TESTED = 2000  # events: enough to see a lost peak, and too few to object to a good model
-
-
-def _rule(lows: Floats, highs: Floats) -> tuple[Floats, Floats]:
-    """Gauss-Legendre nodes and weights over panels, one panel to a row."""
-    nodes, weights = gauss_legendre(_ORDER)
-    widths = (highs - lows)[:, None]
-    return lows[:, None] + widths * nodes, widths * weights
+_MOST_IN_LAST_PANEL = 1e-4  # of the integral; more shows that a tail goes on beyond the panels
+_CELLS = 128  # of even density to a panel, that events are drawn from
 
 
 @attrs.frozen(eq=False)
@@ -49,6 +40,7 @@ class Unbinned(Generative):
 
     @property
     def measure(self) -> str:
+        """What the likelihood is of. An extended one cannot be compared with a plain one."""
         return "events and their number" if self.extended else "events"
 
     def check(self) -> None:
@@ -60,7 +52,8 @@ class Unbinned(Generative):
                 f"x is outside the support ({low:g}, {high:g}) in {pf.rows_where(outside)}. "
                 "Drop those events, or widen the support."
             )
-        breaks = self._first_breaks() if self.breaks is None else np.unique(self.breaks)
+        given = self.breaks
+        breaks = panels.first_breaks(events, (low, high)) if given is None else np.unique(given)
         object.__setattr__(self, "breaks", breaks)
 
     @property
@@ -70,8 +63,8 @@ class Unbinned(Generative):
     @property
     def relative(self) -> tuple[str, ...]:
         """Normalising divides out a common factor of a built-in model's amplitudes."""
-        is_blind = not (self.extended or getattr(self.model, "is_opaque", True))
-        return self.model.amplitudes if is_blind else ()
+        are_relative = not (self.extended or getattr(self.model, "is_opaque", True))
+        return self.model.amplitudes if are_relative else ()
 
     def largest(self, values: pf.Values) -> str:
         """The amplitude that carries the most events, and so cannot turn out to be 0."""
@@ -79,7 +72,7 @@ class Unbinned(Generative):
 
         def share(name: str) -> float:
             alone = {**values, **absent, name: values[name]}
-            return np.abs(self._panels(self.breaks[:-1], self.breaks[1:], alone)).sum()
+            return np.abs(panels.integrals(self._density(alone), self.breaks)).sum()
 
         return max(self.relative, key=share)
 
@@ -92,95 +85,40 @@ class Unbinned(Generative):
         factor = np.abs(np.divide(known.get(name) or 1.0, guesses[name]))
         return {n: value * factor if n in self.relative else value for n, value in guesses.items()}
 
-    def _first_breaks(self) -> Floats:
-        events, (low, high) = self.data.x, self._support
-        few = np.sort(events[:: len(events) // 1000 + 1])
-        first, last = events.min(), events.max()
-        outward = ((last - first) or abs(first) or 1.0) * 4.0 ** np.arange(-3, 20)
-        pieces = (
-            few[:: len(few) // 16 + 1],
-            np.linspace(first, last, 17),
-            first - outward,
-            last + outward,
-        )
-        return np.unique(np.clip(np.concatenate(pieces), low, high))
+    def _density(self, values: pf.Values) -> panels.Density:
+        """The model as a function of x alone, with a value for each x even if it is constant."""
+        return lambda x: self.evaluate(x, values) * np.ones(np.shape(x))
 
-    def _density(self, x: Any, values: pf.Values) -> Any:
-        return self.evaluate(x, values) * np.ones(np.shape(x))
-
-    def integral(self, values: pf.Values) -> Any:
-        nodes, weights = _rule(self.breaks[:-1], self.breaks[1:])
-        density = self._density(nodes.ravel(), values)
+    def integral(self, values: pf.Values) -> float:
+        """Of the model over the support. It is NaN if the model is negative anywhere."""
+        nodes, weights = panels.rule(self.breaks[:-1], self.breaks[1:])
+        density = self._density(values)(nodes.ravel())
         return np.sum(np.where(density < 0, np.nan, density) * weights.ravel())
 
-    def terms(self, values: pf.Values) -> Any:
+    def terms(self, values: pf.Values) -> Floats:
+        """-2 ln of the density at each event."""
         density = self.predict(values)
         return -2 * np.log(density if self.extended else density / self.integral(values))
 
     @property
-    def penalty(self) -> Any:
+    def penalty(self) -> Callable[[pf.Values], float] | None:
+        """Gives twice the expected number of events, if the fit is extended; otherwise None."""
         return (lambda values: 2 * self.integral(values)) if self.extended else None
 
-    def _panels(self, lows: Floats, highs: Floats, values: pf.Values) -> Floats:
-        nodes, weights = _rule(lows, highs)
-        return np.sum(self._density(nodes.ravel(), values).reshape(nodes.shape) * weights, axis=1)
-
-    def _missed_peaks(self, values: pf.Values) -> Floats:
-        """Breaks that close in on any event where the density is far above its panel's nodes."""
-        events = self.data.x[:: len(self.data) // 4000 + 1]
-        nodes, _ = _rule(self.breaks[:-1], self.breaks[1:])
-        panels = np.clip(np.searchsorted(self.breaks, events) - 1, 0, len(nodes) - 1)
-        seen = self._density(nodes.ravel(), values).reshape(nodes.shape).max(axis=1)
-        excess = self._density(events, values) / seen[panels]
-        if not excess.max() > 1.5:
-            return self.breaks
-        event, panel = events[excess.argmax()], panels[excess.argmax()]
-        gaps = (self.breaks[panel + 1] - self.breaks[panel]) * 0.25 ** np.arange(1, 8)
-        around = event + np.concatenate([-gaps, gaps])
-        return np.union1d(self.breaks, np.clip(around, self.breaks[0], self.breaks[-1]))
-
-    def _split_where_coarse(self, breaks: Floats, values: pf.Values) -> Floats:
-        lows, highs = breaks[:-1], breaks[1:]
-        for level in range(50):
-            middles = (lows + highs) / 2
-            ends = np.concatenate([lows, lows, middles]), np.concatenate([highs, middles, highs])
-            whole, left, right = self._panels(*ends, values).reshape(3, -1)
-            errors = np.abs(left + right - whole)
-            if not level:
-                total = abs(whole.sum())
-            coarse = errors > _AIM * total
-            is_unsettled = coarse.any() if level else errors.sum() > _SETTLED * total
-            if not is_unsettled or len(breaks) > _MOST_PANELS:
-                break
-            breaks = np.union1d(breaks, middles[coarse])
-            lows = np.append(lows[coarse], middles[coarse])
-            highs = np.append(middles[coarse], highs[coarse])
-        return breaks
-
     def refined(self, values: pf.Values) -> "Unbinned | None":
-        if len(self.breaks) > _MOST_PANELS:
-            return None
-        breaks = self._split_where_coarse(self._missed_peaks(values), values)
-        if len(breaks) == len(self.breaks):
-            return None
-        # Let the panels grow only gradually, so that a peak stays resolved as it moves and widens.
-        least = 1e-7 * np.abs(np.ptp(self.data.x) or breaks[-1])
-        while len(breaks) < _MOST_PANELS:
-            widths = np.diff(breaks)
-            neighbours = np.minimum(np.append(widths[1:], np.inf), np.append(np.inf, widths[:-1]))
-            if not (abrupt := widths > 4.5 * np.maximum(neighbours, least)).any():
-                break
-            breaks = np.union1d(breaks, (breaks[:-1] + widths / 2)[abrupt])
-        return attrs.evolve(self, breaks=breaks)
+        """The objective with more panels, if the density at these values needs them."""
+        breaks = panels.finer_breaks(self._density(values), self.breaks, self.data.x)
+        return None if breaks is None else attrs.evolve(self, breaks=breaks)
 
-    def curve(self, x: Any, values: pf.Values) -> Any:
+    def curve(self, x: Floats | None, values: pf.Values) -> Floats:
+        """The density at x, or at the events; normalised, unless the fit is extended."""
         density = self.evaluate(self.data.x if x is None else x, values)
         return density if self.extended else density / self.integral(values)
 
     def explain(self, values: pf.Values) -> str | None:
-        nodes = _rule(self.breaks[:-1], self.breaks[1:])[0].ravel()
-        places = np.concatenate([self.data.x, nodes])
-        density = self._density(places, values)
+        nodes, _ = panels.rule(self.breaks[:-1], self.breaks[1:])
+        places = np.concatenate([self.data.x, nodes.ravel()])
+        density = self._density(values)(places)
         if (negative := density < 0).any():
             return f"The density is negative at x = {places[negative][0]:g}"
         if (zero := density[: len(self.data)] == 0).any():
@@ -190,42 +128,26 @@ class Unbinned(Generative):
         return None
 
     def doubts(self, values: pf.Values) -> list[str]:
-        shares = self._panels(self.breaks[:-1], self.breaks[1:], values)
+        """Flags for a density that has no finite integral, or that plainly misses the events."""
+        shares = panels.integrals(self._density(values), self.breaks)
         beyond = shares[[0, -1]][np.isinf(self._support)]
-        if np.any(beyond > 1e-4 * shares.sum()):
+        if np.any(beyond > _MOST_IN_LAST_PANEL * shares.sum()):
             return [
                 "The density falls too slowly to be integrated over an open support. Give a "
                 "finite one."
             ]
-        if self._chance_of_misfit(values) < _IMPOSSIBLE:
+        if binned_p_value(self._density(values), self.breaks, self.data.x) < _IMPOSSIBLE:
             return [
                 "The density plainly misses the events. The model is wrong, or this is a side "
                 "minimum: look at the plot, or try another start."
             ]
         return []
 
-    def _chance_of_misfit(self, values: pf.Values) -> float:
-        """By the deviance of a few bins of about equal counts.
-
-        They end halfway between distinct events, so that rounded events fall where they belong.
-        """
-        events = np.sort(self.data.x[:: len(self.data) // _MOST_TESTED + 1])
-        bins, distinct = min(len(events) // _LEAST_IN_BIN, _MOST_BINS), np.unique(events)
-        places = np.searchsorted(distinct, events[np.arange(1, bins) * len(events) // bins])
-        if len(places := np.unique(places[places > 0])) < 2:
-            return 1.0
-        ends = (distinct[places - 1] + distinct[places]) / 2
-        breaks = np.union1d(self.breaks, ends)
-        shares = self._panels(breaks[:-1], breaks[1:], values)
-        expected = np.add.reduceat(shares, [0, *np.searchsorted(breaks, ends)])
-        seen = np.diff([0, *np.searchsorted(events, ends), len(events)])
-        deviance = 2 * special.kl_div(seen, expected * (len(events) / shares.sum())).sum()
-        return float(special.chdtrc(len(ends), deviance))
-
-    def details(self, values: pf.Values) -> dict[str, Any]:
+    def details(self, values: pf.Values) -> dict[str, float]:
         return {"integral": float(self.integral(values))}
 
     def notes(self, values: pf.Values) -> list[str]:
+        """How the model was normalised, where that changes what its amplitudes mean."""
         total = self.integral(values)
         if self.extended:
             return [
@@ -247,10 +169,10 @@ class Unbinned(Generative):
     def normalization(self, values: pf.Values) -> float:
         return 2 * math.lgamma(len(self.data) + 1) if self.extended else 0.0
 
-    def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Any]:
-        lows = np.linspace(self.breaks[:-1], self.breaks[1:], 128, endpoint=False).T
+    def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Floats]:
+        lows = np.linspace(self.breaks[:-1], self.breaks[1:], _CELLS, endpoint=False).T
         cells = np.append(lows, self.breaks[-1])
-        masses = self._density((cells[:-1] + cells[1:]) / 2, values) * np.diff(cells)
+        masses = self._density(values)((cells[:-1] + cells[1:]) / 2) * np.diff(cells)
         below = np.append(0, masses).cumsum()
         if self.extended:
             sizes = rng.poisson(self.integral(values), count)

@@ -8,7 +8,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from ...objectives.counting.base import gauss_legendre
+from ...kit.quadrature import gauss_legendre
 from .curves import Curve, Curves
 from .dataset import ROW, Dataset, count_bars, deviance_residuals
 from .primitives import spaced, suits_log

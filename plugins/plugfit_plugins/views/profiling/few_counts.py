@@ -63,7 +63,7 @@ def _counted(result: pf.Result, values: pf.Values) -> list[tuple[Any, pf.Values]
 
 def _means(counted: list[tuple[Any, pf.Values]]) -> Floats:
     return np.concatenate(
-        [np.maximum(own.expected(values), own.none_expected).ravel() for own, values in counted]
+        [np.maximum(own.expected(values), own.negligible_mean).ravel() for own, values in counted]
     )
 
 
