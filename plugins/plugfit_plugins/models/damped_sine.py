@@ -7,8 +7,9 @@ import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.kernels import Floats
 
-from ..kit.shapes import Anchored, Columns, Curves
+from ..kit.shapes import Anchored, Columns, Curves, Value
 from .searches.periodogram import Periodogram, phase_of
 from .searches.rates import growth_rate
 from .sine import Sine
@@ -18,14 +19,17 @@ _DECAYS = (-4.0, 0.0, 3.0, 9.0, 27.0)  # e-foldings across the data, of the enve
 
 @attrs.frozen
 class DampedSine(Sine):
-    """amplitude·exp(-u/tau)·sin(2π·frequency·u + phase), where u = x - origin."""
+    """amplitude·exp(-u/tau)·sin(2π·frequency·u + phase), where u = x - origin.
+
+    Derived: `period`, `angular_frequency`, `half_life` and `quality`, which is π·frequency·tau.
+    """
 
     at_origin: ClassVar = ("amplitude", "phase")
-    reach: ClassVar = Anchored.reach
+    most_offset: ClassVar = Anchored.most_offset
 
     def curve(  # type: ignore[override]
-        self, x: Any, amplitude: Any, frequency: Any, phase: Any, tau: Any
-    ) -> Any:
+        self, x: Floats, amplitude: Value, frequency: Value, phase: Value, tau: Value
+    ) -> Floats:
         envelope = amplitude * np.exp(self.since_origin(x) * (-1 / tau))
         return envelope * np.sin(self.angle(x, frequency) + phase)
 
@@ -35,11 +39,13 @@ class DampedSine(Sine):
         return super().quantities(values) | {"half_life": math.log(2) * tau, "quality": quality}
 
     def search(self, curves: Curves) -> list[Columns]:
+        """The strongest frequency under a few envelopes, and then the decay that suits it."""
         x, periodogram = curves.x, Periodogram(curves.x)
         envelopes = np.exp(np.outer(_DECAYS, (x[0] - x) / curves.span))
-        found = np.array([periodogram.strongest(curves.times(each)) for each in envelopes])
-        best = found[:, 1, :, 0].argmax(axis=0)
-        frequency = found[best, 0, np.arange(len(curves))]
+        found = [periodogram.strongest(curves.times(each)) for each in envelopes]
+        frequencies, falls = np.array(found).swapaxes(0, 1)  # of shape (envelopes, rows, 1)
+        best = falls.argmax(axis=0).ravel()
+        frequency = frequencies[best, np.arange(len(curves))]
         angle = self.angle(x, frequency)
         phase = phase_of(curves.times(envelopes[best]), angle)
         rate = growth_rate(curves.times(np.sin(angle + phase)), self.since_origin(x))

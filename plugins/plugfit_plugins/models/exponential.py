@@ -7,18 +7,22 @@ import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.kernels import Floats
 
-from ..kit.shapes import Anchored, Columns, Curves
+from ..kit.shapes import Anchored, Columns, Curves, Value
 from .searches.rates import growth_rate
 
 
 @attrs.frozen
 class Exponential(Anchored):
-    """amplitude·exp(-(x - origin)/tau). Growth has a negative tau."""
+    """amplitude·exp(-(x - origin)/tau). Growth has a negative tau.
+
+    Derived: `rate`, which is 1/tau, and `half_life`.
+    """
 
     linear: ClassVar = ("amplitude",)
 
-    def curve(self, x: Any, amplitude: Any, tau: Any) -> Any:
+    def curve(self, x: Floats, amplitude: Value, tau: Value) -> Floats:
         return amplitude * np.exp(self.since_origin(x) * (-1 / tau))
 
     def quantities(self, values: pf.Values) -> dict[str, Any]:

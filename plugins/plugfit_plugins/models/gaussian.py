@@ -7,19 +7,23 @@ import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.kernels import Floats
 
-from ..kit.shapes import Peak
+from ..kit.shapes import Peak, Value
 
 FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
 
 
 @attrs.frozen
 class Gaussian(Peak):
-    """height·exp(-(x - center)²/(2·sigma²))."""
+    """height·exp(-(x - center)²/(2·sigma²)).
+
+    Derived: `area`, and `fwhm`, the full width at half height.
+    """
 
     positive: ClassVar = ("sigma",)
 
-    def curve(self, x: Any, height: Any, center: Any, sigma: Any) -> Any:
+    def curve(self, x: Floats, height: Value, center: Value, sigma: Value) -> Floats:
         z = (x - center) * (1 / sigma)
         return height * np.exp(-0.5 * z * z)
 

@@ -35,6 +35,7 @@ class Gaussian2D(Shape):
     """height·exp(-(u² + v²)/2), where u = (X - center_x)/sigma_x, and v likewise.
 
     x is a pair (X, Y) of grids or columns, or an array of shape (2, ...).
+    Derived: `volume`, `fwhm_x` and `fwhm_y`; if tilted, the `angle` of the long axis in radians.
 
     Options:
         tilted: add the correlation rho between X and Y. Unlike an angle, it is still determined
@@ -45,7 +46,7 @@ class Gaussian2D(Shape):
     linear: ClassVar = ("height",)
     positive: ClassVar = ("sigma_x", "sigma_y")
     dimensions: ClassVar = 2
-    detail: ClassVar = 3
+    search_order: ClassVar = 3
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -75,6 +76,7 @@ class Gaussian2D(Shape):
         return found
 
     def search(self, curves: Curves) -> list[Columns]:
+        """The rectangle that fits best, with the points moved to a grid."""
         (xs, column), (ys, row) = map(_cells, curves.x)
         across, down = boxes(len(xs), 2.0), boxes(len(ys), 2.0)
         cell = row * len(xs) + column
@@ -89,10 +91,11 @@ class Gaussian2D(Shape):
             return box_sums(strips.mT, *down).reshape(*leading, -1)
 
         best = np.abs(curves.matches(summed)).argmax(axis=1)[:, None]
-        i, j = np.divmod(best, len(down[0]))
+        (lefts, rights), (tops, bottoms) = across, down
+        i, j = np.divmod(best, len(tops))
         found = {"rho": np.zeros(best.shape)} if self.tilted else {}
-        found["center_x"], found["sigma_x"] = center_and_width(xs, across[0][i], across[1][i])
-        found["center_y"], found["sigma_y"] = center_and_width(ys, down[0][j], down[1][j])
+        found["center_x"], found["sigma_x"] = center_and_width(xs, lefts[i], rights[i])
+        found["center_y"], found["sigma_y"] = center_and_width(ys, tops[j], bottoms[j])
         return [found]
 
     def scales(self, values: Columns, curves: Curves) -> Columns:

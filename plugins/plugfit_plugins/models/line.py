@@ -5,8 +5,9 @@ from typing import Any, ClassVar
 import attrs
 
 import plugfit as pf
+from plugfit.kernels import Floats
 
-from ..kit.shapes import Anchored
+from ..kit.shapes import Anchored, Value
 
 
 @attrs.frozen
@@ -16,7 +17,7 @@ class Line(Anchored):
     linear: ClassVar = ("slope", "intercept")
     at_origin: ClassVar = ()
 
-    def curve(self, x: Any, slope: Any, intercept: Any) -> Any:
+    def curve(self, x: Floats, slope: Value, intercept: Value) -> Floats:
         return slope * self.since_origin(x) + intercept
 
     def anchored(self, x: Any) -> "Line":

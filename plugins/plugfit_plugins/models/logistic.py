@@ -1,23 +1,27 @@
 """The logistic step."""
 
 import math
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.kernels import Floats
 
 from ..kit.shapes import Step
 
 
 @attrs.frozen
 class Logistic(Step):
-    """height/(1 + exp(-rate·(x - center)))."""
+    """height/(1 + exp(-rate·(x - center))).
+
+    Derived: `width`, over which it rises from 10% to 90%.
+    """
 
     rise_width: ClassVar = 2 * math.log(9)
 
-    def rise(self, z: Any) -> Any:
+    def rise(self, z: Floats) -> Floats:
         # Far down the step exp would overflow, and its derivative would not be a number.
         return 1 / (1 + np.exp(np.minimum(-z, 300.0)))
 

@@ -6,17 +6,21 @@ from typing import Any, ClassVar
 import attrs
 
 import plugfit as pf
+from plugfit.kernels import Floats
 
-from ..kit.shapes import Peak
+from ..kit.shapes import Peak, Value
 
 
 @attrs.frozen
 class Lorentzian(Peak):
-    """height/(1 + (x - center)²/gamma²), so gamma is the half-width at half height."""
+    """height/(1 + (x - center)²/gamma²), so gamma is the half-width at half height.
+
+    Derived: `area`, and `fwhm`, the full width at half height.
+    """
 
     positive: ClassVar = ("gamma",)
 
-    def curve(self, x: Any, height: Any, center: Any, gamma: Any) -> Any:
+    def curve(self, x: Floats, height: Value, center: Value, gamma: Value) -> Floats:
         z = (x - center) * (1 / gamma)
         return height / (1 + z * z)
 

@@ -2,14 +2,14 @@
 
 import math
 from functools import cached_property
-from typing import Any
 
 import attrs
 
 import plugfit as pf
+from plugfit.kernels import Floats
 
 from ..kit import options
-from ..kit.shapes import Anchored
+from ..kit.shapes import Anchored, Value
 
 _MOST_CANCELLATION = 1e8  # between its terms, before the origin is moved to the data
 
@@ -30,17 +30,20 @@ class Polynomial(Anchored):
 
     @property
     def linear(self) -> tuple[str, ...]:
+        """All the coefficients."""
         return self.names
 
     @property
     def at_origin(self) -> tuple[str, ...]:
+        """All but the highest coefficient change with the origin."""
         return self.names[:-1]
 
     @property
-    def reach(self) -> float:
+    def most_offset(self) -> float:
+        """How many spans of x the data may lie from 0 before the terms cancel too much."""
         return _MOST_CANCELLATION ** (1 / self.degree) / 4 if self.degree else math.inf
 
-    def curve(self, x: Any, **coefficients: Any) -> Any:
+    def curve(self, x: Floats, **coefficients: Value) -> Floats:
         u = self.since_origin(x)
         total = 0 * u
         for name in self.names[::-1]:

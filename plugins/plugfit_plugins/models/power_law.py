@@ -1,13 +1,14 @@
 """A power of x."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.kernels import Floats
 
-from ..kit.shapes import Columns, Curves, Shape
+from ..kit.shapes import Columns, Curves, Shape, Value
 from .searches.rates import growth_rate
 
 
@@ -17,7 +18,7 @@ class PowerLaw(Shape):
 
     linear: ClassVar = ("amplitude",)
 
-    def curve(self, x: Any, amplitude: Any, exponent: Any) -> Any:
+    def curve(self, x: Floats, amplitude: Value, exponent: Value) -> Floats:
         return amplitude * x**exponent
 
     def search(self, curves: Curves) -> list[Columns]:

@@ -1,4 +1,4 @@
-"""The product of models."""
+"""The product of models, which `*` makes."""
 
 import functools
 import operator
@@ -28,7 +28,9 @@ class Product(Composite):
     def held(cls, parts: Iterable[Shape]) -> dict[int, str]:
         sized = {place: part for place, part in enumerate(parts) if part.linear}
         single = [i for i, part in sized.items() if len(part.linear) == 1 and not part.is_opaque]
-        return {i: sized[i].amplitudes[0] for i in single[len(single) == len(sized) :]}
+        if len(single) == len(sized):  # no other part can carry the size, so the first does
+            single = single[1:]
+        return {i: sized[i].amplitudes[0] for i in single}
 
     @cached_property
     def _held(self) -> dict[int, str]:
@@ -36,6 +38,7 @@ class Product(Composite):
 
     @cached_property
     def linear(self) -> tuple[str, ...]:
+        """The amplitudes of the one factor that keeps its size."""
         sized = (p.amplitudes for i, p in enumerate(self.parts) if p.linear and i not in self._held)
         return next(sized, ())
 
@@ -64,8 +67,10 @@ class Product(Composite):
     def search(self, curves: Curves) -> list[Columns]:
         proposals = [self._from_factor(first, curves) for first in range(len(self.parts))]
         if len(self.linear) < len(self.names):
-            proposals = [best_of([attrs.evolve(self, prefix="")], curves, proposals)[0]]
-        return [{name: v for name, v in proposals[0].items() if name not in self.linear}]
+            best, _ = best_of([attrs.evolve(self, prefix="")], curves, proposals)
+        else:
+            best = proposals[0]
+        return [{name: v for name, v in best.items() if name not in self.linear}]
 
     def estimate(self, curves: Curves) -> Columns:
         if not self.is_opaque:

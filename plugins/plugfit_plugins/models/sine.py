@@ -7,25 +7,30 @@ import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.kernels import Floats
 
-from ..kit.shapes import Anchored, Columns, Curves
+from ..kit.shapes import Anchored, Columns, Curves, Value
 from .searches.periodogram import Periodogram, phase_of
 
 
 @attrs.frozen
 class Sine(Anchored):
-    """amplitude·sin(2π·frequency·(x - origin) + phase)."""
+    """amplitude·sin(2π·frequency·(x - origin) + phase).
+
+    Derived: `period` and `angular_frequency`.
+    """
 
     linear: ClassVar = ("amplitude",)
     at_origin: ClassVar[Any] = ("phase",)
-    reach: ClassVar[Any] = 10.0
+    most_offset: ClassVar[Any] = 10.0
     most_points: ClassVar = math.inf
-    detail: ClassVar = 2
+    search_order: ClassVar = 2
 
-    def angle(self, x: Any, frequency: Any) -> Any:
+    def angle(self, x: Floats, frequency: Value) -> Floats:
+        """The wave's angle at x in radians, without the phase."""
         return 2 * math.pi * frequency * self.since_origin(x)
 
-    def curve(self, x: Any, amplitude: Any, frequency: Any, phase: Any) -> Any:
+    def curve(self, x: Floats, amplitude: Value, frequency: Value, phase: Value) -> Floats:
         return amplitude * np.sin(self.angle(x, frequency) + phase)
 
     def quantities(self, values: pf.Values) -> dict[str, Any]:
@@ -33,6 +38,7 @@ class Sine(Anchored):
         return {"period": 1 / frequency, "angular_frequency": 2 * math.pi * frequency}
 
     def search(self, curves: Curves) -> list[Columns]:
+        """The periodogram's highest peak, and the phase that suits it."""
         frequency, _ = Periodogram(curves.x).strongest(curves)
         return [
             {"frequency": frequency, "phase": phase_of(curves, self.angle(curves.x, frequency))}

@@ -1,4 +1,4 @@
-"""The sum of models."""
+"""The sum of models, which `+` makes."""
 
 import functools
 import operator
@@ -24,6 +24,7 @@ class Sum(Composite):
 
     @cached_property
     def linear(self) -> tuple[str, ...]:
+        """The amplitudes of all the parts."""
         return tuple(name for part in self.parts for name in part.amplitudes)
 
     def curve(self, x: Any, /, **values: Any) -> Any:
@@ -36,23 +37,24 @@ class Sum(Composite):
         return {label: curve.copy() for label, curve in zip(self.labels, curves, strict=True)}
 
     def search(self, curves: Curves) -> list[Columns]:
-        found = self._known(self.parts, curves)
+        found = self._ordered_estimate(self.parts, curves)
         return [{name: column for name, column in found.items() if name not in self.linear}]
 
     def estimate(self, curves: Curves) -> Columns:
         known = [part for part in self.parts if not part.is_opaque]
         if self.is_opaque and all(len(part.linear) < len(part.names) for part in known):
             # A line stands in for the background that cannot be searched for.
-            curves = curves.beside([1.0, *np.atleast_2d(curves.x)])
-        return self.prefixed(self._known(known, curves))
+            curves = curves.with_background([1.0, *np.atleast_2d(curves.x)])
+        return self.prefixed(self._ordered_estimate(known, curves))
 
-    def heeds(self, part: Shape, known: pf.Values) -> bool:
+    def uses_known(self, part: Shape, known: pf.Values) -> bool:
         """Parts of one kind are told apart by their order, unless their place is known."""
-        has_twin = sum(type(other) is type(part) for other in self.parts) > 1
-        return not has_twin or any(part.prefix + name in known for name in _ORDERED_BY)
+        has_its_like = sum(type(other) is type(part) for other in self.parts) > 1
+        return not has_its_like or any(part.prefix + name in known for name in _ORDERED_BY)
 
     @staticmethod
-    def _known(parts: Sequence[Shape], curves: Curves) -> Columns:
+    def _ordered_estimate(parts: Sequence[Shape], curves: Curves) -> Columns:
+        """Every value of these parts, with those of equal parts sorted by `_ORDERED_BY`."""
         values = estimate(parts, curves)
         for kind in {type(part) for part in parts}:
             alike = [part for part in parts if type(part) is kind]

@@ -7,24 +7,28 @@ import numpy as np
 from scipy import special
 
 import plugfit as pf
+from plugfit.kernels import Floats
 
-from ..kit.shapes import Peak
+from ..kit.shapes import Peak, Value
 from .gaussian import FWHM_PER_SIGMA
 
 
-def _profile(x: Any, sigma: Any, gamma: Any) -> Any:
+def _profile(x: Value, sigma: Value, gamma: Value) -> Floats:
     """Of height 1."""
     return special.voigt_profile(x, sigma, gamma) / special.voigt_profile(0.0, sigma, gamma)
 
 
 @attrs.frozen
 class Voigt(Peak):
-    """A Gaussian of width sigma convolved with a Lorentzian of half-width gamma, by its height."""
+    """A Gaussian of width sigma convolved with a Lorentzian of half-width gamma, by its height.
+
+    Derived: `area`, and `fwhm`, the full width at half height.
+    """
 
     positive: ClassVar = ("sigma", "gamma")
-    shares: ClassVar = (0.7, 0.3)  # a fit can leave gamma = 0, but sigma = 0 is a saddle
+    width_shares: ClassVar = (0.7, 0.3)  # a fit can leave gamma = 0, but sigma = 0 is a saddle
 
-    def curve(self, x: Any, height: Any, center: Any, sigma: Any, gamma: Any) -> Any:
+    def curve(self, x: Floats, height: Value, center: Value, sigma: Value, gamma: Value) -> Floats:
         return height * _profile(x - center, sigma, gamma)
 
     def quantities(self, values: pf.Values) -> dict[str, Any]:

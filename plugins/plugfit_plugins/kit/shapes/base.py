@@ -3,7 +3,7 @@
 import collections
 import inspect
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any, ClassVar, Self
 
@@ -20,11 +20,11 @@ from .stepwise import estimate
 
 
 @cache
-def _arguments(function: Any) -> tuple[str, ...]:
+def _arguments(function: Callable[..., Any]) -> tuple[str, ...]:
     return tuple(inspect.signature(function).parameters)[2:]
 
 
-def _check_prefix(instance: object, field: Any, prefix: Any) -> None:
+def _check_prefix(instance: object, field: object, prefix: object) -> None:
     if not isinstance(prefix, str) or not f"{prefix}a".isidentifier():
         raise pf.InputError(f'The prefix is {prefix!r}, but must begin a name, as "left_" does.')
 
@@ -47,8 +47,8 @@ class Shape:
     positive: ClassVar[Sequence[str]] = ()
     dimensions: ClassVar[Any] = 1  # of x
     most_points: ClassVar[Any] = 2048  # a guess averages neighbours down to this many
-    detail: ClassVar[Any] = 0  # a sum looks for its terms in rising order of this
-    is_opaque: ClassVar[Any] = False  # it cannot be searched for
+    search_order: ClassVar[Any] = 0  # a sum looks for its terms in rising order of this
+    is_opaque: ClassVar[Any] = False  # it is or holds a plain function, which has no `search`
     __array_ufunc__: ClassVar = None  # or `array * model` would make an array of models
 
     @cached_property
@@ -69,6 +69,7 @@ class Shape:
         return {}
 
     def limits(self) -> Mapping[str, tuple[float, float]]:
+        """(low, high) by name, without the prefix. By default the `positive` ones start at 0."""
         return dict.fromkeys(self.positive, (0.0, math.inf))
 
     def anchored(self, x: Any) -> Self:
@@ -77,23 +78,26 @@ class Shape:
 
     def given(self, values: pf.Values) -> "Shape":
         """The model to ask for guesses when these values are known."""
-        from .partly_known import Pinned
+        from .partly_known import PartlyKnown
 
         searched = (name for name in self.names if name not in self.linear)
         known = {n: values[self.prefix + n] for n in searched if self.prefix + n in values}
         is_usable = known and not self.is_opaque and not any(map(np.ndim, known.values()))
-        return Pinned.of(self, known) if is_usable else self
+        return PartlyKnown.of(self, known) if is_usable else self
 
     @cached_property
     def parameters(self) -> tuple[str, ...]:
+        """The names that a fit uses, with the prefix."""
         return tuple(self.prefix + name for name in self.names)
 
     @cached_property
     def amplitudes(self) -> tuple[str, ...]:
+        """Those of the `parameters` that the curve is linear in."""
         return tuple(self.prefix + name for name in self.linear)
 
     @cached_property
     def bounds(self) -> Mapping[str, tuple[float, float]]:
+        """The `limits`, under the names of the `parameters`."""
         return self.prefixed(self.limits())
 
     @property
@@ -103,13 +107,16 @@ class Shape:
 
     @property
     def identity(self) -> Hashable:
+        """Equal for models that compute the same thing, so that their fits can share a trace."""
         return self
 
     @property
     def kind(self) -> str:
+        """The registered name, such as "gaussian", or else that of the class."""
         return pf.models.label(self).partition(" ")[0]
 
     def prefixed(self, values: pf.Values) -> dict[str, Any]:
+        """The same values, with the prefix put before each name."""
         return {self.prefix + name: value for name, value in values.items()}
 
     def own(self, values: pf.Values) -> dict[str, Any]:
@@ -117,6 +124,7 @@ class Shape:
         return {name: values[self.prefix + name] for name in self.names}
 
     def at(self, x: Any, values: pf.Values) -> Any:
+        """The curve at x, for values by parameter. Those of other models are ignored."""
         return self.curve(x, **self.own(values))
 
     def terms(self, x: Any, values: pf.Values) -> list[Any]:
@@ -138,13 +146,14 @@ class Shape:
         return values
 
     def derived(self, **values: Any) -> dict[str, Any]:
+        """The `quantities` at these parameter values, such as a peak's area, with the prefix."""
         return self.prefixed(self.quantities(self.own(self._checked(values))))
 
     def estimate(self, curves: Curves) -> Columns:
         """A start for every parameter that can be guessed."""
         return estimate([self], curves)
 
-    def guess_many(self, data: pf.Data, ys: Any) -> dict[str, Floats]:
+    def guess_many(self, data: pf.Data, ys: Floats) -> dict[str, Floats]:
         """Starts for each of `ys`, of shape (m, *data.shape). A hopeless row may give NaN."""
         blocks = collections.defaultdict(list)
         with np.errstate(all="ignore"):
@@ -157,20 +166,21 @@ class Shape:
         return {name: np.concatenate(columns) for name, columns in blocks.items()}
 
     def guess(self, data: pf.Data) -> dict[str, Any]:
+        """A start for each parameter, from the data alone."""
         row = data.y if data.y is not None else _events(data.x)
         return {name: column[0] for name, column in self.guess_many(data, row[None]).items()}
 
-    def __add__(self, other: Any) -> Any:
+    def __add__(self, other: Any) -> "Shape":
         return pf.models["sum"].joining(self, other)
 
-    def __radd__(self, other: Any) -> Any:
+    def __radd__(self, other: Any) -> "Shape":
         is_start_of_sum = type(other) is int and other == 0
         return self if is_start_of_sum else pf.models["sum"].joining(other, self)
 
-    def __mul__(self, other: Any) -> Any:
+    def __mul__(self, other: Any) -> "Shape":
         return pf.models["product"].joining(self, other)
 
-    def __rmul__(self, other: Any) -> Any:
+    def __rmul__(self, other: Any) -> "Shape":
         return pf.models["product"].joining(other, self)
 
     def __str__(self) -> str:

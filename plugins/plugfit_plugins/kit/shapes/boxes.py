@@ -1,4 +1,4 @@
-"""Flat-topped stand-ins for a peak of every place and width, at the cost of one running sum."""
+"""Boxcars that stand in for a peak of every place and width, at the cost of one running sum."""
 
 import functools
 
@@ -23,7 +23,7 @@ def boxes(points: int, growth: float) -> tuple[Ints, Ints]:
 
 
 def box_sums(values: Floats, starts: Ints, stops: Ints) -> Floats:
-    """Along the last axis."""
+    """The sum of the values in each box, along the last axis."""
     running = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
     np.add.accumulate(values, axis=-1, out=running[..., 1:])
     sums = running.take(stops, axis=-1)

@@ -1,19 +1,25 @@
 """Rows of data in the form that searches need, and linear least squares on all of them at once."""
 
 import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from plugfit.kernels import Floats
 
 Columns = dict[str, Any]  # by parameter name, one value for each row, in shape (m, 1)
+Value = Floats | float  # of a parameter: a number, or such a column while a start is guessed
+Summation = Callable[[Floats], Floats]  # see `Curves.matches`
+
 _NEGLIGIBLE = 1e-26  # of a column's square, what rounding leaves after a projection
 _DISTINCT = 1e-9  # the same, for a projection that is found as a difference of squares
 
 
 def squares(rows: Floats) -> Floats:
+    """The sum of squares along the last axis, which is kept with length 1."""
     return np.vecdot(rows, rows)[..., None]
 
 
@@ -67,43 +73,45 @@ class Curves:
 
     @property
     def span(self) -> float:
+        """The range of x, or NaN if it has none."""
         return float(self.x[-1] - self.x[0]) or math.nan
 
-    def take(self, rows: Any) -> "Curves":
+    def take(self, rows: NDArray[np.intp]) -> "Curves":
+        """Only these rows."""
         gain, basis = (a if len(a) == 1 else a[rows] for a in (self.gain, self.basis))
         return Curves(self.x, self.target[rows], gain, basis)
 
-    def times(self, factor: Any) -> "Curves":
+    def times(self, factor: Floats | NDArray[np.bool]) -> "Curves":
         """For a search for what multiplies this known factor."""
         return Curves(self.x, self.target, self.gain * factor, self.basis)
 
-    def beside(self, terms: list[Any]) -> "Curves":
+    def with_background(self, terms: Sequence[Value]) -> "Curves":
         """For a search for what is added to any amounts of these known terms."""
         if not terms:
             return self
         basis = _extended(self.basis, [self.gain * term for term in terms])
         return Curves(self.x, self.target - _along(self.target, basis), self.gain, basis)
 
-    def seen(self, term: Any) -> Floats:
+    def projected(self, term: Value) -> Floats:
         """A term as it counts against the target: weighted, and without its part in the basis."""
         column = self.gain * term
         return column - _along(column, self.basis) if self.basis.shape[1] else column
 
-    def amounts(self, terms: list[Any]) -> Floats:
+    def coefficients(self, terms: Sequence[Value]) -> Floats:
         """The least-squares coefficient of each term, in shape (m, k)."""
-        columns = [self.seen(term) for term in terms]
+        columns = [self.projected(term) for term in terms]
         if len(columns) == 1:
             return np.vecdot(self.target, columns[0])[:, None] / squares(columns[0])
         basis = _extended(self.basis[:1, :0], columns)
         triangle = basis @ stacked(columns).mT
-        amounts = np.vecdot(self.target[:, None], basis)
+        coefficients = np.vecdot(self.target[:, None], basis)
         for j in reversed(range(len(columns))):
             pivot = triangle[:, j, j]
-            amounts[:, j] /= np.where(pivot == 0, math.inf, pivot)
-            amounts[:, :j] -= amounts[:, j, None] * triangle[:, :j, j]
-        return amounts
+            coefficients[:, j] /= np.where(pivot == 0, math.inf, pivot)
+            coefficients[:, :j] -= coefficients[:, j, None] * triangle[:, :j, j]
+        return coefficients
 
-    def matches(self, summed: Any, squared: Any = None) -> Floats:
+    def matches(self, summed: Summation, squared: Summation | None = None) -> Floats:
         """For K candidates, the signed root of the fall in cost that each gives: shape (m, K).
 
         `summed(a)` sums `a` times each candidate along the last axis, and `squared(a)` does so for
@@ -121,7 +129,7 @@ class Curves:
         return np.abs(self.matches(lambda a: a @ candidates.T, lambda a: a @ (candidates**2).T))
 
 
-def summit(scores: Floats) -> Floats:
+def interpolated_argmax(scores: Floats) -> Floats:
     """Where each row is highest, as an index refined by a parabola; of shape (m, 1)."""
     best = scores.argmax(axis=1)[:, None]
     if scores.shape[1] < 3:

@@ -1,28 +1,32 @@
 """Guess the rest of a shape when the user has fixed or started some of it."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import attrs
 import numpy as np
 
+from plugfit.kernels import Floats
+
 from .base import Shape
 from .curves import Columns, Curves
-from .variable_projection import completed, cost_of, rows_of
+from .variable_projection import cost_of, rows_of, with_best_amplitudes
 
 _FACTORS, _SHIFTS = np.geomspace(1 / 32, 32, 11), np.linspace(-1, 1, 9)
 _NEAR = 0.5  # of a scale: a search that lands this close to what is known has found the same thing
 
 
 @attrs.frozen(slots=False)
-class Pinned(Shape):
+class PartlyKnown(Shape):
     """A shape with some of the parameters that are not linear `known`. It serves only guesses."""
 
     shape: Shape
     known: tuple[tuple[str, float], ...]
 
     @classmethod
-    def of(cls, shape: Shape, known: dict[str, float]) -> "Pinned":
+    def of(cls, shape: Shape, known: dict[str, float]) -> "PartlyKnown":
+        """The shape with these values known, by their names without the prefix."""
         return cls(attrs.evolve(shape, prefix=""), tuple(known.items()), prefix=shape.prefix)
 
     @cached_property
@@ -30,7 +34,7 @@ class Pinned(Shape):
         return tuple(name for name in self.shape.names if name not in dict(self.known))
 
     @property
-    def linear(self) -> Any:
+    def linear(self) -> Sequence[str]:
         return self.shape.linear
 
     @property
@@ -42,8 +46,8 @@ class Pinned(Shape):
         return self.shape.most_points
 
     @property
-    def detail(self) -> float:
-        return self.shape.detail - 0.5  # or a twin would take what this one is meant for
+    def search_order(self) -> float:
+        return self.shape.search_order - 0.5  # or another of its kind would take its feature
 
     @property
     def kind(self) -> str:
@@ -70,10 +74,10 @@ class Pinned(Shape):
                 rest[name][rows] = self._scanned(name, rows_of(rest, rows), curves.take(rows))
         return rest
 
-    def _scanned(self, name: str, values: Columns, curves: Curves) -> Any:
+    def _scanned(self, name: str, values: Columns, curves: Curves) -> Floats:
+        """For each row, the best of some values of one parameter round its present one."""
         scale, alone = self.scales(values, curves).get(name), [attrs.evolve(self, prefix="")]
         trials = values[name] * _FACTORS if scale is None else values[name] + scale * _SHIFTS
-        costs = [
-            cost_of(completed(alone, curves, values | {name: t[:, None]})[1]) for t in trials.T
-        ]
+        fits = (with_best_amplitudes(alone, curves, values | {name: t[:, None]}) for t in trials.T)
+        costs = [cost_of(fit.residuals) for fit in fits]
         return np.take_along_axis(trials, np.argmin(costs, axis=0)[:, None], 1)

@@ -15,14 +15,15 @@ from .curves import Columns, Curves
 class Peak(Shape):
     """A peak or dip with a `height`, a `center`, and the widths that are named in `positive`.
 
-    Each width starts at its entry in `shares` times a rough half-width at half height.
+    Each width starts at its entry in `width_shares` times a rough half-width at half height.
     """
 
     linear: ClassVar = ("height",)
-    shares: ClassVar[Sequence[float]] = (1.0,)
-    detail: ClassVar = 3
+    width_shares: ClassVar[Sequence[float]] = (1.0,)
+    search_order: ClassVar = 3
 
     def search(self, curves: Curves) -> list[Columns]:
+        """The box that fits best; on a background, both the best peak and the best dip."""
         starts, stops = boxes(len(curves.x), 1.6)
         matches = curves.matches(lambda values: box_sums(values, starts, stops))
         if curves.basis.shape[1]:  # on a background, a peak's flank can look like a dip
@@ -32,7 +33,8 @@ class Peak(Shape):
         proposals = []
         for best in choices:
             center, width = center_and_width(curves.x, starts[best, None], stops[best, None])
-            widths = {n: share * width for n, share in zip(self.positive, self.shares, strict=True)}
+            shares = zip(self.positive, self.width_shares, strict=True)
+            widths = {name: share * width for name, share in shares}
             proposals.append({"center": center, **widths})
         return proposals
 

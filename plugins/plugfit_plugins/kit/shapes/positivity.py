@@ -30,8 +30,8 @@ def kept_positive(model: "Shape", curves: Curves, values: Columns, data: pf.Data
         return values
     curves, curve = curves.take(rows), curve[rows]
     own = {name: column[rows] for name, column in values.items()}
-    mean = curves.amounts([1.0])
-    flat = attrs.evolve(curves, target=curves.gain * mean).amounts(model.terms(curves.x, own))
+    mean = curves.coefficients([1.0])
+    flat = attrs.evolve(curves, target=curves.gain * mean).coefficients(model.terms(curves.x, own))
     safe = dict(zip(model.amplitudes, flat.T[..., None], strict=True))
     is_flat = model.at(x, own | safe).min(axis=1, keepdims=True) > 0.5 * mean
     safe = {name: np.where(is_flat, safe[name], np.abs(own[name])) for name in safe}

@@ -13,9 +13,10 @@ from .curves import Curves
 
 _BLOCK = 1 << 15  # values, so that the temporaries of a guess stay in the cache
 _MOST_BINS = 256
+_GOLDEN = 0.6180339887  # its multiples, modulo 1, are spread evenly with no random numbers
 
 
-def curves_of(data: pf.Data, ys: Any, dimensions: int, most_points: float) -> Iterator[Curves]:
+def curves_of(data: pf.Data, ys: Floats, dimensions: int, most_points: float) -> Iterator[Curves]:
     """The rows of `ys`, in blocks. Without y, `ys` holds rows of events."""
     if data.y is None:
         for events in ys:
@@ -47,6 +48,7 @@ def _curves(x: Floats, target: Floats, gain: Floats) -> Curves:
 
 
 def _averaged(x: Floats, target: Floats, gain: Floats, group: int) -> Curves:
+    """With each `group` of neighbours replaced by their weighted mean."""
     starts, weights = np.arange(0, len(x), group), gain * gain
     totals = np.add.reduceat(weights, starts)
     means = x[0] + np.add.reduceat((x - x[0]) * weights, starts) / totals
@@ -90,11 +92,12 @@ def _unrounded(events: Floats, support: tuple[float, float] | None) -> Floats:
     distinct = np.unique(events[:_MOST_BINS])
     if not 1 < len(distinct) < min(len(events), _MOST_BINS) / 2:
         return events
-    shifts = np.arange(len(events)) * 0.6180339887 % 1 - 0.5
+    shifts = np.arange(len(events)) * _GOLDEN % 1 - 0.5
     return np.clip(events + np.diff(distinct).min() * shifts, *support or (None, np.inf))
 
 
 def _histogram(events: Floats, data: pf.Data) -> tuple[Floats, Floats, Floats]:
+    """The x, target and gain of `Curves`, for a density fitted to the binned events."""
     axes = np.array([_unrounded(axis, data.support) for axis in np.atleast_2d(events)])
     bins = int(np.clip(2 * axes.shape[1] ** (0.5 / len(axes)), 4, _MOST_BINS))
     edges = [_edges(axis, bins, data.support) for axis in axes]

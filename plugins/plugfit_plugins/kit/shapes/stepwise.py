@@ -11,15 +11,16 @@ from numpy.typing import NDArray
 from plugfit.kernels import Floats
 
 from .curves import Columns, Curves
-from .variable_projection import completed, cost_of, polished, rows_of, slopes
+from .variable_projection import cost_of, minimised, rows_of, scaled_slopes, with_best_amplitudes
 
 if TYPE_CHECKING:
     from .base import Shape
 
 # A proposal may yet win if both the cost that it leaves and its fall are this near to the best's.
 _RIVAL_COST, _RIVAL_FALL = 2.5, 0.5
-_REVISITS = 3
-_MOST_VALUES = 1 << 16  # in one polish, to bound its memory
+_REVISITS = 3  # rounds of searching again, for the rows whose residuals have structure
+_CLEAR_GAIN = 0.999  # a new search must lower the cost to this share of it
+_MOST_VALUES = 1 << 16  # in one minimisation, to bound its memory
 
 
 def estimate(parts: Sequence["Shape"], curves: Curves) -> Columns:
@@ -29,13 +30,13 @@ def estimate(parts: Sequence["Shape"], curves: Curves) -> Columns:
     terms = [term for part in background for term in part.terms(curves.x, {})]
     values: Columns = {}
     if shaped:
-        rest = curves.beside(terms)
+        rest = curves.with_background(terms)
         values = _single(shaped[0], rest) if len(shaped) == 1 else _several(shaped, rest)
     if background:
         found = sum(curves.gain * part.at(curves.x, values) for part in shaped)
-        amounts = attrs.evolve(curves, target=curves.target - found).amounts(terms)
+        coefficients = attrs.evolve(curves, target=curves.target - found).coefficients(terms)
         names = [name for part in background for name in part.amplitudes]
-        values |= zip(names, amounts.T[..., None], strict=True)
+        values |= zip(names, coefficients.T[..., None], strict=True)
     return values
 
 
@@ -50,7 +51,7 @@ def _joined(proposals: Sequence[Columns]) -> Columns:
 def best_of(
     parts: Sequence["Shape"], curves: Curves, proposals: list[Columns]
 ) -> tuple[Columns, Floats]:
-    """Polish every proposal. Gives each row's best, and its residuals."""
+    """Minimise from every proposal. Gives each row's best, and its residuals."""
     rows = np.arange(len(curves))
     if len(rows) > 1 and curves.target.size * len(proposals) > _MOST_VALUES:
         found, left = zip(
@@ -62,35 +63,37 @@ def best_of(
         )
         return _joined(found), np.concatenate(left)
     repeated = curves.take(np.tile(rows, len(proposals)))
-    values, residuals = polished(parts, repeated, _joined(proposals))
+    values, residuals = minimised(parts, repeated, _joined(proposals))
     best = cost_of(residuals).reshape(-1, len(rows)).argmin(axis=0) * len(rows) + rows
     return rows_of(values, best), residuals[best]
 
 
 def _single(part: "Shape", curves: Curves) -> Columns:
-    """Polishing is slow, so it is kept for the rows where the proposals are close rivals."""
+    """Minimising is slow, so it is kept for the rows where the proposals are close rivals."""
     proposals = _proposals(part, curves)
     if len(proposals) == 1:
         if not part.linear:
             return proposals[0]
-        amounts = curves.amounts(part.terms(curves.x, proposals[0]))
-        return proposals[0] | dict(zip(part.amplitudes, amounts.T[..., None], strict=True))
+        coefficients = curves.coefficients(part.terms(curves.x, proposals[0]))
+        return proposals[0] | dict(zip(part.amplitudes, coefficients.T[..., None], strict=True))
     rows = np.arange(len(curves))
     repeated = curves.take(np.tile(rows, len(proposals)))
-    values, residuals, _ = completed([part], repeated, _joined(proposals))
+    values, residuals, _ = with_best_amplitudes([part], repeated, _joined(proposals))
     costs = cost_of(residuals).reshape(-1, len(rows))
     values = rows_of(values, costs.argmin(axis=0) * len(rows) + rows)
     least, falls = costs.min(axis=0), cost_of(curves.target) - costs
     is_close = (costs < _RIVAL_COST * least) & (falls > _RIVAL_FALL * falls.max(axis=0))
     if len(close := np.flatnonzero(is_close.sum(axis=0) > 1)):
         rivals = [rows_of(proposal, close) for proposal in proposals]
-        for name, column in best_of([part], curves.take(close), rivals)[0].items():
+        best, _ = best_of([part], curves.take(close), rivals)
+        for name, column in best.items():
             values[name][close] = column
     return values
 
 
-def _beside(parts: Sequence["Shape"], curves: Curves, values: Columns) -> Curves:
-    return curves.beside([term for part in parts for term in part.terms(curves.x, values)])
+def _allowing_for(parts: Sequence["Shape"], curves: Curves, values: Columns) -> Curves:
+    """The curves with these parts as a background, at any amplitudes."""
+    return curves.with_background([term for part in parts for term in part.terms(curves.x, values)])
 
 
 def _has_structure(residuals: Floats) -> NDArray[np.bool]:
@@ -98,36 +101,37 @@ def _has_structure(residuals: Floats) -> NDArray[np.bool]:
     return np.vecdot(residuals[:, 1:], residuals[:, :-1]) > 0
 
 
-def _afresh(
+def _search_one(
     part: "Shape", others: Sequence["Shape"], curves: Curves, values: Columns
 ) -> list[Columns]:
     """Search for one part: beside the others as they are, and as they might shift."""
-    rest = _beside(others, curves, values)
+    rest = _allowing_for(others, curves, values)
     proposals = _proposals(part, rest)
     if others:
-        proposals += _proposals(part, rest.beside([*slopes(others, curves, values)[1].values()]))
+        _, slopes = scaled_slopes(others, curves, values)
+        proposals += _proposals(part, rest.with_background([*slopes.values()]))
     return proposals
 
 
-def _in_reverse(
+def _search_in_reverse(
     pair: Sequence["Shape"], others: Sequence["Shape"], curves: Curves, values: Columns
 ) -> list[Columns]:
     """Search for two parts again, giving the second the first choice."""
-    rest = _beside(others, curves, values)
+    rest = _allowing_for(others, curves, values)
     return [
         second | first
         for second in _proposals(pair[1], rest)
-        for first in _proposals(pair[0], _beside(pair[1:], rest, second))
+        for first in _proposals(pair[0], _allowing_for(pair[1:], rest, second))
     ]
 
 
-def _side_by_side(
+def _search_side_by_side(
     pair: Sequence["Shape"], others: Sequence["Shape"], curves: Curves, values: Columns
 ) -> list[Columns]:
     """Search for two parts at once, one to each side of a cut. This mends what a search for one
     cannot: two peaks taken for one, or for a dip between them, or each taken for the other.
     """
-    rest, proposals = _beside(others, curves, values), []
+    rest, proposals = _allowing_for(others, curves, values), []
     centers = [values[part.prefix + "center"] for part in pair if "center" in part.names]
     between = [(centers[0] + centers[1]) / 2] if len(centers) == 2 else []
     for cut in *centers, *between, curves.x[len(curves.x) // 2]:
@@ -138,11 +142,25 @@ def _side_by_side(
     return proposals
 
 
+def _search_again(parts: list["Shape"], curves: Curves, values: Columns) -> list[Columns]:
+    """Proposals that each change one part or a pair, and keep the others' values."""
+    proposals = []
+    for part in parts:
+        proposals += _search_one(part, [p for p in parts if p is not part], curves, values)
+    for pair in itertools.combinations(parts, 2):
+        others = [p for p in parts if p not in pair]
+        proposals += _search_in_reverse(pair, others, curves, values)
+        if any("center" in part.names for part in pair):
+            proposals += _search_side_by_side(pair, others, curves, values)
+    return [values | proposal for proposal in proposals]
+
+
 def _several(parts: list["Shape"], curves: Curves) -> Columns:
-    parts = sorted(parts, key=lambda part: part.detail)
+    """Add the parts one by one, and then search again where the residuals are not noise."""
+    parts = sorted(parts, key=lambda part: part.search_order)
     values: Columns = {}
     for count, part in enumerate(parts):
-        proposals = [values | found for found in _afresh(part, parts[:count], curves, values)]
+        proposals = [values | found for found in _search_one(part, parts[:count], curves, values)]
         values, residuals = best_of(parts[: count + 1], curves, proposals)
 
     rows = np.arange(len(curves))
@@ -153,16 +171,11 @@ def _several(parts: list["Shape"], curves: Curves) -> Columns:
             rows = rows[_has_structure(residuals[rows])]
         if not len(rows):
             break
-        doubtful, now, proposals = curves.take(rows), rows_of(values, rows), []
-        for part in parts:
-            proposals += _afresh(part, [p for p in parts if p is not part], doubtful, now)
-        for pair in itertools.combinations(parts, 2):
-            others = [p for p in parts if p not in pair]
-            proposals += _in_reverse(pair, others, doubtful, now)
-            if any("center" in part.names for part in pair):
-                proposals += _side_by_side(pair, others, doubtful, now)
-        found, left = best_of(parts, doubtful, [now | proposal for proposal in proposals])
-        better = cost_of(left) < 0.999 * cost_of(residuals[rows])
+        doubtful = curves.take(rows)
+        found, left = best_of(
+            parts, doubtful, _search_again(parts, doubtful, rows_of(values, rows))
+        )
+        better = cost_of(left) < _CLEAR_GAIN * cost_of(residuals[rows])
         rows = rows[better]
         residuals[rows] = left[better]
         for name, column in found.items():

@@ -1,74 +1,18 @@
-"""What sums and products share: parts of any kind, with names that do not clash."""
+"""The base of sums and products: parts of any kind, with names that do not clash."""
 
 import collections
 import re
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
 import attrs
-import numpy as np
 
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from ...kit.shapes.base import Shape
-from ...kit.shapes.curves import Columns, Curves
-
-
-@attrs.frozen(slots=False)
-class Foreign(Shape):
-    """A function, a formula or any other Model, as a part of a sum or product."""
-
-    model: Any
-    is_opaque = True
-    dimensions = 0
-
-    @cached_property
-    def names(self) -> tuple[str, ...]:
-        return tuple(self.model.parameters)
-
-    @property
-    def identity(self) -> Hashable:
-        return self.prefix, self.model.identity
-
-    @property
-    def kind(self) -> str:
-        has_text = any("__str__" in vars(base) for base in type(self.model).__mro__[:-1])
-        return str(self.model) if has_text else pf.models.label(self.model)
-
-    @property
-    def defaults(self) -> dict[str, Any]:
-        return self.prefixed(getattr(self.model, "defaults", {}))
-
-    def curve(self, x: Any, /, **values: Any) -> Any:
-        return self.model(x.copy() if hasattr(x, "ndim") else x, **values)  # it may write
-
-    def limits(self) -> Mapping[str, tuple[float, float]]:
-        return getattr(self.model, "bounds", {})
-
-    def quantities(self, values: pf.Values) -> dict[str, Any]:
-        return self.model.derived(**values) if hasattr(self.model, "derived") else {}
-
-    def estimate(self, curves: Curves) -> Columns:
-        return {}
-
-    def guess_many(self, data: pf.Data, ys: Any) -> dict[str, Floats]:
-        """The model's own guess, which knows nothing of the other parts."""
-        if hasattr(self.model, "guess_many"):
-            return self.prefixed(self.model.guess_many(data, ys))
-        found: dict[str, Floats] = {}
-        for place, row in enumerate(ys if hasattr(self.model, "guess") else ()):
-            if np.isfinite(row).all():
-                own = data.replace(**{"x" if data.y is None else "y": row})
-                for name, value in self.model.guess(own).items():
-                    if name not in found:
-                        found[name] = np.full((len(ys), *np.shape(value)), np.nan)
-                    found[name][place] = value
-        return self.prefixed(found)
-
-    def __str__(self) -> str:
-        return self.kind if self.kind.isidentifier() else f"({self.kind})"
+from ...kit.shapes import Columns, Curves, Shape
+from .wrapped import WrappedModel
 
 
 def _label(part: Shape) -> str:
@@ -130,7 +74,7 @@ class Composite(Shape):
             if type(model) is cls and not model.prefix:
                 parts += model.parts
             else:
-                parts.append(model if isinstance(model, Shape) else Foreign(model))
+                parts.append(model if isinstance(model, Shape) else WrappedModel(model))
         return parts
 
     @classmethod
@@ -139,7 +83,7 @@ class Composite(Shape):
         return {}
 
     @classmethod
-    def _free(cls, parts: Any) -> list[str]:
+    def _free(cls, parts: Sequence[Shape]) -> list[str]:
         held = cls.held(parts)
         return [n for i, part in enumerate(parts) for n in part.parameters if n != held.get(i)]
 
@@ -167,19 +111,23 @@ class Composite(Shape):
 
     @cached_property
     def is_opaque(self) -> bool:
+        """Whether any part is a plain function, which has no `search`."""
         return any(part.is_opaque for part in self.parts)
 
     @property
     def dimensions(self) -> int:
+        """Of x: the most that any part takes."""
         return max(part.dimensions for part in self.parts)
 
     @property
     def most_points(self) -> float:
+        """That a guess looks at: the most that any part needs."""
         return max(part.most_points for part in self.parts)
 
     @property
-    def detail(self) -> int:
-        return max(part.detail for part in self.parts)
+    def search_order(self) -> int:
+        """As a term of a sum, it is looked for when its last part would be."""
+        return max(part.search_order for part in self.parts)
 
     @property
     def identity(self) -> Hashable:
@@ -187,6 +135,7 @@ class Composite(Shape):
 
     @property
     def defaults(self) -> dict[str, Any]:
+        """The starting values that its parts offer, such as a function's default arguments."""
         return self.prefixed(
             collections.ChainMap(*(getattr(p, "defaults", {}) for p in self.parts))
         )
@@ -206,10 +155,12 @@ class Composite(Shape):
 
     def given(self, values: pf.Values) -> Self:
         own = {n: values[self.prefix + n] for n in self.names if self.prefix + n in values}
-        parts = tuple(part.given(own) if self.heeds(part, own) else part for part in self.parts)
+        parts = tuple(
+            part.given(own) if self.uses_known(part, own) else part for part in self.parts
+        )
         return self if parts == self.parts else attrs.evolve(self, parts=parts)
 
-    def heeds(self, part: Shape, known: pf.Values) -> bool:
+    def uses_known(self, part: Shape, known: pf.Values) -> bool:
         """Whether the search for this part should use what is known of it."""
         return True
 
@@ -232,7 +183,7 @@ class Composite(Shape):
         clashes = _repeated([*self.names, *(name for _, name, _ in found)])
         return {f"{label}_{n}" if n in clashes else n: value for label, n, value in found}
 
-    def guess_many(self, data: pf.Data, ys: Any) -> dict[str, Floats]:
+    def guess_many(self, data: pf.Data, ys: Floats) -> dict[str, Floats]:
         found = super().guess_many(data, ys)
         for part in self.parts:
             if part.is_opaque:
@@ -240,6 +191,7 @@ class Composite(Shape):
         return found
 
     def text(self, operator: str) -> str:
+        """The parts' names joined by this operator, as the report shows the model."""
         texts = (
             f"({part})" if isinstance(part, Composite) and operator == "*" else str(part)
             for part in self.parts

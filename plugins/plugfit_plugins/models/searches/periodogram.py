@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from plugfit.kernels import Floats
 
-from ...kit.shapes.curves import Curves, summit
+from ...kit.shapes.curves import Curves, interpolated_argmax
 
 _CELLS = 4  # per usual gap between points, in the grid that they are moved to
 _OVERSAMPLING = 5
@@ -52,10 +52,10 @@ class Periodogram:
         determinant = size**2 - np.abs(skew) ** 2
         power = size * np.abs(match) ** 2 - (skew.conj() * match**2).real
         power *= np.where(determinant > 1e-9 * total**2, 2 / determinant, 0.0)
-        return (summit(power) + 1) * self._resolution, power.max(axis=1, keepdims=True)
+        return (interpolated_argmax(power) + 1) * self._resolution, power.max(axis=1, keepdims=True)
 
 
 def phase_of(curves: Curves, angle: Floats) -> Floats:
     """The phase, from -π to π, for which a positive amount of sin(angle + phase) fits best."""
-    sine, cosine = curves.amounts([np.sin(angle), np.cos(angle)]).T[..., None]
+    sine, cosine = curves.coefficients([np.sin(angle), np.cos(angle)]).T[..., None]
     return np.arctan2(cosine, sine)

@@ -6,7 +6,7 @@ import numpy as np
 
 from plugfit.kernels import Floats
 
-from ...kit.shapes.curves import Curves, summit
+from ...kit.shapes.curves import Curves, interpolated_argmax
 
 _SLOW, _FASTEST = 0.5, 1e12  # e-foldings across the data
 _MOST_FOLDS = 280  # between u = 0 and the data, or the square of the amplitude would overflow
@@ -26,5 +26,5 @@ def growth_rate(curves: Curves, u: Floats) -> Floats:
     exponents = np.concatenate([rates[:falling] * (u - u[0]), rates[falling:] * (u - u[-1])])
     scores = curves.scores(np.exp(np.maximum(exponents, -100)))
     tops = np.maximum(rates * u[0], rates * u[-1])[:, 0]
-    place = summit(scores * (np.abs(tops) < _MOST_FOLDS)) + (0.5 - falling)
+    place = interpolated_argmax(scores * (np.abs(tops) < _MOST_FOLDS)) + (0.5 - falling)
     return np.sinh(np.where(place == 0, 1e-6, place) * _SPACING) * (_SLOW / span)
