@@ -1,10 +1,12 @@
 """The report as HTML: a fragment for notebooks, or one page that needs no other file."""
 
+from __future__ import annotations
+
 import base64
 import io
 from collections.abc import Iterable, Sequence
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
@@ -12,6 +14,9 @@ import numpy as np
 import plugfit as pf
 
 from .drawing.dataset import datasets_of
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Styles are inline, as notebooks may strip a style sheet, and text inherits the theme's colour.
 _VERDICT = "border-left:5px solid {0};background:{0}22;padding:.5em .8em;margin:0 0 .8em"
@@ -111,7 +116,7 @@ def _paragraphs(sentences: Iterable[str], style: str) -> str:
     return lines and f'<p style="margin:.7em 0;{style}">{lines}</p>'
 
 
-def _picture(figure: Any, description: str) -> str:
+def _picture(figure: Figure, description: str) -> str:
     file = io.BytesIO()
     figure.savefig(file, format="png", dpi=200, transparent=False, metadata={"Software": None})
     source = f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"

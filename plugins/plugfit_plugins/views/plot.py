@@ -1,7 +1,9 @@
 """The data with the fit, its band, its components and the residuals."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
@@ -10,24 +12,29 @@ import plugfit as pf
 
 from ..kit import options
 from .drawing import charts, series
-from .drawing.curves import Curves
-from .drawing.dataset import Dataset, datasets_of
+from .drawing.curves import CurveMaker
+from .drawing.dataset import FittedDataset, datasets_of
 from .drawing.images import Image, draw_image, images_of
 from .drawing.layout import (
     AS_TEXT,
     MOST_PANELS,
-    Labelled,
+    AxesGrid,
+    LabelledOptions,
     choice,
     chosen,
-    entry,
-    ink,
     is_level,
     legend,
+    legend_label,
     percent,
     text,
+    text_color,
     tiling,
 )
 from .drawing.series import Series
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
 def _are_bins(value: Any) -> bool:
@@ -45,8 +52,20 @@ def _is_color(value: Any) -> bool:
 
 
 @attrs.frozen(kw_only=True)
-class FitSheet(Labelled):
-    """The options of `Result.plot`, which docs/plots.md explains."""
+class FitOptions(LabelledOptions):
+    """The options of `Result.plot`, beside those of every plot.
+
+    Options:
+        band, level: "confidence", "prediction" or False; and the band's probability.
+        components: draw each part of a sum of models.
+        residuals: draw them under the fit. By default, unless each fit is given just one Axes.
+        legend: whether to draw one.
+        label, color: of this fit, beside others in one Axes.
+        xscale, yscale: "linear" or "log". By default "log" if the data span decades.
+        dataset, overlay: of a joint fit, the labels to show, and whether they share one panel.
+        against: what goes on the x axis: a predictor's name, "fitted value" or "row".
+        bins: for events, a number of bins or their edges.
+    """
 
     band: bool | str = choice(True, True, False, "confidence", "prediction")
     level: float = options.checked(pf.ONE_SIGMA, is_level, "a probability, such as 0.95")
@@ -65,32 +84,33 @@ class FitSheet(Labelled):
     )
 
     @property
-    def band_kind(self) -> Any:
+    def band_kind(self) -> str | bool:
+        """`band`, with True spelled out."""
         return "confidence" if self.band is True else self.band
 
 
 @attrs.frozen
 class Plot:
-    """What `Result.plot` calls."""
+    """What `Result.plot` calls: it draws a fit, and gives the figure. See `FitOptions`."""
 
-    def __call__(self, result: pf.Result, **given: Any) -> Any:
-        sheet = FitSheet.of(given)
-        datasets = _selected(result, sheet)
+    def __call__(self, result: pf.Result, **given: Any) -> Figure:
+        settings = FitOptions.of(given)
+        datasets = _selected(result, settings)
         with np.errstate(all="ignore"):
             images = [
-                images_of(one) if sheet.against is None and not _is_binned(one) else []
+                images_of(one) if settings.against is None and not _is_binned(one) else []
                 for one in datasets
             ]
             if all(images):
-                return _maps(result, [image for own in images for image in own], sheet)
-            return _charts(result, datasets, sheet)
+                return _maps(result, [image for own in images for image in own], settings)
+            return _charts(result, datasets, settings)
 
 
-def _is_binned(dataset: Dataset) -> bool:
+def _is_binned(dataset: FittedDataset) -> bool:
     return dataset.data.y is None or dataset.data.edges is not None
 
 
-def _selected(result: pf.Result, sheet: FitSheet) -> list[Dataset]:
+def _selected(result: pf.Result, settings: FitOptions) -> list[FittedDataset]:
     by_label = {dataset.label: dataset for dataset in datasets_of(result)}
     if not by_label:
         raise pf.InputError(
@@ -98,87 +118,100 @@ def _selected(result: pf.Result, sheet: FitSheet) -> list[Dataset]:
             "could not be fitted. For a function, see plot_path(), or plot a profile or a contour."
         )
     labels = list(by_label)
-    if sheet.dataset is not None:
-        labels = chosen("dataset", sheet.dataset, [label for label in labels if label])
+    if settings.dataset is not None:
+        labels = chosen("dataset", settings.dataset, [label for label in labels if label])
     datasets = [by_label[label] for label in labels]
-    if sheet.bins is not None and all(dataset.data.y is not None for dataset in datasets):
+    if settings.bins is not None and all(dataset.data.y is not None for dataset in datasets):
         raise pf.InputError("bins is for the events of an unbinned fit. Leave it out.")
-    if sheet.against is not None and all(map(_is_binned, datasets)):
+    if settings.against is not None and all(map(_is_binned, datasets)):
         raise pf.InputError("A histogram is drawn against its own x. Leave out against.")
     return datasets
 
 
-def _maps(result: pf.Result, images: Sequence[Image], sheet: FitSheet) -> Any:
+def _maps(result: pf.Result, images: Sequence[Image], settings: FitOptions) -> Figure:
     for name in "label", "color", "xscale", "yscale", "overlay":
-        if getattr(sheet, name) is not None:
+        if getattr(settings, name) is not None:
             raise pf.InputError(
                 f"{name} is for curves, and these data are drawn as maps. Leave it out, or choose "
                 "a predictor with against=."
             )
     note = f"The first {MOST_PANELS} of {len(images)} maps. Choose others with dataset=."
-    rows, columns = min(len(images), MOST_PANELS), 2 if sheet.residuals is False else 3
-    grid = sheet.panels(np.ones((rows, columns)), (3.6 * columns, 3 * rows + 0.2))
+    rows, columns = min(len(images), MOST_PANELS), 2 if settings.residuals is False else 3
+    grid = settings.panels(np.ones((rows, columns)), (3.6 * columns, 3 * rows + 0.2))
     for axes, image in zip(grid, images, strict=False):
-        draw_image(axes, image, sheet)
-    return sheet.finish(grid, flags=result.flags, notes=[note] * (len(images) > rows))
+        draw_image(axes, image, settings)
+    return settings.finish(grid, flags=result.flags, notes=[note] * (len(images) > rows))
 
 
-def _series(dataset: Dataset, sheet: FitSheet, is_crowded: bool) -> list[Series]:
-    curves = Curves(dataset, not is_crowded and sheet.band_kind, sheet.level, sheet.components)
+def _series(dataset: FittedDataset, settings: FitOptions, is_crowded: bool) -> list[Series]:
+    maker = CurveMaker(
+        dataset, not is_crowded and settings.band_kind, settings.level, settings.components
+    )
     if dataset.data.y is None:
-        return [series.events(curves, sheet.bins, sheet.xscale)]
+        return [series.events(maker, settings.bins, settings.xscale)]
     if dataset.data.edges is not None:
-        return [series.histogram(curves, dataset.data.edges, sheet.xscale)]
-    return series.measurements(curves, sheet.against, sheet.xscale)
+        return [series.histogram(maker, dataset.data.edges, settings.xscale)]
+    return series.measurements(maker, settings.against, settings.xscale)
 
 
-def _charts(result: pf.Result, datasets: Sequence[Dataset], sheet: FitSheet) -> Any:
-    given, is_many = len(sheet.axes), len(datasets) > MOST_PANELS
-    is_overlaid = given == 1 or (is_many and given <= 2) if sheet.overlay is None else sheet.overlay
-    groups = {one.label: _series(one, sheet, is_many and is_overlaid) for one in datasets}
-    if is_overlaid and len(groups) > 1:
-        groups = {
-            "": [
-                attrs.evolve(one, name=f"{label} {one.name}".strip())
-                for label, group in groups.items()
-                for one in group
-            ]
-        }
+def _panels_of_series(
+    datasets: Sequence[FittedDataset], settings: FitOptions
+) -> dict[str, list[Series]]:
+    """By its title, what each panel shows: one data set, or all of them if they are overlaid."""
+    given, is_many = len(settings.axes), len(datasets) > MOST_PANELS
+    is_overlaid = settings.overlay
+    if is_overlaid is None:
+        is_overlaid = given == 1 or (is_many and given <= 2)
+    groups = {one.label: _series(one, settings, is_many and is_overlaid) for one in datasets}
+    if not is_overlaid or len(groups) == 1:
+        return groups
+    together = [
+        attrs.evolve(one, name=f"{label} {one.name}".strip())
+        for label, group in groups.items()
+        for one in group
+    ]
+    return {"": together}
+
+
+def _charts(result: pf.Result, datasets: Sequence[FittedDataset], settings: FitOptions) -> Figure:
+    groups, given = _panels_of_series(datasets, settings), len(settings.axes)
     # With just one Axes of the user's for each fit, residuals are drawn only if asked for.
-    depth = 1 + (given not in (1, len(groups)) if sheet.residuals is None else sheet.residuals)
+    depth = 1 + (
+        given not in (1, len(groups)) if settings.residuals is None else settings.residuals
+    )
     rows, columns = tiling(len(groups))
     used = np.repeat(np.arange(rows * columns).reshape(rows, columns) < len(groups), depth, axis=0)
     width, height = (6.4, 3.8) if len(groups) == 1 else (4.2, 2.8)
     size = width * columns, (height + depth - 1) * rows
-    grid = sheet.panels(used, size, [3, 1][:depth] * rows)
+    grid = settings.panels(used, size, [3, 1][:depth] * rows)
     explained: set[str] = set()
     for place, (label, group) in enumerate(groups.items()):
         row, column = divmod(place, columns)
         axes = grid[depth * row : depth * (row + 1), column]
-        _chart(axes, group, sheet)
-        entries = axes[0].get_legend_handles_labels()[1]
-        if sheet.legend and not explained.issuperset(entries):
+        _chart(axes, group, settings)
+        _, entries = axes[0].get_legend_handles_labels()
+        if settings.legend and not explained.issuperset(entries):
             explained.update(entries)
             legend(axes[0])
         if label:
             axes[0].set_title(label, fontsize="medium", **AS_TEXT)
     notes = [one.note for group in groups.values() for one in group if one.note]
-    return sheet.finish(grid, flags=result.flags, notes=notes, is_single=len(groups) == 1)
+    return settings.finish(grid, flags=result.flags, notes=notes, is_single=len(groups) == 1)
 
 
-def _chart(axes: Any, group: Sequence[Series], sheet: FitSheet) -> None:
+def _chart(axes: AxesGrid, group: Sequence[Series], settings: FitOptions) -> None:
     main, bottom, first = axes[0], axes[-1], group[0]
-    if sheet.xscale or all(one.is_log for one in group):
-        main.set_xscale(sheet.xscale or "log")
-    if sheet.yscale or charts.wants_log_y(group):
-        main.set_yscale(sheet.yscale or "log")
-    colors = _colors(main, len(group), sheet.color)
-    is_alone = len(group) == 1 and sheet.label is None
-    data_colors = [ink()] if is_alone else colors
-    band_name = f"{percent(sheet.level)} {sheet.band_kind} band"
-    own = (sheet.label or "") if sheet.math else entry(sheet.label or "")
+    if settings.xscale or all(one.is_log for one in group):
+        main.set_xscale(settings.xscale or "log")
+    if settings.yscale or charts.wants_log_y(group):
+        main.set_yscale(settings.yscale or "log")
+    colors = _colors(main, len(group), settings.color)
+    is_alone = len(group) == 1 and settings.label is None
+    data_colors = [text_color()] if is_alone else colors
+    band_name = f"{percent(settings.level)} {settings.band_kind} band"
+    own = (settings.label or "") if settings.math else legend_label(settings.label or "")
     for one, color, data_color in zip(group, colors, data_colors, strict=True):
-        name = f"{own} {entry(one.name)}".strip() * (len(group) <= MOST_PANELS)
+        name = f"{own} {legend_label(one.name)}".strip() * (len(group) <= MOST_PANELS)
         charts.draw_fit(main, one, None if is_alone else name, color, data_color, band_name)
     if bottom is not main:
         if not bottom.get_shared_x_axes().joined(main, bottom):
@@ -188,11 +221,11 @@ def _chart(axes: Any, group: Sequence[Series], sheet: FitSheet) -> None:
         main.xaxis.get_offset_text().set_visible(False)
         charts.draw_residuals(bottom, group, data_colors)
         main.figure.align_ylabels(axes)
-    sheet.write(bottom.set_xlabel, sheet.xlabel, "" if bottom.get_xlabel() else first.xlabel)
-    sheet.write(main.set_ylabel, sheet.ylabel, "" if main.get_ylabel() else first.ylabel)
+    settings.write(bottom.set_xlabel, settings.xlabel, "" if bottom.get_xlabel() else first.xlabel)
+    settings.write(main.set_ylabel, settings.ylabel, "" if main.get_ylabel() else first.ylabel)
 
 
-def _colors(ax: Any, count: int, asked: Any) -> list[Any]:
+def _colors(ax: Axes, count: int, asked: Any) -> list[Any]:
     import matplotlib
 
     if asked is not None:

@@ -1,7 +1,9 @@
 """The joint regions of two parameters."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
@@ -11,24 +13,34 @@ from plugfit.kernels import Floats
 
 from ..kit import options
 from .contour import Contour
-from .drawing.layout import Labelled, ink, legend, levels, percent
+from .drawing.layout import LabelledOptions, legend, levels, percent, text_color
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @attrs.frozen(kw_only=True)
-class ContourSheet(Labelled):
+class ContourOptions(LabelledOptions):
+    """The options of `Contour.plot`, beside those of every plot.
+
+    Options:
+        levels: the probabilities of the regions to draw. By default the contour's own.
+        ellipse: also draw the ellipse that the covariance implies.
+    """
+
     levels: Sequence[float] | None = levels(None)
     ellipse: bool = options.switch(False)
 
 
 @attrs.frozen
 class PlotContour:
-    """What `Contour.plot` calls."""
+    """What `Contour.plot` calls. See `ContourOptions`."""
 
-    def __call__(self, contour: Contour, **given: Any) -> Any:
+    def __call__(self, contour: Contour, **given: Any) -> Figure:
         from matplotlib.colors import to_rgba
 
-        sheet, result = ContourSheet.of(given), contour.result
-        asked = {contour.level} if sheet.levels is None else set(sheet.levels)
+        settings, result = ContourOptions.of(given), contour.result
+        asked = {contour.level} if settings.levels is None else set(settings.levels)
         regions = [
             contour
             if level == contour.level
@@ -36,20 +48,20 @@ class PlotContour:
             for level in sorted(asked, reverse=True)
         ]
         places = [result.place(name) for name in contour.names]
-        grid = sheet.panels(True, (5, 4.2))
+        grid = settings.panels(True, (5, 4.2))
         ax = grid.item()
         for region, alpha in zip(regions, np.linspace(0, 0.45, len(regions) + 1)[1:], strict=True):
             style = {"facecolor": to_rgba("C0", alpha), "edgecolor": "C0"}
             ax.fill(region.x, region.y, **style, label=f"{percent(region.level)} region")
-        for region in regions if sheet.ellipse else ():
+        for region in regions if settings.ellipse else ():
             ellipse = _ellipse(result, places, region.level)
             ax.plot(*ellipse, "--", color="C1", linewidth=1, label="from the covariance")
-        ax.plot(*result.x[places], "+", color=ink(), markersize=9, label="best fit")
+        ax.plot(*result.x[places], "+", color=text_color(), markersize=9, label="best fit")
         ax.locator_params(nbins=6)
-        sheet.label_axes(ax, *contour.names)
+        settings.label_axes(ax, *contour.names)
         legend(ax)
         flags = list(dict.fromkeys(flag for region in regions for flag in region.flags))
-        return sheet.finish(grid, "Contour" if flags else "Fit", flags or result.flags)
+        return settings.finish(grid, "Contour" if flags else "Fit", flags or result.flags)
 
 
 def _ellipse(result: pf.Result, places: list[int], level: float) -> Floats:

@@ -1,7 +1,10 @@
 """An optimizer's path over a map of the cost."""
 
+from __future__ import annotations
+
 import math
-from typing import Any
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
@@ -11,24 +14,34 @@ from plugfit.kernels import Floats
 
 from ..kit import options
 from ..kit.region import spans_decades
-from .drawing import primitives as marks
-from .drawing.layout import Labelled, chosen, entry, legend
+from .drawing import primitives
+from .drawing.layout import LabelledOptions, chosen, legend, legend_label
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 _FEWEST_LINES = 8  # of a stored grid that is worth showing
-_PATH = "#d95f02"
+_PATH_COLOR = "#d95f02"
 
 
 @attrs.frozen(kw_only=True)
-class PathSheet(Labelled):
+class PathOptions(LabelledOptions):
+    """The options of `Result.plot_path`, beside those of every plot.
+
+    Options:
+        points: compute a new map with so many to a side, even if a grid search has left one.
+    """
+
     points: int | None = options.whole(None, least=5)
 
 
 @attrs.frozen
 class PlotPath:
-    """What `Result.plot_path` calls."""
+    """What `Result.plot_path` calls, for the parameters a and b. See `PathOptions`."""
 
-    def __call__(self, result: pf.Result, a: str | None, b: str | None, **given: Any) -> Any:
-        sheet, places = PathSheet.of(given), _places(result, a, b)
+    def __call__(self, result: pf.Result, a: str | None, b: str | None, **given: Any) -> Figure:
+        settings, places = PathOptions.of(given), _places(result, a, b)
         stored = result.details.get("map")
         try:
             path = result.path[:, places]
@@ -36,16 +49,18 @@ class PlotPath:
             if stored is None:
                 raise
             path = result.x[None, places]
-        is_usable = stored and all(len(stored["axes"][j]) >= _FEWEST_LINES for j in places)
         with np.errstate(all="ignore"):
-            if is_usable and sheet.points is None:
+            if stored and _is_fine_enough(stored, places) and settings.points is None:
                 (axes, costs), note = _projected(stored, places), "lowest on the grid over"
             else:
-                (axes, costs), note = _sliced(result, places, path, sheet.points), "at the fitted"
-            grid = sheet.panels(True, (6, 4.6))
+                (axes, costs), note = (
+                    _sliced(result, places, path, settings.points),
+                    "at the fitted",
+                )
+            grid = settings.panels(True, (6, 4.6))
             ax, names = grid.item(), [result.names[j] for j in places]
             for lines, set_scale in zip(axes, (ax.set_xscale, ax.set_yscale), strict=False):
-                if marks.suits_log(lines):
+                if primitives.suits_log(lines):
                     set_scale("log")
             if len(places) == 1:
                 ax.plot(axes[0], costs, color="C0")
@@ -54,11 +69,11 @@ class PlotPath:
             else:
                 _draw_map(ax, axes, costs, result.cost)
         _draw_path(ax, path, " → ".join(result.optimizers))
-        sheet.label_axes(ax, *[*names, "cost"][:2])
+        settings.label_axes(ax, *[*names, "cost"][:2])
         legend(ax)
         others = [name for name in result.names if name not in names]
         notes = [f"The map shows the cost {note} {pf.listed(others)}."] * bool(others)
-        return sheet.finish(grid, flags=result.flags, notes=notes)
+        return settings.finish(grid, flags=result.flags, notes=notes)
 
 
 def _places(result: pf.Result, a: str | None, b: str | None) -> list[int]:
@@ -73,7 +88,12 @@ def _places(result: pf.Result, a: str | None, b: str | None) -> list[int]:
     return [result.names.index(name) for name in found]
 
 
-def _projected(stored: Any, places: list[int]) -> tuple[list[Floats], Floats]:
+def _is_fine_enough(stored: Mapping[str, Any], places: list[int]) -> bool:
+    return all(len(stored["axes"][j]) >= _FEWEST_LINES for j in places)
+
+
+def _projected(stored: Mapping[str, Any], places: list[int]) -> tuple[list[Floats], Floats]:
+    """The axes of a grid search's map, and its lowest cost over the other parameters."""
     costs = np.moveaxis(np.asarray(stored["costs"]), places, range(len(places)))
     lowest = np.fmin.reduce(costs.reshape(*costs.shape[: len(places)], -1), axis=-1)
     return [np.asarray(stored["axes"][j]) for j in places], lowest
@@ -82,6 +102,7 @@ def _projected(stored: Any, places: list[int]) -> tuple[list[Floats], Floats]:
 def _sliced(
     result: pf.Result, places: list[int], path: Floats, count: int | None
 ) -> tuple[list[Floats], Floats]:
+    """Axes that span the path, and the cost on them with the other parameters as fitted."""
     problem = result.problem
     affordable = min(2e8 / problem.points, 14_400 if problem.compiled else 3600)
     count = count or int(np.clip(affordable ** (1 / len(places)), 20, 400))
@@ -96,13 +117,13 @@ def _sliced(
             margin = max(0.25 * (high - low), near) or problem.scale[j]
             ends = low - margin, high + margin
         low, high = np.clip(ends, problem.lower[j], problem.upper[j])
-        axes.append(marks.spaced(low, high, count, is_log))
+        axes.append(primitives.spaced(low, high, count, is_log))
     vectors = np.tile(result.x, (count ** len(places), 1))
     vectors[:, places] = np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(len(vectors), -1)
     return axes, problem.costs(vectors).reshape([count] * len(places))
 
 
-def _draw_map(ax: Any, axes: list[Floats], costs: Floats, best: float) -> None:
+def _draw_map(ax: Axes, axes: list[Floats], costs: Floats, best: float) -> None:
     """In equal ratios of the rise, which shows the valley's floor as well as its walls."""
     from matplotlib.colors import LogNorm
     from matplotlib.ticker import LogFormatterSciNotation, LogLocator
@@ -115,7 +136,7 @@ def _draw_map(ax: Any, axes: list[Floats], costs: Floats, best: float) -> None:
     low, high = np.quantile(positive, [0.002, 0.98])
     high = min(max(high, 10 * low), 1e12 * low)
     levels = np.geomspace(low, high, 17)
-    style = {"norm": LogNorm(low, high), "cmap": "Blues_r", "extend": "both"}
+    style: dict[str, Any] = {"norm": LogNorm(low, high), "cmap": "Blues_r", "extend": "both"}
     filled = ax.contourf(*axes, np.ma.clip(rises, low / 2, 2 * high), levels, **style)
     ticks = LogLocator(subs=(1.0,) if high > 300 * low else (1.0, 2.0, 5.0))
     labels = LogFormatterSciNotation(minor_thresholds=(np.inf, np.inf))
@@ -124,11 +145,23 @@ def _draw_map(ax: Any, axes: list[Floats], costs: Floats, best: float) -> None:
     bar.minorticks_off()
 
 
-def _draw_path(ax: Any, path: Floats, name: str) -> None:
-    style = {"color": _PATH, "markeredgecolor": "white", "markeredgewidth": 0.6, "clip_on": False}
+def _draw_path(ax: Axes, path: Floats, name: str) -> None:
+    style: dict[str, Any] = {
+        "color": _PATH_COLOR,
+        "markeredgecolor": "white",
+        "markeredgewidth": 0.6,
+        "clip_on": False,
+    }
     if len(path) > 1:
         marker = "o-" if len(path) <= 200 else "-"
-        ax.plot(*path.T, marker, color=_PATH, linewidth=1.2, markersize=3, label=entry(name))
+        ax.plot(
+            *path.T,
+            marker,
+            color=_PATH_COLOR,
+            linewidth=1.2,
+            markersize=3,
+            label=legend_label(name),
+        )
         ax.plot(*path[0], "s", markersize=7, label="start", **style)
     ax.plot(*path[-1], "*", markersize=14, label="best fit", **style)
 

@@ -1,9 +1,11 @@
 """Profile-likelihood intervals, as MINUIT's MINOS gives."""
 
+from __future__ import annotations
+
 import math
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import attrs
 import numpy as np
@@ -11,9 +13,12 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from .profiling import few_counts as count_limits
-from .profiling.crossings import Ends
+from .profiling import few_counts
+from .profiling.crossings import Crossings, Mask
 from .profiling.profiler import Profiler
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _SIDES = ("lower", "upper")
 _NEAR_PARABOLA = 0.15  # an end of one count lies 50 to 70% off where its error puts it
@@ -21,12 +26,20 @@ _NEAR_PARABOLA = 0.15  # an end of one count lies 50 to 70% off where its error 
 
 @attrs.frozen(eq=False)
 class Profile:
-    """An interval that unpacks as (low, high).
+    """One parameter's profile-likelihood interval, from `Result.profile`.
+
+    It unpacks as `low, high`, and prints with its distances from the value. Check `ok` before you
+    quote it; `plot` shows the cost across it.
 
     Attributes:
+        name, value: the parameter, and its fitted value.
+        low, high: the ends. One is infinite if the data set no limit on that side.
+        level: the probability with which such an interval covers the true value.
         at_bound: for each end, whether it is the parameter's bound. The other is then a limit.
         rises: of the cost, that each end stands for. It is higher where few counts were seen.
-        better: the values at a lower minimum than the fit's, if one was met.
+        flags: a sentence for each reason to doubt the interval, with what to do about it.
+        better: the values at a lower minimum than the fit's, if one was met. Fit again from there.
+        result: the fit.
     """
 
     name: str
@@ -43,13 +56,17 @@ class Profile:
 
     @property
     def ok(self) -> bool:
+        """Whether there are no `flags`."""
         return not self.flags
 
     def __iter__(self) -> Iterator[float]:
         return iter((self.low, self.high))
 
     def curve(self, points: int = 41) -> tuple[Floats, Floats]:
-        """Values across and beyond the interval, and the rise at each: 1 at one standard error."""
+        """So many values across and beyond the interval, and the profiled cost's rise at each.
+
+        The rise is in units that make it 1 at one standard error. Each value takes one fit.
+        """
         j = self.result.place(self.name)
         profiler = Profiler(self.result, [j])
         spare = 3 * self.result.errors.get(self.name, math.inf)
@@ -63,10 +80,14 @@ class Profile:
         grid = np.linspace(low, high, points)
         ends = np.where(np.isfinite(self._ends), self._ends, self.result.x)
         with np.errstate(all="ignore"):
-            _, costs = profiler.ridge(j, grid, ends)
+            _, costs = profiler.minima_along(j, grid, ends)
             return grid, (costs - self.result.cost) / profiler.unit
 
-    def plot(self, **options: Any) -> Any:
+    def plot(self, **options: Any) -> Figure:
+        """Draw the profiled cost with the interval, and give the figure.
+
+        It takes `points`, `parabola` and the options of every plot, such as `ax` and `title`.
+        """
         return pf.views.create("plot-profile")(self, **options)
 
     def __str__(self) -> str:
@@ -79,11 +100,11 @@ class Profile:
         return "\n".join([f"{line})", *self.flags])
 
 
-def _flags_of_ends(name: str, ends: list[float], walls: list[bool]) -> Iterator[str]:
-    for side, end, wall in zip(_SIDES, ends, walls, strict=True):
+def _flags_of_ends(name: str, ends: list[float], jumps: list[bool]) -> Iterator[str]:
+    for side, end, jump in zip(_SIDES, ends, jumps, strict=True):
         if math.isinf(end):
             yield f"The data set no {side} limit on {name}. Quote the other end alone, or add data."
-        elif wall:
+        elif jump:
             yield (
                 f"The {side} end of {name} is where the model fails or jumps. Give a bound there "
                 "if that is meant."
@@ -91,38 +112,39 @@ def _flags_of_ends(name: str, ends: list[float], walls: list[bool]) -> Iterator[
 
 
 def _allow_for_counts(
-    profiler: Profiler, ends: Ends, places: list[int], level: float, rise: float
-) -> tuple[Floats, Any]:
+    profiler: Profiler, ends: Crossings, places: list[int], level: float, rise: float
+) -> tuple[Floats, Mask]:
     """Move out the ends that rest on few counts. Gives each end's rise, and if it is in doubt."""
     rises, doubtful = np.full(len(ends.points), rise), np.zeros(len(ends.points), bool)
-    result, axes = profiler.result, np.repeat(places, 2)
-    if not count_limits.has_counts(result):
+    result, moved = profiler.result, np.repeat(places, 2)
+    if not few_counts.has_counts(result):
         return rises, doubtful
-    reaches = np.abs(ends.points[np.arange(len(axes)), axes] - result.x[axes])
-    ratios = reaches / np.sqrt(rise * result.covariance.diagonal()[axes])
+    distances = np.abs(ends.points[np.arange(len(moved)), moved] - result.x[moved])
+    ratios = distances / np.sqrt(rise * result.covariance.diagonal()[moved])
     is_parabola = result.ok & (np.abs(ratios - 1) < _NEAR_PARABOLA)  # as at many counts
-    rows = np.flatnonzero(np.isfinite(reaches) & ~(is_parabola | ends.at_bound | ends.at_wall))
+    rows = np.flatnonzero(np.isfinite(distances) & ~(is_parabola | ends.at_bound | ends.at_jump))
     if len(rows):
-        endings = count_limits.endings(result, profiler.problem, ends.points[rows], level, rise)
-        for row, ending in zip(rows.tolist(), endings, strict=True):
-            rises[row], doubtful[row] = ending
-            if ending.rise > rise:
-                profiler.farther(ends, row, axes[row], ending.rise)
+        needed = few_counts.end_rises(result, profiler.problem, ends.points[rows], level, rise)
+        for row, end in zip(rows.tolist(), needed, strict=True):
+            rises[row], doubtful[row] = end
+            if end.rise > rise:
+                profiler.move_end(ends, row, moved[row], end.rise)
     return rises, doubtful
 
 
-def _followed_together(
+def _profiles_at(
     result: pf.Result, places: list[int], level: float, rise: float
 ) -> dict[int, Profile]:
+    """Of the parameters at these places, which share one `rise` and so are searched together."""
     profiler = Profiler(result, places[:1])
-    ends = profiler.limits(places, rise)
+    ends = profiler.interval_ends(places, rise)
     rises, doubtful = _allow_for_counts(profiler, ends, places, level, rise)
     better = None if profiler.better is None else profiler.problem.values(profiler.better)
-    found, bounds, walls = {}, ends.at_bound.tolist(), ends.at_wall.tolist()
+    found, bounds, jumps = {}, ends.at_bound.tolist(), ends.at_jump.tolist()
     for row, j in enumerate(places):
         name, both = result.names[j], slice(2 * row, 2 * row + 2)
         low, high = ends.points[both, j].tolist()
-        flags = [*profiler.flags, *_flags_of_ends(name, [low, high], walls[both])]
+        flags = [*profiler.flags, *_flags_of_ends(name, [low, high], jumps[both])]
         if doubtful[both].any():
             flags.append(
                 f"The interval of {name} rests on too few counts for this objective. Use "
@@ -145,10 +167,12 @@ def _followed_together(
 
 
 @attrs.frozen
-class Profiles:
-    """What `Result.profile` calls."""
+class ProfileView:
+    """What `Result.profile` calls: one parameter's `Profile`, or for no name a dict of all."""
 
-    def __call__(self, result: pf.Result, name: str | None, level: float) -> Any:
+    def __call__(
+        self, result: pf.Result, name: str | None, level: float
+    ) -> Profile | dict[str, Profile]:
         places = list(range(len(result.names))) if name is None else [result.place(name)]
         by_rise: dict[float, list[int]] = {}  # it differs where the noise was estimated
         for j in places:
@@ -156,7 +180,7 @@ class Profiles:
         by_place: dict[int, Profile] = {}
         with np.errstate(all="ignore"):
             for rise, alike in by_rise.items():
-                by_place |= _followed_together(result, alike, level, rise)
+                by_place |= _profiles_at(result, alike, level, rise)
         found = {result.names[j]: by_place[j] for j in places}
         if doubts := dict.fromkeys(flag for profile in found.values() for flag in profile.flags):
             warnings.warn(" ".join(doubts), pf.FitWarning, stacklevel=3)
@@ -165,4 +189,4 @@ class Profiles:
 
 @pf.hookimpl
 def plugfit_views() -> dict[str, type]:
-    return {"profile": Profiles}
+    return {"profile": ProfileView}

@@ -1,13 +1,21 @@
 """Draw series: the data with the fit in one Axes, and the residuals in another."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .layout import ALARM, entry, ink
-from .primitives import beyond, points, suits_log
+from plugfit.kernels import Floats
+
+from .layout import FLAG_COLOR, legend_label, text_color
+from .primitives import off_scale_arrows, points, suits_log
 from .series import Series
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.typing import ColorType
 
 FIT_LAYER = 3.1  # above the data. Earlier fits in an Axes are known by it.
 _DASHES = ("--", "-.", ":")
@@ -29,12 +37,17 @@ def wants_log_y(group: Sequence[Series]) -> bool:
 
 
 def draw_fit(
-    ax: Any, series: Series, name: str | None, color: Any, data_color: Any, band_name: str
+    ax: Axes,
+    series: Series,
+    name: str | None,
+    color: ColorType,
+    data_color: ColorType,
+    band_name: str,
 ) -> None:
     """`name` is the legend's one entry for this series; without it each mark gets its own."""
     curve, is_alone = series.curve, name is None
     points(ax, series.x, series.y, data_color, "data" * is_alone, series.yerr, series.xerr)
-    _ring(ax, series.x[series.outliers], series.y[series.outliers], series.outlier_name)
+    _circle(ax, series.x[series.outliers], series.y[series.outliers], series.outlier_name)
     limits = ax.dataLim.frozen()
     label = "fit" if name is None else name
     if curve.is_joined:
@@ -47,7 +60,12 @@ def draw_fit(
     is_named = is_alone and len(curve.components) <= _MOST_NAMED
     for place, (own, part) in enumerate(curve.components.items() if curve.is_joined else ()):
         shade = f"C{place % 9 + 1}" if is_alone else color
-        style = {"color": shade, "linewidth": 1.1, "zorder": 2.5, "label": entry(own) * is_named}
+        style: dict[str, Any] = {
+            "color": shade,
+            "linewidth": 1.1,
+            "zorder": 2.5,
+            "label": legend_label(own) * is_named,
+        }
         ax.plot(curve.x, part, _DASHES[place % 3], **style)
     # A pole, a wild band or a component's far tail must not squeeze the data flat.
     ax.dataLim = limits
@@ -61,7 +79,7 @@ def draw_fit(
     ax.autoscale_view()
 
 
-def draw_residuals(ax: Any, group: Sequence[Series], colors: Sequence[Any]) -> None:
+def draw_residuals(ax: Axes, group: Sequence[Series], colors: Sequence[ColorType]) -> None:
     """Outliers do not set the scale."""
     sizes = np.abs(np.concatenate([series.residuals for series in group]))
     is_sound, is_outlier = np.isfinite(sizes), np.concatenate([s.outliers for s in group])
@@ -70,22 +88,22 @@ def draw_residuals(ax: Any, group: Sequence[Series], colors: Sequence[Any]) -> N
     names = {series.residual_name for series in group}
     if "residual" not in names:
         limit = max(limit, 2)
-        ax.axhspan(-1, 1, color=ink(), alpha=0.08, linewidth=0)
-    ax.axhline(0, color=ink(), linewidth=0.6)
+        ax.axhspan(-1, 1, color=text_color(), alpha=0.08, linewidth=0)
+    ax.axhline(0, color=text_color(), linewidth=0.6)
     for series, color in zip(group, colors, strict=True):
         x, z = series.x, series.residuals
         is_far = np.abs(z) > limit
         points(ax, x[~is_far], z[~is_far], color)
-        _ring(ax, x[series.outliers & ~is_far], z[series.outliers & ~is_far], "")
-        beyond(ax, x[is_far], z[is_far] > 0, ALARM)
+        _circle(ax, x[series.outliers & ~is_far], z[series.outliers & ~is_far], "")
+        off_scale_arrows(ax, x[is_far], z[is_far] > 0, FLAG_COLOR)
     ax.locator_params(axis="y", steps=[1, 2, 5, 10], nbins=5)
     if limit:
         ax.set_ylim(-1.25 * limit, 1.25 * limit)
     ax.set_ylabel(names.pop() if len(names) == 1 else "residual", usetex=False)
 
 
-def _ring(ax: Any, x: Any, y: Any, label: str) -> None:
+def _circle(ax: Axes, x: Floats, y: Floats, label: str) -> None:
     if len(x) > 300:
-        points(ax, x, y, ALARM, label)
+        points(ax, x, y, FLAG_COLOR, label)
     elif len(x):
-        ax.plot(x, y, "o", color=ALARM, markerfacecolor="none", markersize=7, label=label)
+        ax.plot(x, y, "o", color=FLAG_COLOR, markerfacecolor="none", markersize=7, label=label)

@@ -1,13 +1,18 @@
 """The panels of a corner plot."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 import plugfit as pf
 from plugfit.kernels import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _CELLS = 96
 _MOST_DOTS = 3000
@@ -38,7 +43,8 @@ def summary(estimate: pf.Estimate) -> str:
     return f"({value} {above} {below})e{power}" if power else f"{value} {above} {below}"
 
 
-def draw_marginal(ax: Any, draws: Floats, estimate: pf.Estimate) -> None:
+def draw_marginal(ax: Axes, draws: Floats, estimate: pf.Estimate) -> None:
+    """One parameter's histogram, with its value and interval."""
     edges = np.unique(np.linspace(*window(draws), int(np.clip(2 * len(draws) ** (1 / 3), 6, 50))))
     counts = np.histogram(draws, edges)[0]
     ax.stairs(counts, edges, color="C0", fill=True, alpha=0.25)
@@ -48,7 +54,7 @@ def draw_marginal(ax: Any, draws: Floats, estimate: pf.Estimate) -> None:
     ax.set_yticks([])
 
 
-def draw_pair(ax: Any, x: Floats, y: Floats, levels: Sequence[float]) -> None:
+def draw_pair(ax: Axes, x: Floats, y: Floats, levels: Sequence[float]) -> None:
     """Outlines of the densest regions that hold these shares of the draws, and dots outside."""
     from matplotlib.colors import to_rgba
 

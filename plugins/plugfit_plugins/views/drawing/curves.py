@@ -1,27 +1,33 @@
 """The fitted curve with its band and components, between the data where the model allows."""
 
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 from plugfit.kernels import Floats
 
-from .dataset import Dataset
+from .dataset import FittedDataset
 from .primitives import spaced
 
-_STRETCHES = 800
+Heights = Callable[[Floats], Floats]  # picks or changes the heights of a curve
+
+_STRETCHES = 800  # about the pixels across a figure
 
 
 @attrs.frozen(eq=False)
-class Curve:
+class FittedCurve:
+    """A curve to draw: as a line if it `is_joined`, and otherwise as points."""
+
     x: Floats
-    y: Any
-    band: tuple[Any, Any] | None
-    components: dict[str, Any]
+    y: Floats
+    band: tuple[Floats, Floats] | None
+    components: dict[str, Floats]
     is_joined: bool = True
 
-    def changed(self, change: Any) -> "Curve":
+    def changed(self, change: Heights) -> "FittedCurve":
         """With a function applied to every height."""
         return attrs.evolve(
             self,
@@ -32,28 +38,28 @@ class Curve:
 
 
 @attrs.frozen
-class Curves:
+class CurveMaker:
     """Makes the curves of one data set. `band` is its kind, or False."""
 
-    dataset: Dataset
-    band: Any
+    dataset: FittedDataset
+    band: str | bool
     level: float
     components: bool
 
-    def _at(self, grid: Floats, x: Any, pick: Any) -> Curve:
+    def _at(self, grid: Floats, x: Any, pick: Heights) -> FittedCurve:
         dataset = self.dataset
         y, band = pick(dataset.predict(x)), None
         if self.band:
-            low, high = dataset.band(x, self.level, self.band)
+            low, high = dataset.band(x, self.level, str(self.band))
             band = pick(low), pick(high)
         found = dataset.components(x) if self.components else {}
-        return Curve(grid, y, band, {name: pick(part) for name, part in found.items()})
+        return FittedCurve(grid, y, band, {name: pick(part) for name, part in found.items()})
 
-    def own(self, x: Floats, rows: Any) -> Curve:
+    def own(self, x: Floats, rows: NDArray[np.intp]) -> FittedCurve:
         """At these rows of the data."""
         return self._at(x[rows], None, lambda heights: self.dataset.flat(heights)[rows])
 
-    def density(self, grid: Floats) -> Curve:
+    def density(self, grid: Floats) -> FittedCurve:
         """For a histogram or events, whose models take any x."""
         curve = self._at(grid, grid, lambda heights: np.broadcast_to(heights, grid.shape))
         if curve.components:  # the fit may have normalised their sum
@@ -62,17 +68,19 @@ class Curves:
             return attrs.evolve(curve, components=parts)
         return curve
 
-    def along(self, x: Floats, rows: Any, is_log: bool, output: int = 0) -> Curve:
+    def along(
+        self, x: Floats, rows: NDArray[np.intp], is_log: bool, output: int = 0
+    ) -> FittedCurve:
         """Through these rows. `output` says which, if the model gives several curves at once."""
         dataset = self.dataset
-        rows = _telling(rows[np.argsort(x[rows], kind="stable")], dataset.fitted.real)
+        rows = _extreme_rows(rows[np.argsort(x[rows], kind="stable")], dataset.fitted.real)
         own, sigma = x[rows], dataset.sigma
         is_noise_known = self.band != "prediction" or sigma is None or not np.ptp(sigma)
         if is_noise_known and own[0] < own[-1]:
             low = own[own > 0].min(initial=own[-1]) if is_log else own[0]
             grid = np.union1d(spaced(low, own[-1], 1000, is_log and bool(low > 0)), own)
 
-            def pick(heights: Any) -> Any:
+            def pick(heights: Floats) -> Floats:
                 if np.size(heights) <= len(grid):
                     return np.broadcast_to(np.ravel(heights), grid.shape)
                 return np.take(heights, output, axis=int(len(heights) == len(grid)))
@@ -83,7 +91,7 @@ class Curves:
         is_function = not np.any((np.diff(own) == 0) & (np.diff(curve.y) != 0))
         return attrs.evolve(curve, is_joined=is_function and len(rows) > 1)
 
-    def _agrees(self, grid: Floats, pick: Any, own: Floats, fitted: Any) -> bool:
+    def _agrees(self, grid: Floats, pick: Heights, own: Floats, fitted: Floats) -> bool:
         """A model that convolves, sums or centres x gives another curve on another grid."""
         try:
             heights = pick(self.dataset.predict(self.dataset.moved(grid)))
@@ -94,7 +102,7 @@ class Curves:
         return bool(gaps.max() <= allowed and np.isfinite(heights).mean() > 0.9)
 
 
-def _telling(rows: Any, heights: Floats) -> Any:
+def _extreme_rows(rows: NDArray[np.intp], heights: Floats) -> NDArray[np.intp]:
     """Of many rows, the ends and each stretch's lowest and highest, so that no peak is missed."""
     if len(rows) <= 3 * _STRETCHES:
         return rows

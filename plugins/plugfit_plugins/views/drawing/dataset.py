@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 import plugfit as pf
@@ -16,7 +17,9 @@ _TAIL = 0.158655  # beyond one standard deviation
 
 
 @attrs.frozen(eq=False, slots=False)
-class Dataset:
+class FittedDataset:
+    """One data set with its fit. `label` is its name in a joint fit, and otherwise empty."""
+
     result: pf.Result
     label: str
     objective: Any
@@ -24,15 +27,17 @@ class Dataset:
 
     @property
     def data(self) -> pf.Data:
+        """The points that were fitted."""
         return self.objective.data
 
-    def _counted(self, heights: Any, x: Any) -> Any:
+    def _counted(self, heights: Any, x: Any) -> Floats:
         """At the data's own x a result gives all the points, and those left out are not drawn."""
         whole = self.data.whole
         is_whole = x is None and whole is not None and np.size(heights) == np.prod(whole.shape)
         return self.data.counted(heights) if is_whole else heights
 
-    def predict(self, x: Any = None) -> Any:
+    def predict(self, x: Any = None) -> Floats:
+        """The fitted curve at x, or at the data; from the stored curve if the model is gone."""
         try:
             return self._counted(self.result.predict(x, dataset=self.label or None), x)
         except pf.InputError:
@@ -41,7 +46,7 @@ class Dataset:
             grid, stored = self.result.smooth_band(dataset=self.label or None)
             return np.interp(x, grid, stored.value, np.nan, np.nan)
 
-    def band(self, x: Any, level: float, kind: str) -> tuple[Any, Any]:
+    def band(self, x: Any, level: float, kind: str) -> tuple[Floats, Floats]:
         """A loaded result that cannot evaluate its model at new x has a stored curve."""
         try:
             low, high = self.result.band(x, level, kind, dataset=self.label or None)
@@ -52,12 +57,14 @@ class Dataset:
             low, high = (np.interp(x, grid, edge, np.nan, np.nan) for edge in stored)
         return self._counted(low, x), self._counted(high, x)
 
-    def detail(self, name: str) -> Any:
+    def detail(self, name: str) -> Floats | None:
+        """This data set's entry in `result.details`, if that has one value for each point."""
         found = self.result.details.get(f"{self.label}_{name}" if self.label else name)
         found = self._counted(found, None)
         return np.ravel(found) if found is not None and np.size(found) == len(self.data) else None
 
-    def components(self, x: Any) -> dict[str, Any]:
+    def components(self, x: Any) -> dict[str, Floats]:
+        """The curves of a sum's parts, by label; none for another model."""
         model: Any = getattr(self.objective, "model", None)
         if not hasattr(model, "components"):
             return {}
@@ -65,18 +72,20 @@ class Dataset:
         found = model.components(self.data.model_x if x is None else x, **values)
         return {name: self._counted(heights, x) for name, heights in found.items()}
 
-    def flat(self, array: Any) -> Any:
+    def flat(self, array: ArrayLike) -> Floats:
         """With one value for each point."""
         array = np.asarray(array)
         is_whole = array.size == len(self.data)
         return (array if is_whole else np.broadcast_to(array, self.data.shape)).ravel()
 
     @cached_property
-    def y(self) -> Any:
+    def y(self) -> Floats:
+        """The measured values, flat."""
         return self.data.y.ravel()
 
     @cached_property
-    def fitted(self) -> Any:
+    def fitted(self) -> Floats:
+        """The fitted values, flat."""
         return self.flat(self.predict())
 
     @cached_property
@@ -131,14 +140,16 @@ class Dataset:
 
     @property
     def measure(self) -> str | None:
+        """What the likelihood is of, such as "counts", if the objective says."""
         return getattr(self.objective, "measure", None)
 
     @property
     def is_counts(self) -> bool:
+        """Whether y holds counts."""
         return self.data.edges is not None or self.measure == "counts"
 
     @cached_property
-    def sigma(self) -> Any:
+    def sigma(self) -> Floats | None:
         """The stated errors, or None."""
         data = self.data
         if data.covariance is not None:
@@ -146,14 +157,14 @@ class Dataset:
         return None if data.sigma is None else data.sigma.ravel()
 
     @cached_property
-    def bars(self) -> Any:
+    def bars(self) -> Floats | None:
         """The error bars' lengths below and above, or None."""
         if self.is_counts:
             return count_bars(self.y)
         return None if self.sigma is None else np.broadcast_to(self.sigma, (2, len(self.y)))
 
     @cached_property
-    def residuals(self) -> tuple[Any, str]:
+    def residuals(self) -> tuple[Floats, str]:
         """In errors where there are any, so that their squares add up to χ². And their name."""
         data, gaps, sigma = self.data, self.y - self.fitted, self.sigma
         if self.is_counts:
@@ -183,7 +194,7 @@ class Dataset:
         return np.ravel(gaps / np.sqrt(data.sigma**2 + tilt * (tilt - 2 * rho * data.sigma)))
 
     @cached_property
-    def outliers(self) -> tuple[Any, str]:
+    def outliers(self) -> tuple[NDArray[np.bool], str]:
         """Which points the fit has set aside, and what to call them."""
         if (chances := self.detail("outlier_probability")) is not None:
             return chances > 0.5, "likely outlier"
@@ -192,7 +203,7 @@ class Dataset:
         return np.zeros(len(self.data), bool), ""
 
 
-def datasets_of(result: pf.Result) -> list[Dataset]:
+def datasets_of(result: pf.Result) -> list[FittedDataset]:
     """Those that have data: none for a bare function, or for a result that is only numbers."""
     try:
         members = result.datasets
@@ -202,9 +213,10 @@ def datasets_of(result: pf.Result) -> list[Dataset]:
     labels = list(result.chi2_by_dataset)
     if len(labels) > len(members):
         labels = [label for label in labels if _has_model(result, label)]
-    pairs = zip(labels, members, strict=True)
     return [
-        Dataset(result, label, *member) for label, member in pairs if hasattr(member[0], "data")
+        FittedDataset(result, label, objective, values)
+        for label, (objective, values) in zip(labels, members, strict=True)
+        if hasattr(objective, "data")
     ]
 
 
@@ -225,4 +237,5 @@ def count_bars(counts: Floats) -> Floats:
 
 
 def deviance_residuals(counts: Floats, expected: Floats) -> Floats:
+    """The signed roots of each bin's Poisson deviance."""
     return np.sign(counts - expected) * np.sqrt(2 * np.abs(special.kl_div(counts, expected)))

@@ -5,10 +5,10 @@ from typing import Any
 import attrs
 import numpy as np
 
-from plugfit.kernels import Floats
+from plugfit.kernels import Floats, Ints
 
-from .dataset import Dataset
-from .layout import AS_TEXT, Labelled
+from .dataset import FittedDataset
+from .layout import AS_TEXT, AxesGrid, LabelledOptions
 from .primitives import cells
 from .series import outputs
 
@@ -17,6 +17,8 @@ _FEWEST_LINES = 5
 
 @attrs.frozen(eq=False)
 class Image:
+    """The maps of one data set, or of one part of complex data, ready to draw."""
+
     name: str
     labels: tuple[str, ...]
     axes: tuple[Floats, ...]  # across and up
@@ -24,7 +26,7 @@ class Image:
     residual_name: str
 
 
-def images_of(dataset: Dataset) -> list[Image]:
+def images_of(dataset: FittedDataset) -> list[Image]:
     """One, or two for complex data; none if the points lie on no grid."""
     columns, shape = dataset.predictors, dataset.data.shape
     lattice = _lattice(columns) if len(columns) == 2 else None
@@ -51,7 +53,9 @@ def images_of(dataset: Dataset) -> list[Image]:
     return found
 
 
-def _lattice(columns: dict[str, Floats], fewest: int = _FEWEST_LINES) -> Any:
+def _lattice(
+    columns: dict[str, Floats], fewest: int = _FEWEST_LINES
+) -> tuple[tuple[Floats, Floats], Ints] | None:
     """The grid's lines and each point's cell, if the points fill most cells and share none."""
     (across, i), (up, j) = (np.unique(c, return_inverse=True) for c in columns.values())
     if min(len(across), len(up)) < fewest or len(across) * len(up) > 2 * len(i):
@@ -60,7 +64,7 @@ def _lattice(columns: dict[str, Floats], fewest: int = _FEWEST_LINES) -> Any:
     return ((across, up), places) if np.bincount(places).max() == 1 else None
 
 
-def draw_image(axes: Any, image: Image, sheet: Labelled) -> None:
+def draw_image(axes: AxesGrid, image: Image, settings: LabelledOptions) -> None:
     """The data and the fit share one scale of colours."""
     data, fit, residuals = image.maps
     shared = {"vmin": np.nanmin(data), "vmax": np.nanmax(data)}
@@ -74,4 +78,4 @@ def draw_image(axes: Any, image: Image, sheet: Labelled) -> None:
             ax.set_aspect("equal")
         ax.figure.colorbar(drawn, cax=ax.inset_axes((1.04, 0, 0.05, 1)))
         ax.set_title(": ".join(filter(None, [image.name, title])), fontsize="medium", **AS_TEXT)
-        sheet.label_axes(ax, *image.labels)
+        settings.label_axes(ax, *image.labels)

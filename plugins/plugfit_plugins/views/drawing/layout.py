@@ -5,36 +5,48 @@ from __future__ import annotations
 import math
 import numbers
 import textwrap
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self
 
 import attrs
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 import plugfit as pf
 
 from ...kit import options
 
-ALARM = "#d1342f"
-AS_TEXT = {"parse_math": False, "usetex": False}
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.typing import ColorType
+
+AxesGrid = NDArray[Any]  # of rows and columns of Axes, with None where there is no panel
+
+FLAG_COLOR = "#d1342f"
+AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # so that names are shown as given
 MOST_PANELS = 12
 _LETTERS_PER_INCH = 14
 _MOST_FLAGS = 3
 
 
 def text() -> Any:
+    """An option that is text, or None."""
     return options.checked(None, lambda value: isinstance(value, str), "text")
 
 
 def choice(default: Any, *choices: Any) -> Any:
+    """An option that is one of these values, of any type."""
     return options.checked(default, lambda value: value in choices, " or ".join(map(repr, choices)))
 
 
-def is_level(value: Any) -> bool:
+def is_level(value: object) -> bool:
+    """Whether it is a probability strictly between 0 and 1."""
     return isinstance(value, numbers.Real) and 0 < float(value) < 1
 
 
 def levels(default: Any) -> Any:
+    """An option that is a list of probabilities."""
     return options.checked(
         default,
         lambda value: np.ndim(value) == 1 and len(value) > 0 and all(map(is_level, value)),
@@ -43,22 +55,24 @@ def levels(default: Any) -> Any:
 
 
 def percent(level: float) -> str:
+    """A level as text, with enough digits to tell it from 100%."""
     return f"{100 * level:.{max(0, math.ceil(-math.log10(1 - level) - 1.5))}f}%"
 
 
-def entry(name: str) -> str:
+def legend_label(name: str) -> str:
     """A legend's label that reads as written: a bare $ starts maths, and a first _ hides it."""
     return "\u200b" * name.startswith("_") + name.replace("$", r"\$")
 
 
-def ink() -> Any:
+def text_color() -> ColorType:
     """The colour of text in the user's style."""
     import matplotlib
 
     return matplotlib.rcParams["text.color"]
 
 
-def legend(ax: Any, **style: Any) -> None:
+def legend(ax: Axes, **style: Any) -> None:
+    """Add a legend with each label once, if anything has a label."""
     handles, labels = ax.get_legend_handles_labels()
     if unique := dict(zip(labels, handles, strict=True)):
         style = {"fontsize": "small", "edgecolor": "none", "ncols": len(unique) // 9 + 1, **style}
@@ -89,12 +103,15 @@ def _is_size(value: Any) -> bool:
 
 
 @attrs.frozen(kw_only=True)
-class Sheet:
-    """Options:
-    ax: where to draw: an Axes for each panel, or one Axes, whose place is then divided.
-    size: of a new figure, in inches.
-    pyplot: let pyplot manage a new figure, so that `plt.show()` shows it.
-    math: read the labels given here as mathtext. Other names always stay text.
+class PlotOptions:
+    """The options of every plot, with the making of its panels and its title.
+
+    Options:
+        ax: where to draw: an Axes for each panel, or one Axes, whose place is then divided.
+        size: of a new figure, in inches.
+        pyplot: let pyplot manage a new figure, so that `plt.show()` shows it.
+        title: above the plot.
+        math: read the labels given here as mathtext. Other names always stay text.
     """
 
     ax: Any = None
@@ -105,6 +122,7 @@ class Sheet:
 
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> Self:
+        """From the user's keywords. Raises InputError for one that this plot does not have."""
         known = attrs.fields_dict(cls)
         for name in given.keys() - known.keys():
             raise pf.InputError(f"This plot has no option {name!r}. {pf.suggest(name, known)}")
@@ -113,7 +131,7 @@ class Sheet:
         return cls(**given)
 
     @property
-    def axes(self) -> list[Any]:
+    def axes(self) -> list[Axes]:
         """Those that the user gave."""
         from matplotlib.axes import Axes
 
@@ -122,9 +140,12 @@ class Sheet:
             raise pf.InputError(f"ax must be a matplotlib Axes or a list of them, not {self.ax!r}.")
         return found
 
-    def panels(self, used: Any, size: tuple[float, float], heights: Any = None) -> Any:
+    def panels(
+        self, used: ArrayLike, size: tuple[float, float], heights: Sequence[int] | None = None
+    ) -> AxesGrid:
         """A grid of Axes where `used` is true, and of None elsewhere."""
         used, given = np.array(used, bool, ndmin=2), self.axes
+        subplot = given[0].get_subplotspec() if len(given) == 1 else None
         grid = np.full(used.shape, None, object)
         if len(given) == used.sum():
             grid[used] = given
@@ -132,14 +153,15 @@ class Sheet:
             grid[used] = np.array(given, object)[used.ravel()]
             for place in np.flatnonzero(~used):
                 given[place].set_axis_off()
-        elif len(given) > 1 or (given and given[0].get_subplotspec() is None):
+        elif given and subplot is None:
             raise pf.InputError(
                 f"This plot has {used.sum()} panels, but ax holds {len(given)}. Give an Axes for "
                 "each, or one subplot to divide."
             )
         else:
-            if given:
-                figure, divide = given[0].figure, given[0].get_subplotspec().subgridspec
+            divide: Callable[..., Any]
+            if subplot is not None:
+                figure, divide = given[0].figure, subplot.subgridspec
                 given[0].set_axis_off()
             else:
                 figure = self._figure(self.size if self.size is not None else size)
@@ -149,18 +171,21 @@ class Sheet:
                 grid[row, column] = figure.add_subplot(cells[row, column])
         return grid
 
-    def _figure(self, size: Any) -> Any:
+    def _figure(self, size: Sequence[float]) -> Figure:
+        width, height = size
         if not self.pyplot:
             from matplotlib.figure import Figure
 
-            return Figure(tuple(size), layout="constrained")
+            return Figure((width, height), layout="constrained")
         import matplotlib.pyplot as plt
 
         from .notebook import ShownOnce
 
-        return plt.figure(figsize=tuple(size), layout="constrained", FigureClass=ShownOnce)
+        return plt.figure(figsize=(width, height), layout="constrained", FigureClass=ShownOnce)
 
-    def write(self, setter: Any, given: str | None, default: str = "", **style: Any) -> None:
+    def write(
+        self, setter: Callable[..., object], given: str | None, default: str = "", **style: Any
+    ) -> None:
         """Set a label to what the user gave, or else to the default."""
         if given is not None or default:
             is_math = self.math and given is not None
@@ -168,12 +193,12 @@ class Sheet:
 
     def finish(
         self,
-        grid: Any,
+        grid: AxesGrid,
         subject: str = "Fit",
         flags: Sequence[str] = (),
         notes: Sequence[str] = (),
         is_single: bool = False,
-    ) -> Any:
+    ) -> Figure:
         """Add the title, the flags and the notes, and give the figure."""
         axes = [ax for ax in grid.flat if ax is not None]
         first, is_own = axes[0], self.ax is None
@@ -186,7 +211,7 @@ class Sheet:
         doubts = [f"{subject} NOT ok: {flag}" for flag in flags[:1]] + [*flags[1:_MOST_FLAGS]]
         if len(flags) > _MOST_FLAGS:
             doubts.append(f"The report has {len(flags) - _MOST_FLAGS} more.")
-        style = {"color": ALARM if flags else ink(), "fontsize": "small", **AS_TEXT}
+        style = {"color": FLAG_COLOR if flags else text_color(), "fontsize": "small", **AS_TEXT}
         if is_own and (doubts or notes):
             width = int(_LETTERS_PER_INCH * figure.get_figwidth())
             lines = (textwrap.fill(line, width, max_lines=4) for line in [*doubts, *notes])
@@ -199,24 +224,28 @@ class Sheet:
 
 
 @attrs.frozen(kw_only=True)
-class Labelled(Sheet):
+class LabelledOptions(PlotOptions):
+    """For a plot with one x and one y, which take `xlabel` and `ylabel`."""
+
     xlabel: str | None = text()
     ylabel: str | None = text()
 
-    def label_axes(self, ax: Any, x: str, y: str) -> None:
+    def label_axes(self, ax: Axes, x: str, y: str) -> None:
         """The defaults do not replace what the user's own Axes already says."""
         self.write(ax.set_xlabel, self.xlabel, "" if ax.get_xlabel() else x)
         self.write(ax.set_ylabel, self.ylabel, "" if ax.get_ylabel() else y)
 
 
 @attrs.frozen(kw_only=True)
-class ByParameter(Sheet):
-    """Options:
-    names: the parameters to show.
-    labels: what to call them, by name.
+class ParameterOptions(PlotOptions):
+    """For a plot with panels for each parameter.
+
+    Options:
+        names: the parameters to show.
+        labels: what to call them, by name.
     """
 
-    names: Any = None
+    names: str | Sequence[str] | None = None
     labels: Mapping[str, str] = options.checked(
         {},
         lambda value: (
@@ -236,5 +265,6 @@ class ByParameter(Sheet):
         note = f"The first {most} of {len(free)} parameters. Choose others with names=."
         return list(free[:most]), [note] * (len(free) > most)
 
-    def name(self, setter: Any, name: str, **style: Any) -> None:
+    def name(self, setter: Callable[..., object], name: str, **style: Any) -> None:
+        """Set a label to what this parameter is to be called."""
         self.write(setter, self.labels.get(name), name, **style)

@@ -1,10 +1,17 @@
 """Points and maps of any size, and the scales that suit them."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from plugfit.kernels import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.typing import ColorType
 
 _MOST_BARS = 1000
 _MOST_MARKERS = 20_000
@@ -22,11 +29,18 @@ def suits_log(values: Floats) -> bool:
 
 
 def spaced(low: float, high: float, count: int, is_log: bool) -> Floats:
+    """Values at even steps on a linear or a logarithmic axis."""
     return (np.geomspace if is_log else np.linspace)(low, high, count)
 
 
 def points(
-    ax: Any, x: Floats, y: Floats, color: Any, label: str = "", yerr: Any = None, xerr: Any = None
+    ax: Axes,
+    x: Floats,
+    y: Floats,
+    color: ColorType,
+    label: str = "",
+    yerr: Floats | None = None,
+    xerr: Floats | None = None,
 ) -> None:
     """Markers, with error bars while those can be told apart; for very many, their density."""
     count = len(x)
@@ -51,14 +65,14 @@ def points(
     )
 
 
-def _density(ax: Any, x: Floats, y: Floats, color: Any) -> None:
+def _density(ax: Axes, x: Floats, y: Floats, color: ColorType) -> None:
     """Count the points in small cells. Unlike thinning them, this loses no outlier."""
     from matplotlib.colors import ListedColormap, LogNorm, to_rgba
 
     scales = ax.xaxis.get_transform(), ax.yaxis.get_transform()
     shown = np.isfinite(x) & np.isfinite(y)
-    for values, scale in (x, ax.get_xscale()), (y, ax.get_yscale()):
-        shown &= (values > 0) | (scale != "log")
+    for values, kind in (x, ax.get_xscale()), (y, ax.get_yscale()):
+        shown &= (values > 0) | (kind != "log")
     if not shown.any():
         return
     edges, cell = [], 0
@@ -78,12 +92,12 @@ def _density(ax: Any, x: Floats, y: Floats, color: Any) -> None:
     mesh.sticky_edges.y.clear()
 
 
-def cells(ax: Any, across: Floats, up: Floats, values: Any, **style: Any) -> Any:
+def cells(ax: Axes, across: Floats, up: Floats, values: Any, **style: Any) -> Any:
     """A map of values[row, column], centred on these coordinates."""
     if all(len(c) > 1 and np.ptp(np.diff(c)) <= 1e-3 * abs(c[1] - c[0]) for c in (across, up)):
-        extent = [end for c in (across, up) for end in _edges(c)[[0, -1]]]
+        (left, right), (bottom, top) = (_edges(c)[[0, -1]] for c in (across, up))
         style |= {"origin": "lower", "aspect": "auto", "interpolation": "none"}
-        return ax.imshow(values, extent=extent, **style)
+        return ax.imshow(values, extent=(left, right, bottom, top), **style)
     return ax.pcolormesh(_edges(across), _edges(up), values, rasterized=True, **style)
 
 
@@ -94,7 +108,7 @@ def _edges(centres: Floats) -> Floats:
     return np.r_[2 * centres[0] - middles[0], middles, 2 * centres[-1] - middles[-1]]
 
 
-def beyond(ax: Any, x: Floats, is_above: Any, color: Any) -> None:
+def off_scale_arrows(ax: Axes, x: Floats, is_above: NDArray[np.bool], color: ColorType) -> None:
     """Arrowheads at the frame, for points that would stretch the axis too far."""
     for side, height, marker in (is_above, 0.96, "^"), (~is_above, 0.04, "v"):
         if side.any():

@@ -4,13 +4,14 @@ from typing import Any
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 import plugfit as pf
 from plugfit.kernels import Floats
 
 from ...kit.quadrature import gauss_legendre
-from .curves import Curve, Curves
-from .dataset import ROW, Dataset, count_bars, deviance_residuals
+from .curves import CurveMaker, FittedCurve
+from .dataset import ROW, FittedDataset, count_bars, deviance_residuals
 from .primitives import spaced, suits_log
 
 FITTED = "fitted value"
@@ -20,15 +21,17 @@ _MOST_BINS = 100
 
 @attrs.frozen(eq=False, kw_only=True)
 class Series:
+    """Points with their fitted curve and residuals, ready to draw. `is_log` is of the x axis."""
+
     name: str = ""
     x: Floats
-    y: Any
-    yerr: Any = None
-    xerr: Any = None
-    curve: Curve
-    residuals: Any
+    y: Floats
+    yerr: Floats | None = None
+    xerr: Floats | None = None
+    curve: FittedCurve
+    residuals: Floats
     residual_name: str = "residual / σ"
-    outliers: Any
+    outliers: NDArray[np.bool]
     outlier_name: str = ""
     xlabel: str = "x"
     ylabel: str = "y"
@@ -56,7 +59,7 @@ def _is_log(x: Floats, scale: str | None) -> bool:
     return suits_log(x) if scale is None else scale == "log"
 
 
-def outputs(dataset: Dataset) -> list[Any]:
+def outputs(dataset: FittedDataset) -> list[NDArray[np.intp]]:
     """The rows of each curve: several if y holds a few curves over one x."""
     rows = np.arange(len(dataset.data)).reshape(dataset.data.shape)
     if rows.ndim == 2 and len(dataset.predictors) == 1:
@@ -67,25 +70,24 @@ def outputs(dataset: Dataset) -> list[Any]:
     return [rows.ravel()]
 
 
-def measurements(curves: Curves, against: str | None, scale: str | None) -> list[Series]:
+def measurements(maker: CurveMaker, against: str | None, scale: str | None) -> list[Series]:
     """Against the one predictor. With several, against the chosen one or else the fitted value."""
-    dataset = curves.dataset
+    dataset = maker.dataset
     columns = dataset.predictors | {ROW: np.arange(len(dataset.data), dtype=float)}
     default = FITTED if len(dataset.predictors) > 1 else next(iter(columns))
     if (name := default if against is None else against) not in [*columns, FITTED]:
         raise pf.InputError(f"against is {name!r}. {pf.suggest(name, [*columns, FITTED])}")
     x = dataset.fitted if name == FITTED else columns[name]
+    residuals, residual_name = dataset.residuals
+    outliers, outlier_name = dataset.outliers
     is_log, found, groups = _is_log(x.real, scale), [], outputs(dataset)
     for output, rows in enumerate(groups):
         if name == FITTED:
-            both = np.r_[x.real, x.imag] if x.dtype.kind == "c" else x
-            ends = np.array([both.min(), both.max()])
-            curve = Curve(ends, ends * (1 + 1j), None, {})
-            curve = curve if x.dtype.kind == "c" else curve.changed(np.real)
+            curve = _diagonal(x)
         elif name == default:
-            curve = curves.along(x, rows, is_log, output)
+            curve = maker.along(x, rows, is_log, output)
         else:
-            bare = attrs.evolve(curves, band=False, components=False)
+            bare = attrs.evolve(maker, band=False, components=False)
             curve = attrs.evolve(bare.own(x, rows), is_joined=False)
         sigma_x = dataset.data.sigma_x if name == default else None
         series = Series(
@@ -95,10 +97,10 @@ def measurements(curves: Curves, against: str | None, scale: str | None) -> list
             yerr=None if dataset.bars is None else dataset.bars[:, rows],
             xerr=None if sigma_x is None else sigma_x.ravel()[rows],
             curve=curve,
-            residuals=dataset.residuals[0][rows],
-            residual_name=dataset.residuals[1],
-            outliers=dataset.outliers[0][rows],
-            outlier_name=dataset.outliers[1],
+            residuals=residuals[rows],
+            residual_name=residual_name,
+            outliers=outliers[rows],
+            outlier_name=outlier_name,
             xlabel=name,
             ylabel="counts" if dataset.is_counts else "y",
             is_log=is_log,
@@ -107,14 +109,24 @@ def measurements(curves: Curves, against: str | None, scale: str | None) -> list
     return found
 
 
-def histogram(curves: Curves, edges: tuple[Floats, Floats], scale: str | None) -> Series:
-    dataset = curves.dataset
+def _diagonal(fitted: Floats) -> FittedCurve:
+    """The line on which the data equal these fitted values, which may be complex."""
+    is_complex = fitted.dtype.kind == "c"
+    both = np.r_[fitted.real, fitted.imag] if is_complex else fitted
+    ends = np.array([both.min(), both.max()])
+    return FittedCurve(ends, ends * (1 + 1j) if is_complex else ends, None, {})
+
+
+def histogram(maker: CurveMaker, edges: tuple[Floats, Floats], scale: str | None) -> Series:
+    """Counts in the bins that were fitted."""
+    dataset = maker.dataset
     is_log = _is_log(np.append(edges[0], edges[1][-1]), scale)
-    return _binned(curves, edges, dataset.y, dataset.fitted, 1.0, is_log, "counts")
+    return _binned(maker, edges, dataset.y, dataset.fitted, 1.0, is_log, "counts")
 
 
-def events(curves: Curves, bins: Any, scale: str | None) -> Series:
-    dataset = curves.dataset
+def events(maker: CurveMaker, bins: Any, scale: str | None) -> Series:
+    """The events of an unbinned fit, binned for the picture alone."""
+    dataset = maker.dataset
     x = dataset.data.x
     is_log = _is_log(x, scale)
     if np.ndim(bins):
@@ -131,7 +143,7 @@ def events(curves: Curves, bins: Any, scale: str | None) -> Series:
     heights = np.broadcast_to(dataset.predict(places), places.shape)
     total = 1.0 if dataset.measure == "events and their number" else len(x)
     expected = total * widths * (heights.reshape(len(widths), -1) @ weights)
-    series = _binned(curves, (edges[:-1], edges[1:]), counts, expected, total, is_log, "events")
+    series = _binned(maker, (edges[:-1], edges[1:]), counts, expected, total, is_log, "events")
     outside = len(x) - int(counts.sum())
     note = f"Outside these bins: {outside:,} of the {len(x):,} events."
     return attrs.evolve(series, note=note * bool(outside))
@@ -153,7 +165,7 @@ def _window(data: pf.Data, is_log: bool) -> tuple[float, float]:
 
 
 def _binned(
-    curves: Curves,
+    maker: CurveMaker,
     edges: tuple[Floats, Floats],
     counts: Floats,
     expected: Floats,
@@ -162,7 +174,7 @@ def _binned(
     noun: str,
 ) -> Series:
     """Equal bins show their counts, and unequal ones a density. `total` scales the model's."""
-    if curves.band == "prediction":
+    if maker.band == "prediction":
         raise pf.InputError('A density has no prediction band. Use band="confidence".')
     (low, high), widths = edges, edges[1] - edges[0]
     is_even = np.ptp(widths) <= 1e-3 * widths.min()
@@ -177,7 +189,7 @@ def _binned(
         y=counts * factor,
         yerr=count_bars(counts) * factor,
         xerr=None if is_even else np.array([centres - low, high - centres]),
-        curve=curves.density(grid).changed(lambda heights: heights * (total * unit)),
+        curve=maker.density(grid).changed(lambda heights: heights * (total * unit)),
         residuals=deviance_residuals(counts, expected),
         outliers=np.zeros(len(counts), bool),
         ylabel=f"{noun} per bin of {unit:.3g}" if is_even else f"{noun} per unit of x",

@@ -9,7 +9,7 @@ compared with a single count whose mean, changed by the same factor, would cause
 """
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -24,7 +24,7 @@ _FEW = 5.0  # counts, below which an interval from Pearson's χ² misses too oft
 _MATTERS = 0.01  # of the rise
 
 
-class Ending(NamedTuple):
+class EndRise(NamedTuple):
     """`rise` is what one end needs. It is `doubtful` if it rests on too few counts for the cost."""
 
     rise: float
@@ -32,12 +32,13 @@ class Ending(NamedTuple):
 
 
 def has_counts(result: pf.Result) -> bool:
+    """Whether any of the fit's data sets is of counts."""
     return any(isinstance(member, Counts) for member, _ in result.datasets)
 
 
-def endings(
+def end_rises(
     result: pf.Result, problem: pf.Problem, points: Floats, level: float, rise: float
-) -> list[Ending]:
+) -> list[EndRise]:
     """For each point at which a profile has made the usual `rise`."""
     counted = _counted(result, problem.values(result.x))
     y = np.concatenate([own.data.y.ravel() for own, _ in counted])
@@ -47,13 +48,13 @@ def endings(
         shares, counts = _equivalent_counts(y, at_fit, at_end, rise)
         if all(own.is_likelihood for own, _ in counted):
             extra = float(shares @ np.maximum(_needed_rise(counts, level) - rise, 0))
-            found.append(Ending(rise + extra if extra > _MATTERS * rise else rise, False))
+            found.append(EndRise(rise + extra if extra > _MATTERS * rise else rise, False))
         else:
-            found.append(Ending(rise, bool(shares @ (counts < _FEW) > 0.5)))
+            found.append(EndRise(rise, bool(shares @ (counts < _FEW) > 0.5)))
     return found
 
 
-def _counted(result: pf.Result, values: pf.Values) -> list[tuple[Any, pf.Values]]:
+def _counted(result: pf.Result, values: pf.Values) -> list[tuple[Counts, pf.Values]]:
     """The data sets of counts, each with the values under its own names."""
     members = getattr(result.objective, "members", None)
     if members is None:
@@ -61,7 +62,7 @@ def _counted(result: pf.Result, values: pf.Values) -> list[tuple[Any, pf.Values]
     return [(m.objective, m.own(values)) for m in members if isinstance(m.objective, Counts)]
 
 
-def _means(counted: list[tuple[Any, pf.Values]]) -> Floats:
+def _means(counted: list[tuple[Counts, pf.Values]]) -> Floats:
     return np.concatenate(
         [np.maximum(own.expected(values), own.negligible_mean).ravel() for own, values in counted]
     )

@@ -6,20 +6,24 @@ from typing import Any
 import numpy as np
 
 import plugfit as pf
-from plugfit.kernels import Floats, Ints
+from plugfit.kernels import Floats
 
 from ...kit import descent
-from . import crossings as rays
-from .crossings import Ends
+from .crossings import Crossings, Searches, find_crossings
 
 _CLEAR_RISE = 0.03  # of what one error should give
-_MOST_DECADES = 330
+_FAR_FROM_PARABOLA = 0.2  # the share by which an end misses where the error puts it
+_MOST_DECADES = 330  # that a step is lengthened by, from the least double up to 1
 _UNDERFLOWING = 1e-150  # a variance of this squared is taken for none
 
 
 class Profiler:
-    """Notes any point `better` than the fit. `unit` is the rise that one error is worth to the
-    parameters at the places `of`."""
+    """The profiled cost of a fit, for the parameters at the places `of`.
+
+    Attributes:
+        unit: the rise in cost that one error is worth to those parameters.
+        better, lowest: the lowest point that was met, if it is clearly below the fit, and its cost.
+    """
 
     def __init__(self, result: pf.Result, of: list[int]) -> None:
         self.result, self.problem = result, result.problem
@@ -29,6 +33,7 @@ class Profiler:
         self._covariance = np.where(np.isfinite(result.covariance), result.covariance, 0.0)
 
     def minima(self, starts: Floats, held: Any) -> tuple[Floats, Floats]:
+        """The lowest point from each start, with its `held` parameters fixed; and the costs."""
         problem = self.problem.restart(starts)
         if self._has_kinks:
             pairs = zip(problem.starts, held, strict=True)
@@ -42,17 +47,17 @@ class Profiler:
             self.lowest, self.better = costs[best], points[best]
         return points, costs
 
-    def way(self, j: int, given: int | None = None) -> Floats:
+    def direction(self, j: int, given: int | None = None) -> Floats:
         """The move of all parameters that goes with one error of j, another perhaps held."""
         result, covariance = self.result, self._covariance
         if given is not None and covariance[given, given]:
             covariance = self._covariance_given(given)
         if covariance[j, j] > 0:
-            way = covariance[j] / math.sqrt(covariance[j, j])
+            direction = covariance[j] / math.sqrt(covariance[j, j])
         else:
-            way = np.eye(len(covariance))[j] * self.problem.scale[j]
-        is_flat = not covariance[j, j] and way[j] > _UNDERFLOWING
-        return way if result.ok or is_flat else self._lengthened(way, j)
+            direction = np.eye(len(covariance))[j] * self.problem.scale[j]
+        is_flat = not covariance[j, j] and direction[j] > _UNDERFLOWING
+        return direction if result.ok or is_flat else self._lengthened(direction, j)
 
     def _covariance_given(self, j: int) -> Floats:
         """With j held. From the covariance itself, not its root, this would cancel to nothing
@@ -64,49 +69,60 @@ class Profiler:
         root[:, j] = 0
         return root.T @ root
 
-    def _lengthened(self, way: Floats, j: int) -> Floats:
+    def _lengthened(self, direction: Floats, j: int) -> Floats:
         """At a cusp, as for a rate with no counts, the error is almost 0 and so no guide."""
-        result, step = self.result, np.eye(len(way))[j] * way[j]
+        result, step = self.result, np.eye(len(direction))[j] * direction[j]
         for turn in range(_MOST_DECADES):
             costs = self.problem.costs(result.x + np.array([step, -step]))
             if not costs.min() - result.cost < _CLEAR_RISE * self.unit:
-                return step if turn > 2 else way
+                return step if turn > 2 else direction
             step = step * 10
-        return way
+        return direction
 
-    def ends(
-        self, origins: Floats, floors: Floats, ways: Floats, axes: Ints, held: Any, height: float
-    ) -> Ends:
-        """Where each ray reaches the height; see `rays.follow`."""
-        limits = self.problem.limits[0]
-        return rays.follow(self.minima, limits, origins, floors, ways, axes, held, height)
+    def crossings(self, searches: Searches, threshold: float) -> Crossings:
+        """Where the profiled cost reaches the threshold in each search."""
+        return find_crossings(self.minima, self.problem.limits[0], searches, threshold)
 
-    def limits(self, places: list[int], rise: float) -> Ends:
+    def interval_ends(self, places: list[int], rise: float) -> Crossings:
         """The lower and then the upper end for each of these parameters."""
-        result, axes = self.result, np.array(places, np.int64).repeat(2)
-        ways = np.array([self.way(j) for j in places]).repeat(2, axis=0)
-        ways *= math.sqrt(rise / self.unit)
-        ways[::2] *= -1
-        held = axes[:, None] == np.arange(len(result.x))
-        origins, floors = result.x[None].repeat(len(axes), 0), np.full(len(axes), result.cost)
-        ends = self.ends(origins, floors, ways, axes, held, result.cost + rise)
-        # Where the cost is far from a parabola, another valley may lie before the end.
-        moves = np.where(np.isfinite(ends.points), ends.points - origins, 30 * ways)
-        if (is_far := np.abs(moves[held] / ways[held] - 1) > 0.2).any():
-            shares = np.arange(1, 12)[:, None, None] / 12
-            between = (origins + shares * moves)[:, is_far].reshape(-1, len(result.x))
-            self.minima(between, np.tile(held[is_far], (len(shares), 1)))
+        result, moved = self.result, np.array(places, np.int64).repeat(2)
+        directions = np.array([self.direction(j) for j in places]).repeat(2, axis=0)
+        directions *= math.sqrt(rise / self.unit)
+        directions[::2] *= -1
+        searches = Searches(
+            origins=result.x[None].repeat(len(moved), 0),
+            costs=np.full(len(moved), result.cost),
+            directions=directions,
+            moved=moved,
+            held=moved[:, None] == np.arange(len(result.x)),
+        )
+        ends = self.crossings(searches, result.cost + rise)
+        self._look_for_lower_minima(searches, ends)
         return ends
 
-    def farther(self, ends: Ends, row: int, j: int, rise: float) -> None:
+    def _look_for_lower_minima(self, searches: Searches, ends: Crossings) -> None:
+        """Where the cost is far from a parabola, another valley may lie before the end."""
+        origins, directions, held = searches.origins, searches.directions, searches.held
+        moves = np.where(np.isfinite(ends.points), ends.points - origins, 30 * directions)
+        if (is_far := np.abs(moves[held] / directions[held] - 1) > _FAR_FROM_PARABOLA).any():
+            shares = np.arange(1, 12)[:, None, None] / 12
+            between = (origins + shares * moves)[:, is_far].reshape(-1, origins.shape[1])
+            self.minima(between, np.tile(held[is_far], (len(shares), 1)))
+
+    def move_end(self, ends: Crossings, row: int, j: int, rise: float) -> None:
         """Move one of the ends, which is of parameter j, out to a higher rise."""
-        result, held = self.result, np.arange(len(self.result.x)) == j
-        way, floors = ends.points[[row]] - result.x, np.array([result.cost])
-        found = self.ends(result.x[None], floors, way, np.array([j]), held[None], floors[0] + rise)
-        for field, new in zip(ends, found, strict=True):
+        result = self.result
+        search = Searches(
+            origins=result.x[None],
+            costs=np.array([result.cost]),
+            directions=ends.points[[row]] - result.x,
+            moved=np.array([j]),
+            held=np.arange(len(result.x))[None] == j,
+        )
+        for field, new in zip(ends, self.crossings(search, result.cost + rise), strict=True):
             field[row] = new[0]
 
-    def ridge(self, j: int, grid: Floats, ends: Floats) -> tuple[Floats, Floats]:
+    def minima_along(self, j: int, grid: Floats, ends: Floats) -> tuple[Floats, Floats]:
         """The minima with parameter j at each grid value. `ends` are two such, found already."""
         known = np.array([ends[0], self.result.x, ends[1]])
         starts = np.column_stack([np.interp(grid, known[:, j], column) for column in known.T])
@@ -115,6 +131,7 @@ class Profiler:
 
     @property
     def flags(self) -> tuple[str, ...]:
+        """The flag for a lower minimum, if one was met."""
         if self.better is None:
             return ()
         pairs = zip(self.result.names[:20], self.better, strict=False)
