@@ -18,6 +18,7 @@ class Constant(Shape):
     dimensions: ClassVar = 0
 
     def curve(self, x: Any, offset: Any) -> Any:
+        """The offset, as one number whatever x is."""
         return offset
 
     def __call__(self, x: Any, /, **values: Any) -> Any:

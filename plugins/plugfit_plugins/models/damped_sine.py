@@ -30,6 +30,7 @@ class DampedSine(Sine):
     def curve(  # type: ignore[override]
         self, x: Floats, amplitude: Value, frequency: Value, phase: Value, tau: Value
     ) -> Floats:
+        """The wave at x. Its envelope falls by a factor of e over tau."""
         envelope = amplitude * np.exp(self.since_origin(x) * (-1 / tau))
         return envelope * np.sin(self.angle(x, frequency) + phase)
 

@@ -23,6 +23,7 @@ class Exponential(Anchored):
     linear: ClassVar = ("amplitude",)
 
     def curve(self, x: Floats, amplitude: Value, tau: Value) -> Floats:
+        """The curve at x. It equals amplitude at the origin."""
         return amplitude * np.exp(self.since_origin(x) * (-1 / tau))
 
     def quantities(self, values: pf.Values) -> dict[str, Any]:

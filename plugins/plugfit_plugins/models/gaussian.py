@@ -24,6 +24,7 @@ class Gaussian(Peak):
     positive: ClassVar = ("sigma",)
 
     def curve(self, x: Floats, height: Value, center: Value, sigma: Value) -> Floats:
+        """The peak at x. A negative height makes it a dip."""
         z = (x - center) * (1 / sigma)
         return height * np.exp(-0.5 * z * z)
 

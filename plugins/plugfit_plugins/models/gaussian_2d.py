@@ -53,6 +53,7 @@ class Gaussian2D(Shape):
         return ("height", "center_x", "center_y", *self.positive, *("rho",) * self.tilted)
 
     def curve(self, x: Any, **values: Any) -> Any:
+        """The surface at the pair of coordinates x."""
         u, v = (
             (axis - values[f"center_{name}"]) * (1 / values[f"sigma_{name}"])
             for name, axis in zip("xy", pair(x), strict=True)

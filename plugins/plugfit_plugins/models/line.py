@@ -18,6 +18,7 @@ class Line(Anchored):
     at_origin: ClassVar = ()
 
     def curve(self, x: Floats, slope: Value, intercept: Value) -> Floats:
+        """The line at x. It equals intercept at the origin."""
         return slope * self.since_origin(x) + intercept
 
     def anchored(self, x: Any) -> "Line":

@@ -22,6 +22,7 @@ class Logistic(Step):
     rise_width: ClassVar = 2 * math.log(9)
 
     def rise(self, z: Floats) -> Floats:
+        """The logistic function, from 0 to 1."""
         # Far down the step exp would overflow, and its derivative would not be a number.
         return 1 / (1 + np.exp(np.minimum(-z, 300.0)))
 

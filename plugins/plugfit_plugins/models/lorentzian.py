@@ -21,6 +21,7 @@ class Lorentzian(Peak):
     positive: ClassVar = ("gamma",)
 
     def curve(self, x: Floats, height: Value, center: Value, gamma: Value) -> Floats:
+        """The peak at x. A negative height makes it a dip."""
         z = (x - center) * (1 / gamma)
         return height / (1 + z * z)
 

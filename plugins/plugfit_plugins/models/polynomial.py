@@ -44,6 +44,7 @@ class Polynomial(Anchored):
         return _MOST_CANCELLATION ** (1 / self.degree) / 4 if self.degree else math.inf
 
     def curve(self, x: Floats, **coefficients: Value) -> Floats:
+        """The polynomial at x, by Horner's rule."""
         u = self.since_origin(x)
         total = 0 * u
         for name in self.names[::-1]:

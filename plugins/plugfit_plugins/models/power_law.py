@@ -19,6 +19,7 @@ class PowerLaw(Shape):
     linear: ClassVar = ("amplitude",)
 
     def curve(self, x: Floats, amplitude: Value, exponent: Value) -> Floats:
+        """The curve at x. It equals amplitude at x = 1."""
         return amplitude * x**exponent
 
     def search(self, curves: Curves) -> list[Columns]:

@@ -46,6 +46,7 @@ class Product(Composite):
         return {**values, self._held[place]: 1.0} if place in self._held else values
 
     def curve(self, x: Any, /, **values: Any) -> Any:
+        """The product of the parts at x."""
         factors = (part.at(x, self.values_of(i, values)) for i, part in enumerate(self.parts))
         return functools.reduce(operator.mul, factors)
 

@@ -31,6 +31,7 @@ class Sine(Anchored):
         return 2 * math.pi * frequency * self.since_origin(x)
 
     def curve(self, x: Floats, amplitude: Value, frequency: Value, phase: Value) -> Floats:
+        """The wave at x. frequency is in cycles per unit of x, and phase in radians."""
         return amplitude * np.sin(self.angle(x, frequency) + phase)
 
     def quantities(self, values: pf.Values) -> dict[str, Any]:

@@ -21,6 +21,7 @@ class SmoothStep(Step):
     rise_width: ClassVar = 2 * float(special.ndtri(0.9))
 
     def rise(self, z: Floats) -> Floats:
+        """The standard normal distribution function, from 0 to 1."""
         return special.ndtr(z)
 
     def quantities(self, values: pf.Values) -> dict[str, Any]:

@@ -28,6 +28,7 @@ class Sum(Composite):
         return tuple(name for part in self.parts for name in part.amplitudes)
 
     def curve(self, x: Any, /, **values: Any) -> Any:
+        """The sum of the parts at x."""
         return functools.reduce(operator.add, (part.at(x, values) for part in self.parts))
 
     def components(self, x: Any, /, **values: Any) -> dict[str, Any]:

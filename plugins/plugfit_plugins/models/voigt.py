@@ -29,6 +29,7 @@ class Voigt(Peak):
     width_shares: ClassVar = (0.7, 0.3)  # a fit can leave gamma = 0, but sigma = 0 is a saddle
 
     def curve(self, x: Floats, height: Value, center: Value, sigma: Value, gamma: Value) -> Floats:
+        """The peak at x. A negative height makes it a dip."""
         return height * _profile(x - center, sigma, gamma)
 
     def quantities(self, values: pf.Values) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from .robust.base import Robust
-from .robust.residuals import Residuals
+from .robust.residuals import RobustResiduals
 
 _SOFTENING = 1e-100  # keeps the root's slope finite at 0
 _WINDOW = 1.3  # times σ/∛n, for n points to a parameter: the narrowest kernel whose errors cover
@@ -30,7 +30,7 @@ class L1(Robust):
         z = self.standardised(values)
         return z / np.sqrt(abs(z) + _SOFTENING)
 
-    def influence(self, residuals: Residuals) -> tuple[Floats, Floats]:
+    def influence(self, residuals: RobustResiduals) -> tuple[Floats, Floats]:
         """ψ′ averages to the density of each point's residual at 0, found by a Gaussian kernel."""
         z, leverages = residuals.z, residuals.leverages()
         sizes = np.where(residuals.weights > 0, np.abs(z), np.inf)

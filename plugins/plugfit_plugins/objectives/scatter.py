@@ -76,6 +76,7 @@ class Scatter(Generative):
         return (data.y - self.predict(values)) ** 2 / variance + np.log(variance)
 
     def normalization(self, values: pf.Values) -> float:
+        """The n·ln 2π that the cost lacks of -2 ln L."""
         return len(self.data) * math.log(2 * math.pi)
 
     def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Floats]:

@@ -173,6 +173,7 @@ class XY(ErrorsInX):
         return {"true_x": curve.x_at(curve.inside(curve.tangent(shift).foot))}
 
     def normalization(self, values: pf.Values) -> float:
+        """What the cost lacks of -2 ln L. An exact x adds nothing."""
         data, rho = self.data, 0.0 if self.data.rho is None else self.data.rho
         variances = np.concatenate([data.sigma**2, data.sigma_x**2 * (1 - rho**2)], axis=None)
         return float(np.log(2 * math.pi * variances[variances > 0]).sum())

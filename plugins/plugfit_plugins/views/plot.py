@@ -76,7 +76,7 @@ class FitOptions(LabelledOptions):
     color: str | Sequence[float] | None = options.checked(None, _is_color, "a matplotlib colour")
     xscale: str | None = options.one_of(None, "linear", "log")
     yscale: str | None = options.one_of(None, "linear", "log")
-    dataset: Any = None
+    dataset: str | Sequence[str] | None = None
     overlay: bool | None = choice(None, True, False)
     against: str | None = text()
     bins: int | Sequence[float] | None = options.checked(

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 import plugfit as pf
 from plugfit.kernels import Floats
@@ -40,8 +40,8 @@ class BatchOptions(ParameterOptions):
 
     xlabel: str | None = text()
     ylabel: str | None = text()
-    x: Any = None
-    y: Any = None
+    x: ArrayLike | None = None
+    y: ArrayLike | None = None
     errors: bool = options.switch(False)
 
     def coordinates(self, name: str, count: int, is_ordered: bool) -> Floats:

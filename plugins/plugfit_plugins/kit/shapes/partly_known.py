@@ -35,25 +35,30 @@ class PartlyKnown(Shape):
 
     @property
     def linear(self) -> Sequence[str]:
+        """As the shape's."""
         return self.shape.linear
 
     @property
     def dimensions(self) -> int:
+        """As the shape's."""
         return self.shape.dimensions
 
     @property
     def most_points(self) -> float:
+        """As the shape's."""
         return self.shape.most_points
 
     @property
     def search_order(self) -> float:
-        return self.shape.search_order - 0.5  # or another of its kind would take its feature
+        """Just before the shape's, or another of its kind would take the feature meant for it."""
+        return self.shape.search_order - 0.5
 
     @property
     def kind(self) -> str:
         return self.shape.kind
 
     def curve(self, x: Any, /, **values: Any) -> Any:
+        """The shape's curve, with the known values filled in."""
         return self.shape.curve(x, **values, **dict(self.known))
 
     def scales(self, values: Columns, curves: Curves) -> Columns:

@@ -30,6 +30,7 @@ class Step(Shape):
     search_order: ClassVar = 1
 
     def curve(self, x: Floats, height: Value, center: Value, rate: Value) -> Floats:
+        """height·rise(rate·(x - center))."""
         return height * self.rise((x - center) * rate)
 
     def quantities(self, values: pf.Values) -> dict[str, Any]:

@@ -41,6 +41,7 @@ class WrappedModel(Shape):
         return self.prefixed(getattr(self.model, "defaults", {}))
 
     def curve(self, x: Any, /, **values: Any) -> Any:
+        """The model's value at x."""
         return self.model(x.copy() if hasattr(x, "ndim") else x, **values)  # it may write
 
     def limits(self) -> Mapping[str, tuple[float, float]]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import attrs
 import numpy as np
@@ -110,7 +110,7 @@ class Counts(Generative):
     def _finer(self, values: pf.Values) -> Self | None:
         return attrs.evolve(self, nodes=2 * self.nodes) if self.nodes < _MOST_NODES else None
 
-    def curve(self, x: Any, values: pf.Values) -> Floats:
+    def curve(self, x: Floats | None, values: pf.Values) -> Floats:
         """The expected counts in the data's own bins if x is None, and otherwise the model at x."""
         return (
             np.maximum(self._expected_in_all(values), 0) if x is None else self.evaluate(x, values)
@@ -191,12 +191,14 @@ class Counts(Generative):
         return np.sqrt(curve) if sigma is None else sigma
 
     def explain(self, values: pf.Values) -> str | None:
+        """Names the bins with counts where the model expects none, if there are any."""
         expected = self.expected(values)
         if (impossible := (expected <= 0) & (self.data.y > 0)).any():
             return f"The model expects zero or negative counts in {pf.rows_where(impossible)}"
         return None
 
     def normalization(self, values: pf.Values) -> float:
+        """What the cost lacks of the Poisson distribution's -2 ln L."""
         y, expected = self.data.y, np.maximum(self.expected(values), 0)
         full = 2 * np.sum(expected - special.xlogy(y, expected) + special.gammaln(y + 1))
         return float(full - np.sum(self.terms(values) ** 2))

@@ -250,6 +250,7 @@ class Mixture(ErrorsInX):
         return np.hypot(0.0 if sigma is None else sigma, width)
 
     def normalization(self, values: pf.Values) -> float:
+        """The n·ln 2π that the cost lacks of -2 ln L."""
         return len(self.data) * math.log(2 * math.pi)
 
     def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Floats]:

@@ -8,7 +8,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import EPSILON, Floats
 
-from .residuals import Residuals
+from .residuals import RobustResiduals
 
 MAD_TO_SIGMA = 1 / 0.6744897501960817  # σ over the median of a Gaussian's absolute values
 
@@ -48,7 +48,7 @@ class Robust(pf.DataObjective):
         residuals = self.data.y - self.predict(values)
         return residuals / (self._scale if self.data.sigma is None else self.data.sigma)
 
-    def influence(self, residuals: Residuals) -> tuple[Floats, Floats]:
+    def influence(self, residuals: RobustResiduals) -> tuple[Floats, Floats]:
         """For each point the mean of ψ′ and of ψ², where ψ is half the loss's derivative."""
         raise NotImplementedError
 
@@ -65,7 +65,7 @@ class Robust(pf.DataObjective):
         if np.ndim(minimum.weights):
             table = np.where(weights[:, None] > 0, table, 0.0)
         slopes, z = table[:, :-1], table[:, -1]
-        return self.influence(Residuals(z, weights, roots @ slopes))
+        return self.influence(RobustResiduals(z, weights, roots @ slopes))
 
     def p_values(self, minimum: pf.Minimum) -> None:
         """A robust cost has no known distribution, so there is no test of the fit."""

@@ -11,7 +11,7 @@ from plugfit.kernels import Floats
 
 from ...kit import options
 from .base import MAD_TO_SIGMA, Robust
-from .residuals import Residuals
+from .residuals import RobustResiduals
 
 _WINDOW = 3.3  # errors of the curve to each side; with less, Cauchy fits to uneven noise miss
 _SETTLED = 1e-5  # a relative change of the scale that is not worth another fit
@@ -61,7 +61,7 @@ class MEstimator(Robust):
         estimate = MAD_TO_SIGMA * float(np.median(self.absolute_residuals(values)))
         return self.with_scale(estimate) if abs(estimate / self.estimate - 1) > _SETTLED else None
 
-    def influence(self, residuals: Residuals) -> tuple[Floats, Floats]:
+    def influence(self, residuals: RobustResiduals) -> tuple[Floats, Floats]:
         """A secant for ψ′, and ψ at the residual that the point would have if it were left out."""
         z, leverages = residuals.z, residuals.leverages()
         noise = residuals.local_noise(np.abs(z) / np.sqrt(1 - leverages))
@@ -81,5 +81,6 @@ class MEstimator(Robust):
         return {"weights": weights, "scale": self._scale}
 
     def notes(self, values: pf.Values) -> list[str]:
+        """The scale, if it was estimated."""
         found = f"The scale, {self.estimate:.3g}, is estimated from the median residual."
         return [found] if self.refines_each_fit else []

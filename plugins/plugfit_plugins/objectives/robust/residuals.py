@@ -18,7 +18,7 @@ def _quadratic_forms(slopes: Floats, matrices: Floats) -> Floats:
     return np.sum(slopes * (matrices @ slopes), axis=1)
 
 
-class Residuals(NamedTuple):
+class RobustResiduals(NamedTuple):
     """The points of m fits, of shape (m, n)."""
 
     z: Floats  # the standardised residuals

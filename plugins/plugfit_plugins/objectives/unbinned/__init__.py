@@ -116,6 +116,7 @@ class Unbinned(Generative):
         return density if self.extended else density / self.integral(values)
 
     def explain(self, values: pf.Values) -> str | None:
+        """Where the density is negative, zero at an event, or cannot be integrated."""
         nodes, _ = panels.rule(self.breaks[:-1], self.breaks[1:])
         places = np.concatenate([self.data.x, nodes.ravel()])
         density = self._density(values)(places)
@@ -144,6 +145,7 @@ class Unbinned(Generative):
         return []
 
     def details(self, values: pf.Values) -> dict[str, float]:
+        """The model's integral over the support."""
         return {"integral": float(self.integral(values))}
 
     def notes(self, values: pf.Values) -> list[str]:
@@ -167,6 +169,7 @@ class Unbinned(Generative):
         ]
 
     def normalization(self, values: pf.Values) -> float:
+        """The 2 ln n! that an extended cost lacks of -2 ln L."""
         return 2 * math.lgamma(len(self.data) + 1) if self.extended else 0.0
 
     def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Floats]:

@@ -66,10 +66,10 @@ class ChainRun:
 
     def _continued(self, count: int) -> pf.Samples:
         """Works on a copy, so that the earlier samples can be extended again, to the same draws."""
-        twin = attrs.evolve(self, chain=copy.copy(self.chain), rng=copy.deepcopy(self.rng))
+        continued = attrs.evolve(self, chain=copy.copy(self.chain), rng=copy.deepcopy(self.rng))
         with pf.ProgressBar(None, "evaluations") as bar:
-            twin.chain.posterior.advance = bar.advance
-            return twin.extended(count)
+            continued.chain.posterior.advance = bar.advance
+            return continued.extended(count)
 
     def _judged(self, draws: Walkers, notes: list[str]) -> pf.Samples:
         chain, vectors = self.chain, np.ascontiguousarray(draws.points.swapaxes(0, 1))
