@@ -6,7 +6,7 @@ no other code need ask whether it is there.
 
 import functools
 from collections.abc import Collection, Hashable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 import attrs
 
@@ -33,8 +33,6 @@ class ObjectiveCapabilities(NamedTuple):
     """What an objective offers."""
 
     # Starting
-    defaults: Values = _NONE
-    bounds: Values = _NONE
     optimizer: str = ""
     retry: bool = True
     guess: Method | None = None
@@ -88,8 +86,6 @@ class ObjectiveCapabilities(NamedTuple):
 class ModelCapabilities(NamedTuple):
     """What a model offers."""
 
-    defaults: Values = _NONE
-    bounds: Values = _NONE
     measured_at_origin: Collection[str] = ()
     identity: Hashable = ()
     guess: Method | None = None
@@ -97,6 +93,13 @@ class ModelCapabilities(NamedTuple):
     given: Method | None = None
     anchored: Method | None = None
     derived: Method | None = None
+
+
+class StartingValues(NamedTuple):
+    """What a model or an objective offers for its parameters. These may be slow to find."""
+
+    defaults: Values = _NONE
+    bounds: Values = _NONE
 
 
 class OptimizerCapabilities(NamedTuple):
@@ -108,21 +111,24 @@ class OptimizerCapabilities(NamedTuple):
     routine: Method | None = None
 
 
-Record = TypeVar("Record", ObjectiveCapabilities, ModelCapabilities, OptimizerCapabilities)
+Record = TypeVar(
+    "Record", ObjectiveCapabilities, ModelCapabilities, StartingValues, OptimizerCapabilities
+)
 
 
 @functools.lru_cache(maxsize=256)
-def _declared(cls: type, record: type[Record]) -> frozenset[str]:
+def _declared(cls: type, names: tuple[str, ...]) -> frozenset[str]:
     """The members that a class has. Asking each instance for all would slow a small fit."""
     is_open = hasattr(cls, "__getattr__")  # as a wrapper is
-    return frozenset(name for name in record._fields if is_open or hasattr(cls, name))
+    return frozenset(name for name in names if is_open or hasattr(cls, name))
 
 
 def read_capabilities(plugin: object, record: type[Record]) -> Record:
     """The record of what this plugin offers. A member that is None counts as absent."""
-    neutral, cls = record._field_defaults, cast(type, type(plugin))
+    cls: Any = type(plugin)
+    neutral = record._field_defaults
     found: dict[str, Any] = {}
-    for name in (*_declared(cls, record), *getattr(plugin, "__dict__", ())):
+    for name in (*_declared(cls, record._fields), *getattr(plugin, "__dict__", ())):
         if name in neutral and (member := getattr(plugin, name, None)) is not None:
             if neutral[name] is not None:
                 found[name] = member

@@ -301,8 +301,11 @@ class Data:
 
     def take(self, rows: Any) -> "Data":
         """Only these rows count, numbered as in the flattened y. The model still gets all of x."""
-        fields = self._taken(np.asarray(rows))
-        fields["whole"] = self._whole_for(np.array(rows))
+        return self.cut(rows)._with({"whole": self._whole_for(np.array(rows))})
+
+    def cut(self, rows: Any) -> "Data":
+        """These rows alone, as if no others had been measured."""
+        fields: dict[str, Any] = {**self._taken(np.asarray(rows)), "whole": None}
         if self.covariance is not None:
             fields["whitener"] = tools["inputs.whitener"](fields["covariance"])
         return self._with(fields)

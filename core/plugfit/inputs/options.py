@@ -10,8 +10,8 @@ from ..errors import InputError, suggest
 from ..kernels import Floats
 from ..protocols import Objective, Values
 from ..registry.lookup import engines, tools
-from .capabilities import ModelCapabilities, read_capabilities
 from .data import Data
+from .guesses import defaults_and_bounds
 from .joint import Joint, members_of, offers
 from .model import FunctionModel
 from .objective import checked_objective, data_of, model_of
@@ -103,12 +103,14 @@ def _parameters(objective: Objective, options: Options, priors: Values) -> Param
     if type(start) is not dict:
         starred = model.signature.starred if type(model) is FunctionModel else None
         start = start_by_name(start, objective.parameters, starred)
-    can = offers(objective)
-    has_limits = can.bounds or can.relative or read_capabilities(model, ModelCapabilities).bounds
-    if model is not None and not (roles["fixed"] or roles["tied"] or priors or has_limits):
+    defaults, natural = defaults_and_bounds(objective)
+    has_roles = roles["fixed"] or roles["tied"] or priors or natural or offers(objective).relative
+    if model is not None and not has_roles:
         if plain := plain_parameters(objective.parameters, start, roles["bounds"]):
             return plain
-    return build_parameters(objective, {"start": start, **roles, "priors": priors})
+    return build_parameters(
+        objective, {"start": start, **roles, "priors": priors}, defaults, natural
+    )
 
 
 def _with_scatter(objective: Objective, scatter: str | None) -> Joint:

@@ -1,14 +1,15 @@
 """A power of x."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.kernels import Floats
 
-from ..kit.shapes import Columns, Curves, Shape
-from ..kit.shapes.rates import growth_rate
+from ..kit.shapes import Columns, Curves, Shape, Value
+from .searches.rates import growth_rate
 
 
 @attrs.frozen
@@ -17,7 +18,8 @@ class PowerLaw(Shape):
 
     linear: ClassVar = ("amplitude",)
 
-    def curve(self, x: Any, amplitude: Any, exponent: Any) -> Any:
+    def curve(self, x: Floats, amplitude: Value, exponent: Value) -> Floats:
+        """The curve at x. It equals amplitude at x = 1."""
         return amplitude * x**exponent
 
     def search(self, curves: Curves) -> list[Columns]:

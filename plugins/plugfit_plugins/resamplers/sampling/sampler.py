@@ -1,0 +1,109 @@
+"""The base class of samplers, and its choice of how many chains to run and how to thin them."""
+
+import math
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+
+from ...kit import options
+from ...kit.chains.chain import Chain
+from ...kit.chains.posterior import Posterior, Walkers
+from ...kit.progress import ProgressBar
+from .run import ChainRun
+
+_LEAST_ESS = 400  # samples with fewer are flagged
+_CHAIN_COUNTS = (50, 20, 10, 4, 5, 6, 7, 3, 2)  # the first four divide any number of hundreds
+_PER_CHAIN = 200  # draws, below which R-hat raises false alarms
+_NEGLIGIBLE = 8000  # cheap evaluations, which take about as long as the rest of a run
+
+
+@attrs.frozen(kw_only=True)
+class Sampler:
+    """A base for resamplers that run chains. A subclass supplies `warmed_up`.
+
+    Options:
+        chains: how many. By default 4 to 50: more if evaluations are cheap and draws are many.
+        warmup: the least number of sweeps to tune for and discard.
+        thin: the sweeps between kept draws. By default they are spaced to be worth keeping.
+        ess: without `draws`, the effective sample size to reach: 4000, or 1000 if the function is
+            slow.
+        max_evaluations: the budget. It ends the warm-up and a run without `draws`, and limits the
+            default `thin`.
+    """
+
+    default_draws = None
+
+    chains: int | None = options.whole(None, least=2)
+    warmup: int | None = options.whole(None)
+    thin: int | None = options.whole(None)
+    ess: int | None = options.whole(None, least=_LEAST_ESS)
+    max_evaluations: int | None = options.whole(None)
+
+    def warmed_up(
+        self, posterior: Posterior, chains: int, rng: np.random.Generator
+    ) -> tuple[Chain, Walkers]:
+        """A tuned chain, and at least that many walkers that follow the posterior."""
+        raise NotImplementedError
+
+    def check_draws(self, draws: int | None) -> None:
+        """Refuse `draws` together with the option `ess`."""
+        if draws and self.ess:
+            raise pf.InputError("Give either draws or the option ess, which decides their number.")
+
+    def resample(
+        self, result: pf.Result, draws: int | None, rng: np.random.Generator
+    ) -> pf.Samples:
+        """So many draws over all the chains; for None, as many as reach `ess`."""
+        return self.sampled(result, draws, rng)[0]
+
+    def sampled(
+        self, result: pf.Result, draws: int | None, rng: np.random.Generator
+    ) -> tuple[pf.Samples, Chain]:
+        """As `resample`, and also gives the chain that made the samples."""
+        self.check_draws(draws)
+        posterior = Posterior.of(result, self.max_evaluations)
+        target = self.ess or (4000 if posterior.is_cheap else 1000)
+        chains = self.chains or _chain_count(posterior, draws)
+        with ProgressBar(None, "evaluations") as bar:
+            posterior.advance = bar.advance
+            chain, walkers = self.warmed_up(posterior, chains, rng)
+            first = max(1.5 * target, _PER_CHAIN * chains * posterior.is_cheap)
+            length = math.ceil((draws or first) / chains)
+            thin = self.thin or _thinning(chain, chains, length, draws is None)
+            run = ChainRun(result, chain, walkers.first(chains), thin, rng)
+            if draws:
+                return run.extended(draws), chain
+            return run.until(length, target), chain
+
+
+def warm_up_size(posterior: Posterior, chains: int) -> int:
+    """How many walkers a warm-up has. More than the run keeps, as they learn the shape sooner."""
+    return max(chains, 50 if posterior.is_cheap else 8)
+
+
+def _chain_count(posterior: Posterior, draws: int | None) -> int:
+    """A number that divides `draws` if there is one, and leaves each chain long enough."""
+    most = 50 if posterior.is_cheap else 4
+    if draws is None:
+        return most
+    suitable = (n for n in _CHAIN_COUNTS if n <= max(min(most, draws / _PER_CHAIN), 7))
+    return next((n for n in suitable if draws % n == 0), 4)
+
+
+def _thinning(chain: Chain, chains: int, length: int, is_open_ended: bool) -> int:
+    """Enough sweeps for R-hat to settle in this length, and for a draw to be worth a quarter."""
+    if chain.improper_in:
+        return 1
+    posterior, time = chain.posterior, chain.autocorrelation_time
+    unthinned_evaluations = chain.evaluations_per_sweep * chains * length
+    wanted = max(time / 4, (time - 1) * min(1.5 * _PER_CHAIN / length, 2.0))
+    if is_open_ended and not posterior.is_cheap:  # thinning only discards what was dearly bought
+        wanted = time / 4
+    if posterior.is_cheap:  # a few draws might as well be independent
+        wanted = max(wanted, min(_NEGLIGIBLE / unthinned_evaluations, 10))
+    affordable = (posterior.budget - posterior.spent) / unthinned_evaluations
+    if is_open_ended:  # the run may have to grow
+        affordable /= 2
+    return max(int(min(math.ceil(wanted), affordable)), 1)
