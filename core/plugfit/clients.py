@@ -1,12 +1,38 @@
 """Entry points whose work is done by plugins, on top of the public API."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Protocol
 
+from .inputs.model import ModelLike
 from .inputs.options import Seed
-from .protocols import FilePath
+from .protocols import Array, Choice, FilePath
 from .registry.lookup import tools
+from .results.fits import Fits
 from .results.result import Result
+from .results.samples import Samples
+
+
+class Ranking(Protocol):
+    """What `compare` returns. Print it for a table."""
+
+    best: str  # the name of the fit with the lowest AIC
+    table: Mapping[str, Mapping[str, Any]]  # each fit's statistics, best first
+    tests: Sequence[Any]  # the likelihood ratio of each fit to the next simpler one in it
+
+    def likelihood_ratio(self, simpler: str, richer: str) -> Any:
+        """The test for any pair, with `.statistic`, `.p_value` and `.method`."""
+
+
+class NamedColumns(Protocol):
+    """What `read_table` returns: a dict of name to array, in the file's order."""
+
+    def __getitem__(self, name: str) -> Array: ...
+
+    def items(self) -> Iterable[tuple[str, Array]]:
+        """Each column with its name."""
+
+    def column(self, key: str | int) -> Array:
+        """A column by its number, from 1, or by its name: case, spaces and a unit are ignored."""
 
 
 def run(config: FilePath | Mapping[str, Any], /, **changes: Any) -> Result:
@@ -20,7 +46,7 @@ def run(config: FilePath | Mapping[str, Any], /, **changes: Any) -> Result:
     return tools["config.run"](config, changes)
 
 
-def load(path: FilePath, model: Any = None) -> Any:
+def load(path: FilePath, model: ModelLike | None = None) -> Result | Fits | Samples:
     """The Result, Fits or Samples that `save` wrote. No code in the file is ever run.
 
     `.provenance` has the seed, the options and the versions that made it. A result whose model was
@@ -29,17 +55,17 @@ def load(path: FilePath, model: Any = None) -> Any:
     return tools["saving.load"](path, model)
 
 
-def compare(*results: Any, draws: int = 1000, seed: Seed = 0, **named: Result) -> Any:
+def compare(*results: Any, draws: int = 1000, seed: Seed = 0, **named: Result) -> Ranking:
     """Rank fits of the same data by AIC, and test nested ones by their likelihood ratio.
 
-    Give results, a list or dict of them, or name=result. Print what this returns, or read its
-    `best`, `table` and `tests`. Where the simpler model lies on a bound of the richer or leaves a
-    parameter undefined, the ratio is not χ², and its p-value comes from `draws` simulations.
+    Give results, a list or dict of them, or name=result. Where the simpler model lies on a bound
+    of the richer or leaves a parameter undefined, the ratio is not χ², and its p-value comes from
+    `draws` simulations.
     """
     return tools["comparison.compare"](results, named, draws, seed)
 
 
-def read_table(path: FilePath, reader: Any = None, **options: Any) -> Any:
+def read_table(path: FilePath, reader: Choice | None = None, **options: Any) -> NamedColumns:
     """Read a file of columns, as a dict of name to array. Its `column` method is more forgiving.
 
     Args:

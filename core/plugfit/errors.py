@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 _FROM_USER = "_raised_by_users_function"
 
@@ -70,7 +71,7 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
-def rows_where(bad: Any) -> str:
+def rows_where(bad: ArrayLike) -> str:
     """'rows 3 and 7 (counting from 0)', for a boolean array."""
     count, first = np.count_nonzero(bad), np.argwhere(np.atleast_1d(bad))[:6].tolist()
     places = [place[0] if len(place) == 1 else tuple(place) for place in first]

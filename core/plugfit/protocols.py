@@ -16,8 +16,11 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+Array = NDArray[Any]  # real, complex or labels
 Values = Mapping[str, Any]  # numbers or arrays, by the name of the parameter
 FilePath = str | os.PathLike[str]
+Choice = str | Mapping[str, Any] | type  # a plugin's name, a dict of "name" and options, or a class
+OfParameters = str | Callable[..., Any]  # a formula or a function, which names them
 
 # plugfit's classes of these names are built on this file, so here they are placeholders.
 DataT = TypeVar("DataT", contravariant=True)

@@ -9,7 +9,8 @@ from ..kernels import Floats, Ints
 from .terms import Terms
 
 FIRST_SET: Ints = np.zeros(0, np.int64)  # as `sets`: every point belongs to data set 0
-Tape = tuple[tuple[int, Ints, Ints, Floats], int]  # for `run_tape`; runs that take a moment
+TapeArguments = tuple[int, Ints, Ints, Floats]  # the leading ones of `plugfit.kernels.run_tape`
+Tape = tuple[TapeArguments, int]  # with the number of runs that take a moment
 
 
 class NaturalSteps(NamedTuple):

@@ -1,22 +1,23 @@
 """The entry functions: `fit`, `fit_joint`, `minimize` and `fit_many`."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, TypeVar, Unpack
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..cost.engine import engine_named
 from ..cost.total import FitSpec
 from ..errors import InputError, suggest, warn_unless_ok
 from ..inputs.capabilities import ModelCapabilities, read_capabilities
-from ..inputs.data import Data, omits_bad_rows
+from ..inputs.data import Data, Range, omits_bad_rows
 from ..inputs.joint import Joint, Member, members_of, offers
-from ..inputs.model import as_model
+from ..inputs.model import ModelLike, as_model
 from ..inputs.objective import FunctionObjective, checked_objective, named_in, objective_for
 from ..inputs.options import Options, prepared
 from ..inputs.settings import as_mapping, start_by_name
-from ..protocols import Objective
+from ..protocols import Choice, Objective
 from ..registry.lookup import tools
 from ..results.fits import Fits
 from ..results.result import Result
@@ -38,18 +39,18 @@ def _shows_options(function: Entry) -> Entry:
 
 @_shows_options
 def fit(
-    model: Any,
+    model: ModelLike,
     x: Any,
-    y: Any = None,
-    sigma: Any = None,
+    y: ArrayLike | None = None,
+    sigma: ArrayLike | None = None,
     *,
-    objective: Any = None,
-    sigma_x: Any = None,
-    rho: Any = None,
-    covariance: Any = None,
-    support: Any = None,
-    mask: Any = None,
-    ranges: Any = None,
+    objective: Choice | None = None,
+    sigma_x: ArrayLike | None = None,
+    rho: ArrayLike | None = None,
+    covariance: ArrayLike | None = None,
+    support: Range | None = None,
+    mask: ArrayLike | None = None,
+    ranges: Range | Sequence[Range] | None = None,
     nan_policy: str = "raise",
     **options: Unpack[Options],
 ) -> Result:
@@ -96,11 +97,11 @@ def fit(
 
 @_shows_options
 def fit_joint(
-    model: Any,
+    model: ModelLike,
     datasets: Mapping[str, Data],
     *,
     shared: Collection[str] = (),
-    objective: Any = None,
+    objective: Choice | None = None,
     **options: Unpack[Options],
 ) -> Result:
     """Fit one model to several data sets at once.
@@ -193,18 +194,18 @@ def _fitted(objective: Objective, options: Options) -> Result:
 
 @_shows_options
 def fit_many(
-    model: Any,
+    model: ModelLike,
     x: Any,
-    ys: Any = None,
-    sigma: Any = None,
+    ys: ArrayLike | None = None,
+    sigma: ArrayLike | None = None,
     *,
-    objective: Any = None,
-    sigma_x: Any = None,
-    rho: Any = None,
-    covariance: Any = None,
-    support: Any = None,
-    mask: Any = None,
-    ranges: Any = None,
+    objective: Choice | None = None,
+    sigma_x: ArrayLike | None = None,
+    rho: ArrayLike | None = None,
+    covariance: ArrayLike | None = None,
+    support: Range | None = None,
+    mask: ArrayLike | None = None,
+    ranges: Range | Sequence[Range] | None = None,
     nan_policy: str = "raise",
     **options: Unpack[Options],
 ) -> Fits:

@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..kernels import Floats, In2, kernel
 from ..registry.lookup import tools
 
-Array = TypeVar("Array", bound=np.ndarray[Any, Any])
+AnyArray = TypeVar("AnyArray", bound=np.ndarray[Any, Any])
 _FLOAT = np.dtype(float)
 _SIGMA_ROW = 2  # in a table of x, y and sigma
 
@@ -126,7 +126,7 @@ def named_predictors(x: Any) -> dict[str, Any]:
     return {} if x is None else {"x": x}
 
 
-def frozen(array: Array) -> Array:
+def frozen(array: AnyArray) -> AnyArray:
     """The same array, made read-only."""
     array.setflags(write=False)
     return array

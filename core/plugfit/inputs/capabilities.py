@@ -6,7 +6,7 @@ no other code need ask whether it is there.
 
 import functools
 from collections.abc import Collection, Hashable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import attrs
 
@@ -117,10 +117,10 @@ Record = TypeVar(
 
 
 @functools.lru_cache(maxsize=256)
-def _declared(cls: type, names: tuple[str, ...]) -> frozenset[str]:
+def _declared(cls: type, record: Any) -> frozenset[str]:
     """The members that a class has. Asking each instance for all would slow a small fit."""
     is_open = hasattr(cls, "__getattr__")  # as a wrapper is
-    return frozenset(name for name in names if is_open or hasattr(cls, name))
+    return frozenset(name for name in record._fields if is_open or hasattr(cls, name))
 
 
 def read_capabilities(plugin: object, record: type[Record]) -> Record:
@@ -128,7 +128,7 @@ def read_capabilities(plugin: object, record: type[Record]) -> Record:
     cls: Any = type(plugin)
     neutral = record._field_defaults
     found: dict[str, Any] = {}
-    for name in (*_declared(cls, record._fields), *getattr(plugin, "__dict__", ())):
+    for name in (*_declared(cls, cast(Any, record)), *getattr(plugin, "__dict__", ())):
         if name in neutral and (member := getattr(plugin, name, None)) is not None:
             if neutral[name] is not None:
                 found[name] = member

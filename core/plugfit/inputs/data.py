@@ -2,14 +2,15 @@
 
 import functools
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..errors import InputError, suggest
 from ..kernels import Floats, Ints, threads
-from ..protocols import Bools
+from ..protocols import Array, Bools
 from ..registry.lookup import tools
 from .arrays import (
     Columns,
@@ -25,6 +26,8 @@ from .arrays import (
 from .masking import Whole, as_mask, bin_centres, whole_of
 from .rows import by_row, row_axis, rows_to_drop, spread_over, take_rows
 from .units import NO_UNITS, Units
+
+Range = tuple[Any, Any]  # (low, high): numbers, quantities or dates, and None for an open end
 
 PER_ROW = ("y", "sigma", "sigma_x", "rho")
 _PIECE = 2**16  # rows that one thread copies and checks while they are in its cache
@@ -67,27 +70,27 @@ class Data:
     covariance: Any = None
     whitener: Any = None  # the inverse of the covariance's Cholesky factor
     support: tuple[float, float] | None = None
-    edges: tuple[Any, Any] | None = None  # each bin's lower and upper edge
+    edges: tuple[Floats, Floats] | None = None  # each bin's lower and upper edge
     shape: tuple[int, ...]
     whole: Whole | None = None
     column_x: Any = None  # x as it was given, if its single columns have been made vectors
     units: Units = NO_UNITS
     omitted = 0
     is_traced = False
-    _layout: tuple[list[Any], tuple[Any, ...]] | None = None
+    _layout: tuple[list[Array], tuple[Any, ...]] | None = None
 
     def __init__(
         self,
         x: Any,
-        y: Any = None,
-        sigma: Any = None,
+        y: ArrayLike | None = None,
+        sigma: ArrayLike | None = None,
         *,
-        sigma_x: Any = None,
-        rho: Any = None,
-        covariance: Any = None,
-        support: Any = None,
-        mask: Any = None,
-        ranges: Any = None,
+        sigma_x: ArrayLike | None = None,
+        rho: ArrayLike | None = None,
+        covariance: ArrayLike | None = None,
+        support: Range | None = None,
+        mask: ArrayLike | None = None,
+        ranges: Range | Sequence[Range] | None = None,
         nan_policy: str = "raise",
     ) -> None:
         omit = omits_bad_rows(nan_policy)
@@ -162,7 +165,7 @@ class Data:
         """From a value for each point that was given, those of the points that count."""
         return array if self.whole is None else self.whole.counted(array)
 
-    def layout(self) -> tuple[list[Any], tuple[Any, ...]]:
+    def layout(self) -> tuple[list[Array], tuple[Any, ...]]:
         """The arrays that a trace takes as inputs, and all else about the data that it can see."""
         if self._layout:
             return self._layout
@@ -232,7 +235,7 @@ class Data:
             "Give one value for each point."
         )
 
-    def _per_row(self, name: str, array: Any) -> Any:
+    def _per_row(self, name: str, array: Array) -> Array:
         if array.dtype.kind == "c":
             raise InputError(f"{name} must be real; for complex y it applies to each part.")
         if array.shape == self.shape:
@@ -299,11 +302,11 @@ class Data:
         twin._freeze()
         return twin
 
-    def take(self, rows: Any) -> "Data":
+    def take(self, rows: ArrayLike) -> "Data":
         """Only these rows count, numbered as in the flattened y. The model still gets all of x."""
         return self.cut(rows)._with({"whole": self._whole_for(np.array(rows))})
 
-    def cut(self, rows: Any) -> "Data":
+    def cut(self, rows: ArrayLike) -> "Data":
         """These rows alone, as if no others had been measured."""
         fields: dict[str, Any] = {**self._taken(np.asarray(rows)), "whole": None}
         if self.covariance is not None:
@@ -387,7 +390,7 @@ def _fill_quickly(fields: dict[str, Any], x: Any, y: Any, sigma: Any) -> bool:
     return True
 
 
-def _sound_copy(columns: list[Any]) -> Any:
+def _sound_copy(columns: list[Floats]) -> Floats | None:
     if (size := len(columns[0])) < 4 * _PIECE:
         table = np.array(columns)
         return table if are_sound(table) else None
@@ -404,9 +407,9 @@ def _sound_copy(columns: list[Any]) -> Any:
     return None if faults else table
 
 
-def _flat(array: Any) -> Any:
+def _flat(array: Array) -> Array:
     return array.ravel() if array.ndim == 2 and 1 in array.shape else array
 
 
-def _is_one(array: Any) -> bool:
+def _is_one(array: Array) -> bool:
     return bool(array.size == 1 or (array.size and not any(array.strides)))

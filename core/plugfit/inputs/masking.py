@@ -6,7 +6,7 @@ import numpy as np
 
 from ..errors import InputError
 from ..kernels import Floats, Ints
-from ..protocols import Bools
+from ..protocols import Array, Bools
 from .arrays import each_predictor, frozen, named_predictors
 from .rows import Shape, by_row, row_axis
 
@@ -23,16 +23,16 @@ class Whole(NamedTuple):
     """
 
     x: Any
-    edges: tuple[Any, Any] | None
+    edges: tuple[Floats, Floats] | None
     shape: Shape
     rows: Ints
-    missing: Any = None
+    missing: Bools | None = None
 
     def counted(self, array: Any) -> Any:
         """From a value for every row, those of the rows that count."""
         return array.reshape(-1)[self.rows]
 
-    def spread(self, array: Any) -> Any:
+    def spread(self, array: Array) -> Array:
         """From values for the rows that count, along a last axis: all the rows, with NaN."""
         leading = array.shape[:-1]
         whole = np.full((*leading, np.prod(self.shape)), np.nan, np.result_type(array, float))
@@ -50,7 +50,7 @@ class Whole(NamedTuple):
         return np.where(places >= 0, moved[places], own)
 
 
-def whole_of(x: Any, edges: Any, shape: Shape, rows: Ints) -> Whole:
+def whole_of(x: Any, edges: tuple[Floats, Floats] | None, shape: Shape, rows: Ints) -> Whole:
     """The record for data of which only these rows count."""
     missing = np.zeros(shape, bool)
     for name, array in named_predictors(x).items():
@@ -62,7 +62,7 @@ def whole_of(x: Any, edges: Any, shape: Shape, rows: Ints) -> Whole:
     return Whole(filled, edges, shape, frozen(rows), frozen(missing))
 
 
-def with_gaps_filled(array: Any, shape: Shape) -> Any:
+def with_gaps_filled(array: Array, shape: Shape) -> Array:
     """A predictor in which each missing value is the last one before it, or else the first."""
     if array.dtype.kind not in "fc" or (is_there := np.isfinite(array)).all():
         return array

@@ -11,6 +11,9 @@ from ..registry.lookup import models, tools
 from .capabilities import ModelCapabilities, read_capabilities
 from .signature import name_of, read_signature
 
+# A function or a Model; a formula or a name; a dict of "name" and options; or a list to add up.
+ModelLike = Callable[..., Any] | str | Mapping[str, Any] | list[Any]
+
 
 class FunctionModel:
     """A function of x and named parameters."""

@@ -1,14 +1,14 @@
 """The keywords that all the entry functions take: checked, and turned into what a fit needs."""
 
 import numbers
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias, TypedDict
 
 import numpy as np
 
 from ..errors import InputError, suggest
 from ..kernels import Floats
-from ..protocols import Objective, Values
+from ..protocols import Choice, Objective, Optimizer, Values
 from ..registry.lookup import engines, tools
 from .data import Data
 from .guesses import defaults_and_bounds
@@ -20,6 +20,7 @@ from .settings import as_mapping, build_parameters, plain_parameters, start_by_n
 from .units import NO_UNITS
 
 Seed: TypeAlias = "int | np.random.Generator | np.random.SeedSequence | None"
+Strategy = Choice | Optimizer[Any] | Sequence[Any]  # an optimizer, or a list to run in turn
 
 
 class Options(TypedDict, total=False):
@@ -47,7 +48,7 @@ class Options(TypedDict, total=False):
     tied: Values | None
     priors: Values | None
     scatter: str | None
-    optimizer: Any
+    optimizer: Strategy
     max_evaluations: int | None
     callback: Callable[[Any], bool | None] | None
     seed: Seed

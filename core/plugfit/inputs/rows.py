@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import InputError, rows_where
 from ..kernels import Ints
-from ..protocols import Bools
+from ..protocols import Array, Bools
 from .arrays import are_sound, mask_of
 
 Shape = tuple[int, ...]  # of y, whose elements are the rows
@@ -26,7 +26,7 @@ _RULES: dict[str, tuple[Any, str]] = {
 }
 
 
-def row_axis(array: Any, shape: Shape) -> int | None:
+def row_axis(array: Array, shape: Shape) -> int | None:
     """Where the rows lie in a predictor: -1 at its end (or all through), 0 at its start."""
     own = array.shape
     tail = own[-len(shape) :]
@@ -39,7 +39,7 @@ def row_axis(array: Any, shape: Shape) -> int | None:
     return 0 if own and own == shape[: len(own)] else None  # one x for several quantities
 
 
-def _rows_last(name: str, array: Any, shape: Shape) -> Any:
+def _rows_last(name: str, array: Array, shape: Shape) -> Array:
     """A predictor with all its rows along one last axis."""
     axis, dims, count = row_axis(array, shape), len(shape), math.prod(shape)
     if axis is None:
@@ -54,7 +54,7 @@ def _rows_last(name: str, array: Any, shape: Shape) -> Any:
     return np.broadcast_to(array, leading + shape).reshape(*leading, -1)
 
 
-def take_rows(array: Any, shape: Shape, rows: Ints) -> Any:
+def take_rows(array: Array, shape: Shape, rows: Ints) -> Array:
     """A predictor's values for these rows; all of it, if it has none for each row."""
     if not array.ndim or row_axis(array, shape) is None:
         return array
@@ -62,7 +62,7 @@ def take_rows(array: Any, shape: Shape, rows: Ints) -> Any:
     return np.ascontiguousarray(np.moveaxis(taken, -1, 0) if row_axis(array, shape) == 0 else taken)
 
 
-def by_row(name: str, flags: Bools, shape: Shape) -> Bools:
+def by_row(name: str, flags: Any, shape: Shape) -> Any:
     """From flags for a column's values: in y's shape, the rows that have any."""
     if len(shape) == 2 and flags.shape == (shape[0],) == (shape[1],):
         raise InputError(
@@ -107,7 +107,7 @@ def rows_to_drop(
     return drop
 
 
-def spread_over(name: str, array: Any, shape: Shape) -> Any:
+def spread_over(name: str, array: Array, shape: Shape) -> Array | None:
     """Values for each point, from those for each row or each column of a y with several axes."""
     own = array.shape
     if len(own) == 1:

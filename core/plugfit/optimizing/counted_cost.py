@@ -7,8 +7,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ..cost.evaluator import FIRST_SET
+from ..cost.evaluator import FIRST_SET, TapeArguments
 from ..cost.total import Cost
 from ..errors import InputError
 from ..kernels import (
@@ -141,7 +142,7 @@ class CountedCost:
         """The relative error of the latest derivatives."""
         return self._evaluator.precision
 
-    def _many(self, points: Any) -> Floats:
+    def _many(self, points: ArrayLike) -> Floats:
         points = np.ascontiguousarray(points, float)
         if points.ndim != 2 or points.shape[1] != len(self.names):
             raise ValueError(
@@ -184,7 +185,7 @@ class CountedCost:
             if -math.inf < costs[best] < self._run.best_cost:
                 self._run.improve(points[best], costs[best])
 
-    def costs(self, points: Any, rows: Ints | None = None) -> Floats:
+    def costs(self, points: ArrayLike, rows: Ints | None = None) -> Floats:
         """The costs of a whole population, in one call."""
         points = self._many(points)
         count, run = len(points), self._run
@@ -219,16 +220,16 @@ class CountedCost:
         return costs
 
     @cached_property
-    def _cost_tape(self) -> tuple[Any, ...] | None:
+    def _cost_tape(self) -> TapeArguments | None:
         tape = self._evaluator.tape("costs")
-        return tape and tape[0]
+        return tape[0] if tape else None
 
     @cached_property
-    def _gradient_tape(self) -> tuple[Any, ...] | None:
+    def _gradient_tape(self) -> TapeArguments | None:
         tape = self._evaluator.tape("gradients")
-        return tape and tape[0]
+        return tape[0] if tape else None
 
-    def _run_directly(self, tape: tuple[Any, ...], x: Floats, gradient: Floats) -> float:
+    def _run_directly(self, tape: TapeArguments, x: Floats, gradient: Floats) -> float:
         """The short way for one point: serial optimizers spend most of their time here."""
         x, run = np.ascontiguousarray(x, float), self._run
         if x.shape != (len(self.names),):
@@ -253,7 +254,7 @@ class CountedCost:
             return False
         return _mark_outside(points, self._limits, np.empty(len(points))) > 0
 
-    def _inside(self, points: Any) -> Floats:
+    def _inside(self, points: ArrayLike) -> Floats:
         points = self._many(points)
         if self._any_outside(points):
             raise ValueError("derivatives were asked for at a point outside the bounds")
@@ -266,7 +267,7 @@ class CountedCost:
         """Called before the gradient of a plain sum is taken, to find the steps for it."""
         raise NotImplementedError
 
-    def gradients(self, points: Any, rows: Ints | None = None) -> tuple[Floats, Floats]:
+    def gradients(self, points: ArrayLike, rows: Ints | None = None) -> tuple[Floats, Floats]:
         """The costs and their gradients, at points inside the bounds."""
         points = self._inside(points)
         if self._evaluator.wants_steps:
@@ -330,7 +331,7 @@ class CountedCost:
         self._note_best(points, factors[:, k, k])
         return factors
 
-    def lend(self, method: str = "factors") -> tuple[tuple[Any, ...], Ints, int] | None:
+    def lend(self, method: str = "factors") -> tuple[TapeArguments, Ints, int] | None:
         """For an optimizer that is itself a kernel: a way to evaluate without returning to Python.
 
         Gives the leading arguments of `plugfit.kernels.run_tape`, each start's data set, and how

@@ -6,10 +6,12 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..cost.evaluator import NaturalSteps
 from ..inputs.data import Data
 from ..inputs.objective import data_of
+from ..inputs.options import Strategy
 from ..kernels import Floats, Ints
 from ..registry.lookup import tools
 from ..verdict.judge import judge
@@ -122,7 +124,7 @@ class Problem(CountedCost):
         """Every parameter by name."""
         return self._cost.parameters.values(np.asarray(x, float))
 
-    def judge(self, points: Any) -> Verdicts:
+    def judge(self, points: ArrayLike) -> Verdicts:
         """The core's verdict on one point for each start. It is outside the budget."""
         if self._origin is not None and self._is_single:
             return self._origin.judge(points)
@@ -149,7 +151,7 @@ class Problem(CountedCost):
             self._natural, self._start_cost = free._natural, free._start_cost
         return self.scale, self._start_cost
 
-    def restart(self, starts: Any, rows: Ints | None = None) -> "Problem":
+    def restart(self, starts: ArrayLike, rows: Ints | None = None) -> "Problem":
         """The same problem, and the same budget, from other starts (moved inside the bounds).
 
         In a batch, `rows` says for each which of this problem's starts has its data.
@@ -165,14 +167,14 @@ class Problem(CountedCost):
             return None
         return Problem(cost, RunState(cost.parameters), self.starts)
 
-    def run(self, optimizer: Any, rng: np.random.Generator) -> Floats:
+    def run(self, optimizer: Strategy, rng: np.random.Generator) -> Floats:
         """Run another optimizer, or a list of them in turn, from every start. Shape (m, k)."""
         if not self.compiled and len(self.starts) > 1:
             share_out = tools["parallel.shared_starts"]
             return share_out(self._cost, self._run, optimizer, self.starts, rng)
         return run_strategy(self, self._run, optimizer, rng)
 
-    def attempt(self, optimizer: Any, rng: np.random.Generator, evaluations: float) -> Floats:
+    def attempt(self, optimizer: Strategy, rng: np.random.Generator, evaluations: float) -> Floats:
         """As `run`, on a part of the budget. Cut short, it gives only a new best point, if any."""
         run = self._run
         whole, lowest = run.budget, run.best_cost

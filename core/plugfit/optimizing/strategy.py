@@ -10,6 +10,7 @@ import numpy as np
 
 from ..errors import InputError, PluginError, listed
 from ..inputs.capabilities import OptimizerCapabilities, read_capabilities
+from ..inputs.options import Strategy
 from ..kernels import Floats, In2, In3, kernel
 from ..protocols import Optimizer
 from ..registry.lookup import optimizers
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 _ROUNDING = 1e-12  # of a bound: an optimizer that scales its variables may overstep by this
 
 
-def stages_of(strategy: Any) -> list[Optimizer[Problem]]:
+def stages_of(strategy: Strategy) -> list[Optimizer[Problem]]:
     """The optimizers that the keyword `optimizer` names, in order."""
     if not isinstance(strategy, (list, tuple)):
         return [optimizers.create(strategy)]
@@ -51,7 +52,7 @@ def _refuse_unsuited(problem: Problem, stage: Optimizer[Problem], needs: Collect
         raise InputError(f"The optimizer {optimizers.label(stage)!r} {fault}.")
 
 
-def run_strategy(problem: Problem, run: RunState, strategy: Any, rng: Any) -> Floats:
+def run_strategy(problem: Problem, run: RunState, strategy: Strategy, rng: Any) -> Floats:
     """Each optimizer in turn, from where the last one ended."""
     stages = [
         (stage, read_capabilities(stage, OptimizerCapabilities)) for stage in stages_of(strategy)

@@ -39,6 +39,7 @@ class Plugins:
         self._discovered = False
 
     def discover(self) -> None:
+        """Read the entry points once, and load those of other packages."""
         with self.lock:
             if self._discovered:
                 return
@@ -60,6 +61,7 @@ class Plugins:
             self.broken[f"{entry.name} (from {package})"] = f"{kind}{error}"
 
     def offers(self, kind: str, name: str) -> list[Claim]:
+        """All claims to a name. A built-in of that name is imported now."""
         with self.lock:
             self.discover()
             if entry := self.unloaded.pop(f"{kind}.{name}", None):
@@ -67,6 +69,7 @@ class Plugins:
             return self.claims[kind].get(name, [])
 
     def names(self, kind: str) -> list[str]:
+        """Those of one kind, whether imported or not."""
         self.discover()
         waiting = (key.partition(".") for key in list(self.unloaded))
         return sorted({*self.claims[kind], *(name for its, _, name in waiting if its == kind)})
@@ -108,6 +111,7 @@ class Plugins:
             self.claims[hook.removeprefix("plugfit_")].setdefault(name, []).append(claim)
 
     def remove(self, plugin: object) -> None:
+        """Forget a plugin and its claims."""
         with self.lock:
             if self.manager.is_registered(plugin):
                 self.manager.unregister(plugin)

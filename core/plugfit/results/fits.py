@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import attrs
 import numpy as np
@@ -10,11 +10,15 @@ from scipy import special
 
 from ..errors import InputError, listed
 from ..kernels import Floats, Ints
-from ..protocols import Bools, FilePath
+from ..protocols import Bools, FilePath, OfParameters
 from ..registry.lookup import tools, views
 from ..verdict.doubts import BAD_DATA, CONSTANT, DOUBTS, UNCONVERGED, UNDETERMINED
 from .propagation import ONE_SIGMA, Estimate, Propagated, check_level
 from .result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
 
 
 class Refitter(Protocol):
@@ -23,7 +27,7 @@ class Refitter(Protocol):
     def result(self, fits: "Fits", index: tuple[int, ...]) -> Result:
         """One fit in full."""
 
-    def derive(self, fits: "Fits", function: Any) -> Propagated:
+    def derive(self, fits: "Fits", function: OfParameters) -> Propagated:
         """A formula or function of the parameters, in every fit."""
 
 
@@ -88,7 +92,7 @@ class Fits:
             return self.known_p_values
         return special.chdtrc(np.where(self.dof > 0, self.dof, np.nan), self.cost)
 
-    def derive(self, function: Any, level: float = ONE_SIGMA) -> Estimate:
+    def derive(self, function: OfParameters, level: float = ONE_SIGMA) -> Estimate:
         """A formula or function of the parameters, or a quantity that the model offers such as
         "area", with arrays in `.value` and `.error`. Covariances are not kept, so this fits again.
         """
@@ -128,7 +132,7 @@ class Fits:
         """Flat arrays by name: each parameter and its error, the statistics and the verdict."""
         return tools["export.columns_of_fits"](self)
 
-    def plot(self, **options: Any) -> Any:
+    def plot(self, **options: Any) -> "Figure":
         """A map of each parameter. Returns the figure."""
         return views.create("plot-batch")(self, **options)
 
@@ -140,7 +144,7 @@ class Fits:
         """Write `columns`, with a row for each fit."""
         tools["export.to_csv"](self, path)
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self) -> "DataFrame":
         """A table with a row for each fit."""
         return tools["export.to_pandas"](self)
 

@@ -11,7 +11,7 @@ from ..inputs.expression import Expression
 from ..inputs.joint import Member
 from ..inputs.objective import model_of
 from ..inputs.parameters import elements
-from ..protocols import Values
+from ..protocols import OfParameters, Values
 from .propagation import Quantity
 
 
@@ -36,7 +36,9 @@ def _offered_one(member: Member, name: str, values: Values) -> Any:
     return _offer(member, values)[name]
 
 
-def expression_of(function: Any, values: Values, quantities: Mapping[str, Quantity]) -> Expression:
+def expression_of(
+    function: OfParameters, values: Values, quantities: Mapping[str, Quantity]
+) -> Expression:
     """A formula or function of the parameters and of the quantities that the models offer."""
     extras = {name: f for name, f in quantities.items() if name not in values}
     inner = Expression.of(function, [*values, *extras], "The derived quantity", extras)

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from ..cost.terms import Batch
@@ -18,7 +19,7 @@ from ..inputs.options import Seed, check_workers, require_likelihood
 from ..kernels import Floats
 from ..optimizing.problem import Problem
 from ..optimizing.run_state import RunState
-from ..protocols import FilePath
+from ..protocols import Choice, FilePath, OfParameters, Resampler
 from ..registry.lookup import optimizers, tools, views
 from ..verdict.doubts import UNCONVERGED
 from .propagation import (
@@ -36,6 +37,8 @@ from .samples import Samples
 from .solution import CHANGED, Solution
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
     from .fits import Fits
 
 
@@ -279,7 +282,7 @@ class Result:
         x: Any = None,
         level: float = ONE_SIGMA,
         kind: str = "confidence",
-        sigma: Any = None,
+        sigma: ArrayLike | None = None,
         dataset: str | None = None,
     ) -> Estimate:
         """The curve's uncertainty at x, with `.low`, `.high`, `.value` and `.error`.
@@ -295,7 +298,7 @@ class Result:
         grid = tools["bands.smooth_grid"](self, dataset)
         return grid, self.band(grid, level, dataset=dataset)
 
-    def derive(self, function: Any, level: float = ONE_SIGMA) -> Estimate:
+    def derive(self, function: OfParameters, level: float = ONE_SIGMA) -> Estimate:
         """A formula or function of the parameters, with `.value` and its propagated `.error`.
 
         It may also name those in `derived`, as "left_area/right_area" does.
@@ -336,7 +339,7 @@ class Result:
 
     def resample(
         self,
-        strategy: Any = "bootstrap",
+        strategy: Choice | Resampler["Result", Samples] = "bootstrap",
         draws: int | None = None,
         seed: Seed = None,
         workers: int | None = None,
@@ -355,11 +358,11 @@ class Result:
 
     # Output
 
-    def plot(self, **options: Any) -> Any:
+    def plot(self, **options: Any) -> "Figure":
         """The data with the fit, its band and the residuals. Returns the matplotlib figure."""
         return views.create("plot")(self, **options)
 
-    def plot_path(self, a: str | None = None, b: str | None = None, **options: Any) -> Any:
+    def plot_path(self, a: str | None = None, b: str | None = None, **options: Any) -> "Figure":
         """The optimizer's path over a map of the cost. Needs `keep_path=True`."""
         return views.create("plot-path")(self, a, b, **options)
 

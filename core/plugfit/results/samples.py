@@ -12,12 +12,15 @@ import numpy as np
 from ..errors import InputError, suggest, warn_unless_ok
 from ..inputs.arrays import as_numbers, frozen
 from ..kernels import Floats, Ints
-from ..protocols import Bools, FilePath
+from ..protocols import Bools, FilePath, OfParameters
 from ..registry.lookup import tools, views
 from .propagation import ONE_SIGMA, Estimate
 from .quantities import by_element, expression_of
 
 if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+    from pandas import DataFrame
+
     from .result import Result
 
 Draws = Mapping[str, Any]
@@ -187,7 +190,7 @@ class Samples:
             raise InputError(f"There is no parameter {name!r}. {suggest(name, choices)}")
         return tools["samples.estimate"](self, lambda draws: by_element(draws, 1)[name], level)
 
-    def derive(self, function: Any, level: float = ONE_SIGMA) -> Estimate:
+    def derive(self, function: OfParameters, level: float = ONE_SIGMA) -> Estimate:
         """A formula or function of the parameters: `.value`, `.error`, `.low` and `.high`."""
         expression = expression_of(function, self.draws, self._offered)
         return tools["samples.derive"](self, expression.function, level)
@@ -214,7 +217,7 @@ class Samples:
         warn_unless_ok(samples.flags, stacklevel=2)
         return samples
 
-    def plot(self, kind: str = "corner", **options: Any) -> Any:
+    def plot(self, kind: str = "corner", **options: Any) -> Figure:
         """A "corner" or "trace" plot. Returns the figure."""
         return views.create("plot-samples")(self, kind, **options)
 
@@ -226,7 +229,7 @@ class Samples:
         """Write a row for each draw."""
         tools["export.to_csv"](self, path)
 
-    def to_pandas(self) -> Any:
+    def to_pandas(self) -> DataFrame:
         """A table with a row for each draw."""
         return tools["export.to_pandas"](self)
 

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plugfit import Data, InputError, listed, read_table, readers, suggest
+from plugfit import Data, InputError, listed, readers, suggest
 from plugfit.inputs import PER_ROW
 
-from ..readers.table import Table, existing_file, reader_spec, without_unit
+from ..readers.table import Table, existing_file, read_table, reader_spec, without_unit
 from .keys import at, fault, numeric, section
 from .source import MAX_BYTES
 
