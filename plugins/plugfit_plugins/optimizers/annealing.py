@@ -10,8 +10,8 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit import options
-from ..kit.population import Population
 from ..kit.search import Search, local_strategy, spread_option
+from .shared.population import Population
 
 _ACCEPTANCE = 0.25  # the share of steps taken, which sets their length
 _SCHEDULES: dict[str, Callable[[float], float]] = {

@@ -11,8 +11,8 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit import options
-from ..kit.region import spans_decades
 from ..kit.search import Search, local_strategy
+from ..kit.search.region import spans_decades
 from ..kit.starts import evenly_spread
 
 _USUAL, _MOST = 30_000, 10**8  # points in all

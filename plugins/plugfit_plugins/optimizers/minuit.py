@@ -7,7 +7,7 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit import options
-from ..kit.scaled import Scaled, in_passes
+from .shared.natural_units import Scaled, in_passes
 
 _PASSES = 4
 _FAR = (

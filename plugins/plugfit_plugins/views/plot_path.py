@@ -10,7 +10,7 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit import options
-from ..kit.region import spans_decades
+from ..kit.search.region import spans_decades
 from .drawing import marks
 from .drawing.sheet import Labelled, chosen, entry, legend
 

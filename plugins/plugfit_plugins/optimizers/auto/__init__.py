@@ -9,9 +9,9 @@ import plugfit as pf
 from plugfit.kernels import Floats, Ints
 
 from ...kit import descent, options
-from .scouts import scout_for
+from .explorers import scout_for
 from .second_attempt import SecondAttempt, is_lost
-from .thinning import by_way_of_sample
+from .subsample import by_way_of_sample
 
 _LARGE = 20_000  # data points, above which a sample of them may stand in for a while
 _WRONG_SIZE = 1000  # a start that is off by this factor says nothing of the right basin

@@ -13,7 +13,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats, Ints
 
-from .scales import KNOTS, Scale, scale_tables
+from .data_scales import KNOTS, Scale, scale_tables
 
 # A Python function may hide a solver, whose time grows with a rate. So its candidates stay within
 # this many decades of the start.

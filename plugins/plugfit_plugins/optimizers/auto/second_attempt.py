@@ -13,8 +13,8 @@ import plugfit as pf
 from plugfit.kernels import Floats, Ints
 
 from .candidates import Candidates
-from .scouts import Findings, Scout
-from .twins import plainest
+from .explorers import Findings, Scout
+from .symmetries import plainest
 
 # Falls in cost, in units of χ².
 _EQUAL = 1e-3  # less is no difference

@@ -6,8 +6,8 @@ import numpy as np
 
 from plugfit.kernels import EPSILON, Floats
 
-from .population import Population
-from .search import Search
+from ...kit.search import Search
+from ..shared.population import Population
 
 
 class _Mutations:

@@ -9,8 +9,9 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from ..kit import differential, evolution_strategy, options
-from ..kit.search import Search, local_strategy, spread_option
+from ...kit import options
+from ...kit.search import Search, local_strategy, spread_option
+from . import cma_es, differential_evolution
 
 
 @attrs.frozen
@@ -59,9 +60,11 @@ class Genetic:
             breeding, run = ("gaussian", "differential")[run % 2], run // 2
         if breeding == "gaussian":
             size = self.population or int((4 + 3 * math.log(k)) * 3 ** min(run, 4))
-            return evolution_strategy.evolve(search, size, self.generations)
+            return cma_es.evolve(search, size, self.generations)
         size = self.population or int((4 + 3 * k) * 1.5 ** min(run, 8))
-        return differential.evolve(search, size, self.generations, self.mutation, self.crossover)
+        return differential_evolution.evolve(
+            search, size, self.generations, self.mutation, self.crossover
+        )
 
 
 @pf.hookimpl

@@ -9,10 +9,10 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from . import options
+from .. import options
+from ..starts import with_linear_solved
 from .minima import Minima
 from .region import Region
-from .starts import with_linear_solved
 
 SIGHTINGS = 3  # of the lowest cost, before a search believes that more effort would be wasted
 _LEAST, _MOST = 2000, 50_000  # evaluations per parameter; the most only if the budget is endless

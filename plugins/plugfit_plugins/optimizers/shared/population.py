@@ -7,7 +7,7 @@ import numpy as np
 
 from plugfit.kernels import Floats
 
-from .search import Search
+from ...kit.search import Search
 
 
 class Population:

@@ -6,8 +6,8 @@ import numpy as np
 
 from plugfit.kernels import Floats
 
-from .population import Population
-from .search import Search
+from ...kit.search import Search
+from ..shared.population import Population
 
 _LEARNING = 0.1  # how far a rate moves towards those that have just succeeded
 

@@ -11,9 +11,9 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from ..kit import options as option
-from ..kit.constraints import Constraint, are_constraints, as_list
-from ..kit.scaled import Scaled, in_passes
+from ...kit import options as option
+from ..shared.natural_units import Scaled, in_passes
+from .constraints import Constraint, are_constraints, as_list
 
 # What each method can use: the gradient, the Hessian, bounds, and constraints.
 _LOCAL = {

@@ -25,7 +25,7 @@ from plugfit.kernels import (
     kernel,
 )
 
-from ...kit.bounded_step import bounded_step
+from ...kit.descent.bounded_step import bounded_step
 
 _LONGEST = 2.0  # a step multiplies a value by at most e to this power
 _LINEAR_SCALE = 1e-4  # linear parameters are all but free of the damping

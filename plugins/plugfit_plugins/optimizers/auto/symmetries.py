@@ -12,7 +12,7 @@ import plugfit as pf
 from plugfit.kernels import Floats, Ints
 
 from ...kit import descent
-from .scouts import Scout
+from .explorers import Scout
 
 _STEPS = 30  # enough for a phase to follow its frequency
 _MOST_CHANGES = 12

@@ -10,7 +10,7 @@ import plugfit as pf
 from plugfit.kernels import EPSILON, Floats, Ints
 
 from ...kit import descent
-from .projection import Descents, projected
+from .variable_projection import Descents, projected
 
 _SAME_PLATEAU = 1e-3  # candidates whose costs differ by less than this share are much alike
 

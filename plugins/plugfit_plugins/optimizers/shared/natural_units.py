@@ -9,7 +9,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from .stopping import to_own_digits
+from ...kit.stopping import to_own_digits
 
 _WALL = 100.0  # how far above the latest cost a failed point seems: line searches cannot take inf
 

@@ -1,0 +1,1 @@
+"""Parts that several optimizers use, and no other kind of plugin. None of them is a plugin."""
