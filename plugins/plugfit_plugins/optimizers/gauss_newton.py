@@ -9,10 +9,11 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit import descent, options
+from .shared.lockstep import Lockstep
 
 
 @attrs.frozen
-class GaussNewton(descent.Lockstep):
+class GaussNewton(Lockstep):
     """Solves the linearised problem, and shortens that step until the cost falls. As quick as
     `lm` from a good start; prefer `lm` from a poor one, or if parameters nearly repeat each other.
 

@@ -9,10 +9,11 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit import descent, options
+from .shared.lockstep import Lockstep
 
 
 @attrs.frozen
-class Linear(descent.Lockstep):
+class Linear(Lockstep):
     """For a model that is linear in its parameters: one exact step, which needs no start, and
     more only to refine it or to settle which bounds bind.
 

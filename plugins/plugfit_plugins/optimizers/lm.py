@@ -9,10 +9,11 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit import descent, options
+from .shared.lockstep import Lockstep
 
 
 @attrs.frozen
-class LevenbergMarquardt(descent.Lockstep):
+class LevenbergMarquardt(Lockstep):
     """The first choice for any sum of squares. Damping moves its steps between Gauss-Newton's
     and steepest descent's.
 

@@ -8,10 +8,11 @@ from plugfit.kernels import Floats
 
 from ..kit import descent, options
 from ..kit.stopping import Stop, until_converged
+from .shared.lockstep import Lockstep
 
 
 @attrs.frozen
-class Newton(descent.Lockstep):
+class Newton(Lockstep):
     """The first choice for a smooth compiled cost that is no sum of squares: it needs the fewest
     passes over the data. On the Python engine each step takes k² + k + 1 calls; prefer `bfgs`.
 

@@ -1,153 +1,140 @@
-"""The best step on a quadratic model, inside a box and a trust region."""
+"""The best step on a quadratic model, inside a box and a trust region, by an active-set method.
+
+Parameters that press against a bound are held, and the others take a damped step. If that crosses
+a bound, the first parameter to reach one is held there, and the rest are solved for again.
+"""
 
 import math
+from typing import NamedTuple
 
-from plugfit.kernels import Out1, Out2, Out3, copy_factor, drop_column, helper, rotate_in
+from plugfit.kernels import Out2, column_norms, copy_factor, drop_column, helper
+
+from .damping import damped_step
+from .state import Parameter, Parameters, Workspace
+
+_MAX_RETRIES, _RETRY_SHARE = 30, 0.25  # each retry has this share of the last one's length
+_NO_EFFECT = 1e-140  # a column norm whose square is close to underflow
+_SINGULAR = 10  # times the derivatives' precision: a relative pivot that rounding could explain
+_SINGULAR_DAMPING = 100  # times that precision
+_SHARE_OF_WAY = 0.9  # to a bound on which a step may not land yet
+
+
+class Step(NamedTuple):
+    """What is known of a step. Its entries are the parameters' `step`."""
+
+    predicted: float  # the fall in cost
+    length: float  # in scaled parameters
+    is_full: bool  # it reaches the model's minimum within the bounds
 
 
 @helper
-def _solve(factor: Out2, scales: Out1, step: Out1, k: int) -> float:
-    """Back-substitute for the step, and return its scaled length."""
-    length = 0.0
-    for j in range(k - 1, -1, -1):
-        rest = factor[j, k]
-        for m in range(j + 1, k):
-            rest += factor[j, m] * step[m]
-        step[j] = -rest / factor[j, j]
-        length += (scales[j] * step[j]) ** 2
-    return math.sqrt(length)
-
-
-@helper
-def _damped_step(
-    factor: Out2,
-    scales: Out1,
-    radius: float,
-    least: float,
-    step: Out1,
-    damped: Out2,
-    row: Out1,
-    k: int,
-) -> bool:
-    """Minimise |q + R d|² + λ|D d|² for the smallest λ ≥ least that keeps |D d| near the radius.
-
-    Returns whether that is `least`.
-    """
-    damping, low, high = least, least, -1.0
-    for attempt in range(12):
-        solved = factor
-        if damping > 0.0:
-            solved = damped
-            copy_factor(factor, damped, k)
-            for j in range(k):
-                for m in range(j, k + 1):
-                    row[m] = 0.0
-                row[j] = math.sqrt(damping) * scales[j]
-                rotate_in(damped, row, j, k)
-        length = _solve(solved, scales, step, k)
-        if length <= 1.1 * radius and (attempt == 0 or length >= 0.9 * radius):
-            return attempt == 0
-        if high < 0.0:
-            high = 0.0
-            for j in range(k):
-                slope = 0.0
-                for i in range(j + 1):
-                    slope += factor[i, j] * factor[i, k]
-                high += (slope / scales[j]) ** 2 if scales[j] else 0.0
-            high = math.sqrt(high) / radius
-        if length < radius:
-            high = damping
-        else:
-            low = damping
-        # Newton's method on 1/length, which is nearly linear in the damping.
-        bend = 0.0
-        for j in range(k):
-            row[j] = scales[j] ** 2 * step[j] / length
-        for j in range(k):
-            row[j] /= solved[j, j]
-            bend += row[j] ** 2
-            for m in range(j + 1, k):
-                row[m] -= solved[j, m] * row[j]
-        damping += (length - radius) / (radius * bend)
-        if not low < damping < high:
-            damping = max(math.sqrt(low * high), 1e-3 * high)
-    return False
+def measure_columns(model: Out2, parameters: Parameters) -> bool:
+    """Write each parameter's `norm` and `slope`. Returns whether the model is finite."""
+    return column_norms(model, parameters.norm, parameters.slope, len(parameters))
 
 
 @helper
 def bounded_step(
     model: Out2,
-    work: Out2,
-    scales: Out1,
+    parameters: Parameters,
     radius: float,
     precision: float,
     unit: float,
-    scratch: Out3,
-    k: int,
-) -> tuple[float, float, bool]:
-    """Returns the predicted fall in cost, the step's scaled length, and whether it is uncut.
+    work: Workspace,
+) -> Step:
+    """Write each parameter's `step`. `Parameter` lists what must be filled in first.
 
-    The rows of `work` are: column norms, half the gradient, the step (written), the least and the
-    greatest step, and whether a step may land on its bound (replaced by whether it met one).
+    Args:
+        model: [[R, q], [0, cost]], as from `Problem.quadratics`.
+        radius: about the greatest scaled length.
+        precision: the relative precision of the derivatives.
+        unit: the rise in cost that one standard error is worth.
     """
-    norms, slopes, step, low, high, lands = work[0], work[1], work[2], work[3], work[4], work[5]
-    factor, row, free, held, may_land = (
-        scratch[0],
-        scratch[2, 0],
-        scratch[2, 1],
-        scratch[2, 2],
-        scratch[2, 3],
-    )
-    for j in range(k):
-        may_land[j] = lands[j]
-    predicted, length, is_full = 0.0, 0.0, True
-    for _ in range(30):
-        copy_factor(model, factor, k)
+    k, predicted, length, is_full = len(parameters), 0.0, 0.0, True
+    for _ in range(_MAX_RETRIES):
+        copy_factor(model, work.factor, k)
         for j in range(k):
-            step[j] = lands[j] = held[j] = 0.0
-            is_pressed = (low[j] == 0.0 and slopes[j] >= 0.0) or (
-                high[j] == 0.0 and slopes[j] <= 0.0
-            )
-            if is_pressed or norms[j] < 1e-140:
-                held[j] = 1.0
-                drop_column(factor, row, j, k)
-                factor[j, k] = 0.0
+            p = parameters[j]
+            p.step, p.met_bound, p.is_held = 0.0, False, _cannot_move(p)
+            if p.is_held:
+                _hold(work, j, k)
         for _ in range(k + 1):
-            least = 0.0
-            for j in range(k):
-                if not held[j] and abs(factor[j, j]) <= 10 * precision * norms[j]:
-                    least = (
-                        100 * precision
-                    )  # rounding must not drive a direction that has no effect
-            is_full &= _damped_step(factor, scales, radius, least, free, scratch[1], row, k)
-            first, soonest = -1, 1.0
-            for j in range(k):
-                if not held[j] and free[j] != 0.0:
-                    share = (low[j] if free[j] < 0.0 else high[j]) / free[j]
-                    if share < soonest:
-                        first, soonest = j, share
+            least_damping = _least_damping(work.factor, parameters, precision)
+            is_full &= damped_step(parameters, radius, least_damping, work)
+            first = _first_to_cross(parameters)
             if first < 0:
                 break
-            step[first] = low[first] if free[first] < 0.0 else high[first]
-            if not may_land[first] and (step[first] * norms[first]) ** 2 > unit:
-                step[first] *= 0.9
-                is_full = False
-            held[first] = lands[first] = 1.0
-            for i in range(first + 1):
-                factor[i, k] += factor[i, first] * step[first]
-            drop_column(factor, row, first, k)
-            factor[first, k] = 0.0
-        predicted = length = 0.0
-        for j in range(k - 1, -1, -1):
-            if not held[j]:
-                step[j] = free[j]
-            change = 0.0
-            for m in range(j, k):
-                change += model[j, m] * step[m]
-            predicted -= change * (2 * model[j, k] + change)
-            length += (scales[j] * step[j]) ** 2
-        length = math.sqrt(length)
+            is_full &= _move_to_bound(parameters[first], unit)
+            for i in range(first + 1):  # the others are solved for given that move
+                work.factor[i, k] += work.factor[i, first] * parameters[first].step
+            _hold(work, first, k)
+        predicted, length = _complete_step(model, parameters)
         if predicted > 0.0 or not length > 0.0:
             break
-        radius, is_full = 0.25 * length, False  # the bounds bent the step uphill
-    return predicted, length, is_full
+        radius, is_full = _RETRY_SHARE * length, False  # the bounds bent the step uphill
+    return Step(predicted, length, is_full)
+
+
+@helper
+def _cannot_move(p: Parameter) -> bool:
+    """Whether it presses against a bound, or has no effect."""
+    presses_lower = p.low == 0.0 and p.slope >= 0.0
+    presses_upper = p.high == 0.0 and p.slope <= 0.0
+    return presses_lower or presses_upper or p.norm < _NO_EFFECT
+
+
+@helper
+def _hold(work: Workspace, j: int, k: int) -> None:
+    """Take parameter j out of the factor."""
+    drop_column(work.factor, work.row, j, k)
+    work.factor[j, k] = 0.0
+
+
+@helper
+def _least_damping(factor: Out2, parameters: Parameters, precision: float) -> float:
+    """0 unless the factor is singular: rounding must not drive a direction that has no effect."""
+    for j in range(len(parameters)):
+        p = parameters[j]
+        if not p.is_held and abs(factor[j, j]) <= _SINGULAR * precision * p.norm:
+            return _SINGULAR_DAMPING * precision
+    return 0.0
+
+
+@helper
+def _first_to_cross(parameters: Parameters) -> int:
+    """The parameter that reaches its bound first along the free step, or −1 if none does."""
+    first, least_share = -1, 1.0
+    for j in range(len(parameters)):
+        p = parameters[j]
+        if not p.is_held and p.free_step != 0.0:
+            share = (p.low if p.free_step < 0.0 else p.high) / p.free_step
+            if share < least_share:
+                first, least_share = j, share
+    return first
+
+
+@helper
+def _move_to_bound(p: Parameter, unit: float) -> bool:
+    """Step to the bound that is in the way, or near it. Returns whether it got there."""
+    p.step = p.low if p.free_step < 0.0 else p.high
+    p.met_bound = p.is_held = True
+    is_far = (p.step * p.norm) ** 2 > unit
+    if is_far and not p.may_land:
+        p.step *= _SHARE_OF_WAY
+        return False
+    return True
+
+
+@helper
+def _complete_step(model: Out2, parameters: Parameters) -> tuple[float, float]:
+    """Give the others their free step. Returns the predicted fall |q|² − |q + R d|², and |D d|."""
+    k, fall, squares = len(parameters), 0.0, 0.0
+    for j in range(k - 1, -1, -1):
+        p, change = parameters[j], 0.0
+        if not p.is_held:
+            p.step = p.free_step
+        for m in range(j, k):
+            change += model[j, m] * parameters[m].step
+        fall -= change * (2 * model[j, k] + change)
+        squares += (p.scale * p.step) ** 2
+    return fall, math.sqrt(squares)

@@ -9,6 +9,7 @@ import plugfit as pf
 from plugfit.kernels import Floats, Ints
 
 from ...kit import descent, options
+from ..shared.lockstep import Lockstep
 from .explorers import scout_for
 from .second_attempt import SecondAttempt, is_lost
 from .subsample import by_way_of_sample
@@ -34,7 +35,7 @@ def _choice(problem: pf.Problem) -> list[Any]:
 
 
 @attrs.frozen
-class Auto(descent.Lockstep):
+class Auto(Lockstep):
     """Runs `linear` or `lm` on residuals, and otherwise `newton`, or `bfgs` on the Python engine.
     If those stall, as at kinks or in noise, `bfgs` and then `simplex` take over. An objective may
     name its own optimizer instead.

@@ -18,14 +18,14 @@ from plugfit.kernels import (
     Out2,
     Out3,
     borrow,
-    column_norms,
     copy_factor,
     give_back,
     helper,
     kernel,
 )
 
-from ...kit.descent.bounded_step import bounded_step
+from ...kit.descent.bounded_step import bounded_step, measure_columns
+from ...kit.descent.state import PARAMETER, PARAMETER_SIZE, workspace_in
 
 _LONGEST = 2.0  # a step multiplies a value by at most e to this power
 _LINEAR_SCALE = 1e-4  # linear parameters are all but free of the damping
@@ -89,30 +89,32 @@ class Descents:
 @kernel
 def _solve_linear(models: Out3, points: Out2, is_linear: In1, limits: In2) -> None:
     """Move each point's linear parameters to the minimum of its model, within the bounds."""
-    k = points.shape[1]
-    scratch = borrow((4, k + 6, k + 1))
-    work = scratch[3]
-    norms, slopes, step, low, high, lands = work[0], work[1], work[2], work[3], work[4], work[5]
+    k, lower, upper = points.shape[1], limits[0], limits[1]
+    memory, records = borrow((3, k + 1, k + 1)), borrow((k * PARAMETER_SIZE,))
+    work, parameters = workspace_in(memory), records.view(PARAMETER)
     for item in range(len(points)):
         x, model = points[item], models[item]
         # A parameter that one step holds at its bound may be released by the next.
         for _ in range(_RELEASES):
-            if not column_norms(model, norms, slopes, k):
+            if not measure_columns(model, parameters):
                 break
             for j in range(k):
-                low[j] = limits[0, j] - x[j] if is_linear[j] else 0.0
-                high[j] = limits[1, j] - x[j] if is_linear[j] else 0.0
-                lands[j] = 1.0
-            bounded_step(model, work, norms, math.inf, _PRECISION, 0.0, scratch, k)
+                p = parameters[j]
+                p.low = lower[j] - x[j] if is_linear[j] else 0.0
+                p.high = upper[j] - x[j] if is_linear[j] else 0.0
+                p.scale, p.may_land = p.norm, True
+            bounded_step(model, parameters, math.inf, _PRECISION, 0.0, work)
             is_held = False
             for j in range(k):
-                x[j] = min(max(x[j] + step[j], limits[0, j]), limits[1, j])
-                is_held |= is_linear[j] != 0.0 and not limits[0, j] < x[j] < limits[1, j]
+                step = parameters[j].step
+                x[j] = min(max(x[j] + step, lower[j]), upper[j])
+                is_held |= is_linear[j] != 0.0 and not lower[j] < x[j] < upper[j]
                 for i in range(j + 1):
-                    model[i, k] += model[i, j] * step[j]
+                    model[i, k] += model[i, j] * step
             if not is_held:
                 break
-    give_back(scratch)
+    give_back(records)
+    give_back(memory)
 
 
 @helper
@@ -132,28 +134,28 @@ def _propose(
     lengths: Out1,
 ) -> None:
     """Write each point's next trial, and the scaled length of the step to it."""
-    k = points.shape[1]
-    scratch = borrow((4, k + 7, k + 1))
-    work = scratch[3]
-    norms, slopes, step, low, high, lands = work[0], work[1], work[2], work[3], work[4], work[5]
-    scales = work[6]
+    k, lower, upper = points.shape[1], limits[0], limits[1]
+    memory, records = borrow((3, k + 1, k + 1)), borrow((k * PARAMETER_SIZE,))
+    work, parameters = workspace_in(memory), records.view(PARAMETER)
     for item in range(len(points)):
-        x, lengths[item] = points[item], 0.0
-        is_finite = column_norms(models[item], norms, slopes, k)
+        x, model, lengths[item] = points[item], models[item], 0.0
+        is_finite = measure_columns(model, parameters)
         for j in range(k):
+            p = parameters[j]
             reach = _LONGEST * abs(x[j]) if x[j] and not is_linear[j] else math.inf
-            low[j], high[j] = max(limits[0, j] - x[j], -reach), min(limits[1, j] - x[j], reach)
-            scales[j] = norms[j] * (_LINEAR_SCALE if is_linear[j] else 1.0)
-            lands[j], step[j] = 1.0, 0.0
+            p.low, p.high = max(lower[j] - x[j], -reach), min(upper[j] - x[j], reach)
+            p.scale = p.norm * (_LINEAR_SCALE if is_linear[j] else 1.0)
+            p.may_land, p.step = True, 0.0
         if is_finite and radii[item] > 0.0:
-            _, lengths[item], _ = bounded_step(
-                models[item], work, scales, radii[item], _PRECISION, 0.0, scratch, k
-            )
+            found = bounded_step(model, parameters, radii[item], _PRECISION, 0.0, work)
+            lengths[item] = found.length
         for j in range(k):
-            is_moving = math.isfinite(step[j]) and not is_linear[j]
-            moved = _times_factor(x[j], step[j]) if is_moving else x[j]
-            trials[item, j] = min(max(moved, limits[0, j]), limits[1, j])
-    give_back(scratch)
+            step = parameters[j].step
+            is_moving = math.isfinite(step) and not is_linear[j]
+            moved = _times_factor(x[j], step) if is_moving else x[j]
+            trials[item, j] = min(max(moved, lower[j]), upper[j])
+    give_back(records)
+    give_back(memory)
 
 
 @kernel

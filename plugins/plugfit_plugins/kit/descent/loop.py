@@ -1,0 +1,136 @@
+"""The compiled loop that takes every unfinished descent through `next_trial`, in lockstep."""
+
+import math
+
+import numpy as np
+
+from plugfit.kernels import (
+    Floats,
+    In1,
+    In2,
+    In3,
+    Ints,
+    IntsIn1,
+    IntsIn2,
+    IntsOut1,
+    IntsOut2,
+    Out1,
+    Out2,
+    Out3,
+    borrow,
+    give_back,
+    helper,
+    kernel,
+    run_tape,
+)
+
+from .iteration import next_trial
+from .state import (
+    HISTORY,
+    HISTORY_SIZE,
+    PARAMETER,
+    PARAMETER_SIZE,
+    Parameters,
+    unpack_settings,
+    workspace_in,
+)
+
+NOT_STARTED = -1  # in place of the number of unfinished descents
+ROWS, DATA_SETS = range(2)  # the queue has, for each trial, its start's row and its data set
+
+
+def new_state(count: int, k: int) -> tuple[Floats, Floats, Ints]:
+    """The `records`, `best_models` and `queue` of `iterate`, for descents in k parameters."""
+    records = np.zeros(count * (HISTORY_SIZE + k * PARAMETER_SIZE))
+    return records, np.empty((count, k + 1, k + 1)), np.empty((2, count), np.int64)
+
+
+@kernel
+def iterate(
+    address: int,
+    code: IntsIn2,
+    links: IntsIn1,
+    constants: In1,
+    sets: IntsIn1,
+    allowed: int,
+    models: Out3,
+    unfinished: int,
+    trials: Out2,
+    queue: IntsOut2,
+    ceilings: Out1,
+    records: Out1,
+    best_models: Out3,
+    best: Out2,
+    limits: In3,
+    packed_settings: In1,
+    precision: float,
+) -> tuple[int, int]:
+    """Make one iteration from the given `models` or, with a tape, as many as are `allowed`.
+
+    The first six arguments are what `Problem.lend` gives, and an address of 0 means no tape.
+    `trials`, `queue` and `ceilings` list the unfinished descents first; the rest are in the order
+    of the starts. Returns the number still unfinished, and the evaluations made.
+    """
+    (count, k), rows, spent = trials.shape, queue[ROWS], 0
+    histories = records[: count * HISTORY_SIZE].view(HISTORY)
+    all_parameters = records[count * HISTORY_SIZE :].view(PARAMETER)
+    if unfinished == NOT_STARTED:
+        unfinished = _start(trials, limits, all_parameters, best_models, rows, best)
+    memory = borrow((3, k + 1, k + 1))
+    work, settings = workspace_in(memory), unpack_settings(packed_settings, precision)
+    if address:
+        models = borrow((count, k + 1, k + 1))
+    while unfinished and (not address or spent + unfinished <= allowed):
+        if address:
+            for item in range(unfinished):
+                queue[DATA_SETS, item] = sets[rows[item]] if len(sets) else 0
+            run_tape(address, code, links, constants, trials, queue[DATA_SETS], models[:unfinished])
+            spent += unfinished
+        evaluated, unfinished = unfinished, 0
+        for item in range(evaluated):
+            row = rows[item]
+            history, parameters = histories[row], all_parameters[row * k : (row + 1) * k]
+            goes_on = next_trial(
+                history, parameters, best_models[row], models[item], settings, work
+            )
+            # If the descent has ended, the next one takes this place in the queue.
+            _write_points(parameters, best[row], trials[unfinished])
+            if goes_on:
+                history.iteration += 1
+                rows[unfinished] = row
+                if not address:
+                    ceilings[unfinished] = history.ceiling
+                unfinished += 1
+        if not address:
+            break
+    if address:
+        give_back(models)
+    give_back(memory)
+    return unfinished, spent
+
+
+@helper
+def _start(
+    starts: In2,
+    limits: In3,
+    all_parameters: Parameters,
+    best_models: Out3,
+    rows: IntsOut1,
+    best: Out2,
+) -> int:
+    """Queue every start, and return their number. `limits` has bounds for each, or one for all."""
+    count, k = starts.shape
+    for row in range(count):
+        own = row if len(limits) > 1 else 0
+        rows[row], best_models[row, k, k] = row, math.inf  # no cost is known yet
+        for j in range(k):
+            p = all_parameters[row * k + j]
+            best[row, j] = p.x = p.trial = starts[row, j]
+            p.lower, p.upper = limits[own, 0, j], limits[own, 1, j]
+    return count
+
+
+@helper
+def _write_points(parameters: Parameters, best: Out1, trial: Out1) -> None:
+    for j in range(len(parameters)):
+        best[j], trial[j] = parameters[j].x, parameters[j].trial
