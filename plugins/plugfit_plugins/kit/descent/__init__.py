@@ -97,8 +97,8 @@ def descend(
             models = problem.quadratics(trials[:unfinished], rows, ceilings, exact)
         (address, code, links, constants), sets, allowed = loan or _NO_LOAN
         unfinished, spent = iterate(
-            address, code, links, constants, sets, allowed, models, unfinished,
-            trials, queue, ceilings, records, best_models, best, limits, settings, problem.precision,
+            address, code, links, constants, sets, allowed, models, unfinished, trials, queue,
+            ceilings, records, best_models, best, limits, settings, problem.precision,
         )  # fmt: skip
         if spent:
             problem.settle(spent, best, best_models[:, k, k])  # the cost is a model's last entry
@@ -114,10 +114,10 @@ def routine(problem: pf.Problem, rule: int, tolerance: float, steps: int | None 
     def solve(loan: tuple[Tape, int], start: Floats) -> tuple[Floats, int]:
         (address, code, links, constants), allowed = loan
         records, best_models, queue = new_state(1, k)
-        best = np.empty((1, k))
+        trials, best = start.copy(), np.empty((1, k))
         unfinished, spent = iterate(
             address, code, links, constants, _NO_SETS, allowed, _NO_MODELS, NOT_STARTED,
-            start.copy(), queue, _NO_CEILINGS, records, best_models, best, limits, settings, precision,
+            trials, queue, _NO_CEILINGS, records, best_models, best, limits, settings, precision,
         )  # fmt: skip
         return best, 0 if unfinished else spent
 

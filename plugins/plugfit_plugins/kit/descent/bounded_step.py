@@ -10,7 +10,7 @@ from typing import NamedTuple
 from plugfit.kernels import Out2, column_norms, copy_factor, drop_column, helper
 
 from .damping import damped_step
-from .state import Parameter, Parameters, Workspace
+from .state import ParameterState, ParameterStates, Workspace
 
 _MAX_RETRIES, _RETRY_SHARE = 30, 0.25  # each retry has this share of the last one's length
 _NO_EFFECT = 1e-140  # a column norm whose square is close to underflow
@@ -19,7 +19,7 @@ _SINGULAR_DAMPING = 100  # times that precision
 _SHARE_OF_WAY = 0.9  # to a bound on which a step may not land yet
 
 
-class Step(NamedTuple):
+class StepSummary(NamedTuple):
     """What is known of a step. Its entries are the parameters' `step`."""
 
     predicted: float  # the fall in cost
@@ -28,7 +28,7 @@ class Step(NamedTuple):
 
 
 @helper
-def measure_columns(model: Out2, parameters: Parameters) -> bool:
+def measure_columns(model: Out2, parameters: ParameterStates) -> bool:
     """Write each parameter's `norm` and `slope`. Returns whether the model is finite."""
     return column_norms(model, parameters.norm, parameters.slope, len(parameters))
 
@@ -36,13 +36,13 @@ def measure_columns(model: Out2, parameters: Parameters) -> bool:
 @helper
 def bounded_step(
     model: Out2,
-    parameters: Parameters,
+    parameters: ParameterStates,
     radius: float,
     precision: float,
     unit: float,
     work: Workspace,
-) -> Step:
-    """Write each parameter's `step`. `Parameter` lists what must be filled in first.
+) -> StepSummary:
+    """Write each parameter's `step`. `ParameterState` lists what must be filled in first.
 
     Args:
         model: [[R, q], [0, cost]], as from `Problem.quadratics`.
@@ -72,11 +72,11 @@ def bounded_step(
         if predicted > 0.0 or not length > 0.0:
             break
         radius, is_full = _RETRY_SHARE * length, False  # the bounds bent the step uphill
-    return Step(predicted, length, is_full)
+    return StepSummary(predicted, length, is_full)
 
 
 @helper
-def _cannot_move(p: Parameter) -> bool:
+def _cannot_move(p: ParameterState) -> bool:
     """Whether it presses against a bound, or has no effect."""
     presses_lower = p.low == 0.0 and p.slope >= 0.0
     presses_upper = p.high == 0.0 and p.slope <= 0.0
@@ -91,7 +91,7 @@ def _hold(work: Workspace, j: int, k: int) -> None:
 
 
 @helper
-def _least_damping(factor: Out2, parameters: Parameters, precision: float) -> float:
+def _least_damping(factor: Out2, parameters: ParameterStates, precision: float) -> float:
     """0 unless the factor is singular: rounding must not drive a direction that has no effect."""
     for j in range(len(parameters)):
         p = parameters[j]
@@ -101,7 +101,7 @@ def _least_damping(factor: Out2, parameters: Parameters, precision: float) -> fl
 
 
 @helper
-def _first_to_cross(parameters: Parameters) -> int:
+def _first_to_cross(parameters: ParameterStates) -> int:
     """The parameter that reaches its bound first along the free step, or −1 if none does."""
     first, least_share = -1, 1.0
     for j in range(len(parameters)):
@@ -114,7 +114,7 @@ def _first_to_cross(parameters: Parameters) -> int:
 
 
 @helper
-def _move_to_bound(p: Parameter, unit: float) -> bool:
+def _move_to_bound(p: ParameterState, unit: float) -> bool:
     """Step to the bound that is in the way, or near it. Returns whether it got there."""
     p.step = p.low if p.free_step < 0.0 else p.high
     p.met_bound = p.is_held = True
@@ -126,7 +126,7 @@ def _move_to_bound(p: Parameter, unit: float) -> bool:
 
 
 @helper
-def _complete_step(model: Out2, parameters: Parameters) -> tuple[float, float]:
+def _complete_step(model: Out2, parameters: ParameterStates) -> tuple[float, float]:
     """Give the others their free step. Returns the predicted fall |q|² − |q + R d|², and |D d|."""
     k, fall, squares = len(parameters), 0.0, 0.0
     for j in range(k - 1, -1, -1):

@@ -8,8 +8,8 @@ import math
 
 from plugfit.kernels import EPSILON, helper
 
-from .bounded_step import Step
-from .state import History, Parameters, Settings
+from .bounded_step import StepSummary
+from .state import History, ParameterStates, Settings
 
 CONTINUE, STOP, STEP_AND_STOP = range(3)
 
@@ -23,7 +23,7 @@ _STALL_STEPS, _STALL_FALL = 32, 1e-6  # so many steps must lower the cost by so 
 
 @helper
 def measure_point(
-    history: History, parameters: Parameters, cost: float, settings: Settings
+    history: History, parameters: ParameterStates, cost: float, settings: Settings
 ) -> None:
     """Record a new best point's cost, what one standard error is worth there, and its rounding."""
     variance = cost / settings.dof if settings.dof else settings.unit_cap
@@ -37,7 +37,11 @@ def measure_point(
 
 @helper
 def check_convergence(
-    history: History, parameters: Parameters, step: Step, was_accepted: bool, settings: Settings
+    history: History,
+    parameters: ParameterStates,
+    step: StepSummary,
+    was_accepted: bool,
+    settings: Settings,
 ) -> int:
     """CONTINUE, STOP or STEP_AND_STOP, for a full step from the best point to the next trial."""
     distance, error = math.sqrt(step.predicted), math.sqrt(history.unit)
@@ -62,7 +66,7 @@ def check_convergence(
 
 
 @helper
-def _error_to_resolve(parameters: Parameters, distance: float, error: float) -> float:
+def _error_to_resolve(parameters: ParameterStates, distance: float, error: float) -> float:
     """Errors that are tiny beside the values would ask for needless digits.
 
     So the tolerance is measured by a move that changes some value by 1%, if that is longer.

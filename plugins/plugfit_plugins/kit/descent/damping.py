@@ -9,7 +9,7 @@ import math
 
 from plugfit.kernels import Out1, Out2, copy_factor, helper, rotate_in
 
-from .state import Parameters, Workspace
+from .state import ParameterStates, Workspace
 
 _SHORTEST, _LONGEST = 0.9, 1.1  # in radii: the radius is a rough guide, so this is near enough
 _MAX_ITERATIONS = 12  # two or three are usual
@@ -18,7 +18,7 @@ _LEAST_SHARE = 1e-3  # of the upper limit on λ, for bisecting when the lower li
 
 @helper
 def damped_step(
-    parameters: Parameters, radius: float, least_damping: float, work: Workspace
+    parameters: ParameterStates, radius: float, least_damping: float, work: Workspace
 ) -> bool:
     """Write each `free_step`: the best step on `work.factor` that is about within the radius.
 
@@ -51,7 +51,7 @@ def damped_step(
 
 
 @helper
-def _add_damping(factor: Out2, parameters: Parameters, damping: float, row: Out1) -> None:
+def _add_damping(factor: Out2, parameters: ParameterStates, damping: float, row: Out1) -> None:
     """Rotate the rows of √λ·D into the factor. JᵀJ is never formed."""
     k = len(parameters)
     for j in range(k):
@@ -62,7 +62,7 @@ def _add_damping(factor: Out2, parameters: Parameters, damping: float, row: Out1
 
 
 @helper
-def _back_substitute(factor: Out2, parameters: Parameters) -> float:
+def _back_substitute(factor: Out2, parameters: ParameterStates) -> float:
     """Solve R d = −q for the free step, and return its scaled length |D d|."""
     k, squares = len(parameters), 0.0
     for j in range(k - 1, -1, -1):
@@ -75,7 +75,7 @@ def _back_substitute(factor: Out2, parameters: Parameters) -> float:
 
 
 @helper
-def _scaled_gradient_norm(factor: Out2, parameters: Parameters) -> float:
+def _scaled_gradient_norm(factor: Out2, parameters: ParameterStates) -> float:
     """|D⁻¹ Rᵀq|. No step is longer than this divided by its damping."""
     k, squares = len(parameters), 0.0
     for j in range(k):
@@ -87,7 +87,7 @@ def _scaled_gradient_norm(factor: Out2, parameters: Parameters) -> float:
 
 
 @helper
-def _shrink_rate(factor: Out2, parameters: Parameters, length: float, row: Out1) -> float:
+def _shrink_rate(factor: Out2, parameters: ParameterStates, length: float, row: Out1) -> float:
     """−d ln(length)/dλ, which is |R⁻ᵀ D² d|² / length² for the damped factor R."""
     k, rate = len(parameters), 0.0
     for j in range(k):

@@ -9,7 +9,7 @@ import math
 from plugfit.kernels import Out2, copy_factor, helper
 
 from . import convergence, trust_region
-from .bounded_step import Step, bounded_step, measure_columns
+from .bounded_step import StepSummary, bounded_step, measure_columns
 from .state import (
     CORRECTED_STEP,
     LINEAR,
@@ -17,7 +17,7 @@ from .state import (
     ORDINARY_STEP,
     TRUST_REGION,
     History,
-    Parameters,
+    ParameterStates,
     Settings,
     Workspace,
 )
@@ -32,7 +32,7 @@ _OVERLONG = 1.5  # radii; a damped step is never as long
 @helper
 def next_trial(
     history: History,
-    parameters: Parameters,
+    parameters: ParameterStates,
     best_model: Out2,
     trial_model: Out2,
     settings: Settings,
@@ -82,7 +82,7 @@ def next_trial(
 
 
 @helper
-def _nudge_start(history: History, parameters: Parameters, cost: float) -> bool:
+def _nudge_start(history: History, parameters: ParameterStates, cost: float) -> bool:
     """Try beside the start: a slope can be infinite at a value such as 0, and finite next to it."""
     tries = history.iteration
     if tries >= _MAX_NUDGES or (tries == 0 and not math.isfinite(cost)):
@@ -99,7 +99,7 @@ def _nudge_start(history: History, parameters: Parameters, cost: float) -> bool:
 
 
 @helper
-def _move_to_trial(parameters: Parameters) -> None:
+def _move_to_trial(parameters: ParameterStates) -> None:
     for p in parameters:
         p.x = p.trial
 
@@ -112,7 +112,7 @@ def _may_correct(history: History, settings: Settings) -> bool:
 
 @helper
 def _adopt_correction(
-    history: History, parameters: Parameters, trial_cost: float, correction: Step
+    history: History, parameters: ParameterStates, trial_cost: float, correction: StepSummary
 ) -> bool:
     """Make the second-order correction of a rejected trial, if it promises enough."""
     promised = history.cost - trial_cost + correction.predicted
@@ -126,7 +126,7 @@ def _adopt_correction(
 
 @helper
 def _plan_step(
-    history: History, parameters: Parameters, radius: float, settings: Settings
+    history: History, parameters: ParameterStates, radius: float, settings: Settings
 ) -> tuple[int, float]:
     """Choose the kind of step and its radius, and scale each parameter by its greatest effect."""
     kind = ORDINARY_STEP
@@ -141,7 +141,9 @@ def _plan_step(
 
 
 @helper
-def _limit_step(parameters: Parameters, kind: int, was_accepted: bool, settings: Settings) -> None:
+def _limit_step(
+    parameters: ParameterStates, kind: int, was_accepted: bool, settings: Settings
+) -> None:
     """Write how far each parameter may move."""
     for j in range(len(parameters)):
         p, is_fixed = parameters[j], kind == LINEAR_PARAMETERS_STEP
@@ -156,18 +158,18 @@ def _limit_step(parameters: Parameters, kind: int, was_accepted: bool, settings:
 
 
 @helper
-def _backtrack(parameters: Parameters, step: Step, radius: float) -> Step:
+def _backtrack(parameters: ParameterStates, step: StepSummary, radius: float) -> StepSummary:
     """The line search: shorten a step to the radius along its own direction."""
     if not step.length > _OVERLONG * radius:
         return step
     share = radius / step.length
     for p in parameters:
         p.step *= share
-    return Step(step.predicted * share * (2 - share), radius, False)
+    return StepSummary(step.predicted * share * (2 - share), radius, False)
 
 
 @helper
-def _take_step(parameters: Parameters) -> bool:
+def _take_step(parameters: ParameterStates) -> bool:
     """Move the trial by the step, exactly onto any bound that it meets. Whether it has moved."""
     has_moved = False
     for p in parameters:
@@ -185,7 +187,11 @@ def _take_step(parameters: Parameters) -> bool:
 
 @helper
 def _is_finished(
-    history: History, parameters: Parameters, step: Step, was_accepted: bool, settings: Settings
+    history: History,
+    parameters: ParameterStates,
+    step: StepSummary,
+    was_accepted: bool,
+    settings: Settings,
 ) -> bool:
     """Whether the descent is over. It may take this last step without evaluating it."""
     if not (step.predicted > 0.0 and history.iteration < settings.max_steps):
@@ -200,7 +206,7 @@ def _is_finished(
 
 
 @helper
-def _remember_step(history: History, step: Step, kind: int, radius: float) -> None:
+def _remember_step(history: History, step: StepSummary, kind: int, radius: float) -> None:
     """Record the step, for its trial to be judged by."""
     history.kind, history.radius = kind, radius
     history.predicted, history.length, history.was_full = step.predicted, step.length, step.is_full

@@ -30,7 +30,7 @@ from .state import (
     HISTORY_SIZE,
     PARAMETER,
     PARAMETER_SIZE,
-    Parameters,
+    ParameterStates,
     unpack_settings,
     workspace_in,
 )
@@ -113,7 +113,7 @@ def iterate(
 def _start(
     starts: In2,
     limits: In3,
-    all_parameters: Parameters,
+    all_parameters: ParameterStates,
     best_models: Out3,
     rows: IntsOut1,
     best: Out2,
@@ -131,6 +131,6 @@ def _start(
 
 
 @helper
-def _write_points(parameters: Parameters, best: Out1, trial: Out1) -> None:
+def _write_points(parameters: ParameterStates, best: Out1, trial: Out1) -> None:
     for j in range(len(parameters)):
         best[j], trial[j] = parameters[j].x, parameters[j].trial

@@ -1,7 +1,8 @@
 """What a descent remembers between its steps, and the scratch space of one step.
 
-`History` and `Parameter` are stored as NumPy records, whose fields compiled code reads by name.
-Kernels take only plain arrays, so the records are views of an array of zeros.
+`History` and `ParameterState` are stored as NumPy records, whose fields compiled code reads by
+name. Kernels take only plain arrays, so the records are views of an array of floats. They are also
+light to pass: with a tuple of one array for each field, numba takes twice as long to compile this.
 """
 
 import functools
@@ -44,7 +45,7 @@ class History:
     was_full: bool  # nothing cut it short
 
 
-class Parameter:
+class ParameterState:
     """One parameter of one descent."""
 
     x: float  # its value at the best point so far
@@ -68,8 +69,8 @@ class Parameter:
     free_step: float  # the step of the parameters that are not held, whatever their bounds
 
 
-class Parameters(Sequence[Parameter]):
-    """An array of `Parameter` records. A field of the array is that field of each record."""
+class ParameterStates(Sequence[ParameterState]):
+    """An array of `ParameterState` records. A field of the array is that field of each record."""
 
     norm: Floats
     slope: Floats
@@ -80,7 +81,7 @@ def _record_type(fields: type) -> Any:
 
 
 # The dtypes for `floats.view`, and how many floats make one record.
-HISTORY, PARAMETER = _record_type(History), _record_type(Parameter)
+HISTORY, PARAMETER = _record_type(History), _record_type(ParameterState)
 HISTORY_SIZE = HISTORY.itemsize // np.dtype(float).itemsize
 PARAMETER_SIZE = PARAMETER.itemsize // np.dtype(float).itemsize
 

@@ -8,7 +8,7 @@ import math
 
 from plugfit.kernels import helper
 
-from .state import LINEAR_PARAMETERS_STEP, ORDINARY_STEP, History, Parameters
+from .state import LINEAR_PARAMETERS_STEP, ORDINARY_STEP, History, ParameterStates
 
 ACCEPTED, REJECTED, INCONCLUSIVE = range(3)
 
@@ -50,7 +50,9 @@ def _next_radius(history: History, ratio: float) -> float:
 
 
 @helper
-def first_radius(history: History, parameters: Parameters, linear_count: int) -> tuple[float, int]:
+def first_radius(
+    history: History, parameters: ParameterStates, linear_count: int
+) -> tuple[float, int]:
     """At first, trust the model as far as the start is from zero. Returns the kind of step too."""
     squares = 0.0
     for p in parameters:
