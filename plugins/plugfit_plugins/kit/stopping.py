@@ -11,9 +11,10 @@ from plugfit.kernels import EPSILON, Floats
 
 from . import line_search
 
-_ATTEMPTS = 30
+_ATTEMPTS = 30  # restarts of a search, and Newton steps after it
 _CONVERGED = 0.01  # errors, as in the core's verdict
 _DIGITS, _ZERO = 1e-4, 1e-11  # shares of a value, and of its start
+_COARSE = 1e4  # units: a tolerance that was measured by more says nothing of the end point
 _RESERVE = 100  # evaluations: a converged fit must not run out of them for more digits
 
 
@@ -35,6 +36,7 @@ class Stop:
         return wanted + 4 * EPSILON * abs(cost)
 
     def allows_step(self) -> bool:
+        """Use up one step. False if none was left."""
         self.steps -= 1
         return self.steps >= 0
 
@@ -51,13 +53,16 @@ class Stop:
         self._costs.clear()
 
 
-Search = Callable[[pf.Problem, Stop], Floats]
+LocalSearch = Callable[[pf.Problem, Stop], Floats]  # from the problem's start to its best point
 
 
-def until_converged(problem: pf.Problem, search: Search, tolerance: float, steps: int) -> Floats:
+def until_converged(
+    problem: pf.Problem, search: LocalSearch, tolerance: float, steps: int
+) -> Floats:
     """Run a search, and again from its end for as long as the verdict is bad and that helps.
 
     This is what mends a collapsed simplex, a stale Hessian, coarse differences and a saddle.
+    `tolerance` is in errors, and `steps` limits all the runs together.
     """
     stop, here, last_cost = Stop(problem, tolerance, steps), problem, math.inf
     for attempt in range(_ATTEMPTS):
@@ -69,14 +74,14 @@ def until_converged(problem: pf.Problem, search: Search, tolerance: float, steps
         is_near = verdicts.distances.item() ** 2 <= tolerance**2 * unit
         if verdicts.converged.item():
             # The search may have measured its tolerance far away, by a much coarser unit.
-            if is_near or attempt or problem.resolution(cost) <= 1e4 * unit:
+            if is_near or attempt or problem.resolution(cost) <= _COARSE * unit:
                 break
         elif not math.isfinite(cost) or (is_near and tolerance > _CONVERGED):
             break
         stop.renew(unit)
         if last_cost - cost <= _CONVERGED**2 * unit or (is_near and not attempt):
-            way = np.nan_to_num(verdicts.directions[0], posinf=0, neginf=0)
-            x, lower, _ = line_search.brent(problem, x, cost, way, stop.negligible(cost))
+            direction = _downhill(verdicts)
+            x, lower, _ = line_search.brent(problem, x, cost, direction, stop.negligible(cost))
             if attempt and cost - lower <= stop.negligible(cost):
                 break
         if attempt or not verdicts.converged.item():
@@ -97,13 +102,13 @@ def to_own_digits(problem: pf.Problem, x: Floats) -> Floats:
             return np.zeros_like(x)
     settled = x
     for _ in range(_ATTEMPTS):
-        way, cost = np.nan_to_num(verdicts.directions[0], posinf=0, neginf=0), verdicts.costs.item()
+        direction, cost = _downhill(verdicts), verdicts.costs.item()
         if problem.remaining < _RESERVE or (
-            x is settled and not _lacks_digits(problem, verdicts, way)
+            x is settled and not _lacks_digits(problem, verdicts, direction)
         ):
             break
         x, lower, _ = line_search.brent(
-            problem, x, cost, way, 1e-3 * verdicts.distances.item() ** 2
+            problem, x, cost, direction, 1e-3 * verdicts.distances.item() ** 2
         )
         if not lower < cost:
             break
@@ -112,10 +117,16 @@ def to_own_digits(problem: pf.Problem, x: Floats) -> Floats:
     return settled
 
 
-def _lacks_digits(problem: pf.Problem, verdicts: pf.Verdicts, way: Floats) -> bool:
-    aim, sizes = line_search.inside(problem, verdicts.points[0] + way), np.abs(problem.start)
+def _downhill(verdicts: pf.Verdicts) -> Floats:
+    """The verdict's Newton step, or its way out of a saddle."""
+    return np.nan_to_num(verdicts.directions[0], posinf=0, neginf=0)
+
+
+def _lacks_digits(problem: pf.Problem, verdicts: pf.Verdicts, direction: Floats) -> bool:
+    """Whether the step changes a value that is far below its start, yet is not zero."""
+    aim, sizes = line_search.inside(problem, verdicts.points[0] + direction), np.abs(problem.start)
     values = np.abs(aim)
-    is_loose = np.abs(way) > _DIGITS * values
+    is_loose = np.abs(direction) > _DIGITS * values
     is_dwarfed = (_ZERO * sizes < values) & (values < 0.1 * np.minimum(verdicts.widths[0], sizes))
     if not np.any(is_loose & is_dwarfed):
         return False

@@ -1,4 +1,8 @@
-"""Nonlinear conjugate gradients, by the formula of Polak and Ribière."""
+"""Nonlinear conjugate gradients, by the formula of Polak and Ribière.
+
+Each direction is steepest descent plus β times the last one, and β = 0 restarts it wherever that
+would not lead downhill. See Nocedal and Wright (2006), "Numerical Optimization", chapter 5.
+"""
 
 import attrs
 import numpy as np
@@ -24,34 +28,46 @@ class ConjugateGradient:
     steps: int | None = options.whole(None)
 
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
+        """The minimum that the start descends to."""
         steps = self.steps or 1000 * (len(problem.names) + 1)
         return until_converged(problem, _search, self.tolerance, steps)
 
 
 def _search(problem: pf.Problem, stop: Stop) -> Floats:
     point = line_search.first_point(problem)
-    way = downhill = line_search.steepest(problem, point)
-    length = line_search.first_length(problem, way)
+    direction = downhill = line_search.steepest(problem, point)
+    length = line_search.first_length(problem, direction)
     while stop.allows_step():
         negligible = stop.negligible(point.cost)
+        # Directions stay conjugate only if the line searches are nearly exact.
         found = line_search.wolfe(
-            problem, point, way, length, 0.01 * negligible, 0.2, strong=True, aim=0.01
+            problem,
+            point,
+            direction,
+            length,
+            0.01 * negligible,
+            flatness=0.2,
+            strong=True,
+            aim=0.01,
         )
         if found is None:
-            if way is downhill:
+            if direction is downhill:
                 break
-            way, length = downhill, line_search.first_length(problem, downhill)
+            direction, length = downhill, line_search.first_length(problem, downhill)
             continue
-        if stop.has_stalled(found.cost, 3):
+        if stop.has_stalled(found.cost, window=3):
             return found.x
         steepness, downhill = downhill.dot(point.gradient), line_search.steepest(problem, found)
-        share = downhill.dot(found.gradient - point.gradient) / steepness
-        way = line_search.unblocked(problem, found.x, downhill + share * way)
-        if not (share > 0 and way.dot(found.gradient) < 0):
-            way = downhill
+        beta = downhill.dot(found.gradient - point.gradient) / steepness
+        direction = line_search.unblocked(problem, found.x, downhill + beta * direction)
+        if not (beta > 0 and direction.dot(found.gradient) < 0):
+            direction = downhill
         reach = np.abs((found.x - point.x) / problem.scale).max()
         length = line_search.first_length(
-            problem, way, 2 * (found.cost - point.cost) / way.dot(found.gradient), 2 * reach
+            problem,
+            direction,
+            2 * (found.cost - point.cost) / direction.dot(found.gradient),
+            2 * reach,
         )
         point = found
     return point.x

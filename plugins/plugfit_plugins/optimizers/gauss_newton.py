@@ -1,4 +1,8 @@
-"""Gauss-Newton with a backtracking line search."""
+"""Gauss-Newton with a backtracking line search.
+
+It is the iteration that lm.py explains, with no damping: a step that is too long keeps its
+direction, and is cut to the length that the last trial suggests.
+"""
 
 from typing import ClassVar
 
@@ -25,6 +29,7 @@ class GaussNewton(Lockstep):
     needs: ClassVar = ("residuals",)
 
     def minimize_many(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
+        """The minimum that each start descends to."""
         return descent.descend(problem, descent.LINE_SEARCH, self.tolerance)
 
 

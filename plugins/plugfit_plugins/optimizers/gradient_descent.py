@@ -37,18 +37,20 @@ class GradientDescent:
     steps: int | None = options.whole(None)
 
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
+        """The minimum that the start descends to."""
         steps = self.steps or 3000 * (len(problem.names) + 1)
         if self.rate is None:
             return until_converged(problem, _searched, self.tolerance, steps)
         return self._scheduled(problem, Stop(problem, self.tolerance, steps))
 
     def _scheduled(self, problem: pf.Problem, stop: Stop) -> Floats:
-        point, caution, number = line_search.first_point(problem), 1.0, 0
+        """Take steps of the stated rate."""
+        point, backoff, number = line_search.first_point(problem), 1.0, 0
         while stop.allows_step():
             rate = self.rate(number) if callable(self.rate) else self.rate
             if rate is None or not (options.is_number(rate) and rate > 0):
                 raise pf.InputError(f"The rate for step {number} is {rate!r}. Give a positive one.")
-            step = caution * rate * line_search.steepest(problem, point)
+            step = backoff * rate * line_search.steepest(problem, point)
             if not -step.dot(point.gradient) > 1e-3 * stop.negligible(point.cost):
                 break
             x = line_search.inside(problem, point.x + step)
@@ -56,24 +58,27 @@ class GradientDescent:
             if cost < point.cost and np.isfinite(gradient).all():
                 point, number = line_search.Point(x, cost, gradient), number + 1
             else:
-                caution /= 2
+                backoff /= 2
         return point.x
 
 
 def _searched(problem: pf.Problem, stop: Stop) -> Floats:
+    """Take steps by line searches, each begun at the length of Barzilai and Borwein."""
     point = line_search.first_point(problem)
-    way = line_search.steepest(problem, point)
-    length = line_search.first_length(problem, way)
+    direction = line_search.steepest(problem, point)
+    length = line_search.first_length(problem, direction)
     while stop.allows_step():
-        found = line_search.wolfe(problem, point, way, length, 0.01 * stop.negligible(point.cost))
+        found = line_search.wolfe(
+            problem, point, direction, length, 0.01 * stop.negligible(point.cost)
+        )
         if found is None:
             break
         step, change = found.x - point.x, found.gradient - point.gradient
-        point, way = found, line_search.steepest(problem, found)
-        if stop.has_stalled(point.cost, 20):
+        point, direction = found, line_search.steepest(problem, found)
+        if stop.has_stalled(point.cost, window=20):
             break
-        if (bend := step.dot(change)) > 0:
-            length = bend / change.dot(problem.inverse_curvatures * change)
+        if (curvature := step.dot(change)) > 0:
+            length = curvature / change.dot(problem.inverse_curvatures * change)
     return point.x
 
 

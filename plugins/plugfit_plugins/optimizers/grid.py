@@ -2,26 +2,26 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import attrs
 import numpy as np
 
 import plugfit as pf
-from plugfit.kernels import Floats
+from plugfit.kernels import Floats, Ints
 
 from ..kit import options
-from ..kit.search import Search, local_strategy
+from ..kit.search import Search, Strategy, local_strategy
 from ..kit.search.region import spans_decades
-from ..kit.starts import evenly_spread
 
 _USUAL, _MOST = 30_000, 10**8  # points in all
 _LONGEST = 2001  # points on an axis, unless stated
-_CHUNK = 2**16
-_SCAN = 200
+_CHUNK = 2**16  # points evaluated at once
+_SCAN = 200  # points on a line along which the cost's turns are counted
+_POLISHED, _POLISHED_IN_PYTHON = 32, 12  # of the lowest dips
 
 
-def _are_counts(value: Any) -> bool:
+def _are_counts(value: object) -> bool:
     counts = value.values() if isinstance(value, Mapping) else [value]
     return all(isinstance(count, int | np.integer) and count >= 2 for count in counts)
 
@@ -45,10 +45,11 @@ class Grid:
         None, _are_counts, "a whole number of at least 2, or a dict of them by parameter"
     )
     refinements: int | None = options.whole(None, least=0)
-    polish: Any = attrs.field(default=True, converter=local_strategy)
+    polish: Strategy | bool = attrs.field(default=True, converter=local_strategy)
     needs: ClassVar = ("bounds",)
 
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
+        """The lowest minimum that is reached from the grid's dips, or from the start."""
         stated = self._stated(problem)
         search = Search(problem, rng, self.polish)
         axes = [_axis(problem, j, count) for j, count in enumerate(_counts(problem, stated))]
@@ -56,7 +57,7 @@ class Grid:
         problem.keep("map", {"names": problem.names, "axes": axes, "costs": costs})
         search.calibrate(costs.ravel())
 
-        dips = _dips(costs)[: 32 if problem.compiled else 12]
+        dips = _dips(costs)[: _POLISHED if problem.compiled else _POLISHED_IN_PYTHON]
         starts = np.column_stack([axis[places] for axis, places in zip(axes, dips.T, strict=True)])
         if len(dips):
             steps = np.array([np.gradient(a)[i] for a, i in zip(axes, dips[0], strict=True)])
@@ -117,11 +118,20 @@ def _counts(problem: pf.Problem, stated: dict[int, int]) -> list[int]:
 
 def _turns(problem: pf.Problem, j: int) -> int:
     """The most times that the cost turns along an axis, on three lines through the box."""
-    inside = problem.lower + evenly_spread(2, len(problem.names)) * (problem.upper - problem.lower)
+    inside = problem.lower + _evenly_spread(2, len(problem.names)) * (problem.upper - problem.lower)
     lines = np.repeat(np.vstack([problem.start, inside])[:, None], _SCAN, axis=1)
     lines[:, :, j] = _axis(problem, j, _SCAN)
     slopes = np.diff(problem.costs(np.concatenate(lines)).reshape(3, _SCAN))
     return int((slopes[:, 1:] * slopes[:, :-1] < 0).sum(axis=1).max())
+
+
+def _evenly_spread(count: int, dimensions: int) -> Floats:
+    """Points in the unit cube with no clumps or gaps: Roberts' additive sequence."""
+    root = 2.0
+    for _ in range(40):
+        root = (1 + root) ** (1 / (dimensions + 1))
+    steps: Floats = root ** -np.arange(1.0, dimensions + 1)
+    return (0.5 + np.arange(1, count + 1)[:, None] * steps) % 1
 
 
 def _costs(problem: pf.Problem, axes: list[Floats]) -> Floats:
@@ -133,7 +143,7 @@ def _costs(problem: pf.Problem, axes: list[Floats]) -> Floats:
     return costs
 
 
-def _dips(costs: Floats) -> Any:
+def _dips(costs: Floats) -> Ints:
     """The indices of points below their neighbours, lowest first. A plateau counts once."""
     is_dip = np.isfinite(costs)
     for axis in range(costs.ndim):

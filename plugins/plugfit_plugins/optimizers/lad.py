@@ -1,4 +1,8 @@
-"""Least absolute deviations, by a linear programme in a trust region at each step."""
+"""Least absolute deviations, by a linear programme in a trust region at each step.
+
+The deviations z are linearised, and Σ |z + slopes·d| is minimised exactly within a box. The box
+grows or shrinks by how well that predicted the cost, as the region of `lm` does.
+"""
 
 from typing import ClassVar
 
@@ -28,6 +32,7 @@ class LeastAbsoluteDeviations:
     needs: ClassVar = ("residuals",)
 
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
+        """The corner that the start descends to."""
         members = getattr(problem.objective, "members", None)
         parts = [member.objective for member in members] if members else [problem.objective]
         if not all(isinstance(part, L1) for part in parts):
@@ -51,9 +56,8 @@ class LeastAbsoluteDeviations:
             if not (cost and np.isfinite(sizes).all()):
                 break
             sizes[sizes == 0] = np.inf
-            radius = radius or cost + (
-                0 if in_valley else np.abs(x) @ np.nan_to_num(sizes, posinf=0)
-            )
+            if not radius:
+                radius = cost + (0 if in_valley else np.abs(x) @ np.nan_to_num(sizes, posinf=0))
             while True:
                 low = np.maximum(np.nan_to_num((problem.lower - x) * sizes), -radius)
                 high = np.minimum(np.nan_to_num((problem.upper - x) * sizes), radius)
@@ -74,6 +78,7 @@ class LeastAbsoluteDeviations:
         return x
 
     def _slopes(self, problem: pf.Problem, x: Floats, roots: Floats) -> Floats:
+        """The Jacobian of z, from that of its signed roots."""
         if not problem.compiled:
             return self._differences(problem, x)
         jacobian = problem.jacobian(x)

@@ -1,4 +1,8 @@
-"""Linear least squares by QR."""
+"""Linear least squares by QR.
+
+It is the iteration that lm.py explains, on a model that is exact: the first step needs no damping
+and ends at the minimum, or on the bounds that are in its way.
+"""
 
 from typing import ClassVar
 
@@ -10,6 +14,8 @@ from plugfit.kernels import Floats
 
 from ..kit import descent, options
 from .shared.lockstep import Lockstep
+
+_CONSTANT = 1e-3  # a relative change in a column of the Jacobian that differences could explain
 
 
 @attrs.frozen
@@ -25,21 +31,27 @@ class Linear(Lockstep):
     needs: ClassVar = ("linear",)
 
     def minimize_many(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
+        """The least-squares solution for each start's data."""
         best = descent.descend(problem, descent.LINEAR, self.tolerance)
-        if not problem.compiled:  # no graph shows that it is linear, so see that J is constant
-            ends = problem.quadratics(np.array([problem.start, best[0]]))[:, :-1, :-1]
-            before, after = np.linalg.norm(ends, axis=1)
-            if curved := [
-                problem.names[j] for j in np.flatnonzero(~np.isclose(before, after, 1e-3, 0))
-            ]:
-                raise pf.InputError(
-                    "The optimizer 'linear' needs a model that is linear in its parameters, but "
-                    f'the effect of {pf.listed(curved)} changes with them. Use "lm".'
-                )
+        if not problem.compiled:
+            _refuse_nonlinear(problem, best[0])
         return best
 
     def routine(self, problem: pf.Problem) -> descent.Routine:
+        """The same descent, set up once for the repeats of a small fit."""
         return descent.routine(problem, descent.LINEAR, self.tolerance)
+
+
+def _refuse_nonlinear(problem: pf.Problem, end: Floats) -> None:
+    """No graph shows that a Python function is linear, so see that its Jacobian is constant."""
+    triangles = problem.quadratics(np.array([problem.start, end]))[:, :-1, :-1]
+    before, after = np.linalg.norm(triangles, axis=1)
+    has_changed = ~np.isclose(before, after, rtol=_CONSTANT, atol=0)
+    if nonlinear := [problem.names[j] for j in np.flatnonzero(has_changed)]:
+        raise pf.InputError(
+            "The optimizer 'linear' needs a model that is linear in its parameters, but "
+            f'the effect of {pf.listed(nonlinear)} changes with them. Use "lm".'
+        )
 
 
 @pf.hookimpl

@@ -7,12 +7,10 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit import options
-from .shared.natural_units import Scaled, in_passes
+from .shared.natural_units import ScaledProblem, in_passes
 
-_PASSES = 4
-_FAR = (
-    1e4  # natural steps; MINUIT's mapping of a bound further off would lose the parameter's digits
-)
+_PASSES = 4  # of MIGRAD, each in the units of where the last one ended
+_FAR = 1e4  # natural steps; MINUIT's mapping of a bound further off loses the parameter's digits
 
 
 @attrs.frozen
@@ -32,9 +30,10 @@ class Minuit:
     tolerance: float = options.positive(1e-4)
 
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
+        """MIGRAD's minimum, from a few passes if one stops short."""
         return in_passes(problem, self._migrad, _PASSES)
 
-    def _migrad(self, view: Scaled) -> Floats:
+    def _migrad(self, scaled: ScaledProblem) -> Floats:
         try:
             import iminuit
         except ImportError as error:
@@ -43,14 +42,14 @@ class Minuit:
                 "plugfit[minuit]). "
                 'The built-in "bfgs" is of the same family.'
             ) from error
-        problem = view.problem
-        gradient = (lambda z: view.cost_and_gradient(z)[1]) if problem.compiled else None
-        minuit = iminuit.Minuit(view.cost, view.origin, grad=gradient)
-        minuit.errors, minuit.strategy = np.ones(len(view.origin)), self.strategy
-        limits = np.column_stack([view.lower, view.upper])
+        problem = scaled.problem
+        gradient = (lambda z: scaled.cost_and_gradient(z)[1]) if problem.compiled else None
+        minuit = iminuit.Minuit(scaled.cost, scaled.origin, grad=gradient)
+        minuit.errors, minuit.strategy = np.ones(len(scaled.origin)), self.strategy
+        limits = np.column_stack([scaled.lower, scaled.upper])
         minuit.limits = np.where(np.abs(limits) < _FAR, limits, [-np.inf, np.inf])
         # MIGRAD stops when it expects a further fall of under 0.002·tol.
-        share = problem.unit(problem.cost(problem.start)) / view.rise or 1e-4
+        share = problem.unit(problem.cost(problem.start)) / scaled.rise or 1e-4
         minuit.tol = self.tolerance**2 * min(share, 1.0) / 0.002
         return np.array(minuit.migrad().values)
 

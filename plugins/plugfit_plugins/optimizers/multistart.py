@@ -1,7 +1,5 @@
 """Any local optimizer, from many starts."""
 
-from typing import Any
-
 import attrs
 import numpy as np
 
@@ -9,10 +7,10 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit import options
-from ..kit.search import SIGHTINGS, Search, local_strategy, spread_option
+from ..kit.search import CONFIRMATIONS, Search, Strategy, local_strategy, spread_option
 
-_CANDIDATES = 16  # points weighed for each start
-_QUIET_ROUNDS, _MOST_ROUNDS = 3, 16
+_CANDIDATES = 16  # points evaluated for each start
+_QUIET_ROUNDS, _MOST_ROUNDS = 3, 16  # a quiet round finds nothing lower
 
 
 @attrs.frozen
@@ -30,7 +28,7 @@ class Multistart:
         spread: without bounds, the greatest factor between a value and its start.
     """
 
-    local: Any = attrs.field(default=True, converter=local_strategy)
+    local: Strategy | bool = attrs.field(default=True, converter=local_strategy)
     starts: int | None = options.whole(None)
     placement: str = options.one_of("random", "grid")
     spread: float = spread_option()
@@ -41,16 +39,18 @@ class Multistart:
 
     @property
     def needs(self) -> tuple[str, ...]:
+        """A lattice needs finite bounds."""
         return ("bounds",) if self.placement == "grid" else ()
 
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
+        """The lowest minimum that any start leads to."""
         search = Search(problem, rng, self.local, self.spread)
-        effort = search.conduct(self._explore)
+        effort = search.explore_cheaply(self._explore)
         if search.room < 4 * search.descent_price:
             problem.note("The budget limited the number of starts; max_evaluations sets it.")
         can_check = problem.compiled or problem.remaining > 100 * (search.k + 2) ** 2
         problem.keep("minima", search.minima.listed(can_check))
-        return search.finish(f"{effort}, {search.minima.sightings} of which reached its cost")
+        return search.finish(f"{effort}, {search.minima.times_reached} of which reached its cost")
 
     def _explore(self, search: Search) -> str:
         problem = search.problem
@@ -78,6 +78,7 @@ class Multistart:
         return problem.lower + shares * (problem.upper - problem.lower)
 
     def _rounds(self, search: Search) -> None:
+        """Descend from groups of random starts, until enough are made or they find nothing new."""
         minima, quiet = search.minima, 0
         size = 8 + 4 * search.k if search.problem.compiled else 4 + 2 * search.k
         for number in range(self.starts or _MOST_ROUNDS):
@@ -88,7 +89,7 @@ class Multistart:
             before = minima.lowest
             search.polish(_promising(search, count, mix=number % 2 == 1))
             quiet = 0 if minima.lowest < before - minima.slack(minima.lowest) else quiet + 1
-            if not self.starts and quiet >= _QUIET_ROUNDS and minima.sightings >= SIGHTINGS:
+            if not self.starts and quiet >= _QUIET_ROUNDS and minima.times_reached >= CONFIRMATIONS:
                 break
 
 
@@ -105,7 +106,7 @@ def _promising(search: Search, count: int, mix: bool) -> Floats:
     if mix and len(others):
         redrawn = search.rng.random(points.shape) < search.rng.uniform(0.1, 0.6, (len(points), 1))
         redrawn[np.arange(len(points)), search.rng.integers(search.k, size=len(points))] = True
-        mixed, costs = search.weigh(np.where(redrawn, points, search.minima.best))
+        mixed, costs = search.evaluate(np.where(redrawn, points, search.minima.best))
         lower_half = costs.argsort()[: max(len(costs) // 2, len(others))]
         chosen[len(lowest) :] = mixed[search.rng.choice(lower_half, len(others), replace=False)]
     return chosen

@@ -1,4 +1,8 @@
-"""Newton's method on the whole Hessian, made positive definite, in a trust region."""
+"""Newton's method on the whole Hessian, made positive definite, in a trust region.
+
+It is the iteration that lm.py explains, with the Hessian's modified Cholesky factor in place of
+the Jacobian's R. A single fit starts again where the verdict finds a saddle.
+"""
 
 import attrs
 import numpy as np
@@ -28,8 +32,9 @@ class Newton(Lockstep):
     steps: int | None = options.whole(None)
 
     def minimize_many(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
+        """The minimum that each start descends to."""
         k = len(problem.names)
-        steps = self.steps or 300 * (k + 1)
+        steps = self.steps or descent.default_steps(k)
         rule = descent.TRUST_REGION if self.damping == "trust-region" else descent.LINE_SEARCH
         if len(problem.starts) > 1:
             return descent.descend(problem, rule, self.tolerance, steps, exact=True)

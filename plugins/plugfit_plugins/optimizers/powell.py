@@ -1,4 +1,9 @@
-"""Powell's (1964) method of conjugate directions."""
+"""Powell's method of conjugate directions.
+
+A round minimises along each of k directions, and its whole move then replaces one of them. See
+Powell (1964), "An efficient method for finding the minimum of a function of several variables
+without calculating derivatives".
+"""
 
 import attrs
 import numpy as np
@@ -26,28 +31,29 @@ class Powell:
     steps: int | None = options.whole(None)
 
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
+        """The minimum that the start descends to."""
         steps = self.steps or 200 * (len(problem.names) + 1)
         return until_converged(problem, self._search, self.tolerance, steps)
 
     def _search(self, problem: pf.Problem, stop: Stop) -> Floats:
-        x, ways = problem.start, list(np.diag(problem.scale))
+        x, directions = problem.start, list(np.diag(problem.scale))
         cost = problem.cost(x)
         while stop.allows_step():
             origin, base, falls = x, cost, []
             negligible = 0.01 * stop.negligible(cost)
-            for place, way in enumerate(ways):
-                x, lower, length = line_search.brent(problem, x, cost, way, negligible)
-                ways[place] = way * max(abs(length), 0.1)
+            for place, direction in enumerate(directions):
+                x, lower, length = line_search.brent(problem, x, cost, direction, negligible)
+                directions[place] = direction * max(abs(length), 0.1)
                 falls.append(cost - lower)
                 cost = lower
             if base - cost <= stop.negligible(cost):
                 break
-            if self.update and len(ways) > 1:
-                way = x - origin
-                x, cost, _ = line_search.brent(problem, x, cost, way, negligible)
+            if self.update and len(directions) > 1:
+                direction = x - origin
+                x, cost, _ = line_search.brent(problem, x, cost, direction, negligible)
                 # The direction that did the most is the one that the new one nearly repeats.
-                del ways[falls.index(max(falls))]
-                ways.append(way)
+                del directions[falls.index(max(falls))]
+                directions.append(direction)
         return x
 
 

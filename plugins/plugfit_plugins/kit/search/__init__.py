@@ -1,7 +1,12 @@
-"""What the global optimizers share: a plan for the budget, polishing, and an honest report."""
+"""What the global optimizers share: a plan for the budget, polishing, and an honest report.
+
+An optimizer makes a `Search`, draws points by `survey`, improves them in its own way by `evaluate`
+while there is `room`, hands the best to `polish`, and returns `finish`. region.py says where points
+are drawn, and minima.py keeps the distinct minima that the polishing reaches.
+"""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,17 +14,24 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from .. import options
-from ..starts import with_linear_solved
+from .. import descent, options
 from .minima import Minima
 from .region import Region
 
-SIGHTINGS = 3  # of the lowest cost, before a search believes that more effort would be wasted
+# An optimizer as `Problem.run` takes it: a name, a name with options, an instance, or a list.
+Strategy = str | Mapping[str, object] | pf.Optimizer | Sequence["Strategy"]
+
+CONFIRMATIONS = 3  # descents to the lowest cost, after which more effort seems wasted
 _LEAST, _MOST = 2000, 50_000  # evaluations per parameter; the most only if the budget is endless
 _DECISIVE = 50  # in units of χ²: more than the luck of a sample of rows can give
+_USUAL_STEPS = 50  # a generous guess at the length of a descent
+_LEAST_RUN = 20  # evaluations per parameter, with fewer of which a run is not begun
+# Shares of the budget that are kept back for polishing: always, for a slow descent, and at most.
+_LEAST_RESERVE, _SLOW_RESERVE, _MOST_RESERVE = 0.05, 0.3, 0.5
+_SAFETY = 8  # descents differ greatly in length, so a group may take this many times the average
 
 
-def local_strategy(value: Any) -> Any:
+def local_strategy(value: Strategy | bool | None) -> Strategy | bool:
     """Converts an option that names what descends from a search's points; False for nothing."""
     if value is True:
         return {"name": "auto", "retry": False}
@@ -31,14 +43,29 @@ def local_strategy(value: Any) -> Any:
 
 
 def spread_option() -> Any:
+    """The attrs field for `Search`'s `spread`."""
     return options.between(10.0, 1.01, 1e12)
 
 
 class Search:
-    """One global search. It keeps enough of the budget back to polish what it finds."""
+    """One global search. It keeps enough of the budget back to polish what it finds.
+
+    Args:
+        local: what descends from its points, as `local_strategy` gives it.
+        spread: without bounds, the greatest factor between a drawn value and its start.
+
+    Attributes:
+        k: the number of free parameters.
+        minima: those that `polish` has reached.
+        descents: how many it has made.
+    """
 
     def __init__(
-        self, problem: pf.Problem, rng: np.random.Generator, local: Any, spread: float = 10.0
+        self,
+        problem: pf.Problem,
+        rng: np.random.Generator,
+        local: Strategy | bool,
+        spread: float = 10.0,
     ) -> None:
         self.problem, self.rng, self.k = problem, rng, len(problem.names)
         self._local, self._spread, self._first = local, spread, problem.evaluations
@@ -48,10 +75,12 @@ class Search:
         self._polishing = self.descents = 0
         # Most descents take ten steps, but some crawl along a valley or a kink for hundreds.
         may_crawl = problem.has_residuals or (problem.compiled and not problem.smooth)
-        self._crawl = min(300 * (self.k + 1), 0.3 * self._allowed) * may_crawl
+        longest = min(descent.default_steps(self.k), _SLOW_RESERVE * self._allowed)
+        self._slow_reserve = longest if may_crawl else 0
 
     @property
     def spent(self) -> int:
+        """The evaluations made since the search began."""
         return self.problem.evaluations - self._first
 
     @property
@@ -60,21 +89,23 @@ class Search:
         if self._local is False:
             return 3
         if not self.descents:
-            return 50 * (1 if self.problem.compiled else self.k + 1)
+            return _USUAL_STEPS * (1 if self.problem.compiled else self.k + 1)
         return self._polishing / self.descents
 
     @property
     def room(self) -> int:
-        """How many more points may be weighed."""
+        """How many more points may be evaluated, with the reserve for polishing kept back."""
         reserve = 3 * self.descent_price + 10
         if self._local is not False:
-            reserve = min(max(reserve, 0.05 * self._allowed, self._crawl), 0.5 * self._allowed)
-        return int(max(self._allowed - self.spent - reserve, 0)) // (1 + 2 * self._solves_linear)
+            reserve = max(reserve, _LEAST_RESERVE * self._allowed, self._slow_reserve)
+            reserve = min(reserve, _MOST_RESERVE * self._allowed)
+        price = 3 if self._solves_linear else 1
+        return int(max(self._allowed - self.spent - reserve, 0)) // price
 
-    def weigh(self, points: Floats) -> tuple[Floats, Floats]:
+    def evaluate(self, points: Floats) -> tuple[Floats, Floats]:
         """The points, with the best values for parameters that enter linearly, and their costs."""
         if self._solves_linear:
-            solved = with_linear_solved(self.problem.restart(points))
+            solved = _with_linear_solved(self.problem.restart(points))
             points = np.where(np.isfinite(solved), solved, points)
         return points, self.problem.costs(points)
 
@@ -83,7 +114,7 @@ class Search:
         points = self.region.draw(max(min(count, self.room), 1), self.rng)
         if not self.descents:
             points[0] = self.problem.start
-        points, costs = self.weigh(points)
+        points, costs = self.evaluate(points)
         self.calibrate(costs)
         return points, costs
 
@@ -96,11 +127,10 @@ class Search:
         """Descend from each point, as far down the list as the budget allows."""
         problem, is_first = self.problem, True
         while len(points):
-            # Descents differ greatly in length, so only a part of what is left is staked at once.
-            affordable = int((self._allowed - self.spent) / (8 * self.descent_price))
+            affordable = int((self._allowed - self.spent) / (_SAFETY * self.descent_price))
             if not (affordable or is_first):
                 break
-            count, before = max(min(affordable, 8 * self.descents), 1), problem.evaluations
+            count, before = max(min(affordable, _SAFETY * self.descents), 1), problem.evaluations
             ends, points, is_first = points[:count], points[count:], False
             ends = ends[np.isfinite(problem.costs(ends))]
             if len(ends):
@@ -113,26 +143,26 @@ class Search:
                 self.descents += len(ends)
                 self._polishing += problem.evaluations - before
 
-    def conduct(self, explore: Callable[["Search"], str], may_thin: bool = True) -> str:
+    def explore_cheaply(self, explore: Callable[["Search"], str], may_thin: bool = True) -> str:
         """Explore a large fit on a sample of its rows, and on all unless that is decisive.
 
         `explore` fills a search's minima. It says what it tried, and so does this.
         """
-        if may_thin and self._local is not False and (thin := self.problem.thinned()):
-            trial = Search(thin, self.rng, self._local, self._spread)
-            trial._allowed = self._allowed
-            effort = explore(trial)
-            if self._confirms(trial):
-                return f"{effort} on {thin.points:,} of the points"
+        if may_thin and self._local is not False and (sample := self.problem.thinned()):
+            pilot = Search(sample, self.rng, self._local, self._spread)
+            pilot._allowed = self._allowed
+            effort = explore(pilot)
+            if self._confirms(pilot):
+                return f"{effort} on {sample.points:,} of the points"
         return explore(self)
 
-    def _confirms(self, trial: "Search") -> bool:
+    def _confirms(self, pilot: "Search") -> bool:
         """Whether the sample has a clear winner, which all the rows bear out."""
-        problem, thin, found = self.problem, trial.problem, Minima(self.problem)
-        margin = (_DECISIVE + 2 * self.k) * thin.unit(trial.minima.lowest)
-        if not trial.minima.lead > margin or thin.judge(trial.minima.best[None]).undetermined[0]:
+        problem, sample, found = self.problem, pilot.problem, Minima(self.problem)
+        margin = (_DECISIVE + 2 * self.k) * sample.unit(pilot.minima.lowest)
+        if not pilot.minima.gap > margin or sample.judge(pilot.minima.best[None]).undetermined[0]:
             return False
-        for x, count in trial.minima.leaders():
+        for x, count in pilot.minima.best_few():
             before = problem.evaluations
             if math.isfinite(problem.cost(x)):
                 end = problem.restart(x).run(self._local, self.rng)
@@ -141,7 +171,7 @@ class Search:
                 break
         verdicts = problem.judge(found.best[None])
         is_sound = verdicts.converged[0] and not verdicts.misfit[0]
-        if not (is_sound and thin.cost(found.best) < trial.minima.lowest + margin):
+        if not (is_sound and sample.cost(found.best) < pilot.minima.lowest + margin):
             return False
         self.minima = found
         return True
@@ -149,18 +179,21 @@ class Search:
     def repeat(
         self, run: Callable[["Search", int], Floats], least: int | None, may_thin: bool = True
     ) -> Floats:
-        """Polish the points that each numbered run gives, until the runs agree."""
-        return self.finish(self.conduct(lambda search: search._runs(run, least), may_thin))
+        """Polish the points that each numbered run gives, until the runs agree.
+
+        It spends at least `least` evaluations if the budget allows, and returns as `finish` does.
+        """
+        return self.finish(self.explore_cheaply(lambda search: search._runs(run, least), may_thin))
 
     def _runs(self, run: Callable[["Search", int], Floats], least: int | None) -> str:
         least, runs = least or _LEAST * self.k, 0
         # On a rough cost one descent from afar can take as long as a whole run.
         if self.problem.has_residuals or self.room > 2 * _LEAST * self.k:
             self.polish(self.problem.starts)
-        while self.room >= 20 * self.k or not runs:
+        while self.room >= _LEAST_RUN * self.k or not runs:
             self.polish(run(self, runs))
             runs += 1
-            is_confirmed = self.minima.sightings >= SIGHTINGS or self._local is False
+            is_confirmed = self.minima.times_reached >= CONFIRMATIONS or self._local is False
             if self.spent >= least and is_confirmed:
                 break
         self.restore_signs()
@@ -172,7 +205,7 @@ class Search:
         if (is_flipped := best * start < 0).any() and self.room:
             mirrored = np.where([is_flipped, is_flipped | (start == 0)], -best, best)
             inside = np.clip(mirrored, self.problem.lower, self.problem.upper)
-            points, costs = self.weigh(inside)
+            points, costs = self.evaluate(inside)
             self.polish(points[costs.argmin()][None])
 
     def finish(self, effort: str) -> Floats:
@@ -181,3 +214,10 @@ class Search:
             f"This is the lowest minimum found in a search of {effort}; a lower one may exist."
         )
         return self.minima.best
+
+
+def _with_linear_solved(problem: pf.Problem) -> Floats:
+    """The problem's starts, each with the best values for the parameters that enter linearly."""
+    held = np.ones(problem.starts.shape, bool)
+    held[:, problem.linear] = False
+    return descent.descend(problem, descent.LINEAR, steps=1, held=held)

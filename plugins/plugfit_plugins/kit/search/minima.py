@@ -8,7 +8,8 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import EPSILON, Floats
 
-_LISTED, _LEADERS = 20, 5
+_KEPT, _LISTED, _FEW = 100, 20, 5  # minima: in all, in the result, and in `best_few`
+_SAME_POINT = 1e-5  # natural steps, within which no ridge is looked for
 _ON_THE_WAY = np.array([[0.382], [0.707]])  # no simple fractions, which periodic minima would hit
 
 
@@ -28,27 +29,29 @@ class Minima:
 
     @property
     def lowest(self) -> float:
+        """The lowest cost reached; inf before the first."""
         return self._found[0].cost if self._found else math.inf
 
     @property
     def best(self) -> Floats:
+        """Of the lowest minima, the one nearest the start; the start itself if there is none."""
         return self._ranked()[0].x if self._found else self._problem.start
 
     @property
-    def sightings(self) -> int:
+    def times_reached(self) -> int:
         """How many descents ended at the lowest cost."""
         limit = self.lowest + self.slack(self.lowest)
         return sum(minimum.count for minimum in self._found if minimum.cost <= limit)
 
     @property
-    def lead(self) -> float:
+    def gap(self) -> float:
         """How far the next cost that was reached lies above the lowest."""
         limit = self.lowest + self.slack(self.lowest)
         return min((m.cost for m in self._found if m.cost > limit), default=math.inf) - self.lowest
 
-    def leaders(self) -> list[tuple[Floats, int]]:
+    def best_few(self) -> list[tuple[Floats, int]]:
         """The best few minima, and how often each was reached."""
-        return [(minimum.x, minimum.count) for minimum in self._ranked()[:_LEADERS]]
+        return [(minimum.x, minimum.count) for minimum in self._ranked()[:_FEW]]
 
     def slack(self, cost: float) -> float:
         """The difference in cost between two descents into one minimum."""
@@ -57,7 +60,7 @@ class Minima:
         return max(own, 1e-24 * depth, 64 * EPSILON * abs(cost))
 
     def add(self, points: Floats, costs: Floats, count: int = 1) -> None:
-        """`count` is the number of descents that each point stands for."""
+        """Record where descents ended. `count` is the number that each point stands for."""
         for x, cost in zip(points, costs.tolist(), strict=True):
             if not math.isfinite(cost):
                 continue
@@ -68,20 +71,22 @@ class Minima:
                 if cost < known.cost:
                     known.x, known.cost = x.copy(), cost
             self._found.sort(key=lambda minimum: minimum.cost)
-            del self._found[5 * _LISTED :]
+            del self._found[_KEPT:]
 
     def _known(self, x: Floats, cost: float) -> _Minimum | None:
+        """The recorded minimum whose basin this point lies in, if any."""
         problem, slack = self._problem, self.slack(cost)
         level = [minimum for minimum in self._found if abs(minimum.cost - cost) <= slack]
         if not level:
             return None
         nearest = min(level, key=lambda minimum: self._steps(minimum.x, x))
-        if self._steps(nearest.x, x) < 1e-5 or problem.remaining <= len(_ON_THE_WAY):
+        if self._steps(nearest.x, x) < _SAME_POINT or problem.remaining <= len(_ON_THE_WAY):
             return nearest
         ridge = problem.costs(x + _ON_THE_WAY * (nearest.x - x)).max()
         return nearest if ridge <= max(cost, nearest.cost) + self._tie(cost) else None
 
     def _steps(self, a: Floats, b: Floats) -> float:
+        """The distance between two points, in natural steps."""
         return float((np.abs(a - b) / self._problem.scale).sum())
 
     def _tie(self, cost: float) -> float:

@@ -1,31 +1,38 @@
-"""The default: pick an optimizer by the problem, and search further if the verdict is bad."""
+"""The default: pick an optimizer by the problem, and search further if the verdict is bad.
 
-from typing import Any
+subsample.py             a large fit's first descent, on a few of its rows
+second_attempt.py        rounds of other starts, and whether what they find is better
+candidates.py            those starts, drawn partly from data_scales.py
+explorers.py             from a round's starts to one minimum, by variable_projection.py
+symmetries.py            of minima that give the same curve, the one that the user would expect
+"""
 
 import attrs
 import numpy as np
+from numpy.typing import NDArray
 
 import plugfit as pf
 from plugfit.kernels import Floats, Ints
 
 from ...kit import descent, options
 from ..shared.lockstep import Lockstep
-from .explorers import scout_for
-from .second_attempt import SecondAttempt, is_lost
-from .subsample import by_way_of_sample
+from .explorers import explorer_for
+from .second_attempt import SecondAttempt, lacks_minimum
+from .subsample import fit_from_subsample
 
 _LARGE = 20_000  # data points, above which a sample of them may stand in for a while
 _WRONG_SIZE = 1000  # a start that is off by this factor says nothing of the right basin
-_NEWTON_STEPS = 150
+_NEWTON_STEPS = 150  # after `lm` has stalled
 
 
-def _named_by(objective: Any) -> Any:
+def _named_by(objective: pf.Objective) -> str | None:
+    """The optimizer that the objective asks for, or that any member of a sum does."""
     if (members := getattr(objective, "members", None)) is None:
         return getattr(objective, "optimizer", None)
     return next(filter(None, (_named_by(member.objective) for member in members)), None)
 
 
-def _choice(problem: pf.Problem) -> list[Any]:
+def _choice(problem: pf.Problem) -> list[str]:
     """The optimizer for this problem, and those that take over if it stalls."""
     if named := _named_by(problem.objective):
         return [named]
@@ -52,10 +59,12 @@ class Auto(Lockstep):
     tolerance: float | None = options.positive(None)
     retry: bool = options.switch(True)
 
-    def _tuned(self, name: str) -> Any:
+    def _tuned(self, name: str) -> str | dict[str, object]:
+        """That optimizer, with this one's tolerance if it has one."""
         return name if self.tolerance is None else {"name": name, "tolerance": self.tolerance}
 
     def minimize_many(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
+        """The best point found from each start, which is never worse than that start."""
         name, *others = _choice(problem)
         if name == "linear":
             return problem.run(self._tuned(name), rng)
@@ -86,8 +95,10 @@ class Auto(Lockstep):
 
     def _first_attempt(self, problem: pf.Problem, name: str, rng: np.random.Generator) -> Floats:
         if problem.points > _LARGE and name in ("lm", "newton") and len(problem.starts) == 1:
-            tuned = {"name": name} | ({"tolerance": self.tolerance} if self.tolerance else {})
-            if (best := by_way_of_sample(problem, tuned, rng)) is not None:
+            tuned: dict[str, object] = {"name": name}
+            if self.tolerance:
+                tuned["tolerance"] = self.tolerance
+            if (best := fit_from_subsample(problem, tuned, rng)) is not None:
                 return best
         return problem.run(self._tuned(name), rng)
 
@@ -102,6 +113,8 @@ class Auto(Lockstep):
     def _second_attempt(
         self, problem: pf.Problem, best: Floats, name: str, rng: np.random.Generator
     ) -> Floats:
+        """Search from other starts for the fits that are in doubt, and say so in the report."""
+
         def finish(points: Floats, rows: Ints) -> Floats:
             return problem.restart(points, rows).run(self._tuned(name), rng)
 
@@ -110,10 +123,10 @@ class Auto(Lockstep):
             return best
         attempt = SecondAttempt(problem, first, finish)
         if problem.points > _LARGE and len(best) == 1 and (sample := problem.thinned()):
-            attempt.search(scout_for(sample), rows)
-            rows = rows[is_lost(attempt.verdicts)[rows]]
+            attempt.search(explorer_for(sample), rows)
+            rows = rows[lacks_minimum(attempt.verdicts)[rows]]
         if len(rows):
-            attempt.search(scout_for(problem), rows)
+            attempt.search(explorer_for(problem), rows)
         if attempt.rounds:
             outcome = "a" if (attempt.verdicts.costs < first.costs).any() else "no clearly"
             problem.note(
@@ -134,7 +147,7 @@ def _may_search(problem: pf.Problem) -> bool:
     return problem.objective.kind != "cost"
 
 
-def _in_doubt(problem: pf.Problem, verdicts: pf.Verdicts) -> Any:
+def _in_doubt(problem: pf.Problem, verdicts: pf.Verdicts) -> NDArray[np.bool_]:
     """By fit, whether it calls for a second attempt."""
     doubted = ~verdicts.converged
     if not problem.is_refit:
@@ -152,6 +165,7 @@ def _in_doubt(problem: pf.Problem, verdicts: pf.Verdicts) -> Any:
 
 
 def _stalled(verdicts: pf.Verdicts) -> Ints:
+    """The fits that have a finite cost and have not converged."""
     return np.flatnonzero(~verdicts.converged & np.isfinite(verdicts.costs))
 
 

@@ -9,11 +9,12 @@ import functools
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import plugfit as pf
 from plugfit.kernels import Floats, Ints
 
-from .data_scales import KNOTS, Scale, scale_tables
+from .data_scales import KNOTS, DataScale, scale_tables
 
 # A Python function may hide a solver, whose time grows with a rate. So its candidates stay within
 # this many decades of the start.
@@ -21,18 +22,20 @@ _NEAR_DECADES = 2.5
 
 
 class Anchor(enum.IntEnum):
+    """What a drawn value is a multiple of."""
+
     ONE = 0
     START = 1
     BEST = 2  # the parameter's value in the best fit so far
     SIBLING = 3  # another's: one peak is often found where there are two
 
 
-class Source(NamedTuple):
+class ValueSource(NamedTuple):
     """A value is anchor · scale^power · height^height_power · 10^(±decades), perhaps negated."""
 
     share: float  # of the draws
     negated: float = 0.0  # the chance of that
-    scale: Scale = Scale.NUMBER
+    scale: DataScale = DataScale.NUMBER
     power: int = 0
     height_power: int = 0
     anchor: Anchor = Anchor.ONE
@@ -40,29 +43,29 @@ class Source(NamedTuple):
 
 
 _SOURCES = (
-    Source(10, 0.0, Scale.PLACE, 1),
-    Source(10, 0.0, Scale.FEATURE, 1),
-    Source(18, 0.1, Scale.LENGTH, 1),
-    Source(16, 0.25, Scale.RATE, 1),
-    Source(10, 0.25, Scale.NUMBER, 1),
-    Source(4, height_power=1),
+    ValueSource(10, 0.0, DataScale.PLACE, 1),
+    ValueSource(10, 0.0, DataScale.FEATURE, 1),
+    ValueSource(18, 0.1, DataScale.LENGTH, 1),
+    ValueSource(16, 0.25, DataScale.RATE, 1),
+    ValueSource(10, 0.25, DataScale.NUMBER, 1),
+    ValueSource(4, height_power=1),
     # Rarer dimensions: a conductance, a variance, a slope, a capacitance, an area, an energy.
-    Source(1, height_power=-1),
-    Source(1, 0.1, Scale.LENGTH, 2),
-    Source(1, 0.1, Scale.RATE, 2),
-    Source(1, 0.1, Scale.RATE, 1, height_power=1),
-    Source(1, 0.1, Scale.RATE, 1, height_power=-1),
-    Source(1, 0.1, Scale.LENGTH, 1, height_power=1),
-    Source(2, 0.2, Scale.PLACE, 1, decades=2),
-    Source(10, anchor=Anchor.START, decades=0.5),
-    Source(8, 0.15, anchor=Anchor.START, decades=3),
-    Source(4, 0.15, anchor=Anchor.START, decades=12),
-    Source(6, anchor=Anchor.BEST, decades=0.5),
-    Source(6, anchor=Anchor.SIBLING, decades=0.2),
+    ValueSource(1, height_power=-1),
+    ValueSource(1, 0.1, DataScale.LENGTH, 2),
+    ValueSource(1, 0.1, DataScale.RATE, 2),
+    ValueSource(1, 0.1, DataScale.RATE, 1, height_power=1),
+    ValueSource(1, 0.1, DataScale.RATE, 1, height_power=-1),
+    ValueSource(1, 0.1, DataScale.LENGTH, 1, height_power=1),
+    ValueSource(2, 0.2, DataScale.PLACE, 1, decades=2),
+    ValueSource(10, anchor=Anchor.START, decades=0.5),
+    ValueSource(8, 0.15, anchor=Anchor.START, decades=3),
+    ValueSource(4, 0.15, anchor=Anchor.START, decades=12),
+    ValueSource(6, anchor=Anchor.BEST, decades=0.5),
+    ValueSource(6, anchor=Anchor.SIBLING, decades=0.2),
 )
 
 
-class Draws(NamedTuple):
+class RoundDraws(NamedTuple):
     """All that is random in one round. Each array is by candidate and by family of parameters."""
 
     scale: Ints
@@ -73,20 +76,22 @@ class Draws(NamedTuple):
     level: Floats  # of the scale's quantile
     height_level: Floats
     choice: Ints  # of a predictor, a sibling or a data set, once taken modulo their number
-    is_redrawn: Any
+    is_redrawn: NDArray[np.bool_]
 
 
 @functools.lru_cache(maxsize=64)
-def _draws(round_number: int, count: int, families: int) -> Draws:
+def _draws(round_number: int, count: int, families: int) -> RoundDraws:
     """Even candidates are new throughout. Odd ones change a few neighbours in the best fit."""
     rng, shape = np.random.default_rng(round_number), (count, families)
-    sources, (candidate, family) = np.array(_SOURCES, float), np.indices(shape)
+    candidate, family = np.indices(shape)
     strata = (rng.permuted(candidate, axis=0) + rng.random(shape)) / count
-    chosen = np.searchsorted(np.cumsum(sources[:, 0]) / sources[:, 0].sum(), strata)
-    drawn: Any = Source(*np.moveaxis(sources[chosen], 2, 0))
+    shares = np.array([source.share for source in _SOURCES], float)
+    chosen = np.searchsorted(np.cumsum(shares) / shares.sum(), strata)
+    # A ValueSource whose every field is an array, by candidate and by family.
+    drawn: Any = ValueSource(*np.moveaxis(np.array(_SOURCES, float)[chosen], 2, 0))
     signs = np.where(rng.random(shape) < drawn.negated, -1, 1)
     first, several = rng.integers(families, size=(count, 1)), rng.integers(1, 4, (count, 1))
-    return Draws(
+    return RoundDraws(
         scale=drawn.scale.astype(int),
         power=drawn.power,
         height_power=drawn.height_power,
@@ -113,16 +118,16 @@ def _origins(problem: pf.Problem) -> list[tuple[str, int]]:
 
 
 class Candidates:
-    """Draws values for the `curved` parameters: those that cannot be solved for.
+    """RoundDraws values for the `nonlinear` parameters: those that cannot be solved for.
 
     In a joint fit, the parameters of one name form a family. They get values of the same kind,
     each from its own data set.
     """
 
-    def __init__(self, problem: pf.Problem, rows: Ints, curved: Ints) -> None:
-        self._problem, self._rows, self.curved = problem, rows, curved
+    def __init__(self, problem: pf.Problem, rows: Ints, nonlinear: Ints) -> None:
+        self._problem, self._rows, self.nonlinear = problem, rows, nonlinear
         origins = _origins(problem)
-        names, data_sets = zip(*(origins[j] for j in curved), strict=True)
+        names, data_sets = zip(*(origins[j] for j in nonlinear), strict=True)
         families = {name: place for place, name in enumerate(dict.fromkeys(names))}
         self._family, self.families = np.array([families[name] for name in names]), len(families)
         self._data_set = np.array(data_sets)
@@ -133,42 +138,46 @@ class Candidates:
         self._table_count = counts[self._data_set]
 
     def spacings(self, rows: Ints) -> Floats:
-        """Of the x that each curved parameter goes with, by row."""
-        return self._tables_of(rows)[:, self._first_table, Scale.LENGTH, 0]
+        """Of the x that each nonlinear parameter goes with, by row."""
+        return self._tables_of(rows)[:, self._first_table, DataScale.LENGTH, 0]
 
     def _tables_of(self, rows: Ints) -> Floats:
         return self._tables[np.searchsorted(self._rows, rows)]
 
     def drawn(self, round_number: int, count: int, rows: Ints, best: Floats) -> Floats:
         """Shape (rows, count, k), inside the bounds. The first is the best point itself."""
-        draws = Draws._make(
+        draws = RoundDraws._make(
             part[:, self._family] for part in _draws(round_number, count, self.families)
         )
-        starts, present = self._problem.starts[rows][:, None, self.curved], best[:, self.curved]
+        starts, present = (
+            self._problem.starts[rows][:, None, self.nonlinear],
+            best[:, self.nonlinear],
+        )
         starts = np.where(starts == 0, 1.0, starts)
-        siblings = present[:, draws.choice % len(self.curved)]
+        siblings = present[:, draws.choice % len(self.nonlinear)]
         anchors = np.choose(draws.anchor, [1.0, starts, present[:, None], siblings])
         values = self._allowed(anchors * self._from_data(draws, rows), starts, draws)
         # Half of the changes to the best fit touch one data set only.
-        data_set = self._data_set[draws.choice[:, :1] % len(self.curved)]
+        data_set = self._data_set[draws.choice[:, :1] % len(self.nonlinear)]
         is_open = (np.arange(count) % 4 != 3)[:, None] | (self._data_set == data_set)
         points = np.repeat(best[:, None], count, axis=1)
-        points[..., self.curved] = np.where(draws.is_redrawn & is_open, values, present[:, None])
+        points[..., self.nonlinear] = np.where(draws.is_redrawn & is_open, values, present[:, None])
         points[:, 0] = best
         return points
 
-    def _from_data(self, draws: Draws, rows: Ints) -> Floats:
+    def _from_data(self, draws: RoundDraws, rows: Ints) -> Floats:
+        """The factor of each value that comes from its data set's scales."""
         tables, table = self._tables_of(rows), self._first_table + draws.choice % self._table_count
 
-        def quantiles(scale: Any, levels: Floats) -> Floats:
+        def quantiles(scale: Ints | DataScale, levels: Floats) -> Floats:
             knot = (levels * (KNOTS - 1)).astype(int)
             below, above = tables[:, table, scale, knot], tables[:, table, scale, knot + 1]
             return below + (levels * (KNOTS - 1) - knot) * (above - below)
 
-        heights = quantiles(Scale.HEIGHT, draws.height_level) ** draws.height_power
+        heights = quantiles(DataScale.HEIGHT, draws.height_level) ** draws.height_power
         return quantiles(draws.scale, draws.level) ** draws.power * heights * draws.factor
 
-    def _allowed(self, values: Floats, starts: Floats, draws: Draws) -> Floats:
+    def _allowed(self, values: Floats, starts: Floats, draws: RoundDraws) -> Floats:
         """The values, with others in place of those that are missing or out of bounds."""
         problem = self._problem
         is_usable = np.isfinite(values)
@@ -178,7 +187,7 @@ class Candidates:
         values = np.where(is_usable, values, near)
         if not problem.is_bounded:
             return values
-        lower, upper = problem.lower[self.curved], problem.upper[self.curved]
+        lower, upper = problem.lower[self.nonlinear], problem.upper[self.nonlinear]
         anywhere = np.where(np.isfinite(upper - lower), lower + draws.level * (upper - lower), near)
         for other in -values, anywhere, starts.clip(lower, upper):
             values = np.where((lower <= values) & (values <= upper), values, other)

@@ -2,7 +2,6 @@
 
 import enum
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,9 @@ _MOST_ROWS = 50_000  # more are read at a stride, since they must be sorted
 _MOST_PREDICTORS = 8  # more are the columns of a design matrix
 
 
-class Scale(enum.IntEnum):
+class DataScale(enum.IntEnum):
+    """The kinds of value that a parameter may stand for."""
+
     NUMBER = 0  # near 1: an exponent or a phase
     PLACE = 1  # anywhere among the x: a midpoint, or a half-saturation
     FEATURE = 2  # an x at which y stands out: the centre of a peak
@@ -27,7 +28,7 @@ class Scale(enum.IntEnum):
 def scale_tables(problem: pf.Problem, row: int) -> list[list[Floats]]:
     """For each data set of one fit, a table for each of its predictors.
 
-    A table has `KNOTS` quantiles for each `Scale`, and NaN for those that the data do not give.
+    A table has `KNOTS` quantiles for each `DataScale`, and NaN for those that the data do not give.
     """
     return [
         [_table(x, y) for x in predictors[:_MOST_PREDICTORS] or [np.zeros(0)]]
@@ -44,12 +45,12 @@ def _observations(data: pf.Data | None) -> tuple[list[Floats], Floats | None]:
     return [x for array in arrays for x in _columns(array, len(data))], y
 
 
-def _arrays(x: Any) -> list[Any]:
+def _arrays(x: object) -> list[Floats]:
     members = x.values() if isinstance(x, Mapping) else x if isinstance(x, tuple) else [x]
     return [array for array in members if isinstance(array, np.ndarray)]
 
 
-def _columns(array: Any, rows: int) -> list[Floats]:
+def _columns(array: Floats, rows: int) -> list[Floats]:
     """One flat array of numbers, or each of the several that a table holds."""
     if array.dtype.kind not in "fiu":
         return []
@@ -67,24 +68,27 @@ def _quantiles(ordered: Floats) -> Floats:
 
 
 def _table(x: Floats, y: Floats | None) -> Floats:
-    table = np.full((len(Scale), KNOTS), np.nan)
-    table[Scale.NUMBER] = _log_even(0.2, 5)
+    """The quantiles of each `DataScale`, for one predictor."""
+    table = np.full((len(DataScale), KNOTS), np.nan)
+    table[DataScale.NUMBER] = _log_even(0.2, 5)
     if y is not None and len(heights := np.sort(y[np.isfinite(y)][:: len(y) // _MOST_ROWS + 1])):
-        table[Scale.HEIGHT] = _quantiles(heights)
+        table[DataScale.HEIGHT] = _quantiles(heights)
     stride = len(x) // _MOST_ROWS + 1
     # How far each point is from the median. The high power keeps noise from outweighing a peak.
     is_paired = y is not None and len(y) == len(x)
-    prominence = (y - table[Scale.HEIGHT, KNOTS // 2])[::stride] if is_paired else x[::stride] ** 0
+    prominence = (
+        (y - table[DataScale.HEIGHT, KNOTS // 2])[::stride] if is_paired else x[::stride] ** 0
+    )
     x, prominence = x[::stride], np.square(np.square(prominence))
     order = np.argsort(x, kind="stable")
     if not len(order := order[np.isfinite(x + prominence)[order]]):
         return table
     x, running = x[order], np.cumsum(prominence[order])
-    table[Scale.PLACE] = _quantiles(x)
-    table[Scale.FEATURE] = x[np.searchsorted(running, (0.01 + 0.98 * _LEVELS) * running[-1])]
+    table[DataScale.PLACE] = _quantiles(x)
+    table[DataScale.FEATURE] = x[np.searchsorted(running, (0.01 + 0.98 * _LEVELS) * running[-1])]
     gaps = np.sort(x[1:] - x[:-1])
     if len(gaps := gaps[gaps > 0]):
         spacing, span = gaps[len(gaps) // 10], x[-1] - x[0]
-        table[Scale.LENGTH] = _log_even(spacing, span)
-        table[Scale.RATE] = _log_even(0.5 / span, np.pi / spacing)
+        table[DataScale.LENGTH] = _log_even(spacing, span)
+        table[DataScale.RATE] = _log_even(0.5 / span, np.pi / spacing)
     return table

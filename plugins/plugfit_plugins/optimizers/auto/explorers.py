@@ -5,12 +5,13 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import plugfit as pf
 from plugfit.kernels import EPSILON, Floats, Ints
 
 from ...kit import descent
-from .variable_projection import Descents, projected
+from .variable_projection import ProjectedDescents, projected
 
 _SAME_PLATEAU = 1e-3  # candidates whose costs differ by less than this share are much alike
 
@@ -32,8 +33,8 @@ def _lowest_distinct(costs: Floats, count: int) -> Ints:
     return (chosen + costs.shape[1] * fits).ravel()
 
 
-class CompiledScout:
-    """Weighs about a hundred candidates, descends a little from the best, and further from a few.
+class CompiledExplorer:
+    """Evaluates about a hundred candidates, descends a little from the best, and on from a few.
 
     `unknowns` is the number of different parameters that have to be searched for.
     """
@@ -43,38 +44,43 @@ class CompiledScout:
     _FIRST_SHARE, _FIRST_STEPS = 1 / 6, 7  # of the candidates, so many descend for so long
     _SECOND_SHARE, _SECOND_STEPS = 1 / 4, 6  # and of those, so many go on
     _LAST_STEPS = 150
-    _IF_LOST = 30  # times the effort, for a fit that is at no proper minimum
+    _WITHOUT_MINIMUM = 30  # times the effort, for a fit that is at no proper minimum
 
     def __init__(self, problem: pf.Problem) -> None:
         self.problem = problem
         self.is_linear = np.zeros(len(problem.names), bool)
         self.is_linear[list(problem.linear)] = True
         k = len(problem.names)
-        self._thrift = min(math.sqrt(self._CHEAP_WORK / ((problem.points + k * k) * k)), 1)
+        self._effort = min(math.sqrt(self._CHEAP_WORK / ((problem.points + k * k) * k)), 1)
 
     def candidate_count(self, unknowns: int) -> int:
-        count = self._PER_UNKNOWN * min(unknowns, self._MOST_UNKNOWNS) * self._thrift
+        """How many starts to draw for one round."""
+        count = self._PER_UNKNOWN * min(unknowns, self._MOST_UNKNOWNS) * self._effort
         return max(int(count), self._FEWEST)
 
-    def patience(self, unknowns: int, is_lost: bool) -> int:
+    def patience(self, unknowns: int, lacks_minimum: bool) -> int:
         """The rounds in a row that may find nothing better."""
         rounds = 2 * min(unknowns, self._MOST_UNKNOWNS)
-        return math.ceil(rounds * min(self._thrift * (self._IF_LOST if is_lost else 1), 1))
+        return math.ceil(
+            rounds * min(self._effort * (self._WITHOUT_MINIMUM if lacks_minimum else 1), 1)
+        )
 
     def price(self, count: int) -> int:
         """The evaluations to allow for a round of so many candidates."""
         return 6 * count + 2 * self._LAST_STEPS
 
     def with_linear_solved(self, points: Floats, rows: Ints) -> Floats:
+        """The points, with the best values for their linear parameters."""
         return projected(self.problem, points, rows)
 
     def explore(self, candidates: Floats, rows: Ints) -> Findings:
+        """One round, from candidates of shape (fits, count, k). `rows` are those fits."""
         problem, (fits, count, k) = self.problem, candidates.shape
         owners = np.repeat(rows, count)
         points = self.with_linear_solved(candidates.reshape(-1, k), owners)
         costs = problem.costs(points, owners).reshape(fits, count)
         chosen = _lowest_distinct(costs, math.ceil(count * self._FIRST_SHARE))
-        descents = Descents(problem, points[chosen], owners[chosen])
+        descents = ProjectedDescents(problem, points[chosen], owners[chosen])
         descents.advance(self._FIRST_STEPS)
         costs = descents.costs.reshape(fits, -1)
         descents.keep(_lowest_distinct(costs, math.ceil(costs.shape[1] * self._SECOND_SHARE)))
@@ -84,15 +90,16 @@ class CompiledScout:
         return Findings(descent.descend(last, steps=self._LAST_STEPS), costs)
 
 
-class PythonScout:
-    """Weighs a few candidates and descends from the best two, since each evaluation is a call.
+class PythonExplorer:
+    """Evaluates a few candidates and descends from the best two, since each evaluation is a call.
 
     The user never asked for these points, so one at which the function raises is passed over.
+    Its methods are those of `CompiledExplorer`.
     """
 
     _PER_UNKNOWN, _MOST_UNKNOWNS = 12, 3
     _DESCENTS, _STEPS = 2, 50
-    _ROUNDS_IF_LOST = 3
+    _ROUNDS_WITHOUT_MINIMUM = 3
     _STRAIGHT = 1e-6  # a second difference this far below the first is no curvature
 
     def __init__(self, problem: pf.Problem) -> None:
@@ -102,7 +109,7 @@ class PythonScout:
             with contextlib.suppress(Exception):
                 self.is_linear = self._found_linear()
 
-    def _found_linear(self) -> Floats:
+    def _found_linear(self) -> NDArray[np.bool_]:
         """The parameters along which, together, the residuals at the start are a straight line."""
         problem, start = self.problem, self.problem.start
         # Of unequal sizes, so that no two curvatures cancel.
@@ -113,21 +120,27 @@ class PythonScout:
         for is_own in np.eye(len(start), dtype=bool):
             effect = np.abs(problem.residuals(np.where(is_own, ends, start)) - first).max()
             end = np.where(is_linear | is_own, ends, start)
-            bend = first - 2 * problem.residuals((start + end) / 2) + problem.residuals(end)
-            is_straight = np.abs(bend).max() <= self._STRAIGHT * effect + rounding
+            second_difference = (
+                first - 2 * problem.residuals((start + end) / 2) + problem.residuals(end)
+            )
+            is_straight = np.abs(second_difference).max() <= self._STRAIGHT * effect + rounding
             is_linear[is_own] = is_straight and self._STRAIGHT**0.5 * effect > rounding
         return is_linear
 
     def candidate_count(self, unknowns: int) -> int:
+        """How many starts to draw for one round."""
         return self._PER_UNKNOWN * min(unknowns, self._MOST_UNKNOWNS)
 
-    def patience(self, unknowns: int, is_lost: bool) -> int:
-        return self._ROUNDS_IF_LOST if is_lost else 1
+    def patience(self, unknowns: int, lacks_minimum: bool) -> int:
+        """The rounds in a row that may find nothing better."""
+        return self._ROUNDS_WITHOUT_MINIMUM if lacks_minimum else 1
 
     def price(self, count: int) -> int:
+        """The calls to allow for a round of so many candidates."""
         return (count + self._STEPS) * (len(self.is_linear) + 1)
 
     def with_linear_solved(self, points: Floats, rows: Ints) -> Floats:
+        """The points, with the best values for the parameters that seemed linear."""
         return np.array([self._solved(point) for point in points])
 
     def _solved(self, point: Floats) -> Floats:
@@ -146,6 +159,7 @@ class PythonScout:
         return np.clip(origin + shares @ (ends - origin), lower, upper)
 
     def explore(self, candidates: Floats, rows: Ints) -> Findings:
+        """One round, for one fit after another."""
         ends, costs = zip(*map(self._explore_one, candidates), strict=True)
         return Findings(np.array(ends), np.array(costs))
 
@@ -164,8 +178,9 @@ class PythonScout:
         return candidates[costs.argmin()], costs[chosen]
 
 
-Scout = CompiledScout | PythonScout
+Explorer = CompiledExplorer | PythonExplorer
 
 
-def scout_for(problem: pf.Problem) -> Scout:
-    return CompiledScout(problem) if problem.compiled else PythonScout(problem)
+def explorer_for(problem: pf.Problem) -> Explorer:
+    """The explorer that suits the problem's engine."""
+    return CompiledExplorer(problem) if problem.compiled else PythonExplorer(problem)

@@ -5,16 +5,16 @@ descents then return to it, and that ends the search after a round or two.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import plugfit as pf
 from plugfit.kernels import Floats, Ints
 
 from .candidates import Candidates
-from .explorers import Findings, Scout
-from .symmetries import plainest
+from .explorers import Explorer, Findings
+from .symmetries import canonical
 
 # Falls in cost, in units of χ².
 _EQUAL = 1e-3  # less is no difference
@@ -23,12 +23,12 @@ _DECISIVE = 50.0  # more than noise gives to a spike that is free to go anywhere
 
 _RETURNED = 1e-4  # a descent that comes within this share of a minimum's cost has found it
 _ROUNDING, _PYTHON_ROUNDING = 1e-13, 1e-10  # how closely a descent can place a value
-_SHORT, _JAGGED = 1e-3, 1e-2  # a move in errors, and a change in cost that no slope gives over it
-_MOST_ROUNDS = 24
+_SHORT, _NOISY = 1e-3, 1e-2  # a move in errors, and a change in cost that no slope gives over it
+_MOST_ROUNDS = 24  # however many of them find something better
 _MOST_NUMBERS = 2**20  # in the candidates' quadratic models at one time
 
 
-def is_lost(verdicts: pf.Verdicts) -> Any:
+def lacks_minimum(verdicts: pf.Verdicts) -> NDArray[np.bool_]:
     """By fit, whether it is at no proper minimum at all."""
     return ~verdicts.converged | verdicts.undetermined
 
@@ -45,59 +45,60 @@ class SecondAttempt:
         self._problem, self.verdicts, self._finish = problem, verdicts, finish
         self.rounds = 0
 
-    def search(self, scout: Scout, rows: Ints) -> None:
+    def search(self, explorer: Explorer, rows: Ints) -> None:
         """Go on with each fit until its best point has withstood enough rounds.
 
-        The scout's problem is the real one, or a sample of its rows.
+        The explorer's problem is the real one, or a sample of its rows.
         """
-        if scout.is_linear.all():
+        if explorer.is_linear.all():
             return
-        candidates = Candidates(self._problem, rows, np.flatnonzero(~scout.is_linear))
+        candidates = Candidates(self._problem, rows, np.flatnonzero(~explorer.is_linear))
         unknowns = candidates.families
-        count = scout.candidate_count(unknowns)
+        count = explorer.candidate_count(unknowns)
         enough_returns = max(unknowns**3, 3)  # the best basin's share shrinks with each unknown
         fruitless, returns = np.zeros((2, len(self.verdicts.costs)), int)
         for number in range(_MOST_ROUNDS):
-            if not len(rows) or self._problem.remaining < scout.price(count) * len(rows):
+            if not len(rows) or self._problem.remaining < explorer.price(count) * len(rows):
                 break
             self.rounds += 1
-            findings = self._explored(scout, candidates, number, count, rows)
-            has_gained, returned = self._weigh(scout, candidates, findings, rows)
+            findings = self._explored(explorer, candidates, number, count, rows)
+            has_gained, returned = self._compare(explorer, candidates, findings, rows)
             fruitless[rows] = np.where(has_gained, 0, fruitless[rows] + 1)
             returns[rows] = np.where(has_gained, 0, returns[rows] + returned)
-            is_unproven = (fruitless < scout.patience(unknowns, False)) & (returns < enough_returns)
+            is_unproven = fruitless < explorer.patience(unknowns, lacks_minimum=False)
+            is_unproven &= returns < enough_returns
             # A better minimum may look sound and still not be the best, so go on if that is cheap.
             is_unproven &= self.verdicts.misfit | self._problem.compiled
-            is_hopeful = fruitless < scout.patience(unknowns, True)
-            goes_on = np.where(is_lost(self.verdicts), is_hopeful, is_unproven)
+            is_hopeful = fruitless < explorer.patience(unknowns, lacks_minimum=True)
+            goes_on = np.where(lacks_minimum(self.verdicts), is_hopeful, is_unproven)
             rows = rows[goes_on[rows]]
 
     def _explored(
-        self, scout: Scout, candidates: Candidates, number: int, count: int, rows: Ints
+        self, explorer: Explorer, candidates: Candidates, number: int, count: int, rows: Ints
     ) -> Findings:
         """One round, for as many fits at a time as memory allows."""
         best = self.verdicts.points
         size = _MOST_NUMBERS // (count * (best.shape[1] + 1) ** 2) + 1
         groups = (rows[first : first + size] for first in range(0, len(rows), size))
-        parts = [scout.explore(candidates.drawn(number, count, g, best[g]), g) for g in groups]
+        parts = [explorer.explore(candidates.drawn(number, count, g, best[g]), g) for g in groups]
         return Findings(*map(np.vstack, zip(*parts, strict=True)))
 
-    def _weigh(
-        self, scout: Scout, candidates: Candidates, findings: Findings, rows: Ints
-    ) -> tuple[Any, Ints]:
+    def _compare(
+        self, explorer: Explorer, candidates: Candidates, findings: Findings, rows: Ints
+    ) -> tuple[NDArray[np.bool_], Ints]:
         """Adopt what is better. By fit: whether it gained, and how many descents came back."""
-        problem, best = scout.problem, self.verdicts.points[rows]
+        problem, best = explorer.problem, self.verdicts.points[rows]
         costs = problem.costs(findings.points, rows)
         is_sample, units = problem is not self._problem, _units(problem, costs)
         falls = (problem.costs(best, rows) if is_sample else self.verdicts.costs[rows]) - costs
         # A sample's own minimum is lower by luck, by about 1 for each parameter.
         clear = (_CLEAR + 2 * best.shape[1] * is_sample) * units
-        is_better = falls > np.where(is_lost(self.verdicts)[rows], _EQUAL * units, clear)
+        is_better = falls > np.where(lacks_minimum(self.verdicts)[rows], _EQUAL * units, clear)
         if len(some := np.flatnonzero(is_better)):
             found, own = findings.points[some], rows[some]
             rounding = _rounding(problem, found, own, costs[some])
             ceilings = (costs + _EQUAL * units)[some] + rounding
-            found = plainest(scout, found, own, candidates.spacings(own), ceilings)
+            found = canonical(explorer, found, own, candidates.spacings(own), ceilings)
             is_better[some] = is_real = falls[some] > rounding
             if is_real.any():
                 is_better[some[is_real]] = self._adopt(found[is_real], own[is_real])
@@ -105,30 +106,32 @@ class SecondAttempt:
         returned = np.sum(gaps < _RETURNED, axis=1) * (np.abs(falls) < clear)
         return is_better & (falls > clear), returned
 
-    def _adopt(self, found: Floats, rows: Ints) -> Any:
+    def _adopt(self, found: Floats, rows: Ints) -> NDArray[np.bool_]:
         """Finish from these points on the real problem. Returns which of them replace the best."""
         problem, old = self._problem, self.verdicts
         points = old.points.copy()
         points[rows] = self._finish(found, rows)
         new = problem.judge(points)
-        needed = np.where(is_lost(old), _EQUAL, _CLEAR)
-        is_less_sound = (old.converged & ~new.converged) | (is_lost(new) & ~is_lost(old))
+        needed = np.where(lacks_minimum(old), _EQUAL, _CLEAR)
+        is_less_sound = (old.converged & ~new.converged) | (
+            lacks_minimum(new) & ~lacks_minimum(old)
+        )
         # A likelihood may fall without end, as a width shrinks onto one event.
         needed[is_less_sound] = _DECISIVE if problem.has_residuals else np.inf
         is_better = old.costs - new.costs > needed * _units(problem, new.costs)
         if not problem.has_residuals:
-            is_better[rows] &= ~_is_jagged(problem, new, rows)
+            is_better[rows] &= ~_is_noisy(problem, new, rows)
         self.verdicts = problem.judge(np.where(is_better[:, None], points, old.points))
         return is_better[rows]
 
 
-def _is_jagged(problem: pf.Problem, verdicts: pf.Verdicts, rows: Ints) -> Any:
+def _is_noisy(problem: pf.Problem, verdicts: pf.Verdicts, rows: Ints) -> NDArray[np.bool_]:
     """Far out, a likelihood's terms may cancel to noise, which has minima of its own."""
     points, k = verdicts.points[rows], verdicts.k
     steps = _SHORT * np.nan_to_num(verdicts.widths[rows], posinf=0)[:, None] * np.eye(k)
     moved = np.clip(points[:, None] + np.hstack([steps, -steps]), problem.lower, problem.upper)
     costs = problem.costs(moved.reshape(-1, k), np.repeat(rows, 2 * k)).reshape(-1, 2 * k)
-    return np.any(np.abs(costs - verdicts.costs[rows, None]) > _JAGGED, axis=1)
+    return np.any(np.abs(costs - verdicts.costs[rows, None]) > _NOISY, axis=1)
 
 
 def _units(problem: pf.Problem, costs: Floats) -> Floats:

@@ -5,8 +5,6 @@ So the shortcut is taken only where the sample plainly sees every parameter, and
 only if all the rows bear it out. Otherwise the fit is made from the start, on all the rows.
 """
 
-from typing import Any
-
 import numpy as np
 
 import plugfit as pf
@@ -21,8 +19,8 @@ _FEWEST_ROWS = 30  # that a parameter must act on
 _AGREEMENT = 1.25  # the factor by which a parameter's effect per row may differ from the sample's
 
 
-def by_way_of_sample(
-    problem: pf.Problem, optimizer: dict[str, Any], rng: np.random.Generator
+def fit_from_subsample(
+    problem: pf.Problem, optimizer: dict[str, object], rng: np.random.Generator
 ) -> Floats | None:
     """The minimum, or None if the sample cannot be trusted to lead to the start's own."""
     if (sample := problem.thinned()) is None:
@@ -30,11 +28,12 @@ def by_way_of_sample(
     near = descent.descend(sample, tolerance=0.1, steps=_SAMPLE_STEPS)
     first, last = sample.quadratics(np.vstack([problem.starts, near]))
     cap, freedom = sample.unit_rule
-    unit = last[-1, -1] / freedom if freedom else cap
+    start_cost, end_cost = first[-1, -1], last[-1, -1]  # a model's last entry
+    unit = end_cost / freedom if freedom else cap
     # A χ² that the choice of rows exceeds less than once in a million times.
     by_chance = (25 + 2.5 * len(problem.names)) * unit
     # A start that the sample cannot fault is as good a guess as the sample's own minimum.
-    if not first[-1, -1] - last[-1, -1] > by_chance:
+    if not start_cost - end_cost > by_chance:
         return None
     verdicts = sample.judge(near)
     if verdicts.undetermined[0] or not verdicts.distances[0] ** 2 < unit:
@@ -51,7 +50,7 @@ def by_way_of_sample(
         and _agrees(problem, np.sqrt(verdicts.units[0]) / verdicts.widths[0], sample, last)
     )
     # A sum of squares over all the rows is at least the sample's, which often settles it.
-    is_plainly_lower = problem.has_residuals and verdicts.costs[0] <= first[-1, -1]
+    is_plainly_lower = problem.has_residuals and verdicts.costs[0] <= start_cost
     if is_borne_out and (is_plainly_lower or verdicts.costs[0] <= problem.cost(problem.start)):
         return best
     return None
@@ -70,6 +69,7 @@ def _effects(model: Floats) -> Floats:
 
 
 def _agrees(problem: pf.Problem, effects: Floats, sample: pf.Problem, model: Floats) -> bool:
+    """Whether each parameter has about the same effect per row as in the sample's model."""
     ratios = effects / _effects(model) * np.sqrt(sample.points / problem.points)
     return bool(np.all((1 / _AGREEMENT < ratios) & (ratios < _AGREEMENT)))
 

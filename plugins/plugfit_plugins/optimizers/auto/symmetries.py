@@ -7,32 +7,36 @@ import functools
 import itertools
 
 import numpy as np
+from numpy.typing import NDArray
 
 import plugfit as pf
 from plugfit.kernels import Floats, Ints
 
 from ...kit import descent
-from .explorers import Scout
+from .explorers import Explorer
 
 _STEPS = 30  # enough for a phase to follow its frequency
-_MOST_CHANGES = 12
+_MOST_CHANGES = 12  # to one point, each of one value or one swap
 _MOST_TO_SWAP = 16  # parameters; the possible swaps grow as the cube of their number
 
 
-def plainest(
-    scout: Scout, points: Floats, rows: Ints, spacings: Floats, ceilings: Floats
+def canonical(
+    explorer: Explorer, points: Floats, rows: Ints, spacings: Floats, ceilings: Floats
 ) -> Floats:
-    """Twins of the points, whose costs stay under the ceilings. `spacings` are those of x."""
-    problem, points, pending = scout.problem, points.copy(), np.arange(len(rows))
+    """For each point, its equivalent with the start's signs and order, and the lowest aliases.
+
+    A change counts as a symmetry if the cost stays under the ceiling. `spacings` are those of x.
+    """
+    problem, points, pending = explorer.problem, points.copy(), np.arange(len(rows))
     for _ in range(_MOST_CHANGES):
-        fits, trials, held = _trials(scout, points[pending], rows[pending], spacings[pending])
+        fits, trials, held = _trials(explorer, points[pending], rows[pending], spacings[pending])
         if not len(fits := pending[fits]):
             break
-        trials = scout.with_linear_solved(trials, rows[fits])
+        trials = explorer.with_linear_solved(trials, rows[fits])
         trials = descent.descend(problem.restart(trials, rows[fits]), steps=_STEPS, held=held)
-        is_twin = problem.costs(trials, rows[fits]) <= ceilings[fits]
-        pending, firsts = np.unique(fits[is_twin], return_index=True)
-        points[pending] = trials[is_twin][firsts]
+        is_equivalent = problem.costs(trials, rows[fits]) <= ceilings[fits]
+        pending, firsts = np.unique(fits[is_equivalent], return_index=True)
+        points[pending] = trials[is_equivalent][firsts]
     if problem.compiled and len(problem.names) <= _MOST_TO_SWAP:
         for place, row in enumerate(rows):
             points[place] = _in_order_of_start(problem, points[place], row, ceilings[place])
@@ -40,20 +44,20 @@ def plainest(
 
 
 def _trials(
-    scout: Scout, points: Floats, rows: Ints, spacings: Floats
-) -> tuple[Ints, Floats, Floats]:
-    """Each trial's fit, its point with one value made plainer, and a mask of that value."""
-    problem, curved = scout.problem, np.flatnonzero(~scout.is_linear)
-    values, starts = points[:, curved], problem.starts[rows][:, curved]
+    explorer: Explorer, points: Floats, rows: Ints, spacings: Floats
+) -> tuple[Ints, Floats, NDArray[np.bool_]]:
+    """Each trial's fit, its point with one value made simpler, and a mask of that value."""
+    problem, nonlinear = explorer.problem, np.flatnonzero(~explorer.is_linear)
+    values, starts = points[:, nonlinear], problem.starts[rows][:, nonlinear]
     others = [np.where(values * starts < 0, -values, np.nan)]
-    if problem.compiled and len(curved) <= _MOST_TO_SWAP:
+    if problem.compiled and len(nonlinear) <= _MOST_TO_SWAP:
         is_meant = (starts != 1) & (np.abs(values / starts - 1) < 0.5)  # 1 stands for no start
         others = [*np.where(is_meant, np.nan, _aliases(values, spacings)), *others]
-    plainer = np.array(others)
-    is_inside = (problem.lower[curved] <= plainer) & (plainer <= problem.upper[curved])
+    simpler = np.array(others)
+    is_inside = (problem.lower[nonlinear] <= simpler) & (simpler <= problem.upper[nonlinear])
     kinds, fits, places = np.nonzero(is_inside)
-    trials, held = points[fits], curved[places, None] == np.arange(points.shape[1])
-    trials[held] = plainer[kinds, fits, places]
+    trials, held = points[fits], nonlinear[places, None] == np.arange(points.shape[1])
+    trials[held] = simpler[kinds, fits, places]
     return fits, trials, held
 
 
@@ -93,8 +97,8 @@ def _in_order_of_start(problem: pf.Problem, point: Floats, row: int, ceiling: fl
         effects[list(problem.linear)] = 0  # a component is known by its shape, not by its size
         # The fall in the squared distance to the start, with each value weighed by its effect.
         gains = effects * effects[orders] * (point[orders] - point) * (start - start[orders])
-        is_twin = problem.costs(point[orders], np.full(len(orders), row)) <= ceiling
-        gains = np.where(is_twin, gains.sum(axis=1), 0)
+        is_equivalent = problem.costs(point[orders], np.full(len(orders), row)) <= ceiling
+        gains = np.where(is_equivalent, gains.sum(axis=1), 0)
         if not gains.max() > 0:
             break
         point = point[orders[gains.argmax()]]

@@ -31,6 +31,7 @@ _LONGEST = 2.0  # a step multiplies a value by at most e to this power
 _LINEAR_SCALE = 1e-4  # linear parameters are all but free of the damping
 _PRECISION = 1e-14  # of compiled derivatives
 _RELEASES = 3  # solutions of one model, to settle which bounds bind
+_GROWTH, _SHRINKAGE = 3, 0.25  # the next radius, in lengths of a step that succeeded or failed
 
 
 def _linear_mask(problem: pf.Problem) -> Floats:
@@ -51,7 +52,7 @@ def projected(problem: pf.Problem, points: Floats, rows: Ints) -> Floats:
     return points
 
 
-class Descents:
+class ProjectedDescents:
     """Each point, with its row of the problem's starts, its quadratic model and its step limit."""
 
     def __init__(self, problem: pf.Problem, points: Floats, rows: Ints) -> None:
@@ -62,13 +63,16 @@ class Descents:
 
     @property
     def costs(self) -> Floats:
+        """At each point; inf where the model fails."""
         return np.where(np.isfinite(costs := self._models[:, -1, -1]), costs, math.inf)
 
     def keep(self, chosen: Ints) -> None:
+        """Drop all but these descents."""
         self.points, self.rows = self.points[chosen], self.rows[chosen]
         self._models, self._radii = self._models[chosen], self._radii[chosen]
 
     def advance(self, steps: int) -> None:
+        """Make so many trials from each point, and keep those that are lower."""
         problem, is_linear = self._problem, self._is_linear
         trials, lengths = np.empty_like(self.points), np.empty(len(self.points))
         for _ in range(steps):
@@ -169,6 +173,6 @@ def _keep_better(
             copy_factor(trial_models[item], models[item], k)
             for j in range(k):
                 points[item, j] = trials[item, j]
-            radii[item] = 3 * lengths[item]
+            radii[item] = _GROWTH * lengths[item]
         else:
-            radii[item] = 0.25 * lengths[item]
+            radii[item] = _SHRINKAGE * lengths[item]

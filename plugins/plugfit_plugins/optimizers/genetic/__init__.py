@@ -1,7 +1,6 @@
 """Selection, crossover and mutation, in runs of two kinds with growing populations."""
 
 import math
-from typing import Any
 
 import attrs
 import numpy as np
@@ -10,7 +9,7 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ...kit import options
-from ...kit.search import Search, local_strategy, spread_option
+from ...kit.search import Search, Strategy, local_strategy, spread_option
 from . import cma_es, differential_evolution
 
 
@@ -42,7 +41,7 @@ class Genetic:
     crossover: float | None = options.between(None, 0, 1)
     evaluations: int | None = options.whole(None)
     spread: float = spread_option()
-    polish: Any = attrs.field(default=True, converter=local_strategy)
+    polish: Strategy | bool = attrs.field(default=True, converter=local_strategy)
 
     def __attrs_post_init__(self) -> None:
         if self.breeding == "gaussian" and (self.mutation, self.crossover) != (None, None):
@@ -51,10 +50,12 @@ class Genetic:
             )
 
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
+        """The lowest minimum that repeated runs lead to."""
         search = Search(problem, rng, self.polish, self.spread)
         return search.repeat(self._evolved, self.evaluations)
 
     def _evolved(self, search: Search, run: int) -> Floats:
+        """One run, with a population that grows with its number. Gives points to polish."""
         breeding, k = self.breeding, search.k
         if breeding == "both":
             breeding, run = ("gaussian", "differential")[run % 2], run // 2
