@@ -27,12 +27,13 @@ def measure_point(
 ) -> None:
     """Record a new best point's cost, what one standard error is worth there, and its rounding."""
     variance = cost / settings.dof if settings.dof else settings.unit_cap
-    history.cost, history.unit, history.rounding = cost, min(settings.unit_cap, variance), 0.0
+    rounding = 0.0
     for p in parameters:
-        history.rounding += EPSILON * abs(p.x) * p.norm
+        rounding += EPSILON * abs(p.x) * p.norm
+    history.cost, history.unit, history.rounding = cost, min(settings.unit_cap, variance), rounding
     history.last_noise = history.cost_noise
     # A generous limit on the cost's rounding error: from its sum, and from its residuals.
-    history.cost_noise = 16 * EPSILON * abs(cost) + 8 * history.rounding * math.sqrt(variance)
+    history.cost_noise = 16 * EPSILON * abs(cost) + 8 * rounding * math.sqrt(variance)
 
 
 @helper

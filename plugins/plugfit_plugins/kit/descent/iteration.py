@@ -133,7 +133,7 @@ def _plan_step(
     is_first = history.kind == LINEAR_PARAMETERS_STEP or not history.length
     starts_afresh = is_first and radius == math.inf and settings.rule == TRUST_REGION
     if starts_afresh:
-        radius, kind = trust_region.first_radius(history, parameters, len(settings.linear))
+        radius, kind = trust_region.first_radius(history, parameters)
         history.was_full = False
     for p in parameters:
         p.scale = p.norm if starts_afresh else max(p.scale, p.norm)
@@ -145,10 +145,8 @@ def _limit_step(
     parameters: ParameterStates, kind: int, was_accepted: bool, settings: Settings
 ) -> None:
     """Write how far each parameter may move."""
-    for j in range(len(parameters)):
-        p, is_fixed = parameters[j], kind == LINEAR_PARAMETERS_STEP
-        for index in settings.linear:
-            is_fixed &= index != j
+    for p in parameters:
+        is_fixed = kind == LINEAR_PARAMETERS_STEP and not p.is_linear
         p.low = 0.0 if is_fixed else p.lower - p.trial
         p.high = 0.0 if is_fixed else p.upper - p.trial
         # Landing on a bound often ends all slopes, so come near it a few times first.

@@ -26,6 +26,7 @@ from plugfit.kernels import (
 
 from .iteration import next_trial
 from .state import (
+    FIRST_LINEAR,
     HISTORY,
     HISTORY_SIZE,
     PARAMETER,
@@ -75,7 +76,8 @@ def iterate(
     histories = records[: count * HISTORY_SIZE].view(HISTORY)
     all_parameters = records[count * HISTORY_SIZE :].view(PARAMETER)
     if unfinished == NOT_STARTED:
-        unfinished = _start(trials, limits, all_parameters, best_models, rows, best)
+        linear = packed_settings[FIRST_LINEAR:]
+        unfinished = _start(trials, limits, linear, all_parameters, best_models, rows, best)
     memory = borrow((3, k + 1, k + 1))
     work, settings = workspace_in(memory), unpack_settings(packed_settings, precision)
     if address:
@@ -113,6 +115,7 @@ def iterate(
 def _start(
     starts: In2,
     limits: In3,
+    linear: In1,
     all_parameters: ParameterStates,
     best_models: Out3,
     rows: IntsOut1,
@@ -127,6 +130,8 @@ def _start(
             p = all_parameters[row * k + j]
             best[row, j] = p.x = p.trial = starts[row, j]
             p.lower, p.upper = limits[own, 0, j], limits[own, 1, j]
+        for index in linear:
+            all_parameters[row * k + int(index)].is_linear = True
     return count
 
 

@@ -53,14 +53,15 @@ class ParameterState:
     lower: float
     upper: float
     times_blocked: int  # the steps in a row that met one of those bounds
+    is_linear: bool  # the residuals are linear in it
 
     # What `bounded_step` reads:
+    may_land: bool  # whether a step may go all the way to a bound
     norm: float  # of its column of the Jacobian
     slope: float  # half the cost's derivative
     scale: float  # its weight in the length of a step: Moré's D
     low: float  # the least step allowed
     high: float  # and the greatest
-    may_land: bool  # whether a step may go all the way to one of those
 
     # What it writes:
     met_bound: bool
@@ -108,8 +109,10 @@ class Settings(NamedTuple):
     max_steps: float
     unit_cap: float  # this and the next are `Problem.unit_rule`
     dof: float
-    linear: Floats  # the indices of the parameters that enter linearly
     precision: float  # of the derivatives, relative to their size
+
+
+FIRST_LINEAR = 5  # in the packed settings, after the entries that `unpack_settings` reads
 
 
 @functools.lru_cache(maxsize=256)
@@ -120,7 +123,10 @@ def pack_settings(
     unit_rule: tuple[float, float],
     linear: tuple[int, ...],
 ) -> Floats:
-    """The settings as one array, which is quicker to pass to a kernel than its entries are."""
+    """One array, which is quicker to pass to a kernel than its entries are.
+
+    The indices of the parameters that enter linearly come last, from `FIRST_LINEAR` on.
+    """
     return np.array([rule, tolerance, max_steps, *unit_rule, *linear], float)
 
 
@@ -133,6 +139,5 @@ def unpack_settings(packed: In1, precision: float) -> Settings:
         max_steps=packed[2],
         unit_cap=packed[3],
         dof=packed[4],
-        linear=packed[5:],
         precision=precision,
     )

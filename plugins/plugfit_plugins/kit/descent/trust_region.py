@@ -50,13 +50,12 @@ def _next_radius(history: History, ratio: float) -> float:
 
 
 @helper
-def first_radius(
-    history: History, parameters: ParameterStates, linear_count: int
-) -> tuple[float, int]:
+def first_radius(history: History, parameters: ParameterStates) -> tuple[float, int]:
     """At first, trust the model as far as the start is from zero. Returns the kind of step too."""
-    squares = 0.0
+    squares, linear_count = 0.0, 0
     for p in parameters:
         squares += (p.norm * p.x) ** 2
+        linear_count += p.is_linear
     radius = math.sqrt(squares)
     if linear_count == len(parameters) or not radius:
         return math.inf, ORDINARY_STEP
