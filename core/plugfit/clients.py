@@ -1,6 +1,6 @@
 """Entry points whose work is done by plugins, on top of the public API."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
 from .inputs.model import ModelLike
@@ -27,6 +27,8 @@ class NamedColumns(Protocol):
     """What `read_table` returns: a dict of name to array, in the file's order."""
 
     def __getitem__(self, name: str) -> Array: ...
+
+    def __iter__(self) -> Iterator[str]: ...
 
     def items(self) -> Iterable[tuple[str, Array]]:
         """Each column with its name."""

@@ -114,7 +114,7 @@ class OptimizerExtras(Protocol[ProblemT]):
     def minimize_many(self, problem: ProblemT, rng: np.random.Generator) -> Floats:
         """Solve from every row of `problem.starts` at once."""
 
-    def routine(self, problem: ProblemT) -> Callable[[Any, Floats], tuple[Floats, int]] | None:
+    def for_repeats(self, problem: ProblemT) -> Callable[[Any, Floats], tuple[Floats, int]] | None:
         """For `auto` and those that it picks: itself, set up for repeats of this compiled fit.
 
         That takes `Evaluator.tape("factors")` and a start, and gives the best point and the

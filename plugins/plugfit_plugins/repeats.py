@@ -60,12 +60,12 @@ def _snapshot(item: Any) -> Any:
 class _Setup:
     """A fit without its data or its function."""
 
-    def __init__(self, solution: Solution, spec: Any, template: Template, routine: Any) -> None:
+    def __init__(self, solution: Solution, spec: Any, template: Template, descend: Any) -> None:
         cost, (part,) = solution.cost, solution.cost.parts
         objective, model = cost.objective, model_of(cost.objective)
         self.spec, self.options = _snapshot(spec), _snapshot(solution.run.options)
         self.layout, self.plugins = part.objective.data.layout()[1], plugins.changes
-        self.template, self.routine, self.ran = template, routine, solution.run.ran
+        self.template, self.descend, self.ran = template, descend, solution.run.ran
         self.kind: Any = type(objective)
         self.fields, self.can, self.plan = options_of(objective), part.can, plan_for(cost)
         self.parameters, self.names, self.squared = (
@@ -105,7 +105,7 @@ class _Setup:
         run.options, run.ran = options, self.ran
 
         def optimize(problem: Problem) -> Floats:
-            points, run.spent = self.routine(cost.evaluator.tape("factors"), problem.starts)
+            points, run.spent = self.descend(cost.evaluator.tape("factors"), problem.starts)
             if not run.spent:
                 raise _Unusual
             return points
@@ -162,13 +162,13 @@ def keep(model: Any, spec: Any, solution: Solution) -> None:
     if shelf is None or template is None or not _is_repeatable(solution):
         return
     auto = optimizers.create("auto")
-    if "routine" not in vars(type(auto)):  # a subclass may not do what its parent's routine does
+    if "for_repeats" not in vars(type(auto)):  # a subclass may not do what its parent does
         return
-    if routine := auto.routine(Problem(solution.cost, RunState(solution.cost.parameters))):
+    if descend := auto.for_repeats(Problem(solution.cost, RunState(solution.cost.parameters))):
         if len(_by_formula) >= _MOST_FORMULAS:
             _by_formula.clear()
         with contextlib.suppress(_Unusual):
-            setup = _Setup(solution, spec, template, routine)
+            setup = _Setup(solution, spec, template, descend)
             shelf[model] = [setup, *shelf.get(model, [])][:_MOST_SETUPS]
 
 

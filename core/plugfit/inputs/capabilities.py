@@ -108,7 +108,7 @@ class OptimizerCapabilities(NamedTuple):
     needs: Collection[str] = ()
     is_deterministic: bool = False
     minimize_many: Method | None = None
-    routine: Method | None = None
+    for_repeats: Method | None = None
 
 
 Record = TypeVar(

@@ -13,7 +13,7 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit import options
-from ..kit.region import spans_decades
+from ..kit.search.region import spans_decades
 from .drawing import primitives
 from .drawing.layout import LabelledOptions, chosen, legend, legend_label
 
