@@ -68,13 +68,11 @@ class _Setup:
         self.template, self.descend, self.ran = template, descend, solution.run.ran
         self.kind: Any = type(objective)
         self.fields, self.can, self.plan = options_of(objective), part.can, plan_for(cost)
-        self.parameters, self.names, self.squared = (
-            cost.parameters,
-            part.terms.names,
-            cost.has_residuals,
-        )
+        self.parameters, self.names = cost.parameters, part.terms.names
+        self.squared = part.terms.squared
         self.model = None if type(model) is FunctionModel else model
         self.model_parameters = model.parameters
+        self.signature = model.signature if self.model is None else None
 
     def _parameters_for(self, options: Options) -> Parameters | None:
         """Its own, or the same from another start."""
@@ -94,11 +92,12 @@ class _Setup:
             return None
         if parameters is None or (evaluator := self.template.with_data(data.layout()[0])) is None:
             return None
-        model = self.model or FunctionModel(function, self.model_parameters)
+        model = self.model or FunctionModel(function, self.model_parameters, self.signature)
         objective = self.kind(model, data, **self.fields)
         terms = Terms(objective, parameters, terms_of, self.squared, self.names, {}, "")
         return Cost(FitSpec(objective, parameters), CostPart(terms, evaluator, AUTOMATIC, self.can))
 
+    @np.errstate(all="ignore")
     def solved(self, cost: Cost, options: Options) -> Solution | None:
         """None unless it goes as smoothly as the fit that was kept."""
         run = RunState(cost.parameters)
@@ -111,8 +110,7 @@ class _Setup:
             return points
 
         try:
-            with np.errstate(all="ignore"):
-                solution = solve(cost, run, optimize, plan=self.plan)
+            solution = solve(cost, run, optimize, plan=self.plan)
         except _Unusual:
             return None
         return solution if solution and _went_smoothly(solution) else None

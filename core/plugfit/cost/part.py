@@ -1,12 +1,13 @@
 """One objective's part of a cost: a data set, a penalty or a prior."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError, PluginError
 from ..inputs.capabilities import ObjectiveCapabilities
-from ..inputs.joint import Member, offers
+from ..inputs.joint import offers
 from ..inputs.objective import data_of, rebuilt
 from ..inputs.parameters import Parameters
 from ..kernels import Floats, Ints
@@ -42,20 +43,21 @@ class CostPart:
     @classmethod
     def of(
         cls,
-        member: Member,
+        objective: Objective,
         parameters: Parameters,
         engine: EngineChoice,
         batch: Batch | None = None,
-        alone: bool = True,
+        names: Mapping[str, str] | None = None,
+        label: str = "",
         function: Function = terms_of,
     ) -> "CostPart":
-        """One that is not `alone` gets only the parameters that it uses."""
-        (label, objective, names), places = member, None
-        if not alone:
+        """With `names`, as a `Member` has them, it is one of several and takes only those."""
+        places, squared = None, objective.kind == "residuals"
+        if names is not None:
             parameters, places = parameters.restricted(names.values())
-        own_names = None if alone and not parameters.tied else names
-        squared = objective.kind == "residuals"
-        terms = Terms(objective, parameters, function, squared, own_names, batch or {}, label)
+        elif parameters.tied:  # which may bring in parameters that the objective does not know
+            names = {name: name for name in objective.parameters}
+        terms = Terms(objective, parameters, function, squared, names, batch or {}, label)
         return cls(terms, *evaluator_for(terms, engine), offers(objective), places)
 
     def own_points(self, points: Floats) -> Floats:

@@ -15,6 +15,7 @@ from ..protocols import Objective, Values
 Function = Callable[[Any, Values], Any]  # of an objective and its parameter values
 Batch = Mapping[str, Any]  # columns that vary between data sets, with those along the first axis
 
+_DOUBLE = np.dtype(float)
 _FAILURES = (ModelFailure, ArithmeticError, np.linalg.LinAlgError)
 _DOMAIN_ERRORS = ("math domain error", "expected a positive input", "expected a nonnegative input")
 
@@ -100,6 +101,8 @@ class Terms(NamedTuple):
             raise
         if self.batch and (weights := self.weights) is not None:
             terms = weighted(terms, weights[0])
+        if terms.ndim == 1 and terms.dtype is _DOUBLE:
+            return terms
         if terms.dtype.kind == "c":
             terms = np.concatenate([terms.real.ravel(), terms.imag.ravel()])
         try:

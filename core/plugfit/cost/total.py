@@ -1,6 +1,5 @@
 """The whole cost of a fit: its data sets, penalties and priors behind one evaluator."""
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -93,7 +92,7 @@ class Cost:
             type(objective) is Joint or spec.priors or offers(objective).penalty
         ):
             batch = spec.batches[0] if spec.batches else None
-            part = CostPart.of(members_of(objective)[0], parameters, spec.engine, batch)
+            part = CostPart.of(objective, parameters, spec.engine, batch)
         self.is_one_part = part is not None
         if part is None:
             self._add_up()
@@ -103,15 +102,19 @@ class Cost:
 
     def _add_up(self) -> None:
         spec, members = self.spec, members_of(self.objective)
-        part_of = functools.partial(CostPart.of, parameters=self.parameters, alone=False)
+
+        def part_of(member: Member, engine: EngineChoice, batch: Batch | None = None) -> CostPart:
+            label, objective, names = member
+            return CostPart.of(objective, self.parameters, engine, batch, names, label)
+
         pairs = zip(members, spec.batches or [{}] * len(members), strict=True)
-        self.parts = [part_of(member, engine=spec.engine, batch=batch) for member, batch in pairs]
+        self.parts = [part_of(member, spec.engine, batch) for member, batch in pairs]
         self.penalties = [
-            part_of(member._replace(objective=_Penalty(member.objective)), engine=spec.engine)
+            part_of(member._replace(objective=_Penalty(member.objective)), spec.engine)
             for member in members
             if offers(member.objective).penalty
         ]
-        self.priors = [part_of(_prior(*pair), engine=AUTOMATIC) for pair in spec.priors.items()]
+        self.priors = [part_of(_prior(*pair), AUTOMATIC) for pair in spec.priors.items()]
         self.count, self.scaled = sum(part.evaluator.count for part in self.parts), False
         self.has_residuals = all(part.terms.squared for part in self.parts)
         self.noise_groups = _noise_groups(self.objective, self.parts)
@@ -160,7 +163,8 @@ class Cost:
     @property
     def weakest_pivot(self) -> float:
         """Of the scaled factor. Below it a parameter counts as undetermined."""
-        return self.pivot_floor if self.evaluator.squared else 2 * math.sqrt(self.pivot_floor)
+        floor = self.pivot_floor
+        return floor if self.evaluator.squared else 2 * math.sqrt(floor)
 
     def as_deviance(self, costs: Any) -> Any:
         """Costs as -2 ln L up to a constant: n ln(RSS/n) where the scatter is unknown."""

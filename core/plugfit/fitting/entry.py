@@ -12,7 +12,7 @@ from ..cost.total import FitSpec
 from ..errors import InputError, suggest, warn_unless_ok
 from ..inputs.capabilities import ModelCapabilities, read_capabilities
 from ..inputs.data import Data, Range, omits_bad_rows
-from ..inputs.joint import Joint, Member, members_of, offers
+from ..inputs.joint import Joint, Member, offers
 from ..inputs.model import ModelLike, as_model
 from ..inputs.objective import FunctionObjective, checked_objective, named_in, objective_for
 from ..inputs.options import Options, prepared
@@ -184,7 +184,7 @@ def _fitted(objective: Objective, options: Options) -> Result:
     with np.errstate(all="ignore"):
         objective, parameters, priors = prepared(objective, options)
         spec = FitSpec(objective, parameters, priors, engine_named(options.get("engine", "auto")))
-        if all(offers(member.objective).opening for member in members_of(objective)):
+        if type(objective) is Joint or offers(objective).opening:
             spec = tools["starts.opened"](spec, options)
         result = Result(solve_single(spec, options))
     if not result.ok:

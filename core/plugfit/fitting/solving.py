@@ -9,17 +9,21 @@ from ..cost.engine import MISTRANSLATED, EngineChoice
 from ..cost.evaluator import FIRST_SET
 from ..cost.total import Cost, FitSpec
 from ..errors import InputError
+from ..inputs.joint import Joint, offers
 from ..inputs.options import Options, checked_model_input
 from ..kernels import Floats, Ints
 from ..optimizing.problem import Problem
 from ..optimizing.run_state import RunState, StopRun
 from ..optimizing.strategy import stages_of
+from ..protocols import Objective
+from ..registry.lookup import tools
 from ..results.solution import Solution
 from ..verdict.doubts import FAILED, UNDETERMINED
 from ..verdict.objections import objections
 from ..verdict.plan import Plan
 from ..verdict.verdicts import Verdicts
-from .refining import MOST_REFINEMENTS, may_refine, refined_at, refined_cost
+
+MOST_REFINEMENTS = 40  # a scale settles in ten or so
 
 
 def solve(
@@ -40,7 +44,7 @@ def solve(
     try:
         points = optimize(problem) if cost.k else problem.starts
         for _ in range(MOST_REFINEMENTS if refines else 0):
-            if (finer := refined_cost(cost, problem, points, sets)) is None:
+            if (finer := tools["refining.refined_cost"](cost, problem, points, sets)) is None:
                 break
             cost, problem = finer, _continued(finer, run, points, problem.starts, sets)
             # Only the user's optimizer knows its constraints; otherwise a local one will do.
@@ -70,11 +74,18 @@ def _is_faithful(cost: Cost, verdicts: Verdicts, sets: Ints) -> bool:
     return agrees(cost, verdicts.points, sets, verdicts.costs, closely=is_undetermined)
 
 
+def may_refine(objective: Objective) -> bool:
+    """Whether it has a grid or a scale to adapt to the fitted values."""
+    if type(objective) is not Joint:
+        return offers(objective).refined is not None
+    return objective.can_share_scatter or any(may_refine(m.objective) for m in objective.members)
+
+
 def solve_single(spec: FitSpec, options: Options) -> Solution:
     """One fit, with the options that steer its run. If its engine is wrong, Python takes over."""
     refines = spec.needs_errors and may_refine(spec.objective)
     if refines:
-        spec = spec._replace(objective=refined_at(spec, spec.parameters.start))
+        spec = spec._replace(objective=tools["refining.refined_at"](spec, spec.parameters.start))
     solution = _attempt(spec, options, refines)
     if solution is None:
         if spec.engine.is_required:
@@ -87,14 +98,16 @@ def solve_single(spec: FitSpec, options: Options) -> Solution:
 
 
 def _attempt(spec: FitSpec, options: Options, refines: bool) -> Solution | None:
-    strategy = stages_of(options.get("optimizer", "auto"))
+    strategy = options.get("optimizer", "auto")
+    is_default = isinstance(strategy, str) and strategy == "auto"
+    strategy = strategy if is_default else stages_of(strategy)  # to refuse a bad one first
     cost, run = Cost(spec), RunState.of(spec.parameters, options)
     for part in cost.parts if spec.engine.is_required else ():
         if part.engine != spec.engine:
             raise _refusal(spec, part.engine)
     check_enough_data(cost)
     # The default optimizer gives up at once on a start that fails, so that can be seen afterwards.
-    is_default = options.get("optimizer", "auto") == "auto" and not cost.parts[0].can.optimizer
+    is_default = is_default and not cost.parts[0].can.optimizer
     is_deferred = is_default and cost.evaluator.is_verified and cost.has_residuals
     if not is_deferred and not starts_well(cost):
         return None

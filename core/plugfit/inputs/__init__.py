@@ -29,6 +29,7 @@ from .objective import (
 from .options import (
     Options,
     Seed,
+    Strategy,
     check_run_options,
     check_seed,
     check_workers,

@@ -1,5 +1,6 @@
 """Turn what users call an array into one: lists, integers, float32, pandas, masks and dates."""
 
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -132,6 +133,7 @@ def frozen(array: AnyArray) -> AnyArray:
     return array
 
 
+@functools.lru_cache(maxsize=16)
 def repeated(number: float, shape: tuple[int, ...]) -> Floats:
     """One number as a read-only array of any shape, at no cost in memory."""
     return np.ndarray(shape, float, np.float64(number), 0, (0,) * len(shape))

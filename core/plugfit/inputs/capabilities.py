@@ -5,8 +5,9 @@ no other code need ask whether it is there.
 """
 
 import functools
+import inspect
 from collections.abc import Collection, Hashable
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import attrs
 
@@ -29,10 +30,18 @@ class Method:
 _method = functools.cache(Method)  # one for each name, as traces are cached by it
 
 
-class ObjectiveCapabilities(NamedTuple):
+class _Record:
+    """Its class holds the neutral defaults, of which None marks a method."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"Capabilities are immutable; {name} cannot be set.")
+
+
+class ObjectiveCapabilities(_Record):
     """What an objective offers."""
 
     # Starting
+    bounds: Values = _NONE
     optimizer: str = ""
     retry: bool = True
     guess: Method | None = None
@@ -83,9 +92,10 @@ class ObjectiveCapabilities(NamedTuple):
         return bool(hooks or self.p_values or self.checks)
 
 
-class ModelCapabilities(NamedTuple):
+class ModelCapabilities(_Record):
     """What a model offers."""
 
+    bounds: Values = _NONE
     measured_at_origin: Collection[str] = ()
     identity: Hashable = ()
     guess: Method | None = None
@@ -95,14 +105,13 @@ class ModelCapabilities(NamedTuple):
     derived: Method | None = None
 
 
-class StartingValues(NamedTuple):
-    """What a model or an objective offers for its parameters. These may be slow to find."""
+class Defaults(_Record):
+    """What a model or an objective offers as starts. They are apart, as they may be slow to find."""
 
     defaults: Values = _NONE
-    bounds: Values = _NONE
 
 
-class OptimizerCapabilities(NamedTuple):
+class OptimizerCapabilities(_Record):
     """What an optimizer offers."""
 
     needs: Collection[str] = ()
@@ -111,27 +120,31 @@ class OptimizerCapabilities(NamedTuple):
     for_repeats: Method | None = None
 
 
-Record = TypeVar(
-    "Record", ObjectiveCapabilities, ModelCapabilities, StartingValues, OptimizerCapabilities
-)
+Record = TypeVar("Record", bound=_Record)
 
 
 @functools.lru_cache(maxsize=256)
-def _declared(cls: type, record: Any) -> frozenset[str]:
-    """The members that a class has. Asking each instance for all would slow a small fit."""
-    is_open = hasattr(cls, "__getattr__")  # as a wrapper is
-    return frozenset(name for name in record._fields if is_open or hasattr(cls, name))
+def _declared(cls: Any, record: Any) -> tuple[dict[str, Method], set[str], set[str]]:
+    """A class's plain methods, the members that each instance must be asked for, and all names.
+
+    Asking every instance for every name would slow a small fit by a tenth.
+    """
+    names, is_open = set(record.__annotations__), hasattr(cls, "__getattr__")  # as a wrapper is
+    members = {name: getattr(cls, name) for name in names if hasattr(cls, name)}
+    methods = {name: _method(name) for name in members if inspect.isfunction(members[name])}
+    return methods, names if is_open else members.keys() - methods, names
 
 
 def read_capabilities(plugin: object, record: type[Record]) -> Record:
     """The record of what this plugin offers. A member that is None counts as absent."""
     cls: Any = type(plugin)
-    neutral = record._field_defaults
-    found: dict[str, Any] = {}
-    for name in (*_declared(cls, cast(Any, record)), *getattr(plugin, "__dict__", ())):
-        if name in neutral and (member := getattr(plugin, name, None)) is not None:
-            if neutral[name] is not None:
-                found[name] = member
-            elif callable(member):  # an option may have the name of a method
-                found[name] = _method(name)
-    return record(**found)
+    methods, to_ask, names = _declared(cls, cast(Any, record))
+    found = vars(offered := record())
+    found.update(methods)
+    for name in to_ask | names.intersection(getattr(plugin, "__dict__", ())):
+        member = getattr(plugin, name, None)
+        if vars(record)[name] is None:  # an option may have the name of a method
+            found[name] = _method(name) if callable(member) else None
+        elif member is not None:
+            found[name] = member
+    return offered

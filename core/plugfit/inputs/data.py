@@ -31,7 +31,7 @@ Range = tuple[Any, Any]  # (low, high): numbers, quantities or dates, and None f
 
 PER_ROW = ("y", "sigma", "sigma_x", "rho")
 _PIECE = 2**16  # rows that one thread copies and checks while they are in its cache
-_PLAIN = (float, int)
+_PLAIN, _DOUBLE = {float, int}, np.dtype(float)
 INPUTS = frozenset((*PER_ROW, "covariance", "support", "edges"))
 
 
@@ -367,26 +367,26 @@ def _as_support(support: Any) -> tuple[float, float]:
 
 def _fill_quickly(fields: dict[str, Any], x: Any, y: Any, sigma: Any) -> bool:
     """The common case: sound vectors of doubles, copied into one block."""
-    if type(x) is type(y) is list and x and y and type(x[0]) in _PLAIN and type(y[0]) in _PLAIN:
+    if type(x) is list and type(y) is list and x and y and {type(x[0]), type(y[0])} <= _PLAIN:
         x, y = as_numbers("x", x), as_numbers("y", y)
-    if not (type(x) is type(y) is np.ndarray and x.dtype == y.dtype == float):
+    if not (type(x) is type(y) is np.ndarray and x.dtype == y.dtype == _DOUBLE and x.ndim == 1):
         return False
-    if x.shape != (shape := y.shape) or len(shape) != 1 or shape[0] < 2:
+    if x.shape != (shape := y.shape) or len(x) < 2:
         return False
-    if type(sigma) is np.ndarray and sigma.dtype == float and sigma.shape == shape:
-        columns, sigma = [x, y, sigma], "each"
-    elif sigma is None or (isinstance(sigma, _PLAIN) and 0 < sigma < 1e308):
-        columns = [x, y]
+    if is_one := sigma is None or (isinstance(sigma, (float, int)) and 0 < sigma < 1e308):
+        table = _sound_copy([x, y])
+    elif type(sigma) is np.ndarray and sigma.dtype == _DOUBLE and sigma.shape == shape:
+        table = _sound_copy([x, y, sigma])
     else:
         return False
-    if (table := _sound_copy(columns)) is None:
+    if table is None:
         return False
     table.setflags(write=False)
-    arrays = [table[0], table[1]]
+    fields["x"], fields["y"] = arrays = [table[0], table[1]]
     if sigma is not None:
-        arrays.append(table[2] if sigma == "each" else repeated(sigma, shape))
-        fields["sigma"] = arrays[2]
-    fields.update(x=arrays[0], y=arrays[1], shape=shape, _layout=(arrays, (shape, sigma)))
+        fields["sigma"] = repeated(sigma, shape) if is_one else table[2]
+        arrays.append(fields["sigma"])
+    fields["shape"], fields["_layout"] = shape, (arrays, (shape, sigma if is_one else "each"))
     return True
 
 

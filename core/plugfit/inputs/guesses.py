@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..protocols import Model, Objective, Values
-from .capabilities import ModelCapabilities, StartingValues, read_capabilities
+from .capabilities import Defaults, ModelCapabilities, read_capabilities
 from .joint import Joint, members_of, offers
 from .objective import data_of, model_of
 
@@ -19,12 +19,10 @@ def defaults_and_bounds(objective: Objective) -> tuple[dict[str, Any], dict[str,
     """Those of each data set's objective and its model, under the fit's names."""
     defaults, bounds = dict[str, Any](), dict[str, Any]()
     for _, own, names in members_of(objective):
-        for source in model_of(own), own:
-            offered = read_capabilities(source, StartingValues)
-            for name in offered.defaults.keys() & names.keys():
-                defaults[names[name]] = offered.defaults[name]
-            for name in offered.bounds.keys() & names.keys():
-                bounds[names[name]] = offered.bounds[name]
+        for source, can in (model_of(own), _of_model(own)), (own, offers(own)):
+            offered = read_capabilities(source, Defaults).defaults
+            defaults |= {names[name]: offered[name] for name in offered if name in names}
+            bounds |= {names[name]: can.bounds[name] for name in can.bounds if name in names}
     return defaults, bounds
 
 

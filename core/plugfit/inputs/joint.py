@@ -55,9 +55,9 @@ def offers(objective: Objective) -> ObjectiveCapabilities:
     """What an objective offers beyond its terms."""
     if not isinstance(objective, Addable):  # it may change, so its record is not kept
         return read_capabilities(objective, ObjectiveCapabilities)
-    if objective._can is None:
-        vars(objective)["_can"] = read_capabilities(objective, ObjectiveCapabilities)
-    return vars(objective)["_can"]
+    if (can := objective._can) is None:
+        can = vars(objective)["_can"] = read_capabilities(objective, ObjectiveCapabilities)
+    return can
 
 
 class Addable:

@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..protocols import Model
 from ..registry.lookup import models, tools
 from .capabilities import ModelCapabilities, read_capabilities
-from .signature import name_of, read_signature
+from .signature import Signature, name_of, read_signature
 
 # A function or a Model; a formula or a name; a dict of "name" and options; or a list to add up.
 ModelLike = Callable[..., Any] | str | Mapping[str, Any] | list[Any]
@@ -18,9 +18,14 @@ ModelLike = Callable[..., Any] | str | Mapping[str, Any] | list[Any]
 class FunctionModel:
     """A function of x and named parameters."""
 
-    def __init__(self, function: Callable[..., Any], named: Collection[str] = ()) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        named: Collection[str] = (),
+        signature: Signature | None = None,
+    ) -> None:
         self.function = function
-        self.signature = signature = read_signature(function, 1)
+        self.signature = signature = signature or read_signature(function, 1)
         is_extensible = signature.constants or signature.is_open
         self.parameters = signature.promoted(named) if is_extensible else signature.names
         self.defaults = signature.defaults

@@ -10,8 +10,8 @@ from ..errors import InputError, suggest
 from ..kernels import Floats
 from ..protocols import Choice, Objective, Optimizer, Values
 from ..registry.lookup import engines, tools
+from .capabilities import ModelCapabilities, read_capabilities
 from .data import Data
-from .guesses import defaults_and_bounds
 from .joint import Joint, members_of, offers
 from .model import FunctionModel
 from .objective import checked_objective, data_of, model_of
@@ -58,26 +58,25 @@ class Options(TypedDict, total=False):
 
 
 _OPTIONS = frozenset(Options.__annotations__)
+_ROLES = frozenset(("fixed", "tied", "priors"))
+_OF_PARAMETERS = _ROLES | {"start", "bounds"}
 _RENAMED = {"p0": "start", "x0": "start", "method": "optimizer", "maxfev": "max_evaluations"}
 
 
 def prepared(objective: Objective, options: Options) -> tuple[Objective, Parameters, Values]:
     """The checked objective, parameters and priors."""
-    for name in sorted(options.keys() - _OPTIONS):
-        hint = suggest(name, sorted(_OPTIONS))
-        if name in _RENAMED:
-            hint = f"It is called {_RENAMED[name]!r} here."
-        raise InputError(f"There is no argument {name!r}. {hint}")
-    check_run_options(options)
-    datasets = datasets_of(objective)
-    if any(data.units is not NO_UNITS for data in datasets):
-        options = tools["inputs.in_data_units"](objective, options)
+    if not options.keys() <= _OF_PARAMETERS:
+        check_run_options(options)
+    for data in (datasets := datasets_of(objective)):
+        if data.units is not NO_UNITS:
+            options = tools["inputs.in_data_units"](objective, options)
+            break
     objective = checked_objective(objective, options)
     if options.get("scatter") is not None:
         objective = _with_scatter(objective, options["scatter"])
     if priors := as_mapping("priors", options.get("priors")):
         _check_priors(priors, objective)
-    parameters = _parameters(objective, options, priors)
+    parameters = _plain(objective, options) or _parameters(objective, options, priors)
     objective = checked_model_input(objective, parameters, parameters.start)
     if parameters.unstarted and datasets:
         parameters = tools["starts.with_finite_start"](objective, parameters)
@@ -86,32 +85,35 @@ def prepared(objective: Objective, options: Options) -> tuple[Objective, Paramet
 
 def datasets_of(objective: Objective) -> list[Data]:
     """The data of each member that has any."""
-    members = objective.members if type(objective) is Joint else None
-    own = [objective] if members is None else [member.objective for member in members]
-    return [data for data in map(data_of, own) if data is not None]
+    if type(objective) is Joint:
+        return [data for member in objective.members for data in datasets_of(member.objective)]
+    return [] if (data := data_of(objective)) is None else [data]
 
 
 def checked_model_input(objective: Objective, parameters: Parameters, point: Floats) -> Objective:
     """With points left out, single columns or errors in x, give the model the x that it needs."""
-    if all(data.whole is data.column_x is data.sigma_x is None for data in datasets_of(objective)):
-        return objective
-    return tools["inputs.with_whole_x"](objective, parameters.values(point))
+    for data in datasets_of(objective):
+        if not data.whole is data.column_x is data.sigma_x is None:
+            return tools["inputs.with_whole_x"](objective, parameters.values(point))
+    return objective
+
+
+def _plain(objective: Objective, options: Options) -> Parameters | None:
+    """The short way, where nothing but starts and the user's own bounds is given."""
+    model, can = model_of(objective), offers(objective)
+    if model is None or can.bounds or can.relative or not _ROLES.isdisjoint(options):
+        return None
+    if type(model) is not FunctionModel and read_capabilities(model, ModelCapabilities).bounds:
+        return None
+    return plain_parameters(objective.parameters, options.get("start"), options.get("bounds"))
 
 
 def _parameters(objective: Objective, options: Options, priors: Values) -> Parameters:
-    start, model = options.get("start"), model_of(objective)
+    model = model_of(objective)
+    starred = model.signature.starred if type(model) is FunctionModel else None
+    start = start_by_name(options.get("start"), objective.parameters, starred)
     roles = {role: as_mapping(role, options.get(role)) for role in ("bounds", "fixed", "tied")}
-    if type(start) is not dict:
-        starred = model.signature.starred if type(model) is FunctionModel else None
-        start = start_by_name(start, objective.parameters, starred)
-    defaults, natural = defaults_and_bounds(objective)
-    has_roles = roles["fixed"] or roles["tied"] or priors or natural or offers(objective).relative
-    if model is not None and not has_roles:
-        if plain := plain_parameters(objective.parameters, start, roles["bounds"]):
-            return plain
-    return build_parameters(
-        objective, {"start": start, **roles, "priors": priors}, defaults, natural
-    )
+    return build_parameters(objective, {"start": start, **roles, "priors": priors})
 
 
 def _with_scatter(objective: Objective, scatter: str | None) -> Joint:
@@ -154,7 +156,12 @@ def _check_priors(priors: Mapping[str, Any], objective: Objective) -> None:
 
 
 def check_run_options(options: Options) -> None:
-    """Refuse a budget, callback, seed, engine or number of workers that cannot be used."""
+    """Refuse an unknown keyword, and a budget, callback, seed, engine or workers of no use."""
+    for name in sorted(options.keys() - _OPTIONS):
+        hint = suggest(name, sorted(_OPTIONS))
+        if name in _RENAMED:
+            hint = f"It is called {_RENAMED[name]!r} here."
+        raise InputError(f"There is no argument {name!r}. {hint}")
     budget, callback = options.get("max_evaluations"), options.get("callback")
     if budget is not None and not (isinstance(budget, numbers.Real) and float(budget) >= 1):
         raise InputError(f"max_evaluations is {budget!r}. Give a number of at least 1.")

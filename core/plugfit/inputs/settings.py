@@ -10,7 +10,7 @@ from ..errors import InputError, suggest
 from ..protocols import Objective, Values
 from .arrays import as_numbers
 from .expression import Expression
-from .guesses import guessed, held_for_scale
+from .guesses import defaults_and_bounds, guessed, held_for_scale
 from .parameters import INF, Parameters, elements
 
 _OPEN = (-INF, INF)
@@ -107,6 +107,8 @@ def _check_names(roles: Roles, known: Collection[str]) -> None:
 
 def plain_parameters(names: Sequence[str], start: Any, bounds: Any) -> Parameters | None:
     """The common case, quickly: a number for every start, inside any bounds. Otherwise None."""
+    if type(start) is not dict:
+        return None
     free = {}
     try:
         for name in names:
@@ -186,10 +188,8 @@ def _bounded_elements(
         yield element, number, low, high
 
 
-def build_parameters(
-    objective: Objective, roles: Roles, defaults: Values, natural: Values
-) -> Parameters:
-    """Give every parameter its shape, role, start and bounds. `natural` are the model's bounds."""
+def build_parameters(objective: Objective, roles: Roles) -> Parameters:
+    """Give every parameter its shape, its role, its start and its bounds."""
     bounds, fixed, tied, priors = roles["bounds"], roles["fixed"], roles["tied"], roles["priors"]
     names, ties = list(objective.parameters), {}
     if tied:
@@ -197,6 +197,7 @@ def build_parameters(
         new = [name for name in (*roles["start"], *fixed) if name not in names]
         ties = {n: Expression.of(s, names + new, f"tied[{n!r}]", tied) for n, s in tied.items()}
         names += [name for name in new if any(name in tie.names for tie in ties.values())]
+    defaults, natural = defaults_and_bounds(objective)
     values, unstarted = _first_values(objective, names, roles, defaults)
     shapes = {name: () if type(value) is float else value.shape for name, value in values.items()}
     in_arrays = (e for name in names if shapes[name] for e in elements(name, shapes[name]))

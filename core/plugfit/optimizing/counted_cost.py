@@ -182,8 +182,8 @@ class CountedCost:
     def _note_best(self, points: Floats, costs: Floats) -> None:
         if self._is_single and len(costs):
             best = 0 if len(costs) == 1 else _lowest(np.ascontiguousarray(costs))
-            if -math.inf < costs[best] < self._run.best_cost:
-                self._run.improve(points[best], costs[best])
+            if -math.inf < (cost := costs.item(best)) < self._run.best_cost:
+                self._run.improve(points[best], cost)
 
     def costs(self, points: ArrayLike, rows: Ints | None = None) -> Floats:
         """The costs of a whole population, in one call."""

@@ -54,28 +54,26 @@ def _refuse_unsuited(problem: Problem, stage: Optimizer[Problem], needs: Collect
 
 def run_strategy(problem: Problem, run: RunState, strategy: Strategy, rng: Any) -> Floats:
     """Each optimizer in turn, from where the last one ended."""
-    stages = [
-        (stage, read_capabilities(stage, OptimizerCapabilities)) for stage in stages_of(strategy)
-    ]
-    for stage, can in stages:
-        if can.needs:
-            _refuse_unsuited(problem, stage, can.needs)
-    points = _run_stage(problem, run, *stages[0], rng)
-    for stage, can in stages[1:]:
-        points = _run_stage(problem.restart(points, np.arange(len(points))), run, stage, can, rng)
+    first, *later = stages_of(strategy)
+    for stage in later:  # before any time is spent
+        _refuse_unsuited(problem, stage, read_capabilities(stage, OptimizerCapabilities).needs)
+    points = _run_stage(problem, run, first, rng)
+    for stage in later:
+        points = _run_stage(problem.restart(points, np.arange(len(points))), run, stage, rng)
     return points
 
 
-def _run_stage(
-    problem: Problem, run: RunState, stage: Optimizer[Problem], can: OptimizerCapabilities, rng: Any
-) -> Floats:
+def _run_stage(problem: Problem, run: RunState, stage: Optimizer[Problem], rng: Any) -> Floats:
+    can = read_capabilities(stage, OptimizerCapabilities)
+    if can.needs:
+        _refuse_unsuited(problem, stage, can.needs)
     run.ran[type(stage)] = stage
     if type(rng) is LazyGenerator and not can.is_deterministic:
         rng = rng.made()
     starts = problem.starts
     if len(starts) > 1 and not can.minimize_many:
         singles = (problem.restart(start, np.array([row])) for row, start in enumerate(starts))
-        return np.vstack([_run_stage(single, run, stage, can, rng) for single in singles])
+        return np.vstack([_run_stage(single, run, stage, rng) for single in singles])
     try:
         if len(starts) > 1 and can.minimize_many:
             answer = can.minimize_many(stage, problem, rng)

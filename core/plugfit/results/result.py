@@ -74,9 +74,10 @@ class Result:
             ties = cost.parameters.tied
             if ties and any(callable(tie.source) for tie in ties.values()):  # these may change
                 fields["_stored"] = (self.values, self.errors)
-        if "values" in known:
-            fields["_stored"] = (known.pop("values"), known.pop("errors"))
-        fields.update(known)
+        if known:
+            if "values" in known:
+                fields["_stored"] = (known.pop("values"), known.pop("errors"))
+            fields.update(known)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise AttributeError(f"A Result is immutable; {name} cannot be set.")
@@ -113,9 +114,11 @@ class Result:
         if self._stored:
             return dict(self._stored[1])
         cost, verdicts, *_ = self.solution
-        if cost.parameters.is_plain and self.ok and not cost.is_bare:  # quicker than NumPy
-            columns = verdicts.roots[0].T.tolist()
-            return {name: math.hypot(*own) for name, own in zip(self.names, columns, strict=False)}
+        if (
+            cost.parameters.is_plain and self.ok and cost.k and not cost.is_bare
+        ):  # quicker than NumPy
+            rows = verdicts.table[0, : cost.k].tolist()
+            return dict(zip(self.names, map(math.hypot, *rows), strict=False))
         errors = cost.parameters.columns(np.sqrt(self.covariance.diagonal()), fixed=False)
         errors |= self._tied_errors
         return {name: plain(errors[name]) for name in cost.parameters.shapes}

@@ -5,16 +5,18 @@ resampled from the better half as it cools.
 """
 
 from collections.abc import Callable
+from typing import Literal
 
 import attrs
 import numpy as np
 from numpy.typing import NDArray
 
 import plugfit as pf
+from plugfit.inputs import Strategy
 from plugfit.kernels import Floats
 
 from ..kit import options
-from ..kit.search import Search, Strategy, local_strategy, spread_option
+from ..kit.search import Search, local_strategy, spread_option
 from .shared.population import Population
 
 _ACCEPTANCE = 0.25  # the share of steps taken, which sets their length
@@ -53,7 +55,7 @@ class Annealing:
     walkers: int | None = options.whole(None, least=4)
     evaluations: int | None = options.whole(None)
     spread: float = spread_option()
-    polish: Strategy | bool = attrs.field(default=True, converter=local_strategy)
+    polish: Strategy | Literal[False] = attrs.field(default=True, converter=local_strategy)
 
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
         """The lowest minimum that repeated runs lead to."""

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.inputs import Strategy
 from plugfit.kernels import Floats, Ints
 
 from ..kit import options
-from ..kit.search import Search, Strategy, local_strategy
+from ..kit.search import Search, local_strategy
 from ..kit.search.region import spans_decades
 
 _USUAL, _MOST = 30_000, 10**8  # points in all
@@ -45,7 +46,7 @@ class Grid:
         None, _are_counts, "a whole number of at least 2, or a dict of them by parameter"
     )
     refinements: int | None = options.whole(None, least=0)
-    polish: Strategy | bool = attrs.field(default=True, converter=local_strategy)
+    polish: Strategy | Literal[False] = attrs.field(default=True, converter=local_strategy)
     needs: ClassVar = ("bounds",)
 
     def minimize(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:

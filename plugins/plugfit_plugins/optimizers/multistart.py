@@ -1,13 +1,16 @@
 """Any local optimizer, from many starts."""
 
+from typing import Literal
+
 import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.inputs import Strategy
 from plugfit.kernels import Floats
 
 from ..kit import options
-from ..kit.search import CONFIRMATIONS, Search, Strategy, local_strategy, spread_option
+from ..kit.search import CONFIRMATIONS, Search, local_strategy, spread_option
 
 _CANDIDATES = 16  # points evaluated for each start
 _QUIET_ROUNDS, _MOST_ROUNDS = 3, 16  # a quiet round finds nothing lower
@@ -28,7 +31,7 @@ class Multistart:
         spread: without bounds, the greatest factor between a value and its start.
     """
 
-    local: Strategy | bool = attrs.field(default=True, converter=local_strategy)
+    local: Strategy | Literal[False] = attrs.field(default=True, converter=local_strategy)
     starts: int | None = options.whole(None)
     placement: str = options.one_of("random", "grid")
     spread: float = spread_option()

@@ -14,7 +14,6 @@ from scipy import special
 
 from plugfit import DataObjective, Objective, Values
 from plugfit.cost import FitSpec
-from plugfit.fitting import refined_at
 from plugfit.inputs import (
     Joint,
     Member,
@@ -25,6 +24,8 @@ from plugfit.inputs import (
     offers,
 )
 from plugfit.kernels import Floats
+
+from ..refining import refined_at
 
 _ENOUGH = 30  # points, from which a data set's own variance costs under 4% in precision
 _PRIOR_DOFS = np.geomspace(0.02, 100, 38)  # the grid on which the prior's weight is sought

@@ -7,19 +7,17 @@ are drawn, and minima.py keeps the distinct minima that the polishing reaches.
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 import plugfit as pf
+from plugfit.inputs import Strategy
 from plugfit.kernels import Floats
 
 from .. import descent, options
 from .minima import Minima
 from .region import Region
-
-# An optimizer as `Problem.run` takes it: a name, a name with options, an instance, or a list.
-Strategy = str | Mapping[str, object] | pf.Optimizer | Sequence["Strategy"]
 
 CONFIRMATIONS = 3  # descents to the lowest cost, after which more effort seems wasted
 _LEAST, _MOST = 2000, 50_000  # evaluations per parameter; the most only if the budget is endless
@@ -31,7 +29,7 @@ _LEAST_RESERVE, _SLOW_RESERVE, _MOST_RESERVE = 0.05, 0.3, 0.5
 _SAFETY = 8  # descents differ greatly in length, so a group may take this many times the average
 
 
-def local_strategy(value: Strategy | bool | None) -> Strategy | bool:
+def local_strategy(value: Strategy | bool | None) -> Strategy | Literal[False]:
     """Converts an option that names what descends from a search's points; False for nothing."""
     if value is True:
         return {"name": "auto", "retry": False}
@@ -64,7 +62,7 @@ class Search:
         self,
         problem: pf.Problem,
         rng: np.random.Generator,
-        local: Strategy | bool,
+        local: Strategy | Literal[False],
         spread: float = 10.0,
     ) -> None:
         self.problem, self.rng, self.k = problem, rng, len(problem.names)
@@ -152,11 +150,11 @@ class Search:
             pilot = Search(sample, self.rng, self._local, self._spread)
             pilot._allowed = self._allowed
             effort = explore(pilot)
-            if self._confirms(pilot):
+            if self._confirms(pilot, self._local):
                 return f"{effort} on {sample.points:,} of the points"
         return explore(self)
 
-    def _confirms(self, pilot: "Search") -> bool:
+    def _confirms(self, pilot: "Search", local: Strategy) -> bool:
         """Whether the sample has a clear winner, which all the rows bear out."""
         problem, sample, found = self.problem, pilot.problem, Minima(self.problem)
         margin = (_DECISIVE + 2 * self.k) * sample.unit(pilot.minima.lowest)
@@ -165,7 +163,7 @@ class Search:
         for x, count in pilot.minima.best_few():
             before = problem.evaluations
             if math.isfinite(problem.cost(x)):
-                end = problem.restart(x).run(self._local, self.rng)
+                end = problem.restart(x).run(local, self.rng)
                 found.add(end, problem.costs(end), count)
             if self.room < 10 * (problem.evaluations - before):
                 break

@@ -1,15 +1,17 @@
 """Selection, crossover and mutation, in runs of two kinds with growing populations."""
 
 import math
+from typing import Literal
 
 import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.inputs import Strategy
 from plugfit.kernels import Floats
 
 from ...kit import options
-from ...kit.search import Search, Strategy, local_strategy, spread_option
+from ...kit.search import Search, local_strategy, spread_option
 from . import cma_es, differential_evolution
 
 
@@ -41,7 +43,7 @@ class Genetic:
     crossover: float | None = options.between(None, 0, 1)
     evaluations: int | None = options.whole(None)
     spread: float = spread_option()
-    polish: Strategy | bool = attrs.field(default=True, converter=local_strategy)
+    polish: Strategy | Literal[False] = attrs.field(default=True, converter=local_strategy)
 
     def __attrs_post_init__(self) -> None:
         if self.breeding == "gaussian" and (self.mutation, self.crossover) != (None, None):

@@ -1,28 +1,19 @@
 """Adapt an objective to a point: finer grids, and scales that are estimated from the residuals."""
 
 import contextlib
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from ..cost.part import CostPart
-from ..cost.total import Cost, FitSpec
-from ..inputs.joint import Joint, members_of, offers
-from ..inputs.objective import data_of, rebuilt
-from ..kernels import Floats, Ints
-from ..optimizing.problem import Problem
-from ..protocols import Objective
-from ..registry.lookup import tools
-from ..verdict.verdicts import Verdicts
+import plugfit as pf
+from plugfit import Objective, Problem, Verdicts
+from plugfit.cost import Cost, CostPart, FitSpec
+from plugfit.fitting import MOST_REFINEMENTS
+from plugfit.inputs import Joint, data_of, offers, rebuilt
+from plugfit.kernels import Floats, Ints
 
-MOST_REFINEMENTS = 40
 _ASKED = 8  # fits of a batch that are asked, by plain calls, whether the objective is fine enough
-
-
-def may_refine(objective: Objective) -> bool:
-    """Whether it has anything to adapt."""
-    if type(objective) is not Joint:
-        return offers(objective).refined is not None
-    return objective.can_share_scatter or any(may_refine(m.objective) for m in objective.members)
 
 
 def refined_at(spec: FitSpec, point: Floats) -> Objective:
@@ -30,7 +21,7 @@ def refined_at(spec: FitSpec, point: Floats) -> Objective:
     objective = spec.objective
     with contextlib.suppress(Exception):  # a model that fails here is reported by the fit itself
         if type(objective) is Joint:
-            return tools["uncertainty.refined_joint"](spec, point)
+            return pf.tools["uncertainty.refined_joint"](spec, point)
         for _ in range(MOST_REFINEMENTS):
             if (finer := _refined_once(objective, spec, point)) is None:
                 break
@@ -39,10 +30,10 @@ def refined_at(spec: FitSpec, point: Floats) -> Objective:
 
 
 def _refined_once(objective: Objective, spec: FitSpec, point: Floats) -> Objective | None:
-    can, member = offers(objective), members_of(objective)[0]
+    can = offers(objective)
     if can.coarseness:
         parameters = spec.parameters.moved(point) if spec.engine.cause else spec.parameters
-        part = CostPart.of(member, parameters, spec.engine, function=can.coarseness)
+        part = CostPart.of(objective, parameters, spec.engine, function=can.coarseness)
         if not 1 < part.evaluator.costs(point[None])[0] < np.inf:
             return None
     return can.refined(objective, spec.parameters.values(point)) if can.refined else None
@@ -74,3 +65,8 @@ def _worth_asking(cost: Cost, verdicts: Verdicts, sets: Ints) -> Ints:
     due = np.flatnonzero((coarseness > 1) & (coarseness < np.inf))
     due = due[np.argsort(-coarseness[due], kind="stable")]
     return np.concatenate([due[:: len(due) // _ASKED + 1], np.intersect1d(few, due)])
+
+
+@pf.hookimpl
+def plugfit_tools() -> dict[str, Callable[..., Any]]:
+    return {"refining.refined_at": refined_at, "refining.refined_cost": refined_cost}
