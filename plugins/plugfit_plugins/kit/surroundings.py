@@ -1,4 +1,4 @@
-"""Probe the cost round points that are being judged."""
+"""Evaluate the cost round points that are being judged, for the verdict and its checks."""
 
 import math
 
@@ -10,24 +10,37 @@ from plugfit.kernels import Floats, Ints
 
 
 class Surroundings:
-    """The cost round some of the judged points."""
+    """The cost round m of the judged points: those in these `rows` of the verdicts."""
 
     def __init__(self, cost: Cost, verdicts: Verdicts, sets: Ints, rows: Ints) -> None:
-        self.cost, self.sets = cost, sets[rows] if len(sets) else sets
-        self.points, self.base = verdicts.points[rows], verdicts.costs[rows]
-        self.lower, self.upper = cost.parameters.limits
+        self._verdicts, self._all_sets = verdicts, sets
+        self.cost, self.rows = cost, rows
+        self.sets = sets[rows] if len(sets) else sets
+        self.points, self.costs = verdicts.points[rows], verdicts.costs[rows]
+
+    def only(self, places: Ints) -> "Surroundings":
+        """The same for some of its points."""
+        return Surroundings(self.cost, self._verdicts, self._all_sets, self.rows[places])
+
+    @property
+    def spacings(self) -> Floats:
+        """The gap from each value to the next double, of shape (m, k)."""
+        return np.spacing(np.abs(self.points))
 
     def rises(self, moves: Floats, clipped: bool = True) -> Floats:
-        """For moves of shape (m, p, k). One that leaves the bounds is clipped, or gives inf."""
+        """The change in cost for p moves from each point, given in the shape (m, p, k).
+
+        A move that leaves the bounds is cut short at them if `clipped`, and otherwise gives inf.
+        """
         wanted = self.points[:, None] + np.where(np.isfinite(moves), moves, 0.0)
-        trials = np.clip(wanted, self.lower, self.upper)
+        trials = self.cost.parameters.clip(wanted)
         sets = np.repeat(self.sets, trials.shape[1])
         costs = self.cost.evaluator.costs(trials.reshape(-1, self.cost.k), sets)
-        rises = costs.reshape(trials.shape[:2]) - self.base[:, None]
+        rises = costs.reshape(trials.shape[:2]) - self.costs[:, None]
         return rises if clipped else np.where((trials == wanted).all(axis=2), rises, math.inf)
 
     def both_ways(self, moves: Floats, clipped: bool = True) -> Floats:
-        """Shape (2, m, p)."""
+        """The rises for the moves and for their opposites, of shape (2, m, p)."""
         return np.array([self.rises(moves, clipped), self.rises(-moves, clipped)])
 
     def changes_across(self, moves: Floats) -> Floats:
@@ -35,7 +48,7 @@ class Surroundings:
         way, it is twice that from the point to the other end."""
         centres = self.points[:, None]
         ends = centres + np.array([moves, -moves])
-        is_inside = np.all((self.lower <= ends) & (ends <= self.upper), axis=3, keepdims=True)
+        is_inside = self.cost.parameters.are_inside(ends)[..., None]
         sets = np.repeat(self.sets, moves.shape[1])
         up, down = (
             self.cost.evaluator.terms(end.reshape(-1, self.cost.k), sets)
@@ -44,6 +57,7 @@ class Surroundings:
         return 2 * (up - down).reshape(*moves.shape[:2], -1) / is_inside.sum(axis=0)
 
     def usable(self, widths: Floats) -> Floats:
+        """The widths; where one is unknown, a tenth of the value, or 1 if that is 0."""
         is_known = np.isfinite(widths) & (widths > 0)
         return np.where(is_known, widths, 0.1 * np.abs(self.points) + (self.points == 0))
 
