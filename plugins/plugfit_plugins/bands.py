@@ -1,57 +1,63 @@
 """A fit's curve at any x, with its confidence and prediction bands."""
 
-from __future__ import annotations
-
 import functools
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
 import plugfit as pf
-from plugfit import Estimate, InputError, Result, Values, suggest
 from plugfit.cost import CostPart
-from plugfit.inputs import Symbolic, Whole, as_numbers, as_rows, each_predictor
+from plugfit.inputs import Symbolic, Whole, as_numbers, as_rows, model_of
 from plugfit.kernels import Floats
-from plugfit.results import Propagated
+from plugfit.results import Propagated, Quantity
 
-from .inputs.units import converted, in_units
-from .likelihood import variances
+from .inputs.model_input import call_model
+from .inputs.quantities import converted
+from .inputs.units import in_units
+from .likelihood.scatters import variances
+
+Item = TypeVar("Item")
+
+_GRID_POINTS = 1000  # about one for each pixel across a figure
+_LOG_GRID_POINTS, _LOG_RANGE = 300, 10  # added where x spans this factor, for a logarithmic axis
 
 
-def part_named(result: Result, dataset: str | None) -> CostPart:
-    parts = {part.terms.label: part for part in result.solution.cost.parts}
-    if dataset is None and len(parts) == 1:
-        (part,) = parts.values()
-    elif dataset in parts:
-        part = parts[dataset]
-    else:
-        raise InputError(
-            f"Say which data set is meant, by dataset=. {suggest(dataset, filter(None, parts))}"
+def chosen_dataset(by_label: Mapping[str, Item], label: str | None) -> Item:
+    """The one that the keyword `dataset` means. If there is only one, it need not be named."""
+    if label is None and len(by_label) == 1:
+        return next(iter(by_label.values()))
+    if label is None or label not in by_label:
+        raise pf.InputError(
+            f"Say which data set is meant, by dataset=. {pf.suggest(label, filter(None, by_label))}"
         )
-    if not hasattr(part.objective, "model"):
-        raise InputError(
+    return by_label[label]
+
+
+def _part_named(result: pf.Result, dataset: str | None) -> CostPart:
+    part = chosen_dataset({part.terms.label: part for part in result.solution.cost.parts}, dataset)
+    if model_of(part.objective) is None:
+        raise pf.InputError(
             "This result comes from a bare function, or an objective without the field `model`, "
             "so it has no curve to evaluate."
         )
     return part
 
 
-def curve(result: Result, x: Any, dataset: str | None) -> Callable[[Values], Any]:
+def curve(result: pf.Result, x: Any, dataset: str | None) -> Quantity:
     """The model at x, as a function of the fit's parameters."""
-    part = part_named(result, dataset)
+    part = _part_named(result, dataset)
     result.solution.require_unchanged()
-    objective = part.objective
+    objective, model = part.objective, model_of(part.objective)
     data, names = objective.data, part.terms.names or {name: name for name in objective.parameters}
     points = data.model_x if x is None else in_units(x, data.units)
 
-    def at(values: Values) -> Any:
+    def at(values: pf.Values) -> Any:
         if part.can.curve:
             own = {own: values[name] for own, name in names.items()}
-            return objective.curve(None if x is None else points, own)
-        own = {name: values[names.get(name, name)] for name in objective.model.parameters}
-        heights = objective.model(each_predictor(points, np.copy), **own)
+            return part.can.curve(objective, None if x is None else points, own)
+        heights = call_model(model, points, values, {n: names.get(n, n) for n in model.parameters})
         if isinstance(heights, Symbolic):
             return heights
         return converted("The model's value", heights, data.units.y, "y")
@@ -61,7 +67,7 @@ def curve(result: Result, x: Any, dataset: str | None) -> Callable[[Values], Any
     return at
 
 
-def _laid_out(whole: Whole, curve: Callable[[Values], Any], values: Values) -> Any:
+def _laid_out(whole: Whole, curve: Quantity, values: pf.Values) -> Any:
     """A curve in the shape of the y that was given, and NaN where it is not known."""
     heights = curve(values)
     if np.shape(heights) == whole.rows.shape != whole.shape:  # an objective's, for what counts
@@ -72,17 +78,18 @@ def _laid_out(whole: Whole, curve: Callable[[Values], Any], values: Values) -> A
 
 
 def band(
-    result: Result, x: Any, level: float, kind: str, sigma: Any, dataset: str | None
-) -> Estimate:
+    result: pf.Result, x: Any, level: float, kind: str, sigma: Any, dataset: str | None
+) -> pf.Estimate:
+    """For `Result.band`: the curve's propagated error, and for a prediction the noise too."""
     if kind not in ("confidence", "prediction"):
-        raise InputError(f"kind is {kind!r}. {suggest(kind, ['confidence', 'prediction'])}")
+        raise pf.InputError(f"kind is {kind!r}. {pf.suggest(kind, ['confidence', 'prediction'])}")
     if sigma is not None and kind == "confidence":
-        raise InputError(
+        raise pf.InputError(
             'sigma is the noise of a new measurement. Pass kind="prediction" to use it.'
         )
     value, error, dof = result.propagate(curve(result, x, dataset))
     if kind == "prediction":
-        noise = _noise(result, part_named(result, dataset), x is None, value, sigma)
+        noise = _noise(result, _part_named(result, dataset), x is None, value, sigma)
         if value.dtype.kind == "c":
             error = np.hypot(error.real, noise) + 1j * np.hypot(error.imag, noise)
         else:
@@ -90,7 +97,7 @@ def band(
     return Propagated(value, error, dof).estimate(level)
 
 
-def _sigma_of_data(result: Result, part: CostPart, is_own_x: bool) -> Any:
+def _sigma_of_data(result: pf.Result, part: CostPart, is_own_x: bool) -> Any:
     """The data's standard deviation, as stated or as estimated from the residuals; or None."""
     data, solution = part.objective.data, result.solution
     sigma = data.sigma if data.covariance is None else np.sqrt(data.covariance.diagonal())
@@ -102,38 +109,41 @@ def _sigma_of_data(result: Result, part: CostPart, is_own_x: bool) -> Any:
     if np.ptp(sigma):
         if is_own_x:
             return data.whole.spread(sigma)
-        raise InputError("The data's errors vary, so a prediction band at new x needs sigma=.")
+        raise pf.InputError("The data's errors vary, so a prediction band at new x needs sigma=.")
     return sigma.flat[0]
 
 
-def _noise(result: Result, part: CostPart, is_own_x: bool, value: Any, sigma: Any) -> Any:
+def _noise(result: pf.Result, part: CostPart, is_own_x: bool, value: Any, sigma: Any) -> Any:
     """The standard deviation of a new measurement of `value`."""
     if sigma is None:
         sigma = _sigma_of_data(result, part, is_own_x)
     else:
-        sigma = as_numbers("sigma", converted("sigma", sigma, part.objective.data.units.y, "y", 1))
+        plain = converted("sigma", sigma, part.objective.data.units.y, "y", power=1)
+        sigma = as_numbers("sigma", plain)
         if sigma.shape not in ((), value.shape) or not np.all(sigma >= 0):
-            raise InputError("sigma must be one standard deviation, or one for each x.")
+            raise pf.InputError("sigma must be one standard deviation, or one for each x.")
     if part.can.noise:
-        sigma = part.objective.noise(value, sigma, result.solution.values_for(part))
+        sigma = part.can.noise(part.objective, value, sigma, result.solution.values_for(part))
     if sigma is None:
-        raise InputError("This objective has no noise to add. Pass sigma= for a prediction band.")
+        raise pf.InputError(
+            "This objective has no noise to add. Pass sigma= for a prediction band."
+        )
     return sigma
 
 
-def smooth_grid(result: Result, dataset: str | None) -> Floats:
+def smooth_grid(result: pf.Result, dataset: str | None) -> Floats:
     """Points across a data set's one predictor, close enough for a smooth curve on any axis."""
-    data = part_named(result, dataset).objective.data
+    data = _part_named(result, dataset).objective.data
     x = np.concatenate(data.edges) if data.edges else data.x
     is_vector = isinstance(x, np.ndarray) and x.dtype == float and x.ndim == 1
     if not (is_vector and (data.edges or x.shape == data.shape)):
-        raise InputError("A smooth curve needs x to be one array of real numbers.")
+        raise pf.InputError("A smooth curve needs x to be one array of real numbers.")
     low, high = data.support or (-math.inf, math.inf)
     low = low if math.isfinite(low) else x.min()
     high = high if math.isfinite(high) else x.max()
-    pieces = [np.linspace(low, high, 1000), x[:: len(x) // 1000 + 1]]
-    if 0 < 10 * low < high:
-        pieces.append(np.geomspace(low, high, 300))
+    pieces = [np.linspace(low, high, _GRID_POINTS), x[:: len(x) // _GRID_POINTS + 1]]
+    if 0 < _LOG_RANGE * low < high:
+        pieces.append(np.geomspace(low, high, _LOG_GRID_POINTS))
     return np.unique(np.concatenate(pieces))
 
 

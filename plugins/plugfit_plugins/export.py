@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 
 import plugfit as pf
-from plugfit import Fits, InputError, Result, Samples
 from plugfit.inputs import elements
 from plugfit.protocols import FilePath
 from plugfit.verdict import DOUBTS
 
 from .kit.writing import atomically, write_csv
-from .report import flattened
+from .report.layout import flattened
 
 
-def columns_of_fits(fits: Fits) -> dict[str, Any]:
+def columns_of_fits(fits: pf.Fits) -> dict[str, Any]:
     """Flat arrays by name: each parameter and its error, the statistics and the verdict."""
     found = {}
     for name, values in fits.values.items():
@@ -32,34 +31,34 @@ def columns_of_fits(fits: Fits) -> dict[str, Any]:
     return found
 
 
-def to_csv(item: Result | Fits | Samples, path: FilePath) -> None:
+def to_csv(item: pf.Result | pf.Fits | pf.Samples, path: FilePath) -> None:
     """A row for each parameter of a result, each fit of a batch, or each draw."""
-    if isinstance(item, Result):
+    if isinstance(item, pf.Result):
         names, values, errors = zip(*flattened(item.values, item.errors), strict=True)
         write_csv(path, {"name": names, "value": values, "error": errors})
     else:
         write_csv(path, item.columns())
 
 
-def to_pandas(item: Fits | Samples) -> Any:
+def to_pandas(item: pf.Fits | pf.Samples) -> Any:
     """A table with a row for each fit or draw."""
     import pandas
 
     index = None
-    if isinstance(item, Fits) and len(item.shape) > 1:
+    if isinstance(item, pf.Fits) and len(item.shape) > 1:
         index = pandas.MultiIndex.from_product(map(range, item.shape))
-    elif isinstance(item, Samples) and item.chain_count:
+    elif isinstance(item, pf.Samples) and item.chain_count:
         axes = range(item.chain_count), range(len(item) // item.chain_count)
         index = pandas.MultiIndex.from_product(axes, names=["chain", "draw"])
     return pandas.DataFrame(item.columns(), index)
 
 
-def to_arviz(samples: Samples) -> Any:
+def to_arviz(samples: pf.Samples) -> Any:
     """An xarray Dataset, which every function of ArviZ takes."""
     try:
         import arviz
     except ImportError:
-        raise InputError("to_arviz needs ArviZ: pip install arviz") from None
+        raise pf.InputError("to_arviz needs ArviZ: pip install arviz") from None
     chains = (
         samples.chains if samples.chain_count else {n: d[None] for n, d in samples.draws.items()}
     )

@@ -7,7 +7,6 @@ import numpy as np
 from scipy.special import xlog1py, xlogy
 
 import plugfit as pf
-from plugfit import Values
 
 # ln p up to a constant, for the standardised value z and the shape parameters. scipy.stats
 # cannot be traced; any distribution that is not here is called as it is.
@@ -28,7 +27,15 @@ _LOG_DENSITIES: dict[str, Callable[..., Any]] = {
     "invgamma": lambda z, a: -(a + 1) * np.log(z) - 1 / z,
     "beta": lambda z, a, b: xlogy(a - 1, z) + xlog1py(b - 1, -z),
 }
-_QUADRATIC = ("norm", "halfnorm", "truncnorm", "uniform")
+_QUADRATIC = ("norm", "halfnorm", "truncnorm", "uniform")  # these can be residuals
+
+
+def _arguments(distribution: Any) -> list[float]:
+    """Those that it was frozen with: the shape parameters, then loc and scale."""
+    order = [*(distribution.dist.shapes or "").replace(",", " ").split(), "loc", "scale"]
+    by_place = dict(zip(order, distribution.args, strict=False))
+    given = {"loc": 0, "scale": 1, **by_place, **distribution.kwds}
+    return [float(given[name]) for name in order]
 
 
 class Prior:
@@ -43,13 +50,10 @@ class Prior:
         self._family: str | None = None  # if its density can be traced
         if type(family).__module__.startswith("scipy.") and family.name in _LOG_DENSITIES:
             self._family = family.name
-            order = [*(family.shapes or "").replace(",", " ").split(), "loc", "scale"]
-            by_place = dict(zip(order, distribution.args, strict=False))
-            given = {"loc": 0, "scale": 1, **by_place, **distribution.kwds}
-            *self._shapes, self._loc, self._scale = (float(given[name]) for name in order)
+            *self._shapes, self._loc, self._scale = _arguments(distribution)
         self.kind = "residuals" if self._family in _QUADRATIC else "deviance"
 
-    def terms(self, values: Values) -> Any:
+    def terms(self, values: pf.Values) -> Any:
         """A standardised residual for a Gaussian, and otherwise -2 ln p."""
         value = values[self.parameters[0]]
         value = value if self._index is None else value[self._index]

@@ -18,7 +18,7 @@ from random import Random
 import numpy as np
 
 import plugfit as pf
-from plugfit_plugins.formulas.parser import FUNCTIONS
+from plugfit_plugins.formulas.whitelist import FUNCTIONS
 
 from .curves import CURVES, decay
 

@@ -14,7 +14,7 @@ Y = np.sin(1.7 * X) + np.random.default_rng(0).normal(0, 0.1, 40)
     "optimizer", [{"name": "multistart", "starts": 12}, {"name": "grid", "points": 40}]
 )
 def test_processes_share_a_search_and_change_nothing(optimizer, tmp_path, monkeypatch):
-    monkeypatch.setattr("plugfit_plugins.parallel._WORTH_SENDING", 0)
+    monkeypatch.setattr("plugfit_plugins.parallel.populations._WORTH_SENDING", 0)
 
     def wave(x, omega):
         (tmp_path / str(os.getpid())).touch()

@@ -3,11 +3,11 @@
 import math
 import operator
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from plugfit import Fits
+import plugfit as pf
 from plugfit.inputs import frozen, offers
 from plugfit.kernels import Floats, Ints
 from plugfit.results import FittedParameters, Refitter, Solution
@@ -16,8 +16,10 @@ from plugfit.verdict import OTHER
 from ..kit.provenance import provenance_of
 from .job import Job
 
+Table = TypeVar("Table", Floats, Ints)
 
-class Outcome(NamedTuple):
+
+class BatchAnswers(NamedTuple):
     """By fit. `x` and `errors` end with the elements of any tied parameters."""
 
     x: Floats
@@ -29,7 +31,8 @@ class Outcome(NamedTuple):
     interval_dofs: Floats  # of Student's t, laid out as `x`; empty unless the job needs them
 
     @classmethod
-    def blank(cls, count: int, job: Job) -> "Outcome":
+    def blank(cls, count: int, job: Job) -> "BatchAnswers":
+        """For that many fits that have not been made yet."""
         width = job.width
         x, errors = (np.full((count, width), np.nan) for _ in range(2))
         costs, dofs, p_values = (np.full(count, np.nan) for _ in range(3))
@@ -42,11 +45,8 @@ class Outcome(NamedTuple):
         k, doubts = cost.k, verdicts.doubts | OTHER * bool(run.stopped or run.flags)
         for has_it in objections.values():
             doubts |= OTHER * has_it
-        self.x[rows, :k], self.costs[rows], self.doubts[rows] = (
-            verdicts.points,
-            verdicts.costs,
-            doubts,
-        )
+        self.x[rows, :k] = verdicts.points
+        self.costs[rows], self.doubts[rows] = verdicts.costs, doubts
         if cost.spec.needs_errors:
             self.errors[rows, :k] = verdicts.errors
             self.dofs[rows] = _points(solution) - verdicts.ranks
@@ -66,7 +66,8 @@ class Outcome(NamedTuple):
         for name in parameters.tied:
             found = fitted.propagate(operator.itemgetter(name))
             values, errors, own_dofs = (column.reshape(len(points), -1) for column in found)
-            own = slice(first, first := first + values.shape[1])
+            own = slice(first, first + values.shape[1])
+            first = own.stop
             self.x[rows, own], self.errors[rows, own] = values, errors
             if needs_dofs:
                 self.interval_dofs[rows, own] = own_dofs
@@ -83,7 +84,10 @@ def _points(solution: Solution) -> Floats | int:
 
 
 def by_name(job: Job, table: Floats, shape: tuple[int, ...], fixed: bool) -> dict[str, Any]:
-    """Every parameter, from a table that is laid out as `Outcome.x`. Fixed ones are 0 if not."""
+    """Every parameter, from a table that is laid out as `BatchAnswers.x`.
+
+    A fixed one has its value if `fixed`, and otherwise 0.
+    """
     parameters, table = job.spec.parameters, _shaped(table, shape)
     found, place = parameters.columns(table, fixed), len(parameters.names)
     for name, own in job.tied_shapes.items():
@@ -93,40 +97,37 @@ def by_name(job: Job, table: Floats, shape: tuple[int, ...], fixed: bool) -> dic
     return {name: found[name] for name in parameters.shapes}
 
 
-def _shaped(table: Any, shape: tuple[int, ...]) -> Any:
+def _shaped(table: Table, shape: tuple[int, ...]) -> Table:
     return frozen(table.reshape(shape + table.shape[1:]))
 
 
 def as_fits(
     job: Job,
-    outcome: Outcome,
+    answers: BatchAnswers,
     shape: tuple[int, ...],
     engine: str,
     fixed: Mapping[str, Floats] | None = None,
     refitter: Refitter | None = None,
-) -> Fits:
-    """`fixed` has the fixed values that differ between the fits."""
-    objective, names, can = (
-        job.spec.objective,
-        job.spec.parameters.names,
-        offers(job.spec.objective),
-    )
-    cost = _shaped(outcome.costs, shape)
+) -> pf.Fits:
+    """The answers as the user gets them. `fixed` has the fixed values that differ between them."""
+    objective, names = job.spec.objective, job.spec.parameters.names
+    can = offers(objective)
+    cost = _shaped(answers.costs, shape)
     is_chi2 = objective.kind == "residuals" and not (can.sandwich or job.spec.priors)
-    is_known = can.has_own_statistics or can.unknown_scatter or np.isfinite(outcome.p_values).any()
+    is_known = can.has_own_statistics or can.unknown_scatter or np.isfinite(answers.p_values).any()
     varying = {name: frozen(column) for name, column in (fixed or {}).items()}
-    return Fits(
+    return pf.Fits(
         shape=shape,
         names=names,
-        values=by_name(job, outcome.x, shape, fixed=True) | varying,
-        errors=by_name(job, outcome.errors, shape, fixed=False),
-        x=_shaped(outcome.x[:, : len(names)], shape),
-        x_errors=_shaped(outcome.errors[:, : len(names)], shape),
-        doubts=_shaped(outcome.doubts, shape),
+        values=by_name(job, answers.x, shape, fixed=True) | varying,
+        errors=by_name(job, answers.errors, shape, fixed=False),
+        x=_shaped(answers.x[:, : len(names)], shape),
+        x_errors=_shaped(answers.errors[:, : len(names)], shape),
+        doubts=_shaped(answers.doubts, shape),
         cost=cost,
-        dof=_shaped(outcome.dofs, shape),
+        dof=_shaped(answers.dofs, shape),
         chi2=cost if is_chi2 else None,
-        known_p_values=_shaped(outcome.p_values, shape) if is_known or not is_chi2 else None,
+        known_p_values=_shaped(answers.p_values, shape) if is_known or not is_chi2 else None,
         engine=engine,
         provenance=provenance_of(objective, job.options, job.entropy),
         refitter=refitter,

@@ -1,13 +1,15 @@
 """The user's arrays for many fits: sorted out, and read a chunk at a time."""
 
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from plugfit import Data, InputError
+import plugfit as pf
 from plugfit.inputs import (
+    Shape,
     as_mask,
     as_numbers,
     as_predictors,
@@ -17,29 +19,14 @@ from plugfit.inputs import (
     named_predictors,
     with_gaps_filled,
 )
-from plugfit.kernels import In2, IntsOut1, kernel
-from plugfit.verdict import BAD_DATA, CONSTANT, IMPOSSIBLE
+from plugfit.kernels import Ints
+from plugfit.protocols import Bools
 
 from ..inputs.dimensions import dims_of
+from ..inputs.quantities import magnitude
 from ..inputs.ranges import outside_ranges
-from ..inputs.units import converted, errors_in_units, magnitude, units_of, without_units, x_unit
-
-
-@kernel
-def _screen(values: In2, least: float, greatest: float, must_vary: bool, doubts: IntsOut1) -> None:
-    """Mark the rows that hold a value outside (least, greatest), or that do not vary."""
-    for row in range(len(values)):
-        good = same = 0
-        for index in range(values.shape[1]):
-            good += (values[row, index] > least) & (values[row, index] < greatest)
-            same += values[row, index] == values[row, 0]
-        if good < values.shape[1]:
-            doubts[row] |= BAD_DATA
-        elif must_vary and same == good > 2:
-            doubts[row] |= CONSTANT
-
-
-_LIMITS = {"sigma": (0.0, math.inf), "sigma_x": (-5e-324, math.inf), "rho": (-1 - 3e-16, 1 + 3e-16)}
+from ..inputs.units import plain_inputs, units_of, without_units
+from .screening import doubts_about, with_stand_ins
 
 
 def _lazily(name: str, value: Any) -> Any:
@@ -51,59 +38,74 @@ def _lazily(name: str, value: Any) -> Any:
     return value if is_ready else as_numbers(name, value)
 
 
-class Rows:
+class BatchArrays:
     """The user's arrays: which axes count the fits, and which columns differ between them.
 
-    `columns` holds sigma, sigma_x, rho and mask, each perhaps None.
+    It is given the `columns` sigma, sigma_x, rho and mask, and what is `common` to all the fits:
+    covariance, support and ranges. Each may be None.
+
+    Attributes:
+        shape: of the axes that count the fits; `count` is their number.
+        data_shape: of one fit's y.
+        columns: those that differ between the fits, in the shape of ys. The others are `shared`.
+        omits: whether any points may be left out. They then get the weight 0.
+        has_missing_x: among the fits that have been loaded so far.
+        are_counts: set it if y holds counts, of which a few may be equal by chance.
     """
 
+    x: Any
     are_counts = False
 
     def __init__(
-        self, x: Any, ys: Any, columns: Mapping[str, Any], ranges: Any, omit: bool
+        self, x: Any, ys: Any, columns: Mapping[str, Any], common: Mapping[str, Any], omit: bool
     ) -> None:
         self.units = units_of(x, ys)
-        x, ys, errors = without_units(x), magnitude(ys), errors_in_units(columns, self.units)
-        mask = errors.pop("mask")
+        x, ys, errors = without_units(x), magnitude(ys), plain_inputs(columns, self.units)
+        self._common = plain_inputs(common, self.units)
+        mask, ranges = errors.pop("mask"), self._common.pop("ranges")
         main = _lazily("x" if ys is None else "ys", x if ys is None else ys)
-        given = [*named_predictors(x).values()]
-        if ys is None:  # x holds events
-            x = main
-        elif getattr(x, "shape", None) == main.shape:
-            x = _lazily("x", x)
-        else:
-            x = as_predictors(x)
-        if not main.ndim or not main.size:
-            raise InputError(
-                f"ys has shape {main.shape}. Give an array of shape (..., n): a row for each fit."
-            )
-        shared = [a.shape for a in named_predictors(x).values() if a.shape != main.shape and a.ndim]
-        axes = max((_grid_axes(shape, main.shape) for shape in shared), default=1)
-        self.shape, self.data_shape = main.shape[:-axes], main.shape[-axes:]
-        self.x, self.count = x, math.prod(self.shape)
-        self.columns: dict[str, Any] = {} if ys is None else {"y": main}
-        if len(shared) < sum(bool(a.ndim) for a in named_predictors(x).values()):
-            self.columns["x"] = x
+        predictors = [*named_predictors(x).values()]
+        self._sort_axes(x, main, are_events=ys is None)
         self.shared: dict[str, Any] = {}
         for name, value in errors.items():
             if value is not None:
                 is_shared, value = self._placed(name, _lazily(name, value))
                 (self.shared if is_shared else self.columns)[name] = value
         self._gaps = np.zeros(self.data_shape, bool)  # the points that every fit lacks
-        self._masks: list[Any] = []  # in the shape of ys
+        self._masks: list[Bools] = []  # in the shape of ys
         if mask is not None:
             self._leave_out("mask", as_mask(mask))
         if ranges is not None:
             self._keep_only(ranges, ys is None)
-        is_masked = any(mask_of(a) is not None for a in (main, *given, *errors.values()))
-        self.omits, self._omits_all = omit or is_masked or not (mask is ranges is None), omit
-        self.has_missing_x = False  # among the fits loaded so far
+        is_masked = any(mask_of(a) is not None for a in (main, *predictors, *errors.values()))
+        self.omits = omit or is_masked or not (mask is ranges is None)
+        self._omits_not_finite, self.has_missing_x = omit, False
         if self.omits:
-            originals = iter(given)
+            originals = iter(predictors)
             self.x = each_predictor(self.x, lambda a: self._filled("x", a, next(originals, None)))
             self.shared = {name: self._filled(name, a, a) for name, a in self.shared.items()}
 
-    def _leave_out(self, name: str, flags: Any) -> None:
+    def _sort_axes(self, x: Any, main: Any, are_events: bool) -> None:
+        """Tell the fits' axes from the points'. `main` is ys, or x where that holds events."""
+        if are_events:
+            x = main
+        elif getattr(x, "shape", None) == main.shape:
+            x = _lazily("x", x)
+        else:
+            x = as_predictors(x)
+        if not main.ndim or not main.size:
+            raise pf.InputError(
+                f"ys has shape {main.shape}. Give an array of shape (..., n): a row for each fit."
+            )
+        shapes = [array.shape for array in named_predictors(x).values() if array.ndim]
+        axes = max((_grid_axes(own, main.shape) for own in shapes if own != main.shape), default=1)
+        self.shape, self.data_shape = main.shape[:-axes], main.shape[-axes:]
+        self.x, self.count = x, math.prod(self.shape)
+        self.columns: dict[str, Any] = {} if are_events else {"y": main}
+        if main.shape in shapes:
+            self.columns["x"] = x
+
+    def _leave_out(self, name: str, flags: Bools) -> None:
         is_shared, flags = self._placed(name, flags)
         if is_shared:
             self._gaps |= flags
@@ -112,7 +114,6 @@ class Rows:
             self._gaps |= flags.all(axis=tuple(range(len(self.shape))))
 
     def _keep_only(self, ranges: Any, are_events: bool) -> None:
-        ranges = converted("ranges", ranges, x_unit(self.units), "x")
         is_outside = outside_ranges(ranges, self.x, self.data_shape[-1], are_events)
         self._leave_out(
             "x", is_outside[None] if is_outside.ndim == 1 and self.shape else is_outside
@@ -130,7 +131,7 @@ class Rows:
             self._gaps |= by_row(name, mask.reshape(array.shape), self.data_shape)
         if not is_bad.any():
             return array
-        if self._omits_all:
+        if self._omits_not_finite:
             self._gaps |= by_row(name, ~np.isfinite(array), self.data_shape)
         if np.any(by_row(name, is_bad, self.data_shape) & ~self._gaps):
             return array  # which `Data` refuses
@@ -144,7 +145,7 @@ class Rows:
             each, every = (", ".join(order) for order in ([":", "None"], ["None", ":"]))
             if own_axes > 1:
                 each, every = "..." + ", None" * own_axes, "None, " * own_axes + "..."
-            raise InputError(
+            raise pf.InputError(
                 f"ys has shape {whole}, so {name} could have a value for each fit or one for each "
                 f"point. Write {name}[{each}] for each fit, or {name}[{every}] for each point."
             )
@@ -159,7 +160,7 @@ class Rows:
                 return False, value
             spread = np.broadcast_to(value, whole)
         except ValueError:
-            raise InputError(
+            raise pf.InputError(
                 f"{name} has shape {value.shape}, but ys has shape {whole}. Give one value, one "
                 "for each point, one for each fit, or one for each of both."
             ) from None
@@ -173,49 +174,40 @@ class Rows:
             return array.reshape(self.count, *array.shape[len(self.shape) :])[first:last]
         return array[np.unravel_index(np.arange(first, last), self.shape)]
 
-    def load(self, first: int, last: int) -> tuple[dict[str, Any], Any]:
+    def load(self, first: int, last: int) -> tuple[dict[str, Any], Ints]:
         """The columns of some fits as doubles, and the doubts about each fit's data."""
-        count = last - first
-        absent = np.repeat(self._gaps[None], count, axis=0) if self.omits else None
-
-        for mask in self._masks if absent is not None else ():
-            absent |= self.take(mask, first, last)
-
-        def read(array: Any) -> Any:
-            if array.shape != self.shape + self.data_shape:
-                return array
-            part = self.take(array, first, last)
-            numbers = np.ma.getdata(part)
-            if absent is not None:
-                if np.ma.is_masked(part):
-                    numbers = np.where(part.mask, np.nan, numbers)
-                absent[np.ma.getmaskarray(part)] = True
-                if self._omits_all:
-                    absent[~np.isfinite(numbers)] = True
-            return np.ascontiguousarray(numbers, complex if part.dtype.kind == "c" else float)
-
+        count, absent = last - first, None
+        if self.omits:
+            absent = np.repeat(self._gaps[None], count, axis=0)
+            for mask in self._masks:
+                absent |= self.take(mask, first, last)
+        read = functools.partial(self._read, first, last, absent)
         batch = {name: each_predictor(column, read) for name, column in self.columns.items()}
-        doubts = np.zeros(count, np.int64)
-        for name, column in batch.items():
-            limits = _LIMITS.get(name, (-math.inf, math.inf))
-            for array in named_predictors(column).values():
-                if array.shape == (count, *self.data_shape):
-                    _screen(_present(array, absent).view(float), *limits, name == "y", doubts)
-        if self.are_counts and len(same := np.flatnonzero(doubts == CONSTANT)):
-            counts = _present(batch["y"], absent)[same]
-            chances = (2 * np.pi * counts[:, 0]) ** (0.5 - counts.shape[1] / 2)
-            doubts[same[(counts[:, 0] > 0) & (chances > IMPOSSIBLE)]] = 0  # a few may well be equal
+        doubts = doubts_about(batch, (count, *self.data_shape), absent, self.are_counts)
         if absent is not None:
-            doubts[absent.reshape(count, -1).all(axis=1)] = BAD_DATA
             for name in batch.keys() - {"x"}:  # what is left out may be anything, so replace it
-                batch[name] = _present(batch[name], absent).reshape(absent.shape)
+                batch[name] = with_stand_ins(batch[name], absent).reshape(absent.shape)
             batch["weights"] = 1.0 - absent
             if "x" in batch and "y" in batch and not self.has_missing_x:
                 own = (a for a in named_predictors(batch["x"]).values() if a.dtype.kind in "fc")
                 self.has_missing_x = not all(np.isfinite(array).all() for array in own)
         return batch, doubts
 
-    def data(self, index: int, others: Mapping[str, Any], neutral: bool = False) -> Data:
+    def _read(self, first: int, last: int, absent: Bools | None, array: Any) -> Any:
+        """Some fits' share of one array. The points that it lacks are marked in `absent`."""
+        if array.shape != self.shape + self.data_shape:
+            return array
+        part = self.take(array, first, last)
+        numbers = np.ma.getdata(part)
+        if absent is not None:
+            if np.ma.is_masked(part):
+                numbers = np.where(part.mask, np.nan, numbers)
+            absent[np.ma.getmaskarray(part)] = True
+            if self._omits_not_finite:
+                absent[~np.isfinite(numbers)] = True
+        return np.ascontiguousarray(numbers, complex if part.dtype.kind == "c" else float)
+
+    def data(self, index: int, neutral: bool = False) -> pf.Data:
         """One fit's data; or if `neutral`, data of the same form that no objective refuses."""
         batch = self.load(index, index + 1)[0]
         columns = {name: batch[name][0] for name in batch.keys() - {"x", "weights"}}
@@ -228,23 +220,10 @@ class Rows:
                 x = each_predictor(x, lambda a: np.nan_to_num(a, posinf=0, neginf=0))
             elif "weights" in batch:
                 x = each_predictor(x, lambda a: with_gaps_filled(a, self.data_shape))
-        others = {
-            "covariance": converted("covariance", others["covariance"], self.units.y, "y", power=2),
-            "support": converted("support", others["support"], x_unit(self.units), "x"),
-        }
-        return Data(x, **columns, **self.shared, **others).with_units(self.units)
+        return pf.Data(x, **columns, **self.shared, **self._common).with_units(self.units)
 
 
-def _present(array: Any, absent: Any) -> Any:
-    """A flat row for each fit, in which an absent point has the first present one's value."""
-    flat = array.reshape(len(array), -1)
-    if absent is None:
-        return flat
-    gone = absent.reshape(flat.shape)
-    return np.where(gone, flat[np.arange(len(flat)), gone.argmin(axis=1), None], flat)
-
-
-def _grid_axes(shape: tuple[int, ...], whole: tuple[int, ...]) -> int:
+def _grid_axes(shape: Shape, whole: Shape) -> int:
     """How many of the last axes of ys a shared predictor spans, as an image's coordinates do."""
     for axes in range(min(len(shape), len(whole) - 1), 1, -1):
         if all(a in (1, b) for a, b in zip(shape[-axes:], whole[-axes:], strict=True)):

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from plugfit import InputError
+import plugfit as pf
 from plugfit.cost import Unsupported
 from plugfit.fitting import check_enough_data
-from plugfit.inputs import OptimizerCapabilities, members_of, offers, read_capabilities
+from plugfit.inputs import OptimizerCapabilities, data_of, members_of, offers, read_capabilities
 from plugfit.kernels import threads
 from plugfit.optimizing import stages_of
 from plugfit.verdict import FAILED, UNCONVERGED
@@ -16,44 +16,48 @@ from plugfit.verdict import FAILED, UNCONVERGED
 from ..kit.progress import ProgressBar
 from ..parallel.processes import has_backend, in_processes, wants_processes
 from ..starts.opening import wants_opening
-from .job import Chunk, Job, solve_one
+from .answers import BatchAnswers
+from .job import Chunk, Job, Loader, solve_one
 from .lockstep import batch_cost, in_lockstep
-from .outcome import Outcome
 
 _LOCKSTEP_VALUES, _LOCKSTEP_FITS = 250_000, 4096  # in a chunk: a few milliseconds of work
-_SINGLE_FITS = 8
-_ONE_BY_ONE = frozenset(("max_evaluations", "callback", "keep_path"))
+_SINGLE_FITS = 8  # in a chunk of fits that are made one by one
+# A small batch is still cut into about this many chunks, so that every worker gets some.
+_SINGLE_CHUNKS, _LOCKSTEP_CHUNKS = 32, 4
+_LEAST_IN_LOCKSTEP = 250  # fits: a smaller chunk would not repay its set-up
+_PER_FIT_OPTIONS = frozenset(("max_evaluations", "callback", "keep_path"))
 
 
-def _one_by_one(job: Job, chunk: Chunk, outcome: Outcome) -> None:
+def _one_by_one(job: Job, chunk: Chunk, answers: BatchAnswers) -> None:
     for index in np.flatnonzero(chunk.doubts == 0).tolist():
         try:
             solution = solve_one(job, chunk, index)
-        except InputError:  # if every fit fails so, the caller shows why
-            outcome.doubts[index] = FAILED
+        except pf.InputError:  # if every fit fails so, the caller shows why
+            answers.doubts[index] = FAILED
         else:
-            outcome.record(slice(index, index + 1), solution, job.needs_dofs)
+            answers.record(slice(index, index + 1), solution, job.needs_dofs)
 
 
-def solve_chunk(job: Job, chunk: Chunk, lockstep: bool) -> Outcome:
-    outcome = Outcome.blank(len(chunk.starts), job)
-    outcome.doubts[:] = chunk.doubts
+def solve_chunk(job: Job, chunk: Chunk, lockstep: bool) -> BatchAnswers:
+    """A chunk's answers, with NaN for the fits that were not made or did not converge."""
+    answers = BatchAnswers.blank(len(chunk.starts), job)
+    answers.doubts[:] = chunk.doubts
     with np.errstate(all="ignore"):
-        if not chunk.doubts.all() and not (lockstep and in_lockstep(job, chunk, outcome)):
-            _one_by_one(job, chunk, outcome)
-    lost = np.flatnonzero(outcome.doubts & UNCONVERGED | chunk.doubts)
-    outcome.x[lost] = outcome.errors[lost] = np.nan
-    return outcome
+        if not chunk.doubts.all() and not (lockstep and in_lockstep(job, chunk, answers)):
+            _one_by_one(job, chunk, answers)
+    lost = np.flatnonzero(answers.doubts & UNCONVERGED | chunk.doubts)
+    answers.x[lost] = answers.errors[lost] = np.nan
+    return answers
 
 
-def _abilities(job: Job, chunk: Chunk) -> tuple[str, bool]:
+def _engine_and_lockstep(job: Job, chunk: Chunk) -> tuple[str, bool]:
     """The name of the engine that takes the model, and whether the fits can go in lockstep."""
     stages = stages_of(job.options.get("optimizer", "auto"))
     try:
         cost = batch_cost(job, chunk)
-    except (Unsupported, InputError):
+    except (Unsupported, pf.InputError):
         if chunk.fixed:  # a model that needs such a value as one number may compile for each fit
-            return _abilities(job, chunk._replace(fixed={}))[0], False
+            return _engine_and_lockstep(job, chunk._replace(fixed={}))[0], False
         return job.spec.engine.name if job.spec.engine.is_required else "python", False
     check_enough_data(cost)
     has_lockstep = all(read_capabilities(s, OptimizerCapabilities).minimize_many for s in stages)
@@ -62,7 +66,7 @@ def _abilities(job: Job, chunk: Chunk) -> tuple[str, bool]:
 
 def _needs_each_alone(job: Job) -> bool:
     spec, can = job.spec, offers(job.spec.objective)
-    if any(job.options.get(name) for name in _ONE_BY_ONE):
+    if any(job.options.get(name) for name in _PER_FIT_OPTIONS):
         return True
     # Against a prior, an unknown scatter weighs in by each fit's own number of points.
     if spec.omits and spec.priors and can.unknown_scatter:
@@ -74,40 +78,39 @@ def _needs_each_alone(job: Job) -> bool:
 
 def _fits_per_chunk(job: Job, count: int, lockstep: bool) -> int:
     if not lockstep:
-        return min(_SINGLE_FITS, count // 32 + 1)
-    objectives = [member.objective for member in members_of(job.spec.objective)]
-    size = sum(len(own.data) if hasattr(own, "data") else 1 for own in objectives)
-    return min(max(_LOCKSTEP_VALUES // size, 1), _LOCKSTEP_FITS, count // 4 + 250)
+        return min(_SINGLE_FITS, count // _SINGLE_CHUNKS + 1)
+    datasets = [data_of(member.objective) for member in members_of(job.spec.objective)]
+    points = sum(1 if data is None else len(data) for data in datasets)
+    most = min(max(_LOCKSTEP_VALUES // points, 1), _LOCKSTEP_FITS)
+    return min(most, count // _LOCKSTEP_CHUNKS + _LEAST_IN_LOCKSTEP)
 
 
-def solve_all(
-    job: Job, count: int, load: Callable[[int, int], Chunk], workers: int | None
-) -> tuple[Outcome, str]:
+def solve_all(job: Job, count: int, load: Loader, workers: int | None) -> tuple[BatchAnswers, str]:
     """Fit `count` data sets, of which load(first, last) gives some. Also: the engine's name.
 
     The chunks do not depend on the workers, and so neither do the answers.
     """
     with np.errstate(all="ignore"):
-        engine, lockstep = _abilities(job, load(0, 2 if count > 1 else 1))
-    share = _fits_per_chunk(job, count, lockstep)
-    firsts, whole = range(0, count, share), Outcome.blank(count, job)
+        engine, lockstep = _engine_and_lockstep(job, load(0, 2 if count > 1 else 1))
+    size = _fits_per_chunk(job, count, lockstep)
+    firsts, whole = range(0, count, size), BatchAnswers.blank(count, job)
 
-    def task(first: int) -> Callable[[], Outcome]:
+    def task(first: int) -> Callable[[], BatchAnswers]:
         with np.errstate(all="ignore"):
-            chunk = load(first, min(first + share, count))
+            chunk = load(first, min(first + size, count))
         return functools.partial(solve_chunk, job, chunk, lockstep)
 
     with ProgressBar(count, "fits") as bar:
 
-        def store(first: int, outcome: Outcome) -> None:
-            for table, part in zip(whole, outcome, strict=True):
-                table[first : first + share] = part
-            bar.advance(len(outcome.doubts))
+        def store(first: int, answers: BatchAnswers) -> None:
+            for table, part in zip(whole, answers, strict=True):
+                table[first : first + size] = part
+            bar.advance(len(answers.doubts))
 
         if has_backend() if lockstep else wants_processes(workers):
-            answers = in_processes(map(task, firsts), workers)
-            for first, outcome in zip(firsts, answers, strict=True):
-                store(first, outcome)
+            solved = in_processes(map(task, firsts), workers)
+            for first, answers in zip(firsts, solved, strict=True):
+                store(first, answers)
         else:
             limit = (None if workers == -1 else workers) if lockstep else 1
             threads.for_each(lambda i: store(firsts[i], task(firsts[i])()), len(firsts), limit)

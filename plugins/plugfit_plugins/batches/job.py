@@ -1,7 +1,7 @@
 """What the fits of a batch share, and how any one of them is made alone."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -28,8 +28,17 @@ class Chunk(NamedTuple):
     fixed: Mapping[str, Floats] = {}
 
 
+Loader = Callable[[int, int], Chunk]  # gives the data sets from the first to before the last
+
+
 class Job(NamedTuple):
-    """What the fits share. A refit starts from a fit of like data."""
+    """What the fits share.
+
+    Attributes:
+        entropy: each fit's seed is made from this and its place.
+        is_refit: they start from a fit of like data.
+        needs_dofs: the degrees of freedom of their intervals are wanted too.
+    """
 
     spec: FitSpec
     options: Options
@@ -39,6 +48,7 @@ class Job(NamedTuple):
 
     @property
     def tied_shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape of each tied parameter."""
         parameters = self.spec.parameters
         with np.errstate(all="ignore"):
             values = parameters.values(parameters.start)

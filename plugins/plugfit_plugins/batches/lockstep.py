@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from plugfit import Problem
+import plugfit as pf
 from plugfit.cost import Cost, Unsupported
 from plugfit.fitting import may_refine, solve
 from plugfit.inputs import data_of
 from plugfit.kernels import Floats
 from plugfit.optimizing import LazyGenerator, RunState, stages_of
 
+from .answers import BatchAnswers
 from .job import Chunk, Job
-from .outcome import Outcome
 
 
 def batch_cost(job: Job, chunk: Chunk) -> Cost:
-    """Raises `Unsupported` unless the engine takes many data sets at once."""
+    """A chunk's cost. Raises `Unsupported` unless the engine takes many data sets at once."""
     spec = job.spec_for(chunk)
     data = data_of(spec.objective)
     if len(chunk.batches) > 1 or ("x" in chunk.batches[0] and data is not None and data.y is None):
@@ -23,14 +23,14 @@ def batch_cost(job: Job, chunk: Chunk) -> Cost:
     return Cost(spec)
 
 
-def in_lockstep(job: Job, chunk: Chunk, outcome: Outcome) -> bool:
-    """Fill in the outcome. False if these data sets have to be fitted one by one after all."""
+def in_lockstep(job: Job, chunk: Chunk, answers: BatchAnswers) -> bool:
+    """Fill in the answers. False if these data sets have to be fitted one by one after all."""
     sets = np.flatnonzero(chunk.doubts == 0)
     rows = slice(None) if len(sets) == len(chunk.starts) else sets  # a slice copies nothing
     run, strategy = RunState(job.spec.parameters), stages_of(job.options.get("optimizer", "auto"))
     run.rng = LazyGenerator(job.entropy)
 
-    def optimize(problem: Problem) -> Floats:
+    def optimize(problem: pf.Problem) -> Floats:
         return problem.run(strategy, run.rng)
 
     refines = not job.is_refit and may_refine(job.spec.objective)
@@ -39,5 +39,5 @@ def in_lockstep(job: Job, chunk: Chunk, outcome: Outcome) -> bool:
     except Unsupported:  # once it was refined
         return False
     if solution is not None:
-        outcome.record(rows, solution, job.needs_dofs)
+        answers.record(rows, solution, job.needs_dofs)
     return solution is not None

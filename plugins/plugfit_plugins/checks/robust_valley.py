@@ -6,7 +6,6 @@ import attrs
 import numpy as np
 
 import plugfit as pf
-from plugfit import Verdicts
 from plugfit.cost import Cost
 from plugfit.kernels import Ints
 from plugfit.verdict import NOT_AT_MINIMUM, NOT_PARABOLIC, Finding
@@ -15,18 +14,20 @@ from ..kit.surroundings import Surroundings, principal_axes
 
 _NARROW = 1e3  # a valley's length over its width
 _STEP = 0.05  # errors along it
-_FALL, _WALL = 0.1, 1e3  # as multiples of the rise that the errors foretell
+_FALL, _WALL = 0.1, 1e3  # as multiples of the rise that the errors predict
 
 
 @attrs.frozen
 class RobustValley:
-    """Tests a robust loss along a very narrow valley, where its bends mislead differences and
-    excuse a verdict that short probes cannot check."""
+    """Tests a robust loss along a very narrow valley, where its corners mislead finite
+    differences, and probes of one width are too short to show that."""
 
     def applies(self, cost: Cost) -> bool:
+        """To a robust loss whose errors are wanted."""
         return cost.spec.needs_errors and cost.is_robust and not cost.is_bare
 
-    def check(self, cost: Cost, verdicts: Verdicts, sets: Ints) -> Iterator[Finding]:
+    def check(self, cost: Cost, verdicts: pf.Verdicts, sets: Ints) -> Iterator[Finding]:
+        """Compare the rise along the longest principal axis with what the errors predict."""
         ratios = np.nan_to_num(verdicts.errors / verdicts.widths, posinf=0).max(axis=1, initial=0)
         rows = np.flatnonzero((ratios > _NARROW) & (verdicts.doubts == 0))
         if verdicts.is_constrained or not len(rows):

@@ -7,9 +7,9 @@ import attrs
 import numpy as np
 
 import plugfit as pf
-from plugfit import Verdicts
 from plugfit.cost import Cost
-from plugfit.kernels import EPSILON, Ints
+from plugfit.kernels import EPSILON, Floats, Ints
+from plugfit.protocols import Bools
 from plugfit.verdict import DEGENERATE, NOT_AT_MINIMUM, Finding
 
 from ..kit.surroundings import Surroundings
@@ -26,11 +26,13 @@ class Runaway:
     in on one event without end, until an error is finer than the value's last digit."""
 
     def applies(self, cost: Cost) -> bool:
+        """To a likelihood that is no sum of squares, if its errors are wanted."""
         return cost.spec.needs_errors and not (
             cost.is_bare or cost.is_robust or cost.evaluator.squared
         )
 
-    def check(self, cost: Cost, verdicts: Verdicts, sets: Ints) -> Iterator[Finding]:
+    def check(self, cost: Cost, verdicts: pf.Verdicts, sets: Ints) -> Iterator[Finding]:
+        """Probe the cost along each parameter whose error dwarfs its value."""
         variances = np.square(verdicts.roots).sum(axis=1)
         is_suspect = variances > (_DWARFING * verdicts.points) ** 2
         is_spike = variances < (EPSILON * verdicts.points) ** 2
@@ -42,15 +44,18 @@ class Runaway:
         if not len(rows):
             return
         roots = verdicts.roots[rows]
-        axes = (roots.mT @ roots)[np.arange(len(rows)), places] / np.sqrt(variances[rows, places])[
-            :, None
-        ]
-        near = Surroundings(cost, verdicts, sets, rows)
-        ratios = near.both_ways(_STEPS[:, None] * axes[:, None], clipped=False) / _STEPS**2
-        is_seen, is_parabola = ratios < math.inf, (ratios > 1 / _SKEWEST) & (ratios < _SKEWEST)
-        holds = np.all(is_parabola == is_seen, axis=0) & is_seen.any(axis=0)
-        is_lost = ~holds.any(axis=1)
+        covariances = (roots.mT @ roots)[np.arange(len(rows)), places]
+        moves = covariances / np.sqrt(variances[rows, places])[:, None]  # by one error of each
+        is_lost = ~_is_parabola(Surroundings(cost, verdicts, sets, rows), moves)
         yield Finding(DEGENERATE, rows[is_lost], places[is_lost])
+
+
+def _is_parabola(near: Surroundings, moves: Floats) -> Bools:
+    """Whether, over some step, the cost rises as it should on each side that is within bounds."""
+    ratios = near.both_ways(_STEPS[:, None] * moves[:, None], clipped=False) / _STEPS**2
+    is_seen, is_right = ratios < math.inf, (ratios > 1 / _SKEWEST) & (ratios < _SKEWEST)
+    holds = np.all(is_right == is_seen, axis=0) & is_seen.any(axis=0)
+    return holds.any(axis=1)
 
 
 @pf.hookimpl

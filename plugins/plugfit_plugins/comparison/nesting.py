@@ -1,59 +1,77 @@
 """See whether one fit's model contains another's."""
 
-from typing import Any
+import operator
 
 import numpy as np
 
-from plugfit import InputError, Result, Verdicts
+import plugfit as pf
 from plugfit.cost import FitSpec
 from plugfit.fitting import solve_single
-from plugfit.inputs import elements, members_of, rebuilt, with_members
+from plugfit.inputs import (
+    Joint,
+    data_of,
+    elements,
+    members_of,
+    model_of,
+    offers,
+    rebuilt,
+    with_members,
+)
+from plugfit.kernels import Floats
 
 _SAME_COST = 1e-4  # of -2 ln L; two grids of integration differ by less
+_EXACT = 1e-10  # of the real data's cost: a match to a curve that is exact but for convergence
+_NEGLIGIBLE = 1e-4  # of an error: a value this near to 0 or to a bound is there
+_ERRORS = operator.attrgetter("sigma", "sigma_x", "rho", "covariance")
 
 
-def embedded(small: Result, large: Result) -> Verdicts | None:
+def embedded(small: pf.Result, large: pf.Result) -> pf.Verdicts | None:
     """The verdict on the richer model where it is the simpler one. None if it is nowhere."""
     simple, rich = small.solution.cost, large.solution.cost
-    if getattr(simple.objective, "scatter", None) != getattr(rich.objective, "scatter", None):
+    if _scatter_option(simple.objective) != _scatter_option(rich.objective):
         return None
     with np.errstate(all="ignore"):
         if simple.has_residuals and rich.has_residuals:
-            if all(hasattr(part.objective, "model") for part in (*simple.parts, *rich.parts)):
+            if all(model_of(part.objective) is not None for part in (*simple.parts, *rich.parts)):
                 return _by_curve(small, large)
         return _by_name(small, large)
 
 
-def _by_name(small: Result, large: Result) -> Verdicts | None:
+def _scatter_option(objective: pf.Objective) -> str | None:
+    return objective.scatter if isinstance(objective, Joint) else None
+
+
+def _by_name(small: pf.Result, large: pf.Result) -> pf.Verdicts | None:
     """Give the richer fit the simpler one's values, and 0 for the rest. It contains the simpler if
     their likelihoods are then the same, at the fit and beside it."""
     beside = small.x + np.sqrt(np.nan_to_num(small.covariance.diagonal(), posinf=0))
     points = []
-    for own in small.x, np.clip(beside, *small.solution.cost.parameters.limits):
+    for own in small.x, small.solution.cost.parameters.clip(beside):
         points.append(point := _translated(small, large, own))
         if not abs(_deviance(small, own) - _deviance(large, point)) < _SAME_COST:
             return None
     return large.problem.judge(points[0][None])
 
 
-def _translated(small: Result, large: Result, vector: Any) -> Any:
+def _translated(small: pf.Result, large: pf.Result, vector: Floats) -> Floats:
+    """A vector of the simpler fit as one of the richer, with 0 for what it lacks."""
     values, known = small.solution.cost.parameters.values(vector), dict[str, float]()
     for simple, rich in zip(members_of(small.objective), members_of(large.objective), strict=True):
         for own, value in simple.own(values).items():
             names = elements(rich.names.get(own, own), np.shape(value))
             known |= zip(names, np.ravel(value), strict=True)
     point = np.array([known.get(name, 0.0) for name in large.names])
-    return np.clip(point, *large.solution.cost.parameters.limits)
+    return large.solution.cost.parameters.clip(point)
 
 
-def _deviance(result: Result, vector: Any) -> float:
+def _deviance(result: pf.Result, vector: Floats) -> float:
     """The cost without the priors."""
     cost = result.solution.cost
     parts = [*cost.parts, *cost.penalties]
     return float(sum(part.evaluator.costs(part.own_points(vector[None]))[0] for part in parts))
 
 
-def _with_data(result: Result, datasets: list[Any]) -> Any:
+def _with_data(result: pf.Result, datasets: list[pf.Data]) -> pf.Objective:
     members = [
         m._replace(objective=rebuilt(m.objective, d))
         for m, d in zip(members_of(result.objective), datasets, strict=True)
@@ -61,19 +79,14 @@ def _with_data(result: Result, datasets: list[Any]) -> Any:
     return with_members(result.objective, members)
 
 
-def _same_errors(a: Any, b: Any) -> bool:
+def _same_errors(a: pf.Objective, b: pf.Objective) -> bool:
     """Whether two objectives weigh the points alike, as they must for one to contain the other."""
-    return (
-        type(a) is type(b)
-        and getattr(a, "unknown_scatter", None) == getattr(b, "unknown_scatter", None)
-        and all(
-            np.array_equal(getattr(a.data, name), getattr(b.data, name))
-            for name in ("sigma", "sigma_x", "rho", "covariance")
-        )
-    )
+    if type(a) is not type(b) or offers(a).unknown_scatter != offers(b).unknown_scatter:
+        return False
+    return all(map(np.array_equal, _ERRORS(data_of(a)), _ERRORS(data_of(b))))
 
 
-def _by_curve(small: Result, large: Result) -> Verdicts | None:
+def _by_curve(small: pf.Result, large: pf.Result) -> pf.Verdicts | None:
     """The verdict on the richer model fitted to the simpler's curve, if it can match it exactly."""
     simple, rich = small.solution.cost, large.solution.cost
     datasets = []
@@ -88,25 +101,20 @@ def _by_curve(small: Result, large: Result) -> Verdicts | None:
     objective, parameters = _with_data(large, datasets), rich.parameters
     known = {**dict(zip(large.names, large.x, strict=True)), **small.values}
     borrowed = np.array([known[name] for name in large.names])
-    for start in (
-        large.x,
-        np.clip(borrowed, *parameters.limits),
-        _translated(small, large, small.x),
-    ):
+    for start in large.x, parameters.clip(borrowed), _translated(small, large, small.x):
+        spec = FitSpec(objective, parameters.moved(start))
         try:
-            inside = Result(
-                solve_single(FitSpec(objective, parameters.moved(start)), {"optimizer": "lm"})
-            )
-        except InputError:
+            inside = pf.Result(solve_single(spec, {"optimizer": "lm"}))
+        except pf.InputError:
             continue
-        if sum(inside.solution.part_costs) < 1e-10 * sum(large.solution.part_costs):
+        if sum(inside.solution.part_costs) < _EXACT * sum(large.solution.part_costs):
             return _judged_beside(inside, np.sqrt(large.covariance.diagonal()))
     return None
 
 
-def _judged_beside(exact: Result, errors: Any) -> Verdicts:
+def _judged_beside(exact: pf.Result, errors: Floats) -> pf.Verdicts:
     """Judge an exact fit with the real data's errors, beside which a zero is a zero."""
     problem, point = exact.problem, exact.x
     for special_value in 0.0, problem.lower, problem.upper:
-        point = np.where(np.abs(point - special_value) < 1e-4 * errors, special_value, point)
-    return problem.judge(np.clip(point, problem.lower, problem.upper)[None])
+        point = np.where(np.abs(point - special_value) < _NEGLIGIBLE * errors, special_value, point)
+    return problem.judge(exact.solution.cost.parameters.clip(point)[None])

@@ -7,27 +7,32 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from plugfit import InputError, Result
+import plugfit as pf
+from plugfit.cost import Batch
 from plugfit.fitting import solve_single
-from plugfit.inputs import Joint, with_members
+from plugfit.inputs import Joint, Seed, offers, with_members
+from plugfit.kernels import Floats
 
 from ..likelihood.thresholds import threshold
 
-_TAIL = 0.05  # the share of the simulations from which a p-value beyond them all is carried on
+_TAIL = 0.05  # the share of the simulations from which a p-value beyond them all is extrapolated
+_TIE = 1e-9  # of -2 ln L: ratios this close differ only by rounding
 
 
-class Outcome(NamedTuple):
+class Significance(NamedTuple):
+    """-2 ln of a likelihood ratio, its p-value, and how that was found."""
+
     statistic: float
     p_value: float
     method: str
 
 
-def _statistic(small: Result, large: Result) -> float:
+def _statistic(small: pf.Result, large: pf.Result) -> float:
     assert small.log_likelihood is not None and large.log_likelihood is not None
     return 2 * (large.log_likelihood - small.log_likelihood)
 
 
-def asymptotic_test(small: Result, large: Result, extra: int) -> Outcome:
+def asymptotic_test(small: pf.Result, large: pf.Result, extra: int) -> Significance:
     """By χ², or by F where the noise was estimated: the test that matches the profiles."""
     cost, statistic = large.solution.cost, _statistic(small, large)
     if cost.scaled:
@@ -39,10 +44,10 @@ def asymptotic_test(small: Result, large: Result, extra: int) -> Outcome:
     added = [place for place, name in enumerate(large.names) if name not in small.names]
     found = threshold(large, added or None)
     method = "χ²" if math.isinf(found.dof) else "F test"
-    return Outcome(statistic, float(found.p_value(rise, extra)), method)
+    return Significance(statistic, found.p_value(rise, extra), method)
 
 
-def _rise_with_equal_weights(small: Result, large: Result) -> float:
+def _rise_with_equal_weights(small: pf.Result, large: pf.Result) -> float:
     """Each joint fit has found its own priors on the scatters. Judge both by the richer one's."""
     costs = []
     for result in small, large:
@@ -53,15 +58,20 @@ def _rise_with_equal_weights(small: Result, large: Result) -> float:
     return costs[0] - costs[1]
 
 
-def simulated_test(small: Result, large: Result, extra: int, draws: int, seed: Any) -> Outcome:
-    """Where no simulation reaches the observed ratio, their share would be only a floor. The tail
-    is then carried on as χ²'s, or F's, which such tails approach up to a factor."""
+def simulated_test(
+    small: pf.Result, large: pf.Result, extra: int, draws: int, seed: Seed
+) -> Significance:
+    """By refits of data that are drawn from the simpler fit.
+
+    Where no simulation reaches the observed ratio, their share would be only a limit. The tail is
+    then extrapolated as χ²'s, or F's, which such tails approach up to a factor.
+    """
     statistic = _statistic(small, large)
     simulated = statistic + _simulated_excesses(small, large, draws, seed)
-    beyond = np.count_nonzero(simulated >= statistic - 1e-9)
+    beyond = np.count_nonzero(simulated >= statistic - _TIE)
     share, method = (1 + beyond) / (1 + len(simulated)), f"{draws} simulations"
     if beyond or len(simulated) < 1 / _TAIL:
-        return Outcome(statistic, share, method)
+        return Significance(statistic, share, method)
 
     def tail(ratio: float) -> float:
         if not (large.scatter_is_estimated and large.dof):
@@ -71,19 +81,19 @@ def simulated_test(small: Result, large: Result, extra: int, draws: int, seed: A
         )
 
     anchor = max(float(np.quantile(simulated, 1 - _TAIL)), 0.0)
-    carried_on = _TAIL * tail(max(statistic, 0.0)) / (tail(anchor) or math.inf)
-    return Outcome(statistic, min(carried_on, share), f"extrapolation from {method}")
+    extrapolated = _TAIL * tail(max(statistic, 0.0)) / (tail(anchor) or math.inf)
+    return Significance(statistic, min(extrapolated, share), f"extrapolation from {method}")
 
 
-def _simulated_excesses(small: Result, large: Result, draws: int, seed: Any) -> Any:
+def _simulated_excesses(small: pf.Result, large: pf.Result, draws: int, seed: Seed) -> Floats:
     """The ratio in data drawn from the simpler fit, less the observed one."""
     datasets = small.datasets
-    if not all(hasattr(objective, "draw") for objective, _ in datasets):
-        raise InputError(
+    if not all(offers(objective).draw for objective, _ in datasets):
+        raise pf.InputError(
             "This p-value has to be simulated, and the simpler fit's objective cannot do that."
         )
 
-    def vary(rng: np.random.Generator, first: int, last: int) -> list[Any]:
+    def vary(rng: np.random.Generator, first: int, last: int) -> list[Batch]:
         # Each data set has a seed of its own, so that both models get the same ones.
         seeds = (np.random.default_rng([entropy, index]) for index in range(first, last))
         drawn = [[o.draw(values, own, 1) for o, values in datasets] for own in seeds]

@@ -1,89 +1,100 @@
-"""Run a whole analysis from a config: check all of it, fit, resample and write the outputs."""
+"""The steps of an analysis, in order. Every key is checked before any data are read."""
 
+import contextlib
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import plugfit as pf
-from plugfit import InputError, Result, fit_joint, minimize, objectives
 from plugfit.errors import is_users
 from plugfit.inputs import named_predictors, objective_for
 from plugfit.protocols import FilePath
 
 from ..readers.table import existing_file
-from . import source
-from .datasets import DATA_KEYS, sources
+from . import files
+from .datasets import DATA_KEYS, DataEntry, LabelledData, data_entries
 from .keys import at, check_options, fault, located, section
 from .models import built_model, check_model, is_users_code
 from .options import FIT_KEYS, fit_options, resample_options
 from .outputs import Outputs
 
 _KEYS = ("model", "data", "objective", "shared", "resample", "output", *FIT_KEYS, *DATA_KEYS)
+_MERGED_KEYS = ("start", "bounds", "fixed", "tied", "priors", "output")  # a change adds to these
 # How the messages of `fit` about one parameter open.
 _ABOUT_PARAMETER = re.compile(r"(start|bounds|fixed|tied|priors)(?: names |\[)'([^']*)'")
 
 
-def run(config: FilePath | Mapping[str, Any], changes: Mapping[str, Any]) -> Result:
+def run(config: FilePath | Mapping[str, Any], changes: Mapping[str, Any]) -> pf.Result:
     """For `plugfit.run`."""
     folder, inputs = Path(), []
     if not isinstance(config, Mapping):
-        path = existing_file(config, source.MAX_BYTES)
-        config, folder, inputs = source.load(path), path.parent, [path]
+        path = existing_file(config, files.MAX_BYTES)
+        config, folder, inputs = files.load(path), path.parent, [path]
         if not isinstance(config, Mapping):
-            raise InputError(f"{path.name} must hold keys such as model and data.")
-    source.check_size([dict(config), changes])
+            raise pf.InputError(f"{path.name} must hold keys such as model and data.")
+    files.check_size([dict(config), changes])
     entries = section("", config, _KEYS)
     for key, change in section("", changes, _KEYS).items():
-        is_merged = key in ("start", "bounds", "fixed", "tied", "priors", "output")
-        entries[key] = (
-            section(key, entries[key]) | section(key, change)
-            if is_merged and key in entries
-            else change
-        )
+        if key in _MERGED_KEYS and key in entries:
+            change = section(key, entries[key]) | section(key, change)
+        entries[key] = change
     return _run(entries, folder, inputs)
 
 
-def _run(config: Mapping[str, Any], folder: Path, inputs: list[Path]) -> Result:
+def _run(config: Mapping[str, Any], folder: Path, inputs: list[Path]) -> pf.Result:
     if "model" not in config:
         raise fault("model", 'It is missing. Give a formula such as "a*exp(-x/tau)", or a name.')
     check_model(config["model"])
-    check_options("objective", objectives, objective := config.get("objective"), skip=2)
+    check_options("objective", pf.objectives, objective := config.get("objective"), skip=2)
     options = fit_options(config)
     if "resample" in config:
         resampler, keywords = resample_options(config["resample"], options)
     outputs = Outputs(config.get("output", {}), folder)
-    found = sources(config, folder)
+    found = data_entries(config, folder)
     shared = _shared(config, is_joint="" not in found)
 
-    datasets = {label: one.load() for label, one in found.items()}
+    datasets = _loaded(found)
     first = next(iter(datasets.values()))
-    for label, one in datasets.items():
-        if named_predictors(one.data.x).keys() != named_predictors(first.data.x).keys():
-            raise fault(f"{found[label].key}.x", "Give every data set the same predictors.")
     with at("model"):
         model = built_model(config["model"], first, folder, inputs)
     outputs.protect([*inputs, *(one.file for one in found.values() if one.file)])
     with at("objective"):
         built = [objective_for(objective, model, one.data) for one in datasets.values()]
-    try:
+    with _locating_faults(config["model"]):
         if "" in datasets:
-            result = minimize(built[0], **options)
+            result = pf.minimize(built[0], **options)
         else:
             data = {label: one.data for label, one in datasets.items()}
-            result = fit_joint(model, data, shared=shared, objective=objective, **options)
-    except InputError as error:
-        if about := _ABOUT_PARAMETER.match(str(error)):
-            raise located(error, ".".join(about.groups())) from None
-        raise
-    except (ValueError, TypeError, IndexError) as error:
-        if is_users(error) and not is_users_code(config["model"]):
-            raise fault("model", f"It cannot take these parameters and data: {error}") from error
-        raise
+            result = pf.fit_joint(model, data, shared=shared, objective=objective, **options)
     if "resample" in config:
         result = result.with_samples(result.resample(resampler, **keywords))
     outputs.write(result, first.labels)
     return result
+
+
+def _loaded(entries: Mapping[str, DataEntry]) -> dict[str, LabelledData]:
+    datasets = {label: entry.load() for label, entry in entries.items()}
+    first = next(iter(datasets.values()))
+    for label, one in datasets.items():
+        if named_predictors(one.data.x).keys() != named_predictors(first.data.x).keys():
+            raise fault(f"{entries[label].key}.x", "Give every data set the same predictors.")
+    return datasets
+
+
+@contextlib.contextmanager
+def _locating_faults(model: Any) -> Iterator[None]:
+    """Have an error of the fit itself name the key that caused it, where that can be told."""
+    try:
+        yield
+    except pf.InputError as error:
+        if about := _ABOUT_PARAMETER.match(str(error)):
+            raise located(error, ".".join(about.groups())) from None
+        raise
+    except (ValueError, TypeError, IndexError) as error:
+        if is_users(error) and not is_users_code(model):
+            raise fault("model", f"It cannot take these parameters and data: {error}") from error
+        raise
 
 
 def _shared(config: Mapping[str, Any], is_joint: bool) -> list[str]:
@@ -94,8 +105,3 @@ def _shared(config: Mapping[str, Any], is_joint: bool) -> list[str]:
     if shared and not is_joint:
         raise fault("shared", "There is only one data set. Give several, or remove this key.")
     return list(shared)
-
-
-@pf.hookimpl
-def plugfit_tools() -> dict[str, Callable[..., Any]]:
-    return {"config.run": run}

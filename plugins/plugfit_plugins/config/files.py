@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from plugfit import InputError, suggest
+import plugfit as pf
 
 MAX_BYTES = 20_000_000
 MAX_DEPTH = 30
@@ -42,22 +42,27 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
 
 
 def load(path: Path) -> Any:
+    """What the file holds, in the format that its suffix names."""
     if (suffix := path.suffix.lower()) not in _PARSERS:
-        raise InputError(f"The suffix of {path.name} names no format. {suggest(suffix, _PARSERS)}")
+        raise pf.InputError(
+            f"The suffix of {path.name} names no format. {pf.suggest(suffix, _PARSERS)}"
+        )
     try:
         text = path.read_text(encoding="utf-8-sig")
     except (UnicodeDecodeError, OSError) as error:
-        raise InputError(f"{path.name} cannot be read as UTF-8 text: {error}") from None
+        raise pf.InputError(f"{path.name} cannot be read as UTF-8 text: {error}") from None
     try:
         return _PARSERS[suffix](text)
     except RecursionError:
-        raise InputError(f"{path.name} is nested deeper than the limit of {MAX_DEPTH}.") from None
+        raise pf.InputError(
+            f"{path.name} is nested deeper than the limit of {MAX_DEPTH}."
+        ) from None
     except (ValueError, TypeError) as error:
         message = f"{path.name} cannot be read as {suffix[1:].upper()}: {error}"
         if numbers := re.findall(r"line (\d+)", str(error)):  # repr shows invisible characters
             line = "".join(text.split("\n")[int(numbers[-1]) - 1 :][:1])
             message += f". The line reads {line!r:.200}"
-        raise InputError(message) from None
+        raise pf.InputError(message) from None
 
 
 def check_size(config: Any) -> None:
@@ -68,9 +73,9 @@ def check_size(config: Any) -> None:
         if not groups:
             return
         if (entries := entries + sum(map(len, groups))) > MAX_ENTRIES:
-            raise InputError(
+            raise pf.InputError(
                 f"The config has more than the limit of {MAX_ENTRIES:,} entries. Put the numbers "
                 "in a data file."
             )
         level = [item for g in groups for item in (g.values() if isinstance(g, Mapping) else g)]
-    raise InputError(f"The config is nested deeper than the limit of {MAX_DEPTH}.")
+    raise pf.InputError(f"The config is nested deeper than the limit of {MAX_DEPTH}.")

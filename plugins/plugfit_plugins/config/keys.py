@@ -5,20 +5,21 @@ import inspect
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from plugfit import InputError, PluginError, suggest
+import plugfit as pf
 from plugfit.registry import Registry
 
 
 def located(error: Exception, key: str) -> Exception:
     """The same error, opening with the key's path. It has the attributes `key` and `reason`."""
-    kind = type(error) if isinstance(error, PluginError) else InputError
+    kind = type(error) if isinstance(error, pf.PluginError) else pf.InputError
     placed = kind(f"{key}: {error}")
     vars(placed).update(key=key, reason=str(error))
     return placed
 
 
 def fault(key: str, reason: str) -> Exception:
-    return located(InputError(reason), key)
+    """An InputError about this key, to be raised."""
+    return located(pf.InputError(reason), key)
 
 
 @contextlib.contextmanager
@@ -26,7 +27,7 @@ def at(key: str) -> Iterator[None]:
     """Blame this key for what goes wrong inside, unless a deeper one has been blamed."""
     try:
         yield
-    except (PluginError, TypeError, ValueError, OverflowError, OSError) as error:
+    except (pf.PluginError, TypeError, ValueError, OverflowError, OSError) as error:
         if hasattr(error, "key"):
             raise
         raise located(error, key) from error.__cause__
@@ -41,7 +42,7 @@ def section(key: str, given: Any, known: Collection[str] | None = None) -> dict[
         if not isinstance(name, str):
             raise fault(path, "A key must be text. Put it in quotes.")
         if known is not None and name not in known:
-            raise fault(path, f"There is no such key. {suggest(name, known)}")
+            raise fault(path, f"There is no such key. {pf.suggest(name, known)}")
     return {name: value for name, value in given.items() if value is not None}
 
 
@@ -61,10 +62,10 @@ def numeric(key: str, given: Any) -> Any:
     return given
 
 
-def counted(given: Any) -> Any:
+def whole_number(given: Any) -> Any:
     """1e4 as the whole number that it means."""
     if isinstance(given, bool):
-        raise InputError(f"Give a whole number, not {given}.")
+        raise pf.InputError(f"Give a whole number, not {given}.")
     return int(given) if isinstance(given, float) and given.is_integer() else given
 
 

@@ -10,13 +10,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from plugfit import InputError, as_model, models, suggest
+import plugfit as pf
 
 from ..formulas.parser import parse
 from ..readers.table import existing_file
-from .datasets import Dataset, beside
+from .datasets import LabelledData, beside
+from .files import MAX_BYTES
 from .keys import at, check_options
-from .source import MAX_BYTES
 
 _IMPORT_PATH = re.compile(r"(?P<module>.+\.py|\w[\w.]*):(?P<name>\w[\w.]*)")
 
@@ -28,30 +28,31 @@ def check_model(given: Any, key: str = "model") -> None:
             check_model(part, f"{key}[{place}]")
     elif not _import_path(given):
         if isinstance(given, Mapping):
-            check_options(key, models, given)
+            check_options(key, pf.models, given)
         with at(key):
-            as_model(given)
+            pf.as_model(given)
 
 
-def built_model(given: Any, dataset: Dataset, folder: Path, inputs: list[Path]) -> Any:
+def built_model(given: Any, dataset: LabelledData, folder: Path, inputs: list[Path]) -> pf.Model:
     """The model. Files of code that it comes from are added to `inputs`."""
     if isinstance(given, list):
         given = [_resolved(part, dataset, folder, inputs) for part in given]
-    return as_model(_resolved(given, dataset, folder, inputs), dataset.data.x)
+    return pf.as_model(_resolved(given, dataset, folder, inputs), dataset.data.x)
 
 
-def _resolved(given: Any, dataset: Dataset, folder: Path, inputs: list[Path]) -> Any:
+def _resolved(given: Any, dataset: LabelledData, folder: Path, inputs: list[Path]) -> Any:
     if path := _import_path(given):
         module = _imported(path["module"], folder)
         if file := getattr(module, "__file__", None):
             inputs.append(Path(file))
         return functools.reduce(_member, path["name"].split("."), module)
-    if isinstance(given, str) and not all(name.strip() in models for name in given.split("+")):
+    if isinstance(given, str) and not all(name.strip() in pf.models for name in given.split("+")):
         return _in_terms_of_x(given, dataset.x_names)
     return given
 
 
 def is_users_code(given: Any) -> bool:
+    """Whether any part of the model is the user's Python, whose errors should show as they are."""
     parts = given if isinstance(given, list) else [given]
     return any(callable(part) or _import_path(part) for part in parts)
 
@@ -70,7 +71,7 @@ def _in_terms_of_x(formula: str, x_names: Collection[str]) -> str:
 def _member(owner: Any, name: str) -> Any:
     if not hasattr(owner, name):
         known = [n for n in dir(owner) if not n.startswith("_") and callable(getattr(owner, n))]
-        raise InputError(f"There is no function {name!r} there. {suggest(name, known)}")
+        raise pf.InputError(f"There is no function {name!r} there. {pf.suggest(name, known)}")
     return getattr(owner, name)
 
 
@@ -81,7 +82,7 @@ def _importing(name: str, folder: Path) -> Iterator[None]:
     try:
         yield
     except (Exception, SystemExit) as error:
-        raise InputError(f"Importing {name} raised {type(error).__name__}: {error}") from error
+        raise pf.InputError(f"Importing {name} raised {type(error).__name__}: {error}") from error
     finally:
         sys.path.remove(place)
 

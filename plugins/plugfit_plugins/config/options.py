@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from typing import Any, cast
 
-from plugfit import InputError, optimizers, resamplers, suggest
+import plugfit as pf
 from plugfit.inputs import Options, check_run_options, check_seed, check_workers
 from plugfit.results import check_draws
 
 from ..formulas.parser import parse
-from .keys import at, check_options, counted, fault, numeric, section
+from .keys import at, check_options, fault, numeric, section, whole_number
 
 FIT_KEYS = tuple(Options.__annotations__)
 _RESAMPLE_CHECKS: dict[str, Callable[[Any], None]] = {
@@ -19,6 +19,7 @@ _RESAMPLE_CHECKS: dict[str, Callable[[Any], None]] = {
 
 
 def fit_options(config: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords of `fit` that the config gives, each checked."""
     return {
         key: _CONVERTERS.get(key, _run_option)(key, config[key])
         for key in FIT_KEYS
@@ -45,7 +46,7 @@ def _ties(key: str, given: Any) -> dict[str, Any]:
         with at(f"{key}.{name}"):
             if not callable(tie):
                 if not isinstance(tie, str):
-                    raise InputError('Give a formula such as "2*tau". For a number, use fixed.')
+                    raise pf.InputError('Give a formula such as "2*tau". For a number, use fixed.')
                 parse(tie)
     return ties
 
@@ -63,7 +64,7 @@ def _prior(key: str, given: Any) -> Any:
         raise fault(key, 'Give a distribution, as in {name = "norm", loc = 2, scale = 0.1}.')
     families = {n: f for n, f in vars(stats).items() if isinstance(f, stats.rv_continuous)}
     if name not in families:
-        raise fault(f"{key}.name", f"scipy.stats has no such density. {suggest(name, families)}")
+        raise fault(f"{key}.name", f"scipy.stats has no such density. {pf.suggest(name, families)}")
     shapes = (families[name].shapes or "").replace(",", " ").split()
     arguments = section(key, given, ("name", *shapes, "loc", "scale"))
     for shape in set(shapes) - arguments.keys():
@@ -77,9 +78,9 @@ def _prior(key: str, given: Any) -> Any:
 def _optimizer(key: str, given: Any) -> Any:
     if isinstance(given, list | tuple) and given:
         return [_optimizer(f"{key}[{place}]", stage) for place, stage in enumerate(given)]
-    check_options(key, optimizers, given)
+    check_options(key, pf.optimizers, given)
     with at(key):
-        return optimizers.create(given)
+        return pf.optimizers.create(given)
 
 
 def _run_option(key: str, given: Any) -> Any:
@@ -87,7 +88,7 @@ def _run_option(key: str, given: Any) -> Any:
         raise fault(key, f"Give true or false, not {given!r:.100}.")
     with at(key):
         if key in ("max_evaluations", "seed", "workers"):
-            given = counted(given)
+            given = whole_number(given)
         check_run_options(cast(Options, {key: given}))
     return given
 
@@ -97,7 +98,9 @@ _CONVERTERS = {"tied": _ties, "priors": _priors, "optimizer": _optimizer} | dict
 )
 
 
-def resample_options(given: Any, fit: Mapping[str, Any]) -> tuple[Any, dict[str, Any]]:
+def resample_options(
+    given: Any, fit: Mapping[str, Any]
+) -> tuple[pf.Resampler[pf.Result, pf.Samples], dict[str, Any]]:
     """The resampler, and the keywords of `Result.resample`: by default, those of the fit."""
     keywords = {key: fit[key] for key in _RESAMPLE_CHECKS if key in fit}
     if isinstance(given, Mapping):
@@ -105,11 +108,11 @@ def resample_options(given: Any, fit: Mapping[str, Any]) -> tuple[Any, dict[str,
         for key, check in _RESAMPLE_CHECKS.items():
             if key in given:
                 with at(f"resample.{key}"):
-                    keywords[key] = counted(given.pop(key))
+                    keywords[key] = whole_number(given.pop(key))
                     check(keywords[key])
-    check_options("resample", resamplers, given, also=tuple(_RESAMPLE_CHECKS))
+    check_options("resample", pf.resamplers, given, also=tuple(_RESAMPLE_CHECKS))
     with at("resample"):
-        resampler = resamplers.create(given)
+        resampler = pf.resamplers.create(given)
         if hasattr(resampler, "check_draws"):
             resampler.check_draws(keywords.get("draws"))
     return resampler, keywords

@@ -5,18 +5,19 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from plugfit import InputError, suggest
+import plugfit as pf
 
 from ..kit.writing import atomically
 from .datasets import beside
 from .keys import at, fault, section
 
-_METHODS = {"save": "save", "csv": "to_csv", "html": "html"}
-_FILES = (*_METHODS, "plot")
+_FILES = ("save", "csv", "html", "plot")
 _LABELS = ("xlabel", "ylabel")
 
 
 class Outputs:
+    """The files that a config asks for. Making it checks that each can be written."""
+
     def __init__(self, given: Any, folder: Path) -> None:
         given = section("output", given, (*_FILES, *_LABELS))
         self._labels = {key: given[key] for key in _LABELS if key in given}
@@ -31,10 +32,11 @@ class Outputs:
                 if key == "plot":
                     _check_picture_format(path)
                 if any(_are_one(path, other) for other in self._paths.values()):
-                    raise InputError(f"Another output goes to {path} too. Choose another name.")
+                    raise pf.InputError(f"Another output goes to {path} too. Choose another name.")
                 self._paths[key] = path
 
     def protect(self, inputs: Iterable[Path]) -> None:
+        """Refuse an output that would overwrite one of these files."""
         for source in inputs:
             for key, path in self._paths.items():
                 if _are_one(path, source):
@@ -42,7 +44,8 @@ class Outputs:
                         f"output.{key}", f"It would overwrite the input {source}. Rename it."
                     )
 
-    def write(self, result: Any, columns: Mapping[str, str]) -> None:
+    def write(self, result: pf.Result, columns: Mapping[str, str]) -> None:
+        """Write them all. `columns` names those of x and y, for the axes of a plot."""
         labels = {f"{axis}label": columns[axis] for axis in "xy" if axis in columns} | self._labels
         for key, path in self._paths.items():
             with at(f"output.{key}"):
@@ -50,10 +53,12 @@ class Outputs:
                     figure = result.plot(pyplot=False, **labels)
                     with atomically(path) as file:
                         figure.savefig(file, format=path.suffix[1:].lower())
-                elif _METHODS[key] == "html":
+                elif key == "html":
                     result.html(path, **labels)
+                elif key == "csv":
+                    result.to_csv(path)
                 else:
-                    getattr(result, _METHODS[key])(path)
+                    result.save(path)
 
 
 def _are_one(a: Path, b: Path) -> bool:
@@ -62,11 +67,11 @@ def _are_one(a: Path, b: Path) -> bool:
 
 def _check_writable(path: Path) -> None:
     if not path.parent.is_dir():
-        raise InputError(f"There is no folder {str(path.parent)!r}. Create it first.")
+        raise pf.InputError(f"There is no folder {str(path.parent)!r}. Create it first.")
     if path.is_dir():
-        raise InputError(f"{path} is a folder. Give the name of a file.")
+        raise pf.InputError(f"{path} is a folder. Give the name of a file.")
     if not os.access(path.parent, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
-        raise InputError(f"There is no permission to write {path}. Choose another place.")
+        raise pf.InputError(f"There is no permission to write {path}. Choose another place.")
 
 
 def _check_picture_format(path: Path) -> None:
@@ -74,6 +79,5 @@ def _check_picture_format(path: Path) -> None:
 
     suffixes = [f".{name}" for name in FigureCanvasBase.get_supported_filetypes()]
     if path.suffix.lower() not in suffixes:
-        raise InputError(
-            f"The suffix of {path.name} names no picture format. {suggest(path.suffix, suffixes)}"
-        )
+        hint = pf.suggest(path.suffix, suffixes)
+        raise pf.InputError(f"The suffix of {path.name} names no picture format. {hint}")

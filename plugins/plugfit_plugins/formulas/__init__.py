@@ -1,45 +1,12 @@
 """Models, ties and derived quantities that are given as text."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import plugfit as pf
-from plugfit import InputError, Model, as_model, models, suggest
 
+from .model import model_from_text
 from .parser import parse
-
-
-class FormulaModel:
-    """A formula of x, or of the named predictors when x is a dict. Other names are parameters."""
-
-    def __init__(self, text: str, predictors: Collection[str] = ("x",)) -> None:
-        self.formula = parse(text)
-        self.predictors = tuple(name for name in self.formula.names if name in predictors)
-        self.parameters = tuple(name for name in self.formula.names if name not in predictors)
-        self.identity = (text, self.predictors)
-
-    def __call__(self, x: Any, /, **values: Any) -> Any:
-        return self.formula({**values, **x} if isinstance(x, Mapping) else {**values, "x": x})
-
-    def __str__(self) -> str:
-        return self.formula.text
-
-
-def model_from_text(text: str, x: Any) -> Model:
-    """A formula, or a sum of registered models such as "gaussian + line"."""
-    predictors = list(x) if isinstance(x, Mapping) else ["x"]
-    names = [name.strip() for name in text.split("+")]
-    if len(names) > 1 and all(name in models for name in names):
-        return as_model(names, x)
-    model = FormulaModel(text, predictors)
-    if model.predictors or x is None:
-        return model
-    if all(name.replace("-", "_").isidentifier() for name in names):
-        models[next(name for name in names if name not in models)]  # says which one is unknown
-    raise InputError(
-        f"The formula {text!r} does not use the predictor. {suggest('', predictors)} "
-        'For a fit of one number, use the model "constant".'
-    )
 
 
 @pf.hookimpl

@@ -4,60 +4,20 @@ import ast
 import functools
 import keyword
 import math
-import operator
 import re
 import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-from scipy import special
 
-from plugfit import InputError, suggest
+import plugfit as pf
+
+from .whitelist import FUNCTIONS, OPERATORS
 
 MAX_LENGTH = 10_000
 MAX_DEPTH = 300
 
-_NUMPY = (
-    "exp exp2 expm1 log log2 log10 log1p sqrt cbrt square sin cos tan arcsin arccos arctan arctan2 "
-    "sinh cosh tanh arcsinh arccosh arctanh hypot sign floor ceil minimum maximum heaviside "
-    "deg2rad rad2deg logaddexp power conj abs"
-)
-_SPECIAL = (
-    "erf erfc erfcx erfinv gamma gammaln expit logit ndtr j0 j1 i0 i1 k0 k1 exp1 voigt_profile wofz"
-)
-_UFUNCS = {name: getattr(np, name) for name in _NUMPY.split()}
-_UFUNCS |= {name: getattr(special, name) for name in _SPECIAL.split()}
-_UFUNCS |= {"ln": np.log, "min": np.minimum, "max": np.maximum, "pow": np.power}
-_UFUNCS |= {"asin": np.arcsin, "acos": np.arccos, "atan": np.arctan, "atan2": np.arctan2}
-FUNCTIONS: dict[str, tuple[Any, int]] = {name: (f, f.nin) for name, f in _UFUNCS.items()}
-FUNCTIONS |= {"where": (np.where, 3), "clip": (np.clip, 3), "sinc": (np.sinc, 1)}
-FUNCTIONS |= {"real": (np.real, 1), "imag": (np.imag, 1), "angle": (np.angle, 1)}
-
-
-def _as_number(test: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    """So that truths can be added and subtracted."""
-    return lambda a, b: test(a, b) * 1.0
-
-
-_OPERATORS: dict[type, Callable[..., Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-    ast.Pow: operator.pow,
-    ast.Mod: operator.mod,
-    ast.USub: operator.neg,
-    ast.UAdd: operator.pos,
-    ast.BitAnd: _as_number(np.logical_and),
-    ast.BitOr: _as_number(np.logical_or),
-    ast.Lt: _as_number(operator.lt),
-    ast.LtE: _as_number(operator.le),
-    ast.Gt: _as_number(operator.gt),
-    ast.GtE: _as_number(operator.ge),
-    ast.Eq: _as_number(operator.eq),
-    ast.NotEq: _as_number(operator.ne),
-}
 _SUFFIX = "_keyword_"  # lets `lambda` be a parameter
 
 
@@ -69,24 +29,7 @@ class Formula:
         self._names: dict[str, None] = {}
         self._steps: list[tuple[Any, int]] = []  # postfix: (f, arity), (name, -1), (number, 0)
         self._has_euler = False
-        if len(text) > MAX_LENGTH:
-            raise self._fault(f"it is longer than the limit of {MAX_LENGTH} characters")
-        source = " ".join(text.replace("^", "**").replace("−", "-").split())
-        source = re.sub(r"\b(np|numpy|math)\.e\b", "exp(1)", source)
-        source = re.sub(r"\b(np|numpy|math)\.(?=[a-z])", "", source)
-        source = re.sub(r"\b(lambda|as|is|in|yield|global|del)\b", rf"\1{_SUFFIX}", source)
-        if "#" in source:
-            raise self._fault("'#' has no meaning in it")
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore")
-                tree = ast.parse(source, mode="eval")
-        except (SyntaxError, ValueError) as error:
-            hint = 'Write only the right-hand side, with * for every product, as in "a*x + b"'
-            raise self._fault(f"{getattr(error, 'msg', error)}. {hint}") from None
-        except (RecursionError, MemoryError):
-            raise self._fault(f"it is nested deeper than the limit of {MAX_DEPTH}") from None
-        self._read(tree.body, 0)
+        self._read(self._syntax_tree(), 0)
         if self._has_euler and "e" in self._names:
             raise self._fault("e is both a variable and Euler's number. Write exp(...), or rename")
         self.names = tuple(self._names)
@@ -103,11 +46,33 @@ class Formula:
                 stack.append(values[item] if arity else item)
         return stack[0]
 
-    def _fault(self, why: str) -> InputError:
+    def _fault(self, why: str) -> pf.InputError:
         text = self.text if len(self.text) < 200 else self.text[:200] + "..."
-        return InputError(f"The formula {text!r} cannot be used: {why}.")
+        return pf.InputError(f"The formula {text!r} cannot be used: {why}.")
+
+    def _syntax_tree(self) -> ast.expr:
+        """Python's, once the spellings that scientists use have been made Python."""
+        text = self.text
+        if len(text) > MAX_LENGTH:
+            raise self._fault(f"it is longer than the limit of {MAX_LENGTH} characters")
+        source = " ".join(text.replace("^", "**").replace("−", "-").split())
+        source = re.sub(r"\b(np|numpy|math)\.e\b", "exp(1)", source)
+        source = re.sub(r"\b(np|numpy|math)\.(?=[a-z])", "", source)
+        source = re.sub(r"\b(lambda|as|is|in|yield|global|del)\b", rf"\1{_SUFFIX}", source)
+        if "#" in source:
+            raise self._fault("'#' has no meaning in it")
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                return ast.parse(source, mode="eval").body
+        except (SyntaxError, ValueError) as error:
+            hint = 'Write only the right-hand side, with * for every product, as in "a*x + b"'
+            raise self._fault(f"{getattr(error, 'msg', error)}. {hint}") from None
+        except (RecursionError, MemoryError):
+            raise self._fault(f"it is nested deeper than the limit of {MAX_DEPTH}") from None
 
     def _apply(self, function: Any, arguments: list[ast.expr], depth: int) -> None:
+        """Add the steps of a call. If all its arguments are numbers, it becomes one."""
         for argument in arguments:
             self._read(argument, depth + 1)
         operands = self._steps[-len(arguments) :]
@@ -136,6 +101,7 @@ class Formula:
         self._steps.append((number, 0))
 
     def _read(self, node: ast.expr, depth: int) -> None:
+        """Add the steps of one node. Whatever no case names is refused."""
         if depth > MAX_DEPTH:
             raise self._fault(f"it is nested deeper than the limit of {MAX_DEPTH}")
         match node:
@@ -149,12 +115,12 @@ class Formula:
             case ast.BinOp(ast.Name("e"), ast.Pow(), exponent) if _has_names(exponent):
                 self._has_euler = True  # but e**2 is an eccentricity, say
                 self._apply(np.exp, [exponent], depth)
-            case ast.BinOp(left, sign, right) if type(sign) in _OPERATORS:
-                self._apply(_OPERATORS[type(sign)], [left, right], depth)
-            case ast.UnaryOp(sign, operand) if type(sign) in _OPERATORS:
-                self._apply(_OPERATORS[type(sign)], [operand], depth)
-            case ast.Compare(left, [sign], [right]) if type(sign) in _OPERATORS:
-                self._apply(_OPERATORS[type(sign)], [left, right], depth)
+            case ast.BinOp(left, sign, right) if type(sign) in OPERATORS:
+                self._apply(OPERATORS[type(sign)], [left, right], depth)
+            case ast.UnaryOp(sign, operand) if type(sign) in OPERATORS:
+                self._apply(OPERATORS[type(sign)], [operand], depth)
+            case ast.Compare(left, [sign], [right]) if type(sign) in OPERATORS:
+                self._apply(OPERATORS[type(sign)], [left, right], depth)
             case ast.Subscript(ast.Name() as array, ast.Constant(int() as place)) if (
                 array.id != "pi"
             ):
@@ -162,7 +128,7 @@ class Formula:
             case ast.Call(ast.Name(name), arguments, []):
                 if name not in FUNCTIONS:
                     raise self._fault(
-                        f"there is no function {name!r}. {suggest(name, FUNCTIONS)[:-1]}"
+                        f"there is no function {name!r}. {pf.suggest(name, FUNCTIONS)[:-1]}"
                     )
                 function, arity = FUNCTIONS[name]
                 if len(arguments) != arity:

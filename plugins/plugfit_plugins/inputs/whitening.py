@@ -4,16 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from plugfit import InputError, rows_where
+import plugfit as pf
 from plugfit.inputs import as_numbers
 from plugfit.kernels import Floats
+
+_ASYMMETRY = 1e-6  # of a correlation: more than single precision's rounding
+_DEPENDENT = 1e-7  # of a point's error: if the others leave it less, that is only rounding
 
 
 def as_covariance(covariance: Any, count: int) -> Floats:
     """A private copy, of the shape that this many points need."""
     matrix = as_numbers("covariance", covariance)
     if matrix.shape != (count, count) or matrix.dtype.kind == "c":
-        raise InputError(
+        raise pf.InputError(
             f"covariance has shape {matrix.shape}, but {count} points need a real matrix "
             f"of shape {(count, count)}."
         )
@@ -25,17 +28,17 @@ def whitener(covariance: Floats) -> Floats:
     from scipy.linalg import lapack
 
     if not np.isfinite(covariance).all():
-        raise InputError(
-            f"covariance is not finite in {rows_where(~np.isfinite(covariance).all(1))}."
+        raise pf.InputError(
+            f"covariance is not finite in {pf.rows_where(~np.isfinite(covariance).all(1))}."
         )
     sizes = np.sqrt(np.abs(covariance.diagonal()))
-    skewed = np.abs(covariance - covariance.T) > 1e-6 * np.outer(sizes, sizes)
+    skewed = np.abs(covariance - covariance.T) > _ASYMMETRY * np.outer(sizes, sizes)
     if skewed.any():
-        raise InputError(f"covariance is not symmetric, in {rows_where(skewed.any(axis=1))}.")
+        raise pf.InputError(f"covariance is not symmetric, in {pf.rows_where(skewed.any(axis=1))}.")
     factor, failed = lapack.dpotrf(covariance, lower=True, clean=True)
-    weak = np.flatnonzero(factor.diagonal() <= 1e-7 * sizes)
+    weak = np.flatnonzero(factor.diagonal() <= _DEPENDENT * sizes)
     if failed or len(weak):
-        raise InputError(
+        raise pf.InputError(
             f"covariance is not positive definite: row {failed - 1 if failed else weak[0]} "
             "(counting from 0) has no variance of its own left. Check it, or drop points that "
             "repeat others."

@@ -23,6 +23,7 @@ class ProgressBar:
             self._bar.close()
 
     def advance(self, count: int = 1) -> None:
+        """Count that many more as done."""
         with self._lock:
             self._done += count
             if self._bar is not None:

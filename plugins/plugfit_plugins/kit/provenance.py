@@ -2,14 +2,14 @@
 
 from typing import Any
 
-from plugfit import Objective, objectives
+import plugfit as pf
 from plugfit.inputs import Options, members_of, options_of
 
 
-def provenance_of(objective: Objective, options: Options, seed: Any) -> dict[str, Any]:
+def provenance_of(objective: pf.Objective, options: Options, seed: object) -> dict[str, Any]:
     """The seed, the keywords, and each data set's objective with its options."""
     own = [
-        {"name": objectives.label(member.objective), **options_of(member.objective)}
+        {"name": pf.objectives.label(member.objective), **options_of(member.objective)}
         for member in members_of(objective)
     ]
     return {"seed": seed, "options": dict(options), "objectives": own}

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from plugfit import Verdicts
+import plugfit as pf
 from plugfit.cost import Cost
 from plugfit.kernels import Floats, Ints
 
@@ -12,7 +12,7 @@ from plugfit.kernels import Floats, Ints
 class Surroundings:
     """The cost round m of the judged points: those in these `rows` of the verdicts."""
 
-    def __init__(self, cost: Cost, verdicts: Verdicts, sets: Ints, rows: Ints) -> None:
+    def __init__(self, cost: Cost, verdicts: pf.Verdicts, sets: Ints, rows: Ints) -> None:
         self._verdicts, self._all_sets = verdicts, sets
         self.cost, self.rows = cost, rows
         self.sets = sets[rows] if len(sets) else sets

@@ -13,21 +13,21 @@ from typing import IO, Any
 
 import numpy as np
 
-from plugfit import InputError
+import plugfit as pf
 
 
 @contextlib.contextmanager
-def atomically(path: Any) -> Iterator[IO[bytes]]:
+def atomically(path: object) -> Iterator[IO[bytes]]:
     """A file that takes the place of `path`, with its permissions, only once it is complete."""
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f"path must be a file's name, not {path!r}.")
+        raise pf.InputError(f"path must be a file's name, not {path!r}.")
     target = Path(path).expanduser()
     try:
         is_stream = target.exists() and not target.is_file()  # a pipe or a device must stay one
         with target.open("wb") if is_stream else _draft_of(target.resolve()) as file:
             yield file
     except OSError as error:
-        raise InputError(f"{path} cannot be written: {error.strerror or error}.") from error
+        raise pf.InputError(f"{path} cannot be written: {error.strerror or error}.") from error
 
 
 @contextlib.contextmanager
@@ -68,13 +68,14 @@ def _copy_permissions(target: Path, draft: Path) -> None:
             draft.chmod(stat.S_IMODE(old.st_mode) & (~stat.S_IRWXG | group_as_others))
 
 
-def _as_text(cell: Any) -> Any:
+def _as_text(cell: object) -> object:
     """A spreadsheet would run text that starts like a formula."""
     is_risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if is_risky else cell
 
 
-def write_csv(path: Any, columns: Mapping[str, Any]) -> None:
+def write_csv(path: object, columns: Mapping[str, Any]) -> None:
+    """Write columns of one length under their names, in UTF-8."""
     cells = (np.asarray(column) for column in columns.values())
     lists = [c.tolist() if c.dtype.kind in "biuf" else [*map(_as_text, c.tolist())] for c in cells]
     with atomically(path) as file:

@@ -1,18 +1,14 @@
-"""A fit's full likelihood, with the scatters that it has estimated."""
+"""The scatters that a fit has estimated, for its data sets without stated errors."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 import plugfit as pf
-from plugfit import Objective
 from plugfit.cost import Cost, CostPart
 from plugfit.inputs import ScatterPrior, members_of
 from plugfit.results import Solution
-
-from .thresholds import rise
 
 
 def variances(solution: Solution, unbiased: bool) -> dict[CostPart, float]:
@@ -23,9 +19,11 @@ def variances(solution: Solution, unbiased: bool) -> dict[CostPart, float]:
         counts = verdicts.part_dofs[0]
     elif unbiased:
         counts -= verdicts.ranks[0]
-    own = dict(zip(cost.parts, zip(solution.part_costs, counts.tolist(), strict=True), strict=True))
+    squares_of = dict(zip(cost.parts, solution.part_costs, strict=True))
+    count_of = dict(zip(cost.parts, counts.tolist(), strict=True))
     for parts, prior in [(cost.parts, ScatterPrior())] if cost.scaled else cost.noise_groups:
-        squares, count = (sum(column) for column in zip(*map(own.get, parts), strict=True))
+        squares = sum(squares_of[part] for part in parts)
+        count = sum(count_of[part] for part in parts)
         variance = (squares + prior.squares) / (count + prior.dof or math.nan) + 1e-300
         found |= dict.fromkeys(parts, variance)
     return found
@@ -41,24 +39,7 @@ def estimated_scatters(cost: Cost) -> int:
     return round(1 + (len(groups) - 1) * own_shares.mean())
 
 
-def log_likelihood(solution: Solution) -> float | None:
-    """The full ln L, constants in and priors out; None for a cost that is no likelihood."""
-    cost = solution.cost
-    if cost.is_bare or cost.is_robust:
-        return None
-    if cost.penalties:
-        solution.require_unchanged()
-    total, fitted_variances = 0.0, variances(solution, unbiased=False)
-    for part, own in zip(cost.parts, solution.part_costs, strict=True):
-        if (variance := fitted_variances.get(part)) is not None:
-            own = own / variance + part.evaluator.count * math.log(2 * math.pi * variance)
-        for extra in filter(None, (part.can.normalization, part.can.penalty)):
-            own += float(extra(part.objective, solution.values_for(part)))
-        total += own
-    return -total / 2
-
-
-def datasets(solution: Solution) -> list[tuple[Objective, dict[str, Any]]]:
+def datasets(solution: Solution) -> list[tuple[pf.Objective, dict[str, Any]]]:
     """Each data set's objective, with its estimated scatter to simulate with, and its values."""
     cost = solution.cost
     values = cost.parameters.values(solution.point)
@@ -70,13 +51,3 @@ def datasets(solution: Solution) -> list[tuple[Objective, dict[str, Any]]]:
             objective = part.can.with_scale(objective, math.sqrt(estimated[part]))
         found.append((objective, member.own(values)))
     return found
-
-
-@pf.hookimpl
-def plugfit_tools() -> dict[str, Callable[..., Any]]:
-    return {
-        "likelihood.datasets": datasets,
-        "likelihood.estimated_scatters": estimated_scatters,
-        "likelihood.log_likelihood": log_likelihood,
-        "likelihood.rise": rise,
-    }

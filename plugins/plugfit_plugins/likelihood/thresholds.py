@@ -3,12 +3,12 @@
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
-from plugfit import InputError, Result
+import plugfit as pf
 from plugfit.results import check_level
 
 
@@ -31,21 +31,22 @@ class Threshold(NamedTuple):
     points: float = math.inf  # that n
 
     def rise(self, level: float, dimensions: int) -> float:
+        """At the edge of the region of that probability, for that many parameters."""
         rise = self.unit * _squared_distance(level, dimensions, self.dof)
         return rise if math.isinf(self.points) else self.points * math.log1p(rise / self.points)
 
-    def p_value(self, rise: Any, dimensions: int) -> Any:
+    def p_value(self, rise: float, dimensions: int) -> float:
         """The chance of a higher rise: the inverse of `rise`."""
         rise = np.maximum(rise, 0.0)
         if math.isfinite(self.points):
             rise = self.points * np.expm1(rise / self.points)
         square = rise / self.unit
         if math.isinf(self.dof):
-            return special.chdtrc(dimensions, square)
-        return special.fdtrc(dimensions, self.dof, square / dimensions)
+            return float(special.chdtrc(dimensions, square))
+        return float(special.fdtrc(dimensions, self.dof, square / dimensions))
 
 
-def threshold(result: Result, of: Sequence[int] | None = None) -> Threshold:
+def threshold(result: pf.Result, of: Sequence[int] | None = None) -> Threshold:
     """For the parameters at these places: the safest of theirs."""
     solution, places = result.solution, slice(None) if of is None else list(of)
     cost, verdicts = solution.cost, solution.verdicts
@@ -60,13 +61,15 @@ def threshold(result: Result, of: Sequence[int] | None = None) -> Threshold:
     return Threshold(dof, unit, dof * unit if cost.noise_groups else cost.count)
 
 
-def rise(result: Result, level: float, dimensions: int, of: Sequence[int] | None) -> float:
-    """For `Result.rise`."""
+def rise(result: pf.Result, level: float, dimensions: int, of: Sequence[int] | None) -> float:
+    """For `Result.rise`: at a region's edge, for the parameters at the places `of`, or for all."""
     if result.solution.cost.is_bare:
-        raise InputError('A bare cost has no errors. If it is -ln L, fit it with kind="nll".')
+        raise pf.InputError('A bare cost has no errors. If it is -ln L, fit it with kind="nll".')
     found = threshold(result, of)
     if result.scatter_is_estimated and not result.dof:
-        raise InputError("No degrees of freedom are left to estimate the scatter. Give sigma.")
+        raise pf.InputError("No degrees of freedom are left to estimate the scatter. Give sigma.")
     if result.scatter_is_estimated and not found.unit:
-        raise InputError("The data lie exactly on the model, so they show no scatter. Give sigma.")
+        raise pf.InputError(
+            "The data lie exactly on the model, so they show no scatter. Give sigma."
+        )
     return found.rise(check_level(level), dimensions)

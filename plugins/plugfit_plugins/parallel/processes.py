@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
+from plugfit.cost import Cost, FitSpec
+
 Answer = TypeVar("Answer")
 
 
@@ -17,6 +19,7 @@ def has_backend() -> bool:
 
 
 def wants_processes(workers: int | None) -> bool:
+    """Whether the user has asked for any, by `workers` or by a backend."""
     return workers != 1 and (workers is not None or has_backend())
 
 
@@ -30,3 +33,8 @@ def in_processes(tasks: Iterable[Callable[[], Answer]], workers: int | None) -> 
 
     parallel: Any = Parallel(workers or -1, return_as="generator", batch_size=1, max_nbytes=None)
     return iter(parallel(delayed(task)() for task in tasks))
+
+
+def spec_to_send(cost: Cost) -> FitSpec:
+    """What gives the same cost anew, with no memory of earlier finite differences."""
+    return cost.spec._replace(engine=cost.parts[0].engine) if len(cost.parts) == 1 else cost.spec

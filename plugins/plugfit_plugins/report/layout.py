@@ -4,7 +4,14 @@ import math
 import textwrap
 from collections.abc import Iterable, Sequence
 
-_MOST_ROWS = 60
+import numpy as np
+
+import plugfit as pf
+from plugfit.inputs import elements
+
+_MOST_ROWS = 60  # a longer table shows only its first and last rows
+_FIRST_ROWS, _LAST_ROWS = 40, 10
+_WIDTH = 96  # characters
 
 
 def rounded(value: float, error: float) -> tuple[str, str]:
@@ -26,8 +33,8 @@ def rounded(value: float, error: float) -> tuple[str, str]:
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
     """Indented lines with aligned columns; the first to the left, and the last as it comes."""
     if len(rows) > _MOST_ROWS:
-        gap = [f"({len(rows) - _MOST_ROWS + 10} more)", *[""] * (len(rows[0]) - 1)]
-        rows = [*rows[: _MOST_ROWS - 20], gap, *rows[-10:]]
+        gap = [f"({len(rows) - _FIRST_ROWS - _LAST_ROWS} more)", *[""] * (len(rows[0]) - 1)]
+        rows = [*rows[:_FIRST_ROWS], gap, *rows[-_LAST_ROWS:]]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         f"  {name:<{widths[0]}}  {' '.join(map(str.rjust, cells, widths[1:]))}  {last}".rstrip()
@@ -36,8 +43,18 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def wrapped(sentences: Iterable[str], marker: str = "") -> list[str]:
+    """Each sentence as a paragraph that opens with the marker."""
     indent = " " * len(marker)
     return [
-        textwrap.fill(s, 96, initial_indent=marker, subsequent_indent=indent or "  ")
+        textwrap.fill(s, _WIDTH, initial_indent=marker, subsequent_indent=indent or "  ")
         for s in sentences
     ]
+
+
+def flattened(values: pf.Values, errors: pf.Values) -> list[tuple[str, float, float]]:
+    """Each single number's name, value and error."""
+    rows: list[tuple[str, float, float]] = []
+    for name, array in values.items():
+        numbers = (np.ravel(array).tolist(), np.ravel(errors[name]).tolist())
+        rows += zip(elements(name, np.shape(array)), *numbers, strict=True)
+    return rows

@@ -1,18 +1,18 @@
 """What a report says beside the flags: how the fit ran, and what was assumed."""
 
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from plugfit import Result, listed, models, objectives
+import plugfit as pf
 from plugfit.cost import Cost
 from plugfit.errors import counted
-from plugfit.inputs import datasets_of
+from plugfit.inputs import FunctionObjective, datasets_of, model_of
+from plugfit.results import Solution
 
 
-def _error_method(result: Result, cost: Cost) -> str:
+def _error_method(result: pf.Result, cost: Cost) -> str:
     if cost.is_bare:
         return 'A bare cost has no errors. For them, pass kind="nll" or kind="residuals".'
     if cost.is_robust:
@@ -29,48 +29,70 @@ def _error_method(result: Result, cost: Cost) -> str:
     return "Errors: from the Hessian of the likelihood."
 
 
-def _described(objective: Any) -> str:
-    model = getattr(objective, "model", None)
-    if model is None:
-        is_function = hasattr(objective, "function")
-        return f"Function {objective}" if is_function else objectives.label(objective)
+def _described(objective: pf.Objective) -> str:
+    if (model := model_of(objective)) is None:
+        is_function = isinstance(objective, FunctionObjective)
+        return f"Function {objective}" if is_function else pf.objectives.label(objective)
     has_name = any("__str__" in vars(base) for base in type(model).__mro__[:-1])
-    name = str(model) if has_name else models.label(model)
-    return f"Model {name}, objective {objectives.label(objective)}"
+    name = str(model) if has_name else pf.models.label(model)
+    return f"Model {name}, objective {pf.objectives.label(objective)}"
 
 
-def notes(result: Result) -> tuple[str, ...]:
+def notes(result: pf.Result) -> tuple[str, ...]:
+    """For `Result.notes`. Each sentence comes once, however many data sets give it."""
     solution = result.solution
-    cost = solution.cost
-    found = [_error_method(result, cost)]
+    found = [
+        _error_method(result, solution.cost),
+        *_on_inputs(solution.cost),
+        *_on_noise(result),
+        *_on_starts(result),
+        *_from_objectives(solution),
+        *solution.run.notes,
+        _how_it_ran(result),
+    ]
+    return tuple(dict.fromkeys(found))
+
+
+def _on_inputs(cost: Cost) -> Iterator[str]:
     if priors := cost.spec.priors:
-        found.append(f"With priors on {listed(priors)}, this is the posterior's mode.")
+        yield f"With priors on {pf.listed(priors)}, this is the posterior's mode."
     datasets = datasets_of(cost.objective)
     if omitted := sum(data.omitted for data in datasets):
-        found.append(f"Omitted {counted(omitted, 'row')}, masked, out of range or not finite.")
+        yield f"Omitted {counted(omitted, 'row')}, masked, out of range or not finite."
     units = {f"{n} in {unit}" for data in datasets for n, unit in data.units.by_name().items()}
     if units:
-        found.append(f"The values are for {listed(sorted(units))}.")
-    if result.ok and solution.verdicts.patterned is not None:
-        found.append(
-            "The errors take the residuals for noise, which they may not be. See the plot."
-        )
-    if len(cost.noise_groups) > 1 and any(group.prior.dof for group in cost.noise_groups):
-        found.append("The data sets share their scatter as far as their residuals agree.")
-    if unstarted := cost.parameters.unstarted:
-        found.append(f"No start was given for {listed(unstarted)}, so 1 was tried first.")
-    start = solution.run.options.get("start")
+        yield f"The values are for {pf.listed(sorted(units))}."
+
+
+def _on_noise(result: pf.Result) -> Iterator[str]:
+    if result.ok and result.solution.verdicts.patterned is not None:
+        yield "The errors take the residuals for noise, which they may not be. See the plot."
+    groups = result.solution.cost.noise_groups
+    if len(groups) > 1 and any(group.prior.dof for group in groups):
+        yield "The data sets share their scatter as far as their residuals agree."
+
+
+def _on_starts(result: pf.Result) -> Iterator[str]:
+    if unstarted := result.solution.cost.parameters.unstarted:
+        yield f"No start was given for {pf.listed(unstarted)}, so 1 was tried first."
+    start = result.solution.run.options.get("start")
     if isinstance(start, Mapping) and (idle := [name for name in start if name in result.roles]):
-        found.append(f"The start of {listed(idle)} was not needed, being fixed or tied.")
-    for part in cost.parts:
+        yield f"The start of {pf.listed(idle)} was not needed, being fixed or tied."
+
+
+def _from_objectives(solution: Solution) -> list[str]:
+    found: list[str] = []
+    for part in solution.cost.parts:
         if part.can.notes and not solution.has_changed():
             with np.errstate(all="ignore"):
                 found += part.can.notes(part.objective, solution.values_for(part))
-    engine = f"{result.engine} engine" + (
-        f" ({result.engine_cause})" if result.engine_cause else ""
-    )
-    described = "; ".join(dict.fromkeys(_described(part.objective) for part in cost.parts))
+    return found
+
+
+def _how_it_ran(result: pf.Result) -> str:
+    parts = result.solution.cost.parts
+    described = "; ".join(dict.fromkeys(_described(part.objective) for part in parts))
     ran = f"optimizer {' → '.join(result.optimizers)}, " if result.optimizers else ""
     spent = counted(result.evaluations, "evaluation")
-    found += [*solution.run.notes, f"{described}, {ran}{spent}, {engine}."]
-    return tuple(dict.fromkeys(found))
+    cause = f" ({result.engine_cause})" if result.engine_cause else ""
+    return f"{described}, {ran}{spent}, {result.engine} engine{cause}."

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import special
 
-from plugfit import InputError, Samples, listed
+import plugfit as pf
 from plugfit.kernels import Floats, In1, IntsIn1, IntsOut1, Out1, kernel
-from plugfit.results import plain
+from plugfit.results import Draws, plain
 
 MOST_RHAT, LEAST_ESS = 1.01, 400  # as that paper recommends
 
@@ -21,9 +21,9 @@ MOST_RHAT, LEAST_ESS = 1.01, 400  # as that paper recommends
 class Diagnosis(NamedTuple):
     """Of one parameter, in its shape. NaN for an element that never changes."""
 
-    ess: Any
-    rhat: Any
-    tail_ess: Any
+    ess: float | Floats
+    rhat: float | Floats
+    tail_ess: float | Floats
 
 
 @kernel
@@ -109,7 +109,7 @@ def _normal_scores(size: int) -> Floats:
     return np.concatenate([lower_half, -lower_half[-2::-1]])
 
 
-def diagnose(chains: Mapping[str, Any]) -> dict[str, Diagnosis]:
+def diagnose(chains: Draws) -> dict[str, Diagnosis]:
     """For each parameter that varies, from its draws of shape (chains, draws, ...)."""
     count, length = next(iter(chains.values())).shape[:2]
     if length < 4:  # each half of a chain needs a variance
@@ -124,7 +124,10 @@ def diagnose(chains: Mapping[str, Any]) -> dict[str, Diagnosis]:
 
 
 def convergence_flags(found: Mapping[str, Diagnosis], free: Iterable[Floats]) -> list[str]:
-    """`free` has the draws of each number that should vary, of shape (chains, draws)."""
+    """What is wrong with the chains, if anything.
+
+    `free` has the draws of each number that should vary, of shape (chains, draws).
+    """
     spans = [np.ptp(chains, axis=1).max() for chains in free if chains.size]
     if not np.isfinite(spans).all():
         return ["Some draws are not finite. Check the sampler, and give bounds or priors."]
@@ -135,23 +138,23 @@ def convergence_flags(found: Mapping[str, Diagnosis], free: Iterable[Floats]) ->
     if apart := [name for name, rhat in rhats.items() if rhat > MOST_RHAT]:
         return [
             f"The chains have not converged: R-hat is up to {max(rhats.values()):.3f} for "
-            f"{listed(apart)}, above {MOST_RHAT}. Take more draws. If that does not help, the "
+            f"{pf.listed(apart)}, above {MOST_RHAT}. Take more draws. If that does not help, the "
             'posterior may have several modes (use "tempering") or no end (give bounds or priors).'
         ]
     if few := [name for name, size in sizes.items() if size < LEAST_ESS]:
         return [
-            f"The draws of {listed(few)} are worth as few as {min(sizes.values()):.0f} "
+            f"The draws of {pf.listed(few)} are worth as few as {min(sizes.values()):.0f} "
             f"independent ones, and {LEAST_ESS} are needed. Take more draws."
         ]
     return []
 
 
-def chain_verdict(samples: Samples) -> dict[str, Any]:
+def chain_verdict(samples: pf.Samples) -> dict[str, Any]:
     """The fields that come of judging chains, whichever resampler made them."""
     if (count := samples.chain_count) is None:
         return {"ess": None, "rhat": None}
     if not isinstance(count, int | np.integer) or count < 1 or len(samples) % count:
-        raise InputError(f"{len(samples)} draws cannot be {count!r} chains of one length.")
+        raise pf.InputError(f"{len(samples)} draws cannot be {count!r} chains of one length.")
     with np.errstate(all="ignore"):
         found, columns = diagnose(samples.chains), samples.columns()
         names = samples.names or [name for name, own in columns.items() if np.any(own != own[:1])]

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from plugfit import Deletions, Estimate, Samples
+import plugfit as pf
 from plugfit.kernels import Floats
 from plugfit.results import Draws, by_element, check_level, plain
 
+_BEFORE_POLE = 1e-3  # the least denominator in BCa; past 0 its interval would turn inside out
 
-def estimate(samples: Samples, quantity: Callable[[Draws], Any], level: float) -> Estimate:
-    """Of a function of the draws, by the samples' rule."""
+
+def estimate(samples: pf.Samples, quantity: Callable[[Draws], Any], level: float) -> pf.Estimate:
+    """The value, error and interval of a function of the draws, by the samples' rule."""
     tails = np.array([1 - check_level(level), 1 + level]) / 2
     with np.errstate(all="ignore"):
         draws, deletions = np.asarray(quantity(samples.draws)), samples.deletions
@@ -21,7 +23,7 @@ def estimate(samples: Samples, quantity: Callable[[Draws], Any], level: float) -
             return _by_parts(samples, quantity, level)
         if len(draws) < 2:
             blank = np.full(draws.shape[1:], math.nan)[()]
-            return Estimate(blank, blank, blank, blank, level)
+            return pf.Estimate(blank, blank, blank, blank, level)
         if samples.estimates is None or samples.chain_count:
             value = np.median(draws, axis=0)
         else:
@@ -35,19 +37,19 @@ def estimate(samples: Samples, quantity: Callable[[Draws], Any], level: float) -
                 deleted = quantity(deletions.draws)
                 tails = _corrected_tails(tails, draws, value, deletions, deleted)
             low, high = (_quantile(draws, tail) for tail in tails)
-    return Estimate(plain(value), plain(error), plain(low), plain(high), level)
+    return pf.Estimate(plain(value), plain(error), plain(low), plain(high), level)
 
 
-def _by_parts(samples: Samples, quantity: Callable[[Draws], Any], level: float) -> Estimate:
+def _by_parts(samples: pf.Samples, quantity: Callable[[Draws], Any], level: float) -> pf.Estimate:
     """Complex numbers have no order, so each part gets its own error and interval."""
     real = estimate(samples, lambda draws: np.real(quantity(draws)), level)
     imag = estimate(samples, lambda draws: np.imag(quantity(draws)), level)
     names = ("value", "error", "low", "high")
-    return Estimate(**{n: getattr(real, n) + 1j * getattr(imag, n) for n in names}, level=level)
+    return pf.Estimate(**{n: getattr(real, n) + 1j * getattr(imag, n) for n in names}, level=level)
 
 
-def covariance(samples: Samples) -> Floats:
-    """Of the free elements."""
+def covariance(samples: pf.Samples) -> Floats:
+    """The covariance of the free elements, by the samples' rule."""
     if samples.rule != "jackknife" or samples.deletions is None:
         return np.atleast_2d(np.cov(samples.vectors.T))
     estimates = by_element(samples.estimates or {})
@@ -56,18 +58,18 @@ def covariance(samples: Samples) -> Floats:
     return gaps.T @ (gaps * samples.deletions.weights[:, None])
 
 
-def _deviations(deletions: Deletions, values: Any, estimate: Any) -> Any:
+def _deviations(deletions: pf.Deletions, values: Floats, estimate: Floats) -> Floats:
     deviations = values - estimate
     for group in np.unique(deletions.groups[deletions.groups >= 0]):
         deviations[deletions.groups == group] -= deviations[deletions.groups == group].mean(axis=0)
     return deviations
 
 
-def _moment(deletions: Deletions, values: Any, estimate: Any, power: int) -> Any:
+def _moment(deletions: pf.Deletions, values: Floats, estimate: Floats, power: int) -> Floats:
     return np.tensordot(deletions.weights, _deviations(deletions, values, estimate) ** power, 1)
 
 
-def _quantile(draws: Any, tail: Any) -> Any:
+def _quantile(draws: Floats, tail: Floats) -> Floats:
     """Along the first axis, with a probability for each of the other entries."""
     place = np.broadcast_to(tail * (len(draws) - 1), draws.shape[1:])[None]
     below = np.minimum(place.astype(int), len(draws) - 2)
@@ -76,12 +78,13 @@ def _quantile(draws: Any, tail: Any) -> Any:
 
 
 def _corrected_tails(
-    tails: Floats, draws: Any, value: Any, deletions: Deletions, deleted: Any
-) -> Any:
+    tails: Floats, draws: Floats, value: Floats, deletions: pf.Deletions, deleted: Floats
+) -> Floats:
     """Efron's bias-corrected and accelerated probabilities."""
     below = (np.mean(draws < value, axis=0) + np.mean(draws <= value, axis=0)) / 2
     bias = special.ndtri(np.clip(below, 0.5 / len(draws), 1 - 0.5 / len(draws)))
     second, third = (_moment(deletions, deleted, value, power) for power in (2, 3))
     acceleration = np.nan_to_num(-third / (6 * second**1.5))
     shifted = (bias + z for z in special.ndtri(tails))
-    return [special.ndtr(bias + z / np.maximum(1 - acceleration * z, 1e-3)) for z in shifted]
+    stretched = [z / np.maximum(1 - acceleration * z, _BEFORE_POLE) for z in shifted]
+    return special.ndtr(bias + np.array(stretched))

@@ -1,5 +1,6 @@
 """The container: a zip file of one JSON document and its arrays in NumPy's .npy format."""
 
+import functools
 import json
 import math
 import numbers
@@ -10,41 +11,22 @@ from typing import Any
 
 import numpy as np
 
-from plugfit import InputError
+import plugfit as pf
+from plugfit.protocols import FilePath
 
 from ..kit.writing import atomically
 
 FORMAT, VERSION = "plugfit", 2
 _DOCUMENT = "document.json"
-_LONGEST_DOCUMENT = 200_000_000
+# Limits that keep a small file from filling the memory: in bytes, and as a multiple of its size.
+_LONGEST_DOCUMENT, _MOST_EXPANSION = 200_000_000, 100
 
 
-def write(path: Any, content: Mapping[str, Any]) -> None:
-    arrays: list[Any] = []
-
-    def encode(item: Any) -> Any:
-        if isinstance(item, np.generic):
-            item = item.item()
-        if (
-            item is None
-            or isinstance(item, str | int)
-            or (isinstance(item, float) and math.isfinite(item))
-        ):
-            return item
-        if isinstance(item, float):
-            return {"$float": str(item)}
-        if isinstance(item, numbers.Complex):
-            item = np.array(complex(item))
-        if isinstance(item, np.ndarray):
-            arrays.append(item.astype(str) if item.dtype.kind == "O" else item)
-            return {"$array": f"{len(arrays) - 1}.npy"}
-        if isinstance(item, Mapping):
-            if all(isinstance(key, str) and not key.startswith("$") for key in item):
-                return {key: encode(value) for key, value in item.items()}
-            return {"$pairs": [[encode(key), encode(value)] for key, value in item.items()]}
-        return [*map(encode, item)] if isinstance(item, list | tuple) else described(item)
-
-    document = json.dumps({"format": FORMAT, "version": VERSION, **encode(content)}, indent=1)
+def write(path: FilePath, content: Mapping[str, Any]) -> None:
+    """Write a file of the present version, whole or not at all."""
+    arrays: list[np.ndarray] = []
+    head = {"format": FORMAT, "version": VERSION}
+    document = json.dumps(head | _encoded(arrays, content), indent=1)
     with atomically(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_DOCUMENT, document)
         for place, array in enumerate(arrays):
@@ -52,7 +34,28 @@ def write(path: Any, content: Mapping[str, Any]) -> None:
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def described(item: Any) -> str:
+def _encoded(arrays: list[np.ndarray], item: Any) -> Any:
+    """What JSON can hold in the item's place. Its arrays are added to `arrays`."""
+    if isinstance(item, np.generic):
+        item = item.item()
+    if item is None or isinstance(item, str | int):
+        return item
+    if isinstance(item, float):
+        return item if math.isfinite(item) else {"$float": str(item)}
+    if isinstance(item, numbers.Complex):
+        item = np.array(complex(item))
+    if isinstance(item, np.ndarray):
+        arrays.append(item.astype(str) if item.dtype.kind == "O" else item)
+        return {"$array": f"{len(arrays) - 1}.npy"}
+    encode = functools.partial(_encoded, arrays)
+    if isinstance(item, Mapping):
+        if all(isinstance(key, str) and not key.startswith("$") for key in item):
+            return {key: encode(value) for key, value in item.items()}
+        return {"$pairs": [[encode(key), encode(value)] for key, value in item.items()]}
+    return [*map(encode, item)] if isinstance(item, list | tuple) else _described(item)
+
+
+def _described(item: Any) -> str:
     """Words for something that cannot be stored, such as a function."""
     if hasattr(item, "dist") and hasattr(item, "kwds"):
         arguments = [
@@ -63,37 +66,42 @@ def described(item: Any) -> str:
     return getattr(item, "__qualname__", None) or str(item)[:1000]
 
 
-def read(path: Any) -> dict[str, Any]:
-    """Raises InputError for a missing, foreign or newer file, and anything for a damaged one."""
+def read(path: FilePath) -> dict[str, Any]:
+    """The content. Raises InputError for a missing or newer file, and anything for a bad one."""
     if not isinstance(path, str | os.PathLike):
-        raise InputError(f"path must be a file's name, not {path!r}.")
+        raise pf.InputError(f"path must be a file's name, not {path!r}.")
     if not os.path.isfile(path := os.path.expanduser(path)):
-        raise InputError(f"There is no file {path}.")
+        raise pf.InputError(f"There is no file {path}.")
     with zipfile.ZipFile(path) as archive:
-        sizes = [member.file_size for member in archive.infolist()]
-        if (
-            sum(sizes) > 100 * os.path.getsize(path)
-            or archive.getinfo(_DOCUMENT).file_size > _LONGEST_DOCUMENT
-        ):
-            raise ValueError("it unpacks to an implausible size")
-        text, arrays = archive.read(_DOCUMENT), dict[str, Any]()
-        head = json.loads(text)
-        if head["format"] != FORMAT or type(head["version"]) is not int or head["version"] < 1:
-            raise ValueError("it has no format version")
-        if head["version"] > VERSION:
-            raise InputError(
-                f"{path} has format version {head['version']}, from a newer plugfit; this one "
-                f"reads up to version {VERSION}. Upgrade plugfit."
-            )
+        _check_size(archive, os.path.getsize(path))
+        text = archive.read(_DOCUMENT)
+        _check_version(json.loads(text), path)
+        return json.loads(text, object_hook=functools.partial(_decoded, archive, {}))
 
-        def decode(item: dict[str, Any]) -> Any:
-            if "$array" in item:
-                if (name := item["$array"]) not in arrays:
-                    with archive.open(name) as member:
-                        arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
-                        member.read()  # the checksum is tested at the end
-                    arrays[name].setflags(write=False)
-                return arrays[name][()]
-            return float(item["$float"]) if "$float" in item else dict(item.get("$pairs", item))
 
-        return json.loads(text, object_hook=decode)
+def _check_size(archive: zipfile.ZipFile, packed: int) -> None:
+    is_inflated = sum(member.file_size for member in archive.infolist()) > _MOST_EXPANSION * packed
+    if is_inflated or archive.getinfo(_DOCUMENT).file_size > _LONGEST_DOCUMENT:
+        raise ValueError("it unpacks to an implausible size")
+
+
+def _check_version(head: Mapping[str, Any], path: str) -> None:
+    if head["format"] != FORMAT or type(head["version"]) is not int or head["version"] < 1:
+        raise ValueError("it has no format version")
+    if head["version"] > VERSION:
+        raise pf.InputError(
+            f"{path} has format version {head['version']}, from a newer plugfit; this one "
+            f"reads up to version {VERSION}. Upgrade plugfit."
+        )
+
+
+def _decoded(archive: zipfile.ZipFile, arrays: dict[str, np.ndarray], item: dict[str, Any]) -> Any:
+    """What a JSON object stands for. `arrays` are those read so far, so that each is read once."""
+    if "$array" in item:
+        if (name := item["$array"]) not in arrays:
+            with archive.open(name) as member:
+                arrays[name] = np.lib.format.read_array(member, allow_pickle=False)
+                member.read()  # the checksum is tested at the end
+            arrays[name].setflags(write=False)
+        return arrays[name][()]
+    return float(item["$float"]) if "$float" in item else dict(item.get("$pairs", item))

@@ -10,6 +10,7 @@ from plugfit.results import Covariance
 
 
 def migrated(content: dict[str, Any]) -> dict[str, Any]:
+    """The content in the present format. It is changed in place."""
     if content["version"] == 1 and content.get("result") is not None:
         _add_factors(content["result"])
     return content

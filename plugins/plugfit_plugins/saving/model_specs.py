@@ -4,20 +4,20 @@ from typing import Any
 
 import attrs
 
-from plugfit import models
+import plugfit as pf
 
-from ..formulas import FormulaModel
+from ..formulas.model import FormulaModel
 
 
 class _IsCode(Exception):
-    pass
+    """The model, or a part of it, has no form but its code."""
 
 
 def _spec(model: Any) -> dict[str, Any]:
     if isinstance(model, FormulaModel):
         return {"formula": model.formula.text, "predictors": model.predictors}
-    name = models.label(model).partition(" (from ")[0]
-    if not (attrs.has(type(model)) and name in models and models[name] is type(model)):
+    name = pf.models.label(model).partition(" (from ")[0]
+    if not (attrs.has(type(model)) and name in pf.models and pf.models[name] is type(model)):
         raise _IsCode
     fields = (field for field in attrs.fields(type(model)) if field.init)
     return {"name": name, "options": {f.alias: _option(getattr(model, f.name)) for f in fields}}
@@ -31,20 +31,22 @@ def _option(value: Any) -> Any:
     return _spec(value)
 
 
-def spec_of(model: Any) -> dict[str, Any] | None:
+def spec_of(model: pf.Model) -> dict[str, Any] | None:
+    """The model as plain data; None if it is code."""
     try:
         return _spec(model)
     except _IsCode:
         return None
 
 
-def model_of(spec: Any) -> Any:
+def model_from(spec: Any) -> Any:
+    """The reverse of `spec_of`, also for a model's options."""
     if isinstance(spec, list):
-        return [*map(model_of, spec)]
+        return [*map(model_from, spec)]
     if not isinstance(spec, dict):
         return spec
     if "formula" in spec:
         return FormulaModel(spec["formula"], spec["predictors"])
-    return models.create(
-        {"name": spec["name"], **{n: model_of(v) for n, v in spec["options"].items()}}
+    return pf.models.create(
+        {"name": spec["name"], **{n: model_from(v) for n, v in spec["options"].items()}}
     )

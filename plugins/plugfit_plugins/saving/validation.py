@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from plugfit import Fits, InputError, PluginError, Samples
+import plugfit as pf
 
-from .saved_result import SavedDataset, SavedResult
+from .restoring import SavedSamples
+from .saved_dataset import SavedDataset
+from .saved_result import SavedResult
 
 _Uses = Iterator[Callable[[], Any]]
 
@@ -37,24 +39,24 @@ def _uses_of_result(result: SavedResult) -> _Uses:
         yield from _uses_of_samples(result.samples)
 
 
-def _uses_of_samples(samples: Samples) -> _Uses:
+def _uses_of_samples(samples: pf.Samples) -> _Uses:
     yield partial(str, samples)
     yield lambda: (samples.covariance, samples.errors)
     yield lambda: samples.chains
 
 
-def rehearse(item: Fits | SavedResult | Samples) -> None:
+def validate(item: pf.Fits | SavedResult | SavedSamples) -> None:
     """Raises anything if the item is malformed. What it properly refuses to do is no fault."""
-    dict(**item.provenance)  # type: ignore[union-attr]
+    dict(**item.provenance)
     str(item)
     uses: list[Callable[[], Any]] = []
-    if isinstance(item, Fits):
+    if isinstance(item, pf.Fits):
         uses += [partial(len, item), item.columns, lambda: np.broadcast_to(item.ok, item.shape)]
         uses += [lambda: [value[item.ok] for value in item.values.values()]]
-    elif isinstance(item, Samples):
+    elif isinstance(item, pf.Samples):
         uses += _uses_of_samples(item)
-    if isinstance(result := item.result if isinstance(item, Samples) else item, SavedResult):
+    if isinstance(result := item.result if isinstance(item, pf.Samples) else item, SavedResult):
         uses += _uses_of_result(result)
     for use in uses:
-        with contextlib.suppress(InputError, PluginError):
+        with contextlib.suppress(pf.InputError, pf.PluginError):
             use()

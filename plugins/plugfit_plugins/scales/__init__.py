@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import plugfit as pf
-from plugfit import Problem
 from plugfit.cost import NaturalSteps
 
 from .bare import bare_scales, bare_unit, cut_to_size
@@ -12,7 +11,7 @@ from .search import natural_steps, shortened
 
 
 def at_start(
-    problem: Problem, cost: float, known: NaturalSteps | None, unit: float
+    problem: pf.Problem, cost: float, known: NaturalSteps | None, unit: float
 ) -> NaturalSteps:
     """For a problem whose start has this cost. A restart begins from the steps that are `known`.
 

@@ -4,22 +4,20 @@ Its tolerance is a share of its rise over natural steps. Those are first found a
 far start makes them far too long, so each is cut to the size of its value where the fit ends.
 """
 
-from __future__ import annotations
-
 import math
-from collections.abc import Callable
 
 import numpy as np
 
 from plugfit.cost import Cost
 from plugfit.kernels import EPSILON, Floats
 
-from .search import first_steps, natural_steps
+from .search import Costs, first_steps, natural_steps
 
 _BARE_UNIT = 1e-5  # of a rise; a hundredth of that error is then 3e-5 of a natural step
 _LONG = 0.3  # of its value: a step that is longer cannot have been found here
 _NEGLIGIBLE = 1e-6  # of the greatest effect of any value: one with less is as good as 0
-_BESIDE_ZERO = 1e-6  # of the values
+_BESIDE_ZERO = 1e-6  # of the values: near enough to the origin to show whether it is a minimum
+_ROUNDING = 1e4 * EPSILON  # of the cost: a smaller effect cannot be trusted
 
 
 def bare_unit(rise: float, fall: float = math.inf) -> float:
@@ -39,7 +37,7 @@ def bare_scales(
 
 
 def cut_to_size(
-    costs: Callable[[Floats], Floats],
+    costs: Costs,
     point: Floats,
     value: float,
     steps: Floats,
@@ -63,12 +61,12 @@ def cut_to_size(
     moves = np.diag(np.where(point + cut <= upper, cut, -cut) * (point != 0))
     effects = np.abs(inside(point + moves) - value)
     greatest = effects.max(where=effects < math.inf, initial=0)
-    if greatest <= (rounding := 1e4 * EPSILON * abs(value)):  # no value gives a size
+    if greatest <= (rounding := _ROUNDING * abs(value)):  # no value gives a size
         return np.where(point == 0, np.minimum(cut, steps), steps)
     return np.where(effects > max(_NEGLIGIBLE * greatest, rounding), cut, steps)
 
 
-def _is_least_at_zero(costs: Callable[[Floats], Floats], point: Floats, value: float) -> bool:
+def _is_least_at_zero(costs: Costs, point: Floats, value: float) -> bool:
     """Whether the point closes in on a minimum at the origin, where nothing has a size."""
     at_zero = costs(np.zeros((1, len(point))))[0]
     if not at_zero <= value or value - at_zero > _NEGLIGIBLE * abs(at_zero) > 0:

@@ -1,17 +1,16 @@
 """A parameter with no start gets 1. If the model fails there, find values where it does not."""
 
-from typing import Any
-
 import numpy as np
 
-from plugfit.inputs import Parameters, members_of, named_predictors
+import plugfit as pf
+from plugfit.inputs import Parameters, data_of, members_of, named_predictors
 from plugfit.kernels import Floats
 
-_TRIES = 200
+_TRIES = 200  # a few milliseconds of plain calls
 _DECADES = 12  # to each side of 1
 
 
-def _cost(objective: Any, parameters: Parameters, vector: Floats) -> float:
+def _cost(objective: pf.Objective, parameters: Parameters, vector: Floats) -> float:
     values = parameters.values(vector)
     try:
         terms = np.asarray(objective.terms({name: values[name] for name in objective.parameters}))
@@ -21,17 +20,18 @@ def _cost(objective: Any, parameters: Parameters, vector: Floats) -> float:
         return np.inf
 
 
-def _data_scales(objective: Any) -> Floats:
+def _data_scales(objective: pf.Objective) -> Floats:
     """Places in, beside and across the predictors, and the inverse of their spread."""
     found = [1.0]
-    data = getattr(members_of(objective)[0].objective, "data", None)
-    for x in named_predictors(getattr(data, "x", None)).values():
+    data = data_of(members_of(objective)[0].objective)
+    for x in named_predictors(None if data is None else data.x).values():
         if x.dtype.kind == "f" and (span := np.ptp(x)):
             found += [x.min() - span, x.mean(), x.max() + span, span, 1 / span]
     return np.array(found)
 
 
-def with_finite_start(objective: Any, parameters: Parameters) -> Parameters:
+def with_finite_start(objective: pf.Objective, parameters: Parameters) -> Parameters:
+    """The parameters; if the cost fails at their start, moved to the best of some random ones."""
     start, (lower, upper) = parameters.start, parameters.limits
     is_open = np.isin(parameters.names, parameters.unstarted)
     if not is_open.any() or _cost(objective, parameters, start) < np.inf:

@@ -5,30 +5,29 @@ from typing import Any
 
 import numpy as np
 
-from plugfit import InputError, Result
+import plugfit as pf
 from plugfit.cost import FitSpec
 from plugfit.fitting import solve_single
 from plugfit.inputs import Joint, Member, Options, Parameters, members_of, moved_inside, offers
 
 
-def wants_opening(objective: Any, parameters: Parameters, options: Any) -> bool:
+def wants_opening(objective: pf.Objective, parameters: Parameters, options: Options) -> bool:
+    """Whether every objective names one, a start is lacking, and the user steers nothing."""
     is_default = options.get("optimizer", "auto") == "auto" and not options.get("max_evaluations")
     own = [member.objective for member in members_of(objective)]
     lacks_start = any(offers(one).guess_from for one in own) or bool(parameters.unstarted)
     return all(offers(one).opening for one in own) and is_default and lacks_start
 
 
-def _opening(objective: Any) -> Any:
-    if type(objective) is not Joint:
-        return objective.opening()
+def _opening(objective: pf.Objective) -> pf.Objective:
     members = []
-    for label, own, names in objective.members:
+    for label, own, names in members_of(objective):
         simple = own.opening()
         members.append(Member(label, simple, {name: names[name] for name in simple.parameters}))
-    return Joint(members)
+    return Joint(members) if type(objective) is Joint else members[0].objective
 
 
-def _guesses_after_opening(objective: Any, values: Any) -> dict[str, Any]:
+def _guesses_after_opening(objective: pf.Objective, values: pf.Values) -> dict[str, Any]:
     """For the objectives' own parameters. A shared one gets the median of its guesses."""
     found: dict[str, list[Any]] = {}
     for member in members_of(objective):
@@ -43,11 +42,12 @@ def opened(spec: FitSpec, options: Options) -> FitSpec:
     objective, parameters = spec.objective, spec.parameters
     if not wants_opening(objective, parameters, options):
         return spec
-    simple, start, (lower, upper) = _opening(objective), parameters.start.copy(), parameters.limits
+    simple, start = _opening(objective), parameters.start.copy()
+    lower, upper = parameters.limits
     own, places = parameters.restricted(simple.parameters)
     try:
-        first = Result(solve_single(FitSpec(simple, own, engine=spec.engine), {}))
-    except InputError:  # the real fit will report it
+        first = pf.Result(solve_single(FitSpec(simple, own, engine=spec.engine), {}))
+    except pf.InputError:  # the real fit will report it
         return spec
     if first.converged and np.isfinite(first.covariance).all():
         start[places] = first.x

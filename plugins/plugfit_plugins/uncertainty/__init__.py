@@ -1,4 +1,8 @@
-"""Errors where the cost's curvature alone does not give them."""
+"""Errors where the cost's curvature alone does not give them. `own_errors` leads to most of it.
+
+A covariance is held as its root W, with WᵀW the covariance, and arrays have the fits along their
+first axis. "Whitened" means in the coordinates where that covariance is the identity.
+"""
 
 from collections.abc import Callable
 from typing import Any

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plugfit import Verdicts
+import plugfit as pf
 from plugfit.cost import Cost
 from plugfit.kernels import Floats
 
@@ -16,7 +16,7 @@ def project_gradient(normals: Floats, expansion: Floats, point: Floats, limits: 
         expansion[k + 1 :] = 0  # the cost's own curvature says nothing along a curved constraint
 
 
-def constrain_errors(cost: Cost, verdicts: Verdicts, normals: Floats) -> None:
+def constrain_errors(cost: Cost, verdicts: pf.Verdicts, normals: Floats) -> None:
     """Take from one fit's covariance the part that lies across the constraints."""
     if not len(normals):
         return

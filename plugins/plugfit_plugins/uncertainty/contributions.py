@@ -1,18 +1,21 @@
-"""Each data set's and each prior's share in what a fit knows about its parameters."""
-
-from typing import Any
+"""What each data set and each prior contributes to the information about the parameters."""
 
 import numpy as np
 
-from plugfit import Minimum
+import plugfit as pf
 from plugfit.cost import Cost, CostPart
 from plugfit.kernels import Floats, Ints, factorize
 
 
-class Share:
+class Contribution:
     """One part's contribution to the inverse covariance, for m fits.
 
     `whole` is the expansion of the whole cost, which serves if this is its only part.
+
+    Attributes:
+        expansions: its information, laid out as by `Evaluator.expansions`.
+        is_factor: whether all of that lies in the triangular factor.
+        count: of its points that have weight.
     """
 
     def __init__(
@@ -22,9 +25,9 @@ class Share:
         k, information = own.shape[1], part.can.information
         is_alone = part.evaluator is cost.evaluator
         self.expansions = whole.copy() if is_alone else part.evaluator.expansions(own, sets)
-        self.minimum = Minimum(part, points, sets, self.expansions[:, k, k].copy())
+        self.minimum = pf.Minimum(part, points, sets, self.expansions[:, k, k].copy())
         weights = self.minimum.weights
-        self.count: Any = part.evaluator.count
+        self.count: int | Floats = part.evaluator.count
         if np.ndim(weights):
             self.count = weights.sum(axis=1) * (self.count // weights.shape[1])
         if information:
@@ -35,12 +38,13 @@ class Share:
             self.expansions[:, k + 1 :] = 0
 
     def divide_by(self, variances: Floats) -> None:
+        """Weigh it as data of these variances, one for each fit."""
         self.expansions[:, : len(self.places)] /= np.sqrt(variances)[:, None, None]
 
     def whitened(self, roots: Floats) -> Floats:
         """G, with GᵀG its information in the coordinates where the covariance is the identity.
 
-        Over all the shares those add up to the identity, and the trace of one is the number of
+        Over all the parts those add up to the identity, and the trace of one is the number of
         parameters that it determines.
         """
         k, expansions = len(self.places), self.expansions

@@ -1,15 +1,16 @@
 """Errors where the size of the noise was itself estimated, and their degrees of freedom."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from plugfit.inputs import ScatterPrior
 from plugfit.kernels import Floats
+from plugfit.protocols import Bools
 
-from .shares import Share, widened
+from .contributions import Contribution, widened
 
 # Kenward and Roger's term is of first order and takes the prior as known. With this much more,
 # simulations of 2 to 30 data sets of 3 to 15 points cover.
@@ -17,61 +18,66 @@ _HIGHER_ORDERS = 1.5
 # A data set may be a few times noisier than the rest and not show it. So for what it determines
 # alone, the others count for less, and not at all if the scatters plainly differ.
 _TRUST_ALONE = 1 / 3
-_LEAST_DOF = 0.5
+_LEAST_DOF = 0.5  # less is no freedom at all; counts of it are fractions, and inexact
+_BEYOND_NORMAL = 1.961  # no t has a 95% interval narrower than the normal's 1.960
 
 
-class Group(NamedTuple):
-    """The shares of data sets that have one unknown variance."""
+class VarianceGroup(NamedTuple):
+    """The contributions of data sets that have one unknown variance."""
 
-    shares: Sequence[Share]
+    members: Sequence[Contribution]
     prior: ScatterPrior
 
     @property
-    def squares(self) -> Any:
-        return sum(share.minimum.costs for share in self.shares)
+    def squares(self) -> Floats:
+        """The sum of its squared residuals."""
+        return np.asarray(sum(member.minimum.costs for member in self.members))
 
     @property
-    def count(self) -> Any:
-        return sum(share.count for share in self.shares)
+    def points(self) -> int | Floats:
+        """The number of its points."""
+        return sum(member.count for member in self.members)
 
     @property
-    def dof(self) -> Any:
-        """Of its own residuals."""
-        return np.maximum(sum(share.minimum.dof for share in self.shares), 0.0)
+    def dof(self) -> Floats:
+        """The degrees of freedom of its own residuals."""
+        return np.maximum(sum(member.minimum.dof for member in self.members), 0.0)
 
     @property
-    def total_dof(self) -> Any:
+    def total_dof(self) -> Floats:
+        """Those with the prior's."""
         return np.maximum(self.dof + self.prior.dof, _LEAST_DOF)
 
     @property
-    def has_freedom(self) -> Any:
+    def has_freedom(self) -> Bools:
+        """Whether anything is left to estimate the variance from."""
         return self.dof + self.prior.dof >= _LEAST_DOF
 
     @property
-    def fitted_variance(self) -> Any:
+    def fitted_variance(self) -> Floats:
         """The one by which the cost weighs these data."""
-        return (self.squares + self.prior.squares) / (self.count + self.prior.dof) + 1e-300
+        return (self.squares + self.prior.squares) / (self.points + self.prior.dof) + 1e-300
 
     @property
-    def variance(self) -> Any:
+    def variance(self) -> Floats:
         """The unbiased one, as RSS/(n - k) is for one data set."""
         return (self.squares + self.prior.squares) / self.total_dof + 1e-300
 
-    def divide_by(self, variances: Any) -> None:
-        for share in self.shares:
-            share.divide_by(variances)
+    def divide_by(self, variances: Floats) -> None:
+        """Weigh its data sets by these variances, one for each fit."""
+        for member in self.members:
+            member.divide_by(variances)
 
 
-def with_uncertain_weights(groups: Sequence[Group], roots: Floats) -> tuple[Floats, Floats]:
+def with_uncertain_weights(groups: Sequence[VarianceGroup], roots: Floats) -> tuple[Floats, Floats]:
     """The roots, widened for the noise in the groups' weights; and each parameter's dof.
 
-    The first is Kenward and Roger's correction (1997) and the second
-    Satterthwaite's.
+    The first is Kenward and Roger's correction (1997) and the second Satterthwaite's.
     """
     whitened, changes, inverse_dofs, estimated = [], [], 0.0, 0.0
     variances = np.square(roots).sum(axis=1) + 1e-300
     for group in groups:
-        own = np.concatenate([share.whitened(roots) for share in group.shares], axis=1)
+        own = np.concatenate([member.whitened(roots) for member in group.members], axis=1)
         alone = own @ own.mT @ own if own.shape[1] < own.shape[2] else own @ (own.mT @ own)
         weight_variance = 2 * group.dof / group.total_dof**2  # of the logarithm of its weight
         change = (2 * _HIGHER_ORDERS * weight_variance)[:, None, None] * (own - alone)
@@ -92,15 +98,16 @@ def with_uncertain_weights(groups: Sequence[Group], roots: Floats) -> tuple[Floa
     return widened(roots, spread + np.eye(roots.shape[1])), dofs
 
 
-def noise_points(share: Share) -> Any:
+def noise_points(contribution: Contribution) -> int | Floats:
     """How many of its points the estimate of the narrowest noise rests on."""
-    if not (noise_weights := share.part.can.noise_weights):
-        return share.count
-    return np.sum(share.minimum.evaluate(noise_weights) * share.minimum.weights, axis=1)
+    if not (noise_weights := contribution.part.can.noise_weights):
+        return contribution.count
+    minimum = contribution.minimum
+    return np.sum(minimum.evaluate(noise_weights) * minimum.weights, axis=1)
 
 
 def with_fitted_noise(
-    count: Any, spent: Any, is_noise: Any, roots: Floats
+    count: int | Floats, spent: Floats, is_noise: Bools, roots: Floats
 ) -> tuple[Floats, Floats]:
     """The same for likelihoods whose parameters `is_noise` set the size of the noise.
 
@@ -111,5 +118,5 @@ def with_fitted_noise(
     roots = roots * np.where(is_noise, 1.0, np.sqrt(count / dof)[:, None])[:, None]
     # For the noise itself: the t whose 95% interval reaches as far as σ may lie above its estimate.
     reach = (np.sqrt(count / special.chdtri(dof, 0.95)) - 1) * np.sqrt(2 * count)
-    noise_dof = np.minimum(special.stdtridf(0.975, np.maximum(reach, 1.961)), dof)
+    noise_dof = np.minimum(special.stdtridf(0.975, np.maximum(reach, _BEYOND_NORMAL)), dof)
     return roots, np.where(is_noise, noise_dof[:, None], dof[:, None])

@@ -8,13 +8,17 @@ from plugfit.cost import Cost
 from plugfit.kernels import Floats, Ints, factorize
 from plugfit.protocols import Bools
 
-from .valleys import NARROWEST, resolve
+from .valleys import NARROWEST, remeasure_valleys
+
+_ROUNDING = 1e3  # times the derivatives' precision: a curvature below this may be only rounding
+_FAR = 1e12  # times its value: how far to move a parameter that shows no curvature at all
+_UNCHANGED = 1e-11  # of the cost: the rounding of a long sum
 
 
 class Factorized(NamedTuple):
     """What was found of narrow valleys, for m fits."""
 
-    are_mended: Bools
+    are_mended: Bools  # their curvature is now from differences along the valley
     are_rough: Bools  # measured, and found to be no parabola
     weakest_pivot: float
 
@@ -24,16 +28,18 @@ def factorize_hessians(
 ) -> Factorized | None:
     """Make expansions ready for the verdict, in place. None if none has a narrow valley."""
     if not cost.is_bare:
-        _clear_idle(cost, expansions, points, sets)
+        _zero_cancelled(cost, expansions, points, sets)
     _uncouple_at_bounds(cost, expansions, points)
     factorize(expansions, cost.pivot_floor)
-    if cost.is_bare or not (valleys := resolve(cost, expansions, points, sets, all_points=True)):
+    if cost.is_bare or not (
+        valleys := remeasure_valleys(cost, expansions, points, sets, all_points=True)
+    ):
         return None
-    if not valleys.are_mended.any():
-        return Factorized(valleys.are_mended, valleys.are_rough, cost.weakest_pivot)
+    if not valleys.are_remeasured.any():
+        return Factorized(valleys.are_remeasured, valleys.are_rough, cost.weakest_pivot)
     # Their pivots count however small, so make those that are flat smaller still.
     expansions[:, : cost.k][valleys.flat] *= NARROWEST
-    return Factorized(valleys.are_mended, valleys.are_rough, NARROWEST)
+    return Factorized(valleys.are_remeasured, valleys.are_rough, NARROWEST)
 
 
 def convex_models(cost: Cost, points: Floats, sets: Ints) -> Floats:
@@ -41,23 +47,24 @@ def convex_models(cost: Cost, points: Floats, sets: Ints) -> Floats:
     expansions = cost.evaluator.expansions(points, sets)
     factorize(expansions, cost.pivot_floor)
     if not (cost.is_bare or cost.evaluator.squared):  # it has no errors to step by, or no need
-        resolve(cost, expansions, points, sets, all_points=False)
+        remeasure_valleys(cost, expansions, points, sets, all_points=False)
     return expansions[:, : cost.k + 1].copy()
 
 
-def _clear_idle(cost: Cost, expansions: Floats, points: Floats, sets: Ints) -> None:
+def _zero_cancelled(cost: Cost, expansions: Floats, points: Floats, sets: Ints) -> None:
     """Zero the derivatives by a parameter that cancels out, which are only rounding errors."""
-    k, (lower, upper) = cost.k, cost.parameters.limits
-    costs, bends = expansions[:, k, k], np.abs(np.einsum("mii->mi", expansions[:, k + 1 :, :k]))
-    bends += np.square(expansions[:, :k, :k]).sum(axis=1)  # from any squares, such as priors
-    rounding = 1e3 * cost.evaluator.precision * (np.abs(costs) + cost.count)
-    for item, j in np.argwhere((bends * points**2 < rounding[:, None]) & (points != 0)):
+    k = cost.k
+    costs = expansions[:, k, k]
+    curvatures = np.abs(np.einsum("mii->mi", expansions[:, k + 1 :, :k]))
+    curvatures += np.square(expansions[:, :k, :k]).sum(axis=1)  # from any squares, such as priors
+    rounding = _ROUNDING * cost.evaluator.precision * (np.abs(costs) + cost.count)
+    for item, j in np.argwhere((curvatures * points**2 < rounding[:, None]) & (points != 0)):
         trials = np.tile(points[item], (3, 1))
-        width = bends[item, j] ** -0.5 if bends[item, j] else 1e12 * abs(points[item, j])
+        width = curvatures[item, j] ** -0.5 if curvatures[item, j] else _FAR * abs(points[item, j])
         trials[:, j] += np.sign(points[item, j]) * width, points[item, j], -0.5 * points[item, j]
         own_sets = np.repeat(sets[item : item + 1], 3)
-        rises = cost.evaluator.costs(np.clip(trials, lower, upper), own_sets) - costs[item]
-        if np.all(np.abs(rises) < 1e-11 * (abs(costs[item]) + cost.count)):
+        rises = cost.evaluator.costs(cost.parameters.clip(trials), own_sets) - costs[item]
+        if np.all(np.abs(rises) < _UNCHANGED * (abs(costs[item]) + cost.count)):
             expansions[item, (j, k + 1 + j), :] = expansions[item, :, j] = 0
 
 

@@ -4,36 +4,68 @@ That is: likelihoods that state their Fisher information, robust losses, several
 with an unknown scatter, priors, and batches whose fits leave out different rows.
 """
 
-from __future__ import annotations
-
 import math
-from typing import Any
 
 import numpy as np
 from scipy import special
 
-from plugfit import Verdicts
+import plugfit as pf
 from plugfit.cost import Cost, CostPart, Evaluator
 from plugfit.kernels import Floats, Ints, absorb, factorize
 from plugfit.verdict import FAILED, FEW_POINTS, NO_FREEDOM, NOT_AT_MINIMUM, UNDETERMINED, examined
 
-from .estimated_noise import Group, noise_points, with_fitted_noise, with_uncertain_weights
+from .contributions import Contribution
+from .estimated_noise import VarianceGroup, noise_points, with_fitted_noise, with_uncertain_weights
 from .noisy_slopes import with_noisy_slopes
 from .sandwich import sandwiched
-from .shares import Share
 
 _FEW_RESIDUALS = 6  # with fewer, the inverse of an estimated variance varies too wildly
 _WEIGHED_BY_CHANCE = 1.2  # growth of a variance that shows that it depends on such weights
 
 
-def _combined(cost: Cost, shares: list[Share], points: Floats) -> Verdicts:
-    """The covariance from all the shares' information, and what that leaves undetermined."""
-    k = cost.k
+def complete(cost: Cost, verdicts: pf.Verdicts, sets: Ints, expansions: Floats) -> None:
+    """Replace the verdicts' covariances, and give them degrees of freedom and p-values."""
+    points = verdicts.points
+    by_part = {part: Contribution(cost, part, points, sets, expansions) for part in cost.all_parts}
+    contributions, data = [*by_part.values()], [by_part[part] for part in cost.parts]
+    groups = [VarianceGroup([by_part[p] for p in own], prior) for own, prior in cost.noise_groups]
+    for group in groups:
+        group.divide_by(group.fitted_variance)
+    found = _combined(cost, verdicts, contributions)
+    _count_freedom(contributions, found)
+    verdicts.part_costs = np.column_stack([own.minimum.costs for own in data])
+    verdicts.part_dofs = np.column_stack([own.minimum.dof for own in data])
+
+    verdicts.roots[:] = found.roots
+    if cost.scaled:
+        _allow_for_absent_rows(verdicts, cost.count - found.ranks, data[0].minimum.dof)
+    if groups:
+        _allow_for_estimated_scatters(cost, verdicts, contributions, groups)
+    if cost.is_robust:
+        _allow_for_robust_loss(verdicts, contributions)
+    if fitting_noise := [own for own in data if own.part.can.noise_parameters]:
+        _allow_for_fitted_noise(cost, verdicts, fitting_noise)
+    if noisy := [part for part in cost.parts if part.can.slope_noise]:
+        _allow_for_noisy_slopes(noisy, verdicts, sets)
+
+    _merge_undetermined(cost, verdicts, found)
+    for own in data:
+        own.minimum.roots = own.part.own_points(verdicts.roots)
+    verdicts.known_p_values = _p_values(data)
+    if verdicts.known_p_values is not None:
+        verdicts.known_p_values[(verdicts.doubts & FAILED) != 0] = np.nan
+
+
+def _combined(cost: Cost, verdicts: pf.Verdicts, contributions: list[Contribution]) -> pf.Verdicts:
+    """The covariance from all the parts' information, and what that leaves undetermined."""
+    if verdicts.has_valleys:  # the parts' own Hessians do not show those, so the whole one stands
+        return verdicts
+    k, points = cost.k, verdicts.points
     total = np.zeros((len(points), 2 * k + 1, k + 1))
-    for share in shares:
-        absorb(total, share.expansions, share.places, 0.0, 0.0)
+    for own in contributions:
+        absorb(total, own.expansions, own.places, 0.0, 0.0)
     weakest = cost.weakest_pivot
-    if not all(share.is_factor for share in shares):
+    if not all(own.is_factor for own in contributions):
         floor = cost.pivot_floor
         if cost.evaluator.squared:  # JᵀJ is as accurate as the square of J, as far as doubles allow
             floor = max(weakest**2, 10 * Evaluator.precision)
@@ -43,59 +75,7 @@ def _combined(cost: Cost, shares: list[Share], points: Floats) -> Verdicts:
     return examined(cost, total, points, weakest=weakest)
 
 
-def complete(
-    cost: Cost,
-    verdicts: Verdicts,
-    sets: Ints,
-    expansions: Floats,
-) -> None:
-    """Replace the verdicts' covariances, and give them degrees of freedom and p-values.
-
-    With valleys that the parts' own Hessians do not show, the whole cost's curvature stands.
-    """
-    points, parts = verdicts.points, cost.all_parts
-    by_part = {part: Share(cost, part, points, sets, expansions) for part in parts}
-    shares, data = [*by_part.values()], [by_part[part] for part in cost.parts]
-    groups = [Group([by_part[part] for part in own], prior) for own, prior in cost.noise_groups]
-    for group in groups:
-        group.divide_by(group.fitted_variance)
-    found = verdicts if verdicts.has_valleys else _combined(cost, shares, points)
-    _count_freedom(shares, found)
-    verdicts.part_costs = np.column_stack([share.minimum.costs for share in data])
-    verdicts.part_dofs = np.column_stack([share.minimum.dof for share in data])
-
-    verdicts.roots[:] = found.roots
-    if cost.scaled:  # some rows may have been left out
-        verdicts.doubts |= NO_FREEDOM * (data[0].minimum.dof <= 0)
-        verdicts.roots[:] *= np.sqrt((cost.count - found.ranks) / data[0].minimum.dof)[
-            :, None, None
-        ]
-    if groups:
-        for group in groups:
-            verdicts.doubts |= NO_FREEDOM * ~group.has_freedom
-            group.divide_by(group.variance / group.fitted_variance)
-        unbiased = (found if verdicts.has_valleys else _combined(cost, shares, points)).roots.copy()
-        _widen(verdicts, *with_uncertain_weights(groups, unbiased))
-        _doubt_short_sets(verdicts, [g.dof for g in groups if not g.prior.dof], unbiased)
-    if cost.is_robust:
-        sandwich = sandwiched(shares, verdicts.roots)
-        _widen(verdicts, sandwich.roots, sandwich.dofs)
-        verdicts.plain_roots = sandwich.plain_roots
-        verdicts.units[:] = _least_ratio(sandwich.roots, sandwich.plain_roots)
-    if fitting_noise := [share for share in data if share.part.can.noise_parameters]:
-        _allow_for_fitted_noise(cost, verdicts, fitting_noise)
-    if noisy := [part for part in cost.parts if part.can.slope_noise]:
-        _allow_for_noisy_slopes(noisy, verdicts, sets)
-
-    _merge_undetermined(cost, verdicts, found)
-    for share in data:
-        share.minimum.roots = share.part.own_points(verdicts.roots)
-    verdicts.known_p_values = _p_values(data)
-    if verdicts.known_p_values is not None:
-        verdicts.known_p_values[(verdicts.doubts & FAILED) != 0] = np.nan
-
-
-def _widen(verdicts: Verdicts, roots: Floats, dofs: Floats) -> None:
+def _widen(verdicts: pf.Verdicts, roots: Floats, dofs: Floats) -> None:
     """Take errors that allow for estimated noise, with their degrees of freedom."""
     if verdicts.plain_roots is None:
         verdicts.plain_roots = verdicts.roots.copy()
@@ -104,18 +84,45 @@ def _widen(verdicts: Verdicts, roots: Floats, dofs: Floats) -> None:
     verdicts.roots[:], verdicts.known_dofs = roots, np.fmin(verdicts.known_dofs, dofs)
 
 
-def _count_freedom(shares: list[Share], found: Verdicts) -> None:
-    """Give each share its points less the parameters that they determine."""
-    if len(shares) == 1:
-        shares[0].minimum.dof = shares[0].count - found.ranks
+def _count_freedom(contributions: list[Contribution], found: pf.Verdicts) -> None:
+    """Give each part its points less the parameters that they determine."""
+    if len(contributions) == 1:
+        contributions[0].minimum.dof = contributions[0].count - found.ranks
         return
-    traces = (np.square(share.whitened(found.roots)).sum(axis=(1, 2)) for share in shares)
-    spent = np.array(
-        [np.fmin(t, len(share.places)) for t, share in zip(traces, shares, strict=True)]
-    )
+    traces = (np.square(own.whitened(found.roots)).sum(axis=(1, 2)) for own in contributions)
+    sizes = [len(own.places) for own in contributions]
+    spent = np.array([np.fmin(trace, size) for trace, size in zip(traces, sizes, strict=True)])
     spent *= found.ranks / (spent.sum(axis=0) + 1e-300)  # as they add up to, but for rounding
-    for share, own in zip(shares, spent, strict=True):
-        share.minimum.dof = share.count - own
+    for own, determined in zip(contributions, spent, strict=True):
+        own.minimum.dof = own.count - determined
+
+
+def _allow_for_absent_rows(verdicts: pf.Verdicts, assumed_dofs: Floats, dofs: Floats) -> None:
+    """The scatter was estimated as if every row counted, and some may have been left out."""
+    verdicts.doubts |= NO_FREEDOM * (dofs <= 0)
+    verdicts.roots[:] *= np.sqrt(assumed_dofs / dofs)[:, None, None]
+
+
+def _allow_for_estimated_scatters(
+    cost: Cost,
+    verdicts: pf.Verdicts,
+    contributions: list[Contribution],
+    groups: list[VarianceGroup],
+) -> None:
+    """Weigh the data sets by their unbiased variances, and allow for the noise in those."""
+    for group in groups:
+        verdicts.doubts |= NO_FREEDOM * ~group.has_freedom
+        group.divide_by(group.variance / group.fitted_variance)
+    unbiased = _combined(cost, verdicts, contributions).roots.copy()
+    _widen(verdicts, *with_uncertain_weights(groups, unbiased))
+    _doubt_short_sets(verdicts, [group.dof for group in groups if not group.prior.dof], unbiased)
+
+
+def _allow_for_robust_loss(verdicts: pf.Verdicts, contributions: list[Contribution]) -> None:
+    sandwich = sandwiched(contributions, verdicts.roots)
+    _widen(verdicts, sandwich.roots, sandwich.dofs)
+    verdicts.plain_roots = sandwich.plain_roots
+    verdicts.units[:] = _least_ratio(sandwich.roots, sandwich.plain_roots)
 
 
 def _least_ratio(roots: Floats, plain_roots: Floats) -> Floats:
@@ -125,7 +132,7 @@ def _least_ratio(roots: Floats, plain_roots: Floats) -> Floats:
     return np.where(least < np.inf, least, 1.0)
 
 
-def _doubt_short_sets(verdicts: Verdicts, dofs: list[Floats], unwidened: Floats) -> None:
+def _doubt_short_sets(verdicts: pf.Verdicts, dofs: list[Floats], unwidened: Floats) -> None:
     """Weights from each short data set's own residuals can be too noisy for any correction."""
     if len(dofs) > 1:
         growth = np.square(verdicts.roots).sum(axis=1) / np.square(unwidened).sum(axis=1)
@@ -133,34 +140,38 @@ def _doubt_short_sets(verdicts: Verdicts, dofs: list[Floats], unwidened: Floats)
         verdicts.doubts |= FEW_POINTS * (is_short & np.any(growth > _WEIGHED_BY_CHANCE, axis=1))
 
 
-def _allow_for_fitted_noise(cost: Cost, verdicts: Verdicts, shares: list[Share]) -> None:
+def _allow_for_fitted_noise(
+    cost: Cost, verdicts: pf.Verdicts, contributions: list[Contribution]
+) -> None:
     names = [
-        frozenset((share.part.terms.names or {}).get(n, n) for n in share.part.can.noise_parameters)
-        for share in shares
+        frozenset((own.part.terms.names or {}).get(n, n) for n in own.part.can.noise_parameters)
+        for own in contributions
     ]
     is_noise = np.isin(cost.parameters.names, [*frozenset().union(*names)])
     if not is_noise.any():
         return
-    count = sum(map(noise_points, shares))
-    spent = np.maximum(sum(share.count - share.minimum.dof for share in shares) - is_noise.sum(), 0)
+    count = sum(map(noise_points, contributions))
+    spent = np.maximum(
+        sum(own.count - own.minimum.dof for own in contributions) - is_noise.sum(), 0
+    )
     _widen(verdicts, *with_fitted_noise(count, spent, is_noise, verdicts.roots))
-    if any(share.part.can.noise_weights for share in shares):
+    if any(own.part.can.noise_weights for own in contributions):
         # A component can close in on the few points that the model happens to pass through.
         verdicts.doubts |= FEW_POINTS * (count < 2 * spent + _FEW_RESIDUALS)
     if len(set(names)) > 1:  # each data set has a noise of its own
-        fewest = np.min([share.minimum.dof for share in shares], axis=0)
+        fewest = np.min([own.minimum.dof for own in contributions], axis=0)
         verdicts.doubts |= FEW_POINTS * (fewest < 2 * _FEW_RESIDUALS)
         _widen(verdicts, verdicts.roots, np.maximum(fewest, 1.0)[:, None])
 
 
-def _allow_for_noisy_slopes(parts: list[CostPart], verdicts: Verdicts, sets: Ints) -> None:
+def _allow_for_noisy_slopes(parts: list[CostPart], verdicts: pf.Verdicts, sets: Ints) -> None:
     if widened := with_noisy_slopes(parts, verdicts.points, sets, verdicts.roots):
         verdicts.roots[:], plain_roots = widened
         if verdicts.plain_roots is None:
             verdicts.plain_roots = plain_roots
 
 
-def _merge_undetermined(cost: Cost, verdicts: Verdicts, found: Verdicts) -> None:
+def _merge_undetermined(cost: Cost, verdicts: pf.Verdicts, found: pf.Verdicts) -> None:
     """A parameter is undetermined if the cost's curvature or the information says so."""
     if any(part.can.has_kinks for part in cost.parts):
         # At a corner the derivatives say nothing, so probes must decide on convergence.
@@ -174,18 +185,18 @@ def _merge_undetermined(cost: Cost, verdicts: Verdicts, found: Verdicts) -> None
     verdicts.flat[:] = np.where(found.flat.any(axis=2, keepdims=True), found.flat, verdicts.flat)
 
 
-def _p_values(shares: list[Share]) -> Floats | None:
+def _p_values(contributions: list[Contribution]) -> Floats | None:
     """Each data set's goodness as a χ² of its own freedom, and these added."""
-    chi2: Any = 0.0
-    dof: Any = 0.0
-    for share in shares:
-        minimum, part = share.minimum, share.part
+    chi2: float | Floats = 0.0
+    dof: float | Floats = 0.0
+    for own in contributions:
+        minimum, part = own.minimum, own.part
         if part.can.p_values:
-            if (own := part.objective.p_values(minimum)) is None:
+            if (p_values := part.can.p_values(part.objective, minimum)) is None:
                 return None
-            if len(shares) == 1:
-                return np.array(own, float)
-            chi2 = chi2 + special.chdtri(minimum.dof, np.clip(own, 1e-300, 1))
+            if len(contributions) == 1:
+                return np.array(p_values, float)
+            chi2 = chi2 + special.chdtri(minimum.dof, np.clip(p_values, 1e-300, 1))
         elif part.terms.squared and not part.can.unknown_scatter:
             chi2 = chi2 + minimum.costs
         else:

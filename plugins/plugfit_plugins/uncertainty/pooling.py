@@ -7,12 +7,11 @@ to go by. So each variance gets an inverse-gamma prior, estimated from all the d
 
 import collections
 from collections.abc import Sequence
-from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
-from plugfit import DataObjective, Objective, Values
+import plugfit as pf
 from plugfit.cost import FitSpec
 from plugfit.fitting import refined_at
 from plugfit.inputs import (
@@ -21,73 +20,32 @@ from plugfit.inputs import (
     Parameters,
     ScatterPrior,
     all_free,
+    data_of,
     elements,
     offers,
 )
 from plugfit.kernels import Floats
 
+from .variance_prior import EVIDENCE, fit_variance_prior
+
 _ENOUGH = 30  # points, from which a data set's own variance costs under 4% in precision
-_PRIOR_DOFS = np.geomspace(0.02, 100, 38)  # the grid on which the prior's weight is sought
-_EVIDENCE = 1.0  # a gain in ln L that chance gives about one time in 12
 _SETTLED = 3e-3  # a relative change in the weights that moves no value by a hundredth of its error
 _MEDIAN_EFFICIENCY = 0.37  # a median residual is worth this share of the degrees of freedom
 _MAD_TO_SIGMA = 1 / special.ndtri(0.75)
 
 
-class _Agreement(NamedTuple):
-    """The prior that suits some variances best: its degrees of freedom and a variance for each."""
-
-    dof: float
-    variances: Floats
-    log_likelihood: float
-    are_unequal: bool
-
-
-def _agreement(squares: Floats, dofs: Floats, sizes: Floats) -> _Agreement:
-    """Maximum likelihood for sums of squares whose prior variances are proportional to `sizes`."""
-    prior, relative = _PRIOR_DOFS[:, None], np.maximum(squares / sizes, 1e-300)
-    common = np.full_like(prior, np.exp(np.log(relative / dofs).mean()))
-    for _ in range(100):  # Newton's method in the logarithm, where the likelihood is concave
-        shares = prior * common / (prior * common + relative)
-        slope = np.sum(prior - (prior + dofs) * shares, axis=1, keepdims=True)
-        bend = np.sum((prior + dofs) * shares * (1 - shares), axis=1, keepdims=True)
-        step = slope / (bend + np.abs(slope) / 3 + 1e-300)  # never more than 3
-        common *= np.exp(step)
-        if np.abs(step).max() < 1e-3:
-            break
-    heights = special.gammaln((prior + dofs) / 2) - special.gammaln(prior / 2)
-    heights -= prior / 2 * np.log1p(relative / (prior * common))
-    heights -= dofs / 2 * np.log((prior * common + relative) * sizes)
-    profile = heights.sum(axis=1)
-    place = _peak(profile)
-    dof, variance = (
-        np.exp(np.interp(place, np.arange(len(profile)), np.log(column.ravel())))
-        for column in (prior, common)
-    )
-    return _Agreement(dof, variance * sizes, profile.max(), profile.max() - profile[-1] > _EVIDENCE)
-
-
-def _peak(heights: Floats) -> float:
-    """Where a curve on an even grid is highest, by a parabola through the best three points."""
-    best = int(heights.argmax())
-    if not 0 < best < len(heights) - 1:
-        return best
-    before, middle, after = heights[best - 1 : best + 2]
-    return best + 0.5 * (after - before) / (2 * middle - before - after + 1e-300)
-
-
 def _priors(
-    members: Sequence[Member], values: Values, squares: Floats, dofs: Floats
+    members: Sequence[Member], values: pf.Values, squares: Floats, dofs: Floats
 ) -> list[ScatterPrior]:
     """For each data set, what the others tell about its variance."""
-    found = _agreement(squares, dofs, np.ones(len(members)))
+    found = fit_variance_prior(squares, dofs, np.ones(len(members)))
     are_unequal = found.are_unequal
-    if are_unequal and all(isinstance(member.objective, DataObjective) for member in members):
+    if are_unequal and all(isinstance(member.objective, pf.DataObjective) for member in members):
         # In different units the scatters differ as the curves do, and agree beside those.
         sizes = np.array([np.var(m.objective.predict(m.own(values))) for m in members])
         if np.all(sizes > 0):
-            relative = _agreement(squares, dofs, sizes)
-            if relative.log_likelihood > found.log_likelihood + _EVIDENCE:
+            relative = fit_variance_prior(squares, dofs, sizes)
+            if relative.log_likelihood > found.log_likelihood + EVIDENCE:
                 found = relative
     lacking = np.maximum(_ENOUGH - np.array([_points(member) for member in members]), 0)
     borrowed = np.minimum(np.minimum(lacking, found.dof), dofs.sum() - dofs)
@@ -112,19 +70,20 @@ def _spent(joint: Joint, members: Sequence[Member], parameters: Parameters) -> F
 
 def _least_squares(joint: Joint) -> list[Member]:
     members = (member for member in joint.members if offers(member.objective).unknown_scatter)
-    return [member for member in members if hasattr(member.objective, "data")]
+    return [member for member in members if data_of(member.objective) is not None]
 
 
 def _robust(joint: Joint) -> list[Member]:
     return [member for member in joint.members if offers(member.objective).lacks_scale]
 
 
-def is_moderated(joint: Joint) -> bool:
+def _is_moderated(joint: Joint) -> bool:
+    """Whether the variances are to get a prior: by default, if some data set is short."""
     members = _least_squares(joint)
     return joint.scatter is None and len(members) > 1 and min(map(_points, members)) < _ENOUGH
 
 
-def with_scatter_priors(joint: Joint, parameters: Parameters, values: Values) -> Joint | None:
+def _with_scatter_priors(joint: Joint, parameters: Parameters, values: pf.Values) -> Joint | None:
     """The same fit with priors that suit the residuals at these values, or None if it has them."""
     members = _least_squares(joint)
     counts = np.array([_points(member) for member in members])
@@ -145,7 +104,7 @@ def with_scatter_priors(joint: Joint, parameters: Parameters, values: Values) ->
     return Joint(joint.members, joint.scatter, priors)
 
 
-def with_robust_scales(joint: Joint, parameters: Parameters, values: Values) -> Joint | None:
+def _with_robust_scales(joint: Joint, parameters: Parameters, values: pf.Values) -> Joint | None:
     """The same for robust losses, whose scales come from the median residual."""
     if len(members := _robust(joint)) < 2:
         return None
@@ -165,7 +124,7 @@ def with_robust_scales(joint: Joint, parameters: Parameters, values: Values) -> 
     scales = np.sqrt(variances)
     if np.abs(scales / [m.objective.estimate for m in members] - 1).max() < _SETTLED:
         return None
-    rescaled: dict[str, Any] = {
+    rescaled = {
         member.label: member._replace(objective=member.objective.with_scale(scale))
         for member, scale in zip(members, scales.tolist(), strict=True)
     }
@@ -173,7 +132,7 @@ def with_robust_scales(joint: Joint, parameters: Parameters, values: Values) -> 
     return Joint(members, joint.scatter, joint.scatter_priors)
 
 
-def refined_joint(spec: FitSpec, point: Floats) -> Objective:
+def refined_joint(spec: FitSpec, point: Floats) -> pf.Objective:
     """A joint objective with each member refined at this point, and their scatters shared."""
     joint, parameters = spec.objective, spec.parameters
     assert isinstance(joint, Joint)
@@ -186,6 +145,6 @@ def refined_joint(spec: FitSpec, point: Floats) -> Objective:
             members[place] = member._replace(objective=refined_at(own, own.parameters.start))
     if any(a.objective is not b.objective for a, b in zip(members, joint.members, strict=True)):
         joint = Joint(members, joint.scatter, joint.scatter_priors)
-    if is_moderated(joint):
-        joint = with_scatter_priors(joint, parameters, values) or joint
-    return with_robust_scales(joint, parameters, values) or joint
+    if _is_moderated(joint):
+        joint = _with_scatter_priors(joint, parameters, values) or joint
+    return _with_robust_scales(joint, parameters, values) or joint

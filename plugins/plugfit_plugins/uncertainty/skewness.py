@@ -13,11 +13,11 @@ from plugfit.results import Solution
 from plugfit.verdict import UNCONVERGED
 
 _STEP = 0.2  # errors: short beside the skew, long beside the noise of finite differences
-_LEAST_DOF = 1.0
+_LEAST_DOF = 1.0  # with fewer, Student's t has no useful interval
 _GAUSSIAN = 1e4  # from here on t is the normal distribution, to a part in 5,000
 
 
-def is_skew(cost: Cost) -> bool:
+def _is_skew(cost: Cost) -> bool:
     """Whether the noise of some data set depends on the parameters."""
     if cost.is_bare or cost.is_robust:
         return False
@@ -28,17 +28,16 @@ def skew_dofs(solution: Solution) -> Floats:
     """For each fit and parameter; inf where the likelihood is as good as Gaussian."""
     cost, verdicts, sets = solution.cost, solution.verdicts, solution.sets
     dofs = np.full(verdicts.points.shape, np.inf)
-    if not is_skew(cost) or not len(rows := np.flatnonzero(verdicts.doubts & UNCONVERGED == 0)):
+    if not _is_skew(cost) or not len(rows := np.flatnonzero(verdicts.doubts & UNCONVERGED == 0)):
         return dofs
     if not cost.evaluator.compiled:
         solution.require_unchanged()
     points, sets = verdicts.points[rows], sets[rows] if len(sets) else sets
     roots = (verdicts.roots if verdicts.plain_roots is None else verdicts.plain_roots)[rows]
-    lower, upper = cost.parameters.limits
 
     def whitened_slopes(moves: Floats) -> Floats:
         trials = points + moves
-        is_inside = np.all((lower <= trials) & (trials <= upper), axis=1, keepdims=True)
+        is_inside = cost.parameters.are_inside(trials)[:, None]
         gradients = cost.evaluator.gradients(np.where(is_inside, trials, points), sets)[:, :-1]
         return np.where(is_inside, (roots @ gradients[:, :, None])[:, :, 0] / 2, np.nan)
 

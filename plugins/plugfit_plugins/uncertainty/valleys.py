@@ -2,38 +2,40 @@
 
 A Hessian squares the condition number. With x in Unix time, the curvature along the valley of
 a + b·x is 1e-18 of that across it, and is lost in rounding. Differences of the cost itself, taken
-along the valley, still have it.
+along the valley, still have it. Their steps must follow the valley, so the principal axes are
+found in rounds: each measures the Hessian along the last one's axes, until that is the identity.
 """
-
-from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from plugfit.cost import Cost
 from plugfit.kernels import Floats, In2, In3, Ints, IntsOut1, kernel
+from plugfit.protocols import Bools
 
 NARROWEST = 1e-13  # a valley's width over its length, past which the parameters' own digits end
-_FAR_FROM_ZERO = 1e4  # errors
-_MARGIN = 30.0  # over the weakest pivot that counts
+_FAR_FROM_ZERO = 1e4  # a value over its error with the others held, as at a large offset
+_MARGIN = 30.0  # over the weakest pivot that counts: one this near it is partly rounding
 # The narrowness from which rounding may have made the curvature. Finite differences are coarse at
 # an offset, so with them any correlation is in doubt.
 _DOUBTFUL, _DOUBTFUL_BY_DIFFERENCES = 1e-4, 0.9
-_STEP = 0.15  # errors
-_ROUNDS = 12
+_STEP = 0.15  # errors: long beside rounding, and short beside skew
+_ROUNDS = 12  # enough to stretch an axis by 1/NARROWEST, and then to settle
 _ON_THE_FLOOR = 3.0  # errors from the valley's floor; further up, its curvature does not matter yet
 _SETTLED = 0.15  # the change in the axes' lengths in the last round
 _PARABOLA = 0.15  # how far the curvatures over one step and over two may differ
 _SKEWEST = 10.0  # the rise over one error, which is 1 for a parabola
 _MOST_STRETCH = 100.0  # of an axis in one round
+_LEAST_PIVOT = 0.1  # of an axis that is not weak, and so was about right already
+_OVERFLOWING = _MOST_STRETCH**8  # a curvature that shows the step to have left the valley
 
 Rises = Callable[[Floats], Floats]  # the change in cost for each of p moves, of shape (p, k)
 
 
-class _Measured(NamedTuple):
+class _Quadratic(NamedTuple):
     """Half the Hessian and half the gradient, in the coordinates of some axes."""
 
     hessian: Floats
@@ -41,7 +43,7 @@ class _Measured(NamedTuple):
     is_parabola: bool
 
 
-def _measured(rises: Rises, axes: Floats, slopes: Floats, weak: Ints) -> _Measured:
+def _by_differences(rises: Rises, axes: Floats, slopes: Floats, weak: Ints) -> _Quadratic:
     """The rows of `axes` are about one error long. Only the weak ones need measuring."""
     hessian, slopes, is_parabola = np.eye(len(axes)), slopes.copy(), True
     for j in weak:
@@ -53,17 +55,18 @@ def _measured(rises: Rises, axes: Floats, slopes: Floats, weak: Ints) -> _Measur
         corners = corners.reshape(4, -1)
         mixed = (corners[0] + corners[1] - corners[2] - corners[3]) / (8 * _STEP**2)
         hessian[j] = hessian[:, j] = np.where(np.isnan(mixed), 0, mixed)  # across a bound
+        # Five-point stencils, which are free of the cost's third and fourth derivatives.
         hessian[j, j] = (16 * (up + down) - (far_up + far_down)) / (24 * _STEP**2)
         slopes[j] = (8 * (up - down) - (far_up - far_down)) / (24 * _STEP)
         is_parabola &= abs(far_up + far_down - 4 * (up + down)) < 4 * _PARABOLA * (up + down)
-    return _Measured(hessian, slopes, bool(is_parabola))
+    return _Quadratic(hessian, slopes, bool(is_parabola))
 
 
 def _root(hessian: Floats, weak: Ints) -> Floats:
     """The Cholesky factor, in which no weak axis is stretched further than is safe."""
     root, rest = np.zeros_like(hessian), hessian.copy()
     for j in range(len(root)):
-        least = _MOST_STRETCH**-2 if j in weak else 0.1
+        least = _MOST_STRETCH**-2 if j in weak else _LEAST_PIVOT
         root[j, j:] = rest[j, j:] / np.sqrt(pivot := max(abs(rest[j, j]), least))
         root[j, j] = np.sqrt(pivot)
         rest -= np.outer(root[j], root[j])
@@ -85,13 +88,13 @@ def _axes(triangle: Floats) -> Floats:
     return np.linalg.inv(triangle).T.astype(float)
 
 
-def _holds_for_an_error(rises: Rises, axes: Floats) -> bool:
+def _is_parabola_for_an_error(rises: Rises, axes: Floats) -> bool:
     """A valley that bends, as that of a·b does, looks straight and curved only very near."""
     means = np.array([rises(np.array([axis, -axis])).mean() for axis in axes])
     return not np.any((means < 1 / _SKEWEST) | (means > _SKEWEST))
 
 
-def _resolved(rises: Rises, factor: Floats, first: int) -> Floats | None:
+def _remeasured_factor(rises: Rises, factor: Floats, first: int) -> Floats | None:
     """[R q] with the true curvature along the axes from the first weak one on. None if the cost is
     no parabola there."""
     triangle, slopes = factor[:, :-1].copy(), factor[:, -1]
@@ -101,8 +104,8 @@ def _resolved(rises: Rises, factor: Floats, first: int) -> Floats | None:
     pivots[0] = triangle[first, first]
     triangle[first:, first:] = np.diag(pivots)
     for _ in range(_ROUNDS):
-        found = _measured(rises, _axes(triangle), slopes, weak)
-        if not np.abs(found.hessian).max() + np.abs(found.slopes).max() < _MOST_STRETCH**8:
+        found = _by_differences(rises, _axes(triangle), slopes, weak)
+        if not np.abs(found.hessian).max() + np.abs(found.slopes).max() < _OVERFLOWING:
             return None
         root = _root(found.hessian, weak)
         if not _narrowness(triangle := root @ triangle).min() > 10 * NARROWEST:
@@ -111,7 +114,7 @@ def _resolved(rises: Rises, factor: Floats, first: int) -> Floats | None:
         if np.abs(root - np.eye(len(root))).max() < _SETTLED:
             is_minimum = found.is_parabola and np.linalg.eigvalsh(found.hessian)[0] > 0
             is_far = np.linalg.norm(slopes) > 1  # then it need only lead downhill
-            if is_far or (is_minimum and _holds_for_an_error(rises, _axes(triangle))):
+            if is_far or (is_minimum and _is_parabola_for_an_error(rises, _axes(triangle))):
                 return np.column_stack([triangle, slopes])
             return None
     return None
@@ -123,33 +126,33 @@ def _screen(expansions: In3, points: In2, weak: float, is_suspect: IntsOut1) -> 
     errors with the others held; or, before a fit has set out along it, a pivot is `weak`."""
     count = 0
     for item in range(len(points)):
-        factor, is_odd, is_whole = expansions[item], False, True
+        factor, is_narrow, has_full_rank = expansions[item], False, True
         for j in range(points.shape[1]):
             square = 0.0
             for i in range(j + 1):
                 square += factor[i, j] ** 2
-            is_odd |= square * points[item, j] ** 2 > _FAR_FROM_ZERO**2
-            is_odd |= factor[j, j] ** 2 < weak**2 * square
-            is_whole &= factor[j, j] != 0.0
-        is_suspect[item] = is_odd and is_whole
+            is_narrow |= square * points[item, j] ** 2 > _FAR_FROM_ZERO**2
+            is_narrow |= factor[j, j] ** 2 < weak**2 * square
+            has_full_rank &= factor[j, j] != 0.0
+        is_suspect[item] = is_narrow and has_full_rank
         count += is_suspect[item]
     return count
 
 
 class Valleys(NamedTuple):
-    """What `resolve` found, for m fits."""
+    """What `remeasure_valleys` found, for m fits."""
 
-    are_mended: Any
-    are_rough: Any  # measured, and found to be no parabola
-    flat: Any  # of shape (m, k): the pivots that remain too weak to count
+    are_remeasured: Bools
+    are_rough: Bools  # measured, and found to be no parabola
+    flat: Bools  # of shape (m, k): the pivots that remain too weak to count
 
 
-def resolve(
+def remeasure_valleys(
     cost: Cost, expansions: Floats, points: Floats, sets: Ints, all_points: bool
 ) -> Valleys | None:
-    """Mend factorised expansions in place. None if none has a valley.
+    """Correct factorised expansions in place, by differences. None if none has a valley.
 
-    Without `all_points`, as in a search from many starts, only each data set's lowest is mended.
+    Without `all_points`, as in a search from many starts, only each data set's lowest is measured.
     """
     k, evaluator = cost.k, cost.evaluator
     is_suspect = np.empty(len(points), np.int64)
@@ -161,7 +164,7 @@ def resolve(
         items = items[np.unique(sets[items], return_index=True)[1]] if len(sets) else items[:1]
     narrowness = _narrowness(triangles)
     is_weak = narrowness < (_DOUBTFUL if evaluator.compiled else _DOUBTFUL_BY_DIFFERENCES)
-    are_mended, are_rough = np.zeros((2, len(points)), bool)
+    are_remeasured, are_rough = np.zeros((2, len(points)), bool)
     for item in items[is_weak[items].any(axis=1)]:
         expansion, first = expansions[item], int(is_weak[item].argmax())
         if not np.linalg.norm(expansion[:first, k]) < _ON_THE_FLOOR:
@@ -169,16 +172,18 @@ def resolve(
         rises = functools.partial(
             _rises, cost, points[item], sets[item : item + 1], expansion[k, k]
         )
-        if (factor := _resolved(rises, expansion[:k], first)) is None:
+        if (factor := _remeasured_factor(rises, expansion[:k], first)) is None:
             are_rough[item] = narrowness[item].min() < _DOUBTFUL
         else:
-            expansion[:k], expansion[k + 1 :], are_mended[item] = factor, 0, True
-    return Valleys(are_mended, are_rough, (narrowness < cost.weakest_pivot) & ~are_mended[:, None])
+            expansion[:k], expansion[k + 1 :], are_remeasured[item] = factor, 0, True
+    return Valleys(
+        are_remeasured, are_rough, (narrowness < cost.weakest_pivot) & ~are_remeasured[:, None]
+    )
 
 
 def _rises(cost: Cost, point: Floats, sets: Ints, base: float, moves: Floats) -> Floats:
     """NaN past a bound."""
     trials = np.ascontiguousarray(point + moves)
-    inside = np.clip(trials, *cost.parameters.limits)
+    inside = cost.parameters.clip(trials)
     costs = cost.evaluator.costs(inside, sets.repeat(len(moves)))
     return np.where((inside == trials).all(axis=1), costs - base, np.nan)

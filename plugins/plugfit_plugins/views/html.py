@@ -11,7 +11,7 @@ import numpy as np
 
 import plugfit as pf
 
-from ..report import parameter_rows, statistics
+from ..report.results import parameter_rows, statistics
 from .drawing.dataset import datasets_of
 
 # Styles are inline, as notebooks may strip a style sheet, and text inherits the theme's colour.

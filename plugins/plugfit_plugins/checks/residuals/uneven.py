@@ -1,19 +1,46 @@
 """Tell when one common scatter gives errors that are far too small."""
 
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import special
 
+import plugfit as pf
 from plugfit.kernels import Floats
+from plugfit.protocols import Bools
+from plugfit.verdict import UNEVEN, Finding
 
+from .screening import CORRELATED
+from .suspects import Suspects, unless_at_bound
+
+_SAME_SIGNS = 0.4  # the correlation of neighbours' signs that a misfit has, and noise has not
 _UNEVEN = 1.6  # errors seen to be off by this factor may well be off by 2
 # The chance that one test calls even scatter uneven. It is as small as that of a false χ² flag,
 # except where too few points could ever give such evidence.
 _CHANCE, _CHANCE_WITH_FEW, _POINTS_PER_DECADE = 1e-7, 1e-3, 5
 
 
-def among_points(jacobians: Floats, roots: Floats, is_present: Any, data_sets: int) -> Any:
+def check_unequal(fits: Suspects, verdicts: pf.Verdicts, data_sets: int) -> Iterator[Finding]:
+    """For least-squares fits whose residuals are of very unequal size."""
+    # A misfit says little about the scatter.
+    signs = np.sign(fits.residuals)
+    has_runs = np.mean(signs[:, 1:] * signs[:, :-1], axis=1) > _SAME_SIGNS
+    fits = fits.where(~(has_runs & (fits.symptoms & CORRELATED != 0)))
+    if len(fits.rows):
+        part, roots = fits.part, fits.part.own_points(verdicts.roots[fits.rows])
+        jacobians = part.evaluator.jacobians(fits.points, fits.sets)
+        is_uneven = _among_points(jacobians, roots, ~np.isnan(fits.observed), data_sets)
+        yield unless_at_bound(UNEVEN, verdicts, fits.rows[is_uneven])
+
+
+def check_pooled(places: list[int], verdicts: pf.Verdicts) -> Iterator[Finding]:
+    """For the data sets at these places, which have been given one common scatter."""
+    assert verdicts.part_costs is not None and verdicts.part_dofs is not None
+    is_uneven = _among_sets(verdicts.part_costs[:, places], verdicts.part_dofs[:, places])
+    yield unless_at_bound(UNEVEN, verdicts, np.flatnonzero(is_uneven & verdicts.converged))
+
+
+def _among_points(jacobians: Floats, roots: Floats, is_present: Bools, data_sets: int) -> Bools:
     """By fit, whether errors from each point's own residual (White 1980) are far larger than the
     fit's, and that is no chance. `jacobians` has the residuals' slopes, and then the residuals."""
     slopes, squares = jacobians[:, :-1], jacobians[:, -1] ** 2
@@ -45,7 +72,7 @@ def _differ(squares: Floats, shares: Floats, data_sets: int) -> bool:
     return bool(special.fdtrc(firsts, count - firsts, ratios).min() < _chance(count) / data_sets)
 
 
-def among_sets(squares: Floats, dofs: Floats) -> Any:
+def _among_sets(squares: Floats, dofs: Floats) -> Bools:
     """By fit, the same for data sets whose scatter is pooled, from their sums of squares."""
     total, dof = squares.sum(axis=1, keepdims=True), dofs.sum(axis=1, keepdims=True)
     chances = special.fdtrc(dofs, dof - dofs, squares / dofs / ((total - squares) / (dof - dofs)))
@@ -53,5 +80,5 @@ def among_sets(squares: Floats, dofs: Floats) -> Any:
     return np.any(is_far_off & (chances < _chance(dof) / dofs.shape[1]), axis=1)
 
 
-def _chance(points: Any) -> Any:
+def _chance(points: int | Floats) -> Floats:
     return np.clip(0.1 ** (points / _POINTS_PER_DECADE), _CHANCE, _CHANCE_WITH_FEW)

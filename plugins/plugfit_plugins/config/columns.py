@@ -1,0 +1,75 @@
+"""The entries of a data set that name columns of its file."""
+
+import numbers
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+import plugfit as pf
+from plugfit.inputs import PER_ROW
+
+from ..readers.table import Table
+from .keys import at, fault
+
+
+def default_columns(key: str, table: Table, entries: Mapping[str, Any]) -> dict[str, Any]:
+    """Where x is not named: the columns called x and y, or else the only ones."""
+    named = {name.casefold() for name in table}
+    if "x" in named and ("y" in named or "y" in entries):
+        return {"x": "x", "y": "y"}
+    if len(table) > 2 or "y" in entries:
+        raise fault(f"{key}.x", f"Name the columns for x and y. {pf.suggest('', table)}")
+    return dict(zip("xy", table, strict=False))
+
+
+def take_columns(key: str, table: Table, entries: dict[str, Any]) -> dict[str, str]:
+    """Replace the columns' names in `entries` by their numbers, and return the names."""
+    names: dict[str, str] = {}
+    for role in ("x", *PER_ROW):
+        given: Any = entries.get(role)
+        with at(f"{key}.{role}"):
+            if role == "x" and isinstance(given, list | Mapping):
+                entries[role] = _predictors(table, given)
+            elif role in entries and (role in ("x", "y") or _names_column(table, given)):
+                names[role] = name = table.name(given)
+                entries[role] = _numbers(table, name)
+                if role not in ("x", "y") and name in (names.get("x"), names.get("y")):
+                    raise pf.InputError(
+                        f"The column {name!r} is already x or y. For one value in every row, "
+                        "write it with a decimal point, as in 1.0."
+                    )
+    if isinstance(given := entries.get("mask"), str | int):
+        with at(f"{key}.mask"):
+            entries["mask"] = _flags(table[table.name(given)])
+    return names
+
+
+def _names_column(table: Table, given: Any) -> bool:
+    """An error is a column, unless it is a number with a point or an exponent."""
+    if isinstance(given, str):
+        return given in table or not re.fullmatch(r"[-+]?(?=.*[.eE])[\d.]+([eE][-+]?\d+)?", given)
+    return isinstance(given, numbers.Integral)
+
+
+def _numbers(table: Table, name: str) -> Any:
+    column = table[name]
+    if column.dtype.kind in "SUO":
+        raise pf.InputError(f"The column {name!r} holds text, such as {str(max(column))!r:.60}.")
+    if column.dtype.kind == "f" and np.isnan(column).all():
+        raise pf.InputError(f"The column {name!r} is empty.")
+    return column
+
+
+def _flags(column: Any) -> Any:
+    """True and False as a table holds them, or else the column as it is."""
+    words = np.char.lower(column.astype(str)) if column.dtype.kind in "SUO" else None
+    is_boolean = words is not None and np.isin(words, ("true", "false")).all()
+    return words == "true" if is_boolean else column
+
+
+def _predictors(table: Table, given: Any) -> dict[str, Any]:
+    if isinstance(given, list):
+        given = {key if isinstance(key, str) else table.name(key): key for key in given}
+    return {name: _numbers(table, table.name(key)) for name, key in given.items()}

@@ -1,0 +1,48 @@
+"""The arguments of `Data` as plain arrays, whose rows match by position."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import plugfit as pf
+from plugfit.inputs import Units, each_predictor, named_predictors
+
+from .dimensions import arranged, check_coordinates, dims_of
+from .quantities import magnitude
+from .units import plain_inputs, units_of, without_units
+
+
+def plain_columns(given: Mapping[str, Any]) -> tuple[dict[str, Any], Units]:
+    """The arguments of `Data` as plain numbers in the order of y, and the units of x and y."""
+    x, y = given["x"], given["y"]
+    per_row = {name: given[name] for name in ("sigma", "sigma_x", "rho", "mask")}
+    _check_alignment({**named_predictors(x), "y": y, **per_row})
+    units = units_of(x, y)
+    in_order = {name: arranged(name, column, y) for name, column in per_row.items()}
+    plain = plain_inputs({**given, **in_order}, units)
+    return plain | {"x": without_units(_arranged_predictors(x, y)), "y": magnitude(y)}, units
+
+
+def _arranged_predictors(x: Any, y: Any) -> Any:
+    """Predictors that span several of y's dimensions become grids in its order."""
+    spanned = {dim for array in named_predictors(x).values() for dim in dims_of(array)}
+
+    def arrange(array: Any) -> Any:
+        check_coordinates("x", array, y)
+        return arranged("x", array, y) if len(spanned) > 1 and spanned <= set(dims_of(y)) else array
+
+    return each_predictor(x, arrange) if dims_of(y) else x
+
+
+def _check_alignment(originals: Mapping[str, Any]) -> None:
+    """pandas users expect rows to be matched by label, and here they are matched by position."""
+    indexes = [column.index for column in originals.values() if hasattr(column, "iloc")]
+    for index in indexes[1:]:
+        if (
+            len(index) == len(indexes[0])
+            and not index.equals(indexes[0])
+            and set(index) == set(indexes[0])
+        ):
+            raise pf.InputError(
+                "The pandas columns have the same row labels in different orders. Align them "
+                "with .reindex_like(), or pass .to_numpy() to pair them by position."
+            )

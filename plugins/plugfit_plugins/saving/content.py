@@ -1,0 +1,132 @@
+"""Results, batches and samples as plain data, ready for the archive."""
+
+import contextlib
+import operator
+from collections.abc import Callable, Mapping
+from importlib.metadata import version
+from typing import Any
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+from plugfit.inputs import Member, data_of, elements, members_of, model_of, offers
+from plugfit.kernels import Floats
+from plugfit.optimizing import RunState
+
+from ..bands import curve, smooth_grid
+from ..kit.provenance import provenance_of
+from .fields import BATCH_FIELDS, DATA_FIELDS, ESTIMATE_FIELDS, RESULT_FIELDS, SAMPLE_FIELDS
+from .model_specs import spec_of
+from .saved_result import SavedResult
+
+
+def content_of(item: pf.Result | pf.Fits | pf.Samples) -> dict[str, Any]:
+    """All that its file holds."""
+    content: dict[str, Any] = {"provenance": _provenance(item)}
+    if isinstance(item, pf.Fits):
+        return content | {"kind": "fits", "fits": {n: getattr(item, n) for n in BATCH_FIELDS}}
+    result = item if isinstance(item, pf.Result) else item.result
+    samples = item.samples if isinstance(item, pf.Result) else item
+    return content | {
+        "kind": "result" if item is result else "samples",
+        "result": None if result is None else _result_content(result),
+        "samples": None if samples is None else _samples_content(samples),
+    }
+
+
+def _provenance(item: pf.Result | pf.Fits | pf.Samples | None) -> Mapping[str, Any]:
+    if isinstance(item, pf.Samples):
+        return {**_provenance(item.result), "seed": item.seed}
+    known: Mapping[str, Any] = getattr(item, "provenance", {})
+    if isinstance(item, pf.Result) and item.has_solution:
+        run = item.solution.run
+        known = provenance_of(item.objective, run.options, _seed_used(run))
+    versions = {name: version(name) for name in ("plugfit", "numpy", "scipy", "numba")}
+    return {"versions": versions, **known}
+
+
+def _seed_used(run: RunState) -> object:
+    """Without a stated seed, the entropy that NumPy drew repeats the run just as well."""
+    seed = run.rng and run.rng.seed
+    if isinstance(seed, np.random.Generator):
+        return getattr(seed.bit_generator.seed_seq, "entropy", None)
+    return seed
+
+
+def _samples_content(samples: pf.Samples) -> dict[str, Any]:
+    deletions = samples.deletions and attrs.asdict(samples.deletions, recurse=False)
+    return {name: getattr(samples, name) for name in SAMPLE_FIELDS} | {"deletions": deletions}
+
+
+def _result_content(result: pf.Result) -> dict[str, Any]:
+    if isinstance(result, SavedResult):
+        return result.content
+    content = {name: getattr(result, name) for name in RESULT_FIELDS}
+    content["root"], content["flat"] = (matrices[0] for matrices in result.fitted.covariance)
+    content["interval_dofs"] = result.interval_dofs
+    content |= {"values": result.values, "errors": result.errors, "datasets": [], "path": None}
+    content["derived"] = {
+        name: [getattr(estimate, field) for field in ESTIMATE_FIELDS]
+        for name, estimate in result.derived.items()
+    }
+    if result.has_solution:
+        for member in members_of(result.objective):
+            data = data_of(member.objective)
+            if data is not None and model_of(member.objective) is not None:
+                content["datasets"].append(_dataset_content(result, member, data))
+        content["path"] = None if result.solution.run.path is None else result.path
+        content["slopes"] = _slopes_of_all(result) if result.roles else None
+    return content
+
+
+def _slopes_of_all(result: pf.Result) -> Floats:
+    """The derivatives of every parameter's elements by the free ones."""
+    parameters, columns = result.fitted.parameters, []
+    for name, shape in parameters.shapes.items():
+        if name in parameters.tied:
+            _, slopes, _ = result.fitted.linearised(operator.itemgetter(name))
+            columns.append(slopes[0])
+        else:
+            columns.append(np.equal.outer(np.array(result.names, str), elements(name, shape)) * 1.0)
+    return np.hstack(columns)
+
+
+def _dataset_content(result: pf.Result, member: Member, data: pf.Data) -> dict[str, Any]:
+    label, objective, names = member
+    dataset, model, measure = label or None, model_of(objective), offers(objective).measure
+    grid = _or_none(lambda: smooth_grid(result, dataset))
+    smooth = None if grid is None else _or_none(lambda: _curve_content(result, grid, dataset))
+    # The curve of a fit to events is the model over its integral, which a file cannot work out.
+    is_normalised = measure == "events" and hasattr(objective, "integral")
+    stated = {*data.given, "omitted"} if data.omitted else data.given
+    return {
+        "label": label,
+        "names": names,
+        "objective": pf.objectives.label(objective),
+        "measure": measure or None,
+        "model": spec_of(model),
+        "model_parameters": model.parameters,
+        "divisor": objective.integral(member.own(result.values)) if is_normalised else 1.0,
+        "x": data.x,
+        "x_is_tuple": isinstance(data.x, tuple),
+        "shape": data.shape,
+        "data": {name: getattr(data, name) for name in DATA_FIELDS if name in stated},
+        "whole": data.whole and data.whole._asdict(),
+        "smooth_x": None if smooth is None else grid,
+        "at_data": _or_none(lambda: _curve_content(result, None, dataset)),
+        "smooth": smooth,
+    }
+
+
+def _curve_content(result: pf.Result, x: Floats | None, dataset: str | None) -> list[Any]:
+    """The curve's value, error and degrees of freedom: one number, if all points have the same."""
+    value, error, dofs = result.propagate(curve(result, x, dataset))
+    return [value, error, np.min(dofs) if np.all(dofs == np.min(dofs)) else dofs]
+
+
+def _or_none(function: Callable[[], Any]) -> Any:
+    """A model need not accept other x, and saving must not fail for that."""
+    with contextlib.suppress(Exception):
+        return function()
+    return None

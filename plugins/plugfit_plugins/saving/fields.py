@@ -1,0 +1,17 @@
+"""The attributes that a file holds under their own names. They are part of its format."""
+
+BATCH_FIELDS = (
+    *("shape", "names", "engine", "values", "errors", "x", "x_errors"),
+    *("doubts", "cost", "chi2", "dof", "p_value"),
+)
+SAMPLE_FIELDS = (
+    *("draws", "method", "rule", "estimates", "names", "chain_count", "costs", "ess", "rhat"),
+    *("failures", "flags", "notes", "details", "seed"),
+)
+RESULT_FIELDS = (
+    *("ok", "converged", "flags", "notes", "names", "x", "covariance", "cost", "chi2", "dof"),
+    *("p_value", "log_likelihood", "fitted_parameters", "points", "chi2_by_dataset", "roles"),
+    *("scatter_is_estimated", "evaluations", "engine", "engine_cause", "optimizers", "details"),
+)
+DATA_FIELDS = ("y", "sigma", "sigma_x", "rho", "covariance", "support", "edges", "omitted")
+ESTIMATE_FIELDS = ("value", "error", "low", "high", "level")

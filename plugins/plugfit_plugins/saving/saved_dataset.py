@@ -1,0 +1,94 @@
+"""A data set of a loaded result: its data, and its model if that is no code."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+from plugfit.inputs import (
+    Columns,
+    Whole,
+    as_predictors,
+    as_rows,
+)
+from plugfit.results import (
+    Propagated,
+    Quantity,
+)
+
+from ..inputs.model_input import call_model
+from .fields import DATA_FIELDS
+from .model_specs import model_from
+
+# Of a value, and of the curve's size: more than another machine's rounding changes.
+_SAME_CURVE, _NEAR_ZERO = 1e-6, 1e-9
+
+
+@attrs.frozen(eq=False, slots=False)
+class SavedDataset:
+    """Stands where the objective stood. `given_model` is that of `load`, or None."""
+
+    content: Mapping[str, Any]
+    given_model: Any
+
+    @functools.cached_property
+    def data(self) -> pf.Data:
+        """The data as they were fitted, without their units."""
+        whole = self.content["whole"]
+        if whole is not None:
+            edges = whole["edges"] and tuple(whole["edges"])
+            x, shape = self._predictors(whole["x"]), tuple(whole["shape"])
+            whole = Whole(**whole | {"x": x, "edges": edges, "shape": shape})
+        saved = {name: own for name, own in self.content["data"].items() if name in DATA_FIELDS}
+        fields = {name: tuple(own) if isinstance(own, list) else own for name, own in saved.items()}
+        x, shape = self._predictors(self.content["x"]), tuple(self.content["shape"])
+        return pf.Data.unchecked({**fields, "x": x, "whole": whole, "shape": shape})
+
+    def _predictors(self, x: Any) -> Any:
+        return tuple(x) if self.content["x_is_tuple"] else Columns(x) if isinstance(x, dict) else x
+
+    @property
+    def measure(self) -> str | None:
+        """What the objective's likelihood was of, if it said."""
+        return self.content["measure"]
+
+    @functools.cached_property
+    def model(self) -> pf.Model | None:
+        """The one that was given or saved; None if it was code."""
+        if self.given_model is not None:
+            return pf.as_model(self.given_model, self.data.model_x)
+        return model_from(self.content["model"])
+
+    def at(self, x: Any) -> Quantity:
+        """The model at x, as a function of the fit's parameters.
+
+        The file holds no units, so an x that has any is refused.
+        """
+        if (model := self.model) is None:
+            raise pf.InputError(
+                "This result's model was a Python function, and code is not saved. To evaluate it "
+                "at new x, load the result with model=that_function."
+            )
+        points, divisor = as_predictors(x), self.content["divisor"]
+        names = {own: self.content["names"][own] for own in self.content["model_parameters"]}
+        return lambda values: call_model(model, points, values, names) / divisor
+
+    def check_model(self, values: pf.Values) -> None:
+        """Refuse a model that was given to `load` unless it gives the saved curve."""
+        data, saved = self.data, self.content["at_data"]
+        assert self.model is not None
+        if set(self.model.parameters) - set(self.content["model_parameters"]):
+            raise pf.InputError("The model has other parameters than the one that was fitted.")
+        if not saved or data.edges:
+            return
+        with np.errstate(all="ignore"):
+            now, then = self.at(data.model_x)(values), Propagated(*saved).value
+        if data.whole is not None:
+            now, then = (data.counted(as_rows(own, data.whole.shape)) for own in (now, then))
+        if not np.allclose(now, then, _SAME_CURVE, _NEAR_ZERO * np.max(np.abs(then))):
+            raise pf.InputError(
+                "The model does not give the curve that was fitted, so it is another one."
+            )
