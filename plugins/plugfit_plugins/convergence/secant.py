@@ -10,7 +10,7 @@ from plugfit.kernels import Floats
 Rises = Callable[[Floats], Floats]  # the change in cost for each of p moves, of shape (p, k)
 
 
-class _Step(NamedTuple):
+class _SecantStep(NamedTuple):
     """A length in errors, with the range that doubling it may multiply the rise by."""
 
     length: float
@@ -20,9 +20,9 @@ class _Step(NamedTuple):
 
 
 _STEPS = (
-    _Step(0.05, 3.9, 4.1),  # for strong correlations
-    _Step(0.3, 3.8, 4.2),  # for noise
-    _Step(1.4, 1.5, 8.0, judges_mean=True),  # also for kinks
+    _SecantStep(0.05, 3.9, 4.1),  # for strong correlations
+    _SecantStep(0.3, 3.8, 4.2),  # for noise
+    _SecantStep(1.4, 1.5, 8.0, judges_mean=True),  # also for kinks
 )
 _FAR_BELOW = -1.0  # a rise that shows the point to be more than an error from the minimum
 _STRETCHES, _WHITENINGS = 25, 6  # rounds, after which the basis will not settle
@@ -74,7 +74,7 @@ def _whitened(rises: Rises, basis: Floats, length: float) -> Floats | None:
     return None
 
 
-def _is_parabola(rises: Rises, basis: Floats, step: _Step) -> bool:
+def _is_parabola(rises: Rises, basis: Floats, step: _SecantStep) -> bool:
     """Whether doubling a step along each vector multiplies the rise by about 4."""
     half = _curvatures(rises, 0.5 * step.length * basis)
     growth = 1 / half * _curvatures(rises, step.length * basis)
