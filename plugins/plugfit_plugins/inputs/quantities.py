@@ -11,6 +11,8 @@ import plugfit as pf
 
 Unit: TypeAlias = Any  # one of pint's or of astropy's
 
+_ITEMS_SEEN = 1000  # of a list, to look for units: a long list of plain numbers must stay quick
+
 
 def as_quantity(value: Any) -> Any:
     """The quantity that a value is, or holds as a table's column or a DataArray does; or None."""
@@ -75,7 +77,9 @@ def converted(name: str, value: Any, unit: Unit, subject: str, power: int | None
 
     With a `power`, the value is that power of a difference, as an error or a variance is.
     """
-    if isinstance(value, list | tuple) and any(_holds_quantity(item) for item in value[:1000]):
+    if isinstance(value, list | tuple) and any(
+        _holds_quantity(item) for item in value[:_ITEMS_SEEN]
+    ):
         return [converted(name, item, unit, subject, power) for item in value]
     if (own := unit_of(value)) is None:
         return value
@@ -110,3 +114,12 @@ def refuse_units(name: str, value: Any) -> None:
         raise pf.InputError(
             f"{name} is in {unit}, and there is no unit to convert it to. Give plain numbers."
         )
+
+
+def refuse_units_within(name: str, value: Any) -> None:
+    """The same, also inside lists. NumPy would read a list of degrees as radians."""
+    if not isinstance(value, list | tuple):
+        refuse_units(name, value)
+        return
+    for item in filter(_holds_quantity, value[:_ITEMS_SEEN]):
+        refuse_units_within(name, item)

@@ -13,6 +13,8 @@ from plugfit.inputs import (
     Whole,
     as_predictors,
     as_rows,
+    columns_of,
+    named_predictors,
 )
 from plugfit.results import (
     Propagated,
@@ -20,6 +22,7 @@ from plugfit.results import (
 )
 
 from ..inputs.model_input import call_model
+from ..inputs.quantities import refuse_units_within
 from .fields import DATA_FIELDS
 from .model_specs import model_from
 
@@ -72,6 +75,8 @@ class SavedDataset:
                 "This result's model was a Python function, and code is not saved. To evaluate it "
                 "at new x, load the result with model=that_function."
             )
+        for name, predictor in named_predictors(columns_of(x)).items():
+            refuse_units_within(name, predictor)
         points, divisor = as_predictors(x), self.content["divisor"]
         names = {own: self.content["names"][own] for own in self.content["model_parameters"]}
         return lambda values: call_model(model, points, values, names) / divisor
