@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import plugfit as pf
 from plugfit.inputs import PER_ROW
 
-from ..readers.table import existing_file, reader_spec, without_unit
+from ..readers.table import existing_file, read_table, reader_spec, without_unit
 from .columns import default_columns, take_columns
 from .files import MAX_BYTES
 from .keys import at, fault, numeric, section
@@ -41,7 +41,7 @@ class DataEntry(NamedTuple):
         x_names: tuple[str, ...] = ()
         if self.file:
             with at(f"{self.key}.file"):
-                table = pf.read_table(self.file, self.reader)
+                table = read_table(self.file, self.reader)
             if "x" not in entries:
                 entries = default_columns(self.key, table, entries) | entries
             asked = entries["x"]
