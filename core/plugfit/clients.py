@@ -19,6 +19,8 @@ class Ranking(Protocol):
     table: Mapping[str, Mapping[str, Any]]  # each fit's statistics, best first
     tests: Sequence[Any]  # the likelihood ratio of each fit to the next simpler one in it
 
+    def __getitem__(self, name: str) -> Mapping[str, Any]: ...
+
     def likelihood_ratio(self, simpler: str, richer: str) -> Any:
         """The test for any pair, with `.statistic`, `.p_value` and `.method`."""
 

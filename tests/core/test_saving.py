@@ -192,3 +192,14 @@ def test_names_stay_text_in_a_spreadsheet(tmp_path):
     result.to_csv(tmp_path / "fit.csv")
     name, value, _ = (tmp_path / "fit.csv").read_text().splitlines()[2].split(",")
     assert (name, float(value)) == ("'=cmd()_b", result.x[1])
+
+
+def test_a_loaded_fit_is_ranked_beside_a_live_one(tmp_path):
+    x, y = np.array([1.0, 2, 3, 4]), np.array([2.1, 3.9, 6.2, 7.8])
+    pf.fit("a*x", x, y, 0.3).save(tmp_path / "line.plugfit")
+    with pytest.warns(pf.FitWarning):
+        square = pf.fit("a*x**2", x, y, 0.3)
+    ranking = pf.compare(line=pf.load(tmp_path / "line.plugfit"), square=square)
+    chi2 = [(y @ y - (f @ y) ** 2 / (f @ f)) / 0.3**2 for f in (x, x**2)]
+    assert ranking.best == "line"
+    assert ranking["square"]["delta_aic"] == pytest.approx(chi2[1] - chi2[0])

@@ -106,7 +106,7 @@ class ModelCapabilities(_Record):
 
 
 class Defaults(_Record):
-    """What a model or an objective offers as starts. They are apart, as they may be slow to find."""
+    """What a model or an objective offers as starts: apart, as they may be slow to find."""
 
     defaults: Values = _NONE
 

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from .parameters import Parameters
 from .settings import as_mapping, build_parameters, plain_parameters, start_by_name
 from .units import NO_UNITS
 
-Seed: TypeAlias = "int | np.random.Generator | np.random.SeedSequence | None"
+Seed = int | np.integer[Any] | np.random.Generator | np.random.SeedSequence | None
 Strategy = Choice | Optimizer[Any] | Sequence[Any]  # an optimizer, or a list to run in turn
 
 

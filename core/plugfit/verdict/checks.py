@@ -47,21 +47,27 @@ def _registered(changes: int) -> list[tuple[Check, Callable[[Cost], bool] | None
 
 def checks_for(cost: Cost) -> list[Check]:
     """Those that apply to this kind of fit."""
-    return [
-        check for check, applies in _registered(plugins.changes) if not applies or applies(cost)
-    ]
+    chosen = []
+    for check, applies in _registered(plugins.changes):
+        try:
+            if not applies or applies(cost):
+                chosen.append(check)
+        except Exception as error:
+            checks.blame(check, error)
+    return chosen
 
 
 def run_checks(chosen: Sequence[Check], cost: Cost, verdicts: Verdicts, sets: Ints) -> None:
     """No check sees another's findings, so their order does not matter."""
-    findings: list[Finding] = []
-    for check in chosen:
-        try:
-            findings += check.check(cost, verdicts, sets)
-        except Exception as error:
-            checks.blame(check, error)
-    for finding in findings:
-        _record(finding, verdicts)
+    findings: list[tuple[Check, Finding]] = []
+    try:
+        for check in chosen:
+            for finding in check.check(cost, verdicts, sets):
+                findings.append((check, finding))
+        for check, finding in findings:  # noqa: B007 - it is blamed below
+            _record(finding, verdicts)
+    except Exception as error:
+        checks.blame(check, error)
 
 
 def _record(finding: Finding, verdicts: Verdicts) -> None:

@@ -54,7 +54,7 @@ def measure(
         steps, unit = tools["scales.bare_scales"](cost, points[0], value, *at_start())
     verdicts = examined(cost, expansions, points, weakest, unit, plan.believable)
     if valleys:
-        verdicts.has_valleys = bool(valleys.are_mended.any())
+        verdicts.has_valleys = bool(valleys.are_remeasured.any())
     if plan.has_own_statistics:
         tools["uncertainty.complete"](cost, verdicts, sets, expansions)
         if (p_values := verdicts.known_p_values) is not None:

@@ -13,7 +13,7 @@ import numpy as np
 
 import plugfit as pf
 
-from ..report import parameter_rows, statistics
+from ..report.results import parameter_rows, statistics
 from .drawing.dataset import datasets_of
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ are drawn, and minima.py keeps the distinct minima that the polishing reaches.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from typing import Any, Literal
 
 import numpy as np

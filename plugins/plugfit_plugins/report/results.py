@@ -1,0 +1,78 @@
+"""The report on one fit, and on one estimate."""
+
+import math
+
+import numpy as np
+
+import plugfit as pf
+
+from .layout import flattened, rounded, table, wrapped
+
+STRONG_CORRELATION = 0.9  # from here, holding one parameter more than halves the other's error
+
+
+def parameter_rows(result: pf.Result) -> list[tuple[str, str, str, str, str]]:
+    """Name, value, ±, error and role, for each parameter and derived quantity."""
+    values, errors, roles = result.values, result.errors, dict(result.roles)
+    for name, estimate in result.derived.items():
+        if name not in values:
+            values[name], errors[name], roles[name] = estimate.value, estimate.error, "derived"
+    rows = []
+    for element, value, error in flattened(values, errors):
+        role = roles.get(element) or roles.get(element.partition("[")[0])
+        value_text, error_text = rounded(value, math.nan if role == "fixed" else error)
+        role = role or ("undetermined" if math.isinf(error) else "")
+        rows.append((element, value_text, "±" if error_text else "", error_text, role))
+    return rows
+
+
+def goodness(result: pf.Result) -> str:
+    """The cost in words, as a flag quotes it."""
+    if result.chi2 is None:
+        return f"The cost of {result.cost:.10g}"
+    title = "The sum of squares" if result.scatter_is_estimated else "χ²"
+    return f"{title} = {result.chi2:.6g} for {result.dof} degrees of freedom"
+
+
+def correlations(result: pf.Result) -> list[str]:
+    """The strong ones, strongest first, each with enough digits to tell it from 1."""
+    matrix = np.triu(np.nan_to_num(result.correlation), 1)
+    pairs = np.argwhere(np.abs(matrix) >= STRONG_CORRELATION).tolist()
+    found = []
+    for i, j in sorted(pairs, key=lambda pair: -abs(matrix[*pair])):
+        gap = abs(1 - abs(matrix[i, j])) + 1e-9
+        places = max(2, min(1 - math.floor(math.log10(gap)), 8))
+        found.append(f"{result.names[i]} with {result.names[j]} {matrix[i, j]:+.{places}f}")
+    return found
+
+
+def statistics(result: pf.Result) -> list[str]:
+    """The lines on the goodness of fit and on strong correlations."""
+    if result.chi2 is None:
+        line = f"Cost = {result.cost:.10g}"
+    else:
+        line = goodness(result).replace("The sum", "Sum")
+    lines = [line + ("" if result.p_value is None else f", p = {result.p_value:.2g}")]
+    if len(result.chi2_by_dataset) > 1:
+        shares = (f"{label} {own:.5g}" for label, own in result.chi2_by_dataset.items())
+        lines.append(f"By data set: {pf.listed(shares, 10)}")
+    if strong := correlations(result):
+        lines.append(f"Strong correlations: {pf.listed(strong, 5)}")
+    return lines
+
+
+def estimate_text(estimate: pf.Estimate) -> str:
+    """A value with its error and its interval."""
+    if np.ndim(estimate.value) or np.iscomplexobj(estimate.value):
+        return repr(estimate)
+    value, error = rounded(estimate.value, estimate.error)
+    low, high = (rounded(end, estimate.error)[0] for end in estimate)
+    return f"{value} ± {error} ({100 * estimate.level:.4g}%: {low} to {high})" if error else value
+
+
+def result_text(result: pf.Result) -> str:
+    """What `print` shows of a result, and of any samples that it holds."""
+    verdict = ["Fit ok."] if result.ok else ["Fit NOT ok:", *wrapped(result.flags, "  - ")]
+    rows = table(parameter_rows(result))
+    lines = [*verdict, "", *rows, "", *wrapped(statistics(result)), *wrapped(result.notes)]
+    return "\n".join(lines if result.samples is None else [*lines, "", str(result.samples)])
