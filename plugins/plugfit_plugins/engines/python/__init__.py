@@ -5,7 +5,7 @@ import attrs
 import plugfit as pf
 from plugfit.cost import Terms, Unsupported
 
-from .base import Plain
+from .differences import Plain
 from .residuals import PlainRows
 from .sums import PlainSum
 

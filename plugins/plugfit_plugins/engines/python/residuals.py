@@ -15,7 +15,7 @@ from plugfit.cost import FIRST_SET, finite_or_inf
 from plugfit.kernels import EPSILON, Floats, In1, Ints, Out1, dot, kernel
 
 from ..compiled.evaluator import fold
-from .base import Plain, moved
+from .differences import Plain, moved
 
 # Steps, as shares of the length over which a slope changes. Round ones could be whole periods.
 _CENTRAL, _FORWARD = 1e-4 * math.pi / 3, 1e-7 * math.pi / 3

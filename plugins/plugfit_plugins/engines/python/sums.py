@@ -9,7 +9,7 @@ from plugfit.cost import FIRST_SET, NaturalSteps
 from plugfit.kernels import EPSILON, Floats, Ints
 
 from ...scales.search import natural_steps, parabola, shortened
-from .base import Plain, moved
+from .differences import Plain, moved
 
 
 class PlainSum(Plain):

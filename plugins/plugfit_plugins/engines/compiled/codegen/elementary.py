@@ -8,8 +8,8 @@ import math
 
 from plugfit.kernels import helper
 
-from . import lanes
-from .lanes import Lanes
+from ... import lanes
+from ...lanes import Lanes
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)

@@ -7,7 +7,7 @@ import numpy as np
 
 from plugfit.kernels import In1, In2, IntsIn1, IntsIn2, Out3, borrow, give_back, helper, kernel
 
-from . import lanes
+from ... import lanes
 from . import opcodes as op
 from .elementary import exp, log, sine
 

@@ -16,7 +16,7 @@ from ..derivatives import rules
 from ..derivatives.graph import Graph
 from ..derivatives.rules import CONSTANT, DOMAIN, LEAVES, LITERAL, LOAD, PARAMETER, PRODUCT, SUM
 from . import opcodes as op
-from .lanes import BYTES
+from ...lanes import BYTES
 from .loops import loop_address
 
 _OPCODES: dict[Any, int] = {
