@@ -5,7 +5,7 @@ import operator
 import numpy as np
 import pytest
 
-from plugfit_plugins.engines.compiled.codegen.loops import Untraceable
+from plugfit_plugins.engines.compiled.untraceable import Untraceable
 from tests.oracles import compiled
 
 X = np.array([-2.0, -1.0, -0.5, 0.0, 0.25, 1.0, 2.0, 3.0])

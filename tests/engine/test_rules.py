@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy import special
 
-from plugfit_plugins.engines.compiled.codegen.loops import Untraceable
 from plugfit_plugins.engines.compiled.derivatives import rules
+from plugfit_plugins.engines.compiled.untraceable import Untraceable
 from tests.oracles import compiled, differenced
 
 UFUNCS = sorted(

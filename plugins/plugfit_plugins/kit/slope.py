@@ -1,11 +1,11 @@
-"""The derivative of an elementwise function by its argument, on either engine."""
+"""The derivative of an elementwise function by its argument, on any engine."""
 
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ..engines.compiled.derivatives import rules
+from ..engines.compiled.nodes import LITERAL, MARK, SLOPE
 from ..engines.compiled.tracing.standin import Traced
 
 
@@ -18,10 +18,11 @@ def slope_of(function: Callable[[Any], Any], x: Any, step: Any) -> tuple[Any, An
     if not isinstance(x, Traced):
         return _difference(function, x, step)
     recorder = x.recorder
-    tag = Traced(recorder, recorder.add((rules.LITERAL, float(len(recorder.nodes)))))
-    marked = recorder.apply(rules.MARK, x, tag)
+    # The tag keeps two marks of one x apart, where equal nodes are merged.
+    tag = Traced(recorder, recorder.add((LITERAL, float(len(recorder.nodes)))))
+    marked = recorder.apply(MARK, x, tag)
     values = recorder.operand(function(marked.copy()))
-    return values, recorder.apply(rules.SLOPE, values, marked)
+    return values, recorder.apply(SLOPE, values, marked)
 
 
 def _difference(function: Callable[[Any], Any], x: Any, step: Any) -> tuple[Any, Any]:

@@ -6,10 +6,10 @@ import plugfit as pf
 from plugfit.cost import LARGE_FIT, Terms, Unsupported, terms_of
 
 from . import operations as operations  # which registers them with the stand-ins
-from .codegen.loops import Untraceable
 from .evaluator import Compiled
 from .screening import model_recording
 from .translation import traced
+from .untraceable import Untraceable
 
 _LONGEST_CAUSE = 240  # characters in the report
 

@@ -8,12 +8,12 @@ import numpy as np
 from plugfit.cost import FIRST_SET, Evaluator, Tape, Template, Terms, finite_or_inf
 from plugfit.kernels import Floats, Ints, threads
 
-from .codegen.loops import Untraceable
 from .codegen.machine import address_of, machine_address, run
 from .codegen.program import MULTIPLIERS, cached_program, folding_code
-from .derivatives.rules import MIX, SUM
+from .nodes import MATVEC, SUM
 from .tracing.complex import TracedComplex
 from .tracing.recorder import Recorder
+from .untraceable import Untraceable
 
 _CHUNK = 16_384  # rows; fixed, so that the order of every sum is the same on any number of threads
 _LARGE = 3 * _CHUNK
@@ -38,7 +38,7 @@ def compile_terms(recorder: Recorder, terms: Any, k: int, squared: bool) -> "Com
     terms = recorder.operand(terms)
     parts = (terms.real, terms.imag) if type(terms) is TracedComplex else (terms.gathered(),)
     outputs, size, matrix = [part.node for part in parts], parts[0].size, None
-    if squared and all(recorder.nodes[node][0] is MIX for node in outputs):
+    if squared and all(recorder.nodes[node][0] is MATVEC for node in outputs):
         matrix = recorder.arrays[recorder.nodes[recorder.nodes[outputs[0]][2]][1]]
         outputs, size = [recorder.nodes[node][1] for node in outputs], matrix.shape[1]
     if recorder.stacks:

@@ -8,12 +8,12 @@ import numpy as np
 from plugfit.cost import Terms, weighted
 from plugfit.inputs import FunctionModel, data_of, offers, rebuilt
 
-from .codegen.loops import Untraceable
 from .evaluator import Compiled, compile_terms
 from .trace_cache import CachedTrace
 from .tracing.data import traced_data
 from .tracing.recorder import Recorder
 from .tracing.snapshot import Snapshot
+from .untraceable import Untraceable
 
 
 def users_code(terms: Terms) -> list[Any]:

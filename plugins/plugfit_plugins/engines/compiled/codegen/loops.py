@@ -5,9 +5,7 @@ import functools
 
 import numpy as np
 
-
-class Untraceable(Exception):
-    """A function did something that a tape cannot record. The message says what."""
+from ..untraceable import Untraceable
 
 
 class _UfuncHead(ctypes.Structure):

@@ -11,8 +11,7 @@ import numpy as np
 from plugfit.kernels import Ints
 
 from ..derivatives.graph import Graph
-from ..derivatives.rules import CHOICES, DOMAIN, LOAD, PRODUCT, SUM, WHERE
-from ..tracing.recorder import Node
+from ..nodes import CHOICES, DOMAIN, LOAD, PRODUCT, SUM, WHERE, Node
 from . import tape
 from .tape import Request
 

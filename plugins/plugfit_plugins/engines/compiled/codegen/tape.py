@@ -12,11 +12,26 @@ from scipy import special
 
 from plugfit.kernels import Ints
 
-from ..derivatives import rules
-from ..derivatives.graph import Graph
-from ..derivatives.rules import CONSTANT, DOMAIN, LEAVES, LITERAL, LOAD, PARAMETER, PRODUCT, SUM
-from . import opcodes as op
 from ...lanes import BYTES
+from ..derivatives.graph import Graph
+from ..nodes import (
+    CONSTANT,
+    DOMAIN,
+    LARGEST,
+    LEAVES,
+    LITERAL,
+    LOAD,
+    MARK,
+    PARAMETER,
+    PRODUCT,
+    STAIRS,
+    SUM,
+    WHERE,
+    WOFZ_IMAG,
+    WOFZ_REAL,
+    Operation,
+)
+from . import opcodes as op
 from .loops import loop_address
 
 _OPCODES: dict[Any, int] = {
@@ -38,11 +53,11 @@ _OPCODES: dict[Any, int] = {
     np.equal: op.EQUAL,
     np.not_equal: op.NOT_EQUAL,
     PRODUCT: op.PRODUCT,
-    rules.WHERE: op.WHERE,
-    rules.MARK: op.COPY,
-    rules.LARGEST: op.COPY,
-    rules.STAIRS: op.STAIRS,
-    rules.WOFZ_IMAG: op.IMAGINARY,
+    WHERE: op.WHERE,
+    MARK: op.COPY,
+    LARGEST: op.COPY,
+    STAIRS: op.STAIRS,
+    WOFZ_IMAG: op.IMAGINARY,
     PARAMETER: op.PARAMETER,
     CONSTANT: op.CONSTANT,
     LOAD: op.LOAD,
@@ -178,7 +193,7 @@ class _Writer:
             self.emit(_OPCODES[operation], target, (), arguments[0])
         elif operation in _OPCODES:
             self.emit(_OPCODES[operation], target, arguments, int(operation is np.cos))
-        elif operation is rules.WOFZ_REAL:
+        elif operation is WOFZ_REAL:
             self.emit(op.CALL_COMPLEX, target, arguments, *loop_address(special.wofz, "D"))
         else:
             self.emit(op.CALL, target, arguments, *loop_address(operation))
@@ -199,7 +214,7 @@ class _Writer:
             else:
                 self.scalars[node] = self.reserve(BYTES)
                 self.compute(node, self.scalars[node])
-                if operation is rules.WOFZ_REAL:
+                if operation is WOFZ_REAL:
                     self.prepare([node + 1])  # the imaginary part, before it is overwritten
 
     def _fused(self, steps: list[_Step], targets: Collection[int]) -> list[_Step]:
@@ -225,7 +240,7 @@ class _Writer:
             summand = graph.nodes[node][1]
             operation, *factors = graph.nodes[summand]
             is_product = operation is PRODUCT and graph.is_rows[summand]
-            if operation is rules.LARGEST:
+            if operation is LARGEST:
                 steps.append(_Step(op.LARGEST, node, factors))
             else:
                 steps.append(_Step(op.DOT, node, factors if is_product else (summand, graph.one)))
@@ -302,7 +317,7 @@ class _Writer:
 def write(graph: Graph, request: Request, inputs: Inputs, known: dict[int, int]) -> Ints:
     """The tape for a request. `known` places sums already computed among the parameters."""
     # STORE copies whole blocks, so a scalar has to be spread over the rows first.
-    stores = [n if graph.is_rows[n] else graph.add((rules.MARK, n, n)) for n in request.stores]
+    stores = [n if graph.is_rows[n] else graph.add((MARK, n, n)) for n in request.stores]
     request = request._replace(stores=stores)
     writer, roots = _Writer(graph, inputs, known), _roots(request)
     writer.prepare([graph.zero, graph.one, *roots], only_fixed=True)

@@ -1,4 +1,8 @@
-"""A simplified graph in which each subexpression exists once, and its derivatives."""
+"""A simplified graph in which each subexpression exists once, and its derivatives.
+
+Derivatives are found by reverse mode, and are themselves nodes of the graph. So they share
+subexpressions with the function, and can be differentiated again.
+"""
 
 import heapq
 import math
@@ -6,16 +10,37 @@ from typing import Any
 
 import numpy as np
 
-from ..codegen.loops import Untraceable
-from ..tracing.recorder import Node, Recorder
+from ..nodes import (
+    BOOLEANS,
+    KINKS,
+    LARGEST,
+    LEAVES,
+    LITERAL,
+    LOAD,
+    MARK,
+    MATVEC,
+    PARAMETER,
+    PRODUCT,
+    SLOPE,
+    STEPS,
+    SUM,
+    WOFZ_IMAG,
+    WOFZ_REAL,
+    Node,
+    Operation,
+    read_by,
+)
+from ..tracing.recorder import Recorder
 from ..tracing.standin import Traced
-from . import rules
-from .rules import LEAVES, LITERAL, LOAD, MARK, PARAMETER, PARTIALS, PRODUCT, STEPS, SUM
+from ..untraceable import Untraceable
+from .rules import PARTIALS, REWRITES
 
 _COMMUTING = (np.add, np.multiply, PRODUCT)
-_JUMPS = STEPS | rules.BOOLEANS | {np.remainder, np.fmod, np.ceil, np.sign, np.heaviside}
-_FOLDED: dict[Any, Any] = {np.add: np.add, np.subtract: np.subtract}
+_JUMPS = STEPS | BOOLEANS | {np.remainder, np.fmod, np.ceil, np.sign, np.heaviside}
+# Operations on two literals that are done at once.
+_FOLDED: dict[Operation, np.ufunc] = {np.add: np.add, np.subtract: np.subtract}
 _FOLDED |= {np.multiply: np.multiply, PRODUCT: np.multiply}
+_BY_MARK = -1  # in place of a parameter's number: a derivative by a MARK node
 
 
 class Graph(Recorder):
@@ -25,24 +50,22 @@ class Graph(Recorder):
 
     def __init__(self) -> None:
         super().__init__()
-        self.is_rows: list[bool] = []
-        self.depends: list[int] = []  # a bit for each parameter
+        self.is_rows: list[bool] = []  # for each node: whether it varies by row
+        self.depends: list[int] = []  # for each node: a bit for each parameter that it reads
         self.kinked = 0  # the parameters that reach a kink or a jump
         self._has_jumps = False
         self._numbers: dict[Node, int] = {}
         self._gradients: dict[int, dict[int, int]] = {}
-        self._absorbing = False
+        self._differentiating = False  # then 0 times anything is 0, and kinks are not noted
         self.zero, self.one = self.constant(0), self.constant(1)
 
     def absorb(self, nodes: tuple[Node, ...], outputs: tuple[int, ...]) -> list[int]:
         """Take in what the outputs of a recording depend on, and return their new numbers."""
-        recording = Recorder()
-        recording.nodes = list(nodes)
         self._has_jumps = any(node[0] in _JUMPS for node in nodes)
         new: dict[int, int] = {}
-        for old in sorted({n for out in outputs for n in recording.reach(out, through_sums=True)}):
+        for old in read_by(nodes, outputs, through_sums=True):
             operation, *arguments = node = nodes[old]
-            if operation is rules.MIX:
+            if operation is MATVEC:
                 raise Untraceable("it goes on from a matrix product with the model")
             new[old] = self.add(
                 node if operation in LEAVES else (operation, *map(new.get, arguments))
@@ -50,21 +73,26 @@ class Graph(Recorder):
         return [new[output] for output in outputs]
 
     def constant(self, number: float) -> int:
+        """The node for a number. Here it is part of the structure."""
         return self._intern((LITERAL, float(number)))
 
-    def is_live(self, item: Any) -> bool:
+    def is_variable(self, item: Any) -> bool:
+        """A rule is recorded whole, so nothing is computed ahead."""
         return True
 
-    def call(self, ufunc: Any, *inputs: Any) -> Any:
+    def call(self, ufunc: np.ufunc, *inputs: Any) -> Any:
+        """Record a ufunc that a rule calls."""
         return self.call_on_doubles(ufunc, *inputs)  # here a truth is 0.0 or 1.0
 
     def typed(self, new: Traced, dtype: np.dtype[Any]) -> Traced:
+        """Every node here is a double."""
         return new
 
     def _literal(self, node: int) -> float | None:
         return self.nodes[node][1] if self.nodes[node][0] is LITERAL else None
 
     def _intern(self, node: Node) -> int:
+        """The node's number. It is added only if the graph does not have it."""
         operation, *arguments = node
         if operation in _COMMUTING:
             node = (operation, *sorted(arguments))
@@ -79,20 +107,26 @@ class Graph(Recorder):
                 rows = rows or self.is_rows[argument]
         self.depends.append(depends)
         self.is_rows.append(rows and operation is not SUM)
-        if operation in rules.KINKS and not self._absorbing:
+        if operation in KINKS and not self._differentiating:
             self.kinked |= depends
-        if operation is rules.WOFZ_REAL:
-            self._intern((rules.WOFZ_IMAG, number))  # the machine needs the two side by side
+        if operation is WOFZ_REAL:
+            self._intern((WOFZ_IMAG, number))  # the machine needs the two side by side
         return number
 
     def add(self, node: Node) -> int:
+        """The number of a node that computes this, in simplified form."""
         operation, *arguments = node
         if operation in LEAVES:
             return self._intern(node)
-        if operation in rules.REWRITES:
-            return int(rules.REWRITES[operation](*(Traced(self, a) for a in arguments)).node)
-        if operation is rules.SLOPE:
-            return self._sweep(arguments[0], arguments[1]).get(-1, self.zero)
+        if operation in REWRITES:
+            return int(REWRITES[operation](*(Traced(self, a) for a in arguments)).node)
+        if operation is SLOPE:
+            return self._sweep(*arguments).get(_BY_MARK, self.zero)
+        return self._simplified(node)
+
+    def _simplified(self, node: Node) -> int:
+        """Fold literals, drop identities, and turn powers and quotients into quicker forms."""
+        operation, *arguments = node
         literals = [self._literal(argument) for argument in arguments]
         if operation in _FOLDED and None not in literals:
             return self.constant(_FOLDED[operation](*literals))
@@ -100,13 +134,13 @@ class Graph(Recorder):
             return int(self._power(Traced(self, arguments[0]), literals[1]).node)
         if operation is np.power and self.is_rows[arguments[0]] and not self.is_rows[arguments[1]]:
             return self._real_power(*(Traced(self, argument) for argument in arguments))
-        if operation is np.multiply and self._absorbing:
+        if operation is np.multiply and self._differentiating:
             return self.product(*arguments)
         if operation is np.divide and literals[0] != 1:
             a, b = arguments
             # Multiplying is quicker, but its other rounding could tip a later comparison.
             is_reused = self.is_rows[a] and not (self.is_rows[b] and self.depends[b])
-            if self._absorbing or (is_reused and not self._has_jumps):
+            if self._differentiating or (is_reused and not self._has_jumps):
                 return self.add((np.multiply, a, self._intern((np.divide, self.one, b))))
         if operation is np.multiply and 1 in literals:
             return int(arguments[1] if literals[0] == 1 else arguments[0])
@@ -117,9 +151,10 @@ class Graph(Recorder):
         return self._intern(node)
 
     def _is_boolean(self, node: int) -> bool:
-        return self.nodes[node][0] in rules.BOOLEANS
+        return self.nodes[node][0] in BOOLEANS
 
     def _power(self, base: Any, exponent: float) -> Any:
+        """A whole or half power, by repeated squaring."""
         if exponent < 0:
             return 1 / self._power(base, -exponent)
         if exponent == 0:
@@ -134,12 +169,12 @@ class Graph(Recorder):
     def _real_power(self, base: Any, exponent: Any) -> int:
         """By exp and log, which its derivatives need too. It is right to |log of the result|
         ulps."""
-        was_absorbing, self._absorbing = self._absorbing, True  # 0**0 is 1, and this has no kinks
+        was, self._differentiating = self._differentiating, True  # 0**0 is 1, and this has no kinks
         whole = np.floor(exponent)
         sign = np.where(whole == exponent, 1 - 2 * (whole - 2 * np.floor(whole / 2)), np.nan)
         size = np.exp(exponent * np.log(abs(base)))
         signs: Any = np.where(base < 0, sign, 1)
-        self._absorbing = was_absorbing
+        self._differentiating = was
         return self._intern((np.multiply, signs.node, size.node))
 
     def split(self, node: int) -> tuple[int, int]:
@@ -166,18 +201,21 @@ class Graph(Recorder):
         return self._times(self._times(scalar_a, scalar_b), self._times(rows_a, rows_b))
 
     def plus(self, a: int, b: int) -> int:
+        """a + b, with a common factor that varies by row taken out."""
         (scalar_a, rows_a), (scalar_b, rows_b) = self.split(a), self.split(b)
         if rows_a == rows_b:
             return self._times(self.add((np.add, scalar_a, scalar_b)), rows_a)
         return self.add((np.add, a, b))
 
     def summed(self, node: int, domain: int) -> int:
+        """The sum of a node over the rows of a domain, with its scalar factor taken out."""
         scalar, rows = self.split(node)
         return self._times(scalar, self._intern((SUM, rows, domain)))
 
     def is_largest(self, total: int) -> bool:
         """Whether a SUM node stands for the largest row."""
-        return self.nodes[self.nodes[total][1]][0] is rules.LARGEST
+        _, summand, _ = self.nodes[total]
+        return self.nodes[summand][0] is LARGEST
 
     def _shares(self, total: int) -> int:
         """The derivative of a SUM node by each row. Rows that tie for the largest share it."""
@@ -187,6 +225,11 @@ class Graph(Recorder):
         is_top = self.add((np.equal, self.nodes[marked][1], total))
         return self.add((np.divide, is_top, self.summed(is_top, domain)))
 
+    def _gradient_of_sum(self, total: int) -> dict[int, int]:
+        _, summand, domain = self.nodes[total]
+        shares, inner = self._shares(total), self.gradient(summand)
+        return {j: self.summed(self.product(shares, part), domain) for j, part in inner.items()}
+
     def gradient(self, node: int) -> dict[int, int]:
         """The derivative of a node (row by row) by each parameter that it has one for."""
         if node not in self._gradients:
@@ -194,8 +237,8 @@ class Graph(Recorder):
         return self._gradients[node]
 
     def _sweep(self, output: int, mark: int = -1) -> dict[int, int]:
-        """Reverse mode, down to the parameters; or down to one MARK node, reported as -1."""
-        was_absorbing, self._absorbing = self._absorbing, True
+        """Reverse mode, down to the parameters; or down to one MARK node."""
+        was, self._differentiating = self._differentiating, True
         adjoints, pending, found = {output: self.one}, [-output], dict[int, int]()
         while pending:
             node = -heapq.heappop(pending)
@@ -203,17 +246,13 @@ class Graph(Recorder):
             operation, *arguments = self.nodes[node]
             ends: dict[int, int] = {}
             if node == mark:
-                ends = {-1: self.one}
+                ends = {_BY_MARK: self.one}
             elif mark >= 0 and (node < mark or not self.is_rows[node]):
                 continue
             elif operation is PARAMETER:
                 ends = {arguments[0]: self.one}
             elif operation is SUM:
-                shares, inner = self._shares(node), self.gradient(arguments[0])
-                ends = {
-                    j: self.summed(self.product(shares, part), arguments[1])
-                    for j, part in inner.items()
-                }
+                ends = self._gradient_of_sum(node)
             elif operation not in LEAVES and operation not in STEPS:
                 for argument, partial in self._partials(node, mark >= 0):
                     if argument not in adjoints:
@@ -222,12 +261,13 @@ class Graph(Recorder):
                     adjoints[argument] = self.plus(adjoints.get(argument, self.zero), share)
             for key, part in ends.items():
                 found[key] = self.plus(found.get(key, self.zero), self.product(adjoint, part))
-        self._absorbing = was_absorbing
+        self._differentiating = was
         return {key: part for key, part in found.items() if part != self.zero}
 
     def _partials(self, node: int, by_rows: bool) -> list[tuple[int, int]]:
+        """Pairs of an argument that matters, and the node's derivative by it."""
         operation, *arguments = self.nodes[node]
-        if operation is rules.WOFZ_IMAG:
+        if operation is WOFZ_IMAG:
             arguments = list(self.nodes[arguments[0]][1:])
         handles, partials = [Traced(self, n) for n in (node, *arguments)], []
         for argument, rule in zip(arguments, PARTIALS[operation], strict=True):

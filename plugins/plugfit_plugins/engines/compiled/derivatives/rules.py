@@ -1,7 +1,7 @@
-"""What the engine knows about each function: how to rewrite it, or how to differentiate it.
+"""What the engine knows about each ufunc: how to rewrite it, or how to differentiate it.
 
-To support another ufunc, add one line to either table. The lines are ordinary NumPy, run on
-stand-ins. Inside PARTIALS, 0 times anything is 0, so a flat or unused branch cannot give NaN.
+The lines are ordinary NumPy, run on stand-ins. Inside PARTIALS, 0 times anything is 0, so a flat
+or unused branch cannot give NaN. A module of `operations` adds its own lines to these tables.
 """
 
 import math
@@ -11,44 +11,20 @@ from typing import Any
 import numpy as np
 from scipy import special as sp
 
-Rule = Callable[..., Any]
+from ..nodes import LARGEST, MARK, PRODUCT, STEPS, WHERE, Operation
 
-# Operations that are not ufuncs. A node is a tuple of an operation and the nodes it reads;
-# a leaf holds a number in their place.
-PARAMETER, CONSTANT, LITERAL, LOAD, STACK, DOMAIN = LEAVES = (
-    "parameter",  # an entry of the parameter vector
-    "constant",  # a number that may differ between uses of one tape
-    "literal",  # a number that is part of the structure
-    "load",  # an array with one value per row
-    "stack",  # an array of scalar nodes
-    "domain",  # a set of rows
-)
-WHERE, PRODUCT, SUM, MIX = "where", "product", "sum", "mix"
-WOFZ_REAL, WOFZ_IMAG = "wofz.real", "wofz.imag"
-LARGEST = "largest"  # a SUM of this node is its largest row, in place of their total
-STAIRS = "stairs"  # a step function, whose table lies among the constants
-MARK, SLOPE = "mark", "slope"  # SLOPE(f, m) is the derivative of f by the MARK node m
+Rule = Callable[..., Any]
 
 _ROOT_PI, _LN2, _LN10 = math.sqrt(math.pi), math.log(2), math.log(10)
 
 
-def product(a: Any, b: Any) -> Any:
+def _product(a: Any, b: Any) -> Any:
+    """a·b, where 0 times anything is 0."""
     return a.recorder.apply(PRODUCT, a, b)
 
 
-def faddeeva(a: Any, b: Any) -> tuple[Any, Any]:
-    """The real and imaginary parts of w(a + ib)."""
-    real = (a if hasattr(a, "recorder") else b).recorder.apply(WOFZ_REAL, a, b)
-    return real, real.recorder.apply(WOFZ_IMAG, real)
-
-
-def _voigt(x: Any, sigma: Any, gamma: Any) -> Any:
-    unit = 1 / (sigma * math.sqrt(2))
-    profile = faddeeva(x * unit, gamma * unit)[0] * (unit / _ROOT_PI)
-    return np.where(sigma == 0, gamma / math.pi / (x * x + gamma * gamma), profile)
-
-
-REWRITES: dict[Any, Rule] = {
+# Ufuncs that are formulas in others.
+REWRITES: dict[Operation, Rule] = {
     np.positive: lambda a: a,
     np.conjugate: lambda a: a,
     np.negative: lambda a: a * -1,
@@ -83,31 +59,23 @@ REWRITES: dict[Any, Rule] = {
     sp.expit: lambda a: 1 / (1 + np.exp(-a)),
     sp.logit: lambda a: np.log(a / (1 - a)),
     sp.log_expit: lambda a: -np.logaddexp(0, -a),
-    sp.xlogy: lambda a, b: product(a, np.log(b)),
-    sp.xlog1py: lambda a, b: product(a, np.log1p(b)),
+    sp.xlogy: lambda a, b: _product(a, np.log(b)),
+    sp.xlog1py: lambda a, b: _product(a, np.log1p(b)),
     sp.expm1: np.expm1,
     sp.log1p: np.log1p,
     sp.cbrt: np.cbrt,
     sp.exp2: np.exp2,
     sp.exp10: lambda a: 10.0**a,
-    sp.voigt_profile: _voigt,
 }
-
-# These jump, so their derivative is 0 wherever there is one.
-STEPS: set[Any] = {np.less, np.less_equal, np.equal, np.not_equal, np.floor, np.rint, np.trunc}
-STEPS |= {np.floor_divide, STAIRS}
-KINKS = STEPS | {np.absolute, np.minimum, np.maximum, np.remainder, np.fmod, np.copysign, LARGEST}
-BOOLEANS: set[Any] = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal, np.not_equal}
-BOOLEANS |= {np.logical_and, np.logical_or, np.logical_xor, np.logical_not, np.invert}
-BOOLEANS |= {np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.isnan, np.isinf, np.isfinite}
-CHOICES = KINKS | BOOLEANS | {WHERE, np.ceil, np.sign, np.heaviside, np.fmin, np.fmax, np.fabs}
 
 
 def _power_by_base(f: Any, a: Any, b: Any) -> Any:
+    """The derivative of a**b by a, with its limit at 0."""
     return np.where(a == 0, b * 0.0 ** (b - 1), b * f / a)
 
 
 def _bell(a: Any) -> Any:
+    """The derivative of erf."""
     return np.exp(-(a * a)) * (2 / _ROOT_PI)
 
 
@@ -132,7 +100,7 @@ def _sign(a: Any) -> Any:
 
 # One function per argument, of the result f and the arguments. None marks a derivative that
 # has no closed form: a fit of that argument falls back to finite differences.
-PARTIALS: dict[Any, tuple[Rule | None, ...]] = {
+PARTIALS: dict[Operation, tuple[Rule | None, ...]] = {
     np.add: (lambda f, a, b: 1, lambda f, a, b: 1),
     np.subtract: (lambda f, a, b: 1, lambda f, a, b: -1),
     np.multiply: (lambda f, a, b: b, lambda f, a, b: a),
@@ -216,22 +184,4 @@ PARTIALS: dict[Any, tuple[Rule | None, ...]] = {
 }
 
 
-def _faddeeva_slope(a: Any, b: Any) -> tuple[Any, Any]:
-    real, imag = faddeeva(a, b)
-    return 2 * (b * imag - a * real), 2 / _ROOT_PI - 2 * (a * imag + b * real)
-
-
-PARTIALS[WOFZ_REAL] = (
-    lambda f, a, b: _faddeeva_slope(a, b)[0],
-    lambda f, a, b: -_faddeeva_slope(a, b)[1],
-)
-PARTIALS[WOFZ_IMAG] = (
-    lambda f, a, b: _faddeeva_slope(a, b)[1],
-    lambda f, a, b: _faddeeva_slope(a, b)[0],
-)
-
-KNOWN = {*REWRITES, *PARTIALS, *STEPS}
-
-# Cheap enough to redo on every pass. Other functions of the data alone are computed once.
-CHEAP = KINKS | BOOLEANS | {np.add, np.subtract, np.multiply, np.divide, np.negative, np.square}
-CHEAP |= {np.positive, np.sqrt, np.exp, np.log, np.sin, np.cos, WHERE, PRODUCT, MARK, SLOPE}
+KNOWN: set[Operation] = {*REWRITES, *PARTIALS, *STEPS}  # all that can be recorded as they are

@@ -6,10 +6,8 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import special
 
-from ..derivatives.rules import faddeeva
-from .standin import Shape, StandIn, Traced, on_values, values_of
+from .standin import Move, Shape, StandIn, Traced, on_values, values_of
 
 if TYPE_CHECKING:
     from .recorder import Recorder
@@ -18,6 +16,8 @@ Pair = tuple[Any, Any]  # each part is a stand-in, an array, or a plain 0 that i
 
 
 class TracedComplex(StandIn):
+    """A complex array or number, whose `real` and `imag` are stand-ins of one shape."""
+
     __slots__ = ("imag", "real")
 
     def __init__(self, recorder: Recorder, real: Any, imag: Any) -> None:
@@ -37,7 +37,11 @@ class TracedComplex(StandIn):
     def value(self) -> Any:
         return self.real.value() + 1j * self.imag.value()
 
+    def is_variable(self) -> bool:
+        return bool(self.real.is_variable() or self.imag.is_variable())
+
     def copy(self, order: str = "C") -> TracedComplex:
+        """One that later assignments to this do not change."""
         return TracedComplex(self.recorder, self.real, self.imag)
 
     def become(self, other: Any) -> None:
@@ -45,7 +49,7 @@ class TracedComplex(StandIn):
         self.real.become(np.real(other))
         self.imag.become(np.imag(other))
 
-    def rearranged(self, move: Callable[[Any], Any]) -> Any:
+    def rearranged(self, move: Move) -> Any:
         moved = object.__new__(TracedComplex)  # whose parts stay views of these, and not copies
         moved.recorder = recorder = self.recorder
         moved.real, moved.imag = (
@@ -59,6 +63,7 @@ class TracedComplex(StandIn):
 
 
 def is_complex(item: Any) -> bool:
+    """Whether a stand-in, an array or a number is complex."""
     if type(item) is Traced:
         return False
     return isinstance(item, complex) or getattr(getattr(item, "dtype", 0), "kind", "") == "c"
@@ -116,7 +121,8 @@ def _tanh(u: Pair) -> Pair:
     return _divide((a, b), (1, a * b))
 
 
-_RULES: dict[Any, Callable[..., Any]] = {
+# Each ufunc of complex numbers, in real operations on pairs.
+COMPLEX_RULES: dict[np.ufunc, Callable[..., Any]] = {
     np.add: lambda u, v: (_plus(u[0], v[0]), _plus(u[1], v[1])),
     np.subtract: lambda u, v: (_plus(u[0], -v[0]), _plus(u[1], -v[1])),
     np.multiply: _multiply,
@@ -136,7 +142,6 @@ _RULES: dict[Any, Callable[..., Any]] = {
     np.sinh: lambda u: (np.sinh(u[0]) * np.cos(u[1]), np.cosh(u[0]) * np.sin(u[1])),
     np.cosh: lambda u: (np.cosh(u[0]) * np.cos(u[1]), np.sinh(u[0]) * np.sin(u[1])),
     np.tanh: _tanh,
-    special.wofz: lambda u: faddeeva(*u),
 }
 
 
@@ -145,9 +150,10 @@ def _real(item: Any) -> Any:
     return item.astype(float, copy=False) if hasattr(item, "astype") else item
 
 
-def complex_call(recorder: Recorder, ufunc: Any, inputs: tuple[Any, ...]) -> Any:
-    if ufunc not in _RULES:
+def complex_call(recorder: Recorder, ufunc: np.ufunc, inputs: tuple[Any, ...]) -> Any:
+    """Record a ufunc that has a complex argument."""
+    if ufunc not in COMPLEX_RULES:
         return on_values(ufunc, inputs, {})
     pairs = [(item.real, item.imag) if is_complex(item) else (_real(item), 0) for item in inputs]
-    result = _RULES[ufunc](*pairs)
+    result = COMPLEX_RULES[ufunc](*pairs)
     return TracedComplex(recorder, *result) if isinstance(result, tuple) else result

@@ -1,7 +1,7 @@
 """Data whose columns are stand-ins."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from plugfit import Data
 from plugfit.inputs import PER_ROW, each_predictor, named_predictors
 
 from .complex import TracedComplex
-from .recorder import Recorder
+from .recorder import Array, Recorder
 
 
 def traced_data(data: Data, recorder: Recorder, batches: Mapping[str, Any]) -> Data:
@@ -36,7 +36,8 @@ def traced_data(data: Data, recorder: Recorder, batches: Mapping[str, Any]) -> D
     return Data.unchecked(changed)
 
 
-def _load_member(load: Any, others: Any, array: Any) -> Any:
+def _load_member(load: Callable[..., Any], others: Iterator[Array], array: Array) -> Any:
+    """One predictor. `others` yields each one's values in every data set, if there is a batch."""
     batch = next(others, None)
     is_own = batch is not None and batch.ndim > array.ndim
     return load(array, batch if is_own else None) if array.dtype.kind in "fc" or is_own else array

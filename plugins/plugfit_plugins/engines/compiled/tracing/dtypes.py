@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..codegen.loops import Untraceable
-from ..derivatives.rules import BOOLEANS, KNOWN
+from ..derivatives.rules import KNOWN
+from ..nodes import BOOLEANS, Operation
+from ..untraceable import Untraceable
 from .standin import DOUBLE, Traced, on_values
 
 if TYPE_CHECKING:
     from .recorder import Recorder
 
-_ON_BOOLEANS: dict[Any, Any] = {
+_ON_BOOLEANS: dict[Operation, Operation] = {
     np.add: np.logical_or,
     np.maximum: np.logical_or,
     np.fmax: np.logical_or,
@@ -31,10 +32,11 @@ _HIGHEST_POWER = 3  # of an integer; a higher one may wrap round
 
 
 def is_double(item: Any) -> bool:
+    """Whether it is a real stand-in that NumPy would hold as doubles."""
     return type(item) is Traced and item.node not in item.recorder.dtypes
 
 
-def _is_exact_on_integers(ufunc: Any, operands: list[Any]) -> bool:
+def _is_exact_on_integers(ufunc: np.ufunc, operands: list[Any]) -> bool:
     last = operands[-1]
     if ufunc is np.power:
         return 0 <= last <= _HIGHEST_POWER if type(last) is int else bool(last.dtype == bool)
@@ -43,7 +45,7 @@ def _is_exact_on_integers(ufunc: Any, operands: list[Any]) -> bool:
     return ufunc in _ON_INTEGERS
 
 
-def typed_call(recorder: Recorder, ufunc: Any, inputs: tuple[Any, ...]) -> Any:
+def typed_call(recorder: Recorder, ufunc: np.ufunc, inputs: tuple[Any, ...]) -> Any:
     """Record a ufunc whose result need not be a double."""
     if ufunc in KNOWN:
         operands = [i if type(i) in (int, float) else recorder.operand(i) for i in inputs]
@@ -55,6 +57,6 @@ def typed_call(recorder: Recorder, ufunc: Any, inputs: tuple[Any, ...]) -> Any:
             return recorder.typed(recorder.apply(_ON_BOOLEANS[ufunc], *operands), dtype)
         if dtype == np.int64 and _is_exact_on_integers(ufunc, operands):
             return recorder.typed(recorder.call_on_doubles(ufunc, *operands), dtype)
-        if any(map(recorder.is_live, operands)):
+        if any(map(recorder.is_variable, operands)):
             raise Untraceable(f"it computes {ufunc.__name__} in {dtype}")
     return recorder.operand(on_values(ufunc, inputs, {}))

@@ -55,6 +55,7 @@ def _slots(kind: Any) -> tuple[Any, ...]:
 
 
 def slot_value(slot: Any, owner: Any) -> Any:
+    """What a slot or a closure's cell holds, or MISSING."""
     try:
         return slot.__get__(owner)
     except (AttributeError, ValueError):  # an empty slot, or an empty cell
@@ -62,13 +63,15 @@ def slot_value(slot: Any, owner: Any) -> Any:
 
 
 class Reach:
-    """Attributes:
-    containers: the dicts, lists, sets and arrays of objects; also instances' attribute dicts.
-    slots: pairs of a descriptor and its object, such as the cell of a closure.
-    namespaces: pairs of a module's dict or a class, and the names that are used in it.
-    is_blind: the code cannot tell stand-ins from numbers, by type or by catching exceptions.
-    caches: the functions under `functools.lru_cache`.
-    has_unknown_code: some of it was not read, or there was too much to search.
+    """All that can be reached from some roots.
+
+    Attributes:
+        containers: dicts, lists, sets and arrays of objects; also instances' attribute dicts.
+        slots: pairs of a descriptor and its object, such as the cell of a closure.
+        namespaces: pairs of a module's dict or a class, and the names that are used in it.
+        is_blind: the code cannot tell stand-ins from numbers, by type or by catching exceptions.
+        caches: the functions under `functools.lru_cache`.
+        has_unknown_code: some of it was not read, or there was too much to search.
 
     The search does not enter `without`. If `thorough`, it follows every attribute of an object,
     and no code: that finds what the roots hold, and not what they can use.

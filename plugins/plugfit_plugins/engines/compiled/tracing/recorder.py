@@ -7,32 +7,42 @@ from typing import Any
 
 import numpy as np
 
-from ..codegen.loops import Untraceable
-from ..derivatives import rules
-from ..derivatives.rules import (
+from ..derivatives.rules import KNOWN
+from ..nodes import (
+    BOOLEANS,
     CHEAP,
     CONSTANT,
     DOMAIN,
-    KNOWN,
+    LARGEST,
     LEAVES,
     LITERAL,
     LOAD,
+    MARK,
+    MATVEC,
     PARAMETER,
     STACK,
+    STAIRS,
     SUM,
+    WHERE,
+    Node,
+    Operation,
+    read_by,
 )
+from ..untraceable import Untraceable
 from .complex import TracedComplex, complex_call, is_complex
 from .dtypes import is_double, typed_call
-from .standin import DOUBLE, Shape, StandIn, Traced, on_values
+from .standin import DOUBLE, Move, Shape, StandIn, Traced, on_values
 
-Node = tuple[Any, ...]
+Array = np.ndarray[Any, Any]
 # A longer recording comes from a Python loop over rows, and takes longer to compile than to fit.
 _MOST_NODES, _MORE_PER_PARAMETER = 5000, 50
-_FEW_ROWS = 256
+_FEW_ROWS = 256  # on which a slow function of the data costs less than tracing again
+# Whole and half powers up to these become products: of a variable, and of the data alone.
+_HIGHEST_POWER, _HIGHEST_POWER_OF_DATA = 16, 6
 _UNROLL = 2000  # nodes that a sum over an array of parameters may be unrolled into
 
 
-def _same_memory(a: Any, b: Any) -> bool:
+def _same_memory(a: Array, b: Array) -> bool:
     if not (a.size == b.size and a.dtype == b.dtype and a.flags.c_contiguous):
         return False
     return bool(b.flags.c_contiguous and a.ctypes.data == b.ctypes.data)
@@ -47,14 +57,15 @@ class Recorder:
     def __init__(self) -> None:
         self.nodes: list[Node] = []
         self.constants: list[float] = []
-        self.arrays: list[Any] = []
-        self.sizes: list[int] = []
-        self.stacks: list[Any] = []
-        self.batches: dict[int, Any] = {}  # array number -> its values in every data set
+        self.arrays: list[Array] = []
+        self.sizes: list[int] = []  # of the domains
+        self.stacks: list[Array] = []
+        self.batches: dict[int, Array] = {}  # array number -> its values in every data set
         self.dtypes: dict[int, np.dtype[Any]] = {}  # of the nodes that are not doubles
-        self.overwritten: list[Any] = []  # plain arrays that a stand-in was to be written to
+        self.overwritten: list[Array] = []  # plain arrays that a stand-in was to be written to
 
     def add(self, node: Node) -> int:
+        """Append a node, and give its number."""
         nodes = self.nodes
         count = len(nodes)
         if count > self.most_nodes:
@@ -63,6 +74,7 @@ class Recorder:
         return count
 
     def constant(self, number: float) -> int:
+        """The node for a number."""
         self.constants.append(number)
         return self.add((CONSTANT, len(self.constants) - 1))
 
@@ -73,15 +85,17 @@ class Recorder:
         return new
 
     def domain(self, size: int) -> int:
+        """The node for the rows of an array of this size."""
         if size not in self.sizes:
             self.sizes.append(size)
         return self.add((DOMAIN, self.sizes.index(size)))
 
     def parameters(self, count: int) -> list[Traced]:
+        """A stand-in for each free parameter."""
         self.most_nodes = _MOST_NODES + _MORE_PER_PARAMETER * count
         return [Traced(self, self.add((PARAMETER, index))) for index in range(count)]
 
-    def load(self, array: Any, batch: Any = None) -> Any:
+    def load(self, array: Array, batch: Array | None = None) -> Any:
         """A stand-in for an array. `batch` holds its values in every data set, along axis 0."""
         if array.dtype.kind == "c":
             parts = (np.real, np.imag)
@@ -95,7 +109,7 @@ class Recorder:
         loaded = Traced(self, self.add((LOAD, len(self.arrays) - 1)), array.shape)
         return self.typed(loaded, array.dtype)
 
-    def stack(self, nodes: Any) -> Traced:
+    def stack(self, nodes: Array) -> Traced:
         """An array whose elements are the given scalar nodes."""
         if nodes.size and (nodes.size == 1 or nodes.min() == nodes.max()):
             return Traced(self, int(nodes.flat[0]), nodes.shape)
@@ -131,26 +145,30 @@ class Recorder:
             return self.stack(np.array([cell.node for cell in cells]).reshape(array.shape))
         return np.stack(cells).reshape(array.shape + cells[0].shape)
 
-    def call(self, ufunc: Any, *inputs: Any) -> Any:
+    def call(self, ufunc: np.ufunc, *inputs: Any) -> Any:
         """Record an elementwise function, or compute it now if it is slow and sees only data."""
         if any(map(is_complex, inputs)):
             return complex_call(self, ufunc, inputs)
-        if ufunc in rules.BOOLEANS or not any(map(is_double, inputs)):
+        if ufunc in BOOLEANS or not any(map(is_double, inputs)):
             return typed_call(self, ufunc, inputs)
         return self.call_on_doubles(ufunc, *inputs)
 
-    def call_on_doubles(self, ufunc: Any, *inputs: Any) -> Traced:
+    def call_on_doubles(self, ufunc: np.ufunc, *inputs: Any) -> Traced:
+        """As `call`, for a ufunc whose result is a double."""
         if ufunc is np.power and isinstance(inputs[1], float | int | np.number):
-            exponent = float(inputs[1])
-            if exponent * 2 % 1 == 0 and abs(exponent) <= (16 if self.is_live(inputs[0]) else 6):
-                return self.apply(ufunc, inputs[0], Traced(self, self.add((LITERAL, exponent))))
-        if ufunc in CHEAP or (ufunc in KNOWN and any(map(self.is_live, inputs))):
+            base, exponent = inputs[0], float(inputs[1])
+            if exponent * 2 % 1 == 0:
+                highest = _HIGHEST_POWER if self.is_variable(base) else _HIGHEST_POWER_OF_DATA
+                if abs(exponent) <= highest:
+                    return self.apply(ufunc, base, Traced(self, self.add((LITERAL, exponent))))
+        if ufunc in CHEAP or (ufunc in KNOWN and any(map(self.is_variable, inputs))):
             return self.apply(ufunc, *inputs)
         if ufunc in KNOWN and ufunc is not np.power and max(map(np.size, inputs)) <= _FEW_ROWS:
             return self.apply(ufunc, *inputs)  # a recording that has not looked can be reused
         return self.operand(on_values(ufunc, inputs, {}))
 
-    def apply(self, operation: Any, *inputs: Any) -> Traced:
+    def apply(self, operation: Operation, *inputs: Any) -> Traced:
+        """Record an operation as it is, with its inputs broadcast together."""
         operands = [self.operand(item) for item in inputs]
         extents = [operand.extent for operand in operands if operand.extent]
         shape: Shape = extents[0] if extents else ()
@@ -159,39 +177,33 @@ class Recorder:
             operands = [operand.gathered().spread(shape) for operand in operands]
         return Traced(self, self.add((operation, *[operand.node for operand in operands])), shape)
 
-    def reach(self, node: int, through_sums: bool = False) -> list[int]:
-        """The nodes that one node is computed from, in order."""
-        found, pending = {node}, [node]
-        while pending:
-            operation, *arguments = self.nodes[pending.pop()]
-            if operation not in LEAVES and (through_sums or operation is not SUM):
-                pending += [argument for argument in arguments if argument not in found]
-                found.update(arguments)
-        return sorted(found)
-
-    def is_live(self, item: Any) -> bool:
+    def is_variable(self, item: Any) -> bool:
         """Whether it can change between evaluations."""
         if isinstance(item, list | tuple):
             return True
         if not isinstance(item, Traced):  # an array of objects may hold stand-ins
             return getattr(item, "dtype", None) == np.dtype(object)
-        for node in self.reach(item.node):
+        for node in read_by(self.nodes, [item.node]):
             operation, index = self.nodes[node][:2]
-            if operation in (PARAMETER, STACK, SUM, rules.MARK):
+            if operation in (PARAMETER, STACK, SUM, MARK):
                 return True
             if operation is LOAD and index in self.batches:
                 return True
         return False
 
     def has_stack(self, node: int) -> bool:
-        return bool(self.stacks) and any(self.nodes[n][0] is STACK for n in self.reach(node))
+        """Whether a node reads an array of separate scalars."""
+        return bool(self.stacks) and any(
+            self.nodes[n][0] is STACK for n in read_by(self.nodes, [node])
+        )
 
     def value(self, node: int, shape: Shape) -> Any:
-        if self.is_live(Traced(self, node)):
+        """Compute a node from the data. The recording then holds only for these data."""
+        if self.is_variable(Traced(self, node)):
             raise Untraceable("it needs the value of a parameter")
         values: dict[int, Any] = {}
         self.has_looked = True
-        for index in self.reach(node):
+        for index in read_by(self.nodes, [node]):
             operation, *arguments = self.nodes[index]
             if operation is LOAD:
                 values[index] = self.arrays[arguments[0]].reshape(shape)
@@ -200,7 +212,7 @@ class Recorder:
             elif operation is LITERAL:
                 values[index] = arguments[0]
             else:
-                function = np.where if operation is rules.WHERE else operation
+                function = np.where if operation is WHERE else operation
                 values[index] = function(*[values[argument] for argument in arguments])
             values[index] = np.asarray(values[index], self.dtypes.get(index, DOUBLE))
         return np.broadcast_to(values[node], shape)[()]
@@ -214,14 +226,14 @@ class Recorder:
             return self.constants[first[0]] == self.constants[second[0]]
         return first == second if kind in LEAVES else all(map(self.same, first, second))
 
-    def _rewritten(self, order: list[int], replace: Callable[[int, Any, int], int]) -> int:
+    def _rewritten(self, order: list[int], replace: Callable[[int, Operation, int], int]) -> int:
         """Repeat a computation on other arrays."""
         new: dict[int, int] = {}
         for node in order:
             operation, *arguments = self.nodes[node]
             if operation is LOAD or operation is STACK:
                 new[node] = replace(node, operation, arguments[0])
-            elif operation is rules.MIX:
+            elif operation is MATVEC:
                 raise Untraceable("it goes on from a matrix product with the model")
             elif operation in LEAVES or operation is SUM:
                 new[node] = node
@@ -232,17 +244,17 @@ class Recorder:
                 self.dtypes[new[node]] = self.dtypes[node]
         return new[order[-1]]
 
-    def rearranged(self, array: Traced, move: Callable[[Any], Any]) -> Any:
+    def rearranged(self, array: Traced, move: Move) -> Any:
         """Index, reshape or broadcast a result, by doing so to the arrays that it came from."""
         shape = array.extent
         if array.is_stack():
             nodes = self.stacks[self.nodes[array.node][1]]
             return self.stack(np.asarray(move(nodes.reshape(shape))))
         moved_shape = np.shape(move(np.broadcast_to(np.False_, shape)))
-        if not moved_shape and not self.is_live(array):
+        if not moved_shape and not self.is_variable(array):
             return move(array.value())
 
-        def replace(node: int, operation: Any, index: int) -> int:
+        def replace(node: int, operation: Operation, index: int) -> int:
             if operation is STACK:
                 return self.stack(np.asarray(move(self.stacks[index].reshape(shape)))).node
             old = self.arrays[index].reshape(shape)
@@ -254,46 +266,62 @@ class Recorder:
                 raise Untraceable("it rearranges data that differ between the fits")
             return int(self.load(new).node)
 
-        return Traced(self, self._rewritten(self.reach(array.node), replace), moved_shape)
+        return Traced(
+            self, self._rewritten(read_by(self.nodes, [array.node]), replace), moved_shape
+        )
 
     def without_stacks(self, node: int) -> int:
         """The same rows, with each array of scalars built by selecting on row numbers."""
 
-        def replace(node: int, operation: Any, index: int) -> int:
+        def replace(node: int, operation: Operation, index: int) -> int:
             if operation is LOAD:
                 return node
             members, places = np.unique(self.stacks[index], return_inverse=True)
             which, rows = self.load(places.astype(float)).node, int(members[0])
             for place, member in enumerate(members[1:].tolist(), 1):
                 chosen = self.add((np.equal, which, self.add((LITERAL, float(place)))))
-                rows = self.add((rules.WHERE, chosen, member, rows))
+                rows = self.add((WHERE, chosen, member, rows))
             return rows
 
-        return self._rewritten(self.reach(node), replace) if self.has_stack(node) else node
+        return (
+            self._rewritten(read_by(self.nodes, [node]), replace) if self.has_stack(node) else node
+        )
 
     def largest(self, array: Traced) -> Traced:
+        """The largest element."""
         array = array.gathered()
-        marked = self.add((rules.LARGEST, self.without_stacks(array.node)))
+        marked = self.add((LARGEST, self.without_stacks(array.node)))
         node = self.add((SUM, marked, self.domain(array.size)))
         return self.typed(Traced(self, node), array.dtype)
 
-    def stairs(self, x: Traced, edges: Any, levels: Any) -> Traced:
+    def stairs(self, x: Traced, edges: Array, levels: Array) -> Traced:
         """levels[i], where i of the rising edges are at or below x."""
         first = len(self.constants)
         self.constants += [*edges.tolist(), *levels.tolist()]
-        return self.apply(rules.STAIRS, x, first, len(levels))
+        return self.apply(STAIRS, x, first, len(levels))
+
+    def matvec(self, matrix: Array, vector: Traced) -> Traced:
+        """A plain matrix times a vector. Nothing more can be computed from the result."""
+        self.arrays.append(matrix.copy() if matrix.flags.writeable else matrix)
+        loaded = self.add((LOAD, len(self.arrays) - 1))
+        return Traced(self, self.add((MATVEC, vector.gathered().node, loaded)), matrix.shape[:1])
 
     def total(self, array: Traced) -> Any:
+        """The sum of all the elements."""
         if array.selection:
-            chosen = self.apply(rules.WHERE, array.selection.mask, array.in_place(), 0)
+            chosen = self.apply(WHERE, array.selection.mask, array.in_place(), 0)
             array = self.typed(chosen, array.dtype)
         size = math.prod(array.extent)
-        if not self.is_live(array):
+        if not self.is_variable(array):
             return np.sum(array.value())
         if size == 1:
             return array.reshape(())
         # Unrolled, each term depends on few parameters, and so the derivatives are sparse.
-        if size and self.has_stack(array.node) and size * len(self.reach(array.node)) <= _UNROLL:
+        if (
+            size
+            and self.has_stack(array.node)
+            and size * len(read_by(self.nodes, [array.node])) <= _UNROLL
+        ):
             return functools.reduce(np.add, array.reshape(-1))
         node = self.add((SUM, self.without_stacks(array.node), self.domain(size)))
         return self.typed(Traced(self, node), array.dtype)

@@ -5,22 +5,23 @@ from __future__ import annotations
 import functools
 import math
 import weakref
-from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
 from plugfit.inputs import Symbolic
 
-from ..codegen.loops import Untraceable
-from ..derivatives.rules import BOOLEANS, CHEAP, STACK, WHERE
+from ..nodes import BOOLEANS, CHEAP, STACK, WHERE
+from ..untraceable import Untraceable
 
 if TYPE_CHECKING:
     from .recorder import Recorder
 
-Shape = tuple[Any, ...]
-HANDLERS: dict[Any, Callable[..., Any]] = {}  # NumPy functions, filled by `functions`
+Shape = tuple[Any, ...]  # of lengths, of which the first may be a `Selection`
+Move = Callable[[Any], Any]  # gives an array's elements moved, repeated or dropped
+HANDLERS: dict[Any, Callable[..., Any]] = {}  # NumPy functions, filled by `operations`
 DOUBLE = np.dtype(float)
 _NUMBERS = (float, int, np.float64)
 _KEEPING_DOUBLES = CHEAP - BOOLEANS
@@ -39,36 +40,46 @@ class StandIn(Symbolic, NDArrayOperatorsMixin):
 
     @property
     def shape(self) -> Shape:
+        """That of the array that it stands for."""
         raise NotImplementedError
 
     @property
     def dtype(self) -> np.dtype[Any]:
+        """The one that NumPy would give it. A recording computes only in doubles."""
         raise NotImplementedError
 
     def joined(self, array: np.ndarray[Any, Any]) -> Any:
+        """A plain array as a stand-in of the same recording."""
         return self.recorder.operand(array)
 
     def value(self) -> Any:
         """The real array, if no parameter went into it."""
         raise NotImplementedError
 
-    def rearranged(self, move: Callable[[Any], Any]) -> Any:
+    def is_variable(self) -> bool:
+        """Whether it can change between evaluations: by a parameter, or by the data set."""
+        raise NotImplementedError
+
+    def rearranged(self, move: Move) -> Any:
         """The result of an operation that only moves, repeats or drops elements."""
         raise NotImplementedError
 
     def become(self, other: Any) -> None:
+        """Take on new values in place, as by `self[...] = other`."""
         raise NotImplementedError
 
     def __getitem__(self, key: Any) -> Any:
         raise NotImplementedError
 
-    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **kwargs: Any) -> Any:
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         if method == "__call__" and not kwargs:
+            # The commonest calls take a short way.
             if len(inputs) == 1 and ufunc in _KEEPING_DOUBLES and type(self) is Traced:
                 if self.node not in self.recorder.dtypes:
                     return Traced(self.recorder, self.recorder.add((ufunc, self.node)), self.extent)
-            handler: Callable[..., Any] = HANDLERS.get(ufunc) or self.recorder.call
-            return handler(ufunc, *inputs)
+            if ufunc in HANDLERS:
+                return HANDLERS[ufunc](*inputs)
+            return self.recorder.call(ufunc, *inputs)
         return HANDLERS[np.ufunc](self.recorder, ufunc, method, inputs, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
@@ -90,9 +101,11 @@ class StandIn(Symbolic, NDArrayOperatorsMixin):
         return boxed
 
     def is_stack(self) -> bool:
+        """Whether it is an array of separate scalars, such as `np.array([a, b])`."""
         return False
 
     def _plain(self, reason: str) -> Any:
+        """Its value, or else `Untraceable` with this reason."""
         try:
             return self.value()
         except Untraceable:
@@ -122,23 +135,29 @@ class StandIn(Symbolic, NDArrayOperatorsMixin):
 
     @property
     def ndim(self) -> int:
+        """As an array's."""
         return len(self.shape)
 
     @property
     def size(self) -> int:
+        """As an array's."""
         return math.prod(self.shape)
 
     @property
     def T(self) -> Any:
+        """As an array's."""
         return self.rearranged(np.transpose)
 
     def reshape(self, *shape: Any) -> Any:
+        """As an array's."""
         return self.rearranged(lambda array: array.reshape(*shape))
 
     def flatten(self) -> Any:
+        """As an array's."""
         return self.reshape(-1).copy()
 
     def astype(self, dtype: Any, *, copy: bool = True, **_: Any) -> Any:
+        """As an array's, for the conversions that doubles can follow."""
         dtype = np.dtype(dtype)
         if dtype == self.dtype:
             return self.copy() if copy else self
@@ -160,6 +179,11 @@ for _name in ("exp", "log", "log10", "sqrt", "sin", "cos", "tan", "tanh", "arcta
     setattr(StandIn, _name, _as_method(getattr(np, _name)))
 
 
+def recorder_of(items: Iterable[Any]) -> Recorder:
+    """The recorder of a call's arguments, of which at least one is a stand-in."""
+    return next(item.recorder for item in items if isinstance(item, StandIn))
+
+
 def values_of(item: Any) -> Any:
     """The same nest of lists and tuples, with real arrays in place of stand-ins."""
     if isinstance(item, StandIn):
@@ -167,7 +191,7 @@ def values_of(item: Any) -> Any:
     return type(item)(map(values_of, item)) if type(item) in (list, tuple) else item
 
 
-def on_values(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+def on_values(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
     """Call a function that cannot be recorded; that is fine when it sees only the data."""
     try:
         args, kwargs = values_of(args), {name: values_of(item) for name, item in kwargs.items()}
@@ -176,7 +200,9 @@ def on_values(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     return function(*args, **kwargs)
 
 
-def _binary(ufunc: Any, reflected: bool = False) -> Any:
+def _binary(ufunc: np.ufunc, reflected: bool = False) -> Callable[[Traced, Any], Any]:
+    """An operator that records doubles of matching shapes directly, past NumPy's dispatch."""
+
     def method(self: Traced, other: Any) -> Any:
         recorder, extent, kind = self.recorder, self.extent, type(other)
         is_double = self.node not in recorder.dtypes
@@ -198,7 +224,7 @@ def _binary(ufunc: Any, reflected: bool = False) -> Any:
     return method
 
 
-def _in_turn(first: Callable[[Any], Any], second: Callable[[Any], Any], array: Any) -> Any:
+def _in_turn(first: Move, second: Move, array: Any) -> Any:
     return second(first(array))
 
 
@@ -213,11 +239,19 @@ class Selection:
         return isinstance(other, Selection) and same(self.mask.node, other.mask.node)
 
 
+class _Origin(NamedTuple):
+    base: Traced
+    move: Move
+
+
 class Traced(StandIn):
-    """A real array or number: one node of a recording, and the shape that it stands for."""
+    """A real array or number: one node of a recording, and the shape that it stands for.
+
+    `extent` is that shape, except that for `x[mask]` it holds a `Selection`.
+    """
 
     __slots__ = ("__weakref__", "_origin", "_rearrangements", "extent", "node")
-    _origin: tuple[Traced, Callable[[Any], Any]]  # if rearranged: from what, and how
+    _origin: _Origin  # only if it was made by rearranging another
     _rearrangements: list[weakref.ref[Traced]]  # those whose origin this is
 
     def __init__(self, recorder: Recorder, node: int, extent: Shape = ()) -> None:
@@ -249,6 +283,7 @@ class Traced(StandIn):
 
     @property
     def selection(self) -> Selection | None:
+        """The mask that picked it, if it is `x[mask]`."""
         return self.extent[0] if self.extent and type(self.extent[0]) is Selection else None
 
     def in_place(self) -> Traced:
@@ -269,17 +304,23 @@ class Traced(StandIn):
 
     @property
     def real(self) -> Traced:
+        """Itself."""
         return self
 
     @property
     def imag(self) -> Any:
+        """Zeros."""
         return np.zeros_like(self)
 
     def value(self) -> Any:
         array = self.gathered()
         return self.recorder.value(array.node, array.extent)
 
+    def is_variable(self) -> bool:
+        return self.recorder.is_variable(self)
+
     def copy(self, order: str = "C") -> Traced:
+        """One that later assignments to this do not change."""
         return Traced(self.recorder, self.node, self.extent)
 
     def become(self, other: Any) -> None:
@@ -289,7 +330,7 @@ class Traced(StandIn):
             other = other.spread(self.shape)
         self.node, self.extent = other.node, other.extent
         if (places := self._places_in_base()) is not None:
-            base = self._origin[0]
+            base = self._origin.base
             base[np.unravel_index(places, base.shape)] = self
         else:
             self._refresh_views()
@@ -305,24 +346,25 @@ class Traced(StandIn):
     def _refresh_views(self) -> None:
         for reference in getattr(self, "_rearrangements", ()):
             if (view := reference()) is not None and view._places_in_base() is not None:
-                view.node = self.recorder.rearranged(self.gathered(), view._origin[1]).node
+                view.node = self.recorder.rearranged(self.gathered(), view._origin.move).node
 
     def is_stack(self) -> bool:
         return bool(self.recorder.nodes[self.node][0] is STACK)
 
     def spread(self, shape: Shape) -> Traced:
+        """Broadcast to a shape."""
         if not self.extent or self.extent == shape:
             return Traced(self.recorder, self.node, shape)
         return self.recorder.rearranged(self.gathered(), lambda a: np.broadcast_to(a, shape))
 
-    def rearranged(self, move: Callable[[Any], Any]) -> Any:
+    def rearranged(self, move: Move) -> Any:
         moved = self.recorder.rearranged(self.gathered(), move)
         if type(moved) is Traced and moved.extent:
             base, whole_move = self, move
             if self._places_in_base() is not None:  # a view of a view has the same base
                 base, first = self._origin
                 whole_move = functools.partial(_in_turn, first, move)
-            moved._origin = (base, whole_move)
+            moved._origin = _Origin(base, whole_move)
             if not hasattr(base, "_rearrangements"):
                 base._rearrangements = []
             base._rearrangements.append(weakref.ref(moved))

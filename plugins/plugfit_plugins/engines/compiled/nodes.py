@@ -1,0 +1,61 @@
+"""What a recording is made of. Tracing, derivatives and code generation all speak of these.
+
+A recording is a list of nodes, and a node's number is its place in that list. A node is a tuple:
+an operation, then the numbers of the nodes that it reads. A leaf has one plain number in their
+place. An operation is a ufunc, or one of the names here.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+# Plain tuples, since a model's every operation makes one, and a cache hashes them all.
+Node = tuple[Any, ...]
+Operation = np.ufunc | str
+
+PARAMETER = "parameter"  # an entry of the parameter vector
+CONSTANT = "constant"  # a number that may differ between uses of one tape
+LITERAL = "literal"  # a number that is part of the structure
+LOAD = "load"  # an array with one value per row
+STACK = "stack"  # an array of scalar nodes
+DOMAIN = "domain"  # a set of rows
+LEAVES = (PARAMETER, CONSTANT, LITERAL, LOAD, STACK, DOMAIN)
+
+WHERE = "where"  # (condition, a, b)
+PRODUCT = "product"  # (a, b): a·b, where 0 times anything is 0
+SUM = "sum"  # (summand, domain)
+LARGEST = "largest"  # (a): a SUM of this node is its largest row, in place of their total
+MATVEC = "matvec"  # (vector, matrix): their product, which only the last node may be
+STAIRS = "stairs"  # (x, first, count): a step function, whose table lies among the constants
+WOFZ_REAL = "wofz.real"  # (a, b): the real part of the Faddeeva function w(a + ib)
+WOFZ_IMAG = "wofz.imag"  # (that node): the imaginary part
+MARK = "mark"  # (a, tag): a itself, as something to differentiate by
+SLOPE = "slope"  # (f, mark): the derivative of f by a MARK node
+
+# These jump, so their derivative is 0 wherever there is one.
+STEPS: set[Operation] = {np.less, np.less_equal, np.equal, np.not_equal, np.floor, np.rint}
+STEPS |= {np.trunc, np.floor_divide, STAIRS}
+# A function that holds one of these is not smooth.
+KINKS = STEPS | {np.absolute, np.minimum, np.maximum, np.remainder, np.fmod, np.copysign, LARGEST}
+# These give truth values.
+BOOLEANS: set[Operation] = {np.less, np.less_equal, np.greater, np.greater_equal, np.equal}
+BOOLEANS |= {np.not_equal, np.logical_and, np.logical_or, np.logical_xor, np.logical_not, np.invert}
+BOOLEANS |= {np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.isnan, np.isinf, np.isfinite}
+# A function that holds one of these is not analytic.
+CHOICES = KINKS | BOOLEANS | {WHERE, np.ceil, np.sign, np.heaviside, np.fmin, np.fmax, np.fabs}
+# Cheap enough to redo on every pass. Other functions of the data alone are computed once.
+CHEAP = KINKS | BOOLEANS | {np.add, np.subtract, np.multiply, np.divide, np.negative, np.square}
+CHEAP |= {np.positive, np.sqrt, np.exp, np.log, np.sin, np.cos, WHERE, PRODUCT, MARK, SLOPE}
+
+
+def read_by(nodes: Sequence[Node], outputs: Iterable[int], through_sums: bool = False) -> list[int]:
+    """The outputs and the nodes that they are computed from, in order."""
+    found = set(outputs)
+    pending = list(found)
+    while pending:
+        operation, *arguments = nodes[pending.pop()]
+        if operation not in LEAVES and (through_sums or operation is not SUM):
+            pending += [argument for argument in arguments if argument not in found]
+            found.update(arguments)
+    return sorted(found)
