@@ -8,8 +8,8 @@ import textwrap
 import numpy as np
 from scipy.optimize import least_squares
 
-from plugfit_plugins.engines.compiled.evaluator import compile_terms
 from plugfit_plugins.engines.compiled.tracing.recorder import Recorder
+from plugfit_plugins.engines.compiled.translation import compile_terms
 
 
 def decay(t, amp, tau, base=0.0):

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from plugfit_plugins.engines.compiled.evaluator import compile_terms
 from plugfit_plugins.engines.compiled.tracing.recorder import Recorder
+from plugfit_plugins.engines.compiled.translation import compile_terms
 from plugfit_plugins.kit.slope import slope_of
 from tests.oracles import noise
 

@@ -1,4 +1,4 @@
-"""A numba type for eight doubles handled at once, with the few operations the machine needs.
+"""A numba type for eight doubles handled at once, with the few operations that the engines need.
 
 LLVM maps it onto whatever vector registers the processor has. Loops over such values need no
 remainder handling or alias checks, which makes short arrays fast and keeps compilation brief.
@@ -7,17 +7,22 @@ Plain numbers mix freely with lanes, and a comparison gives lanes of 1.0 and 0.0
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar, cast
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from plugfit.kernels import Floats, helper
+
 WIDTH = 8
-BYTES = 8 * WIDTH
+DOUBLE = 8  # bytes
+BYTES = DOUBLE * WIDTH
 
 Lanes = Any
+Function = TypeVar("Function", bound=Callable[..., Any])
 _DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(64), WIDTH)
 _PLACES = ir.VectorType(ir.IntType(32), WIDTH)
@@ -164,3 +169,31 @@ call_loop: Any = intrinsic(
         _lower_loop_call,
     )
 )
+
+
+def inlined(function: Function) -> Function:
+    """As `helper`, but copied into each caller. A call for each instruction of a tape would cost
+    a tenth of the time, and each function that is compiled apart slows the first fit."""
+    return cast(Function, njit(inline="always")(function))
+
+
+@inlined
+def start_of(array: Floats) -> int:
+    """The address of an array's data. It is signed, or sums with it would become floats."""
+    return np.int64(array.ctypes.data)  # type: ignore[return-value]
+
+
+@inlined
+def whole_lanes(size: int) -> int:
+    """A size or an address in bytes, rounded up to a multiple of BYTES."""
+    return (size + BYTES - 1) & -BYTES
+
+
+@helper
+def copy_rows(source: int, target: int, rows: int) -> None:
+    """Copy that many doubles between addresses, and touch nothing beyond them."""
+    whole = DOUBLE * rows & -BYTES
+    for i in range(0, whole, BYTES):
+        store(target + i, load(source + i))
+    for i in range(whole, DOUBLE * rows, DOUBLE):
+        store(target + i, load_one(source + i))

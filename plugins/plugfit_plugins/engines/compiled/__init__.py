@@ -1,13 +1,23 @@
-"""The compiled engine: trace a NumPy function, differentiate it, and run it without Python."""
+"""The compiled engine: trace a NumPy function, differentiate it, and run it without Python.
+
+In the order of a fit:
+
+    translation   calls the terms with stand-ins (`tracing`), unless `trace_cache` has that trace
+    operations    say what each library call records; `nodes` is what a recording is made of
+    derivatives   simplifies the recording, and differentiates it by one table of rules
+    codegen       writes tapes of instructions, and has the kernel that runs them
+    evaluator     ties the tapes to the data; `whitened` does so for correlated errors
+    screening     finds the points at which the core should compare it with a plain call
+"""
 
 import attrs
 
 import plugfit as pf
-from plugfit.cost import LARGE_FIT, Terms, Unsupported, terms_of
+from plugfit.cost import Terms, Unsupported
 
 from . import operations as operations  # which registers them with the stand-ins
-from .evaluator import Compiled
-from .screening import model_recording
+from .evaluator import CompiledEvaluator
+from .screening import screen_for
 from .translation import traced
 from .untraceable import Untraceable
 
@@ -18,14 +28,14 @@ _LONGEST_CAUSE = 240  # characters in the report
 class CompiledEngine:
     """Records the function once, and runs the recording with exact derivatives. The default."""
 
-    def evaluator(self, terms: Terms) -> Compiled:
+    def evaluator(self, terms: Terms) -> CompiledEvaluator:
+        """Raises `Unsupported` with the reason if the terms cannot be traced."""
         evaluator = _translated(terms)
-        if evaluator.count >= LARGE_FIT and terms.function is terms_of and not terms.batch:
-            evaluator.model_recording = model_recording(terms)
+        evaluator.screen = screen_for(terms, evaluator.count)
         return evaluator
 
 
-def _translated(terms: Terms) -> Compiled:
+def _translated(terms: Terms) -> CompiledEvaluator:
     try:
         return traced(terms)
     except Untraceable as error:

@@ -1,88 +1,61 @@
-"""Evaluators that run a recorded function as tapes."""
+"""The evaluator that runs a recorded function as tapes, on as many threads as pay."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import NoReturn
 
 import numpy as np
 
-from plugfit.cost import FIRST_SET, Evaluator, Tape, Template, Terms, finite_or_inf
+from plugfit.cost import FIRST_SET, Evaluator, Tape, Template, Terms
 from plugfit.kernels import Floats, Ints, threads
 
+from ..lanes import DOUBLE
+from ..qr import triangular_factor
+from .codegen.layout import ADDRESS, LINK_WORDS, SET_STRIDE
 from .codegen.machine import address_of, machine_address, run
-from .codegen.program import MULTIPLIERS, cached_program, folding_code
-from .nodes import MATVEC, SUM
-from .tracing.complex import TracedComplex
+from .codegen.program import MULTIPLIERS, Structure, cached_program
 from .tracing.recorder import Recorder
-from .untraceable import Untraceable
 
 _CHUNK = 16_384  # rows; fixed, so that the order of every sum is the same on any number of threads
-_LARGE = 3 * _CHUNK
+_LARGE = 3 * _CHUNK  # rows, above which threads share those of one point
+_MOST_CHUNKS = 64  # in one task
 _THREAD_WORK = 3_000_000  # instructions times rows that make a thread worth waking
 _TASK_WORK = 200_000_000  # and that a thread finishes well within a second
+_OVERHEAD = 40  # rows that take as long as interpreting an instruction
 _NO_NUMBERS = np.zeros(0)
-_NO_POINTS = np.zeros((1, 0))
+
+Screen = Callable[[Terms, Floats, Ints], Sequence[int]]  # as `Evaluator.suspects`
 
 
-def fold(columns: Floats) -> Floats:
-    """The factor [[R, q], [0, r·r]] of a stored Jacobian, given as the rows of [J r]ᵀ."""
-    width, size = columns.shape
-    columns = np.ascontiguousarray(columns)
-    first, out = address_of(columns.reshape(-1)), np.empty((1, width, width))
-    links = [word for j in range(width) for word in (first + 8 * size * j, 0)]
-    run(folding_code(width), np.array([*links, size]), _NO_NUMBERS, _NO_POINTS, FIRST_SET, 0, out)
-    return out[0]
+class CompiledEvaluator(Evaluator):
+    """The program of a structure, tied to one recording's constants and data.
 
+    `size` is the number of rows that the terms have.
+    """
 
-def compile_terms(recorder: Recorder, terms: Any, k: int, squared: bool) -> "Compiled":
-    """An evaluator for what a function of k parameters returned when called with stand-ins."""
-    terms = recorder.operand(terms)
-    parts = (terms.real, terms.imag) if type(terms) is TracedComplex else (terms.gathered(),)
-    outputs, size, matrix = [part.node for part in parts], parts[0].size, None
-    if squared and all(recorder.nodes[node][0] is MATVEC for node in outputs):
-        matrix = recorder.arrays[recorder.nodes[recorder.nodes[outputs[0]][2]][1]]
-        outputs, size = [recorder.nodes[node][1] for node in outputs], matrix.shape[1]
-    if recorder.stacks:
-        outputs = [recorder.without_stacks(node) for node in outputs]
-    outputs.append(recorder.domain(size))
-    is_mixed, varying = matrix is not None, tuple(recorder.batches)
-    key = (tuple(recorder.nodes), tuple(outputs), k, squared, is_mixed, varying)
-    bound = (key, recorder.constants, recorder.arrays, recorder.batches, recorder.sizes, size)
-    compiled = Compiled(*bound) if matrix is None else Mixed(*bound, matrix)
-    compiled.has_looked = recorder.has_looked
-    return compiled
-
-
-class Compiled(Evaluator):
     compiled = True
-    has_looked: bool  # as its recorder had
     reused: Template | None = None  # the earlier trace that it was bound from
-    model_recording: "Compiled | None" = None  # which is quicker to check, in a large fit
+    screen: Screen | None = None  # a quicker check than a plain call at every point
 
-    def __init__(
-        self,
-        key: tuple[Any, ...],
-        constants: list[float],
-        arrays: list[Any],
-        batches: dict[int, Any],
-        sizes: list[int],
-        size: int,
-    ) -> None:
-        self.key = key
-        self.program = program = cached_program(*key)
+    def __init__(self, structure: Structure, recorder: Recorder, size: int) -> None:
+        self.program = program = cached_program(structure)
         self.squared, self.smooth, self.linear = program.squared, program.smooth, program.linear
-        self.count, self._size = size * len(program.outputs), max(sizes)
+        self.has_looked = recorder.has_looked
+        self.count, self._size = size * len(program.outputs), max(recorder.sizes)
         self._tapes, self._k = program.tapes, program.k
-        self._constants = np.array(constants, float)
+        self._constants = np.array(recorder.constants, float)
         self._held: list[Floats] = []  # the tapes read these arrays by address
+        arrays, batches = recorder.arrays, recorder.batches
         links: list[int] = []
         for index in program.inputs:
             source = _NO_NUMBERS if index <= MULTIPLIERS else batches.get(index, arrays[index])
             self._held.append(array := np.ascontiguousarray(source, float).ravel())
-            links += address_of(array), 8 * arrays[index].size if index in batches else 0
-        self._links = np.array(links + sizes)
+            set_stride = DOUBLE * arrays[index].size if index in batches else 0
+            links += address_of(array), set_stride
+        self._links = np.array(links + recorder.sizes)
 
     @property
     def is_verified(self) -> bool:
+        """It is kept with the program, so a model is checked at its start only once."""
         return self.program.verified
 
     @is_verified.setter
@@ -93,42 +66,40 @@ class Compiled(Evaluator):
         return self.reused
 
     def suspects(self, terms: Terms, points: Floats, sets: Ints) -> Sequence[int]:
-        if len(points) == 1 and self.model_recording is None:
-            return (0,)
-        from .screening import suspects  # which traces, and so makes evaluators
+        return self.screen(terms, points, sets) if self.screen else range(len(points))
 
-        return suspects(self, terms, points, sets)
-
-    def rebound(self, arrays: list[Floats], order: list[int]) -> "Compiled":
+    def rebound(self, arrays: list[Floats], order: Sequence[int]) -> "CompiledEvaluator":
         """The same tapes on other C-contiguous arrays of the same sizes: input i is order[i]."""
-        twin = object.__new__(Compiled)
+        twin = object.__new__(CompiledEvaluator)  # as `copy.copy` would, but quicker
         twin.__dict__ = self.__dict__.copy()
-        twin._held, twin._links = [arrays[place] for place in order], self._links.copy()
-        for link, place in enumerate(order):
-            twin._links[2 * link] = address_of(arrays[place].ravel())
+        twin._held = held = [arrays[place] for place in order]
+        twin._links = links = self._links.copy()
+        for number, array in enumerate(held):
+            links[LINK_WORDS * number + ADDRESS] = address_of(array.ravel())
         return twin
 
-    def on_rows(self, rows: Ints | slice) -> "Compiled | None":
+    def on_rows(self, rows: Ints | slice) -> "CompiledEvaluator | None":
         """Some of one data set's terms, or None if a sum ties each term to all the rows.
 
         Whatever was computed from the data while tracing, such as x.mean(), stays as it was.
         """
-        nodes, outputs, *_, is_mixed, varying = self.key
-        domain, parts = nodes[outputs[-1]], len(self.program.outputs)
-        if is_mixed or varying or any(n[0] is SUM and nodes[n[2]] == domain for n in nodes):
+        if not self.program.has_separate_rows:
             return None
+        parts = len(self.program.outputs)
         size = self.count // parts
         arrays = [a.ravel()[rows] if a.size == size else a for a in self._held]
-        twin, first_size = self.rebound(arrays, [*range(len(arrays))]), 2 * len(arrays)
+        twin = self.rebound(arrays, range(len(arrays)))
         kept = len(range(size)[rows] if isinstance(rows, slice) else rows)
-        twin._links[first_size + domain[1]] = kept
-        twin.count, twin._size = kept * parts, int(twin._links[first_size:].max())
+        twin._links[self.program.domain_link] = kept
+        sizes = twin._links[LINK_WORDS * len(arrays) :]
+        twin.count, twin._size = kept * parts, int(sizes.max())
         return twin
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> NoReturn:
         raise TypeError("a compiled evaluator holds addresses; trace again instead of copying it")
 
     def _run(self, name: str, points: Floats, sets: Ints, rows: int, width: int) -> Floats:
+        """Run the tape of that name, which gives `rows` by `width` numbers for each point."""
         count = len(points)
         out = np.empty((count, rows, width))
         if self._size > _LARGE:
@@ -138,7 +109,7 @@ class Compiled(Evaluator):
         code = self._tapes.get(name)
         if code is None:
             code = self.program.code(name)
-        work = count * len(code) * (self._size + 40)
+        work = count * len(code) * (self._size + _OVERHEAD)
         if count == 1 or work < _THREAD_WORK:
             run(code, self._links, self._constants, points, sets, 0, out)
             return out
@@ -157,15 +128,16 @@ class Compiled(Evaluator):
         code = self._tapes.get(name)
         if code is None:
             code = self.program.code(name)
-        most = _TASK_WORK // (len(code) * (self._size + 40)) + 1
+        most = _TASK_WORK // (len(code) * (self._size + _OVERHEAD)) + 1
         return (machine_address(), code, self._links, self._constants), most
 
     def _run_large(self, name: str, point: Floats, data_set: int, out: Floats) -> None:
         """One point, with its rows shared among the threads."""
-        links, inputs = self._links.copy(), 2 * len(self.program.inputs)
-        links[0:inputs:2] += data_set * links[1:inputs:2]
+        links, count = self._links.copy(), len(self.program.inputs)
+        inputs = links[: LINK_WORDS * count].reshape(count, LINK_WORDS)
+        inputs[:, ADDRESS] += data_set * inputs[:, SET_STRIDE]
         chunks, k = np.arange(-(-self._size // _CHUNK)), self._k
-        share = min(-(-len(chunks) // (2 * threads.cores())), 64)
+        share = min(-(-len(chunks) // (2 * threads.cores())), _MOST_CHUNKS)
 
         def by_chunks(code: Ints, shape: tuple[int, ...]) -> Floats:
             parts, points = np.empty((len(chunks), *shape)), np.tile(point, (share, 1))
@@ -180,11 +152,12 @@ class Compiled(Evaluator):
         *stages, last = self.program.staged(name)
         factor, width = None, (k + 1) ** 2
         for stage in stages:
+            # Each chunk gives a flattened factor, then its share of each sum.
             parts = by_chunks(stage.code, (1, width + len(stage.is_largest)))[:, 0]
             sums = parts[:, width:]
             point = np.append(point, np.where(stage.is_largest, sums.max(axis=0), sums.sum(axis=0)))
             if stage.folds:
-                factor = fold(parts[:, : width - k - 1].reshape(-1, k + 1).T)
+                factor = triangular_factor(parts[:, : width - k - 1].reshape(-1, k + 1).T)
                 factor[k, k] = parts[:, width - 1].sum()
         run(last.code, links, self._constants, point[None], FIRST_SET, 0, out[None])
         if factor is not None:
@@ -209,53 +182,3 @@ class Compiled(Evaluator):
 
     def expansions(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
         return self._run("expansions", points, sets, 2 * self._k + 1, self._k + 1)
-
-
-class Mixed(Compiled):
-    """Residuals that end in a product with a matrix, as whitening by a covariance does."""
-
-    def __init__(self, *arguments: Any) -> None:
-        *bound, self._matrix = arguments
-        super().__init__(*bound)
-        if self._matrix.shape[0] != self._matrix.shape[1]:
-            raise Untraceable("it ends in a product with a matrix that is not square")
-
-    def tape(self, name: str) -> None:
-        return None
-
-    def _mix(self, rows: Floats, matrix: Floats) -> Floats:
-        return (rows.reshape(-1, len(matrix)) @ matrix.T).reshape(rows.shape)
-
-    def terms(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
-        return self._mix(super().terms(points, sets), self._matrix)
-
-    def jacobians(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
-        return self._mix(super().jacobians(points, sets), self._matrix)
-
-    def costs(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
-        return finite_or_inf(np.square(self.terms(points, sets)).sum(axis=1))
-
-    def gradients(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
-        rows = self.jacobians(points, sets)
-        products: Floats = np.einsum("mjn,mn->mj", rows, rows[:, -1])
-        products[:, :-1] *= 2
-        products[:, -1] = finite_or_inf(products[:, -1])
-        return products
-
-    def factors(
-        self, points: Floats, sets: Ints = FIRST_SET, ceilings: Floats | None = None
-    ) -> Floats:
-        return np.array([fold(rows) for rows in self.jacobians(points, sets)])
-
-    def expansions(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
-        k, out = self._k, np.empty((len(points), 2 * self._k + 1, self._k + 1))
-        multipliers = self._mix(self.terms(points, sets), self._matrix.T)
-        code, links, size = self.program.code("expansions"), self._links.copy(), len(self._matrix)
-        for item in range(len(points)):
-            for part in range(len(self.program.outputs)):
-                place = self.program.inputs.index(MULTIPLIERS - part)
-                links[2 * place] = address_of(multipliers[item, part * size :])
-            one = slice(item, item + 1)
-            run(code, links, self._constants, points[one], sets[one], 0, out[one])
-        out[:, : k + 1] = self.factors(points, sets)
-        return out

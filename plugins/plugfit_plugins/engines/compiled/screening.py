@@ -7,33 +7,34 @@ would show a difference at any one point. What fails here gets the core's full c
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from plugfit import Values
-from plugfit.cost import Function, Terms, spread_rows, terms_of
+from plugfit.cost import LARGE_FIT, Function, Terms, spread_rows, terms_of
 from plugfit.inputs import data_of, each_predictor, model_of, named_predictors
-from plugfit.kernels import Floats, In2, Ints, Out1, summing_kernel, threads
+from plugfit.kernels import Bools, Floats, In2, Ints, Out1, summing_kernel, threads
 
-from .evaluator import Compiled
+from .evaluator import CompiledEvaluator, Screen
 from .tracing.reach import Reach
 from .translation import traced, users_code
 
-PIECE = 32_000  # values in one plain call, so that its temporary arrays stay in the cache
+_PIECE = 32_000  # values in one plain call, so that its temporary arrays stay in the cache
 # Shares of a curve's variation and of its size that count as rounding.
 _OF_VARIATION, _OF_SIZE = 1e-8, 1e-13
 
 
-def predicted(objective: Any, values: Values) -> Any:
+def _predicted(objective: Any, values: Values) -> Any:
     """The model at the data's x; for a histogram, at the centres of its bins."""
     return objective.predict(values, objective.data.centres)
 
 
-def as_real_rows(values: Any) -> Floats:
+def _as_real_rows(values: Any) -> Floats:
     """A flat row for each entry of the first axis, laid out as an evaluator's terms are."""
     rows = values.reshape(len(values), -1)
     if rows.dtype.kind == "c":
@@ -43,6 +44,7 @@ def as_real_rows(values: Any) -> Floats:
 
 @summing_kernel
 def _excess(recorded: In2, plain: In2, excess: Out1) -> None:
+    """For each row, by how much the gap exceeds what rounding allows."""
     for row in range(len(plain)):
         gap = variation = 0.0
         first = plain[row, 0]
@@ -52,7 +54,7 @@ def _excess(recorded: In2, plain: In2, excess: Out1) -> None:
         excess[row] = gap - _OF_VARIATION * variation - _OF_SIZE * abs(first) * plain.shape[1]
 
 
-def differing(recorded: Floats, plain: Floats) -> Any:
+def _differs(recorded: Floats, plain: Floats) -> Bools:
     """For each row, whether the two differ by more than rounding."""
     if recorded.shape != plain.shape:
         return np.ones(len(plain), bool)
@@ -64,10 +66,25 @@ def differing(recorded: Floats, plain: Floats) -> Any:
     return ~(excess <= 0)
 
 
-def suspects(evaluator: Compiled, terms: Terms, points: Floats, sets: Ints) -> list[int]:
-    """For `Evaluator.suspects`."""
-    if evaluator.model_recording and len(points) == 1:
-        return [] if _agrees_in_pieces(evaluator.model_recording, terms, points[0]) else [0]
+def screen_for(terms: Terms, count: int) -> Screen:
+    """How the evaluator of these terms, which number `count`, is to find its suspects."""
+    if count >= LARGE_FIT and terms.function is terms_of and not terms.batch:
+        if model := _model_recording(terms):
+            return functools.partial(_suspects_of_large_fit, model)
+    return _suspects
+
+
+def _suspects_of_large_fit(
+    model: CompiledEvaluator, terms: Terms, points: Floats, sets: Ints
+) -> Sequence[int]:
+    if len(points) == 1 and _agrees_in_pieces(model, terms, points[0]):
+        return ()
+    return _suspects(terms, points, sets)
+
+
+def _suspects(terms: Terms, points: Floats, sets: Ints) -> Sequence[int]:
+    if len(points) == 1:
+        return (0,)
     if not len(sets):  # a function of the parameters alone
         is_pure = Reach(users_code(terms)).is_pure
         return _extremes(points.T).tolist() if is_pure else [*range(len(points))]
@@ -75,7 +92,7 @@ def suspects(evaluator: Compiled, terms: Terms, points: Floats, sets: Ints) -> l
     return np.union1d([0], _BatchScreen(terms, sets, points).suspects()).tolist()
 
 
-def _recording(terms: Terms, function: Function) -> Compiled | None:
+def _recording(terms: Terms, function: Function) -> CompiledEvaluator | None:
     batch = {name: column for name, column in terms.batch.items() if name != "weights"}
     try:
         return traced(terms._replace(function=function, squared=True, batch=batch))
@@ -83,26 +100,25 @@ def _recording(terms: Terms, function: Function) -> Compiled | None:
         return None
 
 
-def model_recording(terms: Terms) -> Compiled | None:
+def _model_recording(terms: Terms) -> CompiledEvaluator | None:
     """The model alone, if checking it stands for checking the whole objective."""
     data = data_of(terms.objective)
     if data is None or not vars(type(terms.objective)).get("is_pure"):
         return None
     if any(array.shape != data.shape for array in named_predictors(data.x).values()):
         return None
-    return _recording(terms, predicted) if Reach(users_code(terms)).is_pure else None
+    return _recording(terms, _predicted) if Reach(users_code(terms)).is_pure else None
 
 
-def _agrees_in_pieces(model: Compiled, terms: Terms, point: Floats) -> bool:
+def _agrees_in_pieces(model: CompiledEvaluator, terms: Terms, point: Floats) -> bool:
     """Whether the model's recording is right on every row of a large fit, by plain calls on a few
     rows at a time. False if that cannot be shown; then the whole objective has to be called."""
     objective: Any = terms.objective
-    data, x, values = (
-        objective.data,
-        each_predictor(objective.data.x, np.ravel),
-        terms.values(point),
-    )
-    pieces: list[Any] = [slice(first, first + PIECE) for first in range(0, len(data), PIECE)]
+    data, values = objective.data, terms.values(point)
+    x = each_predictor(data.x, np.ravel)
+    pieces: list[Ints | slice] = [
+        slice(first, first + _PIECE) for first in range(0, len(data), _PIECE)
+    ]
     if model.program.is_analytic and not model.has_looked:
         # Both are one analytic function of x on every row, so if they differ, then almost anywhere.
         pieces = [spread_rows(len(data))]
@@ -111,7 +127,7 @@ def _agrees_in_pieces(model: Compiled, terms: Terms, point: Floats) -> bool:
         recording = model.on_rows(rows := pieces[index])
         with np.errstate(all="ignore"):
             plain = objective.evaluate(each_predictor(x, operator.itemgetter(rows)), values)
-            if not recording or differing(recording.terms(point[None]), as_real_rows(plain[None])):
+            if not recording or _differs(recording.terms(point[None]), _as_real_rows(plain[None])):
                 raise ValueError("the model differs on these rows, or needs the others")
 
     try:
@@ -135,9 +151,10 @@ class _BatchScreen:
         objective = terms.objective
         # An objective that cannot tell stand-ins from numbers leaves only its model to check.
         is_blind = Reach([objective], without=model_of(objective)).is_blind
-        self.function = predicted if is_blind and hasattr(objective, "predict") else terms_of
+        self.function = _predicted if is_blind and hasattr(objective, "predict") else terms_of
 
     def suspects(self) -> Ints:
+        """The fits that no quick comparison clears."""
         fits = np.arange(len(self.sets))
         if (recording := _recording(self.terms, self.function)) is None:
             return fits
@@ -151,13 +168,16 @@ class _BatchScreen:
                 fits = np.union1d(extremes, self._differing(recording, fits, self._broadcast_call))
         return self._differing(recording, fits, self._call_for_each)
 
-    def _differing(self, recording: Compiled, fits: Ints, call: Callable[[Ints], Any]) -> Ints:
-        share, differs = max(PIECE // recording.count, 1), np.ones(len(fits), bool)
+    def _differing(
+        self, recording: CompiledEvaluator, fits: Ints, call: Callable[[Ints], Any]
+    ) -> Ints:
+        """Those of the fits for which `call` does not give what the recording gives."""
+        share, differs = max(_PIECE // recording.count, 1), np.ones(len(fits), bool)
         for first in range(0, len(fits), share):
             some = fits[piece := slice(first, first + share)]
             recorded = recording.terms(self.points[some], self.sets[some])
             with contextlib.suppress(Exception):  # the full check meets it again, and reports it
-                differs[piece] = differing(recorded, as_real_rows(call(some)))
+                differs[piece] = _differs(recorded, _as_real_rows(call(some)))
         return fits[differs]
 
     def _values(self, vector: Any, sets: Any) -> Values:

@@ -5,163 +5,120 @@ has changed, and the earlier trace never looked at the data's values. The plain 
 solution checks the outcome all the same.
 """
 
-import builtins
-import opcode
 import types
 import weakref
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from plugfit import Model
 from plugfit.cost import Terms
 from plugfit.inputs import FunctionModel, ModelCapabilities, options_of, read_capabilities
 from plugfit.kernels import Floats
 
-from .evaluator import Compiled
+from .evaluator import CompiledEvaluator
+from .tracing.dependencies import Dependencies
 from .tracing.recorder import Recorder
 
-_IMMUTABLE = (int, float, complex, str, bool, type(None), np.float64, np.ufunc, type(np.sum))
-_PURE_MODULES = ("numpy", "scipy.special", "scipy.constants", "math")
-_IMPURE_NAMES = {"random", "globals", "eval", "exec", "getattr", "hasattr", "vars", "next"}
-_IMPURE_NAMES |= {"__import__", "input", "open", "load", "loadtxt", "genfromtxt", "fromfile"}
-_IMPORT = opcode.opmap["IMPORT_NAME"]
-_MOST_KEPT = 64
+_MOST_KEPT = 64  # traces of one model
 
 
-class _Memo:
-    """The tapes made for one model, valid while the names that it reads hold the same objects."""
-
-    def __init__(self) -> None:
-        self.is_read, self.is_pure = False, True
-        self.lookups: list[tuple[dict[str, Any], str, Any]] = []
-        self.members: list[tuple[Any, str, Any]] = []
-        self.tapes: dict[Any, _Tape] = {}
-
-    def watch(self, function: Any, seen: set[Any], is_root: bool = False) -> None:
-        seen.add(function)
-        holder = weakref.proxy(function) if is_root else function  # the root is the memo's weak key
-        self.members += [(holder, a, getattr(function, a)) for a in ("__code__", "__defaults__")]
-        self.is_pure &= not function.__kwdefaults__ and not function.__dict__
-        codes, found = [function.__code__], list(function.__defaults__ or ())
-        for code in codes:
-            codes += [inner for inner in code.co_consts if isinstance(inner, types.CodeType)]
-            self.is_pure &= _IMPURE_NAMES.isdisjoint(code.co_names)
-            self.is_pure &= _IMPORT not in code.co_code[::2]
-            for name in code.co_names:
-                if name in function.__globals__ or hasattr(builtins, name):  # it may get shadowed
-                    found.append(value := function.__globals__.get(name))
-                    self.lookups.append((function.__globals__, name, value))
-        for cell in function.__closure__ or ():
-            found.append(value := cell.cell_contents)
-            self.members.append((cell, "cell_contents", value))
-        for value in found:
-            if type(value) is types.FunctionType and not str(value.__module__).startswith("numpy"):
-                if value not in seen:
-                    self.watch(value, seen)
-            elif type(value) is types.ModuleType:
-                self.is_pure &= value.__name__ in _PURE_MODULES
-            else:
-                members = value if type(value) is tuple else (value,)
-                self.is_pure &= all(type(member) in _IMMUTABLE for member in members)
-
-    def is_current(self) -> bool:
-        for namespace, name, value in self.lookups:
-            if namespace.get(name) is not value:
-                return False
-        for holder, name, value in self.members:
-            if getattr(holder, name) is not value:
-                return False
-        return True
-
-
-_by_function: weakref.WeakKeyDictionary[Any, _Memo] = weakref.WeakKeyDictionary()
-_declared_pure = _Memo()
-
-
-def _memo_for(model: Any) -> tuple[_Memo | None, Any]:
-    """Where the model's tapes are kept, if anywhere, and what tells it from others kept there."""
-    if type(model) is not FunctionModel:
-        identity = read_capabilities(model, ModelCapabilities).identity
-        return (None, None) if identity == () else (_declared_pure, identity)
-    if type(function := model.function) is not types.FunctionType:
-        return None, None
-    memo = _by_function.get(function)
-    if memo is None or not memo.is_current():
-        _by_function[function] = _Memo()  # a function that is fitted once is not worth reading
-        return None, None
-    if not memo.is_read:
-        try:
-            memo.watch(function, set(), is_root=True)
-        except ValueError:  # an empty closure cell
-            memo.is_pure = False
-        if not memo.is_pure:
-            memo.lookups, memo.members = [], []
-        memo.is_read = True
-    return memo if memo.is_pure else None, None
-
-
-class _Tape(NamedTuple):
+class _Trace(NamedTuple):
     """A trace without its data: the compiled engine's `Template`."""
 
-    evaluator: Compiled
+    evaluator: CompiledEvaluator
     order: list[int]  # of its inputs among the arrays of `Data.layout`
-    memo: _Memo
+    dependencies: Dependencies
 
-    def with_data(self, arrays: list[Floats]) -> Compiled | None:
-        return self.evaluator.rebound(arrays, self.order) if self.memo.is_current() else None
+    def with_data(self, arrays: list[Floats]) -> CompiledEvaluator | None:
+        """None if the function may have changed."""
+        if not self.dependencies.are_unchanged():
+            return None
+        return self.evaluator.rebound(arrays, self.order)
+
+
+class _ModelTraces:
+    """The traces of one model, which hold while its dependencies are unchanged."""
+
+    def __init__(self) -> None:
+        self.dependencies = Dependencies()
+        self.traces: dict[tuple[object, ...], _Trace] = {}
+
+
+_by_function: weakref.WeakKeyDictionary[object, _ModelTraces] = weakref.WeakKeyDictionary()
+_of_declared_models = _ModelTraces()  # those that give an `identity`, as formulas do
+
+
+def _traces_of(model: Model) -> tuple[_ModelTraces | None, Hashable]:
+    """Where the model's traces are kept, if anywhere, and what tells it from others kept there."""
+    if type(model) is not FunctionModel:
+        identity = read_capabilities(model, ModelCapabilities).identity
+        return (None, None) if identity == () else (_of_declared_models, identity)
+    if type(function := model.function) is not types.FunctionType:
+        return None, None
+    kept = _by_function.get(function)
+    if kept is None or not kept.dependencies.are_unchanged():
+        _by_function[function] = _ModelTraces()  # one that is fitted once is not worth reading
+        return None, None
+    if not kept.dependencies.are_read:
+        kept.dependencies.read(function)
+    return kept if kept.dependencies.are_complete else None, None
+
+
+def _roles(terms: Terms, ties: list[tuple[str, Any]]) -> Hashable:
+    """How the model's parameters follow from the free ones."""
+    parameters, names = terms.parameters, terms.names
+    if not parameters.is_plain:
+        return (parameters.names, *parameters.fixed.items(), *ties, *(names or {}).items())
+    if names is None:
+        return parameters.names
+    # By place and not by name, so that the data sets of a joint fit share one trace.
+    return tuple((own, parameters.names.index(name)) for own, name in names.items())
 
 
 class CachedTrace:
-    """Looks up, and stores, the trace for one objective and layout of parameters."""
+    """Looks up, and stores, the trace for one objective and layout of parameters.
 
-    __slots__ = ("_arrays", "_key", "_memo", "evaluator")
+    `evaluator` is an earlier trace on these data, or None.
+    """
+
+    __slots__ = ("_arrays", "_kept", "_key", "evaluator")
 
     def __init__(self, terms: Terms) -> None:
-        self.evaluator: Compiled | None = None
-        self._memo: _Memo | None = None
+        self.evaluator: CompiledEvaluator | None = None
+        self._kept: _ModelTraces | None = None
         objective: Any = terms.objective
-        parameters, names = terms.parameters, terms.names
-        ties = [(name, tie.source) for name, tie in parameters.tied.items()]
-        if (ties and terms.label) or not all(type(source) is str for _, source in ties):
+        ties = [(name, tie.source) for name, tie in terms.parameters.tied.items()]
+        if ties and (terms.label or not all(type(source) is str for _, source in ties)):
             return
         if not type(objective).__dict__.get("is_pure"):
             return
-        memo, identity = _memo_for(objective.model)
-        if memo is None:
+        kept, identity = _traces_of(objective.model)
+        if kept is None:
             return
         self._arrays, layout = objective.data.layout()
-        roles: tuple[Any, ...] = parameters.names
-        if not parameters.is_plain:
-            roles = (roles, *parameters.fixed.items(), *ties, *(names or {}).items())
-        elif names is not None:  # the data sets of a joint fit then share one trace
-            roles = tuple((own, roles.index(name)) for own, name in names.items())
         options = tuple(options_of(objective).values())
-        self._key = (
-            type(objective),
-            terms.function,
-            terms.squared,
-            options,
-            identity,
-            layout,
-            roles,
-        )
+        computation = (type(objective), terms.function, terms.squared, options)
+        self._key = (computation, identity, layout, _roles(terms, ties))
         try:
-            tape = memo.tapes.get(self._key)
+            trace = kept.traces.get(self._key)
         except TypeError:  # an option that is a list or an array
             return
-        self._memo = memo
-        if tape is not None:
-            self.evaluator = tape.evaluator.rebound(self._arrays, tape.order)
-            self.evaluator.reused = tape
+        self._kept = kept
+        if trace is not None:
+            self.evaluator = trace.evaluator.rebound(self._arrays, trace.order)
+            self.evaluator.reused = trace
 
-    def keep(self, recorder: Recorder, evaluator: Compiled) -> None:
+    def keep(self, recorder: Recorder, evaluator: CompiledEvaluator) -> None:
         """Store a new trace, unless it depends on the values of the data."""
-        if self._memo is None or recorder.has_looked or type(evaluator) is not Compiled:
+        if self._kept is None or recorder.has_looked or type(evaluator) is not CompiledEvaluator:
             return
         places = {id(array): place for place, array in enumerate(self._arrays)}
-        order = [places.get(id(recorder.arrays[index]), -1) for index in evaluator.program.inputs]
-        if -1 not in order:
-            if len(self._memo.tapes) >= _MOST_KEPT:
-                self._memo.tapes.clear()
+        inputs = [id(recorder.arrays[index]) for index in evaluator.program.inputs]
+        if places.keys() >= set(inputs):  # it reads no array of the model's own
+            if len(self._kept.traces) >= _MOST_KEPT:
+                self._kept.traces.clear()
+            order = [places[array] for array in inputs]
             without_data = evaluator.rebound([np.zeros(0)], [0] * len(order))
-            self._memo.tapes[self._key] = _Tape(without_data, order, self._memo)
+            self._kept.traces[self._key] = _Trace(without_data, order, self._kept.dependencies)

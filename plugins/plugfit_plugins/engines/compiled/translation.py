@@ -7,13 +7,18 @@ import numpy as np
 
 from plugfit.cost import Terms, weighted
 from plugfit.inputs import FunctionModel, data_of, offers, rebuilt
+from plugfit.kernels import Floats
 
-from .evaluator import Compiled, compile_terms
+from .codegen.program import Structure
+from .evaluator import CompiledEvaluator
+from .nodes import MATVEC
 from .trace_cache import CachedTrace
+from .tracing.complex import TracedComplex
 from .tracing.data import traced_data
 from .tracing.recorder import Recorder
 from .tracing.snapshot import Snapshot
 from .untraceable import Untraceable
+from .whitened import WhitenedEvaluator
 
 
 def users_code(terms: Terms) -> list[Any]:
@@ -24,7 +29,7 @@ def users_code(terms: Terms) -> list[Any]:
     return [holder, *[tie.function for tie in terms.parameters.tied.values()]]
 
 
-def traced(terms: Terms) -> Compiled:
+def traced(terms: Terms) -> CompiledEvaluator:
     """Raises `Untraceable`, or whatever the function raises when it is given stand-ins."""
     cached = None if terms.batch else CachedTrace(terms)
     if cached and cached.evaluator:
@@ -44,6 +49,31 @@ def traced(terms: Terms) -> Compiled:
     if cached:
         cached.keep(recorder, evaluator)
     return evaluator
+
+
+def compile_terms(recorder: Recorder, terms: Any, k: int, squared: bool) -> CompiledEvaluator:
+    """An evaluator for what a function of k parameters returned when called with stand-ins."""
+    terms = recorder.operand(terms)
+    parts = (terms.real, terms.imag) if type(terms) is TracedComplex else (terms.gathered(),)
+    outputs, size, matrix = [part.node for part in parts], parts[0].size, None
+    if squared and all(recorder.nodes[node][0] is MATVEC for node in outputs):
+        outputs, matrix = _before_product(recorder, outputs)
+        size = matrix.shape[1]
+    if recorder.stacks:
+        outputs = [recorder.without_stacks(node) for node in outputs]
+    domain = recorder.domain(size)
+    nodes, varying = tuple(recorder.nodes), tuple(recorder.batches)
+    structure = Structure(nodes, tuple(outputs), domain, k, squared, matrix is not None, varying)
+    if matrix is None:
+        return CompiledEvaluator(structure, recorder, size)
+    return WhitenedEvaluator(structure, recorder, matrix)
+
+
+def _before_product(recorder: Recorder, products: list[int]) -> tuple[list[int], Floats]:
+    """The vectors of some MATVEC nodes, and the matrix that they share."""
+    _, vectors, matrices = zip(*(recorder.nodes[node] for node in products), strict=True)
+    _, number = recorder.nodes[matrices[0]]
+    return list(vectors), recorder.arrays[number]
 
 
 def _varying(terms: Terms, recorder: Recorder) -> dict[str, Any]:

@@ -14,7 +14,7 @@ import numpy as np
 from plugfit.cost import FIRST_SET, finite_or_inf
 from plugfit.kernels import EPSILON, Floats, In1, Ints, Out1, dot, kernel
 
-from ..compiled.evaluator import fold
+from ..qr import triangular_factor
 from .differences import Plain, moved
 
 # Steps, as shares of the length over which a slope changes. Round ones could be whole periods.
@@ -239,7 +239,7 @@ class PlainRows(Plain):
                 self._checked_at, self._failed_checks = None, self._failed_checks + 1
                 return None
             self._checked_at, self._failed_checks = x.copy(), 0
-        factor = fold(rows)
+        factor = triangular_factor(rows)
         factor[:, :-1] /= offsets
         self._forward_rows = (x.copy(), rows, offsets)
         return factor
@@ -254,7 +254,7 @@ class PlainRows(Plain):
             and _weakest_pivot(factor) > _WEAKEST_PIVOT
         ):
             return factor
-        return fold(self._central_rows(x, terms)[0])
+        return triangular_factor(self._central_rows(x, terms)[0])
 
     def jacobians(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
         return np.array([self._central_rows(x, self._centre(x))[0] for x in points])
@@ -290,7 +290,7 @@ class PlainRows(Plain):
                 continue
             self._searched_at = None
             rows, probes = self._central_rows(x, terms)
-            expansion[: k + 1] = factor = fold(rows)
+            expansion[: k + 1] = factor = triangular_factor(rows)
             curvature, is_bent = None, any(probe.bend > 0.1 for probe in probes)
             if self.precision < 1e-6 and _weakest_pivot(factor) > _WEAKEST_PIVOT:
                 if k >= 4 and not is_bent and self._is_straight(x, terms, factor):
@@ -340,7 +340,7 @@ class PlainRows(Plain):
             return None
         origin, rows, offsets = self._forward_rows
         rows[-1] = terms
-        factor = fold(rows)
+        factor = triangular_factor(rows)
         factor[:, :-1] /= offsets
         is_near = _norm(factor[:-1, :-1] @ (x - origin)) ** 2 < 0.01 * factor[-1, -1] / len(terms)
         is_sound = is_near and _weakest_pivot(factor) > 10 * _WEAKEST_PIVOT

@@ -1,101 +1,21 @@
-"""The kernel that runs a tape for many parameter vectors and data sets, by blocks of rows."""
+"""The kernel that runs a tape for many parameter vectors and data sets, by blocks of rows.
+
+It is an interpreter, so a new model needs no compilation. Each instruction works on a whole block,
+which hides the cost of interpreting it. `opcodes` lists the instructions, `layout` their fields.
+"""
 
 import functools
-import math
 
-import numpy as np
-
-from plugfit.kernels import In1, In2, IntsIn1, IntsIn2, Out3, borrow, give_back, helper, kernel
+from plugfit.kernels import In1, In2, IntsIn1, IntsIn2, Out3, borrow, give_back, kernel
 
 from ... import lanes
+from ...lanes import BYTES, DOUBLE, inlined, load, load_one, spread, start_of, store
+from ...qr import BLOCK, fold_block
+from . import layout
 from . import opcodes as op
 from .elementary import exp, log, sine
 
-_STEP = lanes.BYTES
-_TWO_STEPS = 2 * _STEP
-
-
-@helper
-def _dot(a: int, b: int, span: int) -> float:
-    even = odd = lanes.spread(0.0)
-    i = 0
-    while i + _TWO_STEPS <= span:
-        even = lanes.fma(lanes.load(a + i), lanes.load(b + i), even)
-        odd = lanes.fma(lanes.load(a + i + _STEP), lanes.load(b + i + _STEP), odd)
-        i += _TWO_STEPS
-    if i < span:
-        even = lanes.fma(lanes.load(a + i), lanes.load(b + i), even)
-    return lanes.total(even + odd)
-
-
-@helper
-def _reflect(column: int, pivot: int, weight: float, following: int, span: int) -> float:
-    """Add weight·pivot to a column, and return the new column's dot product with `following`."""
-    even = odd = lanes.spread(0.0)
-    i = 0
-    while i < span:
-        value = lanes.fma(weight, lanes.load(pivot + i), lanes.load(column + i))
-        lanes.store(column + i, value)
-        even, odd = odd, lanes.fma(value, lanes.load(following + i), even)
-        i += _STEP
-    return lanes.total(even + odd)
-
-
-@helper
-def _fold(first: int, pitch: int, span: int, k: int, factor: int, dots: int) -> None:
-    """Fold k + 1 columns into [R q] by Householder reflections, and add r·r to the last corner."""
-    last, corner = first + k * pitch, factor + 8 * (k * (k + 1) + k)
-    lanes.store(corner, lanes.load_one(corner) + _dot(last, last, span))
-    for j in range(k + 1):
-        lanes.store(dots + 8 * j, _dot(first, first + j * pitch, span))
-    for j in range(k):
-        row, pivot = factor + 8 * j * (k + 1), first + j * pitch
-        old, square = lanes.load_one(row + 8 * j), lanes.load_one(dots + 8 * j)
-        head = gain = 0.0
-        if not square < 1e-290:  # below this the column is lost to underflow anyway
-            new = -math.copysign(math.sqrt(old * old + square), old)
-            head = old - new
-            gain = 1.0 / (new * head)
-            lanes.store(row + 8 * j, new)
-        for m in range(j + 1, k + 1):
-            entry = lanes.load_one(row + 8 * m)
-            weight = gain * (head * entry + lanes.load_one(dots + 8 * m))
-            lanes.store(row + 8 * m, entry + weight * head)
-            if j + 1 < k:
-                dot = _reflect(first + m * pitch, pivot, weight, pivot + pitch, span)
-                lanes.store(dots + 8 * m, dot)
-
-
-@helper
-def _copy_rows(source: int, target: int, rows: int) -> None:
-    whole = 8 * rows & -_STEP
-    for i in range(0, whole, _STEP):
-        lanes.store(target + i, lanes.load(source + i))
-    for i in range(whole, 8 * rows, 8):
-        lanes.store(target + i, lanes.load_one(source + i))
-
-
-@helper
-def _largest(top: float, source: int, mask: int, rows: int) -> float:
-    for j in range(rows):
-        value = lanes.load_one(source + (8 * j & mask))
-        top = value if value > top or value != value else top
-    return top
-
-
-@helper
-def _stairs(x: float, table: In1, first: int, count: int) -> float:
-    place, width = first, count
-    while width > 1:
-        half = width >> 1
-        place += half * (table[place + half - 1] <= x)
-        width -= half
-    return table[place + count - 1]
-
-
-@kernel
-def address_of(array: In1) -> int:
-    return np.int64(array.ctypes.data)  # type: ignore[return-value]
+Operands = tuple[int, int, int, int, int, int]  # the addresses a, b and c, then their masks
 
 
 @kernel
@@ -110,189 +30,272 @@ def run(
 ) -> None:
     """Fill out[i] from points[i] and data set sets[i] (set 0 where `sets` is too short).
 
-    `links` holds each input's address and its distance between data sets, then each domain's
-    size. With a positive `chunk`, sets[i] numbers a run of that many rows instead.
+    With a positive `chunk`, sets[i] numbers a run of that many rows instead.
     """
-    block, scratch, restart = code[0, 1], code[0, 2], code[0, 3]
-    workspace = borrow((code[0, 0] + lanes.WIDTH,))
-    base = (np.int64(workspace.ctypes.data) + _STEP - 1) & -_STEP
-    scratch += base
-    width = 8 * out.shape[1] * out.shape[2]
+    workspace = borrow((code[0, layout.WORKSPACE] + lanes.WIDTH,))
+    base = lanes.whole_lanes(start_of(workspace))
+    scratch, width = base + code[0, layout.SCRATCH], DOUBLE * out.shape[1] * out.shape[2]
     for item in range(out.shape[0]):
-        output = np.int64(out.ctypes.data) + item * width
-        if code[0, 4]:
-            for i in range(0, width, 8):
-                lanes.store(output + i, 0.0)
+        output = start_of(out) + item * width
+        if code[0, layout.CLEARS]:
+            for i in range(0, width, DOUBLE):
+                store(output + i, 0.0)
         data_set = sets[item] if item < len(sets) else 0
+        # The block has `rows` rows from `row`, in `span` bytes. Outside a pass it is one scalar.
         row = stop = size = 0
-        rows, span = 1, _STEP
-        at = restart if item else 1  # what depends on no parameter is computed once
-        while at < code.shape[0]:
-            opcode, to = code[at, 0], base + code[at, 1]
-            a, b, c = base + code[at, 2], base + code[at, 3], base + code[at, 4]
-            ma, mb, mc, word = code[at, 5], code[at, 6], code[at, 7], code[at, 8]
-            at += 1
-            i = 0
-            if opcode == op.PRODUCT:
-                while i < span:
-                    lanes.store(to + i, lanes.load(a + (i & ma)) & lanes.load(b + (i & mb)))
-                    i += _STEP
-            elif opcode == op.MULTIPLY:
-                while i < span:
-                    lanes.store(to + i, lanes.load(a + (i & ma)) * lanes.load(b + (i & mb)))
-                    i += _STEP
-            elif opcode == op.ADD:
-                while i < span:
-                    lanes.store(to + i, lanes.load(a + (i & ma)) + lanes.load(b + (i & mb)))
-                    i += _STEP
-            elif opcode == op.SUBTRACT:
-                while i < span:
-                    lanes.store(to + i, lanes.load(a + (i & ma)) - lanes.load(b + (i & mb)))
-                    i += _STEP
-            elif opcode == op.DIVIDE:
-                while i < span:
-                    lanes.store(to + i, lanes.load(a + (i & ma)) / lanes.load(b + (i & mb)))
-                    i += _STEP
-            elif opcode == op.MULTIPLY_ADD:
-                while i < span:
-                    u, v = lanes.load(a + (i & ma)), lanes.load(b + (i & mb))
-                    lanes.store(to + i, u * v + lanes.load(c + (i & mc)))
-                    i += _STEP
-            elif opcode == op.MULTIPLY_MULTIPLY:
-                while i < span:
-                    u, v = lanes.load(a + (i & ma)), lanes.load(b + (i & mb))
-                    lanes.store(to + i, u * v * lanes.load(c + (i & mc)))
-                    i += _STEP
-            elif opcode == op.SUBTRACT_MULTIPLY:
-                while i < span:
-                    u, v = lanes.load(a + (i & ma)), lanes.load(b + (i & mb))
-                    lanes.store(to + i, (u - v) * lanes.load(c + (i & mc)))
-                    i += _STEP
-            elif opcode == op.PRODUCT_ADD:
-                while i < span:
-                    u, v = lanes.load(a + (i & ma)), lanes.load(b + (i & mb))
-                    lanes.store(to + i, (u & v) + lanes.load(c + (i & mc)))
-                    i += _STEP
-            elif opcode == op.PRODUCT_PRODUCT:
-                while i < span:
-                    u, v = lanes.load(a + (i & ma)), lanes.load(b + (i & mb))
-                    lanes.store(to + i, (u & v) & lanes.load(c + (i & mc)))
-                    i += _STEP
-            elif opcode == op.EXP:
-                while i < span:
-                    lanes.store(to + i, exp(lanes.load(a + i)))
-                    i += _STEP
-            elif opcode == op.LOG:
-                while i < span:
-                    lanes.store(to + i, log(lanes.load(a + i)))
-                    i += _STEP
-            elif opcode == op.SINE:
-                while i < span:
-                    lanes.store(to + i, sine(lanes.load(a + i), float(word)))
-                    i += _STEP
-            elif opcode == op.SQRT:
-                while i < span:
-                    lanes.store(to + i, lanes.sqrt(lanes.load(a + i)))
-                    i += _STEP
-            elif opcode <= op.WHERE:
-                while i < span:
-                    u, v = lanes.load(a + (i & ma)), lanes.load(b + (i & mb))
-                    if opcode == op.WHERE:
-                        u = lanes.select(u, v, lanes.load(c + (i & mc)))
-                    elif opcode == op.ABSOLUTE:
-                        u = lanes.absolute(u)
-                    elif opcode == op.FLOOR:
-                        u = lanes.floor(u)
-                    elif opcode == op.MINIMUM:
-                        u = lanes.select(u != u, u, lanes.select(u < v, u, v))
-                    elif opcode == op.MAXIMUM:
-                        u = lanes.select(u != u, u, lanes.select(v < u, u, v))
-                    elif opcode == op.LESS:
-                        u = u < v
-                    elif opcode == op.LESS_EQUAL:
-                        u = u <= v
-                    elif opcode == op.EQUAL:
-                        u = u == v
-                    elif opcode == op.NOT_EQUAL:
-                        u = u != v
-                    lanes.store(to + i, u)
-                    i += _STEP
+        rows, span = 1, BYTES
+        following = code[0, layout.RESTART] if item else 1
+        while following < code.shape[0]:
+            at, following = following, following + 1
+            opcode, word = code[at, layout.OPCODE], code[at, layout.WORD]
+            to = base + code[at, layout.TARGET]
+            a, b, c = (
+                base + code[at, layout.A],
+                base + code[at, layout.B],
+                base + code[at, layout.C],
+            )
+            ma, mb, mc = code[at, layout.MASK_A], code[at, layout.MASK_B], code[at, layout.MASK_C]
+            operands = (a, b, c, ma, mb, mc)
+            if opcode <= op.LAST_ARITHMETIC:
+                _arithmetic(opcode, to, operands, span)
+            elif opcode <= op.LAST_FUSED:
+                _fused_arithmetic(opcode, to, operands, span)
+            elif opcode <= op.LAST_ELEMENTARY:
+                _elementary(opcode, to, a, word, span)
+            elif opcode <= op.LAST_CHOICE:
+                _choice(opcode, to, operands, span)
             elif opcode == op.DOT:
-                whole = 8 * rows & -_STEP
-                even = odd = lanes.spread(0.0)
-                while i < whole:
-                    even, odd = odd, even + (lanes.load(a + (i & ma)) & lanes.load(b + (i & mb)))
-                    i += _STEP
-                if i < span:
-                    u = lanes.load(a + (i & ma)) & lanes.load(b + (i & mb))
-                    even = even + (u & (lanes.places(i >> 3) < rows))
-                lanes.store(to, lanes.load(to) + (even + odd))
+                _add_products(to, operands, rows, span)
             elif opcode == op.PARAMETER:
-                lanes.store(to, lanes.spread(points[item, word]))
+                store(to, spread(points[item, word]))
             elif opcode == op.CONSTANT:
-                lanes.store(to, lanes.spread(constants[word]))
+                store(to, spread(constants[word]))
             elif opcode == op.LITERAL:
-                lanes.store(scratch, word)
-                lanes.store(to, lanes.spread(lanes.load_one(scratch)))
+                store(scratch, word)
+                store(to, spread(load_one(scratch)))
             elif opcode == op.LOAD:
-                source = (
-                    links[2 * word] + 8 * row + (0 if chunk else data_set * links[2 * word + 1])
-                )
-                lanes.store(to + span - _STEP, lanes.spread(lanes.load_one(source)))
-                _copy_rows(source, to, rows)
+                _load_block(to, links, word, 0 if chunk else data_set, row, rows, span)
             elif opcode == op.BEGIN or opcode == op.END:
                 if opcode == op.BEGIN:
-                    size = links[word]
-                    row = data_set * chunk
+                    size, row = links[word], data_set * chunk
                     stop = min(size, row + chunk) if chunk else size
-                    if item and not chunk and 0 < size <= block:
-                        at = to - base
+                    if item and not chunk and 0 < size <= BLOCK:
+                        following = to - base  # the rows that no parameter changes are still there
                 else:
-                    row += block
-                if (row < stop) == (opcode == op.END):
-                    at = code[at - 1, 9]  # back for the next block, or past an empty pass
-                rows = min(block, stop - row) if row < stop else 1
-                span = (8 * rows + _STEP - 1) & -_STEP
+                    row += BLOCK
+                if (row < stop) == (opcode == op.END):  # the next block, or past an empty pass
+                    following = code[at, layout.SECOND_WORD]
+                rows = min(BLOCK, stop - row) if row < stop else 1
+                span = lanes.whole_lanes(DOUBLE * rows)
             elif opcode == op.TOTAL:
-                lanes.store(to, lanes.spread(lanes.total(lanes.load(to))))
+                store(to, spread(lanes.total(load(to))))
             elif opcode == op.LARGEST:
-                lanes.store(to, lanes.spread(_largest(lanes.load_one(to), a, ma, rows)))
+                _raise_to_largest(to, a, ma, rows)
             elif opcode == op.STAIRS:
-                first, count = int(lanes.load_one(b)), int(lanes.load_one(c))
-                for j in range(0, span, 8):
-                    lanes.store(to + j, _stairs(lanes.load_one(a + j), constants, first, count))
+                _stairs(to, operands, constants, span)
             elif opcode == op.EMIT:
-                lanes.store(output + 8 * word, lanes.load_one(a))
+                store(output + DOUBLE * word, load_one(a))
             elif opcode == op.STORE:
-                _copy_rows(a, output + 8 * (word * size + row), rows)
+                lanes.copy_rows(a, output + DOUBLE * (word * size + row), rows)
             elif opcode == op.FOLD:
-                inside = lanes.places((span - _STEP) >> 3) < rows
-                for j in range(word + 1):
-                    tail = to + 8 * j * block + span - _STEP
-                    lanes.store(tail, lanes.load(tail) & inside)
-                _fold(to, 8 * block, span, word, output, scratch)
-            elif opcode == op.IMAGINARY:
-                for j in range(span >> 3):
-                    lanes.store(to + 8 * j, lanes.load_one(scratch + 136 + 16 * min(j, rows - 1)))
+                fold_block(to, rows, word, output, scratch)
             else:
-                # Scratch holds the loop's operands, then its steps, its count and complex values.
-                pairs, step = scratch + 128, 8
-                if opcode == op.CALL_COMPLEX:
-                    for j in range(rows):
-                        lanes.store(pairs + 16 * j, lanes.load_one(a + (8 * j & ma)))
-                        lanes.store(pairs + 16 * j + 8, lanes.load_one(b + (8 * j & mb)))
-                    a, b, ma, mb, step = pairs, pairs, -1, -1, 16
-                for j, (operand, mask) in enumerate(((a, ma), (b, mb), (c, mc), (to, -1))):
-                    lanes.store(scratch + 8 * j, operand)
-                    lanes.store(scratch + 32 + 8 * j, step & mask)
-                lanes.store(scratch + 64, rows)
-                lanes.call_loop(word, scratch, scratch + 64, scratch + 32, code[at - 1, 9])
-                if opcode == op.CALL_COMPLEX:
-                    for j in range(rows):
-                        lanes.store(to + 8 * j, lanes.load_one(pairs + 16 * j))
-                for j in range(rows, span >> 3):
-                    lanes.store(to + 8 * j, lanes.load_one(to))
+                extra = code[at, layout.SECOND_WORD]
+                _call_ufunc(opcode, to, operands, word, extra, scratch, rows, span)
     give_back(workspace)
+
+
+@inlined
+def _arithmetic(opcode: int, to: int, operands: Operands, span: int) -> None:
+    a, b, _, ma, mb, _ = operands
+    i = 0
+    if opcode == op.PRODUCT:
+        while i < span:
+            store(to + i, load(a + (i & ma)) & load(b + (i & mb)))
+            i += BYTES
+    elif opcode == op.MULTIPLY:
+        while i < span:
+            store(to + i, load(a + (i & ma)) * load(b + (i & mb)))
+            i += BYTES
+    elif opcode == op.ADD:
+        while i < span:
+            store(to + i, load(a + (i & ma)) + load(b + (i & mb)))
+            i += BYTES
+    elif opcode == op.SUBTRACT:
+        while i < span:
+            store(to + i, load(a + (i & ma)) - load(b + (i & mb)))
+            i += BYTES
+    else:
+        while i < span:
+            store(to + i, load(a + (i & ma)) / load(b + (i & mb)))
+            i += BYTES
+
+
+@inlined
+def _fused_arithmetic(opcode: int, to: int, operands: Operands, span: int) -> None:
+    a, b, c, ma, mb, mc = operands
+    i = 0
+    if opcode == op.MULTIPLY_ADD:
+        while i < span:
+            store(to + i, load(a + (i & ma)) * load(b + (i & mb)) + load(c + (i & mc)))
+            i += BYTES
+    elif opcode == op.MULTIPLY_MULTIPLY:
+        while i < span:
+            store(to + i, load(a + (i & ma)) * load(b + (i & mb)) * load(c + (i & mc)))
+            i += BYTES
+    elif opcode == op.SUBTRACT_MULTIPLY:
+        while i < span:
+            store(to + i, (load(a + (i & ma)) - load(b + (i & mb))) * load(c + (i & mc)))
+            i += BYTES
+    elif opcode == op.PRODUCT_ADD:
+        while i < span:
+            store(to + i, (load(a + (i & ma)) & load(b + (i & mb))) + load(c + (i & mc)))
+            i += BYTES
+    else:
+        while i < span:
+            store(to + i, (load(a + (i & ma)) & load(b + (i & mb))) & load(c + (i & mc)))
+            i += BYTES
+
+
+@inlined
+def _elementary(opcode: int, to: int, a: int, quarter_turns: int, span: int) -> None:
+    i = 0
+    if opcode == op.EXP:
+        while i < span:
+            store(to + i, exp(load(a + i)))
+            i += BYTES
+    elif opcode == op.LOG:
+        while i < span:
+            store(to + i, log(load(a + i)))
+            i += BYTES
+    elif opcode == op.SINE:
+        while i < span:
+            store(to + i, sine(load(a + i), float(quarter_turns)))
+            i += BYTES
+    else:
+        while i < span:
+            store(to + i, lanes.sqrt(load(a + i)))
+            i += BYTES
+
+
+@inlined
+def _choice(opcode: int, to: int, operands: Operands, span: int) -> None:
+    """These are rarer, so they share one loop, which is quicker to compile. COPY stores a."""
+    a, b, c, ma, mb, mc = operands
+    i = 0
+    while i < span:
+        u, v = load(a + (i & ma)), load(b + (i & mb))
+        if opcode == op.WHERE:
+            u = lanes.select(u, v, load(c + (i & mc)))
+        elif opcode == op.ABSOLUTE:
+            u = lanes.absolute(u)
+        elif opcode == op.FLOOR:
+            u = lanes.floor(u)
+        elif opcode == op.MINIMUM:
+            u = lanes.select(u != u, u, lanes.select(u < v, u, v))
+        elif opcode == op.MAXIMUM:
+            u = lanes.select(u != u, u, lanes.select(v < u, u, v))
+        elif opcode == op.LESS:
+            u = u < v
+        elif opcode == op.LESS_EQUAL:
+            u = u <= v
+        elif opcode == op.EQUAL:
+            u = u == v
+        elif opcode == op.NOT_EQUAL:
+            u = u != v
+        store(to + i, u)
+        i += BYTES
+
+
+@inlined
+def _add_products(to: int, operands: Operands, rows: int, span: int) -> None:
+    a, b, _, ma, mb, _ = operands
+    whole = DOUBLE * rows & -BYTES
+    even = odd = spread(0.0)  # two sums, so that neither waits for the other
+    i = 0
+    while i < whole:
+        even, odd = odd, even + (load(a + (i & ma)) & load(b + (i & mb)))
+        i += BYTES
+    if i < span:
+        products = load(a + (i & ma)) & load(b + (i & mb))
+        even = even + (products & (lanes.places(i // DOUBLE) < rows))
+    store(to, load(to) + (even + odd))
+
+
+@inlined
+def _load_block(
+    to: int, links: IntsIn1, number: int, data_set: int, row: int, rows: int, span: int
+) -> None:
+    link = layout.LINK_WORDS * number
+    first = links[link + layout.ADDRESS] + data_set * links[link + layout.SET_STRIDE]
+    source = first + DOUBLE * row
+    store(to + span - BYTES, spread(load_one(source)))  # so that no spare lane holds rubbish
+    lanes.copy_rows(source, to, rows)
+
+
+@inlined
+def _raise_to_largest(to: int, source: int, mask: int, rows: int) -> None:
+    top = load_one(to)
+    for j in range(rows):
+        value = load_one(source + (DOUBLE * j & mask))
+        top = value if value > top or value != value else top
+    store(to, spread(top))
+
+
+@inlined
+def _stairs(to: int, operands: Operands, table: In1, span: int) -> None:
+    """Find each row's level by bisection among the edges."""
+    a, b, c, _, _, _ = operands
+    first, count = int(load_one(b)), int(load_one(c))
+    for i in range(0, span, DOUBLE):
+        x, place, width = load_one(a + i), first, count
+        while width > 1:
+            half = width >> 1
+            place += half * (table[place + half - 1] <= x)
+            width -= half
+        store(to + i, table[place + count - 1])
+
+
+@inlined
+def _call_ufunc(
+    opcode: int,
+    to: int,
+    operands: Operands,
+    loop: int,
+    extra: int,
+    scratch: int,
+    rows: int,
+    span: int,
+) -> None:
+    """CALL and CALL_COMPLEX, and IMAGINARY, which fetches what the latter has left."""
+    a, b, c, ma, mb, mc = operands
+    values, stride = scratch + layout.COMPLEX_VALUES, DOUBLE
+    if opcode == op.IMAGINARY:
+        for j in range(span // DOUBLE):
+            store(to + DOUBLE * j, load_one(values + layout.COMPLEX * min(j, rows - 1) + DOUBLE))
+        return
+    if opcode == op.CALL_COMPLEX:  # which works in place
+        for j in range(rows):
+            store(values + layout.COMPLEX * j, load_one(a + (DOUBLE * j & ma)))
+            store(values + layout.COMPLEX * j + DOUBLE, load_one(b + (DOUBLE * j & mb)))
+        a, b, ma, mb, stride = values, values, -1, -1, layout.COMPLEX
+    addresses, steps = scratch + layout.LOOP_OPERANDS, scratch + layout.LOOP_STEPS
+    for j, (operand, mask) in enumerate(((a, ma), (b, mb), (c, mc), (to, -1))):
+        store(addresses + DOUBLE * j, operand)
+        store(steps + DOUBLE * j, stride & mask)
+    store(scratch + layout.LOOP_COUNT, rows)
+    lanes.call_loop(loop, addresses, scratch + layout.LOOP_COUNT, steps, extra)
+    if opcode == op.CALL_COMPLEX:
+        for j in range(rows):
+            store(to + DOUBLE * j, load_one(values + layout.COMPLEX * j))
+    for j in range(rows, span // DOUBLE):  # so that no spare lane holds rubbish
+        store(to + DOUBLE * j, load_one(to))
+
+
+@kernel
+def address_of(array: In1) -> int:
+    """Where an array's data begin. This is several times quicker than `array.ctypes.data`."""
+    return start_of(array)
 
 
 @functools.cache

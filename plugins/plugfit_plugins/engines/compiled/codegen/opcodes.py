@@ -1,11 +1,4 @@
-"""The machine's instruction set.
-
-An instruction is a row of integers: the opcode, a target, and three operands with a mask each.
-Registers are byte offsets into a workspace. A register of rows has the mask -1; a scalar fills
-one set of lanes and has the mask 0, so that one loop serves both.
-"""
-
-FIELDS = 10  # opcode, target, a, b, c, three masks, two words for the opcode's own use
+"""The machine's instruction set. `layout` has the fields of an instruction."""
 
 (
     ADD,
@@ -18,13 +11,13 @@ FIELDS = 10  # opcode, target, a, b, c, three masks, two words for the opcode's 
     SUBTRACT_MULTIPLY,
     PRODUCT_ADD,
     PRODUCT_PRODUCT,
-    COPY,
-    ABSOLUTE,
     SQRT,
-    FLOOR,
     EXP,
     LOG,
     SINE,  # turned by a number of right angles
+    COPY,
+    ABSOLUTE,
+    FLOOR,
     MINIMUM,
     MAXIMUM,
     LESS,
@@ -49,3 +42,6 @@ FIELDS = 10  # opcode, target, a, b, c, three masks, two words for the opcode's 
     STORE,  # a block of rows to the output
     FOLD,  # a block of [J r] into the output's triangular factor
 ) = range(40)
+
+# The machine tells the families of elementwise instructions apart by this order.
+LAST_ARITHMETIC, LAST_FUSED, LAST_ELEMENTARY, LAST_CHOICE = PRODUCT, PRODUCT_PRODUCT, SINE, WHERE

@@ -11,40 +11,54 @@ import numpy as np
 from plugfit.kernels import Ints
 
 from ..derivatives.graph import Graph
-from ..nodes import CHOICES, DOMAIN, LOAD, PRODUCT, SUM, WHERE, Node
+from ..nodes import CHOICES, LOAD, PRODUCT, SUM, WHERE, Node
 from . import tape
+from .layout import LINK_WORDS
 from .tape import Request
 
 MULTIPLIERS = -1  # inputs from here down weight each term's curvature, in place of the term
 
 
+class Structure(NamedTuple):
+    """A recording without its constants and data. Equal ones share a `Program`."""
+
+    nodes: tuple[Node, ...]
+    outputs: tuple[int, ...]  # the terms; for complex ones, their real and imaginary parts
+    domain: int  # of their rows
+    k: int  # the number of parameters
+    squared: bool
+    is_whitened: bool  # the outputs are yet to be multiplied by a matrix
+    varying: tuple[int, ...]  # the arrays that differ between data sets
+
+
 class Stage(NamedTuple):
+    """A tape of one pass over the rows."""
+
     code: Ints
     is_largest: list[bool]  # for each of its sums
-    folds: bool
+    folds: bool  # whether it also gives a factor
 
 
 class Program:
-    """The terms `outputs` (two nodes for complex ones) of k parameters, over one domain."""
+    """The derivatives of a structure, and its tapes, each written when it is first wanted.
 
-    def __init__(
-        self,
-        nodes: tuple[Node, ...],
-        outputs: tuple[int, ...],
-        k: int,
-        squared: bool,
-        mixed: bool,
-        varying: tuple[int, ...],
-    ) -> None:
+    Attributes:
+        inputs: the recorder's numbers of the arrays that it reads, in the order of their links.
+        columns: for each output, its derivative by each parameter, and then itself.
+        verified: an evaluator of this structure has agreed with a plain call.
+    """
+
+    def __init__(self, structure: Structure) -> None:
+        self.structure, nodes, k = structure, structure.nodes, structure.k
         self.graph = graph = Graph()
-        self.k, self.squared = k, squared
-        *self.outputs, self.domain = graph.absorb(nodes, outputs)
+        self.k, self.squared = k, structure.squared
+        *self.outputs, self.domain = graph.absorb(nodes, (*structure.outputs, structure.domain))
         self.multipliers = [
-            graph.add((LOAD, MULTIPLIERS - part)) if mixed else term
+            graph.add((LOAD, MULTIPLIERS - part)) if structure.is_whitened else term
             for part, term in enumerate(self.outputs)
         ]
         self.inputs = [node[1] for node in graph.nodes if node[0] is LOAD]
-        self._inputs = tape.Inputs(self.inputs, varying)
+        self._inputs = tape.Inputs(self.inputs, structure.varying)
         self._has_no_sums = all(node[0] is not SUM for node in graph.nodes)
         self.smooth = not graph.kinked
         # Unlike `smooth`, this also rules out choices that the data alone make.
@@ -59,7 +73,21 @@ class Program:
         self._staged: dict[str, list[Stage]] = {}
         self._lock = threading.Lock()
 
+    @functools.cached_property
+    def has_separate_rows(self) -> bool:
+        """Whether each term can be computed from its own row of one data set."""
+        structure, nodes = self.structure, self.structure.nodes
+        summed = (nodes[node[-1]] for node in nodes if node[0] is SUM)
+        return not (structure.is_whitened or structure.varying or nodes[structure.domain] in summed)
+
+    @property
+    def domain_link(self) -> int:
+        """Where the links hold the number of the terms' rows."""
+        _, number = self.graph.nodes[self.domain]
+        return int(LINK_WORDS * len(self.inputs) + number)
+
     def _linear_parameters(self) -> tuple[int, ...]:
+        """A set of parameters, picked in order, whose derivatives read none of that set."""
         chosen, curved = 0, self.graph.kinked
         for j in range(self.k):
             reads = functools.reduce(int.__or__, (self.graph.depends[c[j]] for c in self.columns))
@@ -98,6 +126,7 @@ class Program:
             return self._staged[name]
 
     def _sum(self, a: list[int], b: list[int]) -> int:
+        """The sum over rows and outputs of a·b."""
         graph = self.graph
         products = functools.reduce(graph.plus, map(graph.product, a, b))
         return graph.zero if products == graph.zero else graph.summed(products, self.domain)
@@ -111,6 +140,7 @@ class Program:
         return graph.add((WHERE, finite, cost, infinity))
 
     def _request(self, name: str) -> Request:
+        """What the Evaluator's method of this name has to compute."""
         graph, k, columns = self.graph, self.k, self.columns
         half = [graph.constant(0.5)] * len(columns)
         weights = self.multipliers if self.squared else half
@@ -129,6 +159,7 @@ class Program:
             return Request(self.domain, list(enumerate([*slopes, self._cost()])))
         if name == "factors":
             return Request(self.domain, folds=columns)
+        # What remains is "expansions", whose lower part is [S, s].
         scalars = []
         for i in range(k):
             rows = [graph.gradient(column[i]) for column in columns]
@@ -141,14 +172,4 @@ class Program:
         return Request(self.domain, [*scalars, (k * (k + 1) + k, self._cost())])
 
 
-cached_program: Callable[..., Program] = functools.lru_cache(maxsize=256)(Program)
-
-
-@functools.lru_cache(maxsize=64)
-def folding_code(width: int) -> Ints:
-    """A tape that folds `width` stored columns into a factor."""
-    graph = Graph()
-    columns = [graph.add((LOAD, j)) for j in range(width)]
-    return tape.write(
-        graph, Request(graph.add((DOMAIN, 0)), folds=[columns]), tape.Inputs([*range(width)]), {}
-    )
+cached_program: Callable[[Structure], Program] = functools.lru_cache(maxsize=256)(Program)

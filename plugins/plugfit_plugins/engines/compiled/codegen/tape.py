@@ -4,15 +4,16 @@ import collections
 import itertools
 import math
 import struct
-from collections.abc import Collection, Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from plugfit.kernels import Ints
 
-from ...lanes import BYTES
+from ...lanes import BYTES, DOUBLE
+from ...qr import PITCH
 from ..derivatives.graph import Graph
 from ..nodes import (
     CONSTANT,
@@ -31,10 +32,11 @@ from ..nodes import (
     WOFZ_REAL,
     Operation,
 )
+from . import layout
 from . import opcodes as op
 from .loops import loop_address
 
-_OPCODES: dict[Any, int] = {
+_OPCODES: dict[Operation, int] = {
     np.add: op.ADD,
     np.subtract: op.SUBTRACT,
     np.multiply: op.MULTIPLY,
@@ -62,7 +64,7 @@ _OPCODES: dict[Any, int] = {
     CONSTANT: op.CONSTANT,
     LOAD: op.LOAD,
 }
-_FUSED: dict[Any, int] = {  # by inner and outer operation
+_FUSED: dict[tuple[Operation, Operation], int] = {  # by inner and outer operation
     (np.multiply, np.add): op.MULTIPLY_ADD,
     (np.multiply, np.multiply): op.MULTIPLY_MULTIPLY,
     (np.subtract, np.multiply): op.SUBTRACT_MULTIPLY,
@@ -71,8 +73,8 @@ _FUSED: dict[Any, int] = {  # by inner and outer operation
 }
 _COMPUTE = -1  # in place of an opcode: whichever the node's operation has
 _USES = (op.DOT, op.LARGEST, op.STORE, op.COPY)  # steps that make no rows of their own
-BLOCK = 256  # rows; a typical tape's registers then fit the first-level cache
-_PITCH = 8 * BLOCK
+
+Folds = Sequence[Sequence[int]]  # the columns of [J r]; a second list is for imaginary parts
 
 
 class Request(NamedTuple):
@@ -80,21 +82,25 @@ class Request(NamedTuple):
 
     domain: int
     scalars: Sequence[tuple[int, int]] = ()  # (place in the output, node)
-    folds: Sequence[Sequence[int]] = ()  # columns of [J r]; the factor starts the output
+    folds: Folds = ()  # their factor starts the output
     stores: Sequence[int] = ()  # one row of the output each
 
 
 class Inputs(NamedTuple):
+    """The arrays that a tape reads."""
+
     numbers: list[int]  # of the arrays, in the order of their links
     varying: Collection[int] = ()  # those that differ between data sets
 
 
 class Pass(NamedTuple):
+    """One pass over the rows of a domain, and the SUM nodes that it finds."""
+
     domain: int
     sums: list[int]
 
 
-def _reach(graph: Graph, nodes: Iterable[int], stop: Any) -> list[int]:
+def _reach(graph: Graph, nodes: Iterable[int], stop: Callable[[int], bool]) -> list[int]:
     """The nodes and what they read, in order, without going past those for which `stop` holds."""
     found = set(nodes)
     pending = list(found)
@@ -164,24 +170,27 @@ class _Writer:
     def __init__(self, graph: Graph, inputs: Inputs, known: dict[int, int]) -> None:
         self.graph, self.inputs, self.known = graph, inputs.numbers, known
         self.steady = _steady(graph, inputs.varying)
-        self.code: list[list[int]] = [[0] * op.FIELDS]
-        self.scalars: dict[int, int] = {}
-        self.rows: dict[int, int] = {}
-        self.spare: list[int] = []
-        self.used = 0
+        self.code: list[list[int]] = [[0] * layout.FIELDS]
+        self.scalars: dict[int, int] = {}  # node -> its register
+        self.rows: dict[int, int] = {}  # likewise, within a pass
+        self.spare: list[int] = []  # registers of rows that are free again
+        self.used = 0  # bytes of the workspace
 
     def reserve(self, size: int) -> int:
+        """The offset of that many new bytes of the workspace."""
         self.used += size
         return self.used - size
 
     def emit(self, opcode: int, target: int = 0, reads: Sequence[int] = (), *words: int) -> None:
+        """Append an instruction that reads these nodes. The target fills the unused operands."""
         places = [self.rows[n] if n in self.rows else self.scalars[n] for n in reads]
         masks = [-(n in self.rows) for n in reads]
         rest = 3 - len(reads)
         fields = [opcode, target, *places, *[target] * rest, *masks, *[-1] * rest, *words, 0, 0]
-        self.code.append(fields[: op.FIELDS])
+        self.code.append(fields[: layout.FIELDS])
 
     def compute(self, node: int, target: int) -> None:
+        """Append the instruction for a node's own operation."""
         operation, *arguments = self.graph.nodes[node]
         if node in self.known:
             self.emit(op.PARAMETER, target, (), self.known[node])
@@ -246,18 +255,25 @@ class _Writer:
                 steps.append(_Step(op.DOT, node, factors if is_product else (summand, graph.one)))
         return steps
 
-    def sweep(self, domain: int, sums: list[int], folds: Any, stores: Sequence[int]) -> None:
+    def _placed(self, folds: Folds, starts: list[int]) -> tuple[dict[int, int], list[_Step]]:
+        """The columns that are computed right where they are folded, and copies of the others."""
+        targets: dict[int, int] = {}
+        copies = []
+        for start, columns in zip(starts, folds, strict=True):
+            for place, node in enumerate(columns):
+                if self.graph.is_rows[node] and node not in targets and node not in self.steady:
+                    targets[node] = start + place * PITCH
+                else:
+                    copies.append(_Step(op.COPY, start + place * PITCH, (node,)))
+        return targets, copies
+
+    def sweep(self, domain: int, sums: list[int], folds: Folds, stores: Sequence[int]) -> None:
         """One pass over the rows of a domain."""
         graph, steps = self.graph, self._additions(sums)
         steps += [_Step(op.STORE, place, (node,)) for place, node in enumerate(stores)]
-        targets: dict[int, int] = {}
-        starts = [self.reserve(_PITCH * len(columns)) for columns in folds]
-        for start, columns in zip(starts, folds, strict=True):
-            for place, node in enumerate(columns):
-                if graph.is_rows[node] and node not in targets and node not in self.steady:
-                    targets[node] = start + place * _PITCH
-                else:
-                    steps.append(_Step(op.COPY, start + place * _PITCH, (node,)))
+        starts = [self.reserve(PITCH * len(columns)) for columns in folds]
+        targets, copies = self._placed(folds, starts)
+        steps += copies
         roots = [*targets, *(node for step in steps for node in step.reads)]
         origins = [graph.constant(-math.inf) if graph.is_largest(n) else graph.zero for n in sums]
         self.prepare([*origins, *roots])
@@ -271,15 +287,16 @@ class _Writer:
         steps = sorted(self._fused(steps, targets), key=self._order)
         once = sum(map(self._runs_once, steps))
         kept = {node for step in steps[once:] for node in step.reads if node in self.steady}
-        targets |= {node: self.reserve(_PITCH) for node in sorted(kept) if graph.is_rows[node]}
+        targets |= {node: self.reserve(PITCH) for node in sorted(kept) if graph.is_rows[node]}
 
-        begin, size_link = len(self.code), 2 * len(self.inputs) + graph.nodes[domain][1]
+        _, number = graph.nodes[domain]
+        begin, size_link = len(self.code), layout.LINK_WORDS * len(self.inputs) + number
         self.emit(op.BEGIN, begin + 1 + once, (), size_link)
         self._emit_steps(steps, targets)
         for start, columns in zip(starts, folds, strict=True):
             self.emit(op.FOLD, start, (), len(columns) - 1)
         self.emit(op.END, 0, (), 0, begin + 1)
-        self.code[begin][-1] = len(self.code)
+        self.code[begin][layout.SECOND_WORD] = len(self.code)
         self.rows.clear()
         for node in sums:
             if not graph.is_largest(node):
@@ -306,7 +323,7 @@ class _Writer:
                 self.emit(opcode, subject if opcode == op.COPY else self.scalars[subject], reads)
             else:
                 if subject not in targets and not self.spare:
-                    self.spare.append(self.reserve(_PITCH))
+                    self.spare.append(self.reserve(PITCH))
                 self.rows[subject] = targets[subject] if subject in targets else self.spare.pop()
                 if opcode == _COMPUTE:
                     self.compute(subject, self.rows[subject])
@@ -336,6 +353,8 @@ def write(graph: Graph, request: Request, inputs: Inputs, known: dict[int, int])
     for place, node in request.scalars:
         writer.emit(op.EMIT, 0, (node,), place)
 
-    scratch = writer.reserve(128 + 16 * BLOCK + 8 * max(map(len, request.folds), default=0))
-    writer.code[0][:5] = writer.used // 8, BLOCK, scratch, restart, not stores
+    header, widest = writer.code[0], max(map(len, request.folds), default=0)
+    header[layout.SCRATCH] = writer.reserve(layout.SCRATCH_BYTES + DOUBLE * widest)
+    header[layout.WORKSPACE] = writer.used // DOUBLE
+    header[layout.RESTART], header[layout.CLEARS] = restart, not stores
     return np.array(writer.code, np.int64)

@@ -5,9 +5,10 @@ import functools
 import types
 from typing import NamedTuple
 
+FILE_READERS = {"load", "loadtxt", "genfromtxt", "fromfile"}
 # Attributes by which code can tell a stand-in from a number, or read what is not an argument.
 _REVEALING = {"__class__", "dtype", "ndim", "isscalar", "result_type", "issubdtype", "random"}
-_REVEALING |= {"load", "loadtxt", "genfromtxt", "fromfile"}
+_REVEALING |= FILE_READERS
 _MUTATING = {"append", "appendleft", "extend", "insert", "pop", "popitem", "remove", "clear", "add"}
 _MUTATING |= {"update", "setdefault", "move_to_end", "sort", "fill", "put", "copyto", "out"}
 _ASSIGNING = {"STORE_ATTR", "STORE_GLOBAL", "DELETE_ATTR", "DELETE_GLOBAL"}
@@ -20,7 +21,8 @@ class Reading(NamedTuple):
 
     globals: frozenset[str]
     imports: frozenset[str]
-    names: frozenset[str]  # that it may use as attributes
+    identifiers: frozenset[str]  # the globals and attributes that it spells out
+    names: frozenset[str]  # those and its strings: all that it may use as attributes
     inspects: bool  # it catches exceptions, or asks what kind of thing it was given
     assigns: bool  # to an attribute, a global or a variable of its closure
     mutates: bool  # some container or array, which may be one of its own
@@ -28,6 +30,7 @@ class Reading(NamedTuple):
 
 @functools.lru_cache(maxsize=1024)
 def read(code: types.CodeType) -> Reading:
+    """Read a function's `__code__`."""
     codes, texts = [code], set()
     for outer in codes:
         codes += [item for item in outer.co_consts if isinstance(item, types.CodeType)]
@@ -45,6 +48,7 @@ def read(code: types.CodeType) -> Reading:
     return Reading(
         globals=arguments("LOAD_GLOBAL", "STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME"),
         imports=arguments("IMPORT_NAME"),
+        identifiers=frozenset(names),
         names=frozenset(names | texts),
         inspects=catches or "MATCH_CLASS" in operations or bool(_REVEALING & names),
         assigns=rebinds or bool(_ASSIGNING & {*operations} or _SETTERS & names),

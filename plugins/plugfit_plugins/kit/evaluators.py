@@ -1,0 +1,117 @@
+"""For authors of engines: a whole evaluator from the terms and their first derivatives."""
+
+import functools
+import math
+
+import numpy as np
+
+from plugfit.cost import FIRST_SET, Evaluator, Terms, Unsupported, finite_or_inf
+from plugfit.kernels import Floats, Ints
+
+from ..engines.offsets import offset_pairs
+from ..engines.qr import triangular_factor
+from ..scales.search import natural_steps
+
+# Of a step over which the cost is nearly a parabola. A second-order difference is then wrong by
+# about the square of this, and rounding is magnified by only its inverse.
+_DIFFERENCE_STEP = 1e-5
+_DIFFERENCE_PRECISION = 1e-9  # of second derivatives found so
+
+
+def costs_from(terms: Floats, squared: bool) -> Floats:
+    """`Evaluator.costs`, from what `Evaluator.terms` gave."""
+    return finite_or_inf((np.square(terms) if squared else terms).sum(axis=1))
+
+
+def gradients_from(jacobians: Floats, squared: bool) -> Floats:
+    """`Evaluator.gradients`, from what `Evaluator.jacobians` gave."""
+    if squared:
+        gradients: Floats = np.einsum("mjn,mn->mj", jacobians, jacobians[:, -1])
+        gradients[:, :-1] *= 2
+    else:
+        gradients = jacobians.sum(axis=2)
+    gradients[:, -1] = finite_or_inf(gradients[:, -1])
+    return gradients
+
+
+def factors_from(jacobians: Floats) -> Floats:
+    """`Evaluator.factors`, from what `Evaluator.jacobians` gave."""
+    count, width, _ = jacobians.shape
+    return np.array([triangular_factor(rows) for rows in jacobians]).reshape(count, width, width)
+
+
+class JacobianEvaluator(Evaluator):
+    """Subclass it and write `terms` and `jacobians`. It gives the rest of an `Evaluator`.
+
+    It serves sums of squares and plain sums. Second derivatives are differences of the Jacobian,
+    at points within the bounds. Set `precision` if the Jacobian is not right to rounding.
+
+    Attributes:
+        function: the `Terms` to be evaluated.
+        takes_many_sets: set it to True if the two methods heed `sets`. Otherwise the fits of a
+            batch each get an evaluator of their own.
+    """
+
+    takes_many_sets = False
+
+    def __init__(self, terms: Terms) -> None:
+        if terms.has_many_sets and not self.takes_many_sets:
+            raise Unsupported("it takes one data set at a time")
+        self.function, self.squared = terms, terms.squared
+        first = terms.for_set(0) if terms.has_many_sets else terms
+        if (at_start := first(first.parameters.start)) is None:
+            raise first.start_error(first.parameters.start)
+        self.count = len(at_start)
+        if not self.squared:  # the errors then rest on second derivatives
+            self.precision = max(self.precision, _DIFFERENCE_PRECISION)
+
+    def costs(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+        return costs_from(self.terms(points, sets), self.squared)
+
+    def gradients(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+        return gradients_from(self.jacobians(points, sets), self.squared)
+
+    def factors(
+        self, points: Floats, sets: Ints = FIRST_SET, ceilings: Floats | None = None
+    ) -> Floats:
+        return factors_from(self.jacobians(points, sets))
+
+    def expansions(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+        k = points.shape[1]
+        out = np.zeros((len(points), 2 * k + 1, k + 1))
+        for item, rows in enumerate(self.jacobians(points, sets)):
+            factor, second_order = out[item, : k + 1], out[item, k + 1 :]
+            # S is a weighted sum of the terms' Hessians.
+            weights = rows[-1] if self.squared else np.full(self.count, 0.5)
+            if self.squared:
+                factor[:] = triangular_factor(rows)
+            else:
+                second_order[:, k] = rows[:-1] @ weights
+                factor[k, k] = finite_or_inf(rows[-1].sum())
+            cost, data_set = factor.item(k, k), sets[item : item + 1]
+            if math.isfinite(cost):
+                second_order[:, :k] = self._hessian(points[item], data_set, cost, rows, weights)
+        return out
+
+    def _hessian(
+        self, x: Floats, data_set: Ints, cost: float, rows: Floats, weights: Floats
+    ) -> Floats:
+        """Of the terms' weighted sum, at a point whose cost and `jacobians` are known."""
+        lower, upper = self.function.parameters.limits
+        costs = functools.partial(self._costs_of_one_set, data_set)
+        steps = _DIFFERENCE_STEP * natural_steps(costs, x, cost, lower, upper, 0.0).steps
+        hessian = np.full((len(x), len(x)), math.nan)
+        for j, step in enumerate(steps):
+            # Where the function fails on one side, another pair is tried.
+            for offsets in offset_pairs(x[j], step, lower[j], upper[j]):
+                ends = np.array([x, x])
+                ends[:, j] += offsets
+                changes = self.jacobians(ends, data_set.repeat(2))[:, :-1] - rows[:-1]
+                (a, b), (at_a, at_b) = offsets, changes @ weights
+                hessian[j] = (at_a * (b / a) - at_b * (a / b)) / (b - a)  # exact for a parabola
+                if np.isfinite(hessian[j]).all():
+                    break
+        return (hessian + hessian.T) / 2
+
+    def _costs_of_one_set(self, data_set: Ints, points: Floats) -> Floats:
+        return self.costs(points, data_set.repeat(len(points)))
