@@ -5,26 +5,23 @@ import attrs
 import plugfit as pf
 from plugfit.cost import Terms, Unsupported
 
-from .differences import Plain
-from .residuals import PlainRows
-from .sums import PlainSum
+from .differences import FiniteDifferences
+from .residuals import ResidualDifferences
+from .sums import SumDifferences
 
 
 @attrs.frozen
 class PythonEngine:
     """Runs any function, with finite differences whose steps check themselves."""
 
-    def evaluator(self, terms: Terms) -> Plain:
+    def evaluator(self, terms: Terms) -> FiniteDifferences:
+        """Raises InputError if the function fails at the start."""
         if terms.has_many_sets:
             raise Unsupported("it takes one data set at a time")
         start = terms.parameters.start
-        if (first := terms(start)) is None:
+        if (at_start := terms(start)) is None:
             raise terms.start_error(start)
-        evaluator = (PlainRows if terms.squared else PlainSum)(terms, len(first))
-        evaluator.remember(start, first)
-        if isinstance(evaluator, PlainSum) and terms.objective.kind == "cost":
-            evaluator.unit = 0.0
-        return evaluator
+        return (ResidualDifferences if terms.squared else SumDifferences)(terms, at_start)
 
 
 @pf.hookimpl

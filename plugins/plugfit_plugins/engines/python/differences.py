@@ -1,7 +1,6 @@
-"""What the two finite-difference evaluators share: calling the function, inside its bounds."""
+"""What the finite-difference evaluators share: calling the function, inside its bounds."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -9,24 +8,42 @@ from plugfit import InputError
 from plugfit.cost import FIRST_SET, Evaluator, Terms, finite_or_inf
 from plugfit.kernels import Floats, Ints, dot
 
+from ..offsets import offset_pairs
 
-def moved(x: Floats, j: Any, offset: Any) -> Floats:
+
+def moved(x: Floats, j: int | list[int], offset: float | list[float]) -> Floats:
+    """A copy of x with one entry, or several, moved."""
     point = x.copy()
     point[j] += offset
     return point
 
 
-class Plain(Evaluator):
-    """Calls the terms, which number `count`."""
+class FiniteDifferences(Evaluator):
+    """Calls the terms, which gave `at_start` at the start.
+
+    It takes forward differences where they will do, until it is sharpened.
+    """
 
     precision = 1e-8
 
-    def __init__(self, terms: Terms, count: int) -> None:
-        self._function, self.count = terms, count
+    def __init__(self, terms: Terms, at_start: Floats) -> None:
+        self._function, self.count = terms, len(at_start)
         self._lower, self._upper = terms.parameters.limits
-        self._latest: tuple[bytes, Floats] | None = None
+        self._latest = (terms.parameters.start.tobytes(), at_start)  # a point, and its terms
+        self._is_sharpened = False
+
+    def sharpen(self) -> bool:
+        was_sharpened, self._is_sharpened = self._is_sharpened, True
+        return not was_sharpened
+
+    def terms(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+        return np.array([self._centre(x) for x in points])
+
+    def costs(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+        return finite_or_inf(np.array([self._total(self._centre(x)) for x in points]))
 
     def _call(self, x: Floats) -> Floats:
+        """The terms at x, or NaN where the function fails."""
         self.calls += 1
         terms = self._function(x)
         if terms is not None and len(terms) != self.count:
@@ -38,36 +55,16 @@ class Plain(Evaluator):
                 )
         return np.full(self.count, np.nan) if terms is None else terms
 
-    def remember(self, x: Floats, terms: Floats) -> None:
-        self._latest = (x.tobytes(), terms)
-
     def _centre(self, x: Floats) -> Floats:
         """The terms at x. Asking for a cost and then its derivatives makes one call, not two."""
-        latest = self._latest
-        if latest is not None and latest[0] == x.tobytes():
-            return latest[1]
-        self.remember(x, terms := self._call(x))
+        point, terms = self._latest
+        if point != x.tobytes():
+            terms = self._call(x)
+            self._latest = (x.tobytes(), terms)
         return terms
 
     def _total(self, terms: Floats) -> float:
         return dot(terms, terms) if self.squared else float(terms.sum())
 
     def _offsets(self, x: Floats, j: int, step: float) -> list[tuple[float, float]]:
-        """Pairs of exactly representable offsets that stay in bounds, the centred pair first."""
-        at, low, high = x[j], self._lower[j], self._upper[j]
-        step = min(max(step, 4 * np.spacing(abs(at))), 0.499 * max(high - at, at - low))
-        pairs = ((-step, step), (step, 2 * step), (-step, -2 * step))
-        inside = (pair for pair in pairs if low <= at + min(pair) and at + max(pair) <= high)
-        return [((at + a) - at, (at + b) - at) for a, b in inside]
-
-    def _forward(self, x: Floats, steps: Floats) -> Floats:
-        """Exactly representable offsets of about those sizes, each towards the side with room."""
-        steps = np.maximum(steps, 4 * np.spacing(np.abs(x)))
-        steps = np.minimum(steps, 0.499 * np.maximum(self._upper - x, x - self._lower))
-        return (x + np.where(x + 2 * steps <= self._upper, steps, -steps)) - x
-
-    def terms(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
-        return np.array([self._centre(x) for x in points])
-
-    def costs(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
-        return finite_or_inf(np.array([self._total(self._centre(x)) for x in points]))
+        return offset_pairs(x[j], step, self._lower[j], self._upper[j])

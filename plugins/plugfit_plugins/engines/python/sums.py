@@ -1,31 +1,56 @@
-"""Finite differences of a cost that is a plain sum, with steps set by its curvature."""
+"""Finite differences of a cost that is a plain sum, with steps set by its curvature.
+
+A step is judged by its *bend*: the change in cost that the curvature makes over it. That must stand
+well clear of rounding and noise, and yet be small beside a change that matters.
+"""
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from plugfit.cost import FIRST_SET, NaturalSteps
+from plugfit.cost import FIRST_SET, NaturalSteps, Terms
 from plugfit.kernels import EPSILON, Floats, Ints
 
 from ...scales.search import natural_steps, parabola, shortened
-from .differences import Plain, moved
+from ..offsets import forward_offsets
+from .differences import FiniteDifferences, moved
+
+# Bends, as multiples of the least that can be trusted.
+_AIM, _TOO_LONG = 10, 100
+_CLEAR_SLOPE = 1e4  # likewise, a rise that needs no longer step although nothing bends
+# The least bend, in a likelihood's units. On one side only, the third derivative does not cancel.
+_LEAST_BEND, _LEAST_ONE_SIDED_BEND = 1e-4, 1e-6
+_MOST_NOISE = 0.1
+_MOST_STEPS = 16  # that are tried for one parameter
 
 
-class PlainSum(Plain):
-    """`unit` is a change in cost that matters (1 for a likelihood), or 0 if unknown."""
+class _Trial(NamedTuple):
+    offset: float = math.nan  # of one parameter
+    rise: float = math.nan  # in the cost
+
+
+class _Parabola(NamedTuple):
+    """The cost along one parameter. All is NaN if the function failed on both sides."""
+
+    slope: float = math.nan
+    curvature: float = math.nan
+    trials: tuple[_Trial, _Trial] = (_Trial(), _Trial())
+
+
+class SumDifferences(FiniteDifferences):
+    """The Python engine's evaluator for a plain sum."""
 
     squared = False
     wants_steps = True
-    unit = 1.0
-    _natural: NaturalSteps | None = None
-    _steps: Floats | None = None
-    _noise = 0.0
-    _central = False
 
-    def sharpen(self) -> bool:
-        was_central, self._central = self._central, True
-        return not was_central
+    def __init__(self, terms: Terms, at_start: Floats) -> None:
+        super().__init__(terms, at_start)
+        # A change in cost that matters: 1 for a likelihood, and otherwise 0 for unknown.
+        self._unit = 0.0 if terms.objective.kind == "cost" else 1.0
+        self._natural: NaturalSteps | None = None
+        self._steps: Floats | None = None  # of central differences
+        self._noise = 0.0  # in the cost, as far as it has shown
 
     def _cost(self, x: Floats) -> float:
         return self._total(self._call(x))
@@ -36,54 +61,62 @@ class PlainSum(Plain):
 
     def _natural_at(self, x: Floats, cost: float) -> NaturalSteps:
         if self._natural is None:
-            found = natural_steps(self.costs, x, cost, self._lower, self._upper, self.unit)
-            self._natural = shortened(found, cost, self.unit)
+            found = natural_steps(self.costs, x, cost, self._lower, self._upper, self._unit)
+            self._natural = shortened(found, cost, self._unit)
         return self._natural
 
-    def _axis(self, x: Floats, cost: float, j: int) -> tuple[Any, ...]:
-        """Slope, curvature, the two offsets and their rises, over a step well clear of rounding."""
+    def _parabola(self, x: Floats, cost: float, j: int, step: float) -> _Parabola | None:
+        """Through the first pair of offsets at which the function does not fail."""
+        for a, b in self._offsets(x, j, step):
+            rise_a, rise_b = (self._cost(moved(x, j, offset)) - cost for offset in (a, b))
+            if math.isfinite(rise_a + rise_b):
+                trials = (_Trial(a, rise_a), _Trial(b, rise_b))
+                return _Parabola(*parabola(a, b, rise_a, rise_b), trials)
+        return None
+
+    def _along(self, x: Floats, cost: float, j: int) -> _Parabola:
+        """The parabola over a step that is well clear of rounding, and no longer than it needs."""
+        unit = self._unit
         if self._steps is None:
-            self._steps = self._natural_at(x, cost)[0] * (1e-3 if self.unit else 1e-4)
-        blur = max((1e6 if self.unit else 1e4) * EPSILON * abs(cost), self._noise)
-        least = max(1e-4 * self.unit, blur)
-        step, found = self._steps[j], (math.nan,) * 6
-        too_bent = math.inf
-        for _ in range(16):
-            for a, b in self._offsets(x, j, step):
-                rise_a, rise_b = (self._cost(moved(x, j, offset)) - cost for offset in (a, b))
-                if math.isfinite(rise_a + rise_b):
-                    break
-            else:
-                if found[0] == found[0]:
+            self._steps = self._natural_at(x, cost).steps * (1e-3 if unit else 1e-4)
+        blur = max((1e6 if unit else 1e4) * EPSILON * abs(cost), self._noise)
+        least = max(_LEAST_BEND * unit, blur)
+        step, found, too_bent = self._steps[j], _Parabola(), math.inf
+        for _ in range(_MOST_STEPS):
+            if (latest := self._parabola(x, cost, j, step)) is None:
+                if not math.isnan(found.slope):
                     break
                 step /= 100
                 continue
-            found = (*parabola(a, b, rise_a, rise_b), a, b, rise_a, rise_b)
-            bent = abs(found[1]) * a * a
-            if a * b > 0:  # on one side only, the third derivative does not cancel
-                least = max(1e-6 * self.unit, blur, self._noise)
-            if self.unit and (bent or rise_a):
+            found = latest
+            (a, rise_a), (b, _) = found.trials
+            bent = abs(found.curvature) * a * a
+            if a * b > 0:
+                least = max(_LEAST_ONE_SIDED_BEND * unit, blur, self._noise)
+            if unit and (bent or rise_a):
                 self._steps[j] = abs(a)
-            is_long = self.unit and bent > 100 * least
-            if is_long and bent > 0.5 * too_bent:  # a shorter step did not help
-                least = self._noise = max(least, min(bent, 0.1 * self.unit))
-                is_long = bent > 100 * least
+            is_long = unit and bent > _TOO_LONG * least
+            if is_long and bent > 0.5 * too_bent:  # a shorter step did not help, so this is noise
+                least = self._noise = max(least, min(bent, _MOST_NOISE * unit))
+                is_long = bent > _TOO_LONG * least
             too_bent = bent if is_long else math.inf
-            is_short = bent <= least and abs(rise_a) < 1e4 * least
-            if not (is_long or is_short) or not 0.9 * step < abs(a) < 1.1 * step:
+            is_short = bent <= least and abs(rise_a) < _CLEAR_SLOPE * least
+            is_at_limit = not 0.9 * step < abs(a) < 1.1 * step  # of the bounds or of doubles
+            if not (is_long or is_short) or is_at_limit:
                 break
-            step *= min(max(math.sqrt(10 * least / bent), 1e-3), 100) if bent else 100
+            step *= min(max(math.sqrt(_AIM * least / bent), 1e-3), 100) if bent else 100
         return found
 
     def _gradient(self, x: Floats, cost: float) -> Floats:
-        if not self._central:
+        if not self._is_sharpened:
             steps, _, _, curvatures = self._natural_at(x, cost)
+            # The step that balances rounding against curvature, which is then taken out.
             best = np.fmin(2 * np.sqrt(EPSILON * abs(cost) / np.abs(curvatures)), 1e-4 * steps)
-            offsets = self._forward(x, np.maximum(best, 1e-8 * steps))
+            offsets = forward_offsets(x, np.maximum(best, 1e-8 * steps), self._lower, self._upper)
             rises = [self._cost(moved(x, j, offset)) - cost for j, offset in enumerate(offsets)]
             if math.isfinite(sum(rises)):
                 return rises / offsets - 0.5 * curvatures * offsets
-        return np.array([self._axis(x, cost, j)[0] for j in range(len(x))])
+        return np.array([self._along(x, cost, j).slope for j in range(len(x))])
 
     def gradients(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
         out = np.full((len(points), points.shape[1] + 1), math.nan)
@@ -100,24 +133,24 @@ class PlainSum(Plain):
             expansion[k, k] = cost = self.costs(x[None])[0]
             if cost == math.inf:
                 continue
-            axes, half = [self._axis(x, cost, j) for j in range(k)], expansion[k + 1 :]
-            for i, (slope, curvature, *_) in enumerate(axes):
-                half[i, k], half[i, i] = slope / 2, curvature / 2
+            axes, half = [self._along(x, cost, j) for j in range(k)], expansion[k + 1 :]
+            for i, axis in enumerate(axes):
+                half[i, k], half[i, i] = axis.slope / 2, axis.curvature / 2
                 for j in range(i):
-                    half[i, j] = half[j, i] = self._mixed(x, cost, [i, j], axes[i], axes[j]) / 2
+                    half[i, j] = half[j, i] = self._mixed(x, cost, [i, j], axis, axes[j]) / 2
         return out
 
-    def _mixed(self, x: Floats, cost: float, pair: list[int], one: Any, other: Any) -> float:
-        """The mean over two opposite corners, in which the third derivatives cancel.
-
-        One corner is enough for a cost that gives no errors.
-        """
+    def _mixed(
+        self, x: Floats, cost: float, pair: list[int], one: _Parabola, other: _Parabola
+    ) -> float:
+        """A mixed derivative: the mean over two opposite corners, in which third derivatives
+        cancel. One corner is enough for a cost that gives no errors."""
         estimates: list[float] = []
-        for side in (2, 3):
-            if estimates and not self.unit:
+        for first, second in zip(one.trials, other.trials, strict=True):
+            if estimates and not self._unit:
                 break
-            offsets = [one[side], other[side]]
+            offsets = [first.offset, second.offset]
             if math.isfinite(sum(offsets)):
-                rise = self._cost(moved(x, pair, offsets)) - cost - one[side + 2] - other[side + 2]
+                rise = self._cost(moved(x, pair, offsets)) - cost - first.rise - second.rise
                 estimates += [rise / math.prod(offsets)] if math.isfinite(rise) else []
         return sum(estimates) / len(estimates) if estimates else math.nan
