@@ -173,7 +173,7 @@ call_loop: Any = intrinsic(
 
 def inlined(function: Function) -> Function:
     """As `helper`, but copied into each caller. A call for each instruction of a tape would cost
-    a tenth of the time, and each function that is compiled apart slows the first fit."""
+    up to a fifth of the time, and each function that is compiled apart slows the first fit."""
     return cast(Function, njit(inline="always")(function))
 
 

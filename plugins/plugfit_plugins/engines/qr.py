@@ -2,8 +2,7 @@
 
 For J = QR and residuals r, the factor is [[R, q], [0, r·r]] with q = Qᵀr. It is built a block of
 rows at a time, so that the work stays in the cache and J need never be stored: each block is
-*folded* into the factor so far by Householder reflections. This is the sequential accumulation of
-Lawson and Hanson, "Solving Least Squares Problems" (1974).
+*folded* into the factor so far by Householder reflections.
 
 The helpers take addresses, and lengths in bytes.
 """
@@ -15,7 +14,7 @@ import numpy as np
 from plugfit.kernels import Floats, In2, Out2, borrow, give_back, helper, kernel
 
 from . import lanes
-from .lanes import BYTES, DOUBLE
+from .lanes import BYTES, DOUBLE, inlined
 
 BLOCK = 256  # rows; a typical tape's registers then fit the first-level cache
 PITCH = DOUBLE * BLOCK  # from one column of a block to the next
@@ -87,7 +86,7 @@ def _dot(a: int, b: int, span: int) -> float:
     return lanes.total(even + odd)
 
 
-@helper
+@inlined
 def _reflect(column: int, pivot: int, weight: float, following: int, span: int) -> float:
     """Add weight·pivot to a column, and return the new column's dot product with `following`."""
     even = odd = lanes.spread(0.0)

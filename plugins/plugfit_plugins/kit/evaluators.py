@@ -2,10 +2,12 @@
 
 import functools
 import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from plugfit.cost import FIRST_SET, Evaluator, Terms, Unsupported, finite_or_inf
+from plugfit.cost import FIRST_SET, Evaluator, Terms, Unsupported, finite_or_inf, weighted
 from plugfit.kernels import Floats, Ints
 
 from ..engines.offsets import offset_pairs
@@ -41,15 +43,15 @@ def factors_from(jacobians: Floats) -> Floats:
 
 
 class JacobianEvaluator(Evaluator):
-    """Subclass it and write `terms` and `jacobians`. It gives the rest of an `Evaluator`.
+    """Subclass it and write `jacobians`; and `terms`, if you have a quicker way than a plain call.
 
     It serves sums of squares and plain sums. Second derivatives are differences of the Jacobian,
     at points within the bounds. Set `precision` if the Jacobian is not right to rounding.
 
     Attributes:
         function: the `Terms` to be evaluated.
-        takes_many_sets: set it to True if the two methods heed `sets`. Otherwise the fits of a
-            batch each get an evaluator of their own.
+        takes_many_sets: set it if you write both methods so that they heed `sets`. Otherwise each
+            fit of a batch gets an evaluator of its own.
     """
 
     takes_many_sets = False
@@ -64,6 +66,24 @@ class JacobianEvaluator(Evaluator):
         self.count = len(at_start)
         if not self.squared:  # the errors then rest on second derivatives
             self.precision = max(self.precision, _DIFFERENCE_PRECISION)
+
+    def call(self, vector: Sequence[Any]) -> Any:
+        """The function's terms, with the weights of a resample, for free parameters of any type.
+
+        The type should derive from `plugfit.inputs.Symbolic`, so that nothing converts it.
+        """
+        self.calls += 1
+        function = self.function
+        terms = function.function(function.objective, function.values(vector))
+        return terms if function.weights is None else weighted(terms, function.weights[0])
+
+    def terms(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+        self.calls += len(points)
+        out = np.full((len(points), self.count), math.nan)
+        for row, x in zip(out, points, strict=True):
+            if (terms := self.function(x)) is not None:
+                row[:] = terms
+        return out
 
     def costs(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
         return costs_from(self.terms(points, sets), self.squared)

@@ -25,7 +25,7 @@ _MOST_NOISE = 0.1
 _MOST_STEPS = 16  # that are tried for one parameter
 
 
-class _Trial(NamedTuple):
+class _Move(NamedTuple):
     offset: float = math.nan  # of one parameter
     rise: float = math.nan  # in the cost
 
@@ -35,7 +35,7 @@ class _Parabola(NamedTuple):
 
     slope: float = math.nan
     curvature: float = math.nan
-    trials: tuple[_Trial, _Trial] = (_Trial(), _Trial())
+    moves: tuple[_Move, _Move] = (_Move(), _Move())
 
 
 class SumDifferences(FiniteDifferences):
@@ -70,8 +70,8 @@ class SumDifferences(FiniteDifferences):
         for a, b in self._offsets(x, j, step):
             rise_a, rise_b = (self._cost(moved(x, j, offset)) - cost for offset in (a, b))
             if math.isfinite(rise_a + rise_b):
-                trials = (_Trial(a, rise_a), _Trial(b, rise_b))
-                return _Parabola(*parabola(a, b, rise_a, rise_b), trials)
+                moves = (_Move(a, rise_a), _Move(b, rise_b))
+                return _Parabola(*parabola(a, b, rise_a, rise_b), moves)
         return None
 
     def _along(self, x: Floats, cost: float, j: int) -> _Parabola:
@@ -89,7 +89,7 @@ class SumDifferences(FiniteDifferences):
                 step /= 100
                 continue
             found = latest
-            (a, rise_a), (b, _) = found.trials
+            (a, rise_a), (b, _) = found.moves
             bent = abs(found.curvature) * a * a
             if a * b > 0:
                 least = max(_LEAST_ONE_SIDED_BEND * unit, blur, self._noise)
@@ -146,7 +146,7 @@ class SumDifferences(FiniteDifferences):
         """A mixed derivative: the mean over two opposite corners, in which third derivatives
         cancel. One corner is enough for a cost that gives no errors."""
         estimates: list[float] = []
-        for first, second in zip(one.trials, other.trials, strict=True):
+        for first, second in zip(one.moves, other.moves, strict=True):
             if estimates and not self._unit:
                 break
             offsets = [first.offset, second.offset]

@@ -32,6 +32,7 @@ def _horner(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
 
 @helper
 def exp(x: Lanes) -> Lanes:
+    """eˣ, as a power of 2 times the series for what is left."""
     x = lanes.select(x < -746.0, -746.0, x)
     x = lanes.select(710.0 < x, 710.0, x)
     twos = lanes.nearest(x * (1 / math.log(2.0)))
@@ -42,6 +43,7 @@ def exp(x: Lanes) -> Lanes:
 
 @helper
 def log(x: Lanes) -> Lanes:
+    """ln x, from the binary exponent and the series of atanh for the rest."""
     shift = lanes.select(x < 1.0, 64.0, -64.0)  # keeps subnormals and 2**-twos in range
     moved = x * lanes.power_of_two(shift)
     twos = lanes.binary_exponent(moved)

@@ -30,7 +30,8 @@ def run(
 ) -> None:
     """Fill out[i] from points[i] and data set sets[i] (set 0 where `sets` is too short).
 
-    With a positive `chunk`, sets[i] numbers a run of that many rows instead.
+    With a positive `chunk`, sets[i] numbers a run of that many rows instead. This is only the
+    dispatch, with the state of the pass over the rows; the work is in the steps below.
     """
     workspace = borrow((code[0, layout.WORKSPACE] + lanes.WIDTH,))
     base = lanes.whole_lanes(start_of(workspace))
@@ -48,14 +49,8 @@ def run(
         while following < code.shape[0]:
             at, following = following, following + 1
             opcode, word = code[at, layout.OPCODE], code[at, layout.WORD]
-            to = base + code[at, layout.TARGET]
-            a, b, c = (
-                base + code[at, layout.A],
-                base + code[at, layout.B],
-                base + code[at, layout.C],
-            )
-            ma, mb, mc = code[at, layout.MASK_A], code[at, layout.MASK_B], code[at, layout.MASK_C]
-            operands = (a, b, c, ma, mb, mc)
+            to, operands = base + code[at, layout.TARGET], _operands(code, at, base)
+            a, _, _, mask_a, _, _ = operands
             if opcode <= op.LAST_ARITHMETIC:
                 _arithmetic(opcode, to, operands, span)
             elif opcode <= op.LAST_FUSED:
@@ -90,7 +85,7 @@ def run(
             elif opcode == op.TOTAL:
                 store(to, spread(lanes.total(load(to))))
             elif opcode == op.LARGEST:
-                _raise_to_largest(to, a, ma, rows)
+                _raise_to_largest(to, a, mask_a, rows)
             elif opcode == op.STAIRS:
                 _stairs(to, operands, constants, span)
             elif opcode == op.EMIT:
@@ -105,6 +100,13 @@ def run(
     give_back(workspace)
 
 
+@inlined
+def _operands(code: IntsIn2, at: int, base: int) -> Operands:
+    a, b, c = base + code[at, layout.A], base + code[at, layout.B], base + code[at, layout.C]
+    return a, b, c, code[at, layout.MASK_A], code[at, layout.MASK_B], code[at, layout.MASK_C]
+
+
+# Each common instruction has a loop of its own, so that no row pays for a branch.
 @inlined
 def _arithmetic(opcode: int, to: int, operands: Operands, span: int) -> None:
     a, b, _, ma, mb, _ = operands
