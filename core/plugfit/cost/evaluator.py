@@ -35,7 +35,8 @@ class Evaluator:
 
     The cost is the sum of the terms, or of their squares when `squared`. Where the function
     fails, results are not finite. `points` must be a C-contiguous (m, k) array of doubles.
-    A subclass writes the first six methods. The others are ways to be quicker.
+    A subclass writes the first six methods, or only `jacobians` if it derives from
+    `plugfit_plugins.kit.evaluators.JacobianEvaluator`. The others are ways to be quicker.
     """
 
     squared: bool
@@ -46,7 +47,7 @@ class Evaluator:
     calls = 0  # of the function itself, so far
     precision = 1e-14  # the relative error of the derivatives
     smooth = False  # known to have no kinks or jumps
-    linear: tuple[int, ...] = ()  # parameters that the terms are known to be jointly linear in
+    linear: tuple[int, ...] = ()  # parameters that it is jointly linear in; all, if `compiled`
     wants_steps = False  # its differences gain from `adopt_steps`
 
     def terms(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:

@@ -101,8 +101,8 @@ class Terms(NamedTuple):
             raise
         if self.batch and (weights := self.weights) is not None:
             terms = weighted(terms, weights[0])
-        if terms.ndim == 1 and terms.dtype is _DOUBLE:
-            return terms
+        if terms.dtype is _DOUBLE:
+            return terms.ravel()
         if terms.dtype.kind == "c":
             terms = np.concatenate([terms.real.ravel(), terms.imag.ravel()])
         try:

@@ -11,7 +11,7 @@ from scipy.optimize import curve_fit
 
 import plugfit as pf
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = Path(__file__).parents[3] / "examples"
 T, V, DV = np.loadtxt(EXAMPLES / "decay.csv", delimiter=",", skiprows=2).T
 FORMULA = "amp*exp(-x/tau) + base"
 CODE = "import numpy as np\ndef f(t, amp, tau=2, base=0): return amp*np.exp(-t/tau) + base\n"

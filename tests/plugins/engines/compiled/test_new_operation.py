@@ -7,7 +7,7 @@ import pytest
 
 from tests.oracles import run_python
 
-PAGE = (Path(__file__).parents[2] / "docs" / "engines.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[4] / "docs" / "engines.md").read_text(encoding="utf-8")
 FILES = dict(re.findall(r"^```py\n# operations/(\w+)\.py\n(.*?)^```", PAGE, re.M | re.S))
 MODELS = {
     "average": "a * np.exp(-x / b) / np.average(np.exp(-x / b), weights=1 + x)",
