@@ -85,12 +85,16 @@ class _Setup:
         return None
 
     def with_data(self, function: Any, data: Data, options: Options) -> Cost | None:
-        """The cost for these data. None if the options differ, or the function may have changed."""
+        """The cost for these data. None if their layout or the options differ, or if the function
+        may have changed."""
+        arrays, layout = data.layout()
+        if layout != self.layout:
+            return None
         try:
             parameters = self._parameters_for(options)
         except ValueError:  # an array among the options
             return None
-        if parameters is None or (evaluator := self.template.with_data(data.layout()[0])) is None:
+        if parameters is None or (evaluator := self.template.with_data(arrays)) is None:
             return None
         model = self.model or FunctionModel(function, self.model_parameters, self.signature)
         objective = self.kind(model, data, **self.fields)
@@ -135,8 +139,8 @@ def solve_again(model: Any, spec: Any, data: Data, options: Options) -> Solution
     if (shelf := _shelf_for(model)) is None:
         return None
     for setup in shelf.get(model, ()):
-        if setup.layout == data.layout()[1] and setup.spec == spec:
-            if setup.plugins == plugins.changes and (cost := setup.with_data(model, data, options)):
+        if setup.spec == spec and setup.plugins == plugins.changes:
+            if cost := setup.with_data(model, data, options):
                 return setup.solved(cost, options)
     return None
 

@@ -66,10 +66,10 @@ class CostPart:
 
     def evaluator_of(self, function: Function, weighted: bool = False) -> Evaluator:
         """An evaluator for any function of the objective and its values, as a sum of squares."""
-        batch = self.terms.batch
-        if not weighted:
+        objective, parameters, _, _, names, batch, label = self.terms
+        if batch and not weighted:
             batch = {name: column for name, column in batch.items() if name != "weights"}
-        terms = self.terms._replace(function=function, squared=True, batch=batch)
+        terms = Terms(objective, parameters, function, True, names, batch, label)
         return evaluator_for(terms, self.engine)[0]
 
     def sample(self) -> "CostPart | None":

@@ -7,7 +7,7 @@ no other code need ask whether it is there.
 import functools
 import inspect
 from collections.abc import Collection, Hashable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import attrs
 
@@ -124,26 +124,27 @@ Record = TypeVar("Record", bound=_Record)
 
 
 @functools.lru_cache(maxsize=256)
-def _declared(cls: Any, record: Any) -> tuple[dict[str, Method], set[str], set[str]]:
-    """A class's plain methods, the members that each instance must be asked for, and all names.
+def _declared(cls: Any, record: Any) -> tuple[dict[str, Method], set[str], Values]:
+    """A class's plain methods, the members each instance must be asked for, and the defaults.
 
     Asking every instance for every name would slow a small fit by a tenth.
     """
     names, is_open = set(record.__annotations__), hasattr(cls, "__getattr__")  # as a wrapper is
+    neutral = {name: vars(record)[name] for name in names}
     members = {name: getattr(cls, name) for name in names if hasattr(cls, name)}
     methods = {name: _method(name) for name in members if inspect.isfunction(members[name])}
-    return methods, names if is_open else members.keys() - methods, names
+    return methods, names if is_open else members.keys() - methods, neutral
 
 
 def read_capabilities(plugin: object, record: type[Record]) -> Record:
     """The record of what this plugin offers. A member that is None counts as absent."""
     cls: Any = type(plugin)
-    methods, to_ask, names = _declared(cls, cast(Any, record))
+    methods, to_ask, neutral = _declared(cls, record)  # type: ignore[arg-type]
     found = vars(offered := record())
     found.update(methods)
-    for name in to_ask | names.intersection(getattr(plugin, "__dict__", ())):
+    for name in to_ask | (neutral.keys() & getattr(plugin, "__dict__", ())):
         member = getattr(plugin, name, None)
-        if vars(record)[name] is None:  # an option may have the name of a method
+        if neutral[name] is None:  # an option may have the name of a method
             found[name] = _method(name) if callable(member) else None
         elif member is not None:
             found[name] = member

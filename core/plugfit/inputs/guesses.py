@@ -19,10 +19,14 @@ def defaults_and_bounds(objective: Objective) -> tuple[dict[str, Any], dict[str,
     """Those of each data set's objective and its model, under the fit's names."""
     defaults, bounds = dict[str, Any](), dict[str, Any]()
     for _, own, names in members_of(objective):
-        for source, can in (model_of(own), _of_model(own)), (own, offers(own)):
-            offered = read_capabilities(source, Defaults).defaults
-            defaults |= {names[name]: offered[name] for name in offered if name in names}
-            bounds |= {names[name]: can.bounds[name] for name in can.bounds if name in names}
+        sources = [(own, offers(own).bounds)]
+        if (model := model_of(own)) is not None:
+            sources.insert(0, (model, _of_model(own).bounds))
+        for source, limits in sources:
+            if offered := read_capabilities(source, Defaults).defaults:
+                defaults |= {names[name]: offered[name] for name in offered if name in names}
+            if limits:
+                bounds |= {names[name]: limits[name] for name in limits if name in names}
     return defaults, bounds
 
 

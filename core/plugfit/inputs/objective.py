@@ -80,6 +80,8 @@ class DataObjective(Addable):
         model = self.model
         if len(values) != len(model.parameters):
             values = {name: values[name] for name in model.parameters}
+        if type(model) is FunctionModel and model.signature.is_simple:
+            model = model.function  # one call less
         return model(x.copy() if type(x) is np.ndarray else each_predictor(x, _copy), **values)
 
     def predict(self, values: Values, x: Any = None) -> Any:
@@ -142,7 +144,8 @@ def model_of(objective: Objective) -> Any:
 
 def refuse_unused(objective: object, data: Data, uses: Collection[str]) -> None:
     """Input is used or refused, never ignored."""
-    for name in sorted(INPUTS.intersection(vars(data)).difference(uses)):
+    if unused := INPUTS.intersection(data.__dict__).difference(uses):
+        name = min(unused)
         if name == "edges":
             raise data.unequal("x", data.x.shape)
         raise InputError(

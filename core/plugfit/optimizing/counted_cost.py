@@ -326,8 +326,8 @@ class CountedCost:
         if evaluator.squared and not exact:
             factors = self._spend(evaluator.factors, points, sets, k + 1, ceilings)
         else:
-            convex = functools.partial(tools["uncertainty.convex_models"], self._cost)
-            factors = self._spend(convex, points, sets, k * k + k + 1)
+            convex_models = tools["uncertainty.convex_models"]
+            factors = self._spend(convex_models, points, sets, k * k + k + 1, self._cost)
         self._note_best(points, factors[:, k, k])
         return factors
 

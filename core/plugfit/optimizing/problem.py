@@ -40,7 +40,7 @@ class Problem(CountedCost):
         points: the number of data points.
     """
 
-    _judged: tuple[bytes, Verdicts] | None = None
+    _judged: Verdicts | None = None  # the latest
     _origin: "Problem | None" = None  # the problem that this one restarts
 
     @cached_property
@@ -129,19 +129,18 @@ class Problem(CountedCost):
         if self._origin is not None and self._is_single:
             return self._origin.judge(points)
         points = self._many(points)
-        key, judged = points.tobytes(), self._judged
-        if judged is not None and judged[0] == key:
-            return judged[1]
+        if (last := self._judged) is not None and last.points.tobytes() == points.tobytes():
+            return last
         if self._plan is None:
             self._plan = plan_for(self._cost)
         cost, plan, points, constraint = self._cost, self._plan, points.copy(), self._run.constraint
-        if judged is None or len(points) == 1 or judged[1].points.shape != points.shape:
+        if last is None or len(points) == 1 or last.points.shape != points.shape:
             verdicts = judge(cost, plan, points, self._sets, self._at_start, constraint)
         else:  # only the points that have moved
-            rows = np.flatnonzero((points != judged[1].points).any(axis=1))
+            rows = np.flatnonzero((points != last.points).any(axis=1))
             some = judge(cost, plan, points[rows], self._sets_of(rows, len(rows)), self._at_start)
-            verdicts = judged[1].updated(rows, some)
-        self._judged = (key, verdicts)
+            verdicts = last.updated(rows, some)
+        self._judged = verdicts
         return verdicts
 
     def _at_start(self) -> tuple[Floats, float]:

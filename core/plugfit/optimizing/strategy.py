@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import InputError, PluginError, listed
 from ..inputs.capabilities import OptimizerCapabilities, read_capabilities
 from ..inputs.options import Strategy
-from ..kernels import Floats, In2, In3, kernel
+from ..kernels import Floats, In2, kernel
 from ..protocols import Optimizer
 from ..registry.lookup import optimizers
 from .run_state import LazyGenerator, RunState, StopRun
@@ -89,25 +89,25 @@ def _run_stage(problem: Problem, run: RunState, stage: Optimizer[Problem], rng: 
         raise interruption
     if run.stopped:
         raise StopRun
-    return _checked(problem, stage, answer)
+    return _checked(problem, stage, answer, run.parameters.limits)
 
 
 @kernel
-def _are_finite_and_inside(points: In2, limits: In3) -> bool:
+def _are_finite_and_inside(points: In2, limits: In2) -> bool:
     for item in range(len(points)):
         for j, value in enumerate(points[item]):
-            if not (math.isfinite(value) and limits[0, 0, j] <= value <= limits[0, 1, j]):
+            if not (math.isfinite(value) and limits[0, j] <= value <= limits[1, j]):
                 return False
     return True
 
 
-def _checked(problem: Problem, stage: Optimizer[Problem], answer: object) -> Floats:
+def _checked(problem: Problem, stage: Optimizer[Problem], answer: object, limits: Floats) -> Floats:
     shape = problem.starts.shape
     try:
         points = np.array(answer, float, ndmin=2, order="C")
     except (TypeError, ValueError):
         points = np.empty(0)
-    if points.shape == shape and _are_finite_and_inside(points, problem.limits):
+    if points.shape == shape and _are_finite_and_inside(points, limits):
         return points
     fault = f"must return a vector of {shape[1]} finite numbers"
     if points.shape == shape and np.isfinite(points).all():

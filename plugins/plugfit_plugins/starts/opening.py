@@ -34,7 +34,7 @@ def _guesses_after_opening(objective: pf.Objective, values: pf.Values) -> dict[s
         if guess_from := offers(member.objective).guess_from:
             for name, value in guess_from(member.objective, member.own(values)).items():
                 found.setdefault(member.names[name], []).append(value)
-    return {name: np.median(guesses) for name, guesses in found.items()}
+    return {name: np.median(own) if len(own) > 1 else own[0] for name, own in found.items()}
 
 
 def opened(spec: FitSpec, options: Options) -> FitSpec:

@@ -42,7 +42,7 @@ def factorize_hessians(
     return Factorized(valleys.are_remeasured, valleys.are_rough, NARROWEST)
 
 
-def convex_models(cost: Cost, points: Floats, sets: Ints) -> Floats:
+def convex_models(points: Floats, sets: Ints, cost: Cost) -> Floats:
     """For `Problem.quadratics`: factors of the whole Hessian, made positive definite."""
     expansions = cost.evaluator.expansions(points, sets)
     factorize(expansions, cost.pivot_floor)

@@ -65,5 +65,6 @@ def _check_suspects(fits: Suspects, verdicts: pf.Verdicts, cost: Cost) -> Iterat
 
 def _is_chi2(cost: Cost) -> bool:
     """Then the cost itself tells how good the fit is."""
-    is_plain = cost.is_one_part and not cost.parts[0].can.has_own_statistics
-    return is_plain and cost.has_residuals and not cost.scaled
+    if cost.scaled or not (cost.is_one_part and cost.has_residuals):
+        return False
+    return not cost.parts[0].can.has_own_statistics

@@ -5,16 +5,19 @@ has changed, and the earlier trace never looked at the data's values. The plain 
 solution checks the outcome all the same.
 """
 
+import functools
+import operator
 import types
 import weakref
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
+import attrs
 import numpy as np
 
 from plugfit import Model
 from plugfit.cost import Terms
-from plugfit.inputs import FunctionModel, ModelCapabilities, options_of, read_capabilities
+from plugfit.inputs import FunctionModel, ModelCapabilities, read_capabilities
 from plugfit.kernels import Floats
 
 from .evaluator import CompiledEvaluator
@@ -77,6 +80,13 @@ def _roles(terms: Terms, ties: list[tuple[str, Any]]) -> Hashable:
     return tuple((own, parameters.names.index(name)) for own, name in names.items())
 
 
+@functools.cache
+def _option_reader(cls: type) -> Callable[[Any], Any]:
+    """Gives the values of `options_of`, in a fraction of its time."""
+    options = [field.name for field in attrs.fields(cls) if field.init][2:]  # after model and data
+    return operator.attrgetter("kind", *options)
+
+
 class CachedTrace:
     """Looks up, and stores, the trace for one objective and layout of parameters.
 
@@ -89,17 +99,19 @@ class CachedTrace:
         self.evaluator: CompiledEvaluator | None = None
         self._kept: _ModelTraces | None = None
         objective: Any = terms.objective
-        ties = [(name, tie.source) for name, tie in terms.parameters.tied.items()]
+        cls: Any = type(objective)
+        tied = terms.parameters.tied
+        ties = [(name, tie.source) for name, tie in tied.items()] if tied else []
         if ties and (terms.label or not all(type(source) is str for _, source in ties)):
             return
-        if not type(objective).__dict__.get("is_pure"):
+        if not cls.__dict__.get("is_pure"):
             return
         kept, identity = _traces_of(objective.model)
         if kept is None:
             return
         self._arrays, layout = objective.data.layout()
-        options = tuple(options_of(objective).values())
-        computation = (type(objective), terms.function, terms.squared, options)
+        options = _option_reader(cls)(objective)
+        computation = (cls, terms.function, terms.squared, options)
         self._key = (computation, identity, layout, _roles(terms, ties))
         try:
             trace = kept.traces.get(self._key)

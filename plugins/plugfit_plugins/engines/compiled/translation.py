@@ -5,7 +5,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from plugfit.cost import Terms, weighted
+from plugfit.cost import Terms, terms_of, weighted
 from plugfit.inputs import FunctionModel, data_of, offers, rebuilt
 from plugfit.kernels import Floats
 
@@ -22,11 +22,14 @@ from .whitened import WhitenedEvaluator
 
 
 def users_code(terms: Terms) -> list[Any]:
-    """What may hold code of the user's: the objective with its model, and the ties."""
+    """What may hold the user's code: the objective with its model, the function and the ties."""
     holder: Any = terms.objective
     if vars(type(holder)).get("is_pure") and type(holder.model) is FunctionModel:
         holder = holder.model.function  # which saves a tenth of a small fit's time
-    return [holder, *[tie.function for tie in terms.parameters.tied.values()]]
+    found = [holder] if terms.function is terms_of else [holder, terms.function]
+    for tie in terms.parameters.tied.values():
+        found.append(tie.function)
+    return found
 
 
 def traced(terms: Terms) -> CompiledEvaluator:
@@ -36,7 +39,7 @@ def traced(terms: Terms) -> CompiledEvaluator:
         return cached.evaluator
     recorder, k = Recorder(), len(terms.parameters.names)
     objective, data = terms.objective, data_of(terms.objective)
-    with Snapshot(terms.function, *users_code(terms)) as snapshot:
+    with Snapshot(*users_code(terms)) as snapshot:
         values = terms.values(recorder.parameters(k), _varying(terms, recorder))
         if data is not None and (terms.batch or attrs.has(type(objective))):
             objective = rebuilt(objective, traced_data(data, recorder, terms.batch))

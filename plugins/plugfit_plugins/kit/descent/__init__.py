@@ -112,15 +112,21 @@ def for_repeats(
     k, limits, precision = len(problem.names), problem.limits, problem.precision
     steps = steps or default_steps(k)
     settings = pack_settings(rule, tolerance, steps, problem.unit_rule, problem.linear)
+    spare: list[tuple[Floats, Floats, Ints]] = []  # states; a thread takes one while it runs
 
     def solve(loan: tuple[Tape, int], start: Floats) -> tuple[Floats, int]:
         (address, code, links, constants), allowed = loan
-        records, best_models, queue = new_state(1, k)
+        try:
+            records, best_models, queue = state = spare.pop()
+            records.fill(0.0)
+        except IndexError:
+            records, best_models, queue = state = new_state(1, k)
         trials, best = start.copy(), np.empty((1, k))
         unfinished, spent = iterate(
             address, code, links, constants, _NO_SETS, allowed, _NO_MODELS, NOT_STARTED,
             trials, queue, _NO_CEILINGS, records, best_models, best, limits, settings, precision,
         )  # fmt: skip
+        spare.append(state)
         return best, 0 if unfinished else spent
 
     return solve
