@@ -174,7 +174,7 @@ class OwnErrors(Protocol[MinimumT]):
 
     noise_parameters: Collection[str]  # those of its own that set the size of the noise
     has_kinks: bool  # its minimum lies at a corner
-    tolerance: float  # if plain calls take differences: how far off they may be, relatively
+    difference_error: float  # of its cost, relatively, if a plain call takes slopes by differences
 
     def information(self, values: Values) -> Any:
         """Terms whose JᵀJ is the Fisher information, to take errors from."""

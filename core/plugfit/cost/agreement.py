@@ -59,7 +59,7 @@ def _agrees_at(
 
     # A cost of almost 0 is mostly rounding, so measure against one nearby. The rounding of a sum
     # of squares grows with its root.
-    nearby, tolerance = _nearby(costs, terms.parameters, point, cost), part.can.tolerance
+    nearby, tolerance = _nearby(costs, terms.parameters, point, cost), part.can.difference_error
     near_gap, near_size = _gap(terms, nearby, costs(nearby[None])[0])
     larger = max(size, near_size)
     between = math.sqrt(size) * math.sqrt(larger) + tolerance * larger

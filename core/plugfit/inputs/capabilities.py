@@ -61,7 +61,7 @@ class ObjectiveCapabilities(_Record):
     # OwnErrors
     noise_parameters: Collection[str] = ()
     has_kinks: bool = False
-    tolerance: float = 1e-6  # far above rounding, and far below any slip in a trace
+    difference_error: float = 1e-6  # far above rounding, and far below any slip in a trace
     information: Method | None = None
     sandwich: Method | None = None
     noise_weights: Method | None = None

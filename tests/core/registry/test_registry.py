@@ -217,3 +217,13 @@ def test_installed_packages_are_found_and_broken_ones_harm_no_other(tmp_path):
                 pf.optimizers[name]
     """
     run_python(script, tmp_path)
+
+
+def test_a_tool_can_be_replaced_like_any_plugin():
+    result = pf.fit(decay, T, Y, start=START)
+    pf.tools.register("report.text", replace=True)(lambda item: f"{len(item.names)} parameters")
+    try:
+        assert str(result) == f"{len(START)} parameters"
+    finally:
+        pf.tools.unregister("report.text")
+    assert str(result).startswith("Fit ok.")

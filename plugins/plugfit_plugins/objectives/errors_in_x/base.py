@@ -25,7 +25,7 @@ class ErrorsInX(Generative):
     has_edge: bool
 
     @cached_property
-    def tolerance(self) -> float:
+    def difference_error(self) -> float:
         """How far the compiled cost may be from a plain call's, relative to its size.
 
         A plain call takes slopes by differences, which an offset in x makes coarse.
