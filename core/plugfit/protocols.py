@@ -151,6 +151,9 @@ class ScaleFree(Protocol):
     def largest(self, values: Values) -> str:
         """The one of them to hold, if nothing else sets their size."""
 
+    def integral(self, values: Values) -> Any:
+        """What it divides the model by, to make a density of it."""
+
 
 class Likelihood(Protocol[MinimumT]):
     """For an objective whose terms are not all that there is to its likelihood."""
@@ -221,6 +224,12 @@ class Simulating(Protocol):
 
     def noise(self, curve: Any, sigma: Any, values: Values) -> Any:
         """The standard deviation of a new measurement, if it is not sigma."""
+
+    def standardised(self, values: Values) -> Any:
+        """The residuals that a bootstrap may exchange between rows."""
+
+    def with_residuals(self, values: Values, residuals: Floats) -> Any:
+        """The y that would give these standardised residuals, for each row of them."""
 
 
 class Reporting(Protocol[MinimumT]):

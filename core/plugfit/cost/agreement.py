@@ -12,7 +12,7 @@ from ..kernels import Floats, Ints, dot
 from ..protocols import Values
 from ..registry.lookup import tools
 from .engine import MISTRANSLATED, EngineChoice, evaluator_for
-from .evaluator import FIRST_SET, Evaluator
+from .evaluator import NO_BATCH, Evaluator
 from .part import CostPart
 from .terms import Terms, terms_of
 from .total import Cost
@@ -92,7 +92,7 @@ def starts_well(cost: Cost) -> bool:
     start = cost.parameters.start[None]
     costs = cost.evaluator.costs(start)
     if costs[0] == np.inf or not cost.evaluator.is_verified:
-        if not agrees(cost, start, FIRST_SET, costs):
+        if not agrees(cost, start, NO_BATCH, costs):
             return False
         for part in cost.parts:
             part.evaluator.is_verified = part.evaluator.compiled
@@ -111,7 +111,7 @@ def has_changed(cost: Cost, point: Floats, part_costs: Sequence[float]) -> bool:
             allowed = _UNCHANGED * (abs(then) if cost.is_bare else unit) + _ROUNDING * abs(then)
             if not _gap(part.terms, part.own_points(point), then)[0] <= allowed:
                 return True
-    return not agrees(cost, point[None], FIRST_SET)
+    return not agrees(cost, point[None], NO_BATCH)
 
 
 @attrs.frozen
@@ -131,7 +131,7 @@ def checked_evaluator(
     terms = Terms(quantity, parameters, terms_of, True, None, {}, "")
     evaluator = evaluator_for(terms, engine)[0]
     if evaluator.compiled:
-        suspects = points[[*evaluator.suspects(terms, points, FIRST_SET)]]
+        suspects = points[[*evaluator.suspects(terms, points, NO_BATCH)]]
         pairs = zip(evaluator.terms(suspects), suspects, strict=True)
         if not all(_are_close(translated, terms(point)) for translated, point in pairs):
             return evaluator_for(terms, MISTRANSLATED)[0]

@@ -8,9 +8,9 @@ import numpy as np
 from ..kernels import Floats, Ints
 from .terms import Terms
 
-FIRST_SET: Ints = np.zeros(0, np.int64)  # as `sets`: every point belongs to data set 0
+NO_BATCH: Ints = np.zeros(0, np.int64)  # as `sets`, where there is only one data set
 TapeArguments = tuple[int, Ints, Ints, Floats]  # the leading ones of `plugfit.kernels.run_tape`
-Tape = tuple[TapeArguments, int]  # with the number of runs that take a moment
+Tape = tuple[TapeArguments, int]  # with the runs that fit in a fraction of a second
 
 
 class NaturalSteps(NamedTuple):
@@ -50,24 +50,24 @@ class Evaluator:
     linear: tuple[int, ...] = ()  # parameters that it is jointly linear in; all, if `compiled`
     wants_steps = False  # its differences gain from `adopt_steps`
 
-    def terms(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def terms(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         """Shape (m, n)."""
         raise NotImplementedError
 
-    def jacobians(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def jacobians(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         """Shape (m, k + 1, n): the terms' derivatives by each parameter, then the terms."""
         raise NotImplementedError
 
-    def costs(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def costs(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         """Shape (m,), with inf where the function fails."""
         raise NotImplementedError
 
-    def gradients(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def gradients(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         """Shape (m, k + 1): the cost's gradient, then the cost."""
         raise NotImplementedError
 
     def factors(
-        self, points: Floats, sets: Ints = FIRST_SET, ceilings: Floats | None = None
+        self, points: Floats, sets: Ints = NO_BATCH, ceilings: Floats | None = None
     ) -> Floats:
         """Shape (m, k + 1, k + 1): [[R, q], [0, cost]], where J = QR and q = Qᵀr. Needs `squared`.
 
@@ -75,7 +75,7 @@ class Evaluator:
         """
         raise NotImplementedError
 
-    def expansions(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def expansions(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         """Shape (m, 2k + 1, k + 1): a factor as above, and under it [S, s].
 
         Half the cost's gradient is Rᵀq + s and half its Hessian RᵀR + S. R and q are 0 unless

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels import Floats, Ints, absorb
-from .evaluator import FIRST_SET, Evaluator, finite_or_inf
+from .evaluator import NO_BATCH, Evaluator, finite_or_inf
 
 
 class Summand(NamedTuple):
@@ -57,14 +57,14 @@ class EvaluatorSum(Evaluator):
     def _root_weights(self, summand: Summand, terms: Floats) -> Floats:
         return np.sqrt(summand.entering(np.square(terms).sum(-1, keepdims=True))[1])
 
-    def terms(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def terms(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         found = []
         for summand, evaluator, own in self._each(points):
             terms = evaluator.terms(own, sets)
             found.append(terms * self._root_weights(summand, terms))
         return np.hstack(found)
 
-    def jacobians(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def jacobians(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         out, start = np.zeros((len(points), self._k + 1, self.count)), 0
         for summand, evaluator, own in self._each(points):
             rows = evaluator.jacobians(own, sets)
@@ -72,13 +72,13 @@ class EvaluatorSum(Evaluator):
             out[:, [*summand.places, -1], span] = rows * self._root_weights(summand, rows[:, -1:])
         return out
 
-    def costs(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def costs(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         total = np.zeros(len(points))
         for summand, evaluator, own in self._each(points):
             total += summand.entering(evaluator.costs(own, sets))[0]
         return finite_or_inf(total)
 
-    def gradients(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def gradients(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         out = np.zeros((len(points), self._k + 1))
         for summand, evaluator, own in self._each(points):
             part = evaluator.gradients(own, sets)
@@ -97,9 +97,9 @@ class EvaluatorSum(Evaluator):
         return out
 
     def factors(
-        self, points: Floats, sets: Ints = FIRST_SET, ceilings: Floats | None = None
+        self, points: Floats, sets: Ints = NO_BATCH, ceilings: Floats | None = None
     ) -> Floats:
         return self._absorbed(points, sets, is_expansion=False)
 
-    def expansions(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def expansions(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return self._absorbed(points, sets, is_expansion=True)

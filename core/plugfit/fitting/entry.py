@@ -12,7 +12,7 @@ from ..cost.total import FitSpec
 from ..errors import InputError, suggest, warn_unless_ok
 from ..inputs.capabilities import ModelCapabilities, read_capabilities
 from ..inputs.data import Data, Range, omits_bad_rows
-from ..inputs.joint import Joint, Member, offers
+from ..inputs.joint import Joint, Member, forget_offers, offers
 from ..inputs.model import ModelLike, as_model
 from ..inputs.objective import FunctionObjective, checked_objective, named_in, objective_for
 from ..inputs.options import Options, prepared
@@ -165,6 +165,7 @@ def minimize(objective: Any, *, kind: str | None = None, **options: Unpack[Optio
     if hasattr(objective, "terms") and not isinstance(objective, type):
         if kind is not None:
             raise InputError("kind is for plain functions; an objective states its own.")
+        forget_offers(objective)
     elif not callable(objective) or isinstance(objective, type):
         raise InputError(f"minimize takes an objective or a function, not {objective!r}.")
     elif (start := options.get("start")) is None or isinstance(start, Mapping):

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..cost.agreement import agrees, starts_well
 from ..cost.engine import MISTRANSLATED, EngineChoice
-from ..cost.evaluator import FIRST_SET
+from ..cost.evaluator import NO_BATCH
 from ..cost.total import Cost, FitSpec
 from ..errors import InputError
 from ..inputs.joint import Joint, offers
@@ -31,7 +31,7 @@ def solve(
     run: RunState,
     optimize: Callable[[Problem], Floats],
     starts: Floats | None = None,
-    sets: Ints = FIRST_SET,
+    sets: Ints = NO_BATCH,
     refines: bool = False,
     plan: Plan | None = None,
 ) -> Solution | None:
@@ -98,24 +98,24 @@ def solve_single(spec: FitSpec, options: Options) -> Solution:
 
 
 def _attempt(spec: FitSpec, options: Options, refines: bool) -> Solution | None:
+    """The fit on one engine. None if that turns out to be wrong."""
     strategy = options.get("optimizer", "auto")
-    is_default = isinstance(strategy, str) and strategy == "auto"
-    strategy = strategy if is_default else stages_of(strategy)  # to refuse a bad one first
+    is_auto = isinstance(strategy, str) and strategy == "auto"
+    strategy = strategy if is_auto else stages_of(strategy)  # to refuse a bad one first
     cost, run = Cost(spec), RunState.of(spec.parameters, options)
     for part in cost.parts if spec.engine.is_required else ():
         if part.engine != spec.engine:
             raise _refusal(spec, part.engine)
     check_enough_data(cost)
-    # The default optimizer gives up at once on a start that fails, so that can be seen afterwards.
-    is_default = is_default and not cost.parts[0].can.optimizer
-    is_deferred = is_default and cost.evaluator.is_verified and cost.has_residuals
-    if not is_deferred and not starts_well(cost):
+    # Least squares gives up at once on a start that fails, so a plain call there can wait.
+    is_least_squares = is_auto and cost.has_residuals and not cost.parts[0].can.optimizer
+    checks_start_later = is_least_squares and cost.evaluator.is_verified
+    if not checks_start_later and not starts_well(cost):
         return None
     solution = solve(cost, run, lambda problem: problem.run(strategy, run.rng), refines=refines)
     run.callback = None  # it may hold anything, and a result should pickle
-    if solution and is_deferred and solution.verdicts.doubts[0] & FAILED and not starts_well(cost):
-        return None
-    return solution
+    has_failed = solution is not None and solution.verdicts.doubts.item() & FAILED
+    return None if has_failed and checks_start_later and not starts_well(cost) else solution
 
 
 def _refusal(spec: FitSpec, fallback: EngineChoice) -> InputError:

@@ -5,7 +5,6 @@ no other code need ask whether it is there.
 """
 
 import functools
-import inspect
 from collections.abc import Collection, Hashable
 from typing import Any, TypeVar
 
@@ -51,6 +50,7 @@ class ObjectiveCapabilities(_Record):
     # ScaleFree
     relative: Collection[str] = ()
     largest: Method | None = None
+    integral: Method | None = None
     # Likelihood
     unknown_scatter: bool = False
     measure: str = ""
@@ -77,6 +77,8 @@ class ObjectiveCapabilities(_Record):
     simulate: Method | None = None
     draw: Method | None = None
     noise: Method | None = None
+    standardised: Method | None = None
+    with_residuals: Method | None = None
     # Reporting
     curve: Method | None = None
     doubts: Method | None = None
@@ -123,29 +125,15 @@ class OptimizerCapabilities(_Record):
 Record = TypeVar("Record", bound=_Record)
 
 
-@functools.lru_cache(maxsize=256)
-def _declared(cls: Any, record: Any) -> tuple[dict[str, Method], set[str], Values]:
-    """A class's plain methods, the members each instance must be asked for, and the defaults.
-
-    Asking every instance for every name would slow a small fit by a tenth.
-    """
-    names, is_open = set(record.__annotations__), hasattr(cls, "__getattr__")  # as a wrapper is
-    neutral = {name: vars(record)[name] for name in names}
-    members = {name: getattr(cls, name) for name in names if hasattr(cls, name)}
-    methods = {name: _method(name) for name in members if inspect.isfunction(members[name])}
-    return methods, names if is_open else members.keys() - methods, neutral
-
-
 def read_capabilities(plugin: object, record: type[Record]) -> Record:
     """The record of what this plugin offers. A member that is None counts as absent."""
-    cls: Any = type(plugin)
-    methods, to_ask, neutral = _declared(cls, record)  # type: ignore[arg-type]
     found = vars(offered := record())
-    found.update(methods)
-    for name in to_ask | (neutral.keys() & getattr(plugin, "__dict__", ())):
-        member = getattr(plugin, name, None)
-        if neutral[name] is None:  # an option may have the name of a method
+    for name in record.__annotations__:
+        if (member := getattr(plugin, name, None)) is None:
+            continue
+        # An option may have the name of a member, so one of the wrong type is none.
+        if (neutral := vars(record)[name]) is None:
             found[name] = _method(name) if callable(member) else None
-        elif member is not None:
+        elif isinstance(neutral, bool) or not isinstance(member, bool):
             found[name] = member
     return offered

@@ -60,6 +60,14 @@ def offers(objective: Objective) -> ObjectiveCapabilities:
     return can
 
 
+def forget_offers(objective: Objective) -> None:
+    """For an objective that the user has kept, and may have changed since its last fit."""
+    if isinstance(objective, Addable):
+        vars(objective).pop("_can", None)
+    for member in objective.members if isinstance(objective, Joint) else ():
+        forget_offers(member.objective)
+
+
 class Addable:
     """Objectives add. Parameters of equal name are then one parameter."""
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..cost.evaluator import FIRST_SET, TapeArguments
+from ..cost.evaluator import NO_BATCH, TapeArguments
 from ..cost.total import Cost
 from ..errors import InputError
 from ..kernels import (
@@ -90,7 +90,7 @@ class CountedCost:
         cost: Cost,
         run: RunState,
         starts: Floats | None = None,
-        sets: Ints = FIRST_SET,
+        sets: Ints = NO_BATCH,
         plan: Plan | None = None,
     ) -> None:
         self._plan = plan  # of the verdict, if it is known already

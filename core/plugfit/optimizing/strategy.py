@@ -109,6 +109,11 @@ def _checked(problem: Problem, stage: Optimizer[Problem], answer: object, limits
         points = np.empty(0)
     if points.shape == shape and _are_finite_and_inside(points, limits):
         return points
+    if points.shape == shape and not np.isfinite(points).all():
+        # A search may rightly run off to where the cost is still finite. The verdict flags that.
+        is_sound = np.isfinite(problem.costs(points, np.arange(len(points))))
+        if np.all(is_sound | np.all(points == problem.starts, axis=1)):
+            return points
     fault = f"must return a vector of {shape[1]} finite numbers"
     if points.shape == shape and np.isfinite(points).all():
         inside = np.clip(points, problem.lower, problem.upper)

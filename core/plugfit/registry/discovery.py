@@ -32,6 +32,7 @@ class Plugins:
         self.claims: dict[str, dict[str, list[Claim]]] = {
             hook.removeprefix("plugfit_"): {} for hook in HOOKS
         }
+        self.installed: list[object] = []  # those from entry points, which every process finds
         self.unloaded: dict[str, Any] = {}
         self.broken: dict[str, str] = {}  # what failed to load -> why
         self.on_change: list[Callable[[], None]] = []
@@ -55,7 +56,8 @@ class Plugins:
     def _load(self, entry: Any, package: str) -> None:
         try:
             plugin = entry.load()
-            self.adopt(plugin() if isinstance(plugin, type) else plugin, package)
+            self.installed.append(plugin := plugin() if isinstance(plugin, type) else plugin)
+            self.adopt(plugin, package)
         except (Exception, SystemExit) as error:
             kind = "" if isinstance(error, PluginError) else f"{type(error).__name__}: "
             self.broken[f"{entry.name} (from {package})"] = f"{kind}{error}"

@@ -30,16 +30,9 @@ class Covariance(NamedTuple):
         """The standard errors of n quantities, from their derivatives of shape (k, n)."""
         errors = np.linalg.norm(self.root @ slopes, axis=-2)
         if self.flat.any():
-            errors[self._along_flat(slopes).any(axis=-2)] = np.inf
+            changes, terms = np.abs(self.flat @ slopes), np.abs(self.flat) @ np.abs(slopes)
+            errors[np.any(changes > _CANCELLED * terms, axis=-2)] = np.inf
         return errors
-
-    def of(self, slopes: Floats) -> "Covariance":
-        """That of n linear quantities, from the same derivatives."""
-        return Covariance(self.root @ slopes, self._along_flat(slopes))
-
-    def _along_flat(self, slopes: Floats) -> Floats:
-        changes, terms = self.flat @ slopes, np.abs(self.flat) @ np.abs(slopes)
-        return np.where(np.abs(changes) > _CANCELLED * terms, changes, 0.0)
 
 
 def with_second_order(errors: Floats, bends: Floats) -> Floats:

@@ -73,12 +73,14 @@ class Propagated(NamedTuple):
         return Estimate(value, error, value - reach, value + reach, level)
 
 
-class FittedParameters(NamedTuple):
+class Propagator(NamedTuple):
     """All that propagation needs to know of m fits. The function must work at `parameters.start`.
 
     Attributes:
         points: the free parameters' values, of shape (m, k).
         dofs: of Student's t for each of those.
+        by_fitted: for a loaded result, whose tied and fixed `parameters` count as free too: their
+            slopes by those that were fitted, to which `covariance` and `dofs` belong.
     """
 
     parameters: Parameters
@@ -86,6 +88,7 @@ class FittedParameters(NamedTuple):
     covariance: Covariance
     dofs: Floats
     engine: EngineChoice
+    by_fitted: Floats | None = None
 
     def evaluate(self, function: Quantity, points: Floats) -> Any:
         """The function at any points, which lie along the first axis."""
@@ -112,11 +115,14 @@ class FittedParameters(NamedTuple):
         """To first order, and to second where that vanishes. The fits lie along the first axis."""
         with np.errstate(all="ignore"):
             values, slopes, evaluator = self.linearised(function)
+            slopes = slopes if self.by_fitted is None else self.by_fitted @ slopes
             moves = _error_axes(self.covariance.root, slopes)
+            moves = moves if self.by_fitted is None else moves @ self.by_fitted
             second = self._second_differences(evaluator, moves)
             errors = with_second_order(self.covariance.errors(slopes), second)
             errors = np.where(np.isfinite(values), _shaped_like(values[0], errors), math.nan)
-        dofs = least_dofs(self.dofs, slopes).reshape(len(values), -1, *values.shape[1:]).min(axis=1)
+        parts = 2 if values.dtype.kind == "c" else 1
+        dofs = least_dofs(self.dofs, slopes).reshape(len(values), parts, *values.shape[1:]).min(1)
         return Propagated(values, errors, dofs)
 
     def _second_differences(self, evaluator: Evaluator, moves: Floats) -> Floats:

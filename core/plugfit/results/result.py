@@ -25,8 +25,8 @@ from ..verdict.doubts import UNCONVERGED
 from .propagation import (
     ONE_SIGMA,
     Estimate,
-    FittedParameters,
     Propagated,
+    Propagator,
     Quantity,
     check_level,
     plain,
@@ -435,11 +435,11 @@ class Result:
         return frozen(self.solution.interval_dofs()[0])
 
     @cached_property
-    def fitted(self) -> FittedParameters:
+    def propagator(self) -> Propagator:
         """The parameters with their factored covariance, which every other error comes from."""
         spec, covariance = self.solution.spec, self.solution.covariance()
         dofs = self.interval_dofs[None]
-        return FittedParameters(spec.parameters, self.x[None], covariance, dofs, spec.engine)
+        return Propagator(spec.parameters, self.x[None], covariance, dofs, spec.engine)
 
     @property
     def offered(self) -> dict[str, Quantity]:
@@ -453,7 +453,7 @@ class Result:
             now = self.solution.cost.parameters.values(self.x)
             if not all(np.array_equal(v, now[n], equal_nan=True) for n, v in self.values.items()):
                 raise InputError(CHANGED)
-        return Propagated(*(column[0] for column in self.fitted.propagate(function)))
+        return Propagated(*(column[0] for column in self.propagator.propagate(function)))
 
     def refit(
         self,
@@ -481,7 +481,7 @@ class Result:
         parameters = self.solution.cost.parameters
         found = parameters.columns(vectors)
         for name in parameters.tied:
-            found[name] = self.fitted.evaluate(operator.itemgetter(name), vectors)
+            found[name] = self.propagator.evaluate(operator.itemgetter(name), vectors)
         return {name: found[name] for name in parameters.shapes}
 
     def rise(self, level: float, dimensions: int = 1, of: Sequence[int] | None = None) -> float:

@@ -1,7 +1,7 @@
 """The last stage of the verdict: each class in `plugfit.checks` looks at the settled verdicts."""
 
 import functools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -9,8 +9,8 @@ import numpy as np
 from ..cost.total import Cost
 from ..kernels import Floats, Ints
 from ..protocols import Bools
-from ..registry.discovery import plugins
 from ..registry.lookup import checks
+from .doubts import DOUBTS, OTHER
 from .verdicts import Verdicts
 
 PATTERNED = -1  # a finding that is no flag: the residuals are not noise, so `auto` searches on
@@ -32,25 +32,31 @@ class Finding(NamedTuple):
     direction: Floats | None = None
 
 
+class FitKind(NamedTuple):
+    """What a check's `applies` is told. It holds no data, so the answer serves for repeats too."""
+
+    names: tuple[str, ...]  # of the free parameters
+    needs_errors: bool  # False for the refits of a resampler
+    is_bare: bool  # a cost with no errors
+    is_robust: bool  # a loss that is no likelihood
+    is_squared: bool  # a sum of squares
+    is_chi2: bool  # one whose value alone gives the goodness of fit
+
+
 class Check(Protocol):
-    """What `plugfit.checks` holds. It may have `applies(cost)`, to be spared other kinds of fit."""
+    """What `plugfit.checks` holds. With `applies(kind)`, it is spared other kinds of fit."""
 
     def check(self, cost: Cost, verdicts: Verdicts, sets: Ints, /) -> Iterable[Finding]:
-        """Read the verdicts, and leave them as they are. Fit i has the data set `sets[i]`."""
+        """Read the verdicts, and leave them as they are. Pass `sets` on to the cost's evaluator."""
 
 
-@functools.lru_cache(maxsize=1)
-def _registered(changes: int) -> list[tuple[Check, Callable[[Cost], bool] | None]]:
-    instances = [checks.create(name) for name in checks]
-    return [(check, getattr(check, "applies", None)) for check in instances]
-
-
-def checks_for(cost: Cost) -> list[Check]:
-    """Those that apply to this kind of fit."""
+@functools.lru_cache(maxsize=64)
+def checks_for(kind: FitKind, changes: int) -> list[Check]:
+    """Those that apply to this kind of fit, after that many `changes` to the registry."""
     chosen = []
-    for check, applies in _registered(plugins.changes):
+    for check in map(checks.create, checks):
         try:
-            if not applies or applies(cost):
+            if not hasattr(check, "applies") or check.applies(kind):
                 chosen.append(check)
         except Exception as error:
             checks.blame(check, error)
@@ -80,6 +86,8 @@ def _record(finding: Finding, verdicts: Verdicts) -> None:
         verdicts.objections = {**earlier, doubt: has_it | earlier.get(doubt, False)}
     elif doubt == PATTERNED:
         verdicts.patterned = has_it if verdicts.patterned is None else has_it | verdicts.patterned
+    elif doubt not in DOUBTS or doubt == OTHER:
+        raise ValueError(f"{doubt!r} is neither a sentence nor one of the bits of DOUBTS")
     else:
         verdicts.doubts[has_it] |= doubt
         if finding.parameters is not None:

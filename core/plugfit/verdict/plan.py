@@ -8,7 +8,8 @@ from typing import NamedTuple
 from scipy import special
 
 from ..cost.total import Cost
-from .checks import Check, checks_for
+from ..registry.discovery import plugins
+from .checks import Check, FitKind, checks_for
 
 IMPOSSIBLE = 1e-6  # a p-value, in either tail
 ANY_COST = (-math.inf, math.inf)
@@ -32,11 +33,13 @@ def plan_for(cost: Cost) -> Plan:
     else:  # but at a kink, errors are needed to judge convergence
         is_own = any(part.can.has_kinks for part in cost.parts)
     is_chi2 = cost.has_residuals and cost.spec.needs_errors and not (is_own or cost.scaled)
+    names, needs_errors = cost.parameters.names, cost.spec.needs_errors
+    kind = FitKind(names, needs_errors, cost.is_bare, cost.is_robust, evaluator.squared, is_chi2)
     return Plan(
         has_own_statistics=is_own,
         believable=believable_chi2(cost.count - cost.k) if is_chi2 else ANY_COST,
         trusts_derivatives=not cost.is_bare and (evaluator.squared or evaluator.smooth),
-        checks=checks_for(cost),
+        checks=checks_for(kind, plugins.changes),
     )
 
 

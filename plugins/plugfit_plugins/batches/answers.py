@@ -10,7 +10,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.inputs import frozen, offers
 from plugfit.kernels import Floats, Ints
-from plugfit.results import FittedParameters, Refitter, Solution
+from plugfit.results import Propagator, Refitter, Solution
 from plugfit.verdict import OTHER
 
 from ..kit.provenance import provenance_of
@@ -61,10 +61,14 @@ class BatchAnswers(NamedTuple):
         if needs_dofs:
             self.interval_dofs[rows, : cost.k] = dofs
         parameters = cost.parameters.moved(points[solution.verdicts.converged.argmax()])
-        fitted = FittedParameters(parameters, points, solution.covariance(), dofs, cost.spec.engine)
+        propagator = Propagator(parameters, points, solution.covariance(), dofs, cost.spec.engine)
         first = cost.k
         for name in parameters.tied:
-            found = fitted.propagate(operator.itemgetter(name))
+            found = propagator.propagate(operator.itemgetter(name))
+            if np.iscomplexobj(found.value):
+                raise pf.InputError(
+                    f"In a batch, {name} must be real. Take its two parts one by one."
+                )
             values, errors, own_dofs = (column.reshape(len(points), -1) for column in found)
             own = slice(first, first + values.shape[1])
             first = own.stop

@@ -38,6 +38,7 @@ def in_lockstep(job: Job, chunk: Chunk, answers: BatchAnswers) -> bool:
         solution = solve(batch_cost(job, chunk), run, optimize, chunk.starts[rows], sets, refines)
     except Unsupported:  # once it was refined
         return False
-    if solution is not None:
-        answers.record(rows, solution, job.needs_dofs)
-    return solution is not None
+    if solution is None or run.flags:  # the optimizer has not said which fits it doubts
+        return False
+    answers.record(rows, solution, job.needs_dofs)
+    return True

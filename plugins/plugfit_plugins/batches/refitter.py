@@ -13,8 +13,8 @@ from plugfit.kernels import Floats
 from plugfit.protocols import Bools
 from plugfit.results import (
     Covariance,
-    FittedParameters,
     Propagated,
+    Propagator,
     expression_of,
     offered_by_models,
 )
@@ -117,7 +117,7 @@ def _unfitted(parameters: Parameters, why: str) -> pf.Result:
         x=x,
         covariance=unknown,
         interval_dofs=dofs,
-        fitted=FittedParameters(parameters, x[None], factors, dofs[None], AUTOMATIC),
+        propagator=Propagator(parameters, x[None], factors, dofs[None], AUTOMATIC),
         cost=math.nan,
         evaluations=0,
         optimizers=(),

@@ -10,7 +10,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.cost import Cost
 from plugfit.kernels import EPSILON, Floats, Ints
-from plugfit.verdict import NOT_AT_MINIMUM, Finding
+from plugfit.verdict import NOT_AT_MINIMUM, Finding, FitKind
 
 _NARROW = 5e-4  # the least eigenvalue of the correlations, below which there is a valley
 _STRIDE = 0.1  # of a natural step: far beyond any tolerance, and near enough for Newton's method
@@ -34,9 +34,9 @@ class BareValley:
     """Doubts a point in a narrow valley whose floor still slopes. Where a valley curves, the
     fall along any straight line is tiny beside the walls' rise, however far the minimum is."""
 
-    def applies(self, cost: Cost) -> bool:
+    def applies(self, kind: FitKind) -> bool:
         """To a bare cost of several parameters."""
-        return cost.is_bare and cost.k > 1
+        return kind.is_bare and len(kind.names) > 1
 
     def check(self, cost: Cost, verdicts: pf.Verdicts, sets: Ints) -> Iterator[Finding]:
         """Profile the cost a short way to each side along the valley."""

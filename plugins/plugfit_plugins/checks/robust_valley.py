@@ -8,7 +8,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.cost import Cost
 from plugfit.kernels import Ints
-from plugfit.verdict import NOT_AT_MINIMUM, NOT_PARABOLIC, Finding
+from plugfit.verdict import NOT_AT_MINIMUM, NOT_PARABOLIC, Finding, FitKind
 
 from ..kit.surroundings import Surroundings, principal_axes
 
@@ -22,9 +22,9 @@ class RobustValley:
     """Tests a robust loss along a very narrow valley, where its corners mislead finite
     differences, and probes of one width are too short to show that."""
 
-    def applies(self, cost: Cost) -> bool:
+    def applies(self, kind: FitKind) -> bool:
         """To a robust loss whose errors are wanted."""
-        return cost.spec.needs_errors and cost.is_robust and not cost.is_bare
+        return kind.needs_errors and kind.is_robust and not kind.is_bare
 
     def check(self, cost: Cost, verdicts: pf.Verdicts, sets: Ints) -> Iterator[Finding]:
         """Compare the rise along the longest principal axis with what the errors predict."""

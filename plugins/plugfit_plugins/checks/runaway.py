@@ -10,7 +10,7 @@ import plugfit as pf
 from plugfit.cost import Cost
 from plugfit.kernels import EPSILON, Floats, Ints
 from plugfit.protocols import Bools
-from plugfit.verdict import DEGENERATE, NOT_AT_MINIMUM, Finding
+from plugfit.verdict import DEGENERATE, NOT_AT_MINIMUM, Finding, FitKind
 
 from ..kit.surroundings import Surroundings
 
@@ -25,11 +25,9 @@ class Runaway:
     die together, so it looks like a minimum, but one whose error dwarfs the value. Or it closes
     in on one event without end, until an error is finer than the value's last digit."""
 
-    def applies(self, cost: Cost) -> bool:
+    def applies(self, kind: FitKind) -> bool:
         """To a likelihood that is no sum of squares, if its errors are wanted."""
-        return cost.spec.needs_errors and not (
-            cost.is_bare or cost.is_robust or cost.evaluator.squared
-        )
+        return kind.needs_errors and not (kind.is_bare or kind.is_robust or kind.is_squared)
 
     def check(self, cost: Cost, verdicts: pf.Verdicts, sets: Ints) -> Iterator[Finding]:
         """Probe the cost along each parameter whose error dwarfs its value."""

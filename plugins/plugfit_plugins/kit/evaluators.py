@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from plugfit.cost import FIRST_SET, Evaluator, Terms, Unsupported, finite_or_inf, weighted
+from plugfit.cost import NO_BATCH, Evaluator, Terms, Unsupported, finite_or_inf, weighted
 from plugfit.kernels import Floats, Ints
 
 from ..engines.offsets import offset_pairs
@@ -77,7 +77,7 @@ class JacobianEvaluator(Evaluator):
         terms = function.function(function.objective, function.values(vector))
         return terms if function.weights is None else weighted(terms, function.weights[0])
 
-    def terms(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def terms(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         self.calls += len(points)
         out = np.full((len(points), self.count), math.nan)
         for row, x in zip(out, points, strict=True):
@@ -85,18 +85,18 @@ class JacobianEvaluator(Evaluator):
                 row[:] = terms
         return out
 
-    def costs(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def costs(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return costs_from(self.terms(points, sets), self.squared)
 
-    def gradients(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def gradients(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return gradients_from(self.jacobians(points, sets), self.squared)
 
     def factors(
-        self, points: Floats, sets: Ints = FIRST_SET, ceilings: Floats | None = None
+        self, points: Floats, sets: Ints = NO_BATCH, ceilings: Floats | None = None
     ) -> Floats:
         return factors_from(self.jacobians(points, sets))
 
-    def expansions(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def expansions(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         k = points.shape[1]
         out = np.zeros((len(points), 2 * k + 1, k + 1))
         for item, rows in enumerate(self.jacobians(points, sets)):

@@ -1,10 +1,13 @@
 """Hand coarse tasks to joblib: local processes by default, or the backend that the user set up."""
 
+import functools
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar
 
 from plugfit.cost import Cost, FitSpec
+
+from .registrations import Registrations
 
 Answer = TypeVar("Answer")
 
@@ -32,7 +35,8 @@ def in_processes(tasks: Iterable[Callable[[], Answer]], workers: int | None) -> 
     from joblib import Parallel, delayed
 
     parallel: Any = Parallel(workers or -1, return_as="generator", batch_size=1, max_nbytes=None)
-    return iter(parallel(delayed(task)() for task in tasks))
+    run = Registrations.here().run
+    return iter(parallel(delayed(functools.partial(run, task))() for task in tasks))
 
 
 def spec_to_send(cost: Cost) -> FitSpec:

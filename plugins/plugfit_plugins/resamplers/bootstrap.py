@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.inputs import offers
 from plugfit.kernels import Floats
 
 from ..kit import options
@@ -87,7 +88,7 @@ class Bootstrap:
         self, result: pf.Result, objective: Any, values: pf.Values, size: int
     ) -> Drawer:
         """Adds residuals to the fitted curve: single ones, or blocks that wrap round the end."""
-        if not hasattr(objective, "with_residuals"):
+        if not offers(objective).with_residuals:
             label = refits.label(objective)
             raise pf.InputError(
                 f'The residuals of {label} are not interchangeable. Use variant="rows".'

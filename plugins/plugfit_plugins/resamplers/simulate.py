@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.inputs import offers
 from plugfit.kernels import Floats
 
 from .refitting import refits
@@ -39,7 +40,7 @@ class Simulate:
         """Fit so many simulated data sets. Every objective must have `simulate`."""
         datasets = result.datasets
         for objective, _ in datasets:
-            if not hasattr(objective, "simulate"):
+            if not offers(objective).simulate:
                 raise pf.InputError(
                     f"With {refits.label(objective)} there is no model of how data arise, so "
                     'it cannot simulate. Use "bootstrap".'
@@ -75,7 +76,7 @@ class Simulate:
 
 def _drawn(objective: Any, values: pf.Values, rng: np.random.Generator, count: int) -> Variations:
     """So many simulated data sets: at once if the objective can `draw`, and else one by one."""
-    if hasattr(objective, "draw"):
+    if offers(objective).draw:
         return objective.draw(values, rng, count)
     drawn = [objective.simulate(values, rng) for _ in range(count)]
     if not isinstance(drawn[0], pf.Data):

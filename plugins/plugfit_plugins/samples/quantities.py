@@ -34,7 +34,7 @@ def band(samples: pf.Samples, x: Any, level: float, dataset: str | None) -> pf.E
         vectors = np.column_stack([columns[name] for name in result.names])
         if draws is samples.draws and samples.rule != "jackknife":  # which needs all its refits
             vectors = vectors[:: len(vectors) // _MOST_CURVES + 1]
-        return result.fitted.evaluate(at_x, vectors)
+        return result.propagator.evaluate(at_x, vectors)
 
     return estimate(samples, curves, level)
 

@@ -63,7 +63,7 @@ def _result_content(result: pf.Result) -> dict[str, Any]:
     if isinstance(result, SavedResult):
         return result.content
     content = {name: getattr(result, name) for name in RESULT_FIELDS}
-    content["root"], content["flat"] = (matrices[0] for matrices in result.fitted.covariance)
+    content["root"], content["flat"] = (matrices[0] for matrices in result.propagator.covariance)
     content["interval_dofs"] = result.interval_dofs
     content |= {"values": result.values, "errors": result.errors, "datasets": [], "path": None}
     content["derived"] = {
@@ -82,10 +82,10 @@ def _result_content(result: pf.Result) -> dict[str, Any]:
 
 def _slopes_of_all(result: pf.Result) -> Floats:
     """The derivatives of every parameter's elements by the free ones."""
-    parameters, columns = result.fitted.parameters, []
+    parameters, columns = result.propagator.parameters, []
     for name, shape in parameters.shapes.items():
         if name in parameters.tied:
-            _, slopes, _ = result.fitted.linearised(operator.itemgetter(name))
+            _, slopes, _ = result.propagator.linearised(operator.itemgetter(name))
             columns.append(slopes[0])
         else:
             columns.append(np.equal.outer(np.array(result.names, str), elements(name, shape)) * 1.0)
@@ -98,7 +98,7 @@ def _dataset_content(result: pf.Result, member: Member, data: pf.Data) -> dict[s
     grid = _or_none(lambda: smooth_grid(result, dataset))
     smooth = None if grid is None else _or_none(lambda: _curve_content(result, grid, dataset))
     # The curve of a fit to events is the model over its integral, which a file cannot work out.
-    is_normalised = measure == "events" and hasattr(objective, "integral")
+    is_normalised = measure == "events" and offers(objective).integral
     stated = {*data.given, "omitted"} if data.omitted else data.given
     return {
         "label": label,

@@ -15,10 +15,9 @@ from plugfit.inputs import (
 from plugfit.kernels import Floats
 from plugfit.results import (
     Covariance,
-    FittedParameters,
     Propagated,
+    Propagator,
     Quantity,
-    least_dofs,
     offered_by_models,
 )
 
@@ -71,13 +70,12 @@ class SavedResult(pf.Result):
         return chosen_dataset(self._datasets, label)
 
     @functools.cached_property
-    def fitted(self) -> FittedParameters:
+    def propagator(self) -> Propagator:
         """Ties are not saved, so every element counts as free, with the covariance that it had."""
         parameters, dofs = all_free(self.values), self.interval_dofs[None]
         covariance = Covariance(self.content["root"][None], self.content["flat"][None])
-        if (by_free := self.content.get("slopes")) is not None:
-            covariance, dofs = covariance.of(by_free), least_dofs(dofs, by_free)
-        return FittedParameters(parameters, parameters.start[None], covariance, dofs, AUTOMATIC)
+        points, by_fitted = parameters.start[None], self.content.get("slopes")
+        return Propagator(parameters, points, covariance, dofs, AUTOMATIC, by_fitted)
 
     @property
     def offered(self) -> dict[str, Quantity]:

@@ -7,7 +7,7 @@ import pytest
 from scipy import optimize, special, stats
 
 import plugfit as pf
-from plugfit.cost import FIRST_SET, Unsupported
+from plugfit.cost import NO_BATCH, Unsupported
 from plugfit.inputs import Symbolic
 from plugfit_plugins.kit.evaluators import JacobianEvaluator
 from tests.oracles import (
@@ -78,7 +78,7 @@ class Dual(Symbolic, np.lib.mixins.NDArrayOperatorsMixin):
 class DualEvaluator(JacobianEvaluator):
     asked = []  # noqa: RUF012 - every point at which any of them was differentiated
 
-    def jacobians(self, points, sets=FIRST_SET):
+    def jacobians(self, points, sets=NO_BATCH):
         self.asked += points.tolist()
         out = np.empty((len(points), points.shape[1] + 1, self.count))
         with np.errstate(all="ignore"):
@@ -95,7 +95,7 @@ class ManySets(DualEvaluator):
     compiled = takes_many_sets = True
     most_sets = 0
 
-    def jacobians(self, points, sets=FIRST_SET):
+    def jacobians(self, points, sets=NO_BATCH):
         if not self.function.has_many_sets:
             return super().jacobians(points)
         ManySets.most_sets = max(ManySets.most_sets, len(set(sets)))
@@ -104,12 +104,12 @@ class ManySets(DualEvaluator):
             out[item] = DualEvaluator(self.function.for_set(index)).jacobians(points[[item]])
         return out
 
-    def terms(self, points, sets=FIRST_SET):
+    def terms(self, points, sets=NO_BATCH):
         return self.jacobians(points, sets)[:, -1]
 
 
 class Mistaken(ManySets):
-    def jacobians(self, points, sets=FIRST_SET):
+    def jacobians(self, points, sets=NO_BATCH):
         return super().jacobians(points + 0.01, sets)
 
 

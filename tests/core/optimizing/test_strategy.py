@@ -92,3 +92,15 @@ def test_nonsense_from_a_plugin_is_named(answer, fault):
 
     with pytest.raises(pf.PluginError, match=f"Careless.*{fault}"):
         pf.minimize(rosenbrock, start=START, bounds=[(-2, 2)] * 2, optimizer=Careless())
+
+
+def test_a_search_that_runs_off_to_infinity_is_flagged_and_no_plugins_fault():
+    class RunsOff:
+        def minimize(self, problem, rng):
+            return np.array([np.inf])
+
+    with pytest.warns(pf.FitWarning):
+        result = pf.fit("exp(-x/tau)", [1.0, 2, 3], [1.1, 1.0, 1.1], 0.1, optimizer=RunsOff())
+    assert not result.ok
+    with pytest.raises(pf.PluginError, match="finite numbers"):
+        pf.fit("a*x", [1.0, 2, 3], [1.1, 1.0, 1.1], 0.1, optimizer=RunsOff())

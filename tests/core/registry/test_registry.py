@@ -223,7 +223,7 @@ def test_a_tool_can_be_replaced_like_any_plugin():
     result = pf.fit(decay, T, Y, start=START)
     pf.tools.register("report.text", replace=True)(lambda item: f"{len(item.names)} parameters")
     try:
-        assert str(result) == f"{len(START)} parameters"
+        assert str(result) == "3 parameters"
     finally:
         pf.tools.unregister("report.text")
     assert str(result).startswith("Fit ok.")

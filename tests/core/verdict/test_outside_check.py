@@ -109,8 +109,8 @@ def test_its_flag_is_loaded_without_the_check(tmp_path):
 def test_it_is_spared_the_fits_that_it_does_not_apply_to(register):
     @register("slow-decay")
     class OnlyForTau(SlowDecay):
-        def applies(self, cost):
-            return "tau" in cost.parameters.names  # otherwise its check would raise
+        def applies(self, kind):
+            return "tau" in kind.names  # otherwise its check would raise
 
     assert fit_of(4).flags == (TOO_SLOW,)
     assert pf.fit(decay, T, measured(4), 0.05, fixed={"tau": 4}).ok
@@ -161,7 +161,8 @@ def test_the_order_of_checks_does_not_matter(register):
 @pytest.mark.parametrize(
     "members",
     [
-        {"applies": lambda self, cost: 1 / 0, "check": lambda self, cost, verdicts, sets: []},
+        {"applies": lambda self, kind: 1 / 0, "check": lambda self, cost, verdicts, sets: []},
+        {"check": lambda self, cost, verdicts, sets: [Finding(1 << 20, np.array([0]))]},
         {"check": lambda self, cost, verdicts, sets: ["a bare sentence"]},
         {"check": lambda self, cost, verdicts, sets: [Finding("No such fit.", np.array([5]))]},
     ],

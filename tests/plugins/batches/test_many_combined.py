@@ -125,3 +125,25 @@ def test_derived_quantities_of_every_fit():
 def test_fits_can_be_pickled():
     fits = pickle.loads(pickle.dumps(pf.fit_many("line", T, YS)))
     assert fits[1].x == approx(np.polyfit(T, YS[1], 1))
+
+
+def test_an_optimizers_doubt_falls_only_on_its_own_fit():
+    class Wary(pf.optimizers["lm"]):
+        def minimize_many(self, problem, rng):
+            best = super().minimize_many(problem, rng)
+            if best.max() > 2:
+                problem.doubt("Too steep.")
+            return best
+
+    x = np.array([1.0, 2, 3])
+    ys = np.outer([1, 3, 1.5], x) + np.array([0.1, 0.1, -0.1])
+    with pytest.warns(pf.FitWarning):
+        assert pf.fit_many("a*x", x, ys, 0.1, optimizer=Wary()).ok.tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize("engine", ["auto", "python"])
+def test_a_complex_quantity_is_refused_and_not_cut_to_its_real_part(engine):
+    x = np.array([1.0, 2, 3])
+    fits = pf.fit_many("a*x", x, np.outer([1, 3], x) + np.array([1, 1, -1]), 1, engine=engine)
+    with pytest.raises(pf.InputError, match="must be real"):
+        fits.derive(lambda a: 1 + 1j * a)

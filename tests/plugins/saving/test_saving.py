@@ -203,3 +203,13 @@ def test_a_loaded_fit_is_ranked_beside_a_live_one(tmp_path):
     chi2 = [(y @ y - (f @ y) ** 2 / (f @ f)) / 0.3**2 for f in (x, x**2)]
     assert ranking.best == "line"
     assert ranking["square"]["delta_aic"] == pytest.approx(chi2[1] - chi2[0])
+
+
+@pytest.mark.parametrize("roles", [{"fixed": {"d": 0}}, {"tied": {"d": "b - c"}}])
+def test_second_order_errors_are_the_same_when_loaded(roles, tmp_path):
+    x = np.linspace(0, 2, 30)
+    live = pf.fit("a + b*x + c*x**2 + d*x**3", x, 1 + np.cos(x * x * 90) / 7, 0.1, **roles)
+    live.save(tmp_path / "fit.plugfit")
+    loaded = pf.load(tmp_path / "fit.plugfit")
+    for formula in "b**2 + c**2", "(b + 10*c)**2", "d*b":
+        assert loaded.derive(formula).error == pytest.approx(live.derive(formula).error, rel=1e-9)

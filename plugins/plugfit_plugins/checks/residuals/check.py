@@ -11,6 +11,7 @@ from plugfit.kernels import Ints
 from plugfit.verdict import (
     PATTERNED,
     Finding,
+    FitKind,
 )
 
 from .misfit import check_correlated, check_faint
@@ -23,9 +24,9 @@ from .uneven import check_pooled, check_unequal
 class Residuals:
     """Marks the fits whose residuals are no noise, and doubts those that this makes wrong."""
 
-    def applies(self, cost: Cost) -> bool:
+    def applies(self, kind: FitKind) -> bool:
         """To a fit with errors, unless its cost is χ²."""
-        return cost.spec.needs_errors and not cost.is_bare and not _is_chi2(cost)
+        return kind.needs_errors and not (kind.is_bare or kind.is_chi2)
 
     def check(self, cost: Cost, verdicts: pf.Verdicts, sets: Ints) -> Iterator[Finding]:
         """Look at each data set that has a y and no goodness of fit."""
@@ -61,10 +62,3 @@ def _check_suspects(fits: Suspects, verdicts: pf.Verdicts, cost: Cost) -> Iterat
         yield from check_faint(fits.having(FAINT), verdicts, cost)
     if found & UNEQUAL and fits.part.can.unknown_scatter:
         yield from check_unequal(fits.having(UNEQUAL), verdicts, len(cost.parts))
-
-
-def _is_chi2(cost: Cost) -> bool:
-    """Then the cost itself tells how good the fit is."""
-    if cost.scaled or not (cost.is_one_part and cost.has_residuals):
-        return False
-    return not cost.parts[0].can.has_own_statistics

@@ -5,7 +5,7 @@ from typing import NoReturn
 
 import numpy as np
 
-from plugfit.cost import FIRST_SET, Evaluator, Tape, Template, Terms
+from plugfit.cost import NO_BATCH, Evaluator, Tape, Template, Terms
 from plugfit.kernels import Floats, Ints, threads
 
 from ..lanes import DOUBLE
@@ -159,26 +159,26 @@ class CompiledEvaluator(Evaluator):
             if stage.folds:
                 factor = triangular_factor(parts[:, : width - k - 1].reshape(-1, k + 1).T)
                 factor[k, k] = parts[:, width - 1].sum()
-        run(last.code, links, self._constants, point[None], FIRST_SET, 0, out[None])
+        run(last.code, links, self._constants, point[None], NO_BATCH, 0, out[None])
         if factor is not None:
             out[: k + 1] = factor
 
-    def terms(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def terms(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return self._run("terms", points, sets, 1, self.count)[:, 0]
 
-    def jacobians(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def jacobians(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return self._run("jacobians", points, sets, self._k + 1, self.count)
 
-    def costs(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def costs(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return self._run("costs", points, sets, 1, 1).ravel()
 
-    def gradients(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def gradients(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return self._run("gradients", points, sets, 1, self._k + 1)[:, 0]
 
     def factors(
-        self, points: Floats, sets: Ints = FIRST_SET, ceilings: Floats | None = None
+        self, points: Floats, sets: Ints = NO_BATCH, ceilings: Floats | None = None
     ) -> Floats:
         return self._run("factors", points, sets, self._k + 1, self._k + 1)
 
-    def expansions(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def expansions(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return self._run("expansions", points, sets, 2 * self._k + 1, self._k + 1)

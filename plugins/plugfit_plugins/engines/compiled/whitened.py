@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from plugfit.cost import FIRST_SET
+from plugfit.cost import NO_BATCH
 from plugfit.kernels import Floats, Ints
 
 from ...kit.evaluators import costs_from, factors_from, gradients_from
@@ -30,24 +30,24 @@ class WhitenedEvaluator(CompiledEvaluator):
     def tape(self, name: str) -> None:
         return None
 
-    def terms(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def terms(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return _multiplied(super().terms(points, sets), self._matrix)
 
-    def jacobians(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def jacobians(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return _multiplied(super().jacobians(points, sets), self._matrix)
 
-    def costs(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def costs(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return costs_from(self.terms(points, sets), squared=True)
 
-    def gradients(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def gradients(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return gradients_from(self.jacobians(points, sets), squared=True)
 
     def factors(
-        self, points: Floats, sets: Ints = FIRST_SET, ceilings: Floats | None = None
+        self, points: Floats, sets: Ints = NO_BATCH, ceilings: Floats | None = None
     ) -> Floats:
         return factors_from(self.jacobians(points, sets))
 
-    def expansions(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def expansions(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         # Σ r·∂²r = Σ (Wᵀr)·∂²u, so the tape is given Wᵀr as one more input.
         k, out = self._k, np.empty((len(points), 2 * self._k + 1, self._k + 1))
         multipliers = _multiplied(self.terms(points, sets), self._matrix.T)

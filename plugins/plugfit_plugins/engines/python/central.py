@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plugfit.cost import FIRST_SET, Terms
+from plugfit.cost import NO_BATCH, Terms
 from plugfit.kernels import EPSILON, Floats, In1, Ints, Out1, dot, kernel
 
 from .differences import FiniteDifferences, moved
@@ -85,7 +85,7 @@ class CentralDifferences(FiniteDifferences):
         self._searched_at: Floats | None = None  # where the tolerated bends were found
         self._confirmed_steps: dict[int, float] = {}
 
-    def jacobians(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def jacobians(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return np.array([self._central_rows(x, self._centre(x))[0] for x in points])
 
     def _central_rows(self, x: Floats, terms: Floats) -> tuple[Floats, list[Probe]]:

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from plugfit import InputError
-from plugfit.cost import FIRST_SET, Evaluator, Terms, finite_or_inf
+from plugfit.cost import NO_BATCH, Evaluator, Terms, finite_or_inf
 from plugfit.kernels import Floats, Ints, dot
 
 from ..offsets import offset_pairs
@@ -36,10 +36,10 @@ class FiniteDifferences(Evaluator):
         was_sharpened, self._is_sharpened = self._is_sharpened, True
         return not was_sharpened
 
-    def terms(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def terms(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return np.array([self._centre(x) for x in points])
 
-    def costs(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def costs(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return finite_or_inf(np.array([self._total(self._centre(x)) for x in points]))
 
     def _call(self, x: Floats) -> Floats:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plugfit.cost import FIRST_SET, Terms, finite_or_inf
+from plugfit.cost import NO_BATCH, Terms, finite_or_inf
 from plugfit.kernels import Floats, Ints, dot
 
 from ..offsets import forward_offsets
@@ -97,7 +97,7 @@ class ResidualDifferences(CentralDifferences):
         return triangular_factor(self._central_rows(x, terms)[0])
 
     def factors(
-        self, points: Floats, sets: Ints = FIRST_SET, ceilings: Floats | None = None
+        self, points: Floats, sets: Ints = NO_BATCH, ceilings: Floats | None = None
     ) -> Floats:
         k = points.shape[1]
         out = np.zeros((len(points), k + 1, k + 1))
@@ -111,12 +111,12 @@ class ResidualDifferences(CentralDifferences):
             out[item, k, k] = cost
         return out
 
-    def gradients(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def gradients(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         factors = self.factors(points)
         slopes = 2 * np.einsum("mij,mi->mj", factors[:, :-1, :-1], factors[:, :-1, -1])
         return np.column_stack([slopes, finite_or_inf(factors[:, -1, -1])])
 
-    def expansions(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def expansions(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         k = points.shape[1]
         out = np.zeros((len(points), 2 * k + 1, k + 1))
         for x, expansion in zip(points, out, strict=True):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plugfit.cost import FIRST_SET, NaturalSteps, Terms
+from plugfit.cost import NO_BATCH, NaturalSteps, Terms
 from plugfit.kernels import EPSILON, Floats, Ints
 
 from ...scales.search import natural_steps, parabola, shortened
@@ -118,7 +118,7 @@ class SumDifferences(FiniteDifferences):
                 return rises / offsets - 0.5 * curvatures * offsets
         return np.array([self._along(x, cost, j).slope for j in range(len(x))])
 
-    def gradients(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def gradients(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         out = np.full((len(points), points.shape[1] + 1), math.nan)
         for x, row in zip(points, out, strict=True):
             row[-1] = cost = self.costs(x[None])[0]
@@ -126,7 +126,7 @@ class SumDifferences(FiniteDifferences):
                 row[:-1] = self._gradient(x, cost)
         return out
 
-    def expansions(self, points: Floats, sets: Ints = FIRST_SET) -> Floats:
+    def expansions(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         k = points.shape[1]
         out = np.zeros((len(points), 2 * k + 1, k + 1))
         for x, expansion in zip(points, out, strict=True):

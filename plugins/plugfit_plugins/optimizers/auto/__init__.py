@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import plugfit as pf
+from plugfit.inputs import Joint, data_of, members_of, offers
 from plugfit.kernels import Floats, Ints
 
 from ...kit import descent, options
@@ -27,8 +28,9 @@ _NEWTON_STEPS = 150  # after `lm` has stalled
 
 def _named_by(objective: pf.Objective) -> str | None:
     """The optimizer that the objective asks for, or that any member of a sum does."""
-    if (members := getattr(objective, "members", None)) is None:
-        return getattr(objective, "optimizer", None)
+    if not isinstance(objective, Joint):
+        return offers(objective).optimizer or None
+    members = objective.members
     return next(filter(None, (_named_by(member.objective) for member in members)), None)
 
 
@@ -138,9 +140,7 @@ class Auto(Lockstep):
 
 def _may_search(problem: pf.Problem) -> bool:
     """The search takes Newton's steps and compares costs as χ², which not every cost allows."""
-    members = getattr(problem.objective, "members", None)
-    objectives = [member.objective for member in members] if members else [problem.objective]
-    if not any(getattr(objective, "retry", True) for objective in objectives):
+    if not any(offers(member.objective).retry for member in members_of(problem.objective)):
         return False
     if _named_by(problem.objective):
         return problem.has_residuals
@@ -154,8 +154,8 @@ def _in_doubt(problem: pf.Problem, verdicts: pf.Verdicts) -> NDArray[np.bool_]:
         doubted |= verdicts.undetermined
         if problem.compiled or problem.points <= _LARGE:
             doubted |= verdicts.misfit
-        data = getattr(problem.objective, "data", None)
-        if problem.compiled and isinstance(data, pf.Data) and data.y is None:
+        data = data_of(problem.objective)
+        if problem.compiled and data is not None and data.y is None:
             # Events leave no residuals to show a side minimum, so go by how wrong the start was.
             ratios = (np.abs(verdicts.points) + verdicts.widths) / np.abs(problem.starts)
             is_far = (ratios > _WRONG_SIZE) | (ratios < 1 / _WRONG_SIZE)

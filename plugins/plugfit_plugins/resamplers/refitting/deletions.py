@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import plugfit as pf
+from plugfit.inputs import offers
 from plugfit.kernels import Floats, Ints
 
 from .prior_moves import prior_moves
@@ -67,7 +68,7 @@ def _plan(
         raise pf.InputError(
             'Correlated rows cannot be left out one by one. Use "simulate" or "bootstrap".'
         )
-    if getattr(objective, "has_kinks", False):
+    if offers(objective).has_kinks:
         raise pf.InputError(
             'The jackknife is invalid for l1, whose fit jumps between points. Use "bootstrap".'
         )

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import plugfit as pf
+from plugfit.inputs import offers
 from plugfit.kernels import Floats
 
 from .prior_moves import prior_moves
@@ -24,7 +25,7 @@ def kind_of_rows(objective: pf.Objective) -> RowKind:
     if getattr(getattr(objective, "data", None), "covariance", None) is not None:
         return "correlated"
     random_totals: dict[str, RowKind] = {"counts": "counts", "events and their number": "events"}
-    return random_totals.get(getattr(objective, "measure", ""), "independent")
+    return random_totals.get(offers(objective).measure, "independent")
 
 
 def label(objective: pf.Objective) -> str:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 import plugfit as pf
+from plugfit.inputs import offers
 from plugfit.kernels import Floats
 
 ROW = "row"
@@ -141,7 +142,7 @@ class FittedDataset:
     @property
     def measure(self) -> str | None:
         """What the likelihood is of, such as "counts", if the objective says."""
-        return getattr(self.objective, "measure", None)
+        return offers(self.objective).measure or None
 
     @property
     def is_counts(self) -> bool:
@@ -177,7 +178,7 @@ class FittedDataset:
             return whitened, "decorrelated\nresidual / σ"
         if data.sigma_x is not None:
             return self._distances(), "distance / σ"
-        if hasattr(self.objective, "noise"):
+        if offers(self.objective).noise:
             sigma = self.flat(self.objective.noise(self.predict(), data.sigma, self.values))
         return (gaps, "residual") if sigma is None else (gaps / sigma, "residual / σ")
 

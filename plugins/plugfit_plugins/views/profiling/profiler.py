@@ -8,6 +8,7 @@ import numpy as np
 
 import plugfit as pf
 from plugfit.fitting import solve_single
+from plugfit.inputs import offers
 from plugfit.kernels import Bools, Floats
 
 from ...kit import descent
@@ -31,7 +32,7 @@ class Profiler:
         self.result, self.problem = result, result.problem
         self.unit = result.rise(pf.ONE_SIGMA, of=of)
         self.lowest, self.better = result.cost - 1e-3 * self.unit, None
-        self._has_kinks = any(getattr(own, "has_kinks", False) for own, _ in result.datasets)
+        self._has_kinks = any(offers(own).has_kinks for own, _ in result.datasets)
         self._covariance = np.where(np.isfinite(result.covariance), result.covariance, 0.0)
 
     def minima(self, starts: Floats, held: Any) -> tuple[Floats, Floats]:
