@@ -47,6 +47,7 @@ class _Version(argparse.Action):
 
 
 def parser() -> argparse.ArgumentParser:
+    """For the command and all its subcommands."""
     top = argparse.ArgumentParser(
         prog="plugfit", description="Fit a model to data.", epilog=_EPILOG, allow_abbrev=False
     )

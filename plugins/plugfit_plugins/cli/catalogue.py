@@ -9,6 +9,7 @@ import plugfit as pf
 
 
 def listing(kinds: Iterable[str]) -> str:
+    """A line for each plugin of these kinds, and one for each that failed to load."""
     lines = []
     for kind in kinds:
         registry, rows = pf.REGISTRIES[kind], []
@@ -29,6 +30,7 @@ def listing(kinds: Iterable[str]) -> str:
 
 
 def description(name: str) -> str:
+    """The docstring and the options of every plugin of this name."""
     kinds = [kind for kind, registry in pf.REGISTRIES.items() if name in registry]
     if not kinds:
         known = {*pf.REGISTRIES, *(n for registry in pf.REGISTRIES.values() for n in registry)}

@@ -15,10 +15,12 @@ _SHOWN_ROWS = 3
 
 
 def fit(arguments: Namespace) -> int:
+    """`plugfit fit`. Like each command, it returns the exit status."""
     return _report(arguments, to_config.fit_config(arguments))
 
 
 def run(arguments: Namespace) -> int:
+    """`plugfit run`."""
     return _report(arguments, arguments.config, **to_config.changes(arguments))
 
 
@@ -35,6 +37,7 @@ def _report(arguments: Namespace, config: Any, **changes: Any) -> int:
 
 
 def table(arguments: Namespace) -> int:
+    """Show how a file is read."""
     columns = pf.read_table(arguments.file, **to_config.reading(arguments))
     if arguments.json:
         print(to_json.strict(columns))
@@ -50,6 +53,7 @@ def table(arguments: Namespace) -> int:
 
 
 def plugins(arguments: Namespace) -> int:
+    """`plugfit plugins`."""
     name = arguments.name
     if name is None or name in pf.REGISTRIES:
         print(catalogue.listing([name] if name else pf.REGISTRIES))

@@ -13,6 +13,7 @@ from .arguments import OUTPUTS, PARAMETERS, READING
 
 
 def fit_config(arguments: Namespace) -> dict[str, Any]:
+    """The config that the options of `plugfit fit` stand for."""
     given = {name: value for name, value in vars(arguments).items() if value is not None}
     data = reading(arguments) | _pick(given, "y", "sigma", "sigma_x", "rho", "mask", "nan_policy")
     data |= {
@@ -49,6 +50,7 @@ def changes(arguments: Namespace) -> dict[str, Any]:
 
 
 def reading(arguments: Namespace) -> dict[str, Any]:
+    """The keys that tell the reader how to read a file."""
     given = {key: value for key in READING if (value := getattr(arguments, key)) is not None}
     parsers = {"reader": _plugin, "table": _value}
     return {key: parsers[key](value) if key in parsers else value for key, value in given.items()}

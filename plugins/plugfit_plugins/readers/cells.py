@@ -53,10 +53,12 @@ class Row(NamedTuple):
 
 
 def text_of(cell: Any) -> str:
+    """A cell as a name or a label, with runs of white space made single."""
     return f"{cell:.15g}" if isinstance(cell, float) else " ".join(cell.split())
 
 
 def kind_of(cell: Any, missing: Collection[str] = MISSING_MARKS) -> str:
+    """One letter that says what a cell holds, such as `NUMBER` or `EMPTY`."""
     if isinstance(cell, float):
         return MISSING if f"{cell:.15g}" in missing else NUMBER
     if not cell:
@@ -87,6 +89,7 @@ def kinds_of(cells: Sequence[str], missing: Collection[str]) -> str:
 
 
 def row_of(line: int, cells: Sequence[Any], missing: Collection[str] = MISSING_MARKS) -> Row:
+    """A line's cells, stripped, with the kind of each."""
     cells = [cell if isinstance(cell, float) else cell.strip().strip("\0\x1a") for cell in cells]
     return Row(line, cells, "".join([kind_of(cell, missing) for cell in cells]))
 

@@ -91,6 +91,7 @@ class Column:
 
 
 def texts_of(cells: Iterable[Any]) -> Any:
+    """A column of labels."""
     return np.array(list(map(text_of, cells)), object)
 
 
@@ -137,6 +138,7 @@ def decimal_mark(columns: Iterable[Column]) -> str | None:
 
 
 def arrays_of(block: Block, reader: CellReader) -> dict[str, Any]:
+    """A table's columns by name, all read with one decimal mark."""
     columns = columns_of(block, reader).values()
     mark = decimal_mark(columns)
     return {column.name: column.array(mark) for column in columns}

@@ -39,6 +39,7 @@ class Extent(NamedTuple):
 
 
 def are_units(cells: Sequence[Any]) -> bool:
+    """Whether most of the cells read as units."""
     row = row_of(0, cells)
     texts = [text for place in range(len(cells)) if (text := row.text(place))]
     return TEXT in row.kinds and 2 * sum(bool(_UNITS.fullmatch(t)) for t in texts) > len(texts)

@@ -41,6 +41,7 @@ class Block(NamedTuple):
 
 
 def find_table(rows: list[Row], reader: CellReader) -> Block:
+    """The rows that form the table, with their header, among all that a file holds."""
     rows = [row for row in rows if row.line > reader.skip and has_content(row)]
     rows = rows[: max(len(rows) - (reader.footer or 0), 0)]
     if reader.header:
@@ -57,6 +58,7 @@ def find_table(rows: list[Row], reader: CellReader) -> Block:
 
 
 def has_content(row: Row) -> bool:
+    """False for a blank line, and for one that only draws a rule."""
     return bool(row.values or not all(_RULE.fullmatch(str(cell)) for cell in row.cells))
 
 

@@ -42,6 +42,7 @@ def evidence(cells: Sequence[str]) -> dict[str, int]:
 
 
 def parsed(cell: str, decimal: str) -> float:
+    """The number in a cell that has this decimal mark. Raises ValueError if there is none."""
     return float(cell.translate(TYPOGRAPHY).translate(_TO_PYTHON[decimal]))
 
 

@@ -24,6 +24,7 @@ def words(line: str) -> list[str]:
 
 
 def cells_of(line: str, delimiter: str) -> list[str]:
+    """One line, split."""
     if delimiter == SPACES:
         return words(line)
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
@@ -84,6 +85,7 @@ def _refuse_lone_decimals(lines: Sequence[str]) -> None:
 
 
 def rows_of(lines: Sequence[str], delimiter: str, missing: Collection[str]) -> Iterator[Row]:
+    """Every record, split and numbered. A quoted cell may span lines."""
     if delimiter == SPACES:
         yield from (row_of(number, words(line), missing) for number, line in enumerate(lines, 1))
         return

@@ -74,6 +74,7 @@ def read_table(path: object, reader: Any = None, **options: Any) -> Table:
 
 
 def existing_file(path: Any, most_bytes: int) -> Path:
+    """The path, if it is a file of at most that size. A slip in its name gets a suggestion."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"Give the path of a file, not {path!r:.100}.")
     path = Path(os.path.expanduser(path))
