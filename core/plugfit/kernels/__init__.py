@@ -22,6 +22,7 @@ from .jit import (
     Out2,
     Out3,
     helper,
+    inlined,
     kernel,
     signature_of,
     summing_kernel,

@@ -48,6 +48,12 @@ def helper(function: Compilable) -> Compilable:
     return typing.cast(Compilable, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def inlined(function: Compilable) -> Compilable:
+    """As `helper`, but copied into each caller. That saves a call, and for one that calls other
+    helpers also compile time: numba optimises all that it reaches anew at each level of calls."""
+    return typing.cast(Compilable, numba.njit(inline="always")(function))
+
+
 def kernel(function: Compilable, **options: Any) -> Compilable:
     """Compile a function that Python calls, for exactly the types in its annotations.
 

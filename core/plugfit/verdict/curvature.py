@@ -16,6 +16,7 @@ from ..kernels import (
     drop_column,
     give_back,
     helper,
+    inlined,
     kernel,
 )
 from .doubts import (
@@ -242,7 +243,7 @@ def _write_widths(point: In1, norms: Out1, error: float, table: Out2) -> float:
     return rounding
 
 
-@helper
+@inlined
 def _distance(
     expansion: Out2, work: Out3, table: Out2, weakest: float, blur: float, k: int
 ) -> float:
@@ -289,7 +290,7 @@ def _write_covariance(cost: float, count: float, work: Out3, table: Out2, k: int
     return found | NO_FREEDOM * math.isnan(variance)
 
 
-@helper
+@inlined
 def _convergence(
     expansion: Out2, work: Out3, table: Out2, distance: float, near: float, k: int
 ) -> int:

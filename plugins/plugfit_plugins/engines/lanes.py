@@ -7,15 +7,15 @@ Plain numbers mix freely with lanes, and a comparison gives lanes of 1.0 and 0.0
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from plugfit.kernels import Floats, helper
+from plugfit.kernels import Floats, helper, inlined
 
 WIDTH = 8
 DOUBLE = 8  # bytes
@@ -169,12 +169,6 @@ call_loop: Any = intrinsic(
         _lower_loop_call,
     )
 )
-
-
-def inlined(function: Function) -> Function:
-    """As `helper`, but copied into each caller. A call for each instruction of a tape would cost
-    up to a fifth of the time, and each function that is compiled apart slows the first fit."""
-    return cast(Function, njit(inline="always")(function))
 
 
 @inlined

@@ -11,10 +11,10 @@ import math
 
 import numpy as np
 
-from plugfit.kernels import Floats, In2, Out2, borrow, give_back, helper, kernel
+from plugfit.kernels import Floats, In2, Out2, borrow, give_back, helper, inlined, kernel
 
 from . import lanes
-from .lanes import BYTES, DOUBLE, inlined
+from .lanes import BYTES, DOUBLE
 
 BLOCK = 256  # rows; a typical tape's registers then fit the first-level cache
 PITCH = DOUBLE * BLOCK  # from one column of a block to the next

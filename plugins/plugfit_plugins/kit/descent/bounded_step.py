@@ -7,7 +7,7 @@ a bound, the first parameter to reach one is held there, and the rest are solved
 import math
 from typing import NamedTuple
 
-from plugfit.kernels import Out2, column_norms, copy_factor, drop_column, helper
+from plugfit.kernels import Out2, column_norms, copy_factor, drop_column, helper, inlined
 
 from .damping import damped_step
 from .state import ParameterState, ParameterStates, Workspace
@@ -83,7 +83,7 @@ def _cannot_move(p: ParameterState) -> bool:
     return presses_lower or presses_upper or p.norm < _NO_EFFECT
 
 
-@helper
+@inlined
 def _hold(work: Workspace, j: int, k: int) -> None:
     """Take parameter j out of the factor."""
     drop_column(work.factor, work.row, j, k)

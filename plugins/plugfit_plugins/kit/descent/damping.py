@@ -7,7 +7,7 @@ Newton iteration of Moré (1978), "The Levenberg-Marquardt algorithm: implementa
 
 import math
 
-from plugfit.kernels import Out1, Out2, copy_factor, helper, rotate_in
+from plugfit.kernels import Out1, Out2, copy_factor, helper, inlined, rotate_in
 
 from .state import ParameterStates, Workspace
 
@@ -16,7 +16,7 @@ _MAX_ITERATIONS = 12  # two or three are usual
 _LEAST_SHARE = 1e-3  # of the upper limit on λ, for bisecting when the lower limit is 0
 
 
-@helper
+@inlined
 def damped_step(
     parameters: ParameterStates, radius: float, least_damping: float, work: Workspace
 ) -> bool:

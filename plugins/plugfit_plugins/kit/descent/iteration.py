@@ -6,7 +6,7 @@ factor for a model it is Newton's method, and with the rule LINE_SEARCH it is Ga
 
 import math
 
-from plugfit.kernels import Out2, copy_factor, helper
+from plugfit.kernels import Out2, copy_factor, helper, inlined
 
 from . import convergence, trust_region
 from .bounded_step import StepSummary, bounded_step, measure_columns
@@ -29,7 +29,7 @@ _APPROACHES = 3  # steps in a row that stop short of a bound, before one may lan
 _OVERLONG = 1.5  # radii; a damped step is never as long
 
 
-@helper
+@inlined
 def next_trial(
     history: History,
     parameters: ParameterStates,
@@ -124,7 +124,7 @@ def _adopt_correction(
     return True
 
 
-@helper
+@inlined
 def _plan_step(
     history: History, parameters: ParameterStates, radius: float, settings: Settings
 ) -> tuple[int, float]:
@@ -183,7 +183,7 @@ def _take_step(parameters: ParameterStates) -> bool:
     return has_moved
 
 
-@helper
+@inlined
 def _is_finished(
     history: History,
     parameters: ParameterStates,

@@ -25,6 +25,7 @@ from plugfit.kernels import (
 )
 
 from .iteration import next_trial
+from .records import as_records
 from .state import (
     FIRST_LINEAR,
     HISTORY,
@@ -73,8 +74,8 @@ def iterate(
     of the starts. Returns the number still unfinished, and the evaluations made.
     """
     (count, k), rows, spent = trials.shape, queue[ROWS], 0
-    histories = records[: count * HISTORY_SIZE].view(HISTORY)
-    all_parameters = records[count * HISTORY_SIZE :].view(PARAMETER)
+    histories = as_records(records[: count * HISTORY_SIZE], HISTORY)
+    all_parameters = as_records(records[count * HISTORY_SIZE :], PARAMETER)
     if unfinished == NOT_STARTED:
         linear = packed_settings[FIRST_LINEAR:]
         unfinished = _start(trials, limits, linear, all_parameters, best_models, rows, best)

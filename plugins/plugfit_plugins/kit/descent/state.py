@@ -81,7 +81,7 @@ def _record_type(fields: type) -> Any:
     return np.dtype(list(fields.__annotations__.items()), align=True)
 
 
-# The dtypes for `floats.view`, and how many floats make one record.
+# The dtypes for `as_records`, and how many floats make one record.
 HISTORY, PARAMETER = _record_type(History), _record_type(ParameterState)
 HISTORY_SIZE = HISTORY.itemsize // np.dtype(float).itemsize
 PARAMETER_SIZE = PARAMETER.itemsize // np.dtype(float).itemsize

@@ -6,7 +6,7 @@ quadratic model predicted.
 
 import math
 
-from plugfit.kernels import helper
+from plugfit.kernels import helper, inlined
 
 from .state import LINEAR_PARAMETERS_STEP, ORDINARY_STEP, History, ParameterStates
 
@@ -18,7 +18,7 @@ _LEAST_SHARE, _GREATEST_SHARE = 0.1, 0.5  # of a poor step's length, for the nex
 LEAST_FIRST_RADIUS = 0.03  # as a share of the residuals' length, so a start near 0 can move
 
 
-@helper
+@inlined
 def judge_trial(history: History, trial_cost: float, is_finite: bool) -> tuple[int, float]:
     """ACCEPTED, REJECTED or INCONCLUSIVE (which ends the descent), and the next trust radius."""
     if history.radius == 0.0:  # the start, which has nothing to be compared with

@@ -6,10 +6,10 @@ which hides the cost of interpreting it. `opcodes` lists the instructions, `layo
 
 import functools
 
-from plugfit.kernels import In1, In2, IntsIn1, IntsIn2, Out3, borrow, give_back, kernel
+from plugfit.kernels import In1, In2, IntsIn1, IntsIn2, Out3, borrow, give_back, inlined, kernel
 
 from ... import lanes
-from ...lanes import BYTES, DOUBLE, inlined, load, load_one, spread, start_of, store
+from ...lanes import BYTES, DOUBLE, load, load_one, spread, start_of, store
 from ...qr import BLOCK, fold_block
 from . import layout
 from . import opcodes as op
