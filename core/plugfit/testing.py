@@ -12,7 +12,7 @@ import numpy as np
 
 from .errors import FitWarning, InputError
 from .fitting.entry import minimize
-from .inputs.capabilities import OptimizerCapabilities, read_capabilities
+from .inputs.capabilities import OptimizerCapabilities
 from .kernels import Floats
 from .registry.lookup import optimizers
 from .results.result import Result
@@ -33,7 +33,7 @@ class _Trial:
 
     def __init__(self, optimizer: Any, within: float) -> None:
         self.optimizer, self.within, self.calls = optimizer, within, 0
-        self.needs = set(read_capabilities(optimizer, OptimizerCapabilities).needs)
+        self.needs = set(OptimizerCapabilities(optimizer).needs)
         # Residuals at right angles to the model's derivatives put the minimum at the truth.
         slopes = np.array([self.curve(_TRUTH + 1e-30j * e).imag / 1e-30 for e in np.eye(3)]).T
         noise = np.cos(np.arange(len(_T)) ** 2)
@@ -122,7 +122,7 @@ def _repeats_under_a_seed(trial: _Trial) -> None:
 
 
 def _takes_many_starts(trial: _Trial) -> None:
-    if read_capabilities(trial.optimizer, OptimizerCapabilities).minimize_many:
+    if OptimizerCapabilities(trial.optimizer).minimize_many:
         problem = trial.run().problem.restart([_START, 1.2 * _TRUTH, 0.7 * _TRUTH])
         with np.errstate(all="ignore"):
             for x in problem.run(trial.optimizer, np.random.default_rng(1)):

@@ -26,7 +26,6 @@ from plugfit.inputs import (
     model_of,
     options_of,
     plain_parameters,
-    read_capabilities,
 )
 from plugfit.kernels import Floats
 from plugfit.optimizing import RunState
@@ -152,7 +151,7 @@ def _is_repeatable(solution: Solution) -> bool:
         return False
     if can.refined or can.opening or can.doubts or can_guess(cost.objective):
         return False
-    if read_capabilities(model_of(cost.objective), ModelCapabilities).anchored:
+    if ModelCapabilities(model_of(cost.objective)).anchored:
         return False
     is_one_descent = len(run.ran) <= 2 and not (run.notes or run.flags)  # auto, and its choice
     return is_one_descent and _went_smoothly(solution)

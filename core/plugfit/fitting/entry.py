@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..cost.engine import engine_named
 from ..cost.total import FitSpec
 from ..errors import InputError, suggest, warn_unless_ok
-from ..inputs.capabilities import ModelCapabilities, read_capabilities
+from ..inputs.capabilities import ModelCapabilities
 from ..inputs.data import Data, Range, omits_bad_rows
 from ..inputs.joint import Joint, Member, forget_offers, offers
 from ..inputs.model import ModelLike, as_model
@@ -120,7 +120,7 @@ def fit_joint(
                 f"datasets[{label!r}] must be a plugfit.Data, not {type(data).__name__}."
             )
     shared = [shared] if isinstance(shared, str) else list(shared)
-    if set(shared) & set(read_capabilities(as_model(model), ModelCapabilities).measured_at_origin):
+    if set(shared) & set(ModelCapabilities(as_model(model)).measured_at_origin):
         first = next(iter(datasets.values()))
         model = as_model(model, first.model_x)  # a shared amplitude must refer to one origin
     members = []

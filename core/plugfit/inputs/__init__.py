@@ -10,7 +10,7 @@ from .arrays import (
     mask_of,
     named_predictors,
 )
-from .capabilities import ModelCapabilities, OptimizerCapabilities, read_capabilities
+from .capabilities import ModelCapabilities, OptimizerCapabilities
 from .data import PER_ROW
 from .guesses import can_guess, guessed, guesser
 from .joint import Joint, Member, ScatterPrior, members_of, offers, with_members

@@ -6,7 +6,7 @@ no other code need ask whether it is there.
 
 import functools
 from collections.abc import Collection, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import attrs
 
@@ -29,14 +29,31 @@ class Method:
 _method = functools.cache(Method)  # one for each name, as traces are cached by it
 
 
-class _Record:
-    """Its class holds the neutral defaults, of which None marks a method."""
+def _member(plugin: object, name: str, neutral: object) -> Any:
+    """A neutral default of None marks a method. A member that is None counts as absent, and so
+    does one of the wrong type, since an option may have the name of a member."""
+    member = getattr(plugin, name, None)
+    if neutral is None:
+        return _method(name) if callable(member) else None
+    is_absent = member is None or (isinstance(member, bool) and not isinstance(neutral, bool))
+    return neutral if is_absent else member
 
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError(f"Capabilities are immutable; {name} cannot be set.")
+
+class _OnDemand:
+    """Each default in a subclass becomes a property that asks the plugin: some take time."""
+
+    def __init__(self, plugin: object) -> None:
+        self._plugin = plugin
+
+    def __init_subclass__(cls) -> None:
+        def reader(name: str, neutral: object) -> property:
+            return property(lambda self: _member(self._plugin, name, neutral))
+
+        for name in cls.__annotations__:
+            setattr(cls, name, reader(name, vars(cls)[name]))
 
 
-class ObjectiveCapabilities(_Record):
+class ObjectiveCapabilities:
     """What an objective offers."""
 
     # Starting
@@ -87,6 +104,9 @@ class ObjectiveCapabilities(_Record):
     details: Method | None = None
     notes: Method | None = None
 
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"Capabilities are immutable; {name} cannot be set.")
+
     @property
     def has_own_statistics(self) -> bool:
         """Whether errors, goodness of fit or flags need more than the cost and its curvature."""
@@ -94,7 +114,7 @@ class ObjectiveCapabilities(_Record):
         return bool(hooks or self.p_values or self.checks)
 
 
-class ModelCapabilities(_Record):
+class ModelCapabilities(_OnDemand):
     """What a model offers."""
 
     bounds: Values = _NONE
@@ -107,13 +127,13 @@ class ModelCapabilities(_Record):
     derived: Method | None = None
 
 
-class Defaults(_Record):
-    """What a model or an objective offers as starts: apart, as they may be slow to find."""
+class Defaults(_OnDemand):
+    """What a model or an objective offers as starts."""
 
     defaults: Values = _NONE
 
 
-class OptimizerCapabilities(_Record):
+class OptimizerCapabilities(_OnDemand):
     """What an optimizer offers."""
 
     needs: Collection[str] = ()
@@ -122,18 +142,10 @@ class OptimizerCapabilities(_Record):
     for_repeats: Method | None = None
 
 
-Record = TypeVar("Record", bound=_Record)
-
-
-def read_capabilities(plugin: object, record: type[Record]) -> Record:
-    """The record of what this plugin offers. A member that is None counts as absent."""
-    found = vars(offered := record())
-    for name in record.__annotations__:
-        if (member := getattr(plugin, name, None)) is None:
-            continue
-        # An option may have the name of a member, so one of the wrong type is none.
-        if (neutral := vars(record)[name]) is None:
-            found[name] = _method(name) if callable(member) else None
-        elif isinstance(neutral, bool) or not isinstance(member, bool):
-            found[name] = member
+def objective_capabilities(objective: object) -> ObjectiveCapabilities:
+    """All read at once, so that the record can be kept without the objective and its data."""
+    offered, neutral = ObjectiveCapabilities(), vars(ObjectiveCapabilities)
+    is_present = functools.partial(hasattr, objective)
+    for name in filter(is_present, ObjectiveCapabilities.__annotations__):
+        vars(offered)[name] = _member(objective, name, neutral[name])
     return offered

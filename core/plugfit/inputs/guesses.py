@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 
 from ..protocols import Model, Objective, Values
-from .capabilities import Defaults, ModelCapabilities, read_capabilities
+from .capabilities import Defaults, ModelCapabilities
 from .joint import Joint, members_of, offers
 from .objective import data_of, model_of
 
 
 def _of_model(objective: Objective) -> ModelCapabilities:
-    return read_capabilities(model_of(objective), ModelCapabilities)
+    return ModelCapabilities(model_of(objective))
 
 
 def defaults_and_bounds(objective: Objective) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -23,7 +23,7 @@ def defaults_and_bounds(objective: Objective) -> tuple[dict[str, Any], dict[str,
         if (model := model_of(own)) is not None:
             sources.insert(0, (model, _of_model(own).bounds))
         for source, limits in sources:
-            if offered := read_capabilities(source, Defaults).defaults:
+            if offered := Defaults(source).defaults:
                 defaults |= {names[name]: offered[name] for name in offered if name in names}
             if limits:
                 bounds |= {names[name]: limits[name] for name in limits if name in names}
@@ -54,7 +54,7 @@ def guessed(objective: Objective, known: Values) -> Values:
 
 def guesser(model: Model, known: Values) -> Model:
     """The model to ask for guesses."""
-    given = read_capabilities(model, ModelCapabilities).given
+    given = ModelCapabilities(model).given
     return given(model, known) if known and given else model
 
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..protocols import Objective, Values
-from .capabilities import ObjectiveCapabilities, read_capabilities
+from .capabilities import ObjectiveCapabilities, objective_capabilities
 
 
 class Member(NamedTuple):
@@ -54,9 +54,9 @@ def with_members(objective: Objective, members: Sequence[Member]) -> Objective:
 def offers(objective: Objective) -> ObjectiveCapabilities:
     """What an objective offers beyond its terms."""
     if not isinstance(objective, Addable):  # it may change, so its record is not kept
-        return read_capabilities(objective, ObjectiveCapabilities)
+        return objective_capabilities(objective)
     if (can := objective._can) is None:
-        can = vars(objective)["_can"] = read_capabilities(objective, ObjectiveCapabilities)
+        can = vars(objective)["_can"] = objective_capabilities(objective)
     return can
 
 

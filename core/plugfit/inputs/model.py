@@ -8,7 +8,7 @@ from typing import Any
 from ..errors import InputError
 from ..protocols import Model
 from ..registry.lookup import models, tools
-from .capabilities import ModelCapabilities, read_capabilities
+from .capabilities import ModelCapabilities
 from .signature import Signature, name_of, read_signature
 
 # A function or a Model; a formula or a name; a dict of "name" and options; or a list to add up.
@@ -58,6 +58,6 @@ def as_model(model: Any, x: Any = None) -> Model:
             f"The model must be a function, a formula, a name or a Model, not {model!r}."
         )
     if x is not None and type(model) is not FunctionModel:
-        if anchored := read_capabilities(model, ModelCapabilities).anchored:
+        if anchored := ModelCapabilities(model).anchored:
             model = anchored(model, x)
     return model if hasattr(model, "parameters") else FunctionModel(model)

@@ -10,7 +10,7 @@ from ..errors import InputError, suggest
 from ..kernels import Floats
 from ..protocols import Choice, Objective, Optimizer, Values
 from ..registry.lookup import engines, tools
-from .capabilities import ModelCapabilities, read_capabilities
+from .capabilities import ModelCapabilities
 from .data import Data
 from .joint import Joint, members_of, offers
 from .model import FunctionModel
@@ -103,7 +103,7 @@ def _plain(objective: Objective, options: Options) -> Parameters | None:
     model, can = model_of(objective), offers(objective)
     if model is None or can.bounds or can.relative or not _ROLES.isdisjoint(options):
         return None
-    if type(model) is not FunctionModel and read_capabilities(model, ModelCapabilities).bounds:
+    if type(model) is not FunctionModel and ModelCapabilities(model).bounds:
         return None
     return plain_parameters(objective.parameters, options.get("start"), options.get("bounds"))
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import InputError, PluginError, listed
-from ..inputs.capabilities import OptimizerCapabilities, read_capabilities
+from ..inputs.capabilities import OptimizerCapabilities
 from ..inputs.options import Strategy
 from ..kernels import Floats, In2, kernel
 from ..protocols import Optimizer
@@ -56,7 +56,7 @@ def run_strategy(problem: Problem, run: RunState, strategy: Strategy, rng: Any) 
     """Each optimizer in turn, from where the last one ended."""
     first, *later = stages_of(strategy)
     for stage in later:  # before any time is spent
-        _refuse_unsuited(problem, stage, read_capabilities(stage, OptimizerCapabilities).needs)
+        _refuse_unsuited(problem, stage, OptimizerCapabilities(stage).needs)
     points = _run_stage(problem, run, first, rng)
     for stage in later:
         points = _run_stage(problem.restart(points, np.arange(len(points))), run, stage, rng)
@@ -64,7 +64,7 @@ def run_strategy(problem: Problem, run: RunState, strategy: Strategy, rng: Any) 
 
 
 def _run_stage(problem: Problem, run: RunState, stage: Optimizer[Problem], rng: Any) -> Floats:
-    can = read_capabilities(stage, OptimizerCapabilities)
+    can = OptimizerCapabilities(stage)
     if can.needs:
         _refuse_unsuited(problem, stage, can.needs)
     run.ran[type(stage)] = stage

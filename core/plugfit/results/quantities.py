@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..inputs.capabilities import ModelCapabilities, read_capabilities
+from ..inputs.capabilities import ModelCapabilities
 from ..inputs.expression import Expression
 from ..inputs.joint import Member
 from ..inputs.objective import model_of
@@ -19,7 +19,7 @@ def offered_by_models(members: Sequence[Member], values: Values) -> dict[str, Qu
     """The quantities that the models offer, by name, each as a function of the parameters."""
     found: dict[str, Quantity] = {}
     for member in members:
-        if read_capabilities(model_of(member.objective), ModelCapabilities).derived:
+        if ModelCapabilities(model_of(member.objective)).derived:
             with np.errstate(all="ignore"):
                 for name in _offer(member, values):
                     label = f"{member.label}_{name}" if member.label else name

@@ -21,7 +21,7 @@ from ..optimizing.problem import Problem
 from ..optimizing.run_state import RunState
 from ..protocols import Choice, FilePath, OfParameters, Resampler
 from ..registry.lookup import optimizers, tools, views
-from ..verdict.doubts import UNCONVERGED
+from ..verdict.doubts import UNCONVERGED, UNDETERMINED
 from .propagation import (
     ONE_SIGMA,
     Estimate,
@@ -136,10 +136,14 @@ class Result:
     @cached_property
     def covariance(self) -> Floats:
         """Of the free parameters. An undetermined one has variance inf; a bare cost gives NaN."""
-        (root,), (flat,) = self.solution.covariance()
-        covariance, unknown = root.T @ root, np.flatnonzero(flat.any(axis=0))
-        covariance[unknown] = covariance[:, unknown] = math.nan
-        covariance[unknown, unknown] = math.nan if self.solution.cost.is_bare else math.inf
+        verdicts, is_bare = self.solution.verdicts, self.solution.cost.is_bare
+        root = verdicts.roots[0]
+        covariance = root.T.dot(root)
+        if is_bare:
+            covariance[:] = math.nan
+        elif unknown := (verdicts.marks[0] & UNDETERMINED).nonzero()[0].tolist():
+            covariance[unknown] = covariance[:, unknown] = math.nan
+            covariance[unknown, unknown] = math.inf
         return frozen(covariance)
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.cost import Unsupported
 from plugfit.fitting import check_enough_data
-from plugfit.inputs import OptimizerCapabilities, data_of, members_of, offers, read_capabilities
+from plugfit.inputs import OptimizerCapabilities, data_of, members_of, offers
 from plugfit.kernels import threads
 from plugfit.optimizing import stages_of
 from plugfit.verdict import FAILED, UNCONVERGED
@@ -60,7 +60,7 @@ def _engine_and_lockstep(job: Job, chunk: Chunk) -> tuple[str, bool]:
             return _engine_and_lockstep(job, chunk._replace(fixed={}))[0], False
         return job.spec.engine.name if job.spec.engine.is_required else "python", False
     check_enough_data(cost)
-    has_lockstep = all(read_capabilities(s, OptimizerCapabilities).minimize_many for s in stages)
+    has_lockstep = all(OptimizerCapabilities(s).minimize_many for s in stages)
     return cost.engine.name, cost.evaluator.compiled and has_lockstep and not _needs_each_alone(job)
 
 

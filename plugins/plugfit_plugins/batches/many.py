@@ -17,7 +17,6 @@ from plugfit.inputs import (
     data_of,
     objective_for,
     offers,
-    read_capabilities,
     rebuilt,
 )
 from plugfit.kernels import Ints
@@ -93,7 +92,7 @@ def _check_origin(model: Any, arrays: BatchArrays) -> None:
     """A built-in model takes its origin from the first fit, so the others must lie near that."""
     x = arrays.columns.get("x")
     if "y" in arrays.columns and isinstance(x, np.ndarray):
-        if names := read_capabilities(pf.as_model(model), ModelCapabilities).measured_at_origin:
+        if names := ModelCapabilities(pf.as_model(model)).measured_at_origin:
             lows, highs = (f.reduce(x, axis=-1).astype(float) for f in (np.fmin, np.fmax))
             if np.nanmax(lows) - np.nanmin(lows) > _FARTHEST * np.nanmedian(highs - lows):
                 raise pf.InputError(

@@ -22,7 +22,6 @@ from plugfit.inputs import (
     moved_inside,
     offers,
     prepared,
-    read_capabilities,
     rebuilt,
 )
 from plugfit.kernels import Floats, Ints
@@ -157,7 +156,7 @@ class Starts:
             n: np.full((len(doubts), *self.parameters.shapes[n]), np.nan) for n in self._guessed
         }
         singly, model = doubts == 0, guesser(model_of(objective), self._known)
-        guess_many = read_capabilities(model, ModelCapabilities).guess_many
+        guess_many = ModelCapabilities(model).guess_many
         if guess_many and "x" not in batch and not offers(objective).guess:
             for name, guess in guess_many(model, data, batch["y"]).items():
                 guesses[name] = np.array(guess, float)

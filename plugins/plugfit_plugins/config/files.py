@@ -3,7 +3,7 @@
 import json
 import re
 import tomllib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -69,7 +69,7 @@ def check_size(config: Any) -> None:
     """YAML's aliases let a few lines stand for an endless or enormous config."""
     level, entries = [config], 0
     for _ in range(MAX_DEPTH + 1):
-        groups = [item for item in level if isinstance(item, dict | list | tuple)]
+        groups = [item for item in level if isinstance(item, (dict, list, tuple))]
         if not groups:
             return
         if (entries := entries + sum(map(len, groups))) > MAX_ENTRIES:
@@ -77,5 +77,5 @@ def check_size(config: Any) -> None:
                 f"The config has more than the limit of {MAX_ENTRIES:,} entries. Put the numbers "
                 "in a data file."
             )
-        level = [item for g in groups for item in (g.values() if isinstance(g, Mapping) else g)]
+        level = [item for g in groups for item in (g.values() if isinstance(g, dict) else g)]
     raise pf.InputError(f"The config is nested deeper than the limit of {MAX_DEPTH}.")

@@ -38,16 +38,19 @@ def section(key: str, given: Any, known: Collection[str] | None = None) -> dict[
     if not isinstance(given, Mapping):
         raise fault(key, f"Give a table of names and values, not {given!r:.100}.")
     for name in given:
+        if isinstance(name, str) and (known is None or name in known):
+            continue
         path = f"{key}.{name}".removeprefix(".")
         if not isinstance(name, str):
             raise fault(path, "A key must be text. Put it in quotes.")
-        if known is not None and name not in known:
-            raise fault(path, f"There is no such key. {pf.suggest(name, known)}")
+        raise fault(path, f"There is no such key. {pf.suggest(name, known or ())}")
     return {name: value for name, value in given.items() if value is not None}
 
 
 def numeric(key: str, given: Any) -> Any:
     """A number, or nested lists of them. Text such as "inf" counts, since JSON has no infinity."""
+    if type(given) in (float, int):
+        return given
     if isinstance(given, list | tuple):
         kind = tuple if isinstance(given, tuple) else list
         return kind(

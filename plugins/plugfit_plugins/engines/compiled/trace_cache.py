@@ -17,7 +17,7 @@ import numpy as np
 
 from plugfit import Model
 from plugfit.cost import Terms
-from plugfit.inputs import FunctionModel, ModelCapabilities, read_capabilities
+from plugfit.inputs import FunctionModel, ModelCapabilities
 from plugfit.kernels import Floats
 
 from .evaluator import CompiledEvaluator
@@ -56,7 +56,7 @@ _of_declared_models = _ModelTraces()  # those that give an `identity`, as formul
 def _traces_of(model: Model) -> tuple[_ModelTraces | None, Hashable]:
     """Where the model's traces are kept, if anywhere, and what tells it from others kept there."""
     if type(model) is not FunctionModel:
-        identity = read_capabilities(model, ModelCapabilities).identity
+        identity = ModelCapabilities(model).identity
         return (None, None) if identity == () else (_of_declared_models, identity)
     if type(function := model.function) is not types.FunctionType:
         return None, None
