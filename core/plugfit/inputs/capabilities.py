@@ -29,10 +29,9 @@ class Method:
 _method = functools.cache(Method)  # one for each name, as traces are cached by it
 
 
-def _member(plugin: object, name: str, neutral: object) -> Any:
+def _usable(member: object, name: str, neutral: object) -> Any:
     """A neutral default of None marks a method. A member that is None counts as absent, and so
     does one of the wrong type, since an option may have the name of a member."""
-    member = getattr(plugin, name, None)
     if neutral is None:
         return _method(name) if callable(member) else None
     is_absent = member is None or (isinstance(member, bool) and not isinstance(neutral, bool))
@@ -47,7 +46,7 @@ class _OnDemand:
 
     def __init_subclass__(cls) -> None:
         def reader(name: str, neutral: object) -> property:
-            return property(lambda self: _member(self._plugin, name, neutral))
+            return property(lambda self: _usable(getattr(self._plugin, name, None), name, neutral))
 
         for name in cls.__annotations__:
             setattr(cls, name, reader(name, vars(cls)[name]))
@@ -145,7 +144,7 @@ class OptimizerCapabilities(_OnDemand):
 def objective_capabilities(objective: object) -> ObjectiveCapabilities:
     """All read at once, so that the record can be kept without the objective and its data."""
     offered, neutral = ObjectiveCapabilities(), vars(ObjectiveCapabilities)
-    is_present = functools.partial(hasattr, objective)
-    for name in filter(is_present, ObjectiveCapabilities.__annotations__):
-        vars(offered)[name] = _member(objective, name, neutral[name])
+    for name in ObjectiveCapabilities.__annotations__:
+        if (member := getattr(objective, name, None)) is not None:
+            vars(offered)[name] = _usable(member, name, neutral[name])
     return offered

@@ -193,7 +193,7 @@ class CountedCost:
         if 1 <= left < count and self._is_single:
             self.costs(points[: int(left)])  # spend the rest, for the best point's sake
             raise run.stop("budget")
-        sets = self._sets if self._is_single else self._sets_of(rows, count)
+        sets = self._sets_of(rows, count)
         evaluate: Callable[..., Floats] = self._evaluator.costs
         if not self.compiled and count >= _LEAST_TO_SHARE and run.workers != 1:
             evaluate = functools.partial(tools["parallel.shared_costs"], self._cost, run.workers)
@@ -322,7 +322,7 @@ class CountedCost:
         that fails gives entries that are not finite, and so may one above its ceiling.
         """
         evaluator, k, points = self._evaluator, len(self.names), self._many(points)
-        sets = self._sets if self._is_single else self._sets_of(rows, len(points))
+        sets = self._sets_of(rows, len(points))
         if evaluator.squared and not exact:
             factors = self._spend(evaluator.factors, points, sets, k + 1, ceilings)
         else:

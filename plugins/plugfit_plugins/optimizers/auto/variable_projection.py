@@ -25,6 +25,7 @@ from plugfit.kernels import (
 )
 
 from ...kit.descent.bounded_step import bounded_step, measure_columns
+from ...kit.descent.records import as_records
 from ...kit.descent.state import PARAMETER, PARAMETER_SIZE, workspace_in
 
 _LONGEST = 2.0  # a step multiplies a value by at most e to this power
@@ -95,7 +96,7 @@ def _solve_linear(models: Out3, points: Out2, is_linear: In1, limits: In2) -> No
     """Move each point's linear parameters to the minimum of its model, within the bounds."""
     k, lower, upper = points.shape[1], limits[0], limits[1]
     memory, records = borrow((3, k + 1, k + 1)), borrow((k * PARAMETER_SIZE,))
-    work, parameters = workspace_in(memory), records.view(PARAMETER)
+    work, parameters = workspace_in(memory), as_records(records, PARAMETER)
     for item in range(len(points)):
         x, model = points[item], models[item]
         # A parameter that one step holds at its bound may be released by the next.
@@ -140,7 +141,7 @@ def _propose(
     """Write each point's next trial, and the scaled length of the step to it."""
     k, lower, upper = points.shape[1], limits[0], limits[1]
     memory, records = borrow((3, k + 1, k + 1)), borrow((k * PARAMETER_SIZE,))
-    work, parameters = workspace_in(memory), records.view(PARAMETER)
+    work, parameters = workspace_in(memory), as_records(records, PARAMETER)
     for item in range(len(points)):
         x, model, lengths[item] = points[item], models[item], 0.0
         is_finite = measure_columns(model, parameters)
