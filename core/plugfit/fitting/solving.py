@@ -66,9 +66,10 @@ def _continued(cost: Cost, run: RunState, ends: Floats, starts: Floats, sets: In
 
 
 def _is_faithful(cost: Cost, verdicts: Verdicts, sets: Ints) -> bool:
-    if len(sets):  # a few fits stand for the rest, so look at them closely
-        fits = np.flatnonzero(verdicts.converged)
-        return not len(fits) or agrees(cost, verdicts.points[fits], sets[fits], closely=True)
+    if len(sets):
+        # A few fits stand for the rest, so look at them closely; unless a fit has done so already.
+        fits, closely = np.flatnonzero(verdicts.converged), cost.spec.needs_errors
+        return not len(fits) or agrees(cost, verdicts.points[fits], sets[fits], closely=closely)
     # A parameter may seem to have no effect only because the engine has lost it.
     is_undetermined = bool(verdicts.doubts.item() & UNDETERMINED)
     return agrees(cost, verdicts.points, sets, verdicts.costs, closely=is_undetermined)

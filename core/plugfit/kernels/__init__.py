@@ -24,6 +24,7 @@ from .jit import (
     helper,
     inlined,
     kernel,
+    machine_code_of,
     signature_of,
     summing_kernel,
 )

@@ -3,8 +3,6 @@
 import contextlib
 import functools
 import hashlib
-import inspect
-import itertools
 import sys
 import typing
 from collections.abc import Callable
@@ -17,6 +15,7 @@ from numba import types
 from numba.core.caching import FunctionCache
 
 from ..protocols import Floats, Ints
+from .sources import sources_of
 
 Compilable = TypeVar("Compilable", bound=Callable[..., Any])
 EPSILON = float(np.finfo(float).eps)
@@ -44,13 +43,17 @@ NOTICE = "plugfit: compiling kernels; this takes a few seconds, once per install
 
 
 def helper(function: Compilable) -> Compilable:
-    """Compile a function that only kernels call. It is cached as part of its callers."""
-    return typing.cast(Compilable, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    """Compile a function that only kernels call. It is cached as part of its callers.
+
+    LLVM copies it into them, since passing an array takes longer than a small fit's loop over it.
+    """
+    decorate = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+    return typing.cast(Compilable, decorate(function))
 
 
 def inlined(function: Compilable) -> Compilable:
-    """As `helper`, but copied into each caller. That saves a call, and for one that calls other
-    helpers also compile time: numba optimises all that it reaches anew at each level of calls."""
+    """As `helper`, but copied by numba itself. For one that calls other helpers this saves compile
+    time: numba optimises all that it reaches anew at each level of calls."""
     return typing.cast(Compilable, numba.njit(inline="always")(function))
 
 
@@ -84,6 +87,14 @@ def summing_kernel(function: Compilable) -> Compilable:
     return kernel(function, fastmath={"reassoc"})
 
 
+@functools.cache
+def machine_code_of(function: Callable[..., Any]) -> int:
+    """The address of a kernel, by which other compiled code can call it without holding a copy."""
+    dispatcher: Any = function
+    (compiled,) = dispatcher._compile_for_args().overloads.values()
+    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
+
+
 def signature_of(function: Callable[..., Any]) -> tuple[Any, ...]:
     """The numba types of a function's arguments, from its annotations."""
     hints = typing.get_type_hints(function, include_extras=True)
@@ -91,28 +102,42 @@ def signature_of(function: Callable[..., Any]) -> tuple[Any, ...]:
     return tuple(_SCALARS.get(hint) or hint.__metadata__[0] for hint in hints.values())
 
 
+def _installation_folder() -> Path:
+    """Where numba would cache this file's functions. Raises RuntimeError if there is nowhere."""
+    return Path(FunctionCache(_digest).cache_path)
+
+
 @functools.cache
 def _announce() -> None:
+    """A file beside the cached kernels shows that this installation has said it."""
+    try:
+        (_installation_folder() / f"announced-with-numba-{numba.__version__}").touch(exist_ok=False)
+    except FileExistsError:
+        return
+    except (RuntimeError, OSError):  # nothing can be cached, so each process has to compile
+        pass
     print(NOTICE, file=sys.stderr)
 
 
 def _digest(function: Callable[..., Any]) -> str:
-    """A hash of the files of all the compiled code that a function reaches, and its constants."""
-    files, constants, functions = set(), set(), [function]
-    for current in functions:
-        files.add(current.__code__.co_filename)
-        names, scope = current.__code__.co_names, current.__globals__
-        modules = [scope[name] for name in names if inspect.ismodule(scope.get(name))]
-        for namespace, name in itertools.product([scope, *map(vars, modules)], names):
-            found = namespace.get(name)
-            if isinstance(found, int | float):
-                constants.add(f"{name}={found!r}".encode())
-            # numba keeps the source of a helper as py_func, and of an intrinsic as _defn.
-            callee = getattr(found, "py_func", None) or getattr(found, "_defn", None)
-            if callee is not None and callee not in functions:
-                functions.append(callee)
-    parts = sorted([*(Path(name).read_bytes() for name in files), *constants])
+    files, constants = sources_of(function)
+    parts = sorted([*(Path(name).read_bytes() for name in files), *map(str.encode, constants)])
     return hashlib.sha256(b"".join(parts)).hexdigest()
+
+
+class _LabelledFiles:
+    """numba's index names a numbered file before that is written. If the write fails, or another
+    process takes the number, the file holds other code. So each also says what it is for."""
+
+    def __init__(self, files: Any) -> None:
+        self._files, self.flush = files, files.flush
+
+    def save(self, key: Any, code: Any) -> None:
+        self._files.save(key, ((key, numba.__version__), code))
+
+    def load(self, key: Any) -> Any:
+        label, code = self._files.load(key) or (None, None)
+        return code if label == (key, numba.__version__) else None
 
 
 class _SturdyCache(FunctionCache):  # type: ignore[misc]
@@ -121,6 +146,7 @@ class _SturdyCache(FunctionCache):  # type: ignore[misc]
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._digest = _digest(function)
+        self._cache_file = _LabelledFiles(self._cache_file)
 
     def _index_key(self, signature: Any, codegen: Any) -> Any:
         return (*super()._index_key(signature, codegen), self._digest)

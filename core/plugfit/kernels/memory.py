@@ -40,10 +40,17 @@ def _lower_give_back(context: Any, builder: Any, signature: Any, arguments: Any)
     _c_call(builder, "free", ir.VoidType(), builder.bitcast(array.data, _BYTES))
 
 
+def _lower_copy(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    pairs = zip(signature.args, arguments, strict=True)
+    source, target = (context.make_array(kind)(context, builder, array) for kind, array in pairs)
+    cgutils.raw_memcpy(builder, target.data, source.data, target.nitems, 8)
+
+
 def _type_borrow(_: Any, shape: Any) -> Any:
     lengths = types.UniTuple(types.intp, len(shape))
     return types.Array(types.float64, len(shape), "C")(lengths), _lower_borrow
 
 
 borrow: Any = intrinsic(_type_borrow)  # borrow((rows, columns)): uninitialised doubles
+copy_into: Any = intrinsic(lambda _, source, target: (types.void(source, target), _lower_copy))
 give_back: Any = intrinsic(lambda _, array: (types.void(array), _lower_give_back))

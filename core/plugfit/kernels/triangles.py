@@ -5,7 +5,7 @@ import math
 
 from ..protocols import Floats
 from .jit import In1, In3, IntsIn1, Out1, Out2, Out3, helper, kernel, summing_kernel
-from .memory import borrow, give_back
+from .memory import borrow, copy_into, give_back
 
 
 @summing_kernel
@@ -49,25 +49,21 @@ def drop_column(factor: Out2, row: Out1, j: int, k: int) -> None:
 
 @helper
 def copy_factor(source: Out2, target: Out2, k: int) -> None:
-    """Copy the upper triangle."""
-    for i in range(k + 1):
-        for j in range(i, k + 1):
-            target[i, j] = source[i, j]
+    """Both must be contiguous and k + 1 wide. What lies under the diagonal means nothing."""
+    copy_into(source, target[: k + 1])
 
 
 @helper
 def column_norms(factor: Out2, norms: Out1, slopes: Out1, k: int) -> bool:
     """The lengths of J's columns and half the gradient. False unless all are finite."""
-    for j in range(k):
-        norms[j] = slopes[j] = 0.0
-    for i in range(k):
-        for j in range(i, k):
-            norms[j] += factor[i, j] ** 2
-            slopes[j] += factor[i, j] * factor[i, k]
     check = factor[k, k]
     for j in range(k):
-        norms[j] = math.sqrt(norms[j])
-        check += 0.0 * (norms[j] + slopes[j])
+        square = slope = 0.0
+        for i in range(j + 1):
+            square += factor[i, j] ** 2
+            slope += factor[i, j] * factor[i, k]
+        norms[j], slopes[j] = math.sqrt(square), slope
+        check += 0.0 * (square + slope)
     return math.isfinite(check)
 
 

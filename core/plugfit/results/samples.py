@@ -170,7 +170,7 @@ class Samples:
     @property
     def errors(self) -> dict[str, Any]:
         """Standard errors by name: the spread of the draws, or the jackknife's."""
-        return {name: self.interval(name).error for name in self.draws}
+        return {name: tools["samples.error"](self, name) for name in self.draws}
 
     @property
     def _offered(self) -> Mapping[str, Any]:

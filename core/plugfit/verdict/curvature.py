@@ -57,17 +57,20 @@ def _invert(
             column[i] = 0.0
         if held[j]:
             continue
-        column[j], longest = 1.0, norms[j]
-        for m in range(j, -1, -1):
-            if column[m] != 0.0:
-                if m < j:
-                    column[m] /= factor[m, m]
-                    longest = max(longest, abs(column[m]) * norms[m])
-                for i in range(m):
-                    column[i] -= factor[i, m] * column[m]
+        # The move of the earlier parameters that makes up best for a move of this one by 1.
+        column[j] = 1.0
+        for m in range(j):
+            entry = factor[m, j]
+            if entry != 0.0:
+                for i in range(m + 1):
+                    column[i] -= entry * inverse[m, i]
+        longest = 0.0
+        for i in range(j + 1):
+            longest = max(longest, abs(column[i]) * norms[i])
         if abs(factor[j, j]) > weakest * longest:
+            reciprocal = 1 / factor[j, j]
             for i in range(j + 1):
-                column[i] /= factor[j, j]
+                column[i] *= reciprocal
         else:
             _mark_degenerate(column, norms, table, min(max(1e-7, 30 * weakest), 0.03), j, k)
             held[j] = 1.0
@@ -95,25 +98,32 @@ def _whiten(
     expansion: Out2, inverse: Out2, blur: float, product: Out2, hessian: Out2, k: int
 ) -> int:
     """The Hessian where JᵀJ is the identity. Returns a direction that is overcurved, or -1."""
+    noises = product[k]
     for j in range(k):
-        noise = 0.0
+        column, sizes = hessian[j], hessian[k]  # for now, they are scratch
         for m in range(k):
-            product[m, j] = hessian[j, m] = 0.0
+            column[m] = sizes[m] = 0.0
         for i in range(j + 1):
-            if inverse[j, i] != 0.0:
-                for m in range(k):
-                    term = inverse[j, i] * expansion[k + 1 + i, m]
-                    product[m, j] += term
-                    noise += abs(term * inverse[j, m])
-        product[k, j] = blur * noise
+            entry = inverse[j, i]
+            if entry != 0.0:
+                for m in range(j + 1):
+                    term = entry * expansion[k + 1 + i, m]
+                    column[m] += term
+                    sizes[m] += abs(term)
+        noise = 0.0
+        for m in range(j + 1):
+            noise += sizes[m] * abs(inverse[j, m])
+            product[m, j], column[m] = column[m], 0.0
+        noises[j] = blur * noise
     for j in range(k):
         for i in range(j + 1):
-            if inverse[j, i] != 0.0:
+            entry = inverse[j, i]
+            if entry != 0.0:
                 for m in range(j, k):
-                    hessian[j, m] += inverse[j, i] * product[i, m]
-        if hessian[j, j] - product[k, j] > _OVERCURVED:
+                    hessian[j, m] += entry * product[i, m]
+        if hessian[j, j] - noises[j] > _OVERCURVED:
             return j
-        hessian[j, j] += 1.0 + product[k, j]
+        hessian[j, j] += 1.0 + noises[j]
     return -1
 
 
@@ -131,20 +141,20 @@ def _newton(
                 step[i] = 0.0
             step[j], hessian[j, j], distance, last = 1.0, 1.0, -1.0, j
             break
-        hessian[j, j] = root = math.sqrt(hessian[j, j])
-        step[j] /= root
-        distance += step[j] ** 2
-        for m in range(j + 1, k):
-            hessian[j, m] /= root
+        # The factorisation is L D Lᵀ, with the inverse of D left on the diagonal.
+        hessian[j, j] = reciprocal = 1 / hessian[j, j]
+        distance += step[j] ** 2 * reciprocal
         for m in range(j + 1, k):
             if hessian[j, m] != 0.0:
-                step[m] -= hessian[j, m] * step[j]
+                share = hessian[j, m] * reciprocal
+                step[m] -= share * step[j]
                 for i in range(m, k):
-                    hessian[m, i] -= hessian[j, m] * hessian[j, i]
+                    hessian[m, i] -= share * hessian[j, i]
     for j in range(last, -1, -1):
-        for m in range(j + 1, last + 1):
-            step[j] -= hessian[j, m] * step[m]
-        step[j] /= hessian[j, j]
+        rest = step[j]
+        for m in range(last, j, -1):
+            rest -= hessian[j, m] * step[m]
+        step[j] = rest * hessian[j, j]
         for i in range(j + 1):
             direction[i] += inverse[j, i] * step[j]
     return math.sqrt(distance) if distance >= 0.0 else -1.0

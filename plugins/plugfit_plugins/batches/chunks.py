@@ -1,6 +1,7 @@
 """Solve many data sets a chunk at a time, on threads, processes or a cluster."""
 
 import functools
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -20,11 +21,10 @@ from .answers import BatchAnswers
 from .job import Chunk, Job, Loader, solve_one
 from .lockstep import batch_cost, in_lockstep
 
-_LOCKSTEP_VALUES, _LOCKSTEP_FITS = 250_000, 4096  # in a chunk: a few milliseconds of work
-_SINGLE_FITS = 8  # in a chunk of fits that are made one by one
-# A small batch is still cut into about this many chunks, so that every worker gets some.
-_SINGLE_CHUNKS, _LOCKSTEP_CHUNKS = 32, 4
+_LOCKSTEP_VALUES, _LOCKSTEP_FITS = 250_000, 4096  # at most in a chunk: some milliseconds of work
 _LEAST_IN_LOCKSTEP = 250  # fits: a smaller chunk would not repay its set-up
+_SINGLE_FITS = 8  # at most in a chunk of fits that are made one by one
+_SINGLE_CHUNKS = 32  # a small batch is still cut into so many, so that every worker gets some
 _PER_FIT_OPTIONS = frozenset(("max_evaluations", "callback", "keep_path"))
 
 
@@ -82,7 +82,13 @@ def _fits_per_chunk(job: Job, count: int, lockstep: bool) -> int:
     datasets = [data_of(member.objective) for member in members_of(job.spec.objective)]
     points = sum(1 if data is None else len(data) for data in datasets)
     most = min(max(_LOCKSTEP_VALUES // points, 1), _LOCKSTEP_FITS)
-    return min(most, count // _LOCKSTEP_CHUNKS + _LEAST_IN_LOCKSTEP)
+    # More chunks serve more threads, and cost more set-up, so their number grows as a root. A
+    # power of two keeps the usual numbers of threads evenly busy.
+    wanted = math.sqrt(count / (2 * _LEAST_IN_LOCKSTEP))
+    chunks = 2 ** max(math.floor(math.log2(wanted)), 1) if wanted >= 1 else 1
+    while count > most * chunks:
+        chunks *= 2
+    return -(-count // chunks)
 
 
 def solve_all(job: Job, count: int, load: Loader, workers: int | None) -> tuple[BatchAnswers, str]:

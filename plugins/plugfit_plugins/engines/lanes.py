@@ -1,32 +1,22 @@
-"""A numba type for eight doubles handled at once, with the few operations that the engines need.
+"""Vectors of eight doubles in numba's kernels, with the few operations that the engines need.
 
-LLVM maps it onto whatever vector registers the processor has. Loops over such values need no
-remainder handling or alias checks, which makes short arrays fast and keeps compilation brief.
-Plain numbers mix freely with lanes, and a comparison gives lanes of 1.0 and 0.0.
+Loops over such values need no remainder handling or alias checks, which makes short arrays fast
+and keeps compilation brief. Memory is reached by addresses, which are plain integers.
 """
 
 import operator
-from collections.abc import Callable
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from plugfit.kernels import Floats, helper, inlined
 
-WIDTH = 8
-DOUBLE = 8  # bytes
-BYTES = DOUBLE * WIDTH
-
-Lanes = Any
-Function = TypeVar("Function", bound=Callable[..., Any])
-_DOUBLES = ir.VectorType(ir.DoubleType(), WIDTH)
-_BITS = ir.VectorType(ir.IntType(64), WIDTH)
-_PLACES = ir.VectorType(ir.IntType(32), WIDTH)
-_ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
+from .vectors import BYTES, DOUBLE, DOUBLES, INTEGER, REAL, WIDTH, Processor, Vector, VectorCode
 
 
 class _LanesType(types.Type):  # type: ignore[misc]
@@ -35,140 +25,117 @@ class _LanesType(types.Type):  # type: ignore[misc]
 
 
 _LANES = _LanesType()
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _DOUBLES))
+register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, DOUBLES))
 
 
-def _filled(kind: Any, value: float) -> Any:
-    return ir.Constant(kind, [value] * WIDTH)
+def host() -> Processor:
+    """The processor that numba compiles for: this machine's, unless NUMBA_CPU_NAME names one."""
+    return Processor(*cpu_target.target_context.codegen().magic_tuple())
 
 
-def _lowering(emit: Callable[..., Any]) -> Callable[..., Any]:
-    """Code generation that applies `emit` to its arguments, each widened to lanes."""
-
-    def widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
-        if kind == _LANES:
-            return value
-        number = context.cast(builder, value, kind, types.float64)
-        first = builder.insert_element(_filled(_DOUBLES, 0), number, ir.IntType(32)(0))
-        return builder.shuffle_vector(first, first, _filled(_PLACES, 0))
+def lowered(emit: Callable[..., Any]) -> Callable[..., Any]:
+    """For numba: write a call as emit(code, *arguments), with lanes as `Vector`s."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        pairs = zip(arguments, signature.args, strict=True)
-        return emit(builder, *(widen(context, builder, *pair) for pair in pairs))
+        code = VectorCode(builder, host())
+        result = emit(code, *(Vector(code, a) if a.type == DOUBLES else a for a in arguments))
+        return result.value if isinstance(result, Vector) else result
 
     return lower
 
 
-def _unary(emit: Callable[..., Any], result: Any = _LANES) -> Any:
-    return intrinsic(lambda _, a: (result(a), _lowering(emit)))
+def _store(code: VectorCode, address: Any, item: Any) -> None:
+    code.write(address, item.value if isinstance(item, Vector) else item)
 
 
-def _ternary(emit: Callable[..., Any]) -> Any:
-    return intrinsic(lambda _, a, b, c: (_LANES(a, b, c), _lowering(emit)))
+def _copy_some(code: VectorCode, source: Any, target: Any, count: Any) -> None:
+    wanted = code.first_lanes(count)
+    code.store_some(target, code.load_some(source, wanted), wanted)
 
 
-def _operator(symbol: Any, emit: Callable[..., Any]) -> None:
-    type_callable(symbol)(lambda _: lambda a, b: _LANES if _LANES in (a, b) else None)
-    for pair in (_LanesType, _LanesType), (_LanesType, types.Number), (types.Number, _LanesType):
-        lower_builtin(symbol, *pair)(_lowering(emit))
+def _spaced(code: VectorCode, first: Any, stride: Any, count: Any) -> Iterator[tuple[Any, Any]]:
+    """Each lane's number and its address. Single loads are quicker than a processor's gather."""
+    builder = code.builder
+    for lane in map(INTEGER, range(WIDTH)):
+        place = builder.select(
+            builder.icmp_signed("<", lane, count), lane, builder.sub(count, INTEGER(1))
+        )
+        yield lane, builder.add(first, builder.mul(place, stride))
 
 
-def _llvm(name: str) -> Callable[..., Any]:
-    def emit(builder: Any, *values: Any) -> Any:
-        kind = ir.FunctionType(_DOUBLES, [_DOUBLES] * len(values))
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{WIDTH}f64")
-        return builder.call(function, values)
-
-    return emit
+def _gather(code: VectorCode, first: Any, stride: Any, count: Any) -> Any:
+    lanes = code.vector(0.0).value
+    for lane, address in _spaced(code, first, stride, count):
+        lanes = code.builder.insert_element(lanes, code.read(address, REAL), lane)
+    return lanes
 
 
-def _comparison(symbol: str) -> Callable[..., Any]:
-    def emit(builder: Any, a: Any, b: Any) -> Any:
-        compare = builder.fcmp_unordered if symbol == "!=" else builder.fcmp_ordered
-        return builder.select(compare(symbol, a, b), _filled(_DOUBLES, 1), _filled(_DOUBLES, 0))
-
-    return emit
+def _scatter(code: VectorCode, first: Any, stride: Any, count: Any, lanes: Vector) -> None:
+    for lane, address in _spaced(code, first, stride, count):
+        code.write(address, code.builder.extract_element(lanes.value, lane))
 
 
-def _select(builder: Any, condition: Any, a: Any, b: Any) -> Any:
-    return builder.select(builder.fcmp_unordered("!=", condition, _filled(_DOUBLES, 0)), a, b)
+def _call(code: VectorCode, address: Any, arguments: Any) -> Any:
+    builder, count = code.builder, arguments.type.count
+    function = builder.inttoptr(address, ir.FunctionType(INTEGER, [INTEGER] * count).as_pointer())
+    return builder.call(function, [builder.extract_value(arguments, i) for i in range(count)])
 
 
-def _absorbing_product(builder: Any, a: Any, b: Any) -> Any:
-    return _select(builder, a, _select(builder, b, builder.fmul(a, b), b), a)
+_INT, _FLOAT = types.int64, types.float64
+for _symbol in operator.add, operator.sub, operator.mul, operator.truediv:
+    type_callable(_symbol)(lambda _: lambda a, b: _LANES if a == b == _LANES else None)
+    lower_builtin(_symbol, _LanesType, _LanesType)(lowered(lambda _, a, b, f=_symbol: f(a, b)))
 
-
-def _total(builder: Any, value: Any) -> Any:
-    for shift in (4, 2, 1):
-        order = ir.Constant(_PLACES, [place ^ shift for place in range(WIDTH)])
-        value = builder.fadd(value, builder.shuffle_vector(value, value, order))
-    return builder.extract_element(value, ir.IntType(32)(0))
-
-
-def _power_of_two(builder: Any, exponent: Any) -> Any:
-    biased = builder.fadd(exponent, _filled(_DOUBLES, 2.0**52 + 1023))
-    bits = builder.shl(builder.bitcast(biased, _BITS), _filled(_BITS, 52))
-    return builder.bitcast(bits, _DOUBLES)
-
-
-def _binary_exponent(builder: Any, value: Any) -> Any:
-    bits = builder.sub(builder.bitcast(value, _BITS), _filled(_BITS, _ROOT_HALF_BITS))
-    return builder.sitofp(builder.trunc(builder.ashr(bits, _filled(_BITS, 52)), _PLACES), _DOUBLES)
-
-
-_operator(operator.add, ir.IRBuilder.fadd)
-_operator(operator.sub, ir.IRBuilder.fsub)
-_operator(operator.mul, ir.IRBuilder.fmul)
-_operator(operator.truediv, ir.IRBuilder.fdiv)
-_operator(operator.and_, _absorbing_product)  # a & b is a*b, but 0 times inf or NaN is 0
-_operator(operator.lt, _comparison("<"))
-_operator(operator.le, _comparison("<="))
-_operator(operator.eq, _comparison("=="))
-_operator(operator.ne, _comparison("!="))
-
-spread = _unary(lambda _, value: value)
-total = _unary(_total, types.float64)
-sqrt = _unary(_llvm("sqrt"))
-absolute = _unary(_llvm("fabs"))
-floor = _unary(_llvm("floor"))
-nearest = _unary(_llvm("rint"))
-power_of_two = _unary(_power_of_two)
-binary_exponent = _unary(_binary_exponent)  # the e that puts value/2**e in [sqrt(1/2), sqrt(2))
-places = _unary(lambda builder, start: builder.fadd(start, _DOUBLES(list(range(WIDTH)))))
-fma = _ternary(_llvm("fma"))
-select = _ternary(_select)
-
-
-def _reader(result: Any, kind: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(builder.inttoptr(arguments[0], kind.as_pointer()), align=8)
-
-    return intrinsic(lambda _, address: (result(types.int64), lower))
-
-
-def _lower_store(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    address, value = arguments
-    builder.store(value, builder.inttoptr(address, value.type.as_pointer()), align=8)
-
-
-def _lower_loop_call(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-    pointer = ir.IntType(8).as_pointer()
-    loop = ir.FunctionType(ir.VoidType(), [pointer] * 4).as_pointer()
-    function, *addresses = arguments
-    builder.call(
-        builder.inttoptr(function, loop), [builder.inttoptr(a, pointer) for a in addresses]
-    )
-
-
-load = _reader(_LANES, _DOUBLES)
-load_one = _reader(types.float64, ir.DoubleType())
-store: Any = intrinsic(lambda _, address, value: (types.void(types.int64, value), _lower_store))
-call_loop: Any = intrinsic(
-    lambda _, loop, operands, count, steps, extra: (
-        types.void(*[types.int64] * 5),
-        _lower_loop_call,
+sqrt: Any = intrinsic(lambda _, lanes: (_LANES(_LANES), lowered(lambda _, a: a.apply("sqrt"))))
+spread: Any = intrinsic(lambda _, number: (_LANES(_FLOAT), lowered(VectorCode.spread)))
+total: Any = intrinsic(lambda _, lanes: (_FLOAT(_LANES), lowered(lambda _, lanes: lanes.total())))
+times_plus: Any = intrinsic(
+    lambda _, a, b, c: (
+        _LANES(_LANES, _LANES, _LANES),
+        lowered(lambda _, a, b, c: a.times_plus(b, c)),
     )
 )
+keep_first: Any = intrinsic(  # so many lanes, and make the others 0
+    lambda _, lanes, count: (
+        _LANES(_LANES, _INT),
+        lowered(lambda code, lanes, count: code.first_lanes(count).choose(lanes, 0.0)),
+    )
+)
+load: Any = intrinsic(lambda _, address: (_LANES(_INT), lowered(VectorCode.load)))
+load_first: Any = intrinsic(  # so many doubles; the other lanes repeat the first
+    lambda _, address, count: (
+        _LANES(_INT, _INT),
+        lowered(lambda code, address, count: code.load_some(address, code.first_lanes(count))),
+    )
+)
+load_one: Any = intrinsic(
+    lambda _, address: (_FLOAT(_INT), lowered(lambda code, address: code.read(address, REAL)))
+)
+load_integer: Any = intrinsic(
+    lambda _, address: (_INT(_INT), lowered(lambda code, address: code.read(address, INTEGER)))
+)
+gather: Any = intrinsic(  # so many doubles, `stride` bytes apart; the other lanes repeat the last
+    lambda _, first, stride, count: (_LANES(_INT, _INT, _INT), lowered(_gather))
+)
+scatter: Any = intrinsic(  # put them back
+    lambda _, first, stride, count, lanes: (types.void(_INT, _INT, _INT, _LANES), lowered(_scatter))
+)
+store: Any = intrinsic(lambda _, address, item: (types.void(_INT, item), lowered(_store)))
+_copy_first: Any = intrinsic(
+    lambda _, source, target, count: (types.void(_INT, _INT, _INT), lowered(_copy_some))
+)
+call_address: Any = intrinsic(  # a C function of a tuple of integers; it may return one
+    lambda _, address, arguments: (
+        _INT(_INT, types.UniTuple(_INT, len(arguments))),
+        lowered(_call),
+    )
+)
+
+
+@inlined
+def word_at(first: int, place: int) -> int:
+    """An entry of the array of integers that begins at this address."""
+    return load_integer(first + DOUBLE * place)
 
 
 @inlined
@@ -189,5 +156,6 @@ def copy_rows(source: int, target: int, rows: int) -> None:
     whole = DOUBLE * rows & -BYTES
     for i in range(0, whole, BYTES):
         store(target + i, load(source + i))
-    for i in range(whole, DOUBLE * rows, DOUBLE):
-        store(target + i, load_one(source + i))
+    rest = rows - whole // DOUBLE
+    if rest:
+        _copy_first(source + whole, target + whole, rest)

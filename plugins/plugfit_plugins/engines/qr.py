@@ -14,7 +14,7 @@ import numpy as np
 from plugfit.kernels import Floats, In2, Out2, borrow, give_back, helper, inlined, kernel
 
 from . import lanes
-from .lanes import BYTES, DOUBLE
+from .vectors import BYTES, DOUBLE, WIDTH
 
 BLOCK = 256  # rows; a typical tape's registers then fit the first-level cache
 PITCH = DOUBLE * BLOCK  # from one column of a block to the next
@@ -31,7 +31,7 @@ def triangular_factor(columns: Floats) -> Floats:
 @kernel
 def _fold_columns(columns: In2, factor: Out2) -> None:
     width, size = columns.shape
-    workspace = borrow((width * (BLOCK + 1) + lanes.WIDTH,))
+    workspace = borrow((width * (BLOCK + 1) + WIDTH,))
     block = lanes.whole_lanes(lanes.start_of(workspace))
     for row in range(0, size, BLOCK):
         rows = min(BLOCK, size - row)
@@ -46,10 +46,10 @@ def _fold_columns(columns: In2, factor: Out2) -> None:
 def fold_block(block: int, rows: int, k: int, factor: int, dots: int) -> None:
     """Fold k + 1 columns into the factor, which destroys them. `dots` is room for k + 1 doubles."""
     span = lanes.whole_lanes(DOUBLE * rows)
-    inside = lanes.places((span - BYTES) // DOUBLE) < rows
+    in_tail = rows - (span - BYTES) // DOUBLE
     for j in range(k + 1):  # clear what lies beyond the last row
         tail = block + j * PITCH + span - BYTES
-        lanes.store(tail, lanes.load(tail) & inside)
+        lanes.store(tail, lanes.keep_first(lanes.load(tail), in_tail))
     residuals, corner = block + k * PITCH, factor + DOUBLE * (k * (k + 1) + k)
     lanes.store(corner, lanes.load_one(corner) + _dot(residuals, residuals, span))
     for j in range(k + 1):
@@ -78,11 +78,11 @@ def _dot(a: int, b: int, span: int) -> float:
     even = odd = lanes.spread(0.0)  # two sums, so that neither waits for the other
     i = 0
     while i + 2 * BYTES <= span:
-        even = lanes.fma(lanes.load(a + i), lanes.load(b + i), even)
-        odd = lanes.fma(lanes.load(a + i + BYTES), lanes.load(b + i + BYTES), odd)
+        even = lanes.times_plus(lanes.load(a + i), lanes.load(b + i), even)
+        odd = lanes.times_plus(lanes.load(a + i + BYTES), lanes.load(b + i + BYTES), odd)
         i += 2 * BYTES
     if i < span:
-        even = lanes.fma(lanes.load(a + i), lanes.load(b + i), even)
+        even = lanes.times_plus(lanes.load(a + i), lanes.load(b + i), even)
     return lanes.total(even + odd)
 
 
@@ -92,8 +92,10 @@ def _reflect(column: int, pivot: int, weight: float, following: int, span: int) 
     even = odd = lanes.spread(0.0)
     i = 0
     while i < span:
-        value = lanes.fma(weight, lanes.load(pivot + i), lanes.load(column + i))
+        value = lanes.times_plus(
+            lanes.spread(weight), lanes.load(pivot + i), lanes.load(column + i)
+        )
         lanes.store(column + i, value)
-        even, odd = odd, lanes.fma(value, lanes.load(following + i), even)
+        even, odd = odd, lanes.times_plus(value, lanes.load(following + i), even)
         i += BYTES
     return lanes.total(even + odd)

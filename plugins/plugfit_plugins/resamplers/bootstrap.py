@@ -9,7 +9,7 @@ import numpy as np
 
 import plugfit as pf
 from plugfit.inputs import offers
-from plugfit.kernels import Floats
+from plugfit.kernels import Floats, IntsIn2, Out2, kernel
 
 from ..kit import options
 from .refitting import refits
@@ -125,9 +125,18 @@ def _poisson_weights(size: int, rng: np.random.Generator, count: int) -> Variati
 
 def _multiplicities(size: int, rng: np.random.Generator, count: int) -> Variations:
     """Rows drawn with replacement, as the number of times that each was drawn."""
-    picks = rng.integers(size, size=(count, size)) + np.arange(0, count * size, size)[:, None]
-    counts = np.bincount(picks.ravel(), minlength=count * size)
-    return {"weights": counts.reshape(count, size).astype(float)}
+    is_short = size <= np.iinfo(np.uint16).max  # then each random number gives four picks
+    picks = rng.integers(size, size=(count, size), dtype=np.uint16 if is_short else np.int64)
+    weights = np.zeros((count, size))
+    _count_picks(picks.astype(np.int64, copy=False), weights)
+    return {"weights": weights}
+
+
+@kernel
+def _count_picks(picks: IntsIn2, counts: Out2) -> None:
+    for row in range(len(picks)):
+        for pick in picks[row]:
+            counts[row, pick] += 1.0
 
 
 @pf.hookimpl

@@ -6,7 +6,7 @@ from typing import Any
 import plugfit as pf
 
 from .diagnostics import chain_verdict
-from .intervals import covariance, estimate
+from .intervals import covariance, error, estimate
 from .quantities import band, derive
 from .regions import region
 
@@ -18,6 +18,7 @@ def plugfit_tools() -> dict[str, Callable[..., Any]]:
         "samples.chain_verdict": chain_verdict,
         "samples.covariance": covariance,
         "samples.derive": derive,
+        "samples.error": error,
         "samples.estimate": estimate,
         "samples.region": region,
     }

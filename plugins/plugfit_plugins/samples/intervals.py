@@ -1,6 +1,7 @@
 """Errors and intervals from draws: by percentiles, by BCa, or by the jackknife."""
 
 import math
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from scipy import special
 
 import plugfit as pf
+from plugfit import ONE_SIGMA
 from plugfit.kernels import Floats
 from plugfit.results import Draws, by_element, check_level, plain
 
@@ -24,20 +26,42 @@ def estimate(samples: pf.Samples, quantity: Callable[[Draws], Any], level: float
         if len(draws) < 2:
             blank = np.full(draws.shape[1:], math.nan)[()]
             return pf.Estimate(blank, blank, blank, blank, level)
-        if samples.estimates is None or samples.chain_count:
-            value = np.median(draws, axis=0)
-        else:
-            value = quantity({n: np.asarray(v)[None] for n, v in samples.estimates.items()})[0]
-        if samples.rule == "jackknife" and deletions is not None:
-            error = np.sqrt(_moment(deletions, draws, value, 2))
+        value, error = _value(samples, quantity, draws), _error(samples, quantity, draws)
+        if _is_jackknife(samples):
             low, high = (value + q * error for q in special.stdtrit(samples.details["dof"], tails))
         else:
-            error = np.std(draws - draws[0], axis=0, ddof=1)
             if samples.rule == "bca" and deletions is not None:
                 deleted = quantity(deletions.draws)
                 tails = _corrected_tails(tails, draws, value, deletions, deleted)
-            low, high = (_quantile(draws, tail) for tail in tails)
+            ordered = np.sort(draws, axis=0)
+            low, high = (_quantile(ordered, tail) for tail in tails)
     return pf.Estimate(plain(value), plain(error), plain(low), plain(high), level)
+
+
+def error(samples: pf.Samples, name: str) -> Any:
+    """For `Samples.errors`: that of `estimate`, without the time that an interval takes."""
+    draws, quantity = np.asarray(samples.draws[name]), operator.itemgetter(name)
+    if draws.dtype.kind == "c" or len(draws) < 2:
+        return estimate(samples, quantity, ONE_SIGMA).error
+    with np.errstate(all="ignore"):
+        return plain(_error(samples, quantity, draws))
+
+
+def _is_jackknife(samples: pf.Samples) -> bool:
+    return samples.rule == "jackknife" and samples.deletions is not None
+
+
+def _value(samples: pf.Samples, quantity: Callable[[Draws], Any], draws: Floats) -> Any:
+    if samples.estimates is None or samples.chain_count:
+        return np.median(draws, axis=0)
+    return quantity({name: np.asarray(value)[None] for name, value in samples.estimates.items()})[0]
+
+
+def _error(samples: pf.Samples, quantity: Callable[[Draws], Any], draws: Floats) -> Any:
+    if _is_jackknife(samples):
+        assert samples.deletions is not None
+        return np.sqrt(_moment(samples.deletions, draws, _value(samples, quantity, draws), 2))
+    return np.std(draws - draws[0], axis=0, ddof=1)
 
 
 def _by_parts(samples: pf.Samples, quantity: Callable[[Draws], Any], level: float) -> pf.Estimate:
@@ -70,10 +94,10 @@ def _moment(deletions: pf.Deletions, values: Floats, estimate: Floats, power: in
 
 
 def _quantile(draws: Floats, tail: Floats) -> Floats:
-    """Along the first axis, with a probability for each of the other entries."""
+    """Of draws that are sorted along the first axis, with a probability for each of the other entries."""
     place = np.broadcast_to(tail * (len(draws) - 1), draws.shape[1:])[None]
     below = np.minimum(place.astype(int), len(draws) - 2)
-    low, high = (np.take_along_axis(np.sort(draws, axis=0), below + step, 0) for step in (0, 1))
+    low, high = (np.take_along_axis(draws, below + step, 0) for step in (0, 1))
     return (low + (place - below) * (high - low))[0]
 
 

@@ -6,21 +6,20 @@ from typing import NoReturn
 import numpy as np
 
 from plugfit.cost import NO_BATCH, Evaluator, Tape, Template, Terms
-from plugfit.kernels import Floats, Ints, threads
+from plugfit.kernels import Floats, Ints, machine_code_of, threads
 
-from ..lanes import DOUBLE
-from ..qr import triangular_factor
+from ..vectors import DOUBLE
+from .codegen.interpreter import OVERHEAD
 from .codegen.layout import ADDRESS, LINK_WORDS, SET_STRIDE
-from .codegen.machine import address_of, machine_address, run
+from .codegen.machine import address_of, run
 from .codegen.program import MULTIPLIERS, Structure, cached_program
+from .large import LARGE, run_large
 from .tracing.recorder import Recorder
 
-_CHUNK = 16_384  # rows; fixed, so that the order of every sum is the same on any number of threads
-_LARGE = 3 * _CHUNK  # rows, above which threads share those of one point
-_MOST_CHUNKS = 64  # in one task
 _THREAD_WORK = 3_000_000  # instructions times rows that make a thread worth waking
 _TASK_WORK = 200_000_000  # and that a thread finishes well within a second
-_OVERHEAD = 40  # rows that take as long as interpreting an instruction
+# The runs for each data set that a kernel is likely to make with a tape that it is lent.
+_RUNS_WHEN_LENT = {"factors": 6, "costs": 200, "gradients": 30}
 _NO_NUMBERS = np.zeros(0)
 
 Screen = Callable[[Terms, Floats, Ints], Sequence[int]]  # as `Evaluator.suspects`
@@ -29,7 +28,7 @@ Screen = Callable[[Terms, Floats, Ints], Sequence[int]]  # as `Evaluator.suspect
 class CompiledEvaluator(Evaluator):
     """The program of a structure, tied to one recording's constants and data.
 
-    `size` is the number of rows that the terms have.
+    `size` is the number of rows that the terms have, in each of so many `data_sets`.
     """
 
     compiled = True
@@ -41,7 +40,8 @@ class CompiledEvaluator(Evaluator):
         self.squared, self.smooth, self.linear = program.squared, program.smooth, program.linear
         self.has_looked = recorder.has_looked
         self.count, self._size = size * len(program.outputs), max(recorder.sizes)
-        self._tapes, self._k = program.tapes, program.k
+        self._runnables, self._k = program.runnables, program.k
+        self.data_sets = max(map(len, recorder.batches.values()), default=1)
         self._constants = np.array(recorder.constants, float)
         self._held: list[Floats] = []  # the tapes read these arrays by address
         arrays, batches = recorder.arrays, recorder.batches
@@ -102,14 +102,14 @@ class CompiledEvaluator(Evaluator):
         """Run the tape of that name, which gives `rows` by `width` numbers for each point."""
         count = len(points)
         out = np.empty((count, rows, width))
-        if self._size > _LARGE:
+        if self._size > LARGE:
             for item in range(count):
-                self._run_large(name, points[item], sets[item] if len(sets) else 0, out[item])
+                links = self._links_of(sets[item] if len(sets) else 0)
+                run_large(self.program, name, links, self._constants, points[item], out[item])
             return out
-        code = self._tapes.get(name)
-        if code is None:
-            code = self.program.code(name)
-        work = count * len(code) * (self._size + _OVERHEAD)
+        work = count * (self._size + OVERHEAD)
+        code = (self._runnables.get(name) or self.program.runnable(name)).ready_for(work)
+        work *= len(code)
         if count == 1 or work < _THREAD_WORK:
             run(code, self._links, self._constants, points, sets, 0, out)
             return out
@@ -123,45 +123,22 @@ class CompiledEvaluator(Evaluator):
         return out
 
     def tape(self, name: str) -> Tape | None:
-        if self._size > _LARGE:
+        if self._size > LARGE:
             return None
-        code = self._tapes.get(name)
-        if code is None:
-            code = self.program.code(name)
-        most = _TASK_WORK // (len(code) * (self._size + _OVERHEAD)) + 1
-        return (machine_address(), code, self._links, self._constants), most
+        rows, runnable = (
+            self._size + OVERHEAD,
+            self._runnables.get(name) or self.program.runnable(name),
+        )
+        code = runnable.ready_for(rows * self.data_sets * _RUNS_WHEN_LENT.get(name, 1))
+        most = _TASK_WORK // (len(code) * rows) + 1
+        return (machine_code_of(run), code, self._links, self._constants), most
 
-    def _run_large(self, name: str, point: Floats, data_set: int, out: Floats) -> None:
-        """One point, with its rows shared among the threads."""
+    def _links_of(self, data_set: int) -> Ints:
+        """Links in which this data set is the first."""
         links, count = self._links.copy(), len(self.program.inputs)
         inputs = links[: LINK_WORDS * count].reshape(count, LINK_WORDS)
         inputs[:, ADDRESS] += data_set * inputs[:, SET_STRIDE]
-        chunks, k = np.arange(-(-self._size // _CHUNK)), self._k
-        share = min(-(-len(chunks) // (2 * threads.cores())), _MOST_CHUNKS)
-
-        def by_chunks(code: Ints, shape: tuple[int, ...]) -> Floats:
-            parts, points = np.empty((len(chunks), *shape)), np.tile(point, (share, 1))
-
-            def task(index: int) -> None:
-                part = slice(index * share, (index + 1) * share)
-                run(code, links, self._constants, points, chunks[part], _CHUNK, parts[part])
-
-            threads.for_each(task, -(-len(chunks) // share))
-            return parts
-
-        *stages, last = self.program.staged(name)
-        factor, width = None, (k + 1) ** 2
-        for stage in stages:
-            # Each chunk gives a flattened factor, then its share of each sum.
-            parts = by_chunks(stage.code, (1, width + len(stage.is_largest)))[:, 0]
-            sums = parts[:, width:]
-            point = np.append(point, np.where(stage.is_largest, sums.max(axis=0), sums.sum(axis=0)))
-            if stage.folds:
-                factor = triangular_factor(parts[:, : width - k - 1].reshape(-1, k + 1).T)
-                factor[k, k] = parts[:, width - 1].sum()
-        run(last.code, links, self._constants, point[None], NO_BATCH, 0, out[None])
-        if factor is not None:
-            out[: k + 1] = factor
+        return links
 
     def terms(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return self._run("terms", points, sets, 1, self.count)[:, 0]

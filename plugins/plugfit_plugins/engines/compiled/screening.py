@@ -10,7 +10,7 @@ import contextlib
 import functools
 import math
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -87,9 +87,9 @@ def _suspects(terms: Terms, points: Floats, sets: Ints) -> Sequence[int]:
         return (0,)
     if not len(sets):  # a function of the parameters alone
         is_pure = Reach(users_code(terms)).is_pure
-        return _extremes(points.T).tolist() if is_pure else [*range(len(points))]
+        return _extremes(points).tolist() if is_pure else [*range(len(points))]
     # The full check of one fit covers the objective itself.
-    return np.union1d([0], _BatchScreen(terms, sets, points).suspects()).tolist()
+    return sorted({0, *_BatchScreen(terms, sets, points).suspects().tolist()})
 
 
 def _recording(terms: Terms, function: Function) -> CompiledEvaluator | None:
@@ -137,9 +137,10 @@ def _agrees_in_pieces(model: CompiledEvaluator, terms: Terms, point: Floats) -> 
     return True
 
 
-def _extremes(columns: Iterable[Floats]) -> Ints:
+def _extremes(table: Floats) -> Ints:
     """The fits that have the least and the greatest value in each column, and the first."""
-    return np.unique([0, *(end(column) for column in columns for end in (np.argmin, np.argmax))])
+    columns = np.ascontiguousarray(table.T)
+    return np.array(sorted({0, *columns.argmin(axis=1).tolist(), *columns.argmax(axis=1).tolist()}))
 
 
 class _BatchScreen:
@@ -160,7 +161,7 @@ class _BatchScreen:
             return fits
         if Reach(users_code(self.terms)).is_pure:
             fixed = (column[self.sets] for column in self.terms.parameters.varying.values())
-            extremes = _extremes([*self.points.T, *fixed])
+            extremes = _extremes(np.column_stack([self.points, *fixed]))
             # Two analytic functions that agree at such points agree between them.
             if recording.program.is_analytic or data_of(self.terms.objective) is None:
                 fits = extremes

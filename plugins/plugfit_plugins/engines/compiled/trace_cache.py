@@ -16,7 +16,7 @@ import attrs
 import numpy as np
 
 from plugfit import Model
-from plugfit.cost import Terms
+from plugfit.cost import Batch, Terms
 from plugfit.inputs import FunctionModel, ModelCapabilities
 from plugfit.kernels import Floats
 
@@ -87,15 +87,20 @@ def _option_reader(cls: type) -> Callable[[Any], Any]:
     return operator.attrgetter("kind", *options)
 
 
+def _can_be_rebound(column: object) -> bool:
+    return type(column) is np.ndarray and column.dtype == float and column.flags.c_contiguous
+
+
 class CachedTrace:
     """Looks up, and stores, the trace for one objective and layout of parameters.
 
+    `batch` has the columns that differ between data sets, as the tapes would read them.
     `evaluator` is an earlier trace on these data, or None.
     """
 
     __slots__ = ("_arrays", "_kept", "_key", "evaluator")
 
-    def __init__(self, terms: Terms) -> None:
+    def __init__(self, terms: Terms, batch: Batch) -> None:
         self.evaluator: CompiledEvaluator | None = None
         self._kept: _ModelTraces | None = None
         objective: Any = terms.objective
@@ -104,12 +109,17 @@ class CachedTrace:
         ties = [(name, tie.source) for name, tie in tied.items()] if tied else []
         if ties and (terms.label or not all(type(source) is str for _, source in ties)):
             return
-        if not cls.__dict__.get("is_pure"):
+        if not cls.__dict__.get("is_pure") or terms.parameters.varying:
             return
         kept, identity = _traces_of(objective.model)
         if kept is None:
             return
         self._arrays, layout = objective.data.layout()
+        if batch:
+            if not all(map(_can_be_rebound, batch.values())):
+                return
+            self._arrays = [*self._arrays, *batch.values()]
+            layout += tuple((name, column.shape[1:]) for name, column in batch.items())
         options = _option_reader(cls)(objective)
         computation = (cls, terms.function, terms.squared, options)
         self._key = (computation, identity, layout, _roles(terms, ties))
@@ -121,13 +131,14 @@ class CachedTrace:
         if trace is not None:
             self.evaluator = trace.evaluator.rebound(self._arrays, trace.order)
             self.evaluator.reused = trace
+            self.evaluator.data_sets = max(map(len, batch.values()), default=1)
 
     def keep(self, recorder: Recorder, evaluator: CompiledEvaluator) -> None:
         """Store a new trace, unless it depends on the values of the data."""
         if self._kept is None or recorder.has_looked or type(evaluator) is not CompiledEvaluator:
             return
         places = {id(array): place for place, array in enumerate(self._arrays)}
-        inputs = [id(recorder.arrays[index]) for index in evaluator.program.inputs]
+        inputs = [id(recorder.batches.get(i, recorder.arrays[i])) for i in evaluator.program.inputs]
         if places.keys() >= set(inputs):  # it reads no array of the model's own
             if len(self._kept.traces) >= _MOST_KEPT:
                 self._kept.traces.clear()

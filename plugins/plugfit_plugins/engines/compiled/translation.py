@@ -34,8 +34,11 @@ def users_code(terms: Terms) -> list[Any]:
 
 def traced(terms: Terms) -> CompiledEvaluator:
     """Raises `Untraceable`, or whatever the function raises when it is given stand-ins."""
-    cached = None if terms.batch else CachedTrace(terms)
-    if cached and cached.evaluator:
+    weights = terms.weights
+    cached = CachedTrace(
+        terms, terms.batch if weights is None else {**terms.batch, "weights": weights}
+    )
+    if cached.evaluator:
         return cached.evaluator
     recorder, k = Recorder(), len(terms.parameters.names)
     objective, data = terms.objective, data_of(terms.objective)
@@ -46,11 +49,10 @@ def traced(terms: Terms) -> CompiledEvaluator:
         recorded = terms.function(objective, values)
     if snapshot.kept_stand_ins and terms.has_many_sets:  # whose chunks would share that state
         raise Untraceable("it keeps what it computes")
-    if (weights := terms.weights) is not None:
+    if weights is not None:
         recorded = weighted(recorder.operand(recorded), recorder.load(weights[0], weights))
     evaluator = compile_terms(recorder, recorded, k, terms.squared)
-    if cached:
-        cached.keep(recorder, evaluator)
+    cached.keep(recorder, evaluator)
     return evaluator
 
 

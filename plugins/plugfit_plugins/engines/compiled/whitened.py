@@ -51,7 +51,8 @@ class WhitenedEvaluator(CompiledEvaluator):
         # Σ r·∂²r = Σ (Wᵀr)·∂²u, so the tape is given Wᵀr as one more input.
         k, out = self._k, np.empty((len(points), 2 * self._k + 1, self._k + 1))
         multipliers = _multiplied(self.terms(points, sets), self._matrix.T)
-        code, links, size = self.program.code("expansions"), self._links.copy(), len(self._matrix)
+        links, size = self._links.copy(), len(self._matrix)
+        code = self.program.runnable("expansions").ready_for(len(points) * size)
         for item in range(len(points)):
             for part in range(len(self.program.outputs)):
                 number = self.program.inputs.index(MULTIPLIERS - part)

@@ -67,9 +67,9 @@ def _back_substitute(factor: Out2, parameters: ParameterStates) -> float:
     k, squares = len(parameters), 0.0
     for j in range(k - 1, -1, -1):
         p, rest = parameters[j], factor[j, k]
-        for m in range(j + 1, k):
+        for m in range(k - 1, j, -1):  # the entry that was found last is needed last
             rest += factor[j, m] * parameters[m].free_step
-        p.free_step = -rest / factor[j, j]
+        p.free_step = rest * (-1 / factor[j, j])  # so the division need not wait for it
         squares += (p.scale * p.free_step) ** 2
     return math.sqrt(squares)
 

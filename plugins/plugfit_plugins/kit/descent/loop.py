@@ -38,6 +38,7 @@ from .state import (
 )
 
 NOT_STARTED = -1  # in place of the number of unfinished descents
+_AT_ONCE = 64  # descents that a tape takes in turns, so that their data stay in the cache
 ROWS, DATA_SETS = range(2)  # the queue has, for each trial, its start's row and its data set
 
 
@@ -82,19 +83,23 @@ def iterate(
     memory = borrow((3, k + 1, k + 1))
     work, settings = workspace_in(memory), unpack_settings(packed_settings, precision)
     if address:
-        models = borrow((count, k + 1, k + 1))
-    while unfinished and (not address or spent + unfinished <= allowed):
+        models = borrow((min(count, _AT_ONCE), k + 1, k + 1))
+    while unfinished:
+        first, end = max(unfinished - _AT_ONCE, 0) if address else 0, unfinished
         if address:
-            for item in range(unfinished):
+            if spent + end - first > allowed:
+                break
+            for item in range(first, end):
                 queue[DATA_SETS, item] = sets[rows[item]] if len(sets) else 0
-            run_tape(address, code, links, constants, trials, queue[DATA_SETS], models[:unfinished])
-            spent += unfinished
-        evaluated, unfinished = unfinished, 0
-        for item in range(evaluated):
+            own_trials, own_sets = trials[first:end], queue[DATA_SETS, first:end]
+            run_tape(address, code, links, constants, own_trials, own_sets, models[: end - first])
+            spent += end - first
+        unfinished = first
+        for item in range(first, end):
             row = rows[item]
             history, parameters = histories[row], all_parameters[row * k : (row + 1) * k]
             goes_on = next_trial(
-                history, parameters, best_models[row], models[item], settings, work
+                history, parameters, best_models[row], models[item - first], settings, work
             )
             # If the descent has ended, the next one takes this place in the queue.
             _write_points(parameters, best[row], trials[unfinished])

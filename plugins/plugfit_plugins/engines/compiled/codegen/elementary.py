@@ -1,73 +1,84 @@
-"""exp, log, sin and cos on lanes, right to about one unit in the last place.
+"""exp, log, sin and cos on vectors, right to about one unit in the last place.
 
 Each reduces its argument to a short interval and sums a Taylor series there. Every other
 function is NumPy's or SciPy's own loop (see `loops`); these four are hot enough to earn their own.
 """
 
 import math
+from collections.abc import Sequence
 
-from plugfit.kernels import helper
-
-from ... import lanes
-from ...lanes import Lanes
+from ...vectors import Vector
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _HALF_PI = (1.5707963267948966, 6.123233995736766e-17, -1.4973849048591698e-33)
 _LARGEST_ANGLE = 1e15  # beyond it neighbouring doubles are a tenth of a radian apart
+_EXP_RANGE = (-746.0, 710.0)  # outside it, the result is 0 or infinite
 
-# Highest power first.
-_EXP = tuple(1 / math.factorial(n) for n in range(13, -1, -1))
-_ATANH = tuple(2 / (2 * n + 1) for n in range(10, 0, -1))
-_SIN = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(8, 0, -1))
-_COS = tuple((-1) ** n / math.factorial(2 * n) for n in range(8, 0, -1))
+# Adding this rounds a number to an integer, which then stands in the sum's last bits.
+_ROUNDER = 1.5 * 2.0**52
+_ROUNDER_BITS, _ROOT_HALF_BITS = 0x4338000000000000, 0x3FE6A09E667F3BCD
+_FRACTION_BITS, _SIGN_BIT, _EXPONENT_BIAS = 52, 63, 1023  # the layout of a double
 
-
-@helper
-def _horner(coefficients: tuple[float, ...], x: Lanes) -> Lanes:
-    value = lanes.spread(coefficients[0])
-    for index in range(1, len(coefficients)):
-        value = lanes.fma(value, x, coefficients[index])
-    return value
+# The series after their leading terms, lowest power first.
+_EXP = tuple(1 / math.factorial(n) for n in range(2, 14))
+_ATANH = tuple(2 / (2 * n + 1) for n in range(1, 11))
+_SIN = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(1, 9))
+_COS = tuple((-1) ** n / math.factorial(2 * n) for n in range(2, 9))
 
 
-@helper
-def exp(x: Lanes) -> Lanes:
+def _polynomial(coefficients: Sequence[float], x: Vector) -> Vector:
+    """By Estrin's scheme, whose steps need not wait for each other as those of Horner's do."""
+    terms = [x.code.vector(coefficient) for coefficient in coefficients]
+    while len(terms) > 1:
+        pairs = zip(terms[::2], terms[1::2], strict=False)
+        unpaired = terms[-1:] if len(terms) % 2 else []
+        terms = [high.times_plus(x, low) for low, high in pairs] + unpaired
+        x = x * x
+    return terms[0]
+
+
+def exp(x: Vector) -> Vector:
     """eˣ, as a power of 2 times the series for what is left."""
-    x = lanes.select(x < -746.0, -746.0, x)
-    x = lanes.select(710.0 < x, 710.0, x)
-    twos = lanes.nearest(x * (1 / math.log(2.0)))
-    rest = lanes.fma(twos, -_LN2_LOW, lanes.fma(twos, -_LN2_HIGH, x))
-    half = lanes.floor(twos * 0.5)  # two factors reach both subnormals and overflow
-    return _horner(_EXP, rest) * lanes.power_of_two(half) * lanes.power_of_two(twos - half)
+    least, greatest = _EXP_RANGE
+    x = (x < least).choose(least, x)
+    x = (x > greatest).choose(greatest, x)
+    # That power is taken as two factors, so as to reach both subnormals and overflow.
+    both = x.times_plus(1 / math.log(2), _ROUNDER + 2 * _EXPONENT_BIAS)
+    first = x.times_plus(0.5 / math.log(2), _ROUNDER + _EXPONENT_BIAS)
+    second = both.on_bits("sub", first)
+    twos = both - (_ROUNDER + 2 * _EXPONENT_BIAS)
+    rest = twos.times_plus(-_LN2_LOW, twos.times_plus(-_LN2_HIGH, x))
+    series = _polynomial(_EXP, rest).times_plus(rest * rest, rest) + 1.0
+    return series * first.on_bits("shl", _FRACTION_BITS) * second.on_bits("shl", _FRACTION_BITS)
 
 
-@helper
-def log(x: Lanes) -> Lanes:
+def log(x: Vector) -> Vector:
     """ln x, from the binary exponent and the series of atanh for the rest."""
-    shift = lanes.select(x < 1.0, 64.0, -64.0)  # keeps subnormals and 2**-twos in range
-    moved = x * lanes.power_of_two(shift)
-    twos = lanes.binary_exponent(moved)
-    f = moved * lanes.power_of_two(0.0 - twos) - 1.0
-    twos = twos - shift
+    is_small = x < 1.0
+    moved = x * is_small.choose(2.0**64, 1.0)  # so that no subnormal is left
+    # The power of 2 that leaves a fraction between √½ and √2, as an integer.
+    exponent = moved.on_bits("sub", _ROOT_HALF_BITS).on_bits("ashr", _FRACTION_BITS)
+    f = moved.on_bits("sub", exponent.on_bits("shl", _FRACTION_BITS)) - 1.0
+    twos = exponent.on_bits("add", _ROUNDER_BITS) - is_small.choose(_ROUNDER + 64, _ROUNDER)
     s = f / (2.0 + f)
-    half_square = 0.5 * f * f
-    tail = lanes.fma(s, lanes.fma(s * s, _horner(_ATANH, s * s), half_square), twos * _LN2_LOW)
-    value = lanes.fma(twos, _LN2_HIGH, f - (half_square - tail))
-    value = lanes.select(x < math.inf, value, x)
-    return lanes.select(x <= 0.0, lanes.select(x == 0.0, -math.inf, math.nan), value)
+    square, half_square = s * s, 0.5 * f * f
+    series = _polynomial(_ATANH, square).times_plus(square, half_square)
+    value = twos.times_plus(_LN2_HIGH, f - (half_square - s.times_plus(series, twos * _LN2_LOW)))
+    value = (x < math.inf).choose(value, x)
+    return (x <= 0.0).choose(x.equals(0.0).choose(-math.inf, math.nan), value)
 
 
-@helper
-def sine(x: Lanes, quarter_turns: float) -> Lanes:
+def sine(x: Vector, quarter_turns: int) -> Vector:
     """sin(x + quarter_turns·π/2)."""
-    turns = lanes.nearest(x * (2 / math.pi))
-    rest = lanes.fma(turns, -_HALF_PI[0], x)
-    rest = lanes.fma(turns, -_HALF_PI[2], lanes.fma(turns, -_HALF_PI[1], rest))
+    rounded = x.times_plus(2 / math.pi, _ROUNDER)
+    turns, rest = rounded - _ROUNDER, x
+    for part in _HALF_PI:
+        rest = turns.exactly_times_plus(-part, rest)
     square = rest * rest
-    odd = lanes.fma(rest * square, _horner(_SIN, square), rest)
-    even = lanes.fma(square, _horner(_COS, square), 1.0)
-    turns = turns + quarter_turns
-    quadrant = turns - 4.0 * lanes.floor(turns * 0.25)
-    value = lanes.select(lanes.absolute(quadrant - 2.0) == 1.0, even, odd)
-    value = lanes.select(quadrant < 2.0, value, 0.0 - value)
-    return lanes.select(lanes.absolute(x) < _LARGEST_ANGLE, value, math.nan)
+    odd = _polynomial(_SIN, square).times_plus(rest * square, rest)
+    even = _polynomial(_COS, square).times_plus(square, -0.5).times_plus(square, 1.0)
+    # The quadrant's last bit chooses the series, and the one before it the sign.
+    quadrant = rounded.on_bits("add", quarter_turns)
+    sign = quadrant.on_bits("lshr", 1).on_bits("shl", _SIGN_BIT)
+    value = quadrant.is_last_bit_set().choose(even, odd).on_bits("xor", sign)
+    return (x.apply("fabs") < _LARGEST_ANGLE).choose(value, math.nan)

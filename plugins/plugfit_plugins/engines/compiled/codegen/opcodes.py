@@ -1,12 +1,13 @@
-"""The machine's instruction set. `layout` has the fields of an instruction."""
+"""The instructions of a tape. `layout` has their fields."""
 
+# Those that work lane by lane. `arithmetic` says what each does.
 (
     ADD,
     SUBTRACT,
     MULTIPLY,
     DIVIDE,
     PRODUCT,  # a*b, where 0 times anything is 0
-    MULTIPLY_ADD,  # a*b + c; this and the next four are two of the above in one pass
+    MULTIPLY_ADD,  # a*b + c; this and the next four are two of the above in one instruction
     MULTIPLY_MULTIPLY,
     SUBTRACT_MULTIPLY,
     PRODUCT_ADD,
@@ -14,7 +15,8 @@
     SQRT,
     EXP,
     LOG,
-    SINE,  # turned by a number of right angles
+    SIN,
+    COS,
     COPY,
     ABSOLUTE,
     FLOOR,
@@ -25,23 +27,31 @@
     EQUAL,
     NOT_EQUAL,
     WHERE,
+    DOT,  # adds the block's sum of a*b to the target's lanes
+    PRODUCT_DOT,  # the same with PRODUCT
+) = range(27)
+
+# Those that take a whole block at once. They are in `blockwise`.
+(
     STAIRS,  # a step function of a; its c - 1 edges and c levels are the constants from number b
     CALL,  # a ufunc's loop; the operand after its inputs is the target again
     CALL_COMPLEX,  # gives the real part and leaves the imaginary one for IMAGINARY
     IMAGINARY,
+    LARGEST,  # raises the target to the block's largest value
+    FOLD,  # a block of [J r] into the output's triangular factor
+) = BLOCKWISE = range(100, 106)
+
+# Those that move numbers, or steer.
+(
     PARAMETER,
     CONSTANT,
     LITERAL,
     LOAD,  # a block of an input
+    STORE,  # a block of rows to the output
+    TOTAL,  # adds up the target's lanes
+    EMIT,  # a scalar to the output
     BEGIN,  # a pass over a domain, by blocks; with one block, later points skip to the target
     END,
-    DOT,  # adds the block's sum of products to the target's lanes
-    TOTAL,
-    LARGEST,  # raises the target to the block's largest value
-    EMIT,  # a scalar to the output
-    STORE,  # a block of rows to the output
-    FOLD,  # a block of [J r] into the output's triangular factor
-) = range(40)
+) = range(200, 209)
 
-# The machine tells the families of elementwise instructions apart by this order.
-LAST_ARITHMETIC, LAST_FUSED, LAST_ELEMENTARY, LAST_CHOICE = PRODUCT, PRODUCT_PRODUCT, SINE, WHERE
+FIRST_BLOCKWISE, LAST_BLOCKWISE = STAIRS, FOLD

@@ -1,19 +1,19 @@
 """Everything that follows from the structure of a recording: derivatives and tapes, made once."""
 
 import functools
-import math
 import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from plugfit.kernels import Ints
-
+from ...cholesky import MOST_PARAMETERS
 from ..derivatives.graph import Graph
-from ..nodes import CHOICES, LOAD, PRODUCT, SUM, WHERE, Node
+from ..nodes import CHOICES, LOAD, SUM, Node
 from . import tape
 from .layout import LINK_WORDS
+from .requests import Requests
+from .runnable import Runnable, Thresholds
 from .tape import Request
 
 MULTIPLIERS = -1  # inputs from here down weight each term's curvature, in place of the term
@@ -34,9 +34,11 @@ class Structure(NamedTuple):
 class Stage(NamedTuple):
     """A tape of one pass over the rows."""
 
-    code: Ints
+    runnable: Runnable
+    domain_link: int  # where the links hold the number of its rows
     is_largest: list[bool]  # for each of its sums
     folds: bool  # whether it also gives a factor
+    stores: bool  # or rows
 
 
 class Program:
@@ -53,24 +55,26 @@ class Program:
         self.graph = graph = Graph()
         self.k, self.squared = k, structure.squared
         *self.outputs, self.domain = graph.absorb(nodes, (*structure.outputs, structure.domain))
-        self.multipliers = [
+        multipliers = [
             graph.add((LOAD, MULTIPLIERS - part)) if structure.is_whitened else term
             for part, term in enumerate(self.outputs)
         ]
         self.inputs = [node[1] for node in graph.nodes if node[0] is LOAD]
-        self._inputs = tape.Inputs(self.inputs, structure.varying)
         self._has_no_sums = all(node[0] is not SUM for node in graph.nodes)
         self.smooth = not graph.kinked
         # Unlike `smooth`, this also rules out choices that the data alone make.
-        self.is_analytic = CHOICES.isdisjoint(node[0] for node in (*nodes, *graph.nodes))
+        self.is_analytic = not graph.has_choices and CHOICES.isdisjoint(node[0] for node in nodes)
         self.columns = [
             [*(graph.gradient(term).get(j, graph.zero) for j in range(k)), term]
             for term in self.outputs
         ]
         self.linear = self._linear_parameters()
         self.verified = False
-        self.tapes: dict[str, Ints] = {}
-        self._staged: dict[str, list[Stage]] = {}
+        self.domain_link = self._link_of(self.domain)
+        self.runnables: dict[str, Runnable] = {}
+        self._requests = Requests(graph, self.columns, self.domain, self.squared, multipliers)
+        self._staged: dict[tuple[str, bool], list[Stage]] = {}
+        self._thresholds = Thresholds()
         self._lock = threading.Lock()
 
     @functools.cached_property
@@ -80,10 +84,9 @@ class Program:
         summed = (nodes[node[-1]] for node in nodes if node[0] is SUM)
         return not (structure.is_whitened or structure.varying or nodes[structure.domain] in summed)
 
-    @property
-    def domain_link(self) -> int:
-        """Where the links hold the number of the terms' rows."""
-        _, number = self.graph.nodes[self.domain]
+    def _link_of(self, domain: int) -> int:
+        """Where the links hold the number of a domain's rows."""
+        _, number = self.graph.nodes[domain]
         return int(LINK_WORDS * len(self.inputs) + number)
 
     def _linear_parameters(self) -> tuple[int, ...]:
@@ -95,81 +98,52 @@ class Program:
                 chosen, curved = chosen | 1 << j, curved | reads
         return tuple(j for j in range(self.k) if chosen >> j & 1)
 
-    def code(self, name: str) -> Ints:
+    def has_normal_equations(self, name: str) -> bool:
+        """Whether the Evaluator's method of this name gives a factor, and tries those first."""
+        gives_factor = self.squared and name in ("factors", "expansions")
+        return gives_factor and self.k <= MOST_PARAMETERS and not self.structure.is_whitened
+
+    def runnable(self, name: str) -> Runnable:
         """The tape for one of the Evaluator's methods."""
         with self._lock:
-            if name not in self.tapes:
-                self.tapes[name] = tape.write(self.graph, self._request(name), self._inputs, {})
-            return self.tapes[name]
+            if name not in self.runnables:
+                ways = (True, False) if self.has_normal_equations(name) else (False,)
+                inputs = tape.Inputs(self.inputs, self.structure.varying)
+                requests = (self._requests.for_method(name, way) for way in ways)
+                tapes = [tape.write(self.graph, request, inputs, {}) for request in requests]
+                self.runnables[name] = Runnable(np.vstack(tapes), self._thresholds)
+            return self.runnables[name]
 
-    def staged(self, name: str) -> list[Stage]:
+    def staged(self, name: str, by_normal_equations: bool) -> list[Stage]:
         """The same work as tapes of one pass each, so that threads can share the rows.
 
         All but the last give room for a factor and then sums, which later ones take as parameters.
         """
+        key = name, by_normal_equations
         with self._lock:
-            if name not in self._staged:
-                request, known, stages = self._request(name), dict[int, int](), []
-                passes, width = tape.plan(self.graph, request), (self.k + 1) ** 2
-                for domain, sums in passes:
-                    folds = request.folds if self._has_no_sums else ()
-                    partial = Request(domain, list(enumerate(sums, width)), folds)
-                    code = tape.write(self.graph, partial, self._inputs, known)
-                    stages.append(Stage(code, [*map(self.graph.is_largest, sums)], bool(folds)))
-                    known |= {node: self.k + len(known) + i for i, node in enumerate(sums)}
-                if request.folds and not (stages and stages[-1].folds):
-                    partial = Request(self.domain, folds=request.folds)
-                    code = tape.write(self.graph, partial, self._inputs, known)
-                    stages.append(Stage(code, [], True))
-                code = tape.write(self.graph, request._replace(folds=()), self._inputs, known)
-                self._staged[name] = [*stages, Stage(code, [], False)]
-            return self._staged[name]
+            if key not in self._staged:
+                self._staged[key] = self._stages_for(self._requests.for_method(*key))
+            return self._staged[key]
 
-    def _sum(self, a: list[int], b: list[int]) -> int:
-        """The sum over rows and outputs of a·b."""
-        graph = self.graph
-        products = functools.reduce(graph.plus, map(graph.product, a, b))
-        return graph.zero if products == graph.zero else graph.summed(products, self.domain)
+    def _stages_for(self, request: Request) -> list[Stage]:
+        known: dict[int, int] = {}
+        # Each row is seen once, so there are none worth keeping for another point.
+        inputs, width = tape.Inputs(self.inputs, varying=self.inputs), (self.k + 1) ** 2
 
-    def _cost(self) -> int:
-        graph = self.graph
-        terms = [graph.add((PRODUCT, t, t)) if self.squared else t for t in self.outputs]
-        cost = graph.add((SUM, functools.reduce(graph.plus, terms), self.domain))
-        infinity = graph.constant(math.inf)
-        finite = graph.add((np.less, graph.add((np.absolute, cost)), infinity))
-        return graph.add((WHERE, finite, cost, infinity))
+        def stage(part: Request, sums: list[int]) -> Stage:
+            runnable = Runnable(tape.write(self.graph, part, inputs, known), self._thresholds)
+            is_largest = [*map(self.graph.is_largest, sums)]
+            link = self._link_of(part.domain)
+            return Stage(runnable, link, is_largest, bool(part.folds), bool(part.stores))
 
-    def _request(self, name: str) -> Request:
-        """What the Evaluator's method of this name has to compute."""
-        graph, k, columns = self.graph, self.k, self.columns
-        half = [graph.constant(0.5)] * len(columns)
-        weights = self.multipliers if self.squared else half
-
-        def half_slope(j: int) -> int:
-            return self._sum(weights, [column[j] for column in columns])
-
-        if name == "terms":
-            return Request(self.domain, stores=self.outputs)
-        if name == "jacobians":
-            return Request(self.domain, stores=[c[j] for j in range(k + 1) for c in columns])
-        if name == "costs":
-            return Request(self.domain, [(0, self._cost())])
-        if name == "gradients":
-            slopes = [graph.product(graph.constant(2), half_slope(j)) for j in range(k)]
-            return Request(self.domain, list(enumerate([*slopes, self._cost()])))
-        if name == "factors":
-            return Request(self.domain, folds=columns)
-        # What remains is "expansions", whose lower part is [S, s].
-        scalars = []
-        for i in range(k):
-            rows = [graph.gradient(column[i]) for column in columns]
-            for j in sorted({j for row in rows for j in row if j >= i}):
-                entry = self._sum(weights, [row.get(j, graph.zero) for row in rows])
-                scalars += [((k + 1 + a) * (k + 1) + b, entry) for a, b in {(i, j), (j, i)}]
-        if self.squared:
-            return Request(self.domain, scalars, columns)
-        scalars += [((k + 1 + j) * (k + 1) + k, half_slope(j)) for j in range(k)]
-        return Request(self.domain, [*scalars, (k * (k + 1) + k, self._cost())])
+        stages = []
+        for domain, sums in tape.plan(self.graph, request):
+            folds = request.folds if self._has_no_sums else ()
+            stages.append(stage(Request(domain, list(enumerate(sums, width)), folds), sums))
+            known |= {node: self.k + len(known) + i for i, node in enumerate(sums)}
+        if request.folds and not (stages and stages[-1].folds):
+            stages.append(stage(Request(self.domain, folds=request.folds), []))
+        return [*stages, stage(request._replace(folds=()), [])]
 
 
 cached_program: Callable[[Structure], Program] = functools.lru_cache(maxsize=256)(Program)

@@ -12,8 +12,8 @@ from scipy import special
 
 from plugfit.kernels import Ints
 
-from ...lanes import BYTES, DOUBLE
 from ...qr import PITCH
+from ...vectors import BYTES
 from ..derivatives.graph import Graph
 from ..nodes import (
     CONSTANT,
@@ -32,7 +32,7 @@ from ..nodes import (
     WOFZ_REAL,
     Operation,
 )
-from . import layout
+from . import blockwise, layout
 from . import opcodes as op
 from .loops import loop_address
 
@@ -46,8 +46,8 @@ _OPCODES: dict[Operation, int] = {
     np.floor: op.FLOOR,
     np.exp: op.EXP,
     np.log: op.LOG,
-    np.sin: op.SINE,
-    np.cos: op.SINE,
+    np.sin: op.SIN,
+    np.cos: op.COS,
     np.minimum: op.MINIMUM,
     np.maximum: op.MAXIMUM,
     np.less: op.LESS,
@@ -72,7 +72,8 @@ _FUSED: dict[tuple[Operation, Operation], int] = {  # by inner and outer operati
     (PRODUCT, PRODUCT): op.PRODUCT_PRODUCT,
 }
 _COMPUTE = -1  # in place of an opcode: whichever the node's operation has
-_USES = (op.DOT, op.LARGEST, op.STORE, op.COPY)  # steps that make no rows of their own
+_USES = (op.DOT, op.PRODUCT_DOT, op.LARGEST, op.STORE, op.COPY)  # they make no rows of their own
+_SUMMED: dict[Operation, int] = {np.multiply: op.DOT, PRODUCT: op.PRODUCT_DOT}
 
 Folds = Sequence[Sequence[int]]  # the columns of [J r]; a second list is for imaginary parts
 
@@ -174,7 +175,7 @@ class _Writer:
         self.scalars: dict[int, int] = {}  # node -> its register
         self.rows: dict[int, int] = {}  # likewise, within a pass
         self.spare: list[int] = []  # registers of rows that are free again
-        self.used = 0  # bytes of the workspace
+        self.used = layout.SCRATCH_BYTES  # bytes of the workspace
 
     def reserve(self, size: int) -> int:
         """The offset of that many new bytes of the workspace."""
@@ -201,7 +202,7 @@ class _Writer:
         elif operation in LEAVES:
             self.emit(_OPCODES[operation], target, (), arguments[0])
         elif operation in _OPCODES:
-            self.emit(_OPCODES[operation], target, arguments, int(operation is np.cos))
+            self.emit(_OPCODES[operation], target, arguments)
         elif operation is WOFZ_REAL:
             self.emit(op.CALL_COMPLEX, target, arguments, *loop_address(special.wofz, "D"))
         else:
@@ -248,11 +249,12 @@ class _Writer:
         for node in sums:
             summand = graph.nodes[node][1]
             operation, *factors = graph.nodes[summand]
-            is_product = operation is PRODUCT and graph.is_rows[summand]
             if operation is LARGEST:
                 steps.append(_Step(op.LARGEST, node, factors))
+            elif operation in _SUMMED and graph.is_rows[summand]:
+                steps.append(_Step(_SUMMED[operation], node, factors))
             else:
-                steps.append(_Step(op.DOT, node, factors if is_product else (summand, graph.one)))
+                steps.append(_Step(op.DOT, node, (summand, graph.one)))
         return steps
 
     def _placed(self, folds: Folds, starts: list[int]) -> tuple[dict[int, int], list[_Step]]:
@@ -294,7 +296,7 @@ class _Writer:
         self.emit(op.BEGIN, begin + 1 + once, (), size_link)
         self._emit_steps(steps, targets)
         for start, columns in zip(starts, folds, strict=True):
-            self.emit(op.FOLD, start, (), len(columns) - 1)
+            self.emit(op.FOLD, start, (), len(columns) - 1, self.reserve(BYTES * len(columns)))
         self.emit(op.END, 0, (), 0, begin + 1)
         self.code[begin][layout.SECOND_WORD] = len(self.code)
         self.rows.clear()
@@ -307,9 +309,10 @@ class _Writer:
         return step.opcode not in _USES and step.subject in self.steady
 
     def _order(self, step: _Step) -> tuple[bool, int, bool]:
-        """What runs once comes first. Rows are used at once, which frees their register."""
-        is_use = step.opcode in _USES
-        return not self._runs_once(step), max(step.reads) if is_use else step.subject, is_use
+        """What runs once comes first. Rows are used at once, which frees their register; and a sine
+        and a cosine follow their argument, so that generated code reduces it only once."""
+        follows = step.opcode in _USES or self.graph.nodes[step.subject][0] in (np.sin, np.cos)
+        return not self._runs_once(step), max(step.reads) if follows else step.subject, follows
 
     def _emit_steps(self, steps: list[_Step], targets: dict[int, int]) -> None:
         """`targets` has the registers set aside for some nodes. The others share the spare ones."""
@@ -353,8 +356,9 @@ def write(graph: Graph, request: Request, inputs: Inputs, known: dict[int, int])
     for place, node in request.scalars:
         writer.emit(op.EMIT, 0, (node,), place)
 
-    header, widest = writer.code[0], max(map(len, request.folds), default=0)
-    header[layout.SCRATCH] = writer.reserve(layout.SCRATCH_BYTES + DOUBLE * widest)
-    header[layout.WORKSPACE] = writer.used // DOUBLE
+    header, *instructions = writer.code
+    header[layout.LENGTH], header[layout.WORKSPACE] = len(writer.code), writer.used
     header[layout.RESTART], header[layout.CLEARS] = restart, not stores
+    if any(instruction[layout.OPCODE] in op.BLOCKWISE for instruction in instructions):
+        header[layout.BLOCKWISE] = blockwise.address()
     return np.array(writer.code, np.int64)

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..nodes import (
     BOOLEANS,
+    CHOICES,
     KINKS,
     LARGEST,
     LEAVES,
@@ -53,6 +54,7 @@ class Graph(Recorder):
         self.is_rows: list[bool] = []  # for each node: whether it varies by row
         self.depends: list[int] = []  # for each node: a bit for each parameter that it reads
         self.kinked = 0  # the parameters that reach a kink or a jump
+        self.has_choices = False  # kinks, jumps or branches, also of the data alone
         self._has_jumps = False
         self._numbers: dict[Node, int] = {}
         self._gradients: dict[int, dict[int, int]] = {}
@@ -109,6 +111,7 @@ class Graph(Recorder):
         self.is_rows.append(rows and operation is not SUM)
         if operation in KINKS and not self._differentiating:
             self.kinked |= depends
+        self.has_choices |= operation in CHOICES and not self._differentiating
         if operation is WOFZ_REAL:
             self._intern((WOFZ_IMAG, number))  # the machine needs the two side by side
         return number
@@ -134,6 +137,8 @@ class Graph(Recorder):
             return int(self._power(Traced(self, arguments[0]), literals[1]).node)
         if operation is np.power and self.is_rows[arguments[0]] and not self.is_rows[arguments[1]]:
             return self._real_power(*(Traced(self, argument) for argument in arguments))
+        if operation is PRODUCT and any(number and math.isfinite(number) for number in literals):
+            return self._intern((np.multiply, *arguments))  # which is the same here, and quicker
         if operation is np.multiply and self._differentiating:
             return self.product(*arguments)
         if operation is np.divide and literals[0] != 1:

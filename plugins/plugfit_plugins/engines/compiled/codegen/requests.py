@@ -1,0 +1,95 @@
+"""What each of the Evaluator's methods has to compute, as nodes of a graph."""
+
+import functools
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..derivatives.graph import Graph
+from ..nodes import PRODUCT, SUM, WHERE
+from .tape import Request
+
+Scalars = list[tuple[int, int]]  # pairs of a place in the output and a node
+
+
+class Requests(NamedTuple):
+    """For the terms of one recording.
+
+    Attributes:
+        columns: for each output, its derivative by each parameter, and then itself.
+        multipliers: for each output of a sum of squares, what weights its curvature.
+    """
+
+    graph: Graph
+    columns: list[list[int]]
+    domain: int
+    squared: bool
+    multipliers: list[int]
+
+    @property
+    def k(self) -> int:
+        """The number of parameters."""
+        return len(self.columns[0]) - 1
+
+    def for_method(self, name: str, by_normal_equations: bool) -> Request:
+        """With normal equations, the upper triangle of [J r]ᵀ[J r] stands in the factor's place."""
+        graph, k, columns = self.graph, self.k, self.columns
+        if name == "terms":
+            return Request(self.domain, stores=[column[k] for column in columns])
+        if name == "jacobians":
+            return Request(self.domain, stores=[c[j] for j in range(k + 1) for c in columns])
+        if name == "costs":
+            return Request(self.domain, [(0, self._cost())])
+        if name == "gradients":
+            slopes = [graph.product(graph.constant(2), self._half_slope(j)) for j in range(k)]
+            return Request(self.domain, list(enumerate([*slopes, self._cost()])))
+        scalars = self._second_derivatives() if name == "expansions" else []
+        if name == "expansions" and not self.squared:
+            scalars += [(self._place(k + 1 + j, k), self._half_slope(j)) for j in range(k)]
+            return Request(self.domain, [*scalars, (self._place(k, k), self._cost())])
+        if by_normal_equations:
+            return Request(self.domain, scalars + self._normal_equations())
+        return Request(self.domain, scalars, folds=columns)
+
+    def _place(self, row: int, column: int) -> int:
+        """In a flattened factor or expansion."""
+        return row * (self.k + 1) + column
+
+    def _weighted_sum(self, derivatives: list[int]) -> int:
+        """Half the cost's share of a derivative of each output, summed over the rows."""
+        graph = self.graph
+        weights = self.multipliers if self.squared else [graph.constant(0.5)] * len(derivatives)
+        products = functools.reduce(graph.plus, map(graph.product, weights, derivatives))
+        return graph.zero if products == graph.zero else graph.summed(products, self.domain)
+
+    def _half_slope(self, j: int) -> int:
+        return self._weighted_sum([column[j] for column in self.columns])
+
+    def _cost(self) -> int:
+        graph, outputs = self.graph, [column[self.k] for column in self.columns]
+        terms = [graph.add((PRODUCT, t, t)) if self.squared else t for t in outputs]
+        cost = graph.add((SUM, functools.reduce(graph.plus, terms), self.domain))
+        infinity = graph.constant(math.inf)
+        finite = graph.add((np.less, graph.add((np.absolute, cost)), infinity))
+        return graph.add((WHERE, finite, cost, infinity))
+
+    def _second_derivatives(self) -> Scalars:
+        """S, which lies under the factor in an expansion."""
+        graph, first_row, scalars = self.graph, self.k + 1, []
+        for i in range(self.k):
+            rows = [graph.gradient(column[i]) for column in self.columns]
+            for j in sorted({j for row in rows for j in row if j >= i}):
+                entry = self._weighted_sum([row.get(j, graph.zero) for row in rows])
+                scalars += [(self._place(first_row + a, b), entry) for a, b in {(i, j), (j, i)}]
+        return scalars
+
+    def _normal_equations(self) -> Scalars:
+        """The columns keep their scalar factors, without which their squares could overflow."""
+        graph, scalars = self.graph, []
+        for i, j in itertools.combinations_with_replacement(range(self.k + 1), 2):
+            products = (graph.add((np.multiply, c[i], c[j])) for c in self.columns)
+            summand = functools.reduce(lambda a, b: graph.add((np.add, a, b)), products)
+            scalars.append((self._place(i, j), graph.add((SUM, summand, self.domain))))
+        return scalars
