@@ -44,6 +44,11 @@ def agrees(
     return True
 
 
+def batch_agrees(cost: Cost, points: Floats, sets: Ints) -> bool:
+    """A few fits stand for the rest, so look at them closely; unless they repeat a checked fit."""
+    return not len(points) or agrees(cost, points, sets, closely=cost.spec.needs_errors)
+
+
 def _agrees_at(
     part: CostPart, point: Floats, data_set: Ints, cost: float | None, closely: bool
 ) -> bool:

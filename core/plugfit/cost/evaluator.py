@@ -102,6 +102,10 @@ class Evaluator:
         """The points at which only a plain call of the terms can show that it is right."""
         return range(len(points))
 
+    def extremes_suffice(self, terms: Terms) -> bool:
+        """Whether a batch's suspects follow from its points, whichever data sets they belong to."""
+        return False
+
     def template(self) -> "Template | None":
         """Itself without its data, if it can serve a repeat of this fit."""
         return None

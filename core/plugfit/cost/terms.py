@@ -25,12 +25,6 @@ def terms_of(objective: Objective, values: Values) -> Any:
     return objective.terms(values)
 
 
-def weighted(terms: Any, weights: Any) -> Any:
-    """A row of weight 0 gives 0, whatever it holds."""
-    weights = weights.reshape(terms.shape)
-    return np.where(weights > 0, terms * weights, 0.0)
-
-
 def one_set(objective: Objective, batch: Batch, index: int, omits: bool) -> tuple[Objective, Batch]:
     """The objective for one data set, and its weights; or if `omits`, without its rows of none."""
     if (omits or batch.keys() - {"weights"}) and (data := data_of(objective)) is not None:
@@ -57,11 +51,10 @@ class Terms(NamedTuple):
     batch: Batch
     label: str
 
-    @property
-    def weights(self) -> Floats | None:
-        """What each data set's terms are multiplied by."""
-        weights = self.batch.get("weights")
-        return np.sqrt(weights) if weights is not None and self.squared else weights
+    def weighted(self, terms: Any, weights: Any) -> Any:
+        """With one data set's weights of the rows. A row of weight 0 gives 0, whatever it holds."""
+        weights = weights.reshape(terms.shape)
+        return np.where(weights > 0, terms * (np.sqrt(weights) if self.squared else weights), 0.0)
 
     @property
     def has_many_sets(self) -> bool:
@@ -99,8 +92,8 @@ class Terms(NamedTuple):
                 values = dict(zip(self.parameters.names, vector, strict=True))
                 error.add_note(f"plugfit called it with {shown(values)}")
             raise
-        if self.batch and (weights := self.weights) is not None:
-            terms = weighted(terms, weights[0])
+        if "weights" in self.batch:
+            terms = self.weighted(terms, self.batch["weights"][0])
         if terms.dtype is _DOUBLE:
             return terms.ravel()
         if terms.dtype.kind == "c":

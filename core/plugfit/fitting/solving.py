@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..cost.agreement import agrees, starts_well
+from ..cost.agreement import agrees, batch_agrees, starts_well
 from ..cost.engine import MISTRANSLATED, EngineChoice
 from ..cost.evaluator import NO_BATCH
 from ..cost.total import Cost, FitSpec
@@ -34,11 +34,13 @@ def solve(
     sets: Ints = NO_BATCH,
     refines: bool = False,
     plan: Plan | None = None,
+    checks_engine: bool = True,
 ) -> Solution | None:
     """Optimise, refine, judge, check the engine, and ask the objective.
 
     Fit i starts at `starts[i]`, and has the data set `sets[i]`; by default there is one fit.
-    Gives None if the engine turns out not to compute the user's function.
+    Gives None if the engine turns out not to compute the user's function. A caller that does
+    without `checks_engine` must call `batch_agrees` itself.
     """
     problem = Problem(cost, run, starts, sets, plan)
     try:
@@ -53,7 +55,7 @@ def solve(
     except StopRun:
         points = run.best[None]
     verdicts = problem.judge(points)
-    if not _is_faithful(cost, verdicts, sets):
+    if checks_engine and not _is_faithful(cost, verdicts, sets):
         return None
     return Solution(cost, verdicts, run, sets, objections(cost, verdicts, sets))
 
@@ -67,9 +69,8 @@ def _continued(cost: Cost, run: RunState, ends: Floats, starts: Floats, sets: In
 
 def _is_faithful(cost: Cost, verdicts: Verdicts, sets: Ints) -> bool:
     if len(sets):
-        # A few fits stand for the rest, so look at them closely; unless a fit has done so already.
-        fits, closely = np.flatnonzero(verdicts.converged), cost.spec.needs_errors
-        return not len(fits) or agrees(cost, verdicts.points[fits], sets[fits], closely=closely)
+        fits = np.flatnonzero(verdicts.converged)
+        return batch_agrees(cost, verdicts.points[fits], sets[fits])
     # A parameter may seem to have no effect only because the engine has lost it.
     is_undetermined = bool(verdicts.doubts.item() & UNDETERMINED)
     return agrees(cost, verdicts.points, sets, verdicts.costs, closely=is_undetermined)

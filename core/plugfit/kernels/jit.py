@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import inspect
 import sys
 import typing
 from collections.abc import Callable
@@ -15,6 +16,7 @@ from numba import types
 from numba.core.caching import FunctionCache
 
 from ..protocols import Floats, Ints
+from .pipeline import Compiler
 from .sources import sources_of
 
 Compilable = TypeVar("Compilable", bound=Callable[..., Any])
@@ -38,6 +40,7 @@ _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
     "_nrt": False,
+    "pipeline_class": Compiler,
 }
 NOTICE = "plugfit: compiling kernels; this takes a few seconds, once per installation"
 
@@ -121,6 +124,7 @@ def _announce() -> None:
 
 def _digest(function: Callable[..., Any]) -> str:
     files, constants = sources_of(function)
+    files |= {__file__, inspect.getfile(Compiler)}  # these say how it is compiled
     parts = sorted([*(Path(name).read_bytes() for name in files), *map(str.encode, constants)])
     return hashlib.sha256(b"".join(parts)).hexdigest()
 

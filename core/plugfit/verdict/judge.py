@@ -7,6 +7,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+
 from ..cost.total import Cost
 from ..kernels import Floats, Ints
 from ..registry.lookup import tools
@@ -26,7 +28,7 @@ def judge(
 ) -> Verdicts:
     """The verdict on each point; point i belongs to data set `sets[i]`."""
     verdicts = measure(cost, plan, points, sets, at_start, constraint)
-    if not plan.trusts_derivatives or any(verdicts.doubts.tolist()):
+    if not plan.trusts_derivatives or np.count_nonzero(verdicts.doubts):
         tools["convergence.settle"](cost, verdicts, sets)
     if plan.checks:
         run_checks(plan.checks, cost, verdicts, sets)

@@ -7,10 +7,23 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels import Floats, Ints
+from ..kernels import Floats, In3, Ints, Out2, kernel
 from ..protocols import Bools
 from .curvature import COST, DIRECTION, DISTANCE, MARKS, RANK, SUMMARY, UNIT, WIDTHS
 from .doubts import TOO_HIGH, UNCONVERGED, UNDETERMINED
+
+
+@kernel
+def _write_errors(tables: In3, errors: Out2) -> None:
+    for item in range(len(tables)):
+        table, k = tables[item], errors.shape[1]
+        for j in range(k):
+            variance = 0.0
+            for row in range(k):
+                variance += table[row, j] ** 2
+            errors[item, j] = (
+                math.inf if int(table[MARKS, j]) & UNDETERMINED else math.sqrt(variance)
+            )
 
 
 class Verdicts:
@@ -112,8 +125,8 @@ class Verdicts:
     @property
     def errors(self) -> Floats:
         """Each parameter's standard error; inf if it is undetermined."""
-        errors: Floats = np.sqrt(np.einsum("mji,mji->mi", self.roots, self.roots))
-        errors[(self.marks & UNDETERMINED) != 0] = math.inf
+        errors = np.empty(self.points.shape)
+        _write_errors(self.table, errors)
         return errors
 
     def updated(self, rows: Ints, others: "Verdicts") -> "Verdicts":

@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 import plugfit as pf
-from plugfit.cost import Unsupported
+from plugfit.cost import Cost, Unsupported
 from plugfit.fitting import check_enough_data
 from plugfit.inputs import OptimizerCapabilities, data_of, members_of, offers
 from plugfit.kernels import threads
@@ -19,13 +19,19 @@ from ..parallel.processes import has_backend, in_processes, wants_processes
 from ..starts.opening import wants_opening
 from .answers import BatchAnswers
 from .job import Chunk, Job, Loader, solve_one
-from .lockstep import batch_cost, in_lockstep
+from .lockstep import agrees_for_batch, batch_cost, can_stand_for_batch, in_lockstep
 
 _LOCKSTEP_VALUES, _LOCKSTEP_FITS = 250_000, 4096  # at most in a chunk: some milliseconds of work
 _LEAST_IN_LOCKSTEP = 250  # fits: a smaller chunk would not repay its set-up
 _SINGLE_FITS = 8  # at most in a chunk of fits that are made one by one
 _SINGLE_CHUNKS = 32  # a small batch is still cut into so many, so that every worker gets some
 _PER_FIT_OPTIONS = frozenset(("max_evaluations", "callback", "keep_path"))
+
+
+# The C library returns freed memory to the system, which has to clear it again for the next chunk.
+# That takes a third of a short batch's time. Once it has seen a block this large freed, glibc keeps
+# up to twice as much. The block is never touched, so it costs nothing.
+np.empty(2**24, np.uint8)
 
 
 def _one_by_one(job: Job, chunk: Chunk, answers: BatchAnswers) -> None:
@@ -50,18 +56,20 @@ def solve_chunk(job: Job, chunk: Chunk, lockstep: bool) -> BatchAnswers:
     return answers
 
 
-def _engine_and_lockstep(job: Job, chunk: Chunk) -> tuple[str, bool]:
-    """The name of the engine that takes the model, and whether the fits can go in lockstep."""
+def _engine_and_cost(job: Job, chunk: Chunk) -> tuple[str, Cost | None]:
+    """The name of the engine that takes the model; and the chunk's cost, if the fits can go in
+    lockstep."""
     stages = stages_of(job.options.get("optimizer", "auto"))
     try:
         cost = batch_cost(job, chunk)
     except (Unsupported, pf.InputError):
         if chunk.fixed:  # a model that needs such a value as one number may compile for each fit
-            return _engine_and_lockstep(job, chunk._replace(fixed={}))[0], False
-        return job.spec.engine.name if job.spec.engine.is_required else "python", False
+            return _engine_and_cost(job, chunk._replace(fixed={}))[0], None
+        return job.spec.engine.name if job.spec.engine.is_required else "python", None
     check_enough_data(cost)
     has_lockstep = all(OptimizerCapabilities(s).minimize_many for s in stages)
-    return cost.engine.name, cost.evaluator.compiled and has_lockstep and not _needs_each_alone(job)
+    lockstep = cost.evaluator.compiled and has_lockstep and not _needs_each_alone(job)
+    return cost.engine.name, cost if lockstep else None
 
 
 def _needs_each_alone(job: Job) -> bool:
@@ -97,7 +105,17 @@ def solve_all(job: Job, count: int, load: Loader, workers: int | None) -> tuple[
     The chunks do not depend on the workers, and so neither do the answers.
     """
     with np.errstate(all="ignore"):
-        engine, lockstep = _engine_and_lockstep(job, load(0, 2 if count > 1 else 1))
+        engine, cost = _engine_and_cost(job, sample := load(0, 2 if count > 1 else 1))
+        if cost and can_stand_for_batch(job, sample, cost):
+            answers = _by_chunks(job._replace(is_checked_at_end=True), count, load, workers, True)
+            if agrees_for_batch(cost, answers):
+                return answers, engine
+    return _by_chunks(job, count, load, workers, lockstep=cost is not None), engine
+
+
+def _by_chunks(
+    job: Job, count: int, load: Loader, workers: int | None, lockstep: bool
+) -> BatchAnswers:
     size = _fits_per_chunk(job, count, lockstep)
     firsts, whole = range(0, count, size), BatchAnswers.blank(count, job)
 
@@ -120,4 +138,4 @@ def solve_all(job: Job, count: int, load: Loader, workers: int | None) -> tuple[
         else:
             limit = (None if workers == -1 else workers) if lockstep else 1
             threads.for_each(lambda i: store(firsts[i], task(firsts[i])()), len(firsts), limit)
-    return whole, engine
+    return whole

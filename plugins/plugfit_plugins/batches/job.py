@@ -38,6 +38,7 @@ class Job(NamedTuple):
         entropy: each fit's seed is made from this and its place.
         is_refit: they start from a fit of like data.
         needs_dofs: the degrees of freedom of their intervals are wanted too.
+        is_checked_at_end: the engine is checked once for the whole batch, and not for each chunk.
     """
 
     spec: FitSpec
@@ -45,6 +46,7 @@ class Job(NamedTuple):
     entropy: int
     is_refit: bool = False
     needs_dofs: bool = False
+    is_checked_at_end: bool = False
 
     @property
     def tied_shapes(self) -> dict[str, tuple[int, ...]]:

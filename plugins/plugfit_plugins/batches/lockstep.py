@@ -3,7 +3,7 @@
 import numpy as np
 
 import plugfit as pf
-from plugfit.cost import Cost, Unsupported
+from plugfit.cost import Cost, Unsupported, batch_agrees
 from plugfit.fitting import may_refine, solve
 from plugfit.inputs import data_of
 from plugfit.kernels import Floats
@@ -23,6 +23,23 @@ def batch_cost(job: Job, chunk: Chunk) -> Cost:
     return Cost(spec)
 
 
+def _refines(job: Job) -> bool:
+    return not job.is_refit and may_refine(job.spec.objective)
+
+
+def can_stand_for_batch(job: Job, chunk: Chunk, cost: Cost) -> bool:
+    """Whether this chunk's cost, on its first data set, can check the engine for all the fits."""
+    if chunk.doubts[0] or _refines(job) or cost.penalties:
+        return False
+    return all(part.evaluator.extremes_suffice(part.terms) for part in cost.parts)
+
+
+def agrees_for_batch(cost: Cost, answers: BatchAnswers) -> bool:
+    """That check."""
+    points = answers.x[~np.isnan(answers.x[:, 0]), : cost.k] if cost.k else np.zeros((1, 0))
+    return batch_agrees(cost, points, np.zeros(len(points), np.int64))
+
+
 def in_lockstep(job: Job, chunk: Chunk, answers: BatchAnswers) -> bool:
     """Fill in the answers. False if these data sets have to be fitted one by one after all."""
     sets = np.flatnonzero(chunk.doubts == 0)
@@ -33,9 +50,9 @@ def in_lockstep(job: Job, chunk: Chunk, answers: BatchAnswers) -> bool:
     def optimize(problem: pf.Problem) -> Floats:
         return problem.run(strategy, run.rng)
 
-    refines = not job.is_refit and may_refine(job.spec.objective)
     try:
-        solution = solve(batch_cost(job, chunk), run, optimize, chunk.starts[rows], sets, refines)
+        cost, starts, checks = batch_cost(job, chunk), chunk.starts[rows], not job.is_checked_at_end
+        solution = solve(cost, run, optimize, starts, sets, _refines(job), checks_engine=checks)
     except Unsupported:  # once it was refined
         return False
     if solution is None or run.flags:  # the optimizer has not said which fits it doubts

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
@@ -46,6 +47,10 @@ def lowered(emit: Callable[..., Any]) -> Callable[..., Any]:
 
 def _store(code: VectorCode, address: Any, item: Any) -> None:
     code.write(address, item.value if isinstance(item, Vector) else item)
+
+
+def _clear(code: VectorCode, address: Any, size: Any) -> None:
+    cgutils.memset(code.builder, code.builder.inttoptr(address, cgutils.voidptr_t), size, 0)
 
 
 def _copy_some(code: VectorCode, source: Any, target: Any, count: Any) -> None:
@@ -121,6 +126,7 @@ scatter: Any = intrinsic(  # put them back
     lambda _, first, stride, count, lanes: (types.void(_INT, _INT, _INT, _LANES), lowered(_scatter))
 )
 store: Any = intrinsic(lambda _, address, item: (types.void(_INT, item), lowered(_store)))
+clear: Any = intrinsic(lambda _, address, size: (types.void(_INT, _INT), lowered(_clear)))
 _copy_first: Any = intrinsic(
     lambda _, source, target, count: (types.void(_INT, _INT, _INT), lowered(_copy_some))
 )

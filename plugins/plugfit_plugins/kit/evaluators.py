@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from plugfit.cost import NO_BATCH, Evaluator, Terms, Unsupported, finite_or_inf, weighted
+from plugfit.cost import NO_BATCH, Evaluator, Terms, Unsupported, finite_or_inf
 from plugfit.kernels import Floats, Ints
 
 from ..engines.offsets import offset_pairs
@@ -75,7 +75,8 @@ class JacobianEvaluator(Evaluator):
         self.calls += 1
         function = self.function
         terms = function.function(function.objective, function.values(vector))
-        return terms if function.weights is None else weighted(terms, function.weights[0])
+        weights = function.batch.get("weights")
+        return terms if weights is None else function.weighted(terms, weights[0])
 
     def terms(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         self.calls += len(points)

@@ -125,18 +125,22 @@ def _poisson_weights(size: int, rng: np.random.Generator, count: int) -> Variati
 
 def _multiplicities(size: int, rng: np.random.Generator, count: int) -> Variations:
     """Rows drawn with replacement, as the number of times that each was drawn."""
-    is_short = size <= np.iinfo(np.uint16).max  # then each random number gives four picks
-    picks = rng.integers(size, size=(count, size), dtype=np.uint16 if is_short else np.int64)
-    weights = np.zeros((count, size))
-    _count_picks(picks.astype(np.int64, copy=False), weights)
+    words = rng.bit_generator.random_raw((count, -(-size // 2))).view(np.int64)
+    weights = np.empty((count, size))
+    _count_picks(words, weights)
     return {"weights": weights}
 
 
 @kernel
-def _count_picks(picks: IntsIn2, counts: Out2) -> None:
-    for row in range(len(picks)):
-        for pick in picks[row]:
-            counts[row, pick] += 1.0
+def _count_picks(words: IntsIn2, counts: Out2) -> None:
+    """Each half of a random word picks a row. Their chances differ by at most 2⁻³²."""
+    size = counts.shape[1]
+    for row in range(len(counts)):
+        for place in range(size):
+            counts[row, place] = 0.0
+        for draw in range(size):
+            bits = words[row, draw >> 1] >> 32 * (draw & 1) & 0xFFFFFFFF
+            counts[row, bits * size >> 32] += 1.0
 
 
 @pf.hookimpl

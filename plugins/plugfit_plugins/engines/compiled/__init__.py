@@ -17,7 +17,7 @@ from plugfit.cost import Terms, Unsupported
 
 from . import operations as operations  # which registers them with the stand-ins
 from .evaluator import CompiledEvaluator
-from .screening import screen_for
+from .screening import Screening
 from .translation import traced
 from .untraceable import Untraceable
 
@@ -31,7 +31,7 @@ class CompiledEngine:
     def evaluator(self, terms: Terms) -> CompiledEvaluator:
         """Raises `Unsupported` with the reason if the terms cannot be traced."""
         evaluator = _translated(terms)
-        evaluator.screen = screen_for(terms, evaluator.count)
+        evaluator.screen = Screening(terms, evaluator.count)
         return evaluator
 
 

@@ -1,7 +1,7 @@
 """The evaluator that runs a recorded function as tapes, on as many threads as pay."""
 
-from collections.abc import Callable, Sequence
-from typing import NoReturn
+from collections.abc import Sequence
+from typing import NoReturn, Protocol
 
 import numpy as np
 
@@ -22,7 +22,13 @@ _TASK_WORK = 200_000_000  # and that a thread finishes well within a second
 _RUNS_WHEN_LENT = {"factors": 6, "costs": 200, "gradients": 30}
 _NO_NUMBERS = np.zeros(0)
 
-Screen = Callable[[Terms, Floats, Ints], Sequence[int]]  # as `Evaluator.suspects`
+
+class Screen(Protocol):
+    """A quicker check than a plain call at every point. The methods are `Evaluator`'s."""
+
+    def suspects(self, terms: Terms, points: Floats, sets: Ints) -> Sequence[int]: ...
+
+    def extremes_suffice(self, terms: Terms) -> bool: ...
 
 
 class CompiledEvaluator(Evaluator):
@@ -33,7 +39,7 @@ class CompiledEvaluator(Evaluator):
 
     compiled = True
     reused: Template | None = None  # the earlier trace that it was bound from
-    screen: Screen | None = None  # a quicker check than a plain call at every point
+    screen: Screen | None = None
 
     def __init__(self, structure: Structure, recorder: Recorder, size: int) -> None:
         self.program = program = cached_program(structure)
@@ -66,7 +72,10 @@ class CompiledEvaluator(Evaluator):
         return self.reused
 
     def suspects(self, terms: Terms, points: Floats, sets: Ints) -> Sequence[int]:
-        return self.screen(terms, points, sets) if self.screen else range(len(points))
+        return self.screen.suspects(terms, points, sets) if self.screen else range(len(points))
+
+    def extremes_suffice(self, terms: Terms) -> bool:
+        return bool(self.screen and self.screen.extremes_suffice(terms))
 
     def rebound(self, arrays: list[Floats], order: Sequence[int]) -> "CompiledEvaluator":
         """The same tapes on other C-contiguous arrays of the same sizes: input i is order[i]."""

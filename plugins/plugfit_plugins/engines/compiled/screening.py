@@ -7,7 +7,6 @@ would show a difference at any one point. What fails here gets the core's full c
 from __future__ import annotations
 
 import contextlib
-import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -20,7 +19,7 @@ from plugfit.cost import LARGE_FIT, Function, Terms, spread_rows, terms_of
 from plugfit.inputs import data_of, each_predictor, model_of, named_predictors
 from plugfit.kernels import Bools, Floats, In2, Ints, Out1, summing_kernel, threads
 
-from .evaluator import CompiledEvaluator, Screen
+from .evaluator import CompiledEvaluator
 from .tracing.reach import Reach
 from .translation import traced, users_code
 
@@ -66,30 +65,34 @@ def _differs(recorded: Floats, plain: Floats) -> Bools:
     return ~(excess <= 0)
 
 
-def screen_for(terms: Terms, count: int) -> Screen:
-    """How the evaluator of these terms, which number `count`, is to find its suspects."""
-    if count >= LARGE_FIT and terms.function is terms_of and not terms.batch:
-        if model := _model_recording(terms):
-            return functools.partial(_suspects_of_large_fit, model)
-    return _suspects
+class Screening:
+    """How the evaluator of some terms, which number `count`, finds its suspects."""
 
+    def __init__(self, terms: Terms, count: int) -> None:
+        is_large = count >= LARGE_FIT and terms.function is terms_of and not terms.batch
+        self._large_model = _model_recording(terms) if is_large else None
+        self._batch: _BatchScreen | None = None
 
-def _suspects_of_large_fit(
-    model: CompiledEvaluator, terms: Terms, points: Floats, sets: Ints
-) -> Sequence[int]:
-    if len(points) == 1 and _agrees_in_pieces(model, terms, points[0]):
-        return ()
-    return _suspects(terms, points, sets)
+    def suspects(self, terms: Terms, points: Floats, sets: Ints) -> Sequence[int]:
+        """As `Evaluator.suspects`."""
+        if len(points) == 1:
+            model = self._large_model
+            return () if model and _agrees_in_pieces(model, terms, points[0]) else (0,)
+        if not len(sets):  # a function of the parameters alone
+            is_pure = Reach(users_code(terms)).is_pure
+            return _extremes(points).tolist() if is_pure else [*range(len(points))]
+        # The full check of one fit covers the objective itself.
+        return sorted({0, *self._for_batch(terms).suspects(points, sets).tolist()})
 
+    def extremes_suffice(self, terms: Terms) -> bool:
+        """As `Evaluator.extremes_suffice`."""
+        screen = self._for_batch(terms)
+        return screen.is_analytic and not (screen.reads_own_data or terms.parameters.varying)
 
-def _suspects(terms: Terms, points: Floats, sets: Ints) -> Sequence[int]:
-    if len(points) == 1:
-        return (0,)
-    if not len(sets):  # a function of the parameters alone
-        is_pure = Reach(users_code(terms)).is_pure
-        return _extremes(points).tolist() if is_pure else [*range(len(points))]
-    # The full check of one fit covers the objective itself.
-    return sorted({0, *_BatchScreen(terms, sets, points).suspects().tolist()})
+    def _for_batch(self, terms: Terms) -> _BatchScreen:
+        if self._batch is None or self._batch.terms is not terms:
+            self._batch = _BatchScreen(terms)
+        return self._batch
 
 
 def _recording(terms: Terms, function: Function) -> CompiledEvaluator | None:
@@ -144,63 +147,66 @@ def _extremes(table: Floats) -> Ints:
 
 
 class _BatchScreen:
-    """Finds the fits in which one objective's recording may be wrong. Fit i has the data set
-    `sets[i]` and ended at `points[i]`."""
+    """Finds the fits in which one objective's recording may be wrong.
 
-    def __init__(self, terms: Terms, sets: Ints, points: Floats) -> None:
-        self.terms, self.sets, self.points = terms, sets, points
-        objective = terms.objective
+    Fit i has the data set `sets[i]` and ended at `points[i]`.
+    """
+
+    def __init__(self, terms: Terms) -> None:
+        self.terms, objective = terms, terms.objective
         # An objective that cannot tell stand-ins from numbers leaves only its model to check.
         is_blind = Reach([objective], without=model_of(objective)).is_blind
-        self.function = _predicted if is_blind and hasattr(objective, "predict") else terms_of
+        self._function = _predicted if is_blind and hasattr(objective, "predict") else terms_of
+        self._recording = recording = _recording(terms, self._function)
+        self._is_pure = Reach(users_code(terms)).is_pure
+        self.reads_own_data = self._function is terms_of or "x" in terms.batch
+        self.is_analytic = bool(self._is_pure and recording and recording.program.is_analytic)
 
-    def suspects(self) -> Ints:
+    def suspects(self, points: Floats, sets: Ints) -> Ints:
         """The fits that no quick comparison clears."""
-        fits = np.arange(len(self.sets))
-        if (recording := _recording(self.terms, self.function)) is None:
+        fits, terms = np.arange(len(sets)), self.terms
+        if self._recording is None:
             return fits
-        if Reach(users_code(self.terms)).is_pure:
-            fixed = (column[self.sets] for column in self.terms.parameters.varying.values())
-            extremes = _extremes(np.column_stack([self.points, *fixed]))
+        if self._is_pure:
+            fixed = [column[sets] for column in terms.parameters.varying.values()]
+            fits = _extremes(np.column_stack([points, *fixed]) if fixed else points)
             # Two analytic functions that agree at such points agree between them.
-            if recording.program.is_analytic or data_of(self.terms.objective) is None:
-                fits = extremes
-            else:
-                fits = np.union1d(extremes, self._differing(recording, fits, self._broadcast_call))
-        return self._differing(recording, fits, self._call_for_each)
+            if not (self.is_analytic or data_of(terms.objective) is None):
+                differs = self._differ(points, sets, self._broadcast_call)
+                fits = np.union1d(fits, np.flatnonzero(differs))
+        return fits[self._differ(points[fits], sets[fits], self._call_for_each)]
 
-    def _differing(
-        self, recording: CompiledEvaluator, fits: Ints, call: Callable[[Ints], Any]
-    ) -> Ints:
-        """Those of the fits for which `call` does not give what the recording gives."""
-        share, differs = max(_PIECE // recording.count, 1), np.ones(len(fits), bool)
-        for first in range(0, len(fits), share):
-            some = fits[piece := slice(first, first + share)]
-            recorded = recording.terms(self.points[some], self.sets[some])
+    def _differ(self, points: Floats, sets: Ints, call: Callable[[Floats, Ints], Any]) -> Bools:
+        """For each fit, whether `call` does not give what the recording gives."""
+        assert self._recording is not None
+        share, differs = max(_PIECE // self._recording.count, 1), np.ones(len(sets), bool)
+        for first in range(0, len(sets), share):
+            some = slice(first, first + share)
+            recorded = self._recording.terms(points[some], sets[some])
             with contextlib.suppress(Exception):  # the full check meets it again, and reports it
-                differs[piece] = _differs(recorded, _as_real_rows(call(some)))
-        return fits[differs]
+                differs[some] = _differs(recorded, _as_real_rows(call(points[some], sets[some])))
+        return differs
 
     def _values(self, vector: Any, sets: Any) -> Values:
         varying = self.terms.parameters.varying
         return self.terms.values(vector, {name: column[sets] for name, column in varying.items()})
 
-    def _call_for_each(self, fits: Ints) -> Any:
+    def _call_for_each(self, points: Floats, sets: Ints) -> Any:
         objective, answers = self.terms.objective, []
-        reads_own_data = self.function is terms_of or "x" in self.terms.batch
-        for index, point in zip(self.sets[fits].tolist(), self.points[fits], strict=True):
-            if reads_own_data:
+        for index, point in zip(sets.tolist(), points, strict=True):
+            if self.reads_own_data:
                 objective = self.terms.for_set(index).objective
-            answers.append(np.array(self.function(objective, self._values(point, index))))
+            answers.append(np.array(self._function(objective, self._values(point, index))))
         return np.array(answers)
 
-    def _broadcast_call(self, fits: Ints) -> Any:
+    def _broadcast_call(self, points: Floats, sets: Ints) -> Any:
         """The model for many fits at once, with a column in place of each parameter."""
         objective: Any = self.terms.objective
-        data, sets, batch = objective.data, self.sets[fits], self.terms.batch
+        data, batch = objective.data, self.terms.batch
         x = batch["x"][sets] if "x" in batch else data.x
         if data.edges:
             x = data.centres
-        column = (len(fits), *[1] * len(data.shape))
-        values = self._values(self.points[fits].T.reshape(-1, *column), sets.reshape(column))
-        return objective.evaluate(x, values)
+        column = (len(sets), *[1] * len(data.shape))
+        return objective.evaluate(
+            x, self._values(points.T.reshape(-1, *column), sets.reshape(column))
+        )

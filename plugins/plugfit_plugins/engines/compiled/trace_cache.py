@@ -16,7 +16,7 @@ import attrs
 import numpy as np
 
 from plugfit import Model
-from plugfit.cost import Batch, Terms
+from plugfit.cost import Terms
 from plugfit.inputs import FunctionModel, ModelCapabilities
 from plugfit.kernels import Floats
 
@@ -94,13 +94,12 @@ def _can_be_rebound(column: object) -> bool:
 class CachedTrace:
     """Looks up, and stores, the trace for one objective and layout of parameters.
 
-    `batch` has the columns that differ between data sets, as the tapes would read them.
     `evaluator` is an earlier trace on these data, or None.
     """
 
     __slots__ = ("_arrays", "_kept", "_key", "evaluator")
 
-    def __init__(self, terms: Terms, batch: Batch) -> None:
+    def __init__(self, terms: Terms) -> None:
         self.evaluator: CompiledEvaluator | None = None
         self._kept: _ModelTraces | None = None
         objective: Any = terms.objective
@@ -115,7 +114,7 @@ class CachedTrace:
         if kept is None:
             return
         self._arrays, layout = objective.data.layout()
-        if batch:
+        if batch := terms.batch:
             if not all(map(_can_be_rebound, batch.values())):
                 return
             self._arrays = [*self._arrays, *batch.values()]
@@ -131,7 +130,7 @@ class CachedTrace:
         if trace is not None:
             self.evaluator = trace.evaluator.rebound(self._arrays, trace.order)
             self.evaluator.reused = trace
-            self.evaluator.data_sets = max(map(len, batch.values()), default=1)
+            self.evaluator.data_sets = max(map(len, batch.values())) if batch else 1
 
     def keep(self, recorder: Recorder, evaluator: CompiledEvaluator) -> None:
         """Store a new trace, unless it depends on the values of the data."""

@@ -5,7 +5,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from plugfit.cost import Terms, terms_of, weighted
+from plugfit.cost import Terms, terms_of
 from plugfit.inputs import FunctionModel, data_of, offers, rebuilt
 from plugfit.kernels import Floats
 
@@ -34,10 +34,7 @@ def users_code(terms: Terms) -> list[Any]:
 
 def traced(terms: Terms) -> CompiledEvaluator:
     """Raises `Untraceable`, or whatever the function raises when it is given stand-ins."""
-    weights = terms.weights
-    cached = CachedTrace(
-        terms, terms.batch if weights is None else {**terms.batch, "weights": weights}
-    )
+    cached = CachedTrace(terms)
     if cached.evaluator:
         return cached.evaluator
     recorder, k = Recorder(), len(terms.parameters.names)
@@ -49,8 +46,8 @@ def traced(terms: Terms) -> CompiledEvaluator:
         recorded = terms.function(objective, values)
     if snapshot.kept_stand_ins and terms.has_many_sets:  # whose chunks would share that state
         raise Untraceable("it keeps what it computes")
-    if weights is not None:
-        recorded = weighted(recorder.operand(recorded), recorder.load(weights[0], weights))
+    if (weights := terms.batch.get("weights")) is not None:
+        recorded = terms.weighted(recorder.operand(recorded), recorder.load(weights[0], weights))
     evaluator = compile_terms(recorder, recorded, k, terms.squared)
     cached.keep(recorder, evaluator)
     return evaluator

@@ -38,7 +38,8 @@ from .state import (
 )
 
 NOT_STARTED = -1  # in place of the number of unfinished descents
-_AT_ONCE = 64  # descents that a tape takes in turns, so that their data stay in the cache
+# With a tape, so many descents go to their end together. Their data then stay in the cache.
+_AT_ONCE = 64
 ROWS, DATA_SETS = range(2)  # the queue has, for each trial, its start's row and its data set
 
 
@@ -85,7 +86,7 @@ def iterate(
     if address:
         models = borrow((min(count, _AT_ONCE), k + 1, k + 1))
     while unfinished:
-        first, end = max(unfinished - _AT_ONCE, 0) if address else 0, unfinished
+        first, end = (unfinished - 1) // _AT_ONCE * _AT_ONCE if address else 0, unfinished
         if address:
             if spent + end - first > allowed:
                 break

@@ -12,8 +12,9 @@ def prior_moves(result: pf.Result) -> Floats:
     Its shape is (priors that matter, free parameters).
     """
     priors, names, x = result.solution.cost.spec.priors, result.names, result.x
-    covariance = result.covariance
-    found = []
+    if not priors:
+        return np.zeros((0, len(names)))
+    covariance, found = result.covariance, []
     for j, name in enumerate(names):
         prior, variance = priors.get(name, priors.get(name.partition("[")[0])), covariance[j, j]
         if prior is not None and 0 < variance < np.inf:

@@ -52,7 +52,7 @@ def run(
     rows = fallback_rows = fallen_back = 0
     for first in range(0, len(out), WIDTH):
         count, outputs = min(WIDTH, len(out) - first), start_of(out) + first * stride
-        _clear(outputs, count * stride * code[0, layout.CLEARS])
+        lanes.clear(outputs, count * stride * code[0, layout.CLEARS])
         for item in range(first, first + count):
             own = _point_and_set(points, sets, item, start_of(out) + item * stride)
             rows += _run_point((tape, *shared, base, *own, chunk, int(item == 0)))
@@ -61,7 +61,7 @@ def run(
             for item in range(first, first + count):
                 if not load_one(scratch + DOUBLE * (item - first)) > LEAST_DETERMINANT:
                     own = _point_and_set(points, sets, item, start_of(out) + item * stride)
-                    _clear(start_of(out) + item * stride, stride)
+                    lanes.clear(start_of(out) + item * stride, stride)
                     arguments = fallback, *shared, fallback_base, *own, chunk, int(not fallen_back)
                     fallback_rows += _run_point(arguments)
                     fallen_back += 1
@@ -88,12 +88,6 @@ def _run_point(arguments: tuple[int, ...]) -> int:
             return 0
         is_first = 1  # what it has left in the workspace may be NaN
     return interpret((tape, links, constants, base, point, output, data_set, chunk, is_first))
-
-
-@helper
-def _clear(first: int, size: int) -> None:
-    for offset in range(0, size, DOUBLE):
-        store(first + offset, 0.0)
 
 
 @helper
