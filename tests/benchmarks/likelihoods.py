@@ -7,11 +7,12 @@ import numpy as np
 import odrpack
 from iminuit import Minuit
 from scipy.optimize import least_squares
-from scipy.special import erf, xlogy
+from scipy.special import xlogy
 
 import plugfit as pf
 
 from .curves import CURVES, decay, peak
+from .densities import DENSITIES
 from .harness import Table, agree, race
 
 
@@ -20,9 +21,11 @@ def read(result):
     return result.x, np.sqrt(result.covariance.diagonal())
 
 
-def minuit(cost, start):
+def minuit(cost, start, bounds=None):
     fitter = Minuit(lambda p: cost(p), np.array(list(start.values()), float))
     fitter.errordef = Minuit.LEAST_SQUARES
+    if bounds:
+        fitter.limits = [bounds.get(name, (None, None)) for name in start]
     with np.errstate(all="ignore"):
         fitter.migrad().hesse()
     assert fitter.valid
@@ -33,35 +36,27 @@ def read_minuit(fitter):
     return np.array(fitter.values), np.array(fitter.errors)
 
 
-def signal_and_background(x, share, mid, width, tau):
-    bell = np.exp(-0.5 * ((x - mid) / width) ** 2) / (width * np.sqrt(2 * np.pi))
-    return share * bell + (1 - share) * np.exp(-x / tau) / tau
-
-
 def unbinned():
-    rng = np.random.default_rng(0)
-    events = np.concatenate([rng.normal(4, 0.4, 35_000), rng.exponential(3, 75_000)])
-    events = rng.permutation(events[events < 10])[:100_000]
-    start = {"share": 0.4, "mid": 4.2, "width": 0.5, "tau": 2.5}
+    table = Table("Unbinned fits of 100,000 events, against a hand-written NumPy cost", "iminuit")
+    for name, problem in DENSITIES.items():
+        events = problem.events(100_000)
 
-    def cost(p):
-        share, mid, width, tau = p
-        inside = 0.5 * (erf((10 - mid) / width / 2**0.5) + erf(mid / width / 2**0.5))
-        total = share * inside + (1 - share) * (1 - np.exp(-10 / tau))
-        return -2 * (np.log(signal_and_background(events, *p)).sum() - len(events) * np.log(total))
+        def ours(p=problem, events=events):
+            objective = {"name": "unbinned", "extended": p.is_extended}
+            options = {"support": p.support, "start": p.start, "bounds": p.bounds}
+            return read(pf.fit(p.function, events, objective=objective, **options))
 
-    times, answers = race(
-        lambda: read(
-            pf.fit(
-                signal_and_background, events, objective="unbinned", support=(0, 10), start=start
-            )
-        ),
-        lambda: read_minuit(minuit(cost, start)),
-    )
-    agree(*answers, 0.05)
-    Table("An unbinned fit, against a hand-written NumPy cost", "iminuit").row(
-        "100,000 events", times
-    )
+        def cost(values, p=problem, events=events):
+            total = p.integral(*p.support, *values)
+            logs = np.log(p.function(events, *values)).sum()
+            return 2 * ((total if p.is_extended else len(events) * np.log(total)) - logs)
+
+        times, answers = race(
+            ours, lambda p=problem, c=cost: read_minuit(minuit(c, p.start, p.bounds))
+        )
+        agree(*answers, 0.05)
+        table.row(name, times)
+    table.close()
 
 
 def three_peaks(x, a1, m1, w1, a2, m2, w2, a3, m3, w3, base, slope):

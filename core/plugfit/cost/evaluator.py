@@ -48,6 +48,7 @@ class Evaluator:
     precision = 1e-14  # the relative error of the derivatives
     smooth = False  # known to have no kinks or jumps
     linear: tuple[int, ...] = ()  # parameters that it is jointly linear in; all, if `compiled`
+    row_seconds = 0.0  # about how long a term and its derivatives take, if that is known
     wants_steps = False  # its differences gain from `adopt_steps`
 
     def terms(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
@@ -94,7 +95,7 @@ class Evaluator:
     def adopt_steps(self, natural: NaturalSteps) -> None:
         """Take the steps of finite differences from these."""
 
-    def on_rows(self, rows: Ints) -> "Evaluator | None":
+    def on_rows(self, rows: Ints | slice) -> "Evaluator | None":
         """Some of one data set's terms, if each of them stands alone."""
         return None
 

@@ -1,11 +1,13 @@
 """One objective's part of a cost: a data set, a penalty or a prior."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from ..errors import InputError, PluginError
+from ..inputs.arrays import frozen
 from ..inputs.capabilities import ObjectiveCapabilities
 from ..inputs.joint import offers
 from ..inputs.objective import data_of, rebuilt
@@ -82,7 +84,7 @@ class CostPart:
         if (evaluator := self.evaluator.on_rows(rows := spread_rows(len(data)))) is None:
             return None
         try:
-            return _Sample(self, rows, evaluator, rebuilt(self.objective, data.take(rows)))
+            return _Sample(self, rows, evaluator, rebuilt(self.objective, data.sample(rows)))
         except (InputError, PluginError):
             return None
 
@@ -99,7 +101,8 @@ class _Sample(CostPart):
         return picked or super().evaluator_of(function)
 
 
+@functools.lru_cache(maxsize=8)
 def spread_rows(count: int) -> Ints:
     """A sample of rows, uneven so that it cannot fall in step with a period or an image's width."""
     places = np.arange(SAMPLE_ROWS) + np.arange(SAMPLE_ROWS) * _GOLDEN % 1
-    return (places * (count / SAMPLE_ROWS)).astype(np.int64)
+    return frozen((places * (count / SAMPLE_ROWS)).astype(np.int64))

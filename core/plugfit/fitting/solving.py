@@ -109,9 +109,9 @@ def _attempt(spec: FitSpec, options: Options, refines: bool) -> Solution | None:
         if part.engine != spec.engine:
             raise _refusal(spec, part.engine)
     check_enough_data(cost)
-    # Least squares gives up at once on a start that fails, so a plain call there can wait.
-    is_least_squares = is_auto and cost.has_residuals and not cost.parts[0].can.optimizer
-    checks_start_later = is_least_squares and cost.evaluator.is_verified
+    # The default optimizer gives up at once on a start that fails, so a plain call there can wait.
+    is_default = is_auto and not (cost.is_bare or cost.parts[0].can.optimizer)
+    checks_start_later = is_default and cost.evaluator.is_verified
     if not checks_start_later and not starts_well(cost):
         return None
     solution = solve(cost, run, lambda problem: problem.run(strategy, run.rng), refines=refines)

@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from ..errors import InputError
-from ..kernels import Floats, In2, kernel
+from ..kernels import Floats, In1, In2, Out1, copy_into, kernel
 from ..registry.lookup import tools
 
 AnyArray = TypeVar("AnyArray", bound=np.ndarray[Any, Any])
 _FLOAT = np.dtype(float)
-_SIGMA_ROW = 2  # in a table of x, y and sigma
+SIGMA_ROW = 2  # in a table of x, y and sigma
 
 
 class Columns(dict[str, Any]):
@@ -30,10 +30,20 @@ def are_sound(table: In2) -> bool:
     """Whether the rows x, y and perhaps sigma are finite, and sigma positive."""
     good = 0
     for row in range(len(table)):
-        least = 0.0 if row == _SIGMA_ROW else -np.inf
+        least = 0.0 if row == SIGMA_ROW else -np.inf
         for index in range(table.shape[1]):
             good += (table[row, index] > least) & (table[row, index] < np.inf)
     return good == table.size
+
+
+@kernel
+def copy_if_within(source: In1, least: float, target: Out1) -> bool:
+    """Copy, and check while it is in the cache: whether all are finite and above `least`."""
+    copy_into(source, target)
+    good = 0
+    for index in range(len(target)):
+        good += (target[index] > least) & (target[index] < np.inf)
+    return good == len(source)
 
 
 def mask_of(value: Any) -> Any:

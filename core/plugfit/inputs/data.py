@@ -13,11 +13,13 @@ from ..kernels import Floats, Ints, threads
 from ..protocols import Array, Bools
 from ..registry.lookup import tools
 from .arrays import (
+    SIGMA_ROW,
     Columns,
     are_sound,
     as_numbers,
     as_predictors,
     columns_of,
+    copy_if_within,
     each_predictor,
     frozen,
     named_predictors,
@@ -284,7 +286,7 @@ class Data:
             if (array := self.__dict__.get(name)) is None:
                 continue
             if any(array.strides):
-                fields[name] = array.flat[rows]
+                fields[name] = array.reshape(-1)[rows]
             else:
                 fields[name] = repeated(array.flat[0], (len(rows),))
         if self.edges:
@@ -305,6 +307,12 @@ class Data:
     def take(self, rows: ArrayLike) -> "Data":
         """Only these rows count, numbered as in the flattened y. The model still gets all of x."""
         return self.cut(rows)._with({"whole": self._whole_for(np.array(rows))})
+
+    def sample(self, rows: Ints) -> "Data":
+        """As `take`, without looking through all of x for gaps: checked data have none left."""
+        if self.whole is None and self.y is not None:
+            return self.cut(rows)._with({"whole": Whole(self.x, self.edges, self.shape, rows)})
+        return self.take(rows)
 
     def cut(self, rows: ArrayLike) -> "Data":
         """These rows alone, as if no others had been measured."""
@@ -399,8 +407,8 @@ def _sound_copy(columns: list[Floats]) -> Floats | None:
     def copy(piece: int) -> None:
         rows = slice(piece * _PIECE, (piece + 1) * _PIECE)
         for place, column in enumerate(columns):
-            table[place, rows] = column[rows]
-            if not are_sound(table[place, None, rows]) or (place == 2 and column[rows].min() <= 0):
+            least = 0.0 if place == SIGMA_ROW else -math.inf
+            if not copy_if_within(np.ascontiguousarray(column[rows]), least, table[place, rows]):
                 faults.append(piece)
 
     threads.for_each(copy, -(-size // _PIECE))

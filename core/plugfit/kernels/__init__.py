@@ -28,6 +28,6 @@ from .jit import (
     signature_of,
     summing_kernel,
 )
-from .memory import borrow, give_back
+from .memory import borrow, copy_into, give_back
 from .tapes import run_tape
 from .triangles import absorb, column_norms, copy_factor, dot, drop_column, factorize, rotate_in

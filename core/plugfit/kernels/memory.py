@@ -52,5 +52,6 @@ def _type_borrow(_: Any, shape: Any) -> Any:
 
 
 borrow: Any = intrinsic(_type_borrow)  # borrow((rows, columns)): uninitialised doubles
+# copy_into(source, target): as many doubles as fill the target; both must be contiguous
 copy_into: Any = intrinsic(lambda _, source, target: (types.void(source, target), _lower_copy))
 give_back: Any = intrinsic(lambda _, array: (types.void(array), _lower_give_back))

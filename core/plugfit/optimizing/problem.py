@@ -21,6 +21,11 @@ from .counted_cost import CountedCost
 from .run_state import RunState, StopRun
 from .strategy import run_strategy
 
+_RUNS, _PLACES_OF_RUNS = (
+    32,
+    (0.5, 0.0, 0.25, 0.75, 0.375, 0.625),
+)  # for `is_above`: a fifth of the rows
+
 
 class Problem(CountedCost):
     """One cost to minimise, from one start or many; or one model for many data sets.
@@ -160,11 +165,29 @@ class Problem(CountedCost):
         twin._origin = self._origin or self
         return twin
 
+    @property
+    def pass_seconds(self) -> float:
+        """About how long one of `quadratics` takes, by the engine's reckoning and not by a clock."""
+        evaluator = self._evaluator
+        return evaluator.row_seconds * evaluator.count * (1 if evaluator.squared else 2)
+
     def thinned(self) -> "Problem | None":
         """A quick stand-in for a large fit, on a few rows and its own budget; or None."""
         if not self._is_single or (cost := self._cost.thinned()) is None:
             return None
         return Problem(cost, RunState(cost.parameters), self.starts)
+
+    def is_above(self, x: Floats, cost: float) -> bool:
+        """Whether the cost of x is at least this. For a large sum of squares, a few runs of its
+        rows often show that."""
+        points, total = np.array(x, float, ndmin=2), 0.0
+        for share in _PLACES_OF_RUNS if self.has_residuals and self._is_single else ():
+            first = int(share * self.points)
+            if (run := self._evaluator.on_rows(slice(first, first + self.points // _RUNS))) is None:
+                break
+            if (total := total + run.costs(points).item()) >= cost:
+                return True
+        return self.cost(x) >= cost
 
     def run(self, optimizer: Strategy, rng: np.random.Generator) -> Floats:
         """Run another optimizer, or a list of them in turn, from every start. Shape (m, k)."""

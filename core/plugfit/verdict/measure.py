@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ..cost.total import Cost
-from ..kernels import Floats, Ints
+from ..kernels import Floats, Ints, threads
 from ..registry.lookup import tools
 from .curvature import examine
 from .doubts import NOT_PARABOLIC, TOO_HIGH, TOO_LOW
@@ -12,6 +12,7 @@ from .verdicts import Verdicts
 
 Constraint = Callable[[Floats], Floats]  # the normals of the constraints that bind at a point
 
+_LEAST_FOR_THREAD = 500  # points, which take about as long as waking it
 _EXACT, _BY_DIFFERENCES = 1e-12, 1e-3  # the relative error of residuals' second derivatives
 
 
@@ -27,7 +28,15 @@ def examined(
     evaluator, limits, verdicts = cost.evaluator, cost.parameters.limits, Verdicts(points)
     blur = _EXACT if evaluator.compiled or not evaluator.squared else _BY_DIFFERENCES
     settings = (float(cost.count) if cost.scaled else 0.0, unit, weakest, blur, *believable)
-    examine(expansions, points, limits, *settings, verdicts.table, verdicts.doubts)
+    table, doubts = verdicts.table, verdicts.doubts
+    if len(points) == 1:
+        examine(expansions, points, limits, *settings, table, doubts)
+    else:
+        threads.for_parts(
+            lambda s: examine(expansions[s], points[s], limits, *settings, table[s], doubts[s]),
+            len(points),
+            _LEAST_FOR_THREAD,
+        )
     return verdicts
 
 

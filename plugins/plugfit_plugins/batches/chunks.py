@@ -1,7 +1,6 @@
 """Solve many data sets a chunk at a time, on threads, processes or a cluster."""
 
 import functools
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -90,10 +89,8 @@ def _fits_per_chunk(job: Job, count: int, lockstep: bool) -> int:
     datasets = [data_of(member.objective) for member in members_of(job.spec.objective)]
     points = sum(1 if data is None else len(data) for data in datasets)
     most = min(max(_LOCKSTEP_VALUES // points, 1), _LOCKSTEP_FITS)
-    # More chunks serve more threads, and cost more set-up, so their number grows as a root. A
-    # power of two keeps the usual numbers of threads evenly busy.
-    wanted = math.sqrt(count / (2 * _LEAST_IN_LOCKSTEP))
-    chunks = 2 ** max(math.floor(math.log2(wanted)), 1) if wanted >= 1 else 1
+    # A power of two keeps the usual numbers of threads evenly busy.
+    chunks = 2 if count >= 2 * _LEAST_IN_LOCKSTEP else 1
     while count > most * chunks:
         chunks *= 2
     return -(-count // chunks)

@@ -85,6 +85,12 @@ class VectorCode:
         """Eight doubles from memory."""
         return Vector(self, self.read(address, DOUBLES))
 
+    def prefetch(self, address: Value) -> None:
+        """Ask for memory that is soon to be read. Any address will do."""
+        pointer = self.builder.inttoptr(address, ir.IntType(8).as_pointer())
+        for_reading, every_cache, data = _INDEX(0), _INDEX(3), _INDEX(1)
+        self.call("llvm.prefetch.p0", ir.VoidType(), pointer, for_reading, every_cache, data)
+
     def load_some(self, address: Value, wanted: Truths) -> Vector:
         """Read only the wanted lanes. The others repeat the first, so none holds rubbish."""
         pointer = self.builder.inttoptr(address, DOUBLES.as_pointer())

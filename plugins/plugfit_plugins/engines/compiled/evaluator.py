@@ -44,6 +44,7 @@ class CompiledEvaluator(Evaluator):
     def __init__(self, structure: Structure, recorder: Recorder, size: int) -> None:
         self.program = program = cached_program(structure)
         self.squared, self.smooth, self.linear = program.squared, program.smooth, program.linear
+        self.row_seconds = program.row_seconds
         self.has_looked = recorder.has_looked
         self.count, self._size = size * len(program.outputs), max(recorder.sizes)
         self._runnables, self._k = program.runnables, program.k
@@ -122,7 +123,7 @@ class CompiledEvaluator(Evaluator):
         if count == 1 or work < _THREAD_WORK:
             run(code, self._links, self._constants, points, sets, 0, out)
             return out
-        share = -(-count // max(2 * threads.cores(), work // _TASK_WORK))
+        share = -(-count // max(threads.available(), work // _TASK_WORK))
 
         def task(index: int) -> None:
             part = slice(index * share, (index + 1) * share)

@@ -9,9 +9,9 @@ from ..qr import triangular_factor
 from .codegen.machine import factorize_in_place, run
 from .codegen.program import Program, Stage
 
-_CHUNK = 16_384  # rows; fixed, so that the order of every sum is the same on any number of threads
-LARGE = 3 * _CHUNK  # rows, above which threads share those of one point
-_MOST_CHUNKS = 64  # in one task, so that Ctrl-C is soon heard
+_CHUNK = 4096  # rows; fixed, so that the order of every sum is the same on any number of threads
+LARGE = 12 * _CHUNK  # rows, above which threads share those of one point
+_MOST_CHUNKS = 32  # in one task, so that a thread that is held up holds up little
 
 
 def run_large(
@@ -35,7 +35,10 @@ def _run_stages(
         # Each chunk gives a flattened factor, then its share of each sum.
         parts = _by_chunks(stage, links, constants, point, width + len(stage.is_largest))
         sums = parts[:, width:]
-        point = np.append(point, np.where(stage.is_largest, sums.max(axis=0), sums.sum(axis=0)))
+        totals = sums.sum(axis=0)
+        if any(stage.is_largest):
+            totals = np.where(stage.is_largest, sums.max(axis=0), totals)
+        point = np.concatenate([point, totals])
         if stage.folds:
             factor = triangular_factor(parts[:, : width - k - 1].reshape(-1, k + 1).T)
             factor[k, k] = parts[:, width - 1].sum()
@@ -49,12 +52,14 @@ def _by_chunks(stage: Stage, links: Ints, constants: Floats, point: Floats, widt
     """A row of that width for each chunk of the stage's domain."""
     size = links.item(stage.domain_link)
     code, chunks = stage.runnable.ready_for(size), np.arange(max(-(-size // _CHUNK), 1))
-    share = min(-(-len(chunks) // (2 * threads.cores())), _MOST_CHUNKS)
-    parts, points = np.empty((len(chunks), 1, width)), np.tile(point, (share, 1))
+    parts, points = np.empty((len(chunks), 1, width)), point[None].repeat(len(chunks), axis=0)
 
-    def task(index: int) -> None:
-        part = slice(index * share, (index + 1) * share)
-        run(code, links, constants, points, chunks[part], _CHUNK, parts[part])
+    def task(part: slice) -> None:
+        run(code, links, constants, points[part], chunks[part], _CHUNK, parts[part])
 
-    threads.for_each(task, -(-len(chunks) // share))
+    if len(chunks) <= 2 * _MOST_CHUNKS:
+        threads.for_parts(task, len(chunks), least=2)
+    else:
+        firsts = range(0, len(chunks), _MOST_CHUNKS)
+        threads.for_each(lambda i: task(slice(firsts[i], firsts[i] + _MOST_CHUNKS)), len(firsts))
     return parts[:, 0]

@@ -44,9 +44,11 @@ BOOLEANS |= {np.not_equal, np.logical_and, np.logical_or, np.logical_xor, np.log
 BOOLEANS |= {np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.isnan, np.isinf, np.isfinite}
 # A function that holds one of these is not analytic.
 CHOICES = KINKS | BOOLEANS | {WHERE, np.ceil, np.sign, np.heaviside, np.fmin, np.fmax, np.fabs}
+# The engine sums these itself.
+SERIES: set[Operation] = {np.exp, np.log, np.sin, np.cos}
 # Cheap enough to redo on every pass. Other functions of the data alone are computed once.
 CHEAP = KINKS | BOOLEANS | {np.add, np.subtract, np.multiply, np.divide, np.negative, np.square}
-CHEAP |= {np.positive, np.sqrt, np.exp, np.log, np.sin, np.cos, WHERE, PRODUCT, MARK, SLOPE}
+CHEAP |= {np.positive, np.sqrt, *SERIES, WHERE, PRODUCT, MARK, SLOPE}
 
 
 def read_by(nodes: Sequence[Node], outputs: Iterable[int], through_sums: bool = False) -> list[int]:

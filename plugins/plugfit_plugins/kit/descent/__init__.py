@@ -10,19 +10,24 @@ searches use too. optimizers/lm.py explains the method.
     convergence.py    when to stop
     state.py          the records that these work on
     loop.py           the compiled loop over many problems
+    descents.py       the arrays that the loop works on
 
 This file joins the loop to a `Problem`.
 """
 
+import functools
+import math
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 import plugfit as pf
-from plugfit.kernels import Floats, Ints
+from plugfit.cost import NO_BATCH
+from plugfit.kernels import Floats, Ints, threads
 
-from .loop import NOT_STARTED, ROWS, iterate, new_state
+from .descents import Descents, Tape
+from .loop import NOT_STARTED
 from .state import LINE_SEARCH, LINEAR, TRUST_REGION, pack_settings
 from .trust_region import LEAST_FIRST_RADIUS
 
@@ -37,19 +42,14 @@ __all__ = [
     "for_repeats",
 ]
 
-Tape = tuple[int, Ints, Ints, Floats]  # the leading arguments of `plugfit.kernels.run_tape`
 # ((tape, evaluations allowed), start) -> (best point, evaluations made or 0 if they ran out)
 RepeatedDescent = Callable[[tuple[Tape, int], Floats], tuple[Floats, int]]
 
 TOLERANCE = 1e-7  # in standard errors; the verdict needs 0.01
 _PYTHON_TOLERANCE = 1e-5  # finite differences cannot resolve less
 _FEW_POINTS, _MOST_LOOSENING = 200, 100  # see `_python_tolerance`
+_LEAST_FOR_THREAD = 100  # descents, which take about as long as waking it
 _LINEAR_MISS = 0.01  # of a predicted fall in cost: a parameter that misses by less seems linear
-
-_NO_SETS = np.zeros(0, np.int64)
-_NO_TAPE: Tape = (0, np.zeros((0, 0), np.int64), np.zeros(0, np.int64), np.zeros(0))
-_NO_LOAN = (_NO_TAPE, _NO_SETS, 0)
-_NO_MODELS, _NO_CEILINGS = np.zeros((0, 0, 0)), np.zeros(0)
 
 
 def default_steps(k: int) -> int:
@@ -82,27 +82,45 @@ def descend(
         tolerance = _python_tolerance(tolerance, problem.points)
     common = rule, tolerance, steps or default_steps(k), problem.unit_rule
     settings = pack_settings(*common, problem.linear)
-    records, best_models, queue = new_state(count, k)
-    trials, ceilings, best = problem.starts.copy(), np.empty(count), np.empty((count, k))
-    unfinished, models = NOT_STARTED, _NO_MODELS
-    while unfinished:
+    best, loan = np.empty((count, k)), None if exact else problem.lend()
+    if loan and count >= 2 * _LEAST_FOR_THREAD and problem.remaining == math.inf:
+        _descend_on_threads(problem, limits, settings, best)
+        return best
+    descents = Descents(problem.starts, limits, best)
+    while descents.unfinished:
         # With a loan the kernel evaluates the trials itself. Without one, that is done here.
-        loan = None if exact else problem.lend()
-        if not loan and unfinished == NOT_STARTED:
-            models = problem.quadratics(trials, np.arange(count), None, exact)
-            if rule == TRUST_REGION and count == 1 and not (problem.compiled or exact):
+        if loan:
+            spent = descents.run(*loan, settings, problem.precision)
+            problem.settle(spent, best, descents.best_costs)
+        else:
+            models = problem.quadratics(*descents.waiting(), exact)
+            is_first = descents.unfinished == NOT_STARTED
+            if is_first and rule == TRUST_REGION and count == 1 and not (problem.compiled or exact):
                 settings = pack_settings(*common, _seemingly_linear(problem, models[0]))
-        elif not loan:
-            rows = queue[ROWS, :unfinished]
-            models = problem.quadratics(trials[:unfinished], rows, ceilings, exact)
-        (address, code, links, constants), sets, allowed = loan or _NO_LOAN
-        unfinished, spent = iterate(
-            address, code, links, constants, sets, allowed, models, unfinished, trials, queue,
-            ceilings, records, best_models, best, limits, settings, problem.precision,
-        )  # fmt: skip
-        if spent:
-            problem.settle(spent, best, best_models[:, k, k])  # the cost is a model's last entry
+            descents.step(models, settings, problem.precision)
+        loan = problem.lend() if loan and descents.unfinished else None
     return best
+
+
+def _descend_on_threads(
+    problem: pf.Problem, limits: Floats, settings: Floats, best: Floats
+) -> None:
+    """Each descent is the same wherever it runs, as long as there is no budget to share."""
+    parts = threads.parts(len(best), _LEAST_FOR_THREAD)
+    groups = [
+        Descents(problem.starts[part], limits[part] if len(limits) > 1 else limits, best[part])
+        for part in parts
+    ]
+    spent = [0] * len(parts)
+
+    def run(tape: Tape, sets: Ints, allowed: int, index: int) -> None:
+        spent[index] += groups[index].run(
+            tape, sets[parts[index]], allowed, settings, problem.precision
+        )
+
+    while any(group.unfinished for group in groups) and (loan := problem.lend()):
+        threads.for_each(functools.partial(run, *loan), len(parts))
+    problem.settle(sum(spent), best, np.concatenate([group.best_costs for group in groups]))
 
 
 def for_repeats(
@@ -112,22 +130,19 @@ def for_repeats(
     k, limits, precision = len(problem.names), problem.limits, problem.precision
     steps = steps or default_steps(k)
     settings = pack_settings(rule, tolerance, steps, problem.unit_rule, problem.linear)
-    spare: list[tuple[Floats, Floats, Ints]] = []  # states; a thread takes one while it runs
+    spare: list[Descents] = []  # a thread takes one while it runs
 
     def solve(loan: tuple[Tape, int], start: Floats) -> tuple[Floats, int]:
-        (address, code, links, constants), allowed = loan
+        (tape, allowed), best = loan, np.empty((1, k))
         try:
-            records, best_models, queue = state = spare.pop()
-            records.fill(0.0)
+            descents = spare.pop()
+            descents.restart(start, best)
         except IndexError:
-            records, best_models, queue = state = new_state(1, k)
-        trials, best = start.copy(), np.empty((1, k))
-        unfinished, spent = iterate(
-            address, code, links, constants, _NO_SETS, allowed, _NO_MODELS, NOT_STARTED,
-            trials, queue, _NO_CEILINGS, records, best_models, best, limits, settings, precision,
-        )  # fmt: skip
-        spare.append(state)
-        return best, 0 if unfinished else spent
+            descents = Descents(start, limits, best)
+        spent = descents.run(tape, NO_BATCH, allowed, settings, precision)
+        has_finished = not descents.unfinished
+        spare.append(descents)
+        return best, spent if has_finished else 0
 
     return solve
 

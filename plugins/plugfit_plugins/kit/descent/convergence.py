@@ -14,7 +14,10 @@ from .state import History, ParameterStates, Settings
 CONTINUE, STOP, STEP_AND_STOP = range(3)
 
 _EXACT_DERIVATIVES = 1e-13  # a precision that finite differences never have
-_SMALL_FALL = 1e-4  # in units: 0.01 errors, within which the rate of convergence is believed
+_NEAR, _NEAR_GOALS = (
+    0.01,
+    300,
+)  # errors, and goals: within either, a rate of convergence is believed
 _LONG_STEP = 100  # times its distance: such a step follows a valley, which may curve
 _SHARE_OF_VALUE, _MOST_LOOSENING = 0.01, 1e3  # see `_error_to_resolve`
 _TINY = 1e-300  # stands in for a divisor of 0
@@ -55,7 +58,8 @@ def check_convergence(
     rate = distance / math.sqrt(max(history.predicted, 0.0)) if has_rate else 1.0
     if has_rate and rate >= 1.0 and step.predicted <= history.last_noise:
         return STOP
-    will_arrive = distance * 2 * rate <= goal and step.predicted <= _SMALL_FALL * history.unit
+    is_near = distance <= max(_NEAR * math.sqrt(history.unit), _NEAR_GOALS * goal)
+    will_arrive = is_near and distance * 2 * rate <= goal
     if not (distance <= goal or will_arrive):
         return CONTINUE
 

@@ -2,14 +2,10 @@
 
 import math
 
-import numpy as np
-
 from plugfit.kernels import (
-    Floats,
     In1,
     In2,
     In3,
-    Ints,
     IntsIn1,
     IntsIn2,
     IntsOut1,
@@ -31,7 +27,6 @@ from .state import (
     HISTORY,
     HISTORY_SIZE,
     PARAMETER,
-    PARAMETER_SIZE,
     ParameterStates,
     unpack_settings,
     workspace_in,
@@ -41,12 +36,6 @@ NOT_STARTED = -1  # in place of the number of unfinished descents
 # With a tape, so many descents go to their end together. Their data then stay in the cache.
 _AT_ONCE = 64
 ROWS, DATA_SETS = range(2)  # the queue has, for each trial, its start's row and its data set
-
-
-def new_state(count: int, k: int) -> tuple[Floats, Floats, Ints]:
-    """The `records`, `best_models` and `queue` of `iterate`, for descents in k parameters."""
-    records = np.zeros(count * (HISTORY_SIZE + k * PARAMETER_SIZE))
-    return records, np.empty((count, k + 1, k + 1)), np.empty((2, count), np.int64)
 
 
 @kernel
@@ -79,6 +68,8 @@ def iterate(
     histories = as_records(records[: count * HISTORY_SIZE], HISTORY)
     all_parameters = as_records(records[count * HISTORY_SIZE :], PARAMETER)
     if unfinished == NOT_STARTED:
+        for index in range(len(records)):
+            records[index] = 0.0
         linear = packed_settings[FIRST_LINEAR:]
         unfinished = _start(trials, limits, linear, all_parameters, best_models, rows, best)
     memory = borrow((3, k + 1, k + 1))

@@ -47,13 +47,17 @@ class Unbinned(Generative):
         events, (low, high) = self.data.x, self._support
         if not isinstance(events, np.ndarray) or events.ndim != 1 or events.dtype != float:
             raise pf.InputError("For an unbinned fit, x must be one array of real events.")
-        if (outside := (events < low) | (events > high)).any():
+        least, greatest = events.min(), events.max()
+        if least < low or greatest > high:
+            outside = (events < low) | (events > high)
             raise pf.InputError(
                 f"x is outside the support ({low:g}, {high:g}) in {pf.rows_where(outside)}. "
                 "Drop those events, or widen the support."
             )
-        given = self.breaks
-        breaks = panels.first_breaks(events, (low, high)) if given is None else np.unique(given)
+        if self.breaks is None:
+            breaks = panels.first_breaks(events, (least, greatest), (low, high))
+        else:
+            breaks = np.unique(self.breaks)
         object.__setattr__(self, "breaks", breaks)
 
     @property
@@ -87,18 +91,25 @@ class Unbinned(Generative):
 
     def _density(self, values: pf.Values) -> panels.Density:
         """The model as a function of x alone, with a value for each x even if it is constant."""
-        return lambda x: self.evaluate(x, values) * np.ones(np.shape(x))
+
+        def density(x: Floats) -> Floats:
+            found = self.evaluate(x, values)
+            return found if getattr(found, "shape", None) == x.shape else found * np.ones(x.shape)
+
+        return density
 
     def integral(self, values: pf.Values) -> float:
         """Of the model over the support. It is NaN if the model is negative anywhere."""
         nodes, weights = panels.rule(self.breaks[:-1], self.breaks[1:])
         density = self._density(values)(nodes.ravel())
-        return np.sum(np.where(density < 0, np.nan, density) * weights.ravel())
+        # A root gives that NaN, where a comparison would make the likelihood seem to have a kink.
+        return np.sum((density + 0.0 * np.sqrt(density)) * weights.ravel())
 
     def terms(self, values: pf.Values) -> Floats:
         """-2 ln of the density at each event."""
-        density = self.predict(values)
-        return -2 * np.log(density if self.extended else density / self.integral(values))
+        terms = -2 * np.log(self.predict(values))
+        # Kept apart, the integral adds nothing to the work of each event's derivatives.
+        return terms if self.extended else terms + 2 * np.log(self.integral(values))
 
     @property
     def penalty(self) -> Callable[[pf.Values], float] | None:
@@ -130,9 +141,7 @@ class Unbinned(Generative):
 
     def doubts(self, values: pf.Values) -> list[str]:
         """Flags for a density that has no finite integral, or that plainly misses the events."""
-        shares = panels.integrals(self._density(values), self.breaks)
-        beyond = shares[[0, -1]][np.isinf(self._support)]
-        if np.any(beyond > _MOST_IN_LAST_PANEL * shares.sum()):
+        if self._falls_too_slowly(values):
             return [
                 "The density falls too slowly to be integrated over an open support. Give a "
                 "finite one."
@@ -143,6 +152,13 @@ class Unbinned(Generative):
                 "minimum: look at the plot, or try another start."
             ]
         return []
+
+    def _falls_too_slowly(self, values: pf.Values) -> bool:
+        """Whether a last panel, toward an open end of the support, holds much of the integral."""
+        if not (is_open := np.isinf(self._support)).any():
+            return False
+        shares = panels.integrals(self._density(values), self.breaks)
+        return bool(np.any(shares[[0, -1]][is_open] > _MOST_IN_LAST_PANEL * shares.sum()))
 
     def details(self, values: pf.Values) -> dict[str, float]:
         """The model's integral over the support."""

@@ -38,10 +38,12 @@ def _integrals_between(density: Density, lows: Floats, highs: Floats) -> Floats:
     return np.sum(density(nodes.ravel()).reshape(nodes.shape) * weights, axis=1)
 
 
-def first_breaks(events: Floats, support: tuple[float, float]) -> Floats:
-    """At the events' quantiles, at even steps across them, and ever wider towards the support."""
+def first_breaks(
+    events: Floats, extent: tuple[float, float], support: tuple[float, float]
+) -> Floats:
+    """At the events' quantiles, at even steps across their extent, and ever wider towards the support."""
     few = np.sort(events[:: len(events) // 1000 + 1])
-    first, last = events.min(), events.max()
+    first, last = extent
     outward = ((last - first) or abs(first) or 1.0) * 4.0 ** np.arange(-3, 20)
     pieces = (
         few[:: len(few) // 16 + 1],
@@ -64,9 +66,9 @@ def finer_breaks(density: Density, breaks: Floats, events: Floats) -> Floats | N
 
 def _split_at_missed_peak(density: Density, breaks: Floats, events: Floats) -> Floats:
     """Close in on any event where the density is far above that at its panel's nodes."""
-    events = events[:: len(events) // 4000 + 1]
+    events = np.sort(events[:: len(events) // 4000 + 1])  # in order, they are quicker to look up
     nodes, _ = rule(breaks[:-1], breaks[1:])
-    panels = np.clip(np.searchsorted(breaks, events) - 1, 0, len(nodes) - 1)
+    panels = np.searchsorted(breaks[1:-1], events)
     seen = density(nodes.ravel()).reshape(nodes.shape).max(axis=1)
     excess = density(events) / seen[panels]
     if not excess.max() > _MISSED_PEAK:

@@ -22,6 +22,7 @@ from .second_attempt import SecondAttempt, lacks_minimum
 from .subsample import fit_from_subsample
 
 _LARGE = 20_000  # data points, above which a sample of them may stand in for a while
+_FEW, _MOST_LOOSENING = 1000, 100  # points; and the factor on the tolerance of a large fit
 _WRONG_SIZE = 1000  # a start that is off by this factor says nothing of the right basin
 _NEWTON_STEPS = 150  # after `lm` has stalled
 
@@ -96,13 +97,15 @@ class Auto(Lockstep):
         return chosen.for_repeats(problem) if "for_repeats" in vars(type(chosen)) else None
 
     def _first_attempt(self, problem: pf.Problem, name: str, rng: np.random.Generator) -> Floats:
+        tuned = self._tuned(name)
         if problem.points > _LARGE and name in ("lm", "newton") and len(problem.starts) == 1:
-            tuned: dict[str, object] = {"name": name}
-            if self.tolerance:
-                tuned["tolerance"] = self.tolerance
+            # Many points make the errors small, so this keeps about as many digits of the values.
+            loosened = descent.TOLERANCE * min(problem.points / _FEW, _MOST_LOOSENING)
+            tolerance = self.tolerance or (loosened if problem.compiled else descent.TOLERANCE)
+            tuned = {"name": name, "tolerance": tolerance}
             if (best := fit_from_subsample(problem, tuned, rng)) is not None:
                 return best
-        return problem.run(self._tuned(name), rng)
+        return problem.run(tuned, rng)
 
     def _continued(
         self, problem: pf.Problem, best: Floats, name: str, rng: np.random.Generator

@@ -12,6 +12,9 @@ from plugfit.kernels import Floats
 
 from ...kit import descent
 
+# The least seconds for a pass over all the rows that repay the sample and its checks. For residuals
+# it saves three or four passes; for a likelihood, whose checks need all the rows, one or two.
+_SHORTEST_PASS, _SHORTEST_LIKELIHOOD_PASS = 7e-4, 3e-3
 _SAMPLE_STEPS = 12  # a longer way may pass between basins, where the choice of rows decides
 _STEPS = 12  # on all the rows: from within a few errors of the sample, about three are needed
 _SHARES_OF_WAY = np.linspace(0, 1, 6, endpoint=False)[:, None]
@@ -23,7 +26,8 @@ def fit_from_subsample(
     problem: pf.Problem, optimizer: dict[str, object], rng: np.random.Generator
 ) -> Floats | None:
     """The minimum, or None if the sample cannot be trusted to lead to the start's own."""
-    if (sample := problem.thinned()) is None:
+    shortest = _SHORTEST_PASS if problem.has_residuals else _SHORTEST_LIKELIHOOD_PASS
+    if problem.pass_seconds < shortest or (sample := problem.thinned()) is None:
         return None
     near = descent.descend(sample, tolerance=0.1, steps=_SAMPLE_STEPS)
     first, last = sample.quadratics(np.vstack([problem.starts, near]))
@@ -38,7 +42,15 @@ def fit_from_subsample(
     verdicts = sample.judge(near)
     if verdicts.undetermined[0] or not verdicts.distances[0] ** 2 < unit:
         return None
-    if not (_is_downhill(sample, near[0]) and _sees_start(problem, sample, first)):
+    if not _is_downhill(sample, near[0]):
+        return None
+    # No Jacobian shows a likelihood's rows, so its sample is compared with all of them.
+    whole = None if problem.has_residuals else problem.quadratics(problem.starts)[0]
+    if not (
+        _sees_start(sample, first)
+        if whole is None
+        else _agrees(problem, _effects(whole), sample, first)
+    ):
         return None
 
     best = problem.restart(near).run({**optimizer, "steps": _STEPS}, rng)
@@ -49,11 +61,13 @@ def fit_from_subsample(
         and np.sum((last[:-1, :-1] @ (best - near)[0]) ** 2) < by_chance
         and _agrees(problem, np.sqrt(verdicts.units[0]) / verdicts.widths[0], sample, last)
     )
+    if not is_borne_out:
+        return None
+    if whole is not None:
+        return best if verdicts.costs[0] <= whole[-1, -1] else None
     # A sum of squares over all the rows is at least the sample's, which often settles it.
-    is_plainly_lower = problem.has_residuals and verdicts.costs[0] <= start_cost
-    if is_borne_out and (is_plainly_lower or verdicts.costs[0] <= problem.cost(problem.start)):
-        return best
-    return None
+    is_lower = verdicts.costs[0] <= start_cost or problem.is_above(problem.start, verdicts.costs[0])
+    return best if is_lower else None
 
 
 def _is_downhill(sample: pf.Problem, end: Floats) -> bool:
@@ -74,9 +88,7 @@ def _agrees(problem: pf.Problem, effects: Floats, sample: pf.Problem, model: Flo
     return bool(np.all((1 / _AGREEMENT < ratios) & (ratios < _AGREEMENT)))
 
 
-def _sees_start(problem: pf.Problem, sample: pf.Problem, model: Floats) -> bool:
+def _sees_start(sample: pf.Problem, model: Floats) -> bool:
     """Whether the sample holds enough of the rows that each parameter acts on at the start."""
-    if not problem.has_residuals:  # no Jacobian shows the rows, so compare with all of them
-        return _agrees(problem, _effects(problem.quadratics(problem.starts)[0]), sample, model)
-    shares = np.square(sample.jacobian(problem.start) / _effects(model))
+    shares = np.square(sample.jacobian(sample.start) / _effects(model))
     return bool(np.all(np.square(shares).sum(axis=0) < 1 / _FEWEST_ROWS))  # Kish's effective size

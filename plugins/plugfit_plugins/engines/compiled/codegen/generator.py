@@ -53,6 +53,7 @@ class _Block(NamedTuple):
     first: Value
     rows: Value
     domain_size: Value
+    inputs: Sequence[int] = ()  # the numbers of those that are read anew for each block
 
 
 class _Generator:
@@ -115,6 +116,8 @@ class _Generator:
                 block = _Block(blocks.index, rows, size)
                 with builder.if_then(is_new):
                     self._stretches(place + 1, begin.target, block)
+                main = self.instructions[begin.target : begin.second_word - 1]
+                block = block._replace(inputs=[i.word for i in main if i.opcode == op.LOAD])
                 self._stretches(begin.target, begin.second_word - 1, block)
 
     def _stretches(self, first: int, last: int, block: _Block | None) -> None:
@@ -179,9 +182,15 @@ class _Generator:
         needed = needed_by(own)
         sources = [self._input(i.word, block) for i in own if i.opcode == op.LOAD]
         sinks = [self._output(i.word, block) for i in own if i.opcode == op.STORE]
+        # The next block, or the next data set, comes from memory while this one is summed.
+        is_last = self.instructions[places[-1] + 1].opcode == op.END
+        following = block._replace(first=builder.add(block.first, block.rows))
+        coming = [self._input(number, following) for number in block.inputs if is_last]
         with loop(builder, INTEGER(0), block.rows, WIDTH) as vectors:
             so_far = {at: Vector(code, vectors.variable(code.vector(0.0).value)) for at in sums}
             lanes = _Lanes(code, vectors.index, block.rows)
+            for address in coming:
+                code.prefetch(lanes.within(address))
             loaded, stored = iter(lanes.load(sources)), []
             values = {
                 at: code.load(lanes.within(self._register(at))) if is_rows else self._scalar(at)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...cholesky import MOST_PARAMETERS
 from ..derivatives.graph import Graph
-from ..nodes import CHOICES, LOAD, SUM, Node
+from ..nodes import CHEAP, CHOICES, LOAD, SERIES, SUM, Node
 from . import tape
 from .layout import LINK_WORDS
 from .requests import Requests
@@ -17,6 +17,8 @@ from .runnable import Runnable, Thresholds
 from .tape import Request
 
 MULTIPLIERS = -1  # inputs from here down weight each term's curvature, in place of the term
+# For one row: a sum or a product, and in such steps exp or the like, and a call of a ufunc's loop.
+_STEP_SECONDS, _SERIES_STEPS, _CALL_STEPS = 2e-11, 25, 500
 
 
 class Structure(NamedTuple):
@@ -64,11 +66,14 @@ class Program:
         self.smooth = not graph.kinked
         # Unlike `smooth`, this also rules out choices that the data alone make.
         self.is_analytic = not graph.has_choices and CHOICES.isdisjoint(node[0] for node in nodes)
+        if not self.squared:
+            graph.stop_at_logs()
         self.columns = [
             [*(graph.gradient(term).get(j, graph.zero) for j in range(k)), term]
             for term in self.outputs
         ]
         self.linear = self._linear_parameters()
+        self.row_seconds = self._row_seconds()
         self.verified = False
         self.domain_link = self._link_of(self.domain)
         self.runnables: dict[str, Runnable] = {}
@@ -97,6 +102,18 @@ class Program:
             if not (curved >> j & 1 or reads & (chosen | 1 << j)):
                 chosen, curved = chosen | 1 << j, curved | reads
         return tuple(j for j in range(self.k) if chosen >> j & 1)
+
+    def _row_seconds(self) -> float:
+        """For the first derivatives and their products, in machine code."""
+        graph, products = self.graph, (self.k + 1) * (self.k + 2) // 2
+        operations = (
+            node[0] for node, rows in zip(graph.nodes, graph.is_rows, strict=True) if rows
+        )
+        steps = sum(
+            _SERIES_STEPS if name in SERIES else 1 if name in CHEAP or name is LOAD else _CALL_STEPS
+            for name in operations
+        )
+        return _STEP_SECONDS * (steps / len(self.outputs) + products)
 
     def has_normal_equations(self, name: str) -> bool:
         """Whether the Evaluator's method of this name gives a factor, and tries those first."""

@@ -58,6 +58,7 @@ class Graph(Recorder):
         self._has_jumps = False
         self._numbers: dict[Node, int] = {}
         self._gradients: dict[int, dict[int, int]] = {}
+        self._log_arguments: set[int] = set()  # see `stop_at_logs`
         self._differentiating = False  # then 0 times anything is 0, and kinks are not noted
         self.zero, self.one = self.constant(0), self.constant(1)
 
@@ -241,6 +242,14 @@ class Graph(Recorder):
             self._gradients[node] = self._sweep(node)
         return self._gradients[node]
 
+    def stop_at_logs(self) -> None:
+        """From now on, differentiate the argument of each logarithm once, and use that as a whole.
+
+        A likelihood's second derivatives then cost little more than the products of its density's
+        first ones, where each would otherwise go through the whole density again.
+        """
+        self._log_arguments = {node[1] for node in self.nodes if node[0] is np.log}
+
     def _sweep(self, output: int, mark: int = -1) -> dict[int, int]:
         """Reverse mode, down to the parameters; or down to one MARK node."""
         was, self._differentiating = self._differentiating, True
@@ -258,6 +267,8 @@ class Graph(Recorder):
                 ends = {arguments[0]: self.one}
             elif operation is SUM:
                 ends = self._gradient_of_sum(node)
+            elif mark < 0 and node in self._log_arguments and node != output:
+                ends = self.gradient(node)
             elif operation not in LEAVES and operation not in STEPS:
                 for argument, partial in self._partials(node, mark >= 0):
                     if argument not in adjoints:
