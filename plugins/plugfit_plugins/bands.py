@@ -49,6 +49,11 @@ def curve(result: pf.Result, x: Any, dataset: str | None) -> Quantity:
     """The model at x, as a function of the fit's parameters."""
     part = _part_named(result, dataset)
     result.solution.require_unchanged()
+    return curve_of(part, x)
+
+
+def curve_of(part: CostPart, x: Any) -> Quantity:
+    """The same for a data set whose function is known to be as it was in the fit."""
     objective, model = part.objective, model_of(part.objective)
     data, names = objective.data, part.terms.names or {name: name for name in objective.parameters}
     points = data.model_x if x is None else in_units(x, data.units)
@@ -133,7 +138,11 @@ def _noise(result: pf.Result, part: CostPart, is_own_x: bool, value: Any, sigma:
 
 def smooth_grid(result: pf.Result, dataset: str | None) -> Floats:
     """Points across a data set's one predictor, close enough for a smooth curve on any axis."""
-    data = _part_named(result, dataset).objective.data
+    return grid_across(_part_named(result, dataset).objective.data)
+
+
+def grid_across(data: pf.Data) -> Floats:
+    """The same for the data themselves."""
     x = np.concatenate(data.edges) if data.edges else data.x
     is_vector = isinstance(x, np.ndarray) and x.dtype == float and x.ndim == 1
     if not (is_vector and (data.edges or x.shape == data.shape)):

@@ -147,6 +147,8 @@ class _LabelledFiles:
 class _SturdyCache(FunctionCache):  # type: ignore[misc]
     """numba's cache, but stale when a callee's file changes, and rebuilt when damaged."""
 
+    _cache_file: Any
+
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
         self._digest = _digest(function)

@@ -167,7 +167,7 @@ class Problem(CountedCost):
 
     @property
     def pass_seconds(self) -> float:
-        """About how long one of `quadratics` takes, by the engine's reckoning and not by a clock."""
+        """About how long one of `quadratics` takes, by the engine's count and not a clock."""
         evaluator = self._evaluator
         return evaluator.row_seconds * evaluator.count * (1 if evaluator.squared else 2)
 

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 import numbers
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import attrs
@@ -15,12 +15,13 @@ from ..cost.engine import EngineChoice
 from ..cost.evaluator import Evaluator
 from ..errors import InputError
 from ..inputs.parameters import Parameters
-from ..kernels import Floats
+from ..kernels import Floats, Ints
 from ..protocols import Bools, Values
 from ..registry.lookup import tools
 from .covariance import Covariance, least_dofs, quantile, with_second_order
 
 ONE_SIGMA = 0.6827
+_FEW_PARAMETERS = 24  # with more, it pays to find those that a quantity reads
 _ROUNDING = 1e-12  # of a value: a second difference so small is none
 
 Quantity = Callable[[Values], Any]  # a function of all the parameters by name
@@ -73,6 +74,24 @@ class Propagated(NamedTuple):
         return Estimate(value, error, value - reach, value + reach, level)
 
 
+class _WatchedValues(Mapping[str, Any]):
+    """Notes the names that are read."""
+
+    def __init__(self, values: Values) -> None:
+        self._values, self.read = values, dict[str, None]()
+
+    def __getitem__(self, name: str) -> Any:
+        value = self._values[name]
+        self.read[name] = None
+        return value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+
 class Propagator(NamedTuple):
     """All that propagation needs to know of m fits. The function must work at `parameters.start`.
 
@@ -111,8 +130,32 @@ class Propagator(NamedTuple):
         values = value[None] if is_single else _shaped_like(value, both[:, -1])
         return values, both[:, :-1], evaluator
 
+    def narrowed(self, function: Quantity) -> tuple["Propagator", Quantity, Ints]:
+        """For one fit of many parameters: the same on only those that the function reads, and their
+        places. A curve of a joint fit then costs what its own data set costs."""
+        (count, k), parameters = self.points.shape, self.parameters
+        if count > 1 or k <= _FEW_PARAMETERS or self.by_fitted is not None:
+            return self, function, np.arange(k)
+        values = parameters.values(parameters.start)
+        function(watched := _WatchedValues(values))
+        own, places = parameters.restricted(watched.read)
+        if not len(places):
+            return self, function, np.arange(k)
+        root, flat = (matrices[..., places] for matrices in self.covariance)
+        if np.isfinite(root).all():
+            root = np.linalg.qr(root, mode="r")
+        covariance = Covariance(root, flat[:, flat[0].any(axis=1)])
+        points, dofs = self.points[:, places], self.dofs[:, places]
+        narrow = Propagator(own, np.ascontiguousarray(points), covariance, dofs, self.engine)
+        return narrow, lambda some: function(values | dict(some)), places
+
     def propagate(self, function: Quantity) -> Propagated:
         """To first order, and to second where that vanishes. The fits lie along the first axis."""
+        with np.errstate(all="ignore"):
+            propagator, function, _ = self.narrowed(function)
+        return propagator._propagate(function)
+
+    def _propagate(self, function: Quantity) -> Propagated:
         with np.errstate(all="ignore"):
             values, slopes, evaluator = self.linearised(function)
             slopes = slopes if self.by_fitted is None else self.by_fitted @ slopes

@@ -94,11 +94,26 @@ def _mark_degenerate(
 
 
 @helper
+def _is_linear(expansion: Out2, k: int) -> bool:
+    """Whether JᵀJ is all of the Hessian."""
+    for j in range(k):
+        for m in range(k):
+            if expansion[k + 1 + j, m] != 0.0:
+                return False
+    return True
+
+
+@helper
 def _whiten(
     expansion: Out2, inverse: Out2, blur: float, product: Out2, hessian: Out2, k: int
 ) -> int:
     """The Hessian where JᵀJ is the identity. Returns a direction that is overcurved, or -1."""
     noises = product[k]
+    if _is_linear(expansion, k):
+        for j in range(k):
+            for m in range(k):
+                hessian[j, m] = j == m
+        return -1
     for j in range(k):
         column, sizes = hessian[j], hessian[k]  # for now, they are scratch
         for m in range(k):

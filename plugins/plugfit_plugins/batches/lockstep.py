@@ -37,7 +37,10 @@ def can_stand_for_batch(job: Job, chunk: Chunk, cost: Cost) -> bool:
 def agrees_for_batch(cost: Cost, answers: BatchAnswers) -> bool:
     """That check."""
     points = answers.x[~np.isnan(answers.x[:, 0]), : cost.k] if cost.k else np.zeros((1, 0))
-    return batch_agrees(cost, points, np.zeros(len(points), np.int64))
+    try:
+        return batch_agrees(cost, points, np.zeros(len(points), np.int64))
+    except pf.InputError:  # the objective refuses that data set
+        return False
 
 
 def in_lockstep(job: Job, chunk: Chunk, answers: BatchAnswers) -> bool:

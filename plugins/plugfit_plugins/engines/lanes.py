@@ -15,7 +15,7 @@ from numba.core import cgutils
 from numba.core.registry import cpu_target
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from plugfit.kernels import Floats, helper, inlined
+from plugfit.kernels import Floats, Ints, helper, inlined
 
 from .vectors import BYTES, DOUBLE, DOUBLES, INTEGER, REAL, WIDTH, Processor, Vector, VectorCode
 
@@ -145,7 +145,7 @@ def word_at(first: int, place: int) -> int:
 
 
 @inlined
-def start_of(array: Floats) -> int:
+def start_of(array: Floats | Ints) -> int:
     """The address of an array's data. It is signed, or sums with it would become floats."""
     return np.int64(array.ctypes.data)  # type: ignore[return-value]
 

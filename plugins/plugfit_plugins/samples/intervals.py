@@ -94,7 +94,7 @@ def _moment(deletions: pf.Deletions, values: Floats, estimate: Floats, power: in
 
 
 def _quantile(draws: Floats, tail: Floats) -> Floats:
-    """Of draws that are sorted along the first axis, with a probability for each of the other entries."""
+    """Of draws sorted along the first axis, with a probability for each of the other entries."""
     place = np.broadcast_to(tail * (len(draws) - 1), draws.shape[1:])[None]
     below = np.minimum(place.astype(int), len(draws) - 2)
     low, high = (np.take_along_axis(draws, below + step, 0) for step in (0, 1))

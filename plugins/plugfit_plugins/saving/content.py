@@ -1,6 +1,7 @@
 """Results, batches and samples as plain data, ready for the archive."""
 
 import contextlib
+import math
 import operator
 from collections.abc import Callable, Mapping
 from importlib.metadata import version
@@ -10,11 +11,12 @@ import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.cost import CostPart
 from plugfit.inputs import Member, data_of, elements, members_of, model_of, offers
 from plugfit.kernels import Floats
 from plugfit.optimizing import RunState
 
-from ..bands import curve, smooth_grid
+from ..bands import curve_of, grid_across
 from ..kit.provenance import provenance_of
 from .fields import BATCH_FIELDS, DATA_FIELDS, ESTIMATE_FIELDS, RESULT_FIELDS, SAMPLE_FIELDS
 from .model_specs import spec_of
@@ -71,10 +73,14 @@ def _result_content(result: pf.Result) -> dict[str, Any]:
         for name, estimate in result.derived.items()
     }
     if result.has_solution:
-        for member in members_of(result.objective):
+        has_curves = _or_none(result.solution.has_changed) is False
+        for member, part in zip(
+            members_of(result.objective), result.solution.cost.parts, strict=True
+        ):
             data = data_of(member.objective)
             if data is not None and model_of(member.objective) is not None:
-                content["datasets"].append(_dataset_content(result, member, data))
+                curves = part if has_curves else None
+                content["datasets"].append(_dataset_content(result, member, data, curves))
         content["path"] = None if result.solution.run.path is None else result.path
         content["slopes"] = _slopes_of_all(result) if result.roles else None
     return content
@@ -83,20 +89,31 @@ def _result_content(result: pf.Result) -> dict[str, Any]:
 def _slopes_of_all(result: pf.Result) -> Floats:
     """The derivatives of every parameter's elements by the free ones."""
     parameters, columns = result.propagator.parameters, []
+    places = {name: place for place, name in enumerate(result.names)}
     for name, shape in parameters.shapes.items():
         if name in parameters.tied:
-            _, slopes, _ = result.propagator.linearised(operator.itemgetter(name))
-            columns.append(slopes[0])
+            propagator, tie, used = result.propagator.narrowed(operator.itemgetter(name))
+            _, (slopes,), _ = propagator.linearised(tie)
+            columns.append(own := np.zeros((len(places), slopes.shape[1])))
+            own[used] = slopes
         else:
-            columns.append(np.equal.outer(np.array(result.names, str), elements(name, shape)) * 1.0)
+            columns.append(own := np.zeros((len(places), math.prod(shape))))
+            for column, element in enumerate(elements(name, shape)):
+                if element in places:
+                    own[places[element], column] = 1.0
     return np.hstack(columns)
 
 
-def _dataset_content(result: pf.Result, member: Member, data: pf.Data) -> dict[str, Any]:
+def _dataset_content(
+    result: pf.Result, member: Member, data: pf.Data, part: CostPart | None
+) -> dict[str, Any]:
+    """Without its `part` of the cost, it has no curves."""
     label, objective, names = member
-    dataset, model, measure = label or None, model_of(objective), offers(objective).measure
-    grid = _or_none(lambda: smooth_grid(result, dataset))
-    smooth = None if grid is None else _or_none(lambda: _curve_content(result, grid, dataset))
+    model, measure = model_of(objective), offers(objective).measure
+    grid = _or_none(lambda: grid_across(data))
+    smooth = (
+        None if grid is None or not part else _or_none(lambda: _curve_content(result, part, grid))
+    )
     # The curve of a fit to events is the model over its integral, which a file cannot work out.
     is_normalised = measure == "events" and offers(objective).integral
     stated = {*data.given, "omitted"} if data.omitted else data.given
@@ -114,14 +131,14 @@ def _dataset_content(result: pf.Result, member: Member, data: pf.Data) -> dict[s
         "data": {name: getattr(data, name) for name in DATA_FIELDS if name in stated},
         "whole": data.whole and data.whole._asdict(),
         "smooth_x": None if smooth is None else grid,
-        "at_data": _or_none(lambda: _curve_content(result, None, dataset)),
+        "at_data": part and _or_none(lambda: _curve_content(result, part, None)),
         "smooth": smooth,
     }
 
 
-def _curve_content(result: pf.Result, x: Floats | None, dataset: str | None) -> list[Any]:
+def _curve_content(result: pf.Result, part: CostPart, x: Floats | None) -> list[Any]:
     """The curve's value, error and degrees of freedom: one number, if all points have the same."""
-    value, error, dofs = result.propagate(curve(result, x, dataset))
+    value, error, dofs = result.propagate(curve_of(part, x))
     return [value, error, np.min(dofs) if np.all(dofs == np.min(dofs)) else dofs]
 
 

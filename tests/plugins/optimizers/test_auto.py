@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import plugfit as pf
+from plugfit_plugins.optimizers.auto import subsample
 from tests.benchmarks import search, starts
 from tests.benchmarks.starts import HELD_OUT, TUNED, bell
 from tests.oracles import solved_by_scipy
@@ -192,13 +193,20 @@ def test_converged_refits_make_no_second_attempt():
 LONG = np.arange(60_000.0)
 
 
+@pytest.fixture
+def with_sample(monkeypatch):
+    """Take the shortcut by a sample of the rows, which fits as short as these would not repay."""
+    monkeypatch.setattr(subsample, "_SHORTEST_PASS", 0)
+    monkeypatch.setattr(subsample, "_SHORTEST_LIKELIHOOD_PASS", 0)
+
+
 def centred(x, a, m, s, b):
     return peak(x - x.mean() + 30_000, a, m, s, b)
 
 
 @pytest.mark.parametrize("model", [peak, centred])
 @pytest.mark.parametrize("level", [2, 5])  # from 5, a start in the right basin has a high cost
-def test_a_large_fit_of_a_narrow_peak_ends_where_one_on_all_rows_does(model, level):
+def test_a_large_fit_of_a_narrow_peak_ends_where_one_on_all_rows_does(model, level, with_sample):
     for seed, width in enumerate(np.geomspace(3, 300, 12)):
         truth = [2, 20_000 + 1234.5 * seed, width, 2]
         y, start = peak(LONG, *truth) + noise(len(LONG), seed), [*truth[:3], level]
@@ -207,20 +215,20 @@ def test_a_large_fit_of_a_narrow_peak_ends_where_one_on_all_rows_does(model, lev
         assert ours.cost <= np.sum((y - model(LONG, *start)) ** 2)
 
 
-def test_a_large_fit_keeps_a_wave_too_faint_for_a_sample():
+def test_a_large_fit_keeps_a_wave_too_faint_for_a_sample(with_sample):
     for seed in range(6):
         y = wave(LONG, 0.04, 0.3, 1) + noise(len(LONG), seed)
         assert_near(pf.fit(wave, LONG, y, 1, start=[0.5, 0.3, 1]), [0.04, 0.3, 1])
 
 
-def test_a_well_determined_large_fit_saves_passes():
+def test_a_well_determined_large_fit_saves_passes(with_sample):
     y, start = peak(LONG, 5, 30_000, 6000, 1) + 0.1 * noise(len(LONG)), [3, 24_000, 9000, 0]
     ours, plain = (pf.fit(peak, LONG, y, 0.1, start=start, optimizer=o) for o in ("auto", "lm"))
     assert ours.cost == pytest.approx(plain.cost, abs=1e-6)
     assert ours.evaluations <= plain.evaluations - 3
 
 
-def test_a_large_fit_needs_no_start():
+def test_a_large_fit_needs_no_start(with_sample):
     x, truth = 1.7e9 + LONG, [5, 1.7e9 + 40_000, 2000, 1]
     assert_near(pf.fit(peak, x, peak(x, *truth) + 0.1 * noise(len(x))), truth)
 

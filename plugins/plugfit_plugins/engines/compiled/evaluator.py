@@ -12,7 +12,7 @@ from ..vectors import DOUBLE
 from .codegen.interpreter import OVERHEAD
 from .codegen.layout import ADDRESS, LINK_WORDS, SET_STRIDE
 from .codegen.machine import address_of, run
-from .codegen.program import MULTIPLIERS, Structure, cached_program
+from .codegen.program import MULTIPLIERS, Program, Structure, cached_program
 from .large import LARGE, run_large
 from .tracing.recorder import Recorder
 
@@ -31,20 +31,51 @@ class Screen(Protocol):
     def extremes_suffice(self, terms: Terms) -> bool: ...
 
 
-class CompiledEvaluator(Evaluator):
+class Translation(Evaluator):
+    """What the compiled engine's evaluators share.
+
+    Attributes:
+        is_analytic: the recording has no choices, not even any that the data alone make.
+        has_looked: the values of the data have steered it.
+    """
+
+    compiled = True
+    program: Program
+    is_analytic: bool
+    has_looked: bool
+    screen: Screen | None = None
+
+    @property
+    def is_verified(self) -> bool:
+        """It is kept with the program, so a model is checked at its start only once."""
+        return self.program.verified
+
+    @is_verified.setter
+    def is_verified(self, is_verified: bool) -> None:
+        self.program.verified = is_verified
+
+    def suspects(self, terms: Terms, points: Floats, sets: Ints) -> Sequence[int]:
+        return self.screen.suspects(terms, points, sets) if self.screen else range(len(points))
+
+    def extremes_suffice(self, terms: Terms) -> bool:
+        return bool(self.screen and self.screen.extremes_suffice(terms))
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a compiled evaluator holds addresses; trace again instead of copying it")
+
+
+class CompiledEvaluator(Translation):
     """The program of a structure, tied to one recording's constants and data.
 
     `size` is the number of rows that the terms have, in each of so many `data_sets`.
     """
 
-    compiled = True
     reused: Template | None = None  # the earlier trace that it was bound from
-    screen: Screen | None = None
 
     def __init__(self, structure: Structure, recorder: Recorder, size: int) -> None:
         self.program = program = cached_program(structure)
         self.squared, self.smooth, self.linear = program.squared, program.smooth, program.linear
-        self.row_seconds = program.row_seconds
+        self.row_seconds, self.is_analytic = program.row_seconds, program.is_analytic
         self.has_looked = recorder.has_looked
         self.count, self._size = size * len(program.outputs), max(recorder.sizes)
         self._runnables, self._k = program.runnables, program.k
@@ -60,23 +91,8 @@ class CompiledEvaluator(Evaluator):
             links += address_of(array), set_stride
         self._links = np.array(links + recorder.sizes)
 
-    @property
-    def is_verified(self) -> bool:
-        """It is kept with the program, so a model is checked at its start only once."""
-        return self.program.verified
-
-    @is_verified.setter
-    def is_verified(self, is_verified: bool) -> None:
-        self.program.verified = is_verified
-
     def template(self) -> Template | None:
         return self.reused
-
-    def suspects(self, terms: Terms, points: Floats, sets: Ints) -> Sequence[int]:
-        return self.screen.suspects(terms, points, sets) if self.screen else range(len(points))
-
-    def extremes_suffice(self, terms: Terms) -> bool:
-        return bool(self.screen and self.screen.extremes_suffice(terms))
 
     def rebound(self, arrays: list[Floats], order: Sequence[int]) -> "CompiledEvaluator":
         """The same tapes on other C-contiguous arrays of the same sizes: input i is order[i]."""
@@ -105,8 +121,17 @@ class CompiledEvaluator(Evaluator):
         twin.count, twin._size = kept * parts, int(sizes.max())
         return twin
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a compiled evaluator holds addresses; trace again instead of copying it")
+    def for_each_point(self, own: dict[int, Floats], sets: Ints, count: int) -> "CompiledEvaluator":
+        """With a data set for each of so many points: its row of the arrays that `own` has by their
+        numbers, and of any others that vary its entry in `sets`."""
+        arrays, chosen = [], sets if len(sets) else np.zeros(count, int)
+        for number, array in zip(self.program.inputs, self._held, strict=True):
+            if number in own:
+                array = own[number]
+            elif number in self.program.structure.varying:
+                array = array.reshape(-1, self._size).take(chosen, axis=0)
+            arrays.append(array)
+        return self.rebound(arrays, range(len(arrays)))
 
     def _run(self, name: str, points: Floats, sets: Ints, rows: int, width: int) -> Floats:
         """Run the tape of that name, which gives `rows` by `width` numbers for each point."""
@@ -155,6 +180,10 @@ class CompiledEvaluator(Evaluator):
 
     def jacobians(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return self._run("jacobians", points, sets, self._k + 1, self.count)
+
+    def curvatures(self, points: Floats, sets: Ints) -> Floats:
+        """Shape (m, pairs, n): each term's second derivatives by `program.curved_pairs`."""
+        return self._run("curvatures", points, sets, len(self.program.curved_pairs), self.count)
 
     def costs(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return self._run("costs", points, sets, 1, 1).ravel()

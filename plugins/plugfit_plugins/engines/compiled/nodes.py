@@ -19,8 +19,9 @@ CONSTANT = "constant"  # a number that may differ between uses of one tape
 LITERAL = "literal"  # a number that is part of the structure
 LOAD = "load"  # an array with one value per row
 STACK = "stack"  # an array of scalar nodes
+LINEAR = "linear"  # a long array that is a linear map of parameters: picked from them, or X @ b
 DOMAIN = "domain"  # a set of rows
-LEAVES = (PARAMETER, CONSTANT, LITERAL, LOAD, STACK, DOMAIN)
+LEAVES = (PARAMETER, CONSTANT, LITERAL, LOAD, STACK, LINEAR, DOMAIN)
 
 WHERE = "where"  # (condition, a, b)
 PRODUCT = "product"  # (a, b): a·b, where 0 times anything is 0

@@ -19,7 +19,7 @@ from plugfit.cost import LARGE_FIT, Function, Terms, spread_rows, terms_of
 from plugfit.inputs import data_of, each_predictor, model_of, named_predictors
 from plugfit.kernels import Bools, Floats, In2, Ints, Out1, summing_kernel, threads
 
-from .evaluator import CompiledEvaluator
+from .evaluator import Translation
 from .tracing.reach import Reach
 from .translation import traced, users_code
 
@@ -95,7 +95,7 @@ class Screening:
         return self._batch
 
 
-def _recording(terms: Terms, function: Function) -> CompiledEvaluator | None:
+def _recording(terms: Terms, function: Function) -> Translation | None:
     batch = {name: column for name, column in terms.batch.items() if name != "weights"}
     try:
         return traced(terms._replace(function=function, squared=True, batch=batch))
@@ -110,7 +110,7 @@ def _is_blind(objective: Any) -> bool:
     )
 
 
-def _model_recording(terms: Terms) -> CompiledEvaluator | None:
+def _model_recording(terms: Terms) -> Translation | None:
     """The model alone, if checking it stands for checking the whole objective."""
     data = data_of(terms.objective)
     if data is None or not (
@@ -122,7 +122,7 @@ def _model_recording(terms: Terms) -> CompiledEvaluator | None:
     return _recording(terms, _predicted) if Reach(users_code(terms)).is_pure else None
 
 
-def _agrees_in_pieces(model: CompiledEvaluator, terms: Terms, point: Floats) -> bool:
+def _agrees_in_pieces(model: Translation, terms: Terms, point: Floats) -> bool:
     """Whether the model's recording is right on every row of a large fit, by plain calls on a few
     rows at a time. False if that cannot be shown; then the whole objective has to be called."""
     objective: Any = terms.objective
@@ -131,7 +131,7 @@ def _agrees_in_pieces(model: CompiledEvaluator, terms: Terms, point: Floats) -> 
     pieces: list[Ints | slice] = [
         slice(first, first + _PIECE) for first in range(0, len(data), _PIECE)
     ]
-    if model.program.is_analytic and not model.has_looked:
+    if model.is_analytic and not model.has_looked:
         # Both are one analytic function of x on every row, so if they differ, then almost anywhere.
         pieces = [spread_rows(len(data))]
 
@@ -167,7 +167,7 @@ class _BatchScreen:
         self._recording = recording = _recording(terms, self._function)
         self._is_pure = Reach(users_code(terms)).is_pure
         self.reads_own_data = self._function is terms_of or "x" in terms.batch
-        self.is_analytic = bool(self._is_pure and recording and recording.program.is_analytic)
+        self.is_analytic = bool(self._is_pure and recording and recording.is_analytic)
 
     def suspects(self, points: Floats, sets: Ints) -> Ints:
         """The fits that no quick comparison clears."""

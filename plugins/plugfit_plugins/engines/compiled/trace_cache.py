@@ -20,7 +20,7 @@ from plugfit.cost import Terms
 from plugfit.inputs import FunctionModel, ModelCapabilities
 from plugfit.kernels import Floats
 
-from .evaluator import CompiledEvaluator
+from .evaluator import CompiledEvaluator, Translation
 from .tracing.dependencies import Dependencies
 from .tracing.recorder import Recorder
 
@@ -132,7 +132,7 @@ class CachedTrace:
             self.evaluator.reused = trace
             self.evaluator.data_sets = max(map(len, batch.values())) if batch else 1
 
-    def keep(self, recorder: Recorder, evaluator: CompiledEvaluator) -> None:
+    def keep(self, recorder: Recorder, evaluator: Translation) -> None:
         """Store a new trace, unless it depends on the values of the data."""
         if self._kept is None or recorder.has_looked or type(evaluator) is not CompiledEvaluator:
             return

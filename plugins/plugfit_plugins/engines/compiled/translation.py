@@ -9,8 +9,9 @@ from plugfit.cost import Terms, terms_of
 from plugfit.inputs import FunctionModel, data_of, offers, rebuilt
 from plugfit.kernels import Floats
 
+from .arrays.evaluator import ArrayEvaluator
 from .codegen.program import Structure
-from .evaluator import CompiledEvaluator
+from .evaluator import CompiledEvaluator, Translation
 from .nodes import MATVEC
 from .trace_cache import CachedTrace
 from .tracing.complex import TracedComplex
@@ -32,7 +33,7 @@ def users_code(terms: Terms) -> list[Any]:
     return found
 
 
-def traced(terms: Terms) -> CompiledEvaluator:
+def traced(terms: Terms) -> Translation:
     """Raises `Untraceable`, or whatever the function raises when it is given stand-ins."""
     cached = CachedTrace(terms)
     if cached.evaluator:
@@ -53,19 +54,22 @@ def traced(terms: Terms) -> CompiledEvaluator:
     return evaluator
 
 
-def compile_terms(recorder: Recorder, terms: Any, k: int, squared: bool) -> CompiledEvaluator:
+def compile_terms(recorder: Recorder, terms: Any, k: int, squared: bool) -> Translation:
     """An evaluator for what a function of k parameters returned when called with stand-ins."""
     terms = recorder.operand(terms)
     parts = (terms.real, terms.imag) if type(terms) is TracedComplex else (terms.gathered(),)
     outputs, size, matrix = [part.node for part in parts], parts[0].size, None
     if squared and all(recorder.nodes[node][0] is MATVEC for node in outputs):
         outputs, matrix = _before_product(recorder, outputs)
-        size = matrix.shape[1]
+        if matrix.shape[0] != (size := matrix.shape[1]):
+            raise Untraceable("it ends in a product with a matrix that is not square")
     if recorder.stacks:
         outputs = [recorder.without_stacks(node) for node in outputs]
     domain = recorder.domain(size)
     nodes, varying = tuple(recorder.nodes), tuple(recorder.batches)
     structure = Structure(nodes, tuple(outputs), domain, k, squared, matrix is not None, varying)
+    if recorder.linear_maps:
+        return ArrayEvaluator(structure, recorder, matrix)
     if matrix is None:
         return CompiledEvaluator(structure, recorder, size)
     return WhitenedEvaluator(structure, recorder, matrix)

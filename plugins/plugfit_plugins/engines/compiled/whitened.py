@@ -11,7 +11,6 @@ from .codegen.machine import address_of, run
 from .codegen.program import MULTIPLIERS, Structure
 from .evaluator import CompiledEvaluator
 from .tracing.recorder import Recorder
-from .untraceable import Untraceable
 
 
 def _multiplied(rows: Floats, matrix: Floats) -> Floats:
@@ -23,8 +22,6 @@ class WhitenedEvaluator(CompiledEvaluator):
 
     def __init__(self, structure: Structure, recorder: Recorder, matrix: Floats) -> None:
         super().__init__(structure, recorder, matrix.shape[1])
-        if matrix.shape[0] != matrix.shape[1]:
-            raise Untraceable("it ends in a product with a matrix that is not square")
         self._matrix = matrix
 
     def tape(self, name: str) -> None:

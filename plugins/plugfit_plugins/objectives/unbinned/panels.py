@@ -41,7 +41,7 @@ def _integrals_between(density: Density, lows: Floats, highs: Floats) -> Floats:
 def first_breaks(
     events: Floats, extent: tuple[float, float], support: tuple[float, float]
 ) -> Floats:
-    """At the events' quantiles, at even steps across their extent, and ever wider towards the support."""
+    """At the events' quantiles, evenly across their extent, and ever wider towards the support."""
     few = np.sort(events[:: len(events) // 1000 + 1])
     first, last = extent
     outward = ((last - first) or abs(first) or 1.0) * 4.0 ** np.arange(-3, 20)

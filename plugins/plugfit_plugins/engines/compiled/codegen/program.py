@@ -115,6 +115,12 @@ class Program:
         )
         return _STEP_SECONDS * (steps / len(self.outputs) + products)
 
+    @functools.cached_property
+    def curved_pairs(self) -> list[tuple[int, int]]:
+        """The pairs of parameters by which the terms have a second derivative."""
+        with self._lock:
+            return list(self._requests.second_derivatives())
+
     def has_normal_equations(self, name: str) -> bool:
         """Whether the Evaluator's method of this name gives a factor, and tries those first."""
         gives_factor = self.squared and name in ("factors", "expansions")

@@ -40,12 +40,16 @@ class Requests(NamedTuple):
             return Request(self.domain, stores=[column[k] for column in columns])
         if name == "jacobians":
             return Request(self.domain, stores=[c[j] for j in range(k + 1) for c in columns])
+        if name == "curvatures":
+            return Request(
+                self.domain, stores=[*itertools.chain(*self.second_derivatives().values())]
+            )
         if name == "costs":
             return Request(self.domain, [(0, self._cost())])
         if name == "gradients":
             slopes = [graph.product(graph.constant(2), self._half_slope(j)) for j in range(k)]
             return Request(self.domain, list(enumerate([*slopes, self._cost()])))
-        scalars = self._second_derivatives() if name == "expansions" else []
+        scalars = self._weighted_curvatures() if name == "expansions" else []
         if name == "expansions" and not self.squared:
             scalars += [(self._place(k + 1 + j, k), self._half_slope(j)) for j in range(k)]
             return Request(self.domain, [*scalars, (self._place(k, k), self._cost())])
@@ -75,14 +79,21 @@ class Requests(NamedTuple):
         finite = graph.add((np.less, graph.add((np.absolute, cost)), infinity))
         return graph.add((WHERE, finite, cost, infinity))
 
-    def _second_derivatives(self) -> Scalars:
-        """S, which lies under the factor in an expansion."""
-        graph, first_row, scalars = self.graph, self.k + 1, []
+    def second_derivatives(self) -> dict[tuple[int, int], list[int]]:
+        """Those of each output, for the pairs i ≤ j that have any."""
+        graph, found = self.graph, {}
         for i in range(self.k):
             rows = [graph.gradient(column[i]) for column in self.columns]
             for j in sorted({j for row in rows for j in row if j >= i}):
-                entry = self._weighted_sum([row.get(j, graph.zero) for row in rows])
-                scalars += [(self._place(first_row + a, b), entry) for a, b in {(i, j), (j, i)}]
+                found[i, j] = [row.get(j, graph.zero) for row in rows]
+        return found
+
+    def _weighted_curvatures(self) -> Scalars:
+        """S, which lies under the factor in an expansion."""
+        first_row, scalars = self.k + 1, []
+        for (i, j), derivatives in self.second_derivatives().items():
+            entry = self._weighted_sum(derivatives)
+            scalars += [(self._place(first_row + a, b), entry) for a, b in {(i, j), (j, i)}]
         return scalars
 
     def _normal_equations(self) -> Scalars:

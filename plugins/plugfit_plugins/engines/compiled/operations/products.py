@@ -24,6 +24,11 @@ def _dot(a: Any, b: Any) -> Any:
         return np.dot(a.value(), b.value())
     if not a.ndim or not b.ndim:
         return a * b
+    if (a.ndim, b.ndim) == (2, 1) and (product := recorder.long_product(a, b)) is not None:
+        return product
+    if (a.ndim, b.ndim) == (1, 2) and a.is_stack():
+        if (product := recorder.long_product(b.T, a)) is not None:
+            return product
     if max(a.ndim, b.ndim) > 2 or a.shape[-1] != b.shape[0]:
         raise Untraceable(f"it multiplies matrices of shapes {a.shape} and {b.shape}")
     total = np.sum(a * b, -1) if b.ndim == 1 else np.sum(a[..., None] * b, -2)

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ..nodes import (
     DOMAIN,
     LARGEST,
     LEAVES,
+    LINEAR,
     LITERAL,
     LOAD,
     MARK,
@@ -40,6 +41,15 @@ _FEW_ROWS = 256  # on which a slow function of the data costs less than tracing 
 # Whole and half powers up to these become products: of a variable, and of the data alone.
 _HIGHEST_POWER, _HIGHEST_POWER_OF_DATA = 16, 6
 _UNROLL = 2000  # nodes that a sum over an array of parameters may be unrolled into
+_FEW_ELEMENTS = 24  # of an array of parameters. Up to so many, a tape treats each as a scalar
+
+
+class LinearMap(NamedTuple):
+    """A LINEAR node stands for (matrix @ members)[rows], or without a matrix members[rows]."""
+
+    matrix: Array | None
+    members: Array  # nodes of parameters and constants, all different
+    rows: Array  # in the shape of the array
 
 
 def _same_memory(a: Array, b: Array) -> bool:
@@ -60,6 +70,7 @@ class Recorder:
         self.arrays: list[Array] = []
         self.sizes: list[int] = []  # of the domains
         self.stacks: list[Array] = []
+        self.linear_maps: list[LinearMap] = []
         self.batches: dict[int, Array] = {}  # array number -> its values in every data set
         self.dtypes: dict[int, np.dtype[Any]] = {}  # of the nodes that are not doubles
         self.overwritten: list[Array] = []  # plain arrays that a stand-in was to be written to
@@ -185,7 +196,7 @@ class Recorder:
             return getattr(item, "dtype", None) == np.dtype(object)
         for node in read_by(self.nodes, [item.node]):
             operation, index = self.nodes[node][:2]
-            if operation in (PARAMETER, STACK, SUM, MARK):
+            if operation in (PARAMETER, STACK, LINEAR, SUM, MARK):
                 return True
             if operation is LOAD and index in self.batches:
                 return True
@@ -231,7 +242,7 @@ class Recorder:
         new: dict[int, int] = {}
         for node in order:
             operation, *arguments = self.nodes[node]
-            if operation is LOAD or operation is STACK:
+            if operation in (LOAD, STACK, LINEAR):
                 new[node] = replace(node, operation, arguments[0])
             elif operation is MATVEC:
                 raise Untraceable("it goes on from a matrix product with the model")
@@ -257,6 +268,11 @@ class Recorder:
         def replace(node: int, operation: Operation, index: int) -> int:
             if operation is STACK:
                 return self.stack(np.asarray(move(self.stacks[index].reshape(shape)))).node
+            if operation is LINEAR:
+                old_map = self.linear_maps[index]
+                return self._linear(
+                    old_map._replace(rows=np.asarray(move(old_map.rows.reshape(shape))))
+                )
             old = self.arrays[index].reshape(shape)
             new = np.asarray(move(old))
             if _same_memory(new, old):
@@ -271,12 +287,14 @@ class Recorder:
         )
 
     def without_stacks(self, node: int) -> int:
-        """The same rows, with each array of scalars built by selecting on row numbers."""
+        """The same rows, with each short array of scalars built by selecting on row numbers."""
 
         def replace(node: int, operation: Operation, index: int) -> int:
-            if operation is LOAD:
+            if operation is not STACK:
                 return node
             members, places = np.unique(self.stacks[index], return_inverse=True)
+            if self._stay_an_array(members):
+                return self._linear(LinearMap(None, members, places))
             which, rows = self.load(places.astype(float)).node, int(members[0])
             for place, member in enumerate(members[1:].tolist(), 1):
                 chosen = self.add((np.equal, which, self.add((LITERAL, float(place)))))
@@ -286,6 +304,36 @@ class Recorder:
         return (
             self._rewritten(read_by(self.nodes, [node]), replace) if self.has_stack(node) else node
         )
+
+    def _stay_an_array(self, members: Array) -> bool:
+        """Whether these scalars are many, and are free or fixed parameters."""
+        kinds = {self.nodes[member][0] for member in members.tolist()}
+        return (
+            len(members) > _FEW_ELEMENTS and PARAMETER in kinds and kinds <= {PARAMETER, CONSTANT}
+        )
+
+    def _linear(self, linear_map: LinearMap) -> int:
+        """The node for such an array. One of a single element has to be a scalar."""
+        matrix, members, rows = linear_map
+        if rows.size != 1:
+            self.linear_maps.append(linear_map)
+            return self.add((LINEAR, len(self.linear_maps) - 1))
+        if matrix is None:
+            return int(members[rows.item()])
+        return int(self.total(self.stack(members) * matrix[rows.item()]).node)
+
+    def long_product(self, matrix: Any, vector: Any) -> Traced | None:
+        """matrix @ vector, if that is a matrix of data times a long array of parameters."""
+        if not (type(vector) is Traced and vector.is_stack() and len(vector.shape) == 1):
+            return None
+        if is_complex(matrix) or matrix.shape[1:] != vector.shape or matrix.is_variable():
+            return None
+        members = self.stacks[self.nodes[vector.node][1]].ravel()
+        if len(np.unique(members)) < len(members) or not self._stay_an_array(members):
+            return None
+        numbers = np.asarray(matrix.value(), float)
+        node = self._linear(LinearMap(numbers, members, np.arange(len(numbers))))
+        return Traced(self, node, numbers.shape[:1])
 
     def largest(self, array: Traced) -> Traced:
         """The largest element."""
@@ -317,11 +365,8 @@ class Recorder:
         if size == 1:
             return array.reshape(())
         # Unrolled, each term depends on few parameters, and so the derivatives are sparse.
-        if (
-            size
-            and self.has_stack(array.node)
-            and size * len(read_by(self.nodes, [array.node])) <= _UNROLL
-        ):
+        may_unroll = size and self.has_stack(array.node) and not self.linear_maps
+        if may_unroll and size * len(read_by(self.nodes, [array.node])) <= _UNROLL:
             return functools.reduce(np.add, array.reshape(-1))
         node = self.add((SUM, self.without_stacks(array.node), self.domain(size)))
         return self.typed(Traced(self, node), array.dtype)
