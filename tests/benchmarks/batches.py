@@ -9,7 +9,7 @@ from scipy.special import xlogy
 
 import plugfit as pf
 
-from .curves import CURVES
+from .curves import CURVES, SETS
 from .harness import Table, agree, duration, peak_megabytes, race
 from .single import scipys
 
@@ -25,8 +25,13 @@ def _looped(one, ys):
 
 
 def least_squares_loop():
-    table = Table("20,000 fits of 100 points", "curve_fit")
-    for name, curve in CURVES.items():
+    for title, curves in SETS.items():
+        _against_a_loop(f"20,000 fits of 100 points, {title}", curves)
+
+
+def _against_a_loop(title, curves):
+    table = Table(title, "curve_fit")
+    for name, curve in curves.items():
         x, ys, sigma = curve.data(100, 20_000)
         times, (ours, theirs) = race(
             lambda c=curve, d=(x, ys, sigma): _first(pf.fit_many(c.function, *d, start=c.start)),

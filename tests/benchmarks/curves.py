@@ -1,8 +1,12 @@
 """Ordinary models, with true values and starts that are 10 to 30% off."""
 
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import curve_fit
+
+from tests.zoo import ZOO
 
 
 class Curve(NamedTuple):
@@ -66,3 +70,46 @@ CURVES = {
         doublet, (0, 10), (4, 3, 0.7, 3, 6, 1, 1), (3, 3.2, 0.9, 2.5, 6.3, 0.8, 0.8), 0.1
     ),
 }
+
+
+class Specimen(NamedTuple):
+    """A model of the zoo, on any number of points, with errors that differ between them."""
+
+    function: object
+    x: object
+    truth: dict
+
+    def data(self, points, fits=None, seed=0):
+        x = np.interp(np.linspace(0, 1, points), np.linspace(0, 1, len(self.x)), self.x)
+        clean = self.function(x, **self.truth)
+        sigma = 0.01 * np.ptp(clean) * np.linspace(0.7, 1.3, points)
+        shape = points if fits is None else (fits, points)
+        return x, clean + sigma * np.random.default_rng(seed).normal(size=shape), sigma
+
+    @property
+    def start(self):
+        """Each value is 10% off, or 20 errors of 100 points if that is less."""
+        x, y, sigma = self.data(100)
+        _, covariance = curve_fit(self.function, x, y, list(self.truth.values()), sigma, True)
+        errors = np.sqrt(covariance.diagonal()).tolist()
+        return {
+            name: value + (-1) ** place * min(0.1 * abs(value), 20 * errors[place])
+            for place, (name, value) in enumerate(self.truth.items())
+        }
+
+
+def _every_fourth_of_the_zoo():
+    """Chosen by their places alone, among the real closed forms that curve_fit can take."""
+    usable = [
+        (name, Specimen(function, x, truth))
+        for name, (function, x, truth, is_closed_form) in ZOO.items()
+        if is_closed_form and np.ndim(x) == 1 and np.isrealobj(function(x, **truth))
+    ]
+    return {
+        name: SimpleNamespace(function=own.function, data=own.data, start=own.start)
+        for name, own in usable[::4]
+    }
+
+
+# The code was profiled on the first set, and only timed on the second.
+SETS = {"the usual models": CURVES, "other models": _every_fourth_of_the_zoo()}

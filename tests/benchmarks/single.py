@@ -9,7 +9,7 @@ from scipy.optimize import curve_fit
 
 import plugfit as pf
 
-from .curves import CURVES
+from .curves import CURVES, SETS
 from .harness import Table, agree, duration, peak_megabytes, race
 
 
@@ -31,9 +31,9 @@ def lmfits(model, x, y, sigma, start):
     return zip(*((p.value, p.stderr) for p in result.params.values()), strict=True)
 
 
-def compare(title, points, with_lmfit=False, **options):
+def compare(title, points, curves=CURVES, with_lmfit=False, least=3, **options):
     table = Table(title, "curve_fit", *["lmfit"] * with_lmfit)
-    for name, curve in CURVES.items():
+    for name, curve in curves.items():
         problem = (*curve.data(points), curve.start)
         model = lmfit.Model(curve.function)
         runners = [
@@ -41,7 +41,7 @@ def compare(title, points, with_lmfit=False, **options):
             lambda c=curve, p=problem: scipys(c.function, *p),
             *[lambda m=model, p=problem: lmfits(m, *p)] * with_lmfit,
         ]
-        times, answers = race(*runners, seconds=0.6)
+        times, answers = race(*runners, seconds=0.6, least=least)
         for answer in answers[1:]:
             agree(
                 answers[0], answer, 0.1 if points > 10**5 else 0.02
@@ -59,7 +59,8 @@ def medium():
 
 
 def large():
-    compare("A million points", 10**6)
+    for title, curves in SETS.items():
+        compare(f"A million points, {title}", 10**6, curves, least=6)
     curve = CURVES["gaussian"]
     for points in 10**6, 10**7:
         problem = (curve.function, *curve.data(points), curve.start)

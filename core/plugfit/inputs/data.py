@@ -389,7 +389,7 @@ def _fill_quickly(fields: dict[str, Any], x: Any, y: Any, sigma: Any) -> bool:
         return False
     if table is None:
         return False
-    table.setflags(write=False)
+    frozen(table)
     fields["x"], fields["y"] = arrays = [table[0], table[1]]
     if sigma is not None:
         fields["sigma"] = repeated(sigma, shape) if is_one else table[2]

@@ -142,10 +142,15 @@ def model_of(objective: Objective) -> Any:
     return getattr(objective, "model", None)
 
 
+@functools.cache
+def _unusable(uses: tuple[str, ...]) -> frozenset[str]:
+    return INPUTS.difference(uses)
+
+
 def refuse_unused(objective: object, data: Data, uses: Collection[str]) -> None:
     """Input is used or refused, never ignored."""
-    if unused := INPUTS.intersection(data.__dict__).difference(uses):
-        name = min(unused)
+    if not (unusable := _unusable(tuple(uses))).isdisjoint(data.__dict__):
+        name = min(unusable.intersection(data.__dict__))
         if name == "edges":
             raise data.unequal("x", data.x.shape)
         raise InputError(

@@ -143,7 +143,7 @@ class Propagator(NamedTuple):
             return self, function, np.arange(k)
         root, flat = (matrices[..., places] for matrices in self.covariance)
         if np.isfinite(root).all():
-            root = np.linalg.qr(root, mode="r")
+            root = np.asarray(np.linalg.qr(root, mode="r"))
         covariance = Covariance(root, flat[:, flat[0].any(axis=1)])
         points, dofs = self.points[:, places], self.dofs[:, places]
         narrow = Propagator(own, np.ascontiguousarray(points), covariance, dofs, self.engine)

@@ -42,6 +42,19 @@ if TYPE_CHECKING:
     from .fits import Fits
 
 
+class _Lazy:
+    """As `cached_property`, whose lock before Python 3.12 takes a twentieth of a small fit."""
+
+    def __init__(self, method: Callable[[Any], Floats]) -> None:
+        self._method, self.__doc__ = method, method.__doc__
+
+    def __get__(self, result: Any, _: type | None = None) -> Floats:
+        if result is None:
+            return self  # type: ignore[return-value]
+        result.__dict__[self._method.__name__] = value = self._method(result)
+        return value
+
+
 class Result:
     """The best fit, its uncertainties and a verdict. Immutable; `print` it for a report.
 
@@ -128,12 +141,12 @@ class Result:
         ties = self.solution.cost.parameters.tied
         return {name: self.propagate(operator.itemgetter(name)).error for name in ties}
 
-    @cached_property
+    @_Lazy
     def x(self) -> Floats:
         """The free parameters as a vector, in the order of `names`."""
         return frozen(self.solution.point)
 
-    @cached_property
+    @_Lazy
     def covariance(self) -> Floats:
         """Of the free parameters. An undetermined one has variance inf; a bare cost gives NaN."""
         verdicts, is_bare = self.solution.verdicts, self.solution.cost.is_bare
@@ -141,7 +154,7 @@ class Result:
         covariance = root.T.dot(root)
         if is_bare:
             covariance[:] = math.nan
-        elif unknown := (verdicts.marks[0] & UNDETERMINED).nonzero()[0].tolist():
+        elif not self.ok and (unknown := np.flatnonzero(verdicts.marks[0] & UNDETERMINED).tolist()):
             covariance[unknown] = covariance[:, unknown] = math.nan
             covariance[unknown, unknown] = math.inf
         return frozen(covariance)

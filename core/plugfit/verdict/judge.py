@@ -7,8 +7,6 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from ..cost.total import Cost
 from ..kernels import Floats, Ints
 from ..registry.lookup import tools
@@ -28,7 +26,7 @@ def judge(
 ) -> Verdicts:
     """The verdict on each point; point i belongs to data set `sets[i]`."""
     verdicts = measure(cost, plan, points, sets, at_start, constraint)
-    if not plan.trusts_derivatives or np.count_nonzero(verdicts.doubts):
+    if not plan.trusts_derivatives or verdicts.has_doubts:
         tools["convergence.settle"](cost, verdicts, sets)
     if plan.checks:
         run_checks(plan.checks, cost, verdicts, sets)

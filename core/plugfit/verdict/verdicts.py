@@ -101,9 +101,14 @@ class Verdicts:
         return self.table[:, SUMMARY, UNIT]
 
     @property
+    def has_doubts(self) -> bool:
+        """Whether any point has any."""
+        return bool(self.doubts.item() if len(self.doubts) == 1 else self.doubts.any())
+
+    @property
     def are_all_ok(self) -> bool:
         """Whether there is no reason to look for a better point."""
-        return self.patterned is None and not np.count_nonzero(self.doubts)
+        return self.patterned is None and not self.has_doubts
 
     @property
     def converged(self) -> Bools:

@@ -46,7 +46,11 @@ def lowered(emit: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _store(code: VectorCode, address: Any, item: Any) -> None:
-    code.write(address, item.value if isinstance(item, Vector) else item)
+    if isinstance(item, Vector):
+        code.write(address, item.value)
+    else:  # still a plain store, but LLVM will not turn a loop of them into slow scatters
+        pointer = code.builder.inttoptr(address, item.type.as_pointer())
+        code.builder.store_atomic(item, pointer, "monotonic", DOUBLE)
 
 
 def _clear(code: VectorCode, address: Any, size: Any) -> None:

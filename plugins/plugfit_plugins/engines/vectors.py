@@ -167,7 +167,7 @@ class Vector:
         """self·factor + addend, in one instruction if the processor has it."""
         return self.apply("fma", factor, addend) if self.code.has_fma else self * factor + addend
 
-    def exactly_times_plus(self, factor: float, addend: Vector) -> Vector:
+    def exactly_times_plus(self, factor: Vector | float, addend: Vector) -> Vector:
         """The same where the two terms cancel, so that the product must not be rounded.
 
         Without FMA, Dekker's sum of four exact products gives what the rounding lost.

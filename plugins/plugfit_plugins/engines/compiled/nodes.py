@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 # Plain tuples, since a model's every operation makes one, and a cache hashes them all.
 Node = tuple[Any, ...]
@@ -46,7 +47,7 @@ BOOLEANS |= {np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.isnan, np.isinf, 
 # A function that holds one of these is not analytic.
 CHOICES = KINKS | BOOLEANS | {WHERE, np.ceil, np.sign, np.heaviside, np.fmin, np.fmax, np.fabs}
 # The engine sums these itself.
-SERIES: set[Operation] = {np.exp, np.log, np.sin, np.cos}
+SERIES: set[Operation] = {np.exp, np.log, np.sin, np.cos, special.erf, special.erfc}
 # Cheap enough to redo on every pass. Other functions of the data alone are computed once.
 CHEAP = KINKS | BOOLEANS | {np.add, np.subtract, np.multiply, np.divide, np.negative, np.square}
 CHEAP |= {np.positive, np.sqrt, *SERIES, WHERE, PRODUCT, MARK, SLOPE}

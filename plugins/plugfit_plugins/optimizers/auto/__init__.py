@@ -24,6 +24,7 @@ from .subsample import fit_from_subsample
 _LARGE = 20_000  # data points, above which a sample of them may stand in for a while
 _FEW, _MOST_LOOSENING = 1000, 100  # points; and the factor on the tolerance of a large fit
 _WRONG_SIZE = 1000  # a start that is off by this factor says nothing of the right basin
+_BATCH_TOLERANCE = 1e-5  # errors. The two further digits of a single fit take a fifth of its passes
 _NEWTON_STEPS = 150  # after `lm` has stalled
 
 
@@ -105,6 +106,8 @@ class Auto(Lockstep):
             tuned = {"name": name, "tolerance": tolerance}
             if (best := fit_from_subsample(problem, tuned, rng)) is not None:
                 return best
+        elif problem.is_batch and problem.smooth and name == "lm":
+            tuned = {"name": name, "tolerance": self.tolerance or _BATCH_TOLERANCE}
         return problem.run(tuned, rng)
 
     def _continued(

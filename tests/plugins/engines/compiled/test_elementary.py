@@ -1,8 +1,9 @@
-"""The machine's own exp, log, sin and cos, against mpmath."""
+"""The machine's own exp, log, sin, cos and error function, against mpmath."""
 
 import mpmath
 import numpy as np
 import pytest
+from scipy import special
 
 from tests.oracles import compiled
 
@@ -17,7 +18,8 @@ ARGUMENTS = {
 
 
 def on_the_machine(name, x):
-    return compiled(lambda x, one: getattr(np, name)(one * x), x, 1).terms(np.ones((1, 1)))[0]
+    function = getattr(np, name, None) or getattr(special, name)
+    return compiled(lambda x, one: function(one * x), x, 1).terms(np.ones((1, 1)))[0]
 
 
 @pytest.mark.parametrize("name", ARGUMENTS)
@@ -29,6 +31,20 @@ def test_the_error_is_about_one_unit_in_the_last_place(name):
             for at, found in zip(x.tolist(), on_the_machine(name, x).tolist(), strict=True)
         ]
     assert max(ulps) < 1.5
+
+
+ERROR_ARGUMENTS = np.r_[
+    RNG.uniform(-6, 6, 600), RNG.uniform(6, 26.5, 300), 10 ** RNG.uniform(-300, 0, 100)
+]
+
+
+@pytest.mark.parametrize("name", ["erf", "erfc"])
+def test_the_error_function_keeps_its_digits_in_the_tails(name):
+    with mpmath.workdps(50):
+        exact = [float(getattr(mpmath, name)(mpmath.mpf(at))) for at in ERROR_ARGUMENTS.tolist()]
+    np.testing.assert_allclose(on_the_machine(name, ERROR_ARGUMENTS), exact, rtol=1e-15)
+    ends = [0, 28, 1e300, np.inf, -7, -1e300, -np.inf, np.nan]
+    np.testing.assert_array_equal(on_the_machine(name, ends), getattr(special, name)(ends))
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,7 @@ class ArrayEvaluator(Translation):
 
     def _backward(self, stages: list[_Rows], weights: Floats) -> tuple[Floats, list[Floats]]:
         """The gradient of the last stage's weighted sum, and the weights of every stage's rows."""
-        totals, all_weights = np.zeros((len(weights), self._size)), []
+        totals, all_weights = np.zeros((len(weights), self._size)), list[Floats]()
         for place, rows in reversed(list(enumerate(stages, self._k))):
             if all_weights:
                 weights = totals[:, place, None, None] * rows.shares

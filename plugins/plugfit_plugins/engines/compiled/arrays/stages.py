@@ -85,7 +85,8 @@ class Stages:
 
     def _inputs(self, order: list[int]) -> tuple[list[Input], dict[int, int]]:
         """The different inputs among these nodes, arrays first; and for each node, its own."""
-        nodes, inputs, by_key, places = self._recorder.nodes, [], {}, {}
+        nodes, by_key, places = self._recorder.nodes, {}, {}
+        inputs: list[Input] = []
         arrays = [node for node in order if nodes[node][0] is LINEAR]
         for node in arrays + [node for node in order if nodes[node][0] in (PARAMETER, SUM)]:
             source = self._input(node)

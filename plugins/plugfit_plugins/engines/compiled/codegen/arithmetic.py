@@ -9,6 +9,7 @@ from collections.abc import Callable
 from ...vectors import Truths, Vector
 from . import opcodes as op
 from .elementary import exp, log, sine
+from .error_function import erf, erfc
 
 
 def _neither_is_zero(a: Vector, b: Vector) -> Truths:
@@ -37,6 +38,8 @@ ELEMENTWISE: dict[int, Callable[..., Vector]] = {
     op.LOG: log,
     op.SIN: lambda a: sine(a, quarter_turns=0),
     op.COS: lambda a: sine(a, quarter_turns=1),
+    op.ERF: erf,
+    op.ERFC: erfc,
     op.COPY: lambda a: a,
     op.ABSOLUTE: lambda a: a.apply("fabs"),
     op.FLOOR: lambda a: a.apply("floor"),

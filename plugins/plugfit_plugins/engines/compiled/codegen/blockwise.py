@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 from plugfit.kernels import inlined, kernel, machine_code_of
 
 from ... import lanes
-from ...lanes import load_one, lowered, spread, store, word_at
+from ...lanes import load_integer, load_one, lowered, spread, store, word_at
 from ...qr import fold_block
 from ...vectors import DOUBLE, INTEGER, Value, VectorCode
 from . import layout
@@ -33,7 +33,7 @@ def execute(instruction: int, base: int, constants: int, output: int, rows: int)
         _raise_to_largest(to, operands, rows)
         return
     if opcode == op.STAIRS:
-        _stairs(to, operands, constants, rows)
+        _stairs(to, operands, constants, base + layout.PLACES, rows)
     elif opcode == op.IMAGINARY:
         _take_part(to, base + layout.COMPLEX_VALUES + DOUBLE, rows)
     else:
@@ -78,18 +78,25 @@ def _raise_to_largest(to: int, operands: Operands, rows: int) -> None:
 
 
 @inlined
-def _stairs(to: int, operands: Operands, constants: int, rows: int) -> None:
-    """Find each row's level by bisection among the edges."""
+def _stairs(to: int, operands: Operands, constants: int, places: int, rows: int) -> None:
+    """Find each row's level by bisection among the edges.
+
+    All the rows take each step together, so that none waits for its own last one.
+    """
     a, b, c, _, _, _ = operands
-    edges, count = constants + DOUBLE * int(load_one(b)), int(load_one(c))
-    levels = edges + DOUBLE * (count - 1)
+    edges, width = constants + DOUBLE * int(load_one(b)), int(load_one(c))
+    to_levels = DOUBLE * (width - 1)
     for offset in range(0, DOUBLE * rows, DOUBLE):
-        x, place, width = load_one(a + offset), 0, count
-        while width > 1:
-            half = width >> 1
-            place += half * (load_one(edges + DOUBLE * (place + half - 1)) <= x)
-            width -= half
-        store(to + offset, load_one(levels + DOUBLE * place))
+        store(places + offset, edges)
+    while width > 1:
+        half = width >> 1
+        for offset in range(0, DOUBLE * rows, DOUBLE):
+            place = load_integer(places + offset)
+            is_beyond = load_one(place + DOUBLE * (half - 1)) <= load_one(a + offset)
+            store(places + offset, place + DOUBLE * half * is_beyond)
+        width -= half
+    for offset in range(0, DOUBLE * rows, DOUBLE):
+        store(to + offset, load_one(load_integer(places + offset) + to_levels))
 
 
 @inlined

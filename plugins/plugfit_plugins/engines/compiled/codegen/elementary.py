@@ -1,7 +1,8 @@
 """exp, log, sin and cos on vectors, right to about one unit in the last place.
 
-Each reduces its argument to a short interval and sums a Taylor series there. Every other
-function is NumPy's or SciPy's own loop (see `loops`); these four are hot enough to earn their own.
+Each reduces its argument to a short interval and sums a Taylor series there. These and
+the error function are hot enough to earn code of their own. Every other function is NumPy's or
+SciPy's loop (see `loops`).
 """
 
 import math
@@ -26,7 +27,7 @@ _SIN = tuple((-1) ** n / math.factorial(2 * n + 1) for n in range(1, 9))
 _COS = tuple((-1) ** n / math.factorial(2 * n) for n in range(2, 9))
 
 
-def _polynomial(coefficients: Sequence[float], x: Vector) -> Vector:
+def polynomial(coefficients: Sequence[float], x: Vector) -> Vector:
     """By Estrin's scheme, whose steps need not wait for each other as those of Horner's do."""
     terms = [x.code.vector(coefficient) for coefficient in coefficients]
     while len(terms) > 1:
@@ -48,7 +49,7 @@ def exp(x: Vector) -> Vector:
     second = both.on_bits("sub", first)
     twos = both - (_ROUNDER + 2 * _EXPONENT_BIAS)
     rest = twos.times_plus(-_LN2_LOW, twos.times_plus(-_LN2_HIGH, x))
-    series = _polynomial(_EXP, rest).times_plus(rest * rest, rest) + 1.0
+    series = polynomial(_EXP, rest).times_plus(rest * rest, rest) + 1.0
     return series * first.on_bits("shl", _FRACTION_BITS) * second.on_bits("shl", _FRACTION_BITS)
 
 
@@ -62,7 +63,7 @@ def log(x: Vector) -> Vector:
     twos = exponent.on_bits("add", _ROUNDER_BITS) - is_small.choose(_ROUNDER + 64, _ROUNDER)
     s = f / (2.0 + f)
     square, half_square = s * s, 0.5 * f * f
-    series = _polynomial(_ATANH, square).times_plus(square, half_square)
+    series = polynomial(_ATANH, square).times_plus(square, half_square)
     value = twos.times_plus(_LN2_HIGH, f - (half_square - s.times_plus(series, twos * _LN2_LOW)))
     value = (x < math.inf).choose(value, x)
     return (x <= 0.0).choose(x.equals(0.0).choose(-math.inf, math.nan), value)
@@ -75,8 +76,8 @@ def sine(x: Vector, quarter_turns: int) -> Vector:
     for part in _HALF_PI:
         rest = turns.exactly_times_plus(-part, rest)
     square = rest * rest
-    odd = _polynomial(_SIN, square).times_plus(rest * square, rest)
-    even = _polynomial(_COS, square).times_plus(square, -0.5).times_plus(square, 1.0)
+    odd = polynomial(_SIN, square).times_plus(rest * square, rest)
+    even = polynomial(_COS, square).times_plus(square, -0.5).times_plus(square, 1.0)
     # The quadrant's last bit chooses the series, and the one before it the sign.
     quadrant = rounded.on_bits("add", quarter_turns)
     sign = quadrant.on_bits("lshr", 1).on_bits("shl", _SIGN_BIT)

@@ -29,7 +29,7 @@ NAME = "tape"  # of the function
 _NOTHING = Instruction(op.END, *[0] * (layout.FIELDS - 1))  # stands in the header's place
 
 # These have loops of their own. A processor overlaps the turns of a loop only if they are short.
-_SERIES = (op.EXP, op.LOG, op.SIN, op.COS)
+_SERIES = (op.EXP, op.LOG, op.SIN, op.COS, op.ERF, op.ERFC)
 
 
 class Arguments(NamedTuple):

@@ -9,7 +9,7 @@ from ...vectors import Processor
 from . import generator
 
 # LLVM's instruction selection and register allocation. Its passes over the IR gain nothing here.
-_OPTIMISATION = 1
+_OPTIMISATION = 2
 
 
 def _target_machine(processor: Processor) -> llvm.TargetMachine:

@@ -17,6 +17,8 @@
     LOG,
     SIN,
     COS,
+    ERF,
+    ERFC,
     COPY,
     ABSOLUTE,
     FLOOR,
@@ -29,7 +31,7 @@
     WHERE,
     DOT,  # adds the block's sum of a*b to the target's lanes
     PRODUCT_DOT,  # the same with PRODUCT
-) = range(27)
+) = range(29)
 
 # Those that take a whole block at once. They are in `blockwise`.
 (

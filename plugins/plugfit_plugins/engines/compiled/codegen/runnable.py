@@ -15,6 +15,7 @@ from .native import MachineCode
 # same nearly always follows such a job.
 _FIRST_ROWS = 1_000_000
 _FURTHER_ROWS = 100_000  # for the same model's other tapes, such as the verdict's
+_ROWS_BETWEEN_LOOKS = 20_000  # at the counts, so that small fits seldom spend the time
 _LONGEST = 2000  # instructions; LLVM takes about a second for so many, and cannot be interrupted
 
 
@@ -34,12 +35,17 @@ class Runnable:
     def __init__(self, code: Ints, thresholds: Thresholds) -> None:
         self.code, self._thresholds = code, thresholds
         self._compiled: list[MachineCode] = []  # none is freed, as a thread may be running it
+        self._rows_to_next_look = 0
         first_length = code.item(0, layout.LENGTH)
         firsts = [0, first_length] if first_length < len(code) else [0]
         self._compilable = [row for row in firsts if code.item(row, layout.LENGTH) <= _LONGEST]
 
     def ready_for(self, rows_ahead: int) -> Ints:
         """The code, for a job of about so many rows."""
+        self._rows_to_next_look -= rows_ahead
+        if self._rows_to_next_look > 0:
+            return self.code
+        self._rows_to_next_look = min(_ROWS_BETWEEN_LOOKS, self._thresholds.rows)
         for first in self._compilable:
             if self._is_due(first, rows_ahead):
                 with global_compiler_lock:  # LLVM's context is numba's too

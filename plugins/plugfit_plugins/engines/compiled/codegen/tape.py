@@ -48,6 +48,8 @@ _OPCODES: dict[Operation, int] = {
     np.log: op.LOG,
     np.sin: op.SIN,
     np.cos: op.COS,
+    special.erf: op.ERF,
+    special.erfc: op.ERFC,
     np.minimum: op.MINIMUM,
     np.maximum: op.MAXIMUM,
     np.less: op.LESS,
