@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-TIMINGS = "single breadth batches likelihoods uncertainty sampling local files".split()
+TIMINGS = "single breadth batches likelihoods parameters uncertainty sampling local files".split()
 STUDIES = (
     "search starts models coverage calibration audit fuzzing".split()
 )  # success rates; these take minutes each

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import time
+import types
 from pathlib import Path
 
 import lmfit
@@ -11,10 +12,12 @@ from scipy import stats
 from scipy.optimize import curve_fit, least_squares
 
 import plugfit as pf
+from plugfit_plugins.engines.compiled.codegen.program import cached_program
 from tests.zoo import ZOO
 
+from . import single
 from .curves import CURVES, decay, peak
-from .harness import Table, agree, duration, race
+from .harness import Table, agree, race
 from .likelihoods import minuit, read, read_minuit
 
 
@@ -211,11 +214,20 @@ def tenfold(x, amp, mid, width, base):
 
 
 def first_use():
-    x, y, sigma = CURVES["decay"].data(100)
-    pf.fit(decay, x, y, sigma)
-    began = time.perf_counter()
-    pf.fit("a*exp(-x/tau) + b + 0*x**3", x, y, sigma)
-    print(f"\nThe first fit of a model of new structure: {duration(time.perf_counter() - began)}")
+    """The first fit of a new structure; and of a million points, for which code is generated."""
+    pf.fit(decay, *CURVES["decay"].data(10**6), start=CURVES["decay"].start)
+    table = Table("The first fit of a model of new structure", "curve_fit")
+    for points in 100, 10**6:
+        for name in "gaussian", "damped sine", "two gaussians":
+            curve = CURVES[name]
+            data, times = curve.data(points), []
+            cached_program.cache_clear()
+            for fit in single.ours, single.scipys:
+                function = types.FunctionType(curve.function.__code__, curve.function.__globals__)
+                began = time.perf_counter()
+                fit(function, *data, curve.start)
+                times.append(time.perf_counter() - began)
+            table.row(f"{name}, {points:,} points", times)
 
 
 _SCRIPT = """

@@ -76,6 +76,7 @@ class CompiledEvaluator(Translation):
         self.program = program = cached_program(structure)
         self.squared, self.smooth, self.linear = program.squared, program.smooth, program.linear
         self.row_seconds, self.is_analytic = program.row_seconds, program.is_analytic
+        program.thresholds.note_new_job()
         self.has_looked = recorder.has_looked
         self.count, self._size = size * len(program.outputs), max(recorder.sizes)
         self._runnables, self._k = program.runnables, program.k

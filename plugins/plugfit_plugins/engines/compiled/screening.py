@@ -103,19 +103,10 @@ def _recording(terms: Terms, function: Function) -> Translation | None:
         return None
 
 
-def _is_blind(objective: Any) -> bool:
-    """An objective that cannot tell stand-ins from numbers leaves only its model to check."""
-    return (
-        hasattr(objective, "predict") and Reach([objective], without=model_of(objective)).is_blind
-    )
-
-
 def _model_recording(terms: Terms) -> Translation | None:
     """The model alone, if checking it stands for checking the whole objective."""
     data = data_of(terms.objective)
-    if data is None or not (
-        vars(type(terms.objective)).get("is_pure") or _is_blind(terms.objective)
-    ):
+    if data is None or not hasattr(terms.objective, "predict"):
         return None
     if any(array.shape != data.shape for array in named_predictors(data.x).values()):
         return None
@@ -162,10 +153,12 @@ class _BatchScreen:
     """
 
     def __init__(self, terms: Terms) -> None:
-        self.terms = terms
-        self._function = _predicted if _is_blind(terms.objective) else terms_of
-        self._recording = recording = _recording(terms, self._function)
+        self.terms, objective = terms, terms.objective
         self._is_pure = Reach(users_code(terms)).is_pure
+        # An objective that cannot tell stand-ins from numbers leaves only its model to check.
+        is_blind = Reach([objective], without=model_of(objective)).is_blind
+        self._function = _predicted if is_blind and hasattr(objective, "predict") else terms_of
+        self._recording = recording = _recording(terms, self._function)
         self.reads_own_data = self._function is terms_of or "x" in terms.batch
         self.is_analytic = bool(self._is_pure and recording and recording.is_analytic)
 

@@ -130,6 +130,7 @@ class CachedTrace:
         if trace is not None:
             self.evaluator = trace.evaluator.rebound(self._arrays, trace.order)
             self.evaluator.reused = trace
+            self.evaluator.program.thresholds.note_new_job()
             self.evaluator.data_sets = max(map(len, batch.values())) if batch else 1
 
     def keep(self, recorder: Recorder, evaluator: Translation) -> None:

@@ -80,7 +80,13 @@ def descend(
         limits = np.where(held[:, None], problem.starts[:, None], limits)
     if not problem.compiled:
         tolerance = _python_tolerance(tolerance, problem.points)
-    common = rule, tolerance, steps or default_steps(k), problem.unit_rule
+    common = (
+        rule,
+        tolerance,
+        steps or default_steps(k),
+        problem.unit_rule,
+        exact and problem.compiled,
+    )
     settings = pack_settings(*common, problem.linear)
     best, loan = np.empty((count, k)), None if exact else problem.lend()
     if loan and count >= 2 * _LEAST_FOR_THREAD and problem.remaining == math.inf:
@@ -129,7 +135,7 @@ def for_repeats(
     """`descend` for one start, set up once for any compiled fit of the same form."""
     k, limits, precision = len(problem.names), problem.limits, problem.precision
     steps = steps or default_steps(k)
-    settings = pack_settings(rule, tolerance, steps, problem.unit_rule, problem.linear)
+    settings = pack_settings(rule, tolerance, steps, problem.unit_rule, False, problem.linear)
     spare: list[Descents] = []  # a thread takes one while it runs
 
     def solve(loan: tuple[Tape, int], start: Floats) -> tuple[Floats, int]:

@@ -59,7 +59,8 @@ def check_convergence(
     if has_rate and rate >= 1.0 and step.predicted <= history.last_noise:
         return STOP
     is_near = distance <= max(_NEAR * math.sqrt(history.unit), _NEAR_GOALS * goal)
-    will_arrive = is_near and distance * 2 * rate <= goal
+    will_leave = 2 * distance * (rate * rate if settings.is_newton else rate)
+    will_arrive = is_near and will_leave <= goal
     if not (distance <= goal or will_arrive):
         return CONTINUE
 

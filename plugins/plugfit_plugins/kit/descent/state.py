@@ -109,10 +109,11 @@ class Settings(NamedTuple):
     max_steps: float
     unit_cap: float  # this and the next are `Problem.unit_rule`
     dof: float
+    is_newton: bool  # the models have the whole Hessian, so convergence is quadratic
     precision: float  # of the derivatives, relative to their size
 
 
-FIRST_LINEAR = 5  # in the packed settings, after the entries that `unpack_settings` reads
+FIRST_LINEAR = 6  # in the packed settings, after the entries that `unpack_settings` reads
 
 
 @functools.lru_cache(maxsize=256)
@@ -121,13 +122,14 @@ def pack_settings(
     tolerance: float,
     max_steps: int,
     unit_rule: tuple[float, float],
+    is_newton: bool,
     linear: tuple[int, ...],
 ) -> Floats:
     """One array, which is quicker to pass to a kernel than its entries are.
 
     The indices of the parameters that enter linearly come last, from `FIRST_LINEAR` on.
     """
-    return np.array([rule, tolerance, max_steps, *unit_rule, *linear], float)
+    return np.array([rule, tolerance, max_steps, *unit_rule, is_newton, *linear], float)
 
 
 @helper
@@ -139,5 +141,6 @@ def unpack_settings(packed: In1, precision: float) -> Settings:
         max_steps=packed[2],
         unit_cap=packed[3],
         dof=packed[4],
+        is_newton=packed[5] != 0.0,
         precision=precision,
     )

@@ -1,5 +1,6 @@
 """The likelihood of single events, plain or extended."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -47,18 +48,21 @@ class Unbinned(Generative):
         events, (low, high) = self.data.x, self._support
         if not isinstance(events, np.ndarray) or events.ndim != 1 or events.dtype != float:
             raise pf.InputError("For an unbinned fit, x must be one array of real events.")
-        least, greatest = events.min(), events.max()
-        if least < low or greatest > high:
+        if self._sample[0] < low or self._sample[-1] > high:
             outside = (events < low) | (events > high)
             raise pf.InputError(
                 f"x is outside the support ({low:g}, {high:g}) in {pf.rows_where(outside)}. "
                 "Drop those events, or widen the support."
             )
-        if self.breaks is None:
-            breaks = panels.first_breaks(events, (least, greatest), (low, high))
-        else:
-            breaks = np.unique(self.breaks)
+        given = self.breaks
+        breaks = (
+            panels.first_breaks(self._sample, (low, high)) if given is None else np.unique(given)
+        )
         object.__setattr__(self, "breaks", breaks)
+
+    @functools.cached_property
+    def _sample(self) -> Floats:
+        return panels.sample_of(self.data.x)
 
     @property
     def _support(self) -> tuple[float, float]:
@@ -118,7 +122,7 @@ class Unbinned(Generative):
 
     def refined(self, values: pf.Values) -> "Unbinned | None":
         """The objective with more panels, if the density at these values needs them."""
-        breaks = panels.finer_breaks(self._density(values), self.breaks, self.data.x)
+        breaks = panels.finer_breaks(self._density(values), self.breaks, self._sample)
         return None if breaks is None else attrs.evolve(self, breaks=breaks)
 
     def curve(self, x: Floats | None, values: pf.Values) -> Floats:

@@ -13,6 +13,7 @@ from ...kit.quadrature import gauss_legendre
 
 Density = Callable[[Floats], Floats]
 
+_SAMPLE = 4000  # events
 _ORDER = 8  # nodes in a panel
 _MOST_PANELS = 1500
 _MOST_HALVINGS = 50  # of one panel, after which its ends are as near as doubles can be
@@ -38,15 +39,18 @@ def _integrals_between(density: Density, lows: Floats, highs: Floats) -> Floats:
     return np.sum(density(nodes.ravel()).reshape(nodes.shape) * weights, axis=1)
 
 
-def first_breaks(
-    events: Floats, extent: tuple[float, float], support: tuple[float, float]
-) -> Floats:
-    """At the events' quantiles, evenly across their extent, and ever wider towards the support."""
-    few = np.sort(events[:: len(events) // 1000 + 1])
-    first, last = extent
+def sample_of(events: Floats) -> Floats:
+    """Enough of the events to show any peak that matters, in rising order, with the two ends."""
+    few = np.sort(events[:: len(events) // _SAMPLE + 1])
+    return few if len(few) == len(events) else np.concatenate([[events.min()], few, [events.max()]])
+
+
+def first_breaks(sample: Floats, support: tuple[float, float]) -> Floats:
+    """At the events' quantiles, at even steps across them, and ever wider towards the support."""
+    first, last = sample[0], sample[-1]
     outward = ((last - first) or abs(first) or 1.0) * 4.0 ** np.arange(-3, 20)
     pieces = (
-        few[:: len(few) // 16 + 1],
+        sample[:: len(sample) // 16 + 1],
         np.linspace(first, last, 17),
         first - outward,
         last + outward,
@@ -54,19 +58,18 @@ def first_breaks(
     return np.unique(np.clip(np.concatenate(pieces), *support))
 
 
-def finer_breaks(density: Density, breaks: Floats, events: Floats) -> Floats | None:
+def finer_breaks(density: Density, breaks: Floats, sample: Floats) -> Floats | None:
     """More breaks, or None if these integrate the density well enough or are too many already."""
     if len(breaks) > _MOST_PANELS:
         return None
-    finer = _split_where_coarse(density, _split_at_missed_peak(density, breaks, events))
+    finer = _split_where_coarse(density, _split_at_missed_peak(density, breaks, sample))
     if len(finer) == len(breaks):
         return None
-    return _graded(finer, least_width=1e-7 * np.abs(np.ptp(events) or finer[-1]))
+    return _graded(finer, least_width=1e-7 * np.abs(np.ptp(sample) or finer[-1]))
 
 
 def _split_at_missed_peak(density: Density, breaks: Floats, events: Floats) -> Floats:
     """Close in on any event where the density is far above that at its panel's nodes."""
-    events = np.sort(events[:: len(events) // 4000 + 1])  # in order, they are quicker to look up
     nodes, _ = rule(breaks[:-1], breaks[1:])
     panels = np.searchsorted(breaks[1:-1], events)
     seen = density(nodes.ravel()).reshape(nodes.shape).max(axis=1)

@@ -24,6 +24,7 @@ from .subsample import fit_from_subsample
 _LARGE = 20_000  # data points, above which a sample of them may stand in for a while
 _FEW, _MOST_LOOSENING = 1000, 100  # points; and the factor on the tolerance of a large fit
 _WRONG_SIZE = 1000  # a start that is off by this factor says nothing of the right basin
+_LARGE_LIKELIHOOD_TOLERANCE = 3e-4  # errors
 _BATCH_TOLERANCE = 1e-5  # errors. The two further digits of a single fit take a fifth of its passes
 _NEWTON_STEPS = 150  # after `lm` has stalled
 
@@ -100,10 +101,8 @@ class Auto(Lockstep):
     def _first_attempt(self, problem: pf.Problem, name: str, rng: np.random.Generator) -> Floats:
         tuned = self._tuned(name)
         if problem.points > _LARGE and name in ("lm", "newton") and len(problem.starts) == 1:
-            # Many points make the errors small, so this keeps about as many digits of the values.
-            loosened = descent.TOLERANCE * min(problem.points / _FEW, _MOST_LOOSENING)
-            tolerance = self.tolerance or (loosened if problem.compiled else descent.TOLERANCE)
-            tuned = {"name": name, "tolerance": tolerance}
+            if problem.compiled and self.tolerance is None:
+                tuned = {"name": name, "tolerance": _tolerance_of_large_fit(problem)}
             if (best := fit_from_subsample(problem, tuned, rng)) is not None:
                 return best
         elif problem.is_batch and problem.smooth and name == "lm":
@@ -142,6 +141,16 @@ class Auto(Lockstep):
                 f"it found {outcome} better minimum."
             )
         return attempt.verdicts.points.copy()
+
+
+def _tolerance_of_large_fit(problem: pf.Problem) -> float:
+    """Many points make the errors small, so a looser one keeps about as many digits of the values.
+
+    Newton's last pass would only take a likelihood from a thousandth of an error to a billionth.
+    """
+    if not problem.has_residuals:
+        return _LARGE_LIKELIHOOD_TOLERANCE
+    return descent.TOLERANCE * min(problem.points / _FEW, _MOST_LOOSENING)
 
 
 def _may_search(problem: pf.Problem) -> bool:

@@ -23,7 +23,7 @@ _AGREEMENT = 1.25  # the factor by which a parameter's effect per row may differ
 
 
 def fit_from_subsample(
-    problem: pf.Problem, optimizer: dict[str, object], rng: np.random.Generator
+    problem: pf.Problem, optimizer: str | dict[str, object], rng: np.random.Generator
 ) -> Floats | None:
     """The minimum, or None if the sample cannot be trusted to lead to the start's own."""
     shortest = _SHORTEST_PASS if problem.has_residuals else _SHORTEST_LIKELIHOOD_PASS
@@ -53,7 +53,8 @@ def fit_from_subsample(
     ):
         return None
 
-    best = problem.restart(near).run({**optimizer, "steps": _STEPS}, rng)
+    options = {"name": optimizer} if isinstance(optimizer, str) else optimizer
+    best = problem.restart(near).run({**options, "steps": _STEPS}, rng)
     verdicts = problem.judge(best)
     is_borne_out = (
         verdicts.converged[0]

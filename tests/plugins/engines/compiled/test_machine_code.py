@@ -103,13 +103,16 @@ def test_a_tape_that_loses_its_bet_is_compiled_again(compile_after):
         assert bool(header[layout.ROWS_INTERPRETED]) == is_interpreted
 
 
-def test_only_a_long_job_is_compiled():
+def test_only_a_long_job_is_compiled_or_one_that_is_repeated():
+    def after(runs):
+        evaluator = compiled(decay, np.linspace(0, 10, 40_000), 3)
+        evaluator.factors(np.ones((runs, 3)))
+        return has_machine_code(evaluator)
+
     program.cached_program.cache_clear()
-    assert not has_machine_code(pf.fit(decay, T, Y, 0.1, start=START).solution.cost.evaluator)
-    t = np.linspace(0, 10, 40_000)
-    evaluator = compiled(decay, t, 3)
-    evaluator.factors(np.ones((30, 3)))
-    assert has_machine_code(evaluator)
+    assert [after(1), after(20), after(1)] == [False, False, True]
+    program.cached_program.cache_clear()
+    assert after(300)
 
 
 def test_a_batch_is_the_same_with_and_without_and_on_any_threads(compile_after, monkeypatch):

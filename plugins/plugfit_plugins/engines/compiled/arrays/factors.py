@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from plugfit.kernels import Floats
 
@@ -23,8 +23,11 @@ def cholesky(normal: Floats) -> Floats | None:
     lengths = np.sqrt(squares + is_idle)
     scaled = normal / lengths / lengths[:, None]
     np.fill_diagonal(scaled, 1.0)
-    lower, has_failed = lapack.dpotrf(scaled.T, lower=True, overwrite_a=True)
-    if has_failed or lapack.dtrcon(lower, uplo="L")[0] * _WORST_CONDITION < 1:
+    try:  # by NumPy, as the products are: its threads and SciPy's would fight over the cores
+        lower = np.linalg.cholesky(scaled)
+    except np.linalg.LinAlgError:
+        return None
+    if lapack.dtrcon(lower.T)[0] * _WORST_CONDITION < 1:
         return None
     triangle: Floats = lower.T * (lengths * ~is_idle)
     return triangle
@@ -34,7 +37,7 @@ def rotated(triangle: Floats, slopes: Floats) -> Floats:
     """q = Qᵀr, from that R and Jᵀr."""
     is_idle = triangle.diagonal() == 0
     regular = triangle + np.diag(is_idle) if is_idle.any() else triangle
-    q: Floats = lapack.dtrtrs(regular.T, slopes, lower=True)[0]
+    q: Floats = blas.dtrsv(regular, slopes, trans=True)
     return q
 
 

@@ -79,7 +79,7 @@ class Program:
         self.runnables: dict[str, Runnable] = {}
         self._requests = Requests(graph, self.columns, self.domain, self.squared, multipliers)
         self._staged: dict[tuple[str, bool], list[Stage]] = {}
-        self._thresholds = Thresholds()
+        self.thresholds = Thresholds()
         self._lock = threading.Lock()
 
     @functools.cached_property
@@ -134,7 +134,7 @@ class Program:
                 inputs = tape.Inputs(self.inputs, self.structure.varying)
                 requests = (self._requests.for_method(name, way) for way in ways)
                 tapes = [tape.write(self.graph, request, inputs, {}) for request in requests]
-                self.runnables[name] = Runnable(np.vstack(tapes), self._thresholds)
+                self.runnables[name] = Runnable(np.vstack(tapes), self.thresholds)
             return self.runnables[name]
 
     def staged(self, name: str, by_normal_equations: bool) -> list[Stage]:
@@ -154,7 +154,7 @@ class Program:
         inputs, width = tape.Inputs(self.inputs, varying=self.inputs), (self.k + 1) ** 2
 
         def stage(part: Request, sums: list[int]) -> Stage:
-            runnable = Runnable(tape.write(self.graph, part, inputs, known), self._thresholds)
+            runnable = Runnable(tape.write(self.graph, part, inputs, known), self.thresholds)
             is_largest = [*map(self.graph.is_largest, sums)]
             link = self._link_of(part.domain)
             return Stage(runnable, link, is_largest, bool(part.folds), bool(part.stores))

@@ -11,18 +11,28 @@ from . import layout
 from .native import MachineCode
 
 # Both compiling and interpreting take time in proportion to a tape's length, so the work that
-# warrants machine code is a number of rows. It is a few milliseconds of interpreting: more of the
-# same nearly always follows such a job.
-_FIRST_ROWS = 1_000_000
-_FURTHER_ROWS = 100_000  # for the same model's other tapes, such as the verdict's
+# warrants machine code is a number of rows.
+_REPAYING_ROWS = 10_000_000  # take about as long to interpret as the tape takes to compile
+_LONG_JOB = 500_000  # a model that comes back after so many rows will come back many times
+_FURTHER_ROWS = 100_000  # then each of its tapes is compiled after so many
 _ROWS_BETWEEN_LOOKS = 20_000  # at the counts, so that small fits seldom spend the time
+_MOST_LOST = 0.1  # of the rows, that may be interpreted after a lost bet
 _LONGEST = 2000  # instructions; LLVM takes about a second for so many, and cannot be interrupted
 
 
 class Thresholds:
-    """What the tapes of one program share: the rows after which the next of them is compiled."""
+    """What the tapes of one program share: the rows after which one of them is compiled."""
 
-    rows = _FIRST_ROWS
+    rows = _REPAYING_ROWS
+
+    def __init__(self) -> None:
+        self.codes: list[Ints] = []
+
+    def note_new_job(self) -> None:
+        """A single job compiles only what it repays itself. One that is repeated does so sooner."""
+        if self.rows > _FURTHER_ROWS:
+            if sum(code.item(0, layout.ROWS_INTERPRETED) for code in self.codes) >= _LONG_JOB:
+                self.rows = _FURTHER_ROWS
 
 
 class Runnable:
@@ -34,18 +44,19 @@ class Runnable:
 
     def __init__(self, code: Ints, thresholds: Thresholds) -> None:
         self.code, self._thresholds = code, thresholds
+        thresholds.codes.append(code)
         self._compiled: list[MachineCode] = []  # none is freed, as a thread may be running it
-        self._rows_to_next_look = 0
+        self._rows = self._next_look = 0  # announced so far; and when to look at the counts again
         first_length = code.item(0, layout.LENGTH)
         firsts = [0, first_length] if first_length < len(code) else [0]
         self._compilable = [row for row in firsts if code.item(row, layout.LENGTH) <= _LONGEST]
 
     def ready_for(self, rows_ahead: int) -> Ints:
         """The code, for a job of about so many rows."""
-        self._rows_to_next_look -= rows_ahead
-        if self._rows_to_next_look > 0:
+        self._rows += rows_ahead
+        if self._rows < self._next_look:
             return self.code
-        self._rows_to_next_look = min(_ROWS_BETWEEN_LOOKS, self._thresholds.rows)
+        self._next_look = self._rows + min(_ROWS_BETWEEN_LOOKS, self._thresholds.rows)
         for first in self._compilable:
             if self._is_due(first, rows_ahead):
                 with global_compiler_lock:  # LLVM's context is numba's too
@@ -56,9 +67,9 @@ class Runnable:
     def _is_due(self, first: int, rows_ahead: int) -> bool:
         """Of the rows ahead, a fallback may get none, and a compiled tape none to interpret."""
         rows = self.code.item(first, layout.ROWS_INTERPRETED)
-        if not (first or self._compiled):
-            rows += rows_ahead
-        return bool(rows >= self._thresholds.rows)
+        if self.code.item(first, layout.MACHINE_CODE):
+            return bool(rows >= max(self._thresholds.rows, _MOST_LOST * (self._rows - rows_ahead)))
+        return bool(rows + (0 if first else rows_ahead) >= self._thresholds.rows)
 
     def _compile(self, first: int) -> None:
         """Another thread may be running the tape. It takes up the address at its next point."""
@@ -66,4 +77,4 @@ class Runnable:
         machine_code = MachineCode(self.code[first:], bets=not header[layout.MACHINE_CODE])
         self._compiled.append(machine_code)
         header[layout.MACHINE_CODE], header[layout.ROWS_INTERPRETED] = machine_code.address, 0
-        self._thresholds.rows = _FURTHER_ROWS
+        self._rows = self._next_look = 0
