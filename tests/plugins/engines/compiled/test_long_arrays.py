@@ -6,6 +6,7 @@ from scipy import stats
 from scipy.optimize import rosen, rosen_der, rosen_hess
 
 import plugfit as pf
+from plugfit_plugins.engines.compiled.arrays import factors
 from plugfit_plugins.engines.compiled.arrays.evaluator import ArrayEvaluator
 from tests.oracles import (
     assert_agrees,
@@ -82,6 +83,18 @@ def test_every_method_of_the_evaluator(name, squared):
     assert_close(2 * half[:, k], gradient, 1e-11)
     assert_close(2 * half[:, :k], differenced(lambda p: steps(cost, p), point, 1e-5), 1e-7)
     assert expansion[k, k] == pytest.approx(cost(point), rel=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["dense", "groups", "an empty group", "ill-conditioned"])
+def test_the_normal_equations_serve_only_where_they_keep_the_digits(kind):
+    groups = np.eye(200)[np.arange(N) % (199 if kind == "an empty group" else 200)]
+    columns = {"dense": noise((N, 200)), "ill-conditioned": noise((N, 200)) + 1e4}.get(kind, groups)
+    design = np.column_stack([columns, noise(N, 1)]) * np.geomspace(1e-30, 1e30, 201)
+    triangle, lengths = factors.cholesky(design.T @ design), np.linalg.norm(design, axis=0)
+    assert (triangle is None) == (kind == "ill-conditioned")
+    if triangle is not None:
+        scaled, expected = (m / np.where(lengths, lengths, 1) for m in (triangle, design))
+        assert_close(np.triu(scaled).T @ scaled, expected.T @ expected, 1e-14)
 
 
 def fitted(*arguments, **options):
