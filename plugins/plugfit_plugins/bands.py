@@ -53,7 +53,7 @@ def curve(result: pf.Result, x: Any, dataset: str | None) -> Quantity:
 
 
 def curve_of(part: CostPart, x: Any) -> Quantity:
-    """The same for a data set whose function is known to be as it was in the fit."""
+    """A data set's model at x. The caller has checked that its function has not changed."""
     objective, model = part.objective, model_of(part.objective)
     data, names = objective.data, part.terms.names or {name: name for name in objective.parameters}
     points = data.model_x if x is None else in_units(x, data.units)
@@ -142,7 +142,7 @@ def smooth_grid(result: pf.Result, dataset: str | None) -> Floats:
 
 
 def grid_across(data: pf.Data) -> Floats:
-    """The same for the data themselves."""
+    """`smooth_grid`, for the data themselves."""
     x = np.concatenate(data.edges) if data.edges else data.x
     is_vector = isinstance(x, np.ndarray) and x.dtype == float and x.ndim == 1
     if not (is_vector and (data.edges or x.shape == data.shape)):

@@ -139,7 +139,7 @@ def named_predictors(x: Any) -> dict[str, Any]:
 
 def frozen(array: AnyArray) -> AnyArray:
     """The same array, made read-only."""
-    array.setflags(False)  # `write`; naming it takes longer than the rest
+    array.setflags(write=False)
     return array
 
 

@@ -202,6 +202,11 @@ def build_parameters(objective: Objective, roles: Roles) -> Parameters:
     shapes = {name: () if type(value) is float else value.shape for name, value in values.items()}
     in_arrays = (e for name in names if shapes[name] for e in elements(name, shapes[name]))
     _check_names(roles, dict.fromkeys([*names, *in_arrays]))
+    for name in ties.keys() - shapes.keys():
+        raise InputError(
+            f"tied names {name!r}, but only a whole parameter can be tied. Make that element an "
+            "argument of its own."
+        )
     unsized = held_for_scale(objective, values, fixed, [*tied, *priors])
     free, held = {}, {}
     for name, value in values.items():

@@ -91,11 +91,6 @@ class Problem(CountedCost):
         return not self._cost.spec.needs_errors
 
     @property
-    def is_batch(self) -> bool:
-        """Whether its starts belong to the data sets of a batch."""
-        return not self._is_single
-
-    @property
     def lacks_start(self) -> bool:
         """Whether some parameter had no start, guess or default."""
         return bool(self._cost.parameters.unstarted)

@@ -130,34 +130,44 @@ class Propagator(NamedTuple):
         values = value[None] if is_single else _shaped_like(value, both[:, -1])
         return values, both[:, :-1], evaluator
 
-    def narrowed(self, function: Quantity) -> tuple["Propagator", Quantity, Ints]:
-        """For one fit of many parameters: the same on only those that the function reads, and their
-        places. A curve of a joint fit then costs what its own data set costs."""
-        (count, k), parameters = self.points.shape, self.parameters
-        if count > 1 or k <= _FEW_PARAMETERS or self.by_fitted is not None:
-            return self, function, np.arange(k)
+    def narrowed(self, function: Quantity) -> "Narrowed":
+        """For one fit, leave out the parameters that the function does not read. A curve of a
+        joint fit then costs what its own data set costs."""
+        parameters, whole = (
+            self.parameters,
+            Narrowed(self, function, np.arange(self.points.shape[1])),
+        )
+        if len(self.points) > 1:
+            return whole
         values = parameters.values(parameters.start)
         function(watched := _WatchedValues(values))
         own, places = parameters.restricted(watched.read)
-        if not len(places):
-            return self, function, np.arange(k)
-        root, flat = (matrices[..., places] for matrices in self.covariance)
+        fitted, by_fitted = places, self.by_fitted
+        if by_fitted is not None:
+            fitted = np.flatnonzero(by_fitted[:, places].any(axis=1))
+            by_fitted = by_fitted[np.ix_(fitted, places)]
+        if not len(fitted):
+            return whole
+        root, flat = (matrices[..., fitted] for matrices in self.covariance)
         if np.isfinite(root).all():
             root = np.asarray(np.linalg.qr(root, mode="r"))
         covariance = Covariance(root, flat[:, flat[0].any(axis=1)])
-        points, dofs = self.points[:, places], self.dofs[:, places]
-        narrow = Propagator(own, np.ascontiguousarray(points), covariance, dofs, self.engine)
-        return narrow, lambda some: function(values | dict(some)), places
+        points, dofs = np.ascontiguousarray(self.points[:, places]), self.dofs[:, fitted]
+        narrow = Propagator(own, points, covariance, dofs, self.engine, by_fitted)
+        return Narrowed(narrow, lambda some: function(values | dict(some)), places)
 
     def propagate(self, function: Quantity) -> Propagated:
         """To first order, and to second where that vanishes. The fits lie along the first axis."""
         with np.errstate(all="ignore"):
-            propagator, function, _ = self.narrowed(function)
-        return propagator._propagate(function)
+            if self.points.shape[1] <= _FEW_PARAMETERS:
+                values, slopes, evaluator = self.linearised(function)
+                if slopes.any():  # or else they do not show which parameters matter
+                    return self._propagated(values, slopes, evaluator)
+            narrow, function, _ = self.narrowed(function)
+            return narrow._propagated(*narrow.linearised(function))
 
-    def _propagate(self, function: Quantity) -> Propagated:
+    def _propagated(self, values: Any, slopes: Floats, evaluator: Evaluator) -> Propagated:
         with np.errstate(all="ignore"):
-            values, slopes, evaluator = self.linearised(function)
             slopes = slopes if self.by_fitted is None else self.by_fitted @ slopes
             moves = _error_axes(self.covariance.root, slopes)
             moves = moves if self.by_fitted is None else moves @ self.by_fitted
@@ -180,6 +190,14 @@ class Propagator(NamedTuple):
                 rounding, second = _ROUNDING * (np.abs(up) + np.abs(down)), up + down - 2 * centres
                 found[is_inside] = np.where(np.abs(second) > rounding, second, 0.0)
         return found
+
+
+class Narrowed(NamedTuple):
+    """A propagator and a function of fewer parameters, and the `places` that those had."""
+
+    propagator: Propagator
+    function: Quantity
+    places: Ints
 
 
 def _where(is_wanted: Bools, function: Quantity, values: Values) -> Any:

@@ -35,7 +35,7 @@ def can_stand_for_batch(job: Job, chunk: Chunk, cost: Cost) -> bool:
 
 
 def agrees_for_batch(cost: Cost, answers: BatchAnswers) -> bool:
-    """That check."""
+    """Whether the engine gives what plain calls give, for all the fits that converged."""
     points = answers.x[~np.isnan(answers.x[:, 0]), : cost.k] if cost.k else np.zeros((1, 0))
     try:
         return batch_agrees(cost, points, np.zeros(len(points), np.int64))

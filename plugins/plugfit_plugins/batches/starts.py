@@ -100,6 +100,11 @@ class Starts:
     def _check_own(self) -> None:
         lower, upper = self.parameters.limits
         for (role, name), values in self.own.items():
+            if name not in self._places:
+                raise pf.InputError(
+                    f"{role}[{name!r}] differs between the fits, which only a whole parameter can. "
+                    "Make that element an argument of its own."
+                )
             if role == "fixed" and values.shape != self._arrays.shape:
                 raise pf.InputError(
                     f"fixed[{name!r}] is an array for each fit. Give one number for each, and "

@@ -15,7 +15,7 @@ from .vectors import BYTES, DOUBLE
 
 MOST_PARAMETERS = 16  # with more, the sums outnumber the registers and the bound is seldom met
 LEAST_DETERMINANT = 1e-7  # the covariance then keeps about eight digits at the very worst
-_UNDERFLOW = 1e-270  # a column whose square is far below this may have lost its rows' squares
+LEAST_SQUARE = 1e-270  # a column whose square is far below this may have lost its rows' squares
 
 
 @helper
@@ -37,7 +37,7 @@ def factorize_sums(first: int, stride: int, count: int, k: int, scratch: int) ->
             for above in range(scratch, scratch + BYTES * j * width, BYTES * width):
                 entry = entry - load(above + BYTES * j) * load(above + BYTES * m)
             if m == j:
-                determinants = determinants * (entry / (whole + spread(_UNDERFLOW)))
+                determinants = determinants * (entry / (whole + spread(LEAST_SQUARE)))
                 inverse = lanes.sqrt(entry) * (spread(1.0) / entry)  # neither waits for the other
             store(scratch + BYTES * place, entry * inverse)
             lanes.scatter(first + DOUBLE * place, stride, count, entry * inverse)

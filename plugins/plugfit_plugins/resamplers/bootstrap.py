@@ -125,6 +125,7 @@ def _poisson_weights(size: int, rng: np.random.Generator, count: int) -> Variati
 
 def _multiplicities(size: int, rng: np.random.Generator, count: int) -> Variations:
     """Rows drawn with replacement, as the number of times that each was drawn."""
+    # `Result.refit` makes the generator, which is always one that gives 64 bits at a time.
     words = rng.bit_generator.random_raw((count, -(-size // 2))).view(np.int64)
     weights = np.empty((count, size))
     _count_picks(words, weights)

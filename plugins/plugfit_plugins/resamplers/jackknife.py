@@ -48,14 +48,26 @@ class Jackknife:
         )
 
 
+def _to_every_digit(result: pf.Result) -> dict[str, Any]:
+    """The values from a refit of all the rows. The bias multiplies any distance from the minimum
+    by the number of refits, and the fit itself may have stopped a little short of it."""
+    if not result.solution.cost.evaluator.compiled:  # differences would place it no better
+        return result.values
+    weights = [{"weights": np.ones((1, refits.row_count(*dataset)))} for dataset in result.datasets]
+    fits = result.refit(1, lambda *_: weights, np.random.default_rng(0))
+    return (
+        {n: v[0] for n, v in result.named(fits.x).items()} if fits.converged[0] else result.values
+    )
+
+
 def _bias(result: pf.Result, left_out: pf.Deletions) -> dict[str, Any]:
     """Quenouille's estimate, summed over the data sets."""
-    bias = {}
+    bias, whole = {}, _to_every_digit(result)
     for name, values in left_out.draws.items():
         total = np.zeros(values.shape[1:])
         for group in np.unique(left_out.groups[left_out.groups != NO_GROUP]):
             own = values[left_out.groups == group]
-            total = total + (len(own) - 1) * (own.mean(axis=0) - result.values[name])
+            total = total + (len(own) - 1) * (own.mean(axis=0) - whole[name])
         bias[name] = total[()]
     return bias
 

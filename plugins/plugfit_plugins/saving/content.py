@@ -22,6 +22,8 @@ from .fields import BATCH_FIELDS, DATA_FIELDS, ESTIMATE_FIELDS, RESULT_FIELDS, S
 from .model_specs import spec_of
 from .saved_result import SavedResult
 
+_NO_CURVES = dict.fromkeys(("smooth_x", "at_data", "smooth"))  # if the function has changed
+
 
 def content_of(item: pf.Result | pf.Fits | pf.Samples) -> dict[str, Any]:
     """All that its file holds."""
@@ -79,8 +81,8 @@ def _result_content(result: pf.Result) -> dict[str, Any]:
         ):
             data = data_of(member.objective)
             if data is not None and model_of(member.objective) is not None:
-                curves = part if has_curves else None
-                content["datasets"].append(_dataset_content(result, member, data, curves))
+                curves = _curves_content(result, part) if has_curves else _NO_CURVES
+                content["datasets"].append(_dataset_content(result, member, data) | curves)
         content["path"] = None if result.solution.run.path is None else result.path
         content["slopes"] = _slopes_of_all(result) if result.roles else None
     return content
@@ -104,16 +106,9 @@ def _slopes_of_all(result: pf.Result) -> Floats:
     return np.hstack(columns)
 
 
-def _dataset_content(
-    result: pf.Result, member: Member, data: pf.Data, part: CostPart | None
-) -> dict[str, Any]:
-    """Without its `part` of the cost, it has no curves."""
+def _dataset_content(result: pf.Result, member: Member, data: pf.Data) -> dict[str, Any]:
     label, objective, names = member
     model, measure = model_of(objective), offers(objective).measure
-    grid = _or_none(lambda: grid_across(data))
-    smooth = (
-        None if grid is None or not part else _or_none(lambda: _curve_content(result, part, grid))
-    )
     # The curve of a fit to events is the model over its integral, which a file cannot work out.
     is_normalised = measure == "events" and offers(objective).integral
     stated = {*data.given, "omitted"} if data.omitted else data.given
@@ -130,8 +125,16 @@ def _dataset_content(
         "shape": data.shape,
         "data": {name: getattr(data, name) for name in DATA_FIELDS if name in stated},
         "whole": data.whole and data.whole._asdict(),
+    }
+
+
+def _curves_content(result: pf.Result, part: CostPart) -> dict[str, Any]:
+    """A data set's fitted curve, at its own x and on a fine grid."""
+    grid = _or_none(lambda: grid_across(part.objective.data))
+    smooth = None if grid is None else _or_none(lambda: _curve_content(result, part, grid))
+    return {
         "smooth_x": None if smooth is None else grid,
-        "at_data": part and _or_none(lambda: _curve_content(result, part, None)),
+        "at_data": _or_none(lambda: _curve_content(result, part, None)),
         "smooth": smooth,
     }
 

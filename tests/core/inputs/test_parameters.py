@@ -230,3 +230,15 @@ def test_ties_may_chain_and_bring_in_new_parameters(fit):
 def test_bad_settings_are_refused_by_name(options, message):
     with pytest.raises(pf.InputError, match=message):
         pf.fit(decay, T, Y, **options)
+
+
+def test_an_element_cannot_be_tied_or_differ_between_fits():
+    x, start = np.linspace(-1, 1, 20), {"c": [1, 1], "d": 1}
+
+    def parabola(x, c, d):
+        return c[0] * x**2 + c[1] * x + d
+
+    with pytest.raises(pf.InputError, match=r"'c\[1\]', but only a whole parameter"):
+        pf.fit(parabola, x, x**2, 0.1, start=start, tied={"c[1]": "5*d"})
+    with pytest.raises(pf.InputError, match="only a whole parameter"):
+        pf.fit_many(parabola, x, np.tile(x**2, (3, 1)), start=start, fixed={"c[1]": np.arange(3.0)})

@@ -43,3 +43,13 @@ def test_bands_and_ties_have_the_errors_of_linear_least_squares(tmp_path):
         for run in 1, 17:
             assert shown.band(dataset=f"run{run}").error == pytest.approx(bands[run])
         assert shown.derive("2*run1_level").error == pytest.approx(2 * covariance[0, 0] ** 0.5)
+
+
+@pytest.mark.parametrize("count", [5, 40])
+def test_a_stationary_quantity_of_one_parameter_among_many(count, tmp_path):
+    result = joint_lines(count)
+    best, error = result.values["run3_level"], result.errors["run3_level"]
+    result.save(tmp_path / "joint.plugfit")
+    for shown in result, pf.load(tmp_path / "joint.plugfit"):
+        square = shown.derive(lambda run3_level: (run3_level - best) ** 2)
+        assert square.error == pytest.approx(2**0.5 * error**2)  # as for χ² of one dof

@@ -106,7 +106,7 @@ class Unbinned(Generative):
         """Of the model over the support. It is NaN if the model is negative anywhere."""
         nodes, weights = panels.rule(self.breaks[:-1], self.breaks[1:])
         density = self._density(values)(nodes.ravel())
-        # A root gives that NaN, where a comparison would make the likelihood seem to have a kink.
+        # The square root gives that NaN. A comparison would look like a kink in the likelihood.
         return np.sum((density + 0.0 * np.sqrt(density)) * weights.ravel())
 
     def terms(self, values: pf.Values) -> Floats:

@@ -25,7 +25,6 @@ _LARGE = 20_000  # data points, above which a sample of them may stand in for a 
 _FEW, _MOST_LOOSENING = 1000, 100  # points; and the factor on the tolerance of a large fit
 _WRONG_SIZE = 1000  # a start that is off by this factor says nothing of the right basin
 _LARGE_LIKELIHOOD_TOLERANCE = 3e-4  # errors
-_BATCH_TOLERANCE = 1e-5  # errors. The two further digits of a single fit take a fifth of its passes
 _NEWTON_STEPS = 150  # after `lm` has stalled
 
 
@@ -99,14 +98,14 @@ class Auto(Lockstep):
         return chosen.for_repeats(problem) if "for_repeats" in vars(type(chosen)) else None
 
     def _first_attempt(self, problem: pf.Problem, name: str, rng: np.random.Generator) -> Floats:
+        # A refit's resampler names its tolerance, and the jackknife needs every digit.
+        may_loosen = problem.compiled and self.tolerance is None and not problem.is_refit
         tuned = self._tuned(name)
         if problem.points > _LARGE and name in ("lm", "newton") and len(problem.starts) == 1:
-            if problem.compiled and self.tolerance is None:
+            if may_loosen:
                 tuned = {"name": name, "tolerance": _tolerance_of_large_fit(problem)}
             if (best := fit_from_subsample(problem, tuned, rng)) is not None:
                 return best
-        elif problem.is_batch and problem.smooth and name == "lm":
-            tuned = {"name": name, "tolerance": self.tolerance or _BATCH_TOLERANCE}
         return problem.run(tuned, rng)
 
     def _continued(

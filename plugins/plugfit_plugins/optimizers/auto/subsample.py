@@ -62,7 +62,7 @@ def fit_from_subsample(
         and np.sum((last[:-1, :-1] @ (best - near)[0]) ** 2) < by_chance
         and _agrees(problem, np.sqrt(verdicts.units[0]) / verdicts.widths[0], sample, last)
     )
-    if not is_borne_out:
+    if not (is_borne_out and _is_one_parabola(sample, (near + best) / 2, last)):
         return None
     if whole is not None:
         return best if verdicts.costs[0] <= whole[-1, -1] else None
@@ -87,6 +87,12 @@ def _agrees(problem: pf.Problem, effects: Floats, sample: pf.Problem, model: Flo
     """Whether each parameter has about the same effect per row as in the sample's model."""
     ratios = effects / _effects(model) * np.sqrt(sample.points / problem.points)
     return bool(np.all((1 / _AGREEMENT < ratios) & (ratios < _AGREEMENT)))
+
+
+def _is_one_parabola(sample: pf.Problem, halfway: Floats, model: Floats) -> bool:
+    """Whether the sample's model holds on the way to the answer. It does not where an amplitude
+    has passed through 0, to a mirror image of the start's own minimum."""
+    return _agrees(sample, _effects(sample.quadratics(halfway)[0]), sample, model)
 
 
 def _sees_start(sample: pf.Problem, model: Floats) -> bool:

@@ -11,11 +11,12 @@ from plugfit_plugins.engines.compiled.arrays.evaluator import ArrayEvaluator
 from tests.oracles import (
     assert_agrees,
     compiled,
-    differenced,
     noise,
     solved_by_scipy,
     solved_linearly,
 )
+
+from .test_random_expressions import assert_close, assert_methods_are_right
 
 M, N = 30, 400  # elements of the array, and rows
 RNG = np.random.default_rng(0)
@@ -46,10 +47,6 @@ MODELS = {
 }
 
 
-def assert_close(found, expected, share):
-    np.testing.assert_allclose(found, expected, atol=share * (1 + np.abs(expected).max()), rtol=0)
-
-
 @pytest.mark.parametrize("squared", [True, False])
 @pytest.mark.parametrize("name", MODELS)
 def test_every_method_of_the_evaluator(name, squared):
@@ -64,25 +61,9 @@ def test_every_method_of_the_evaluator(name, squared):
             return a.joined(np.array([*z[:-1], 0.5]))[GROUP] ** 2 * a + b * z[-1]
         return MODELS[name](x, a, b, joined)
 
-    def steps(function, at):
-        return np.array([function(at + move).imag for move in 1e-30j * np.eye(k)]) * 1e30
-
-    def cost(p):
-        return np.sum(model(X, *p) ** (1 + squared))
-
-    evaluator, points = compiled(model, X, k, squared), np.array([point + 0.1, point])
+    evaluator = compiled(model, X, k, squared)
     assert type(evaluator) is ArrayEvaluator
-    rows = np.vstack([steps(lambda p: model(X, *p), point), model(X, *point)])
-    gradient = steps(cost, point)
-    assert_close(evaluator.terms(points)[1], rows[-1], 1e-13)
-    assert_close(evaluator.jacobians(points)[1], rows, 1e-12)
-    assert_close(evaluator.costs(points)[1], cost(point), 1e-12)
-    assert_close(evaluator.gradients(points)[1], [*gradient, cost(point)], 1e-11)
-    expansion = evaluator.expansions(points)[1]
-    half = expansion[:k, :k].T @ expansion[:k] + expansion[k + 1 :]
-    assert_close(2 * half[:, k], gradient, 1e-11)
-    assert_close(2 * half[:, :k], differenced(lambda p: steps(cost, p), point, 1e-5), 1e-7)
-    assert expansion[k, k] == pytest.approx(cost(point), rel=1e-12)
+    assert_methods_are_right(evaluator, lambda p: model(X, *p), point)
 
 
 @pytest.mark.parametrize("kind", ["dense", "groups", "an empty group", "ill-conditioned"])
@@ -198,3 +179,12 @@ def test_an_empty_group_and_a_repeated_level_are_undetermined():
     assert np.isinf(twice.errors["z"]).all() and np.isinf(twice.errors["a"])
     for result in empty, twice:
         assert (result.values["b"], result.errors["b"]) == pytest.approx((values[-1], errors[-1]))
+
+
+def test_a_matrix_with_nan_in_a_row_that_is_not_used():
+    design, is_used = DESIGN.copy(), np.arange(N) != 5
+    y, design[5, 2] = np.where(is_used, DESIGN @ HEIGHTS + 0.1 * noise(N), 0), np.nan
+    result = pf.fit(
+        lambda x, z: np.where(is_used, design @ z, 0), X, y, 0.1, start={"z": np.zeros(M)}
+    )
+    assert_agrees(result, *solved_linearly(DESIGN[is_used], y[is_used], 0.1))

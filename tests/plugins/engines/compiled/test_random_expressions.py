@@ -45,7 +45,7 @@ def random_model(rng):
 
 
 def complex_step(function, point):
-    return np.array([function(point + move).imag for move in 1e-30j * np.eye(K)]) * 1e30
+    return np.array([function(point + move).imag for move in 1e-30j * np.eye(len(point))]) * 1e30
 
 
 def assert_close(found, expected, share):
@@ -58,13 +58,17 @@ def test_every_method_of_the_evaluator(seed):
     # Sizes on both sides of a set of lanes, of a block, and of the switch to chunks.
     size = 50_001 if seed % 40 < 2 else rng.choice([2, 7, 8, 9, 100, 256, 257, 700])
     model, x, point = random_model(rng), rng.uniform(-2, 2, size), rng.uniform(-1, 1, K)
-    squared = bool(seed % 2)
-    evaluator, points = compiled(model, x, K, squared), np.array([point + 0.1, point])
+    evaluator = compiled(model, x, K, squared=bool(seed % 2))
+    assert_methods_are_right(evaluator, lambda p: model(x, *p), point)
+
+
+def assert_methods_are_right(evaluator, terms, point):
+    k, squared, points = len(point), evaluator.squared, np.array([point + 0.1, point])
 
     def cost(p):
-        return np.sum(model(x, *p) ** (1 + squared))
+        return np.sum(terms(p) ** (1 + squared))
 
-    rows = np.vstack([complex_step(lambda p: model(x, *p), point), model(x, *point)])
+    rows = np.vstack([complex_step(terms, point), terms(point)])
     gradient = complex_step(cost, point)
     hessian = differenced(lambda p: complex_step(cost, p), point, 1e-7)
     assert_close(evaluator.terms(points)[1], rows[-1], 1e-13)
@@ -72,12 +76,13 @@ def test_every_method_of_the_evaluator(seed):
     assert_close(evaluator.costs(points)[1], cost(point), 1e-12)
     assert_close(evaluator.gradients(points)[1], [*gradient, cost(point)], 1e-11)
     expansion = evaluator.expansions(points)[1]
-    half = expansion[:K, :K].T @ expansion[:K] + expansion[K + 1 :]
-    assert_close(2 * half[:, K], gradient, 1e-11)
-    assert_close(2 * half[:, :K], hessian, 1e-6)
+    half = expansion[:k, :k].T @ expansion[:k] + expansion[k + 1 :]
+    assert_close(expansion[k, k], cost(point), 1e-12)
+    assert_close(2 * half[:, k], gradient, 1e-11)
+    assert_close(2 * half[:, :k], hessian, 1e-6)
     if squared:
         factor = evaluator.factors(points)[1]
-        assert_close(factor[:K, :K].T @ factor[:K], rows[:K] @ rows.T, 1e-11)
+        assert_close(factor[:k, :k].T @ factor[:k], rows[:k] @ rows.T, 1e-11)
 
 
 @pytest.mark.parametrize(

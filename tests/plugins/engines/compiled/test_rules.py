@@ -81,8 +81,9 @@ def test_values_and_two_derivatives(ufunc):
         (lambda x, b: np.real((1j * b * x) ** 0.8), 0, 0),
     ],
 )
-def test_derivatives_are_finite_wherever_the_mathematics_is(model, x, slope):
-    evaluator, point = compiled(model, [x, x], 1), np.array([[2.0]])
+@pytest.mark.parametrize("squared", [True, False])
+def test_derivatives_are_finite_wherever_the_mathematics_is(model, x, slope, squared):
+    evaluator, point = compiled(model, [x, x], 1, squared), np.array([[2.0]])
     np.testing.assert_allclose(evaluator.jacobians(point)[0, 0], slope, atol=1e-15)
     assert np.isfinite(evaluator.expansions(point)).all()
 

@@ -8,10 +8,12 @@ from scipy.linalg import blas, lapack
 
 from plugfit.kernels import Floats, Out1, Out2, kernel
 
+from ...cholesky import LEAST_SQUARE
+
 # Of the factor with J's columns scaled to length 1. The normal equations square it, which then
-# leaves the covariance about eight digits.
+# leaves the covariance about eight digits. For so many parameters the determinant, which
+# `engines/cholesky.py` goes by, would be far too cautious a bound.
 _WORST_CONDITION = 1e4
-_LEAST_SQUARE = 1e-270  # of a column; below it, the squares of its rows may have underflowed
 _SPARSE = 0.02  # the share of the entries below which skipping zeros beats LAPACK
 _PANEL = 32  # columns that LAPACK reflects together
 
@@ -30,7 +32,7 @@ def cholesky(normal: Floats) -> Floats | None:
         _factorize_sparse(triangle)
     else:
         try:  # by NumPy, as the products are: its threads and SciPy's would fight over the cores
-            triangle = np.linalg.cholesky(normal, upper=True)
+            triangle = np.asarray(np.linalg.cholesky(normal, upper=True), float)
         except np.linalg.LinAlgError:
             return None
     if not lapack.dtrcon(triangle.T, norm="I", uplo="L")[0] * _WORST_CONDITION > 1:
@@ -48,7 +50,7 @@ def _scale(normal: Out2, lengths: Out1) -> int:
         lengths[i], first = math.sqrt(normal[i, i]), i
         for j in range(i, -1, -1):
             if normal[i, j] != 0.0:
-                is_small = not min(lengths[i], lengths[j]) ** 2 > _LEAST_SQUARE
+                is_small = not min(lengths[i], lengths[j]) ** 2 > LEAST_SQUARE
                 if is_small or not math.isfinite(normal[i, j]):
                     return -1
                 first = j

@@ -19,7 +19,7 @@ def _scatter(weights: In2, places: IntsIn1, totals: Out2) -> None:
 
 
 class Scalar(NamedTuple):
-    """One variable, for every row."""
+    """One variable, for every row. `places` is its place, named as the other inputs' are."""
 
     places: int
 
@@ -79,7 +79,8 @@ def add_pair(first: Input, second: Input, weights: Floats, total: Floats) -> Non
     elif isinstance(second, Gather):
         places = first.places * len(total) + second.places
         _scatter(weights[None], places, total.reshape(1, -1))
-    elif isinstance(second, Product):
+    else:
+        assert isinstance(second, Product)
         total[:, second.places] += _times(first, second.matrix * weights[:, None], len(total))
 
 

@@ -1,6 +1,5 @@
 """Cut a recording at its sums. Each stage is then a function of a few inputs, row by row."""
 
-import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ from plugfit.kernels import Floats, Ints
 
 from ..codegen.program import Structure
 from ..evaluator import CompiledEvaluator
-from ..nodes import CONSTANT, DOMAIN, LARGEST, LEAVES, LINEAR, LOAD, PARAMETER, SUM, Node, read_by
+from ..nodes import CONSTANT, DOMAIN, LARGEST, LEAVES, LINEAR, LOAD, PARAMETER, SUM, read_by
 from ..tracing.recorder import Recorder
 from .inputs import Gather, Input, Product, Scalar
 
@@ -98,13 +97,12 @@ class Stages:
         return inputs, places
 
     def _stage(self, outputs: list[int], domain: int, is_largest: bool) -> Stage:
-        old, own = self._recorder, copy.copy(self._recorder)
+        old = self._recorder
         order, size = read_by(old.nodes, outputs), old.sizes[old.nodes[domain][1]]
         inputs, places = self._inputs(order)
         count = sum(not isinstance(source, Scalar) for source in inputs)
         arrays = list(range(len(old.arrays), len(old.arrays) + count))
-        own.nodes, own.sizes, own.arrays = [], [size], [*old.arrays, *[np.zeros(size)] * count]
-        own.batches = old.batches | {number: own.arrays[number][None] for number in arrays}
+        own = old.for_part(size, dict.fromkeys(arrays, np.zeros((1, size))))
         new: dict[int, int] = {}
         for node in order:
             operation, *arguments = copied = old.nodes[node]
@@ -116,7 +114,13 @@ class Stages:
             elif operation not in LEAVES:
                 copied = (operation, *map(new.__getitem__, arguments))
             new[node] = own.add(copied)
-        own_domain, nodes = own.add((DOMAIN, 0)), tuple[Node, ...](own.nodes)
-        own_outputs, varying = tuple(new[node] for node in outputs), tuple(own.batches)
-        structure = Structure(nodes, own_outputs, own_domain, len(inputs), True, False, varying)
+        structure = Structure(
+            domain=own.add((DOMAIN, 0)),
+            nodes=tuple(own.nodes),
+            outputs=tuple(new[node] for node in outputs),
+            k=len(inputs),
+            squared=True,  # only its rows are asked for
+            is_whitened=False,
+            varying=tuple(own.batches),
+        )
         return Stage(CompiledEvaluator(structure, own, size), inputs, arrays, is_largest)

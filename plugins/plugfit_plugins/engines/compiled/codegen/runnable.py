@@ -3,6 +3,8 @@
 Both give the same numbers to the last bit, so no answer depends on when the choice is made.
 """
 
+import os
+
 from numba.core.compiler_lock import global_compiler_lock
 
 from plugfit.kernels import Ints
@@ -18,6 +20,12 @@ _FURTHER_ROWS = 100_000  # then each of its tapes is compiled after so many
 _ROWS_BETWEEN_LOOKS = 20_000  # at the counts, so that small fits seldom spend the time
 _MOST_LOST = 0.1  # of the rows, that may be interpreted after a lost bet
 _LONGEST = 2000  # instructions; LLVM takes about a second for so many, and cannot be interrupted
+
+if hasattr(os, "register_at_fork"):  # a child must not inherit the lock from another thread
+    _release = global_compiler_lock.release
+    os.register_at_fork(
+        before=global_compiler_lock.acquire, after_in_parent=_release, after_in_child=_release
+    )
 
 
 class Thresholds:

@@ -269,6 +269,10 @@ class Graph(Recorder):
                 ends = self._gradient_of_sum(node)
             elif mark < 0 and node in self._log_arguments and node != output:
                 ends = self.gradient(node)
+            elif mark < 0 and operation is np.log and arguments[0] in self._log_arguments:
+                # True quotients, since the square of a reciprocal could overflow in the next sweep.
+                slopes = self.gradient(arguments[0]).items()
+                ends = {j: self._intern((np.divide, slope, arguments[0])) for j, slope in slopes}
             elif operation not in LEAVES and operation not in STEPS:
                 for argument, partial in self._partials(node, mark >= 0):
                     if argument not in adjoints:

@@ -106,6 +106,14 @@ class Recorder:
         self.most_nodes = _MOST_NODES + _MORE_PER_PARAMETER * count
         return [Traced(self, self.add((PARAMETER, index))) for index in range(count)]
 
+    def for_part(self, size: int, batches: dict[int, Array]) -> "Recorder":
+        """An empty recording of so many rows, with these constants and arrays and some more."""
+        part = Recorder()
+        part.constants, part.sizes, part.most_nodes = self.constants, [size], math.inf
+        part.arrays = [*self.arrays, *(batch[0] for batch in batches.values())]
+        part.batches = self.batches | batches
+        return part
+
     def load(self, array: Array, batch: Array | None = None) -> Any:
         """A stand-in for an array. `batch` holds its values in every data set, along axis 0."""
         if array.dtype.kind == "c":
@@ -332,6 +340,8 @@ class Recorder:
         if len(np.unique(members)) < len(members) or not self._stay_an_array(members):
             return None
         numbers = np.asarray(matrix.value(), float)
+        if not np.isfinite(numbers).all():  # BLAS would spread a NaN from a row that is not used
+            return None
         node = self._linear(LinearMap(numbers, members, np.arange(len(numbers))))
         return Traced(self, node, numbers.shape[:1])
 
