@@ -26,10 +26,12 @@ LEAVES = (PARAMETER, CONSTANT, LITERAL, LOAD, STACK, LINEAR, DOMAIN)
 
 WHERE = "where"  # (condition, a, b)
 PRODUCT = "product"  # (a, b): a·b, where 0 times anything is 0
+QUOTIENT = "quotient"  # (a, 1/b, b): a/b by a product, but differentiated with no square of 1/b
 SUM = "sum"  # (summand, domain)
 LARGEST = "largest"  # (a): a SUM of this node is its largest row, in place of their total
 MATVEC = "matvec"  # (vector, matrix): their product, which only the last node may be
-STAIRS = "stairs"  # (x, first, count): a step function, whose table lies among the constants
+STAIRS = "stairs"  # (x, first, count): how many of those rising constants are at or below x
+TAKE = "take"  # (index, first): the constant at first + index
 WOFZ_REAL = "wofz.real"  # (a, b): the real part of the Faddeeva function w(a + ib)
 WOFZ_IMAG = "wofz.imag"  # (that node): the imaginary part
 MARK = "mark"  # (a, tag): a itself, as something to differentiate by
@@ -37,7 +39,7 @@ SLOPE = "slope"  # (f, mark): the derivative of f by a MARK node
 
 # These jump, so their derivative is 0 wherever there is one.
 STEPS: set[Operation] = {np.less, np.less_equal, np.equal, np.not_equal, np.floor, np.rint}
-STEPS |= {np.trunc, np.floor_divide, STAIRS}
+STEPS |= {np.trunc, np.floor_divide, STAIRS, TAKE}
 # A function that holds one of these is not smooth.
 KINKS = STEPS | {np.absolute, np.minimum, np.maximum, np.remainder, np.fmod, np.copysign, LARGEST}
 # These give truth values.
@@ -50,7 +52,7 @@ CHOICES = KINKS | BOOLEANS | {WHERE, np.ceil, np.sign, np.heaviside, np.fmin, np
 SERIES: set[Operation] = {np.exp, np.log, np.sin, np.cos, special.erf, special.erfc}
 # Cheap enough to redo on every pass. Other functions of the data alone are computed once.
 CHEAP = KINKS | BOOLEANS | {np.add, np.subtract, np.multiply, np.divide, np.negative, np.square}
-CHEAP |= {np.positive, np.sqrt, *SERIES, WHERE, PRODUCT, MARK, SLOPE}
+CHEAP |= {np.positive, np.sqrt, *SERIES, WHERE, PRODUCT, QUOTIENT, MARK, SLOPE}
 
 
 def read_by(nodes: Sequence[Node], outputs: Iterable[int], through_sums: bool = False) -> list[int]:

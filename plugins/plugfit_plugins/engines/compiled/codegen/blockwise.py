@@ -34,6 +34,8 @@ def execute(instruction: int, base: int, constants: int, output: int, rows: int)
         return
     if opcode == op.STAIRS:
         _stairs(to, operands, constants, base + layout.PLACES, rows)
+    elif opcode == op.TAKE:
+        _take(to, operands, constants, rows)
     elif opcode == op.IMAGINARY:
         _take_part(to, base + layout.COMPLEX_VALUES + DOUBLE, rows)
     else:
@@ -79,13 +81,12 @@ def _raise_to_largest(to: int, operands: Operands, rows: int) -> None:
 
 @inlined
 def _stairs(to: int, operands: Operands, constants: int, places: int, rows: int) -> None:
-    """Find each row's level by bisection among the edges.
+    """Count the edges at or below each row, by bisection.
 
     All the rows take each step together, so that none waits for its own last one.
     """
     a, b, c, _, _, _ = operands
-    edges, width = constants + DOUBLE * int(load_one(b)), int(load_one(c))
-    to_levels = DOUBLE * (width - 1)
+    edges, width = constants + DOUBLE * int(load_one(b)), int(load_one(c)) + 1
     for offset in range(0, DOUBLE * rows, DOUBLE):
         store(places + offset, edges)
     while width > 1:
@@ -96,7 +97,15 @@ def _stairs(to: int, operands: Operands, constants: int, places: int, rows: int)
             store(places + offset, place + DOUBLE * half * is_beyond)
         width -= half
     for offset in range(0, DOUBLE * rows, DOUBLE):
-        store(to + offset, load_one(load_integer(places + offset) + to_levels))
+        store(to + offset, float((load_integer(places + offset) - edges) // DOUBLE))
+
+
+@inlined
+def _take(to: int, operands: Operands, constants: int, rows: int) -> None:
+    a, b, _, _, _, _ = operands
+    first = constants + DOUBLE * int(load_one(b))
+    for offset in range(0, DOUBLE * rows, DOUBLE):
+        store(to + offset, load_one(first + DOUBLE * int(load_one(a + offset))))
 
 
 @inlined

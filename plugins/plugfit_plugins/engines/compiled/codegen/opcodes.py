@@ -35,13 +35,14 @@
 
 # Those that take a whole block at once. They are in `blockwise`.
 (
-    STAIRS,  # a step function of a; its c - 1 edges and c levels are the constants from number b
+    STAIRS,  # how many of c rising edges are at or below a; they are the constants from number b
+    TAKE,  # the constant of number a + b
     CALL,  # a ufunc's loop; the operand after its inputs is the target again
     CALL_COMPLEX,  # gives the real part and leaves the imaginary one for IMAGINARY
     IMAGINARY,
     LARGEST,  # raises the target to the block's largest value
     FOLD,  # a block of [J r] into the output's triangular factor
-) = BLOCKWISE = range(100, 106)
+) = BLOCKWISE = range(100, 107)
 
 # Those that move numbers, or steer.
 (

@@ -22,6 +22,7 @@ from ..nodes import (
     MATVEC,
     PARAMETER,
     PRODUCT,
+    QUOTIENT,
     SLOPE,
     STEPS,
     SUM,
@@ -178,10 +179,21 @@ class Graph(Recorder):
         was, self._differentiating = self._differentiating, True  # 0**0 is 1, and this has no kinks
         whole = np.floor(exponent)
         sign = np.where(whole == exponent, 1 - 2 * (whole - 2 * np.floor(whole / 2)), np.nan)
-        size = np.exp(exponent * np.log(abs(base)))
+        size = np.exp(exponent * self._log_of_size(base.node))
         signs: Any = np.where(base < 0, sign, 1)
         self._differentiating = was
         return self._intern((np.multiply, signs.node, size.node))
+
+    def _log_of_size(self, node: int) -> Any:
+        """ln |node|. For data times or over a scalar, as in (x/x0)**b, the data's logarithm is
+        taken apart: it is then the same at every point, and has no derivative."""
+        operation, *arguments = self.nodes[node]
+        if operation is np.multiply or operation is np.divide:
+            scalar, rows = sorted(arguments, key=self.is_rows.__getitem__)
+            if not self.is_rows[scalar] and not self.depends[rows]:
+                first, second = (np.log(abs(Traced(self, argument))) for argument in arguments)
+                return first + second if operation is np.multiply else first - second
+        return np.log(abs(Traced(self, node)))
 
     def split(self, node: int) -> tuple[int, int]:
         """A node as a scalar factor and a factor that varies by row."""
@@ -236,6 +248,12 @@ class Graph(Recorder):
         shares, inner = self._shares(total), self.gradient(summand)
         return {j: self.summed(self.product(shares, part), domain) for j, part in inner.items()}
 
+    def _gradient_of_log(self, argument: int) -> dict[int, int]:
+        """As quotients, which stay near 1 however large or small a density is."""
+        inverse = self._intern((np.divide, self.one, argument))
+        slopes = self.gradient(argument).items()
+        return {j: self._intern((QUOTIENT, slope, inverse, argument)) for j, slope in slopes}
+
     def gradient(self, node: int) -> dict[int, int]:
         """The derivative of a node (row by row) by each parameter that it has one for."""
         if node not in self._gradients:
@@ -270,9 +288,7 @@ class Graph(Recorder):
             elif mark < 0 and node in self._log_arguments and node != output:
                 ends = self.gradient(node)
             elif mark < 0 and operation is np.log and arguments[0] in self._log_arguments:
-                # True quotients, since the square of a reciprocal could overflow in the next sweep.
-                slopes = self.gradient(arguments[0]).items()
-                ends = {j: self._intern((np.divide, slope, arguments[0])) for j, slope in slopes}
+                ends = self._gradient_of_log(arguments[0])
             elif operation not in LEAVES and operation not in STEPS:
                 for argument, partial in self._partials(node, mark >= 0):
                     if argument not in adjoints:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import special as sp
 
-from ..nodes import LARGEST, MARK, PRODUCT, STEPS, WHERE, Operation
+from ..nodes import LARGEST, MARK, PRODUCT, QUOTIENT, STEPS, WHERE, Operation
 
 Rule = Callable[..., Any]
 
@@ -107,6 +107,11 @@ PARTIALS: dict[Operation, tuple[Rule | None, ...]] = {
     np.multiply: (lambda f, a, b: b, lambda f, a, b: a),
     PRODUCT: (lambda f, a, b: b, lambda f, a, b: a),
     np.divide: (lambda f, a, b: 1 / b, lambda f, a, b: -f / b),
+    QUOTIENT: (
+        lambda f, a, inverse, b: inverse,
+        lambda f, a, inverse, b: 0,
+        lambda f, a, inverse, b: -f * inverse,
+    ),
     np.power: (_power_by_base, lambda f, a, b: f * np.log(a)),
     WHERE: (lambda f, c, a, b: 0, lambda f, c, a, b: c != 0, lambda f, c, a, b: c == 0),
     MARK: (lambda f, a, tag: 1, None),

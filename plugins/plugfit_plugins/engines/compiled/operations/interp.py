@@ -26,7 +26,8 @@ def _interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> An
         raise Untraceable("it interpolates in a table whose positions do not rise")
     pick: Callable[[Any], Any]  # from an array with an entry for each interval, x's own
     if x.is_variable():
-        fp, pick = 1.0 * fp.value(), functools.partial(recorder.stairs, x, knots[1:-1])
+        fp, interval = 1.0 * fp.value(), recorder.stairs(x, knots[1:-1])
+        pick = functools.partial(recorder.take, interval)
     else:
         pick = operator.itemgetter(np.searchsorted(knots[1:-1], x.value(), "right"))
     along = np.clip(x, knots[0], knots[-1]) - pick(knots[:-1])

@@ -24,6 +24,7 @@ from ..nodes import (
     STACK,
     STAIRS,
     SUM,
+    TAKE,
     WHERE,
     Node,
     Operation,
@@ -352,11 +353,18 @@ class Recorder:
         node = self.add((SUM, marked, self.domain(array.size)))
         return self.typed(Traced(self, node), array.dtype)
 
-    def stairs(self, x: Traced, edges: Array, levels: Array) -> Traced:
-        """levels[i], where i of the rising edges are at or below x."""
-        first = len(self.constants)
-        self.constants += [*edges.tolist(), *levels.tolist()]
-        return self.apply(STAIRS, x, first, len(levels))
+    def stairs(self, x: Traced, edges: Array) -> Traced:
+        """How many of the rising edges are at or below x."""
+        return self.apply(STAIRS, x, self._table(edges), len(edges))
+
+    def take(self, index: Traced, levels: Array) -> Traced:
+        """levels[index], for an index from `stairs`."""
+        return self.apply(TAKE, index, self._table(levels))
+
+    def _table(self, numbers: Array) -> int:
+        """Append them to the constants, and give the place of the first."""
+        self.constants += numbers.tolist()
+        return len(self.constants) - len(numbers)
 
     def matvec(self, matrix: Array, vector: Traced) -> Traced:
         """A plain matrix times a vector. Nothing more can be computed from the result."""
