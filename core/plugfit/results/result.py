@@ -127,11 +127,8 @@ class Result:
         if self._stored:
             return dict(self._stored[1])
         cost, verdicts, *_ = self.solution
-        if (
-            cost.parameters.is_plain and self.ok and cost.k and not cost.is_bare
-        ):  # quicker than NumPy
-            rows = verdicts.table[0, : cost.k].tolist()
-            return dict(zip(self.names, map(math.hypot, *rows), strict=False))
+        if cost.parameters.is_plain and self.ok and not cost.is_bare:  # the common case, quickly
+            return dict(zip(self.names, verdicts.errors[0].tolist(), strict=True))
         errors = cost.parameters.columns(np.sqrt(self.covariance.diagonal()), fixed=False)
         errors |= self._tied_errors
         return {name: plain(errors[name]) for name in cost.parameters.shapes}
