@@ -14,7 +14,7 @@ from .lanes import load, spread, store
 from .vectors import BYTES, DOUBLE
 
 MOST_PARAMETERS = 16  # with more, the sums outnumber the registers and the bound is seldom met
-LEAST_DETERMINANT = 1e-7  # the covariance then keeps about eight digits at the very worst
+LEAST_DETERMINANT = 1e-7  # the covariance then keeps seven digits at the very worst
 LEAST_SQUARE = 1e-270  # a column whose square is far below this may have lost its rows' squares
 
 
@@ -26,9 +26,8 @@ def factorize_sums(first: int, stride: int, count: int, k: int, scratch: int) ->
     (k + 1)² vectors, and is left with each one's determinant first: NaN unless all is finite.
     """
     width = k + 1
-    determinants = spread(1.0) + spread(0.0) * lanes.gather(
-        first + DOUBLE * (width**2 - 1), stride, count
-    )
+    costs = lanes.gather(first + DOUBLE * (width**2 - 1), stride, count)
+    determinants = spread(1.0) + spread(0.0) * costs  # NaN where the cost is not finite
     for j in range(k):
         inverse = spread(0.0)
         for m in range(j, width):

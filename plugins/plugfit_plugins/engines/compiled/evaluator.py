@@ -161,10 +161,8 @@ class CompiledEvaluator(Translation):
     def tape(self, name: str) -> Tape | None:
         if self._size > LARGE:
             return None
-        rows, runnable = (
-            self._size + OVERHEAD,
-            self._runnables.get(name) or self.program.runnable(name),
-        )
+        rows = self._size + OVERHEAD
+        runnable = self._runnables.get(name) or self.program.runnable(name)
         code = runnable.ready_for(rows * self.data_sets * _RUNS_WHEN_LENT.get(name, 1))
         most = _TASK_WORK // (len(code) * rows) + 1
         return (machine_code_of(run), code, self._links, self._constants), most

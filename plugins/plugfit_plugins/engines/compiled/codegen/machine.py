@@ -38,19 +38,19 @@ def run(
     tapes, the first gives normal equations, and the second runs where they are ill-conditioned.
     """
     length, k = code[0, layout.LENGTH], out.shape[2] - 1
-    has_fallback, size = length < len(code), code[0, layout.WORKSPACE]
-    more = code[length, layout.WORKSPACE] + BYTES * (k + 1) ** 2 if has_fallback else 0
+    has_fallback, stride = length < len(code), DOUBLE * out.shape[1] * out.shape[2]
+    tape, fallback = start_of(code), start_of(code[length:])
+    shared = start_of(links), start_of(constants)
+
+    # The workspace holds the first tape's registers, then Cholesky's scratch, then the fallback's.
+    size, scratch_size = code[0, layout.WORKSPACE], BYTES * (k + 1) ** 2
+    more = scratch_size + code[length, layout.WORKSPACE] if has_fallback else 0
     workspace = borrow(((size + more + BYTES) // DOUBLE,))
-    base, stride = lanes.whole_lanes(start_of(workspace)), DOUBLE * out.shape[1] * out.shape[2]
-    tape, fallback, shared = (
-        start_of(code),
-        start_of(code[length:]),
-        (start_of(links), start_of(constants)),
-    )
-    scratch = base + size
-    fallback_base = scratch + BYTES * (k + 1) ** 2
+    base = lanes.whole_lanes(start_of(workspace))
+    scratch, fallback_base = base + size, base + size + scratch_size
+
     rows = fallback_rows = fallen_back = 0
-    for first in range(0, len(out), WIDTH):
+    for first in range(0, len(out), WIDTH):  # as many points as are factorised at once
         count, outputs = min(WIDTH, len(out) - first), start_of(out) + first * stride
         lanes.clear(outputs, count * stride * code[0, layout.CLEARS])
         for item in range(first, first + count):
@@ -94,9 +94,8 @@ def _run_point(arguments: tuple[int, ...]) -> int:
 def _count_interpreted(tape: int, rows: int) -> None:
     """Threads may lose a count now and then, which only puts off the machine code."""
     if rows:
-        store(
-            tape + DOUBLE * layout.ROWS_INTERPRETED, word_at(tape, layout.ROWS_INTERPRETED) + rows
-        )
+        so_far = word_at(tape, layout.ROWS_INTERPRETED)
+        store(tape + DOUBLE * layout.ROWS_INTERPRETED, so_far + rows)
 
 
 @kernel

@@ -17,7 +17,7 @@ from .native import MachineCode
 _REPAYING_ROWS = 10_000_000  # take about as long to interpret as the tape takes to compile
 _LONG_JOB = 500_000  # a model that comes back after so many rows will come back many times
 _FURTHER_ROWS = 100_000  # then each of its tapes is compiled after so many
-_ROWS_BETWEEN_LOOKS = 20_000  # at the counts, so that small fits seldom spend the time
+_ROWS_BETWEEN_LOOKS = 20_000  # reading the counts for each small fit would slow it
 _MOST_LOST = 0.1  # of the rows, that may be interpreted after a lost bet
 _LONGEST = 2000  # instructions; LLVM takes about a second for so many, and cannot be interrupted
 
