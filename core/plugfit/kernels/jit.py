@@ -159,7 +159,9 @@ class _SturdyCache(FunctionCache):  # type: ignore[misc]
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
-            loaded = super().load_overload(signature, context)
+            # numba's own method first imports all of its compiler, which takes a fifth of a second
+            # and which a kernel that creates no arrays does not need.
+            loaded = self._load_overload(signature, context)
         except Exception:  # a damaged pickle can raise anything
             loaded = None
             with contextlib.suppress(OSError):
