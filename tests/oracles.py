@@ -8,6 +8,7 @@ import textwrap
 import numpy as np
 from scipy.optimize import least_squares
 
+from plugfit_plugins.engines.compiled.tracing import handlers
 from plugfit_plugins.engines.compiled.tracing.recorder import Recorder
 from plugfit_plugins.engines.compiled.translation import compile_terms
 
@@ -48,6 +49,7 @@ def assert_agrees(result, values, errors, within=1e-3):
 
 def compiled(function, x, k, squared=True):
     """The engine's evaluator for function(x, p0, p1, ...)."""
+    handlers.load("numpy")
     recorder = Recorder()
     with np.errstate(all="ignore"):
         terms = function(recorder.load(np.array(x, float)), *recorder.parameters(k))

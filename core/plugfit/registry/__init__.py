@@ -1,4 +1,4 @@
 """Find plugins, and look them up by name."""
 
 from .discovery import BUILT_IN, plugins
-from .lookup import Registry
+from .lookup import OF_FUNCTIONS, Registry

@@ -1,5 +1,6 @@
 """Find plugins and collect what they offer, so that a broken one harms no other."""
 
+import itertools
 import threading
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
@@ -63,11 +64,13 @@ class Plugins:
             self.broken[f"{entry.name} (from {package})"] = f"{kind}{error}"
 
     def offers(self, kind: str, name: str) -> list[Claim]:
-        """All claims to a name. A built-in of that name is imported now."""
+        """All claims to a name. A built-in of that name is imported now; for a dotted name, also
+        one that is named for its beginning, as "scipy.fft" is for "scipy.fft.rfft"."""
         with self.lock:
             self.discover()
-            if entry := self.unloaded.pop(f"{kind}.{name}", None):
-                self._load(entry, BUILT_IN)
+            for key in itertools.accumulate([kind, *name.split(".")], "{}.{}".format):
+                if entry := self.unloaded.pop(key, None):
+                    self._load(entry, BUILT_IN)
             return self.claims[kind].get(name, [])
 
     def names(self, kind: str) -> list[str]:

@@ -53,5 +53,9 @@ class Specs:
         """Classes that fit `plugfit.verdict.Check`. Each one is asked about every fit."""
 
     @hookspec
+    def plugfit_operations(self) -> Mapping[str, Any] | None:
+        """Functions that the compiled engine traces in place of library calls, by dotted name."""
+
+    @hookspec
     def plugfit_tools(self) -> Mapping[str, Any] | None:
         """Functions that the core calls by name for what only some fits need, such as saving."""

@@ -10,7 +10,7 @@ from ..protocols import Objective, Optimizer, Resampler
 from .discovery import BUILT_IN, Claim, plugins
 from .hooks import hookimpl, replaces
 
-Class = TypeVar("Class", bound=type)
+Class = TypeVar("Class", bound=Callable[..., Any])
 
 
 class Registry(Mapping[str, Any]):
@@ -66,7 +66,7 @@ class Registry(Mapping[str, Any]):
         import typeguard
 
         fault = f"The {self._noun} {label} breaks its contract"
-        if self is tools and callable(cls):  # the one registry of functions
+        if self.kind in OF_FUNCTIONS and callable(cls):
             return
         if not isinstance(cls, type):
             raise PluginError(f"{fault}: a class must be registered, not {cls!r}.")
@@ -85,14 +85,14 @@ class Registry(Mapping[str, Any]):
             raise PluginError(f"{fault}: it {error.args[0]}.") from None
 
     def register(self, name: str, *, replace: bool = False) -> Callable[[Class], Class]:
-        """A class decorator that adds a name, or with `replace=True` takes over an existing one."""
+        """A decorator that adds a name, or with `replace=True` takes over an existing one."""
         if not isinstance(name, str):
             raise PluginError(f'Give the name: @plugfit.{self.kind}.register("my-name").')
 
         def decorate(cls: Class) -> Class:
             self.check(cls, repr(name))
             for claim in list(plugins.offers(self.kind, name)):
-                rerun = str(claim.cls) == str(cls)  # as when a notebook cell is run again
+                rerun = _full_name(claim.cls) == _full_name(cls)  # as of a notebook's cell
                 if isinstance(claim.plugin, _Decorated) and (replace or rerun):
                     plugins.remove(claim.plugin)
                 elif not replace and not claim.replacing:
@@ -167,6 +167,11 @@ class Registry(Mapping[str, Any]):
         ) from error
 
 
+def _full_name(item: object) -> str:
+    """Of a class or a function, without its address."""
+    return str(item).partition(" at 0x")[0]
+
+
 def _check_options(label: str, cls: type, skip: int, options: Mapping[str, Any]) -> None:
     fields = list(inspect.signature(cls).parameters.values())[skip:]
     known = {f.name: f.default for f in fields if f.kind not in (f.VAR_KEYWORD, f.VAR_POSITIONAL)}
@@ -198,7 +203,7 @@ def register(plugin: object) -> None:
         plugins.adopt(plugin, package)
         for kind, claims in plugins.claims.items():
             for name, claim in ((n, c) for n in claims for c in claims[n] if c.plugin is plugin):
-                {**REGISTRIES, "tools": tools}[kind].check(claim.cls, repr(name))
+                (REGISTRIES | OF_FUNCTIONS)[kind].check(claim.cls, repr(name))
     except PluginError as error:
         plugins.remove(plugin)
         raise PluginError(f"The plugin {package} is broken: {error}") from error
@@ -229,3 +234,5 @@ REGISTRIES = {
 }
 # A built-in tool's name leads to its code: "saving.load" is `load` in plugfit_plugins/saving.
 tools = Registry("tools")
+operations = Registry("operations")
+OF_FUNCTIONS = {registry.kind: registry for registry in (tools, operations)}

@@ -90,6 +90,23 @@ def _call(code: VectorCode, address: Any, arguments: Any) -> Any:
     return builder.call(function, [builder.extract_value(arguments, i) for i in range(count)])
 
 
+def emit_kernel_call(code: VectorCode, address: Any, *arguments: Any) -> None:
+    """Write a call of the kernel at this address, whose arguments are all integers.
+
+    A kernel first takes places for its result and for an exception, and returns a status.
+    """
+    builder = code.builder
+    with builder.goto_entry_block():
+        builder.position_at_start(builder.block)
+        unused = builder.ptrtoint(builder.alloca(INTEGER), INTEGER)
+    kind = ir.FunctionType(ir.IntType(32), [INTEGER] * (2 + len(arguments)))
+    builder.call(builder.inttoptr(address, kind.as_pointer()), [unused, unused, *arguments])
+
+
+def _call_kernel(code: VectorCode, address: Any, arguments: Any) -> None:
+    emit_kernel_call(code, address, *cgutils.unpack_tuple(code.builder, arguments))
+
+
 _INT, _FLOAT = types.int64, types.float64
 for _symbol in operator.add, operator.sub, operator.mul, operator.truediv:
     type_callable(_symbol)(lambda _: lambda a, b: _LANES if a == b == _LANES else None)
@@ -138,6 +155,12 @@ call_address: Any = intrinsic(  # a C function of a tuple of integers; it may re
     lambda _, address, arguments: (
         _INT(_INT, types.UniTuple(_INT, len(arguments))),
         lowered(_call),
+    )
+)
+call_kernel: Any = intrinsic(  # the same for a kernel, from `machine_code_of`
+    lambda _, address, arguments: (
+        types.void(_INT, types.UniTuple(_INT, len(arguments))),
+        lowered(_call_kernel),
     )
 )
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import plugfit as pf
-from plugfit.registry import plugins
+from plugfit.registry import OF_FUNCTIONS, plugins
 
-_LOOKED_UP_BY_WORKERS = ("checks", "engines", "optimizers", "tools")
+_LOOKED_UP_BY_WORKERS = ("checks", "engines", "operations", "optimizers", "tools")
 
 
 class Registrations(NamedTuple):
@@ -21,7 +21,7 @@ class Registrations(NamedTuple):
         """Those of this process."""
         installed, offers = {*map(id, plugins.installed)}, dict[str, dict[str, Any]]()
         for kind in _LOOKED_UP_BY_WORKERS:
-            registry = {**pf.REGISTRIES, "tools": pf.tools}[kind]
+            registry = (pf.REGISTRIES | OF_FUNCTIONS)[kind]
             for name, claims in [*plugins.claims[kind].items()]:
                 if any(id(claim.plugin) not in installed for claim in claims):
                     offers.setdefault(kind, {})[name] = pf.replaces(registry[name])

@@ -4,9 +4,10 @@ In the order of a fit:
 
     translation   calls the terms with stand-ins (`tracing`), unless `trace_cache` has that trace
     operations    say what each library call records; `nodes` is what a recording is made of
+    transforms    are the steps of a recording that mix its rows, such as a convolution
     derivatives   simplifies the recording, and differentiates it by one table of rules
     codegen       writes tapes of instructions, interprets them, and compiles those that run long
-    evaluator     ties the tapes to the data; `whitened` does so for correlated errors
+    evaluator     ties the tapes to the data
     arrays        does so where the parameters form long arrays
     screening     finds the points at which the core should compare it with a plain call
 """
@@ -14,15 +15,11 @@ In the order of a fit:
 import attrs
 
 import plugfit as pf
-from plugfit.cost import Terms, Unsupported
+from plugfit.cost import Terms
 
-from . import operations as operations  # which registers them with the stand-ins
 from .evaluator import Translation
 from .screening import Screening
 from .translation import traced
-from .untraceable import Untraceable
-
-_LONGEST_CAUSE = 240  # characters in the report
 
 
 @attrs.frozen
@@ -31,19 +28,9 @@ class CompiledEngine:
 
     def evaluator(self, terms: Terms) -> Translation:
         """Raises `Unsupported` with the reason if the terms cannot be traced."""
-        evaluator = _translated(terms)
+        evaluator = traced(terms)
         evaluator.screen = Screening(terms, evaluator.count)
         return evaluator
-
-
-def _translated(terms: Terms) -> Translation:
-    try:
-        return traced(terms)
-    except Untraceable as error:
-        cause = str(error)
-    except Exception as error:  # if it is the function's own fault, a plain call shows it
-        cause = f"tracing it raised {type(error).__name__}: {error}"
-    raise Unsupported(cause.partition("\n")[0][:_LONGEST_CAUSE])
 
 
 @pf.hookimpl

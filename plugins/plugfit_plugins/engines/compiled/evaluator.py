@@ -12,7 +12,7 @@ from ..vectors import DOUBLE
 from .codegen.interpreter import OVERHEAD
 from .codegen.layout import ADDRESS, LINK_WORDS, SET_STRIDE
 from .codegen.machine import address_of, run
-from .codegen.program import MULTIPLIERS, Program, Structure, cached_program
+from .codegen.program import Program, Structure, cached_program
 from .large import LARGE, run_large
 from .tracing.recorder import Recorder
 
@@ -20,7 +20,6 @@ _THREAD_WORK = 3_000_000  # instructions times rows that make a thread worth wak
 _TASK_WORK = 200_000_000  # and that a thread finishes well within a second
 # The runs for each data set that a kernel is likely to make with a tape that it is lent.
 _RUNS_WHEN_LENT = {"factors": 6, "costs": 200, "gradients": 30}
-_NO_NUMBERS = np.zeros(0)
 
 
 class Screen(Protocol):
@@ -86,11 +85,16 @@ class CompiledEvaluator(Translation):
         arrays, batches = recorder.arrays, recorder.batches
         links: list[int] = []
         for index in program.inputs:
-            source = _NO_NUMBERS if index <= MULTIPLIERS else batches.get(index, arrays[index])
+            source = batches.get(index, arrays[index])
             self._held.append(array := np.ascontiguousarray(source, float).ravel())
             set_stride = DOUBLE * arrays[index].size if index in batches else 0
             links += address_of(array), set_stride
         self._links = np.array(links + recorder.sizes)
+
+    @property
+    def _is_large(self) -> bool:
+        """Whether threads share the rows of one point, which a transform does not allow."""
+        return self._size > LARGE and not self.program.structure.sizes
 
     def template(self) -> Template | None:
         return self.reused
@@ -138,14 +142,14 @@ class CompiledEvaluator(Translation):
         """Run the tape of that name, which gives `rows` by `width` numbers for each point."""
         count = len(points)
         out = np.empty((count, rows, width))
-        if self._size > LARGE:
+        if self._is_large:
             for item in range(count):
                 links = self._links_of(sets[item] if len(sets) else 0)
                 run_large(self.program, name, links, self._constants, points[item], out[item])
             return out
         work = count * (self._size + OVERHEAD)
         code = (self._runnables.get(name) or self.program.runnable(name)).ready_for(work)
-        work *= len(code)
+        work = work * len(code) + count * self.program.transform_work
         if count == 1 or work < _THREAD_WORK:
             run(code, self._links, self._constants, points, sets, 0, out)
             return out
@@ -159,12 +163,12 @@ class CompiledEvaluator(Translation):
         return out
 
     def tape(self, name: str) -> Tape | None:
-        if self._size > LARGE:
+        if self._is_large:
             return None
         rows = self._size + OVERHEAD
         runnable = self._runnables.get(name) or self.program.runnable(name)
         code = runnable.ready_for(rows * self.data_sets * _RUNS_WHEN_LENT.get(name, 1))
-        most = _TASK_WORK // (len(code) * rows) + 1
+        most = _TASK_WORK // (len(code) * rows + self.program.transform_work) + 1
         return (machine_code_of(run), code, self._links, self._constants), most
 
     def _links_of(self, data_set: int) -> Ints:

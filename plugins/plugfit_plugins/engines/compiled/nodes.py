@@ -2,7 +2,7 @@
 
 A recording is a list of nodes, and a node's number is its place in that list. A node is a tuple:
 an operation, then the numbers of the nodes that it reads. A leaf has one plain number in their
-place. An operation is a ufunc, or one of the names here.
+place. An operation is a ufunc, a `Transform`, or one of the names here.
 """
 
 from collections.abc import Iterable, Sequence
@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from .transforms.base import Transform
+
 # Plain tuples, since a model's every operation makes one, and a cache hashes them all.
 Node = tuple[Any, ...]
-Operation = np.ufunc | str
+Operation = np.ufunc | Transform | str
 
 PARAMETER = "parameter"  # an entry of the parameter vector
 CONSTANT = "constant"  # a number that may differ between uses of one tape
@@ -21,7 +23,7 @@ LITERAL = "literal"  # a number that is part of the structure
 LOAD = "load"  # an array with one value per row
 STACK = "stack"  # an array of scalar nodes
 LINEAR = "linear"  # a long array that is a linear map of parameters: picked from them, or X @ b
-DOMAIN = "domain"  # a set of rows
+DOMAIN = "domain"  # a set of rows: the place of its size in the links, or the size, negated
 LEAVES = (PARAMETER, CONSTANT, LITERAL, LOAD, STACK, LINEAR, DOMAIN)
 
 WHERE = "where"  # (condition, a, b)
@@ -29,7 +31,7 @@ PRODUCT = "product"  # (a, b): a·b, where 0 times anything is 0
 QUOTIENT = "quotient"  # (a, 1/b, b): a/b by a product, but differentiated with no square of 1/b
 SUM = "sum"  # (summand, domain)
 LARGEST = "largest"  # (a): a SUM of this node is its largest row, in place of their total
-MATVEC = "matvec"  # (vector, matrix): their product, which only the last node may be
+BUFFER = "buffer"  # (a, domain): all the rows of a, stored for a transform to read
 STAIRS = "stairs"  # (x, first, count): how many of those rising constants are at or below x
 TAKE = "take"  # (index, first): the constant at first + index
 WOFZ_REAL = "wofz.real"  # (a, b): the real part of the Faddeeva function w(a + ib)
@@ -55,13 +57,19 @@ CHEAP = KINKS | BOOLEANS | {np.add, np.subtract, np.multiply, np.divide, np.nega
 CHEAP |= {np.positive, np.sqrt, *SERIES, WHERE, PRODUCT, QUOTIENT, MARK, SLOPE}
 
 
-def read_by(nodes: Sequence[Node], outputs: Iterable[int], through_sums: bool = False) -> list[int]:
-    """The outputs and the nodes that they are computed from, in order."""
+def mixes_rows(operation: Operation) -> bool:
+    """Whether it reads all the rows of its arguments, which may belong to another domain."""
+    return operation is SUM or operation is BUFFER or isinstance(operation, Transform)
+
+
+def read_by(nodes: Sequence[Node], outputs: Iterable[int], whole: bool = False) -> list[int]:
+    """The outputs and the nodes that they are computed from, in order. Unless `whole`, that stops
+    at what mixes rows."""
     found = set(outputs)
     pending = list(found)
     while pending:
         operation, *arguments = nodes[pending.pop()]
-        if operation not in LEAVES and (through_sums or operation is not SUM):
+        if operation not in LEAVES and (whole or not mixes_rows(operation)):
             pending += [argument for argument in arguments if argument not in found]
             found.update(arguments)
     return sorted(found)

@@ -133,6 +133,9 @@ class CachedTrace:
             self.evaluator.program.thresholds.note_new_job()
             self.evaluator.data_sets = max(map(len, batch.values())) if batch else 1
 
+    def keep_refusal(self, cause: str) -> None:
+        pass
+
     def keep(self, recorder: Recorder, evaluator: Translation) -> None:
         """Store a new trace, unless it depends on the values of the data."""
         if self._kept is None or recorder.has_looked or type(evaluator) is not CompiledEvaluator:

@@ -1,25 +1,34 @@
 """From an objective's terms to a compiled evaluator."""
 
+import contextlib
+import copy
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import attrs
 import numpy as np
 
 from plugfit.cost import Terms, terms_of
-from plugfit.inputs import FunctionModel, data_of, offers, rebuilt
+from plugfit.inputs import FunctionModel, data_of, named_predictors, offers, rebuilt
 from plugfit.kernels import Floats
 
 from .arrays.evaluator import ArrayEvaluator
+from .causes import cause_of
 from .codegen.program import Structure
 from .evaluator import CompiledEvaluator, Translation
-from .nodes import MATVEC
+from .nodes import read_by
 from .trace_cache import CachedTrace
+from .tracing import handlers
 from .tracing.complex import TracedComplex
 from .tracing.data import traced_data
+from .tracing.flow import Exploring, WithoutLoops
 from .tracing.recorder import Recorder
 from .tracing.snapshot import Snapshot
+from .tracing.substitution import substituting
+from .transforms.base import Transform
+from .transforms.matrices import Banded
 from .untraceable import Untraceable
-from .whitened import WhitenedEvaluator
 
 
 def users_code(terms: Terms) -> list[Any]:
@@ -34,52 +43,117 @@ def users_code(terms: Terms) -> list[Any]:
 
 
 def traced(terms: Terms) -> Translation:
-    """Raises `Untraceable`, or whatever the function raises when it is given stand-ins."""
+    """Raises `Untraceable`, with the cause and its place in the user's code."""
     cached = CachedTrace(terms)
     if cached.evaluator:
         return cached.evaluator
-    recorder, k = Recorder(), len(terms.parameters.names)
-    objective, data = terms.objective, data_of(terms.objective)
+    try:
+        recorder, evaluator = _by_the_first_way_that_works(terms)
+    except Exception as error:  # if it is the function's own fault, a plain call shows it
+        cause = cause_of(error)
+    else:
+        cached.keep(recorder, evaluator)
+        return evaluator
+    cached.keep_refusal(cause)
+    raise Untraceable(cause)
+
+
+def _by_the_first_way_that_works(terms: Terms) -> tuple[Recorder, Translation]:
+    """The function itself, which is quickest; then a copy of it that can meet more; and if that
+    had a loop whose rows depend on each other, the copy again with the loop unrolled."""
+    handlers.load("numpy")
+    with contextlib.suppress(Exception):
+        recorder = Recorder()
+        recorder.flow = WithoutLoops()
+        return recorder, _recorded(terms, recorder, lambda item: item)
+    try:
+        return _by_a_copy(terms, recorder := Recorder(), _row_counts(terms))
+    except Exception:
+        if not recorder.flow.has_rows:
+            raise
+    return _by_a_copy(terms, Recorder(), set())
+
+
+def _by_a_copy(
+    terms: Terms, recorder: Recorder, row_counts: set[int]
+) -> tuple[Recorder, Translation]:
+    recorder.flow = Exploring(recorder, functools.partial(_at_start, terms), row_counts)
+    with substituting(recorder) as substitute:
+        return recorder, _recorded(terms, recorder, substitute)
+
+
+def _row_counts(terms: Terms) -> set[int]:
+    """The lengths that a loop over the data may have."""
+    if (data := data_of(terms.objective)) is None:
+        return {0}
+    rows = data.whole or data
+    return {*rows.shape, *(n for x in named_predictors(rows.x).values() for n in x.shape)}
+
+
+def _at_start(terms: Terms, array: Any) -> Floats:
+    start = terms.parameters.start
+    return compile_terms(array.recorder, array, len(start), True).terms(start[None])[0]
+
+
+def _recorded(terms: Terms, recorder: Recorder, substitute: Callable[[Any], Any]) -> Translation:
+    k, objective, data = len(terms.parameters.names), terms.objective, data_of(terms.objective)
     with Snapshot(*users_code(terms)) as snapshot:
-        values = terms.values(recorder.parameters(k), _varying(terms, recorder))
+        vector, varying = recorder.parameters(k), _varying(terms, recorder)
+        values = _with_ties(terms, substitute).values(vector, varying)
         if data is not None and (terms.batch or attrs.has(type(objective))):
             objective = rebuilt(objective, traced_data(data, recorder, terms.batch))
-        recorded = terms.function(objective, values)
+        recorded = recorder.operand(substitute(terms.function)(substitute(objective), values))
+        recorder.flow.finish()
     if snapshot.kept_stand_ins and terms.has_many_sets:  # whose chunks would share that state
         raise Untraceable("it keeps what it computes")
     if (weights := terms.batch.get("weights")) is not None:
-        recorded = terms.weighted(recorder.operand(recorded), recorder.load(weights[0], weights))
-    evaluator = compile_terms(recorder, recorded, k, terms.squared)
-    cached.keep(recorder, evaluator)
-    return evaluator
+        recorded = terms.weighted(recorded, recorder.load(weights[0], weights))
+    return compile_terms(recorder, recorded, k, terms.squared)
+
+
+def _with_ties(terms: Terms, substitute: Callable[[Any], Any]) -> Terms:
+    """The same terms, with substitutes for the functions that tie parameters."""
+    if not terms.parameters.tied:
+        return terms
+    parameters = copy.copy(terms.parameters)
+    ties = parameters.tied.items()
+    parameters.tied = {name: tie._replace(function=substitute(tie.function)) for name, tie in ties}
+    return terms._replace(parameters=parameters)
 
 
 def compile_terms(recorder: Recorder, terms: Any, k: int, squared: bool) -> Translation:
     """An evaluator for what a function of k parameters returned when called with stand-ins."""
     terms = recorder.operand(terms)
     parts = (terms.real, terms.imag) if type(terms) is TracedComplex else (terms.gathered(),)
-    outputs, size, matrix = [part.node for part in parts], parts[0].size, None
-    if squared and all(recorder.nodes[node][0] is MATVEC for node in outputs):
-        outputs, matrix = _before_product(recorder, outputs)
-        if matrix.shape[0] != (size := matrix.shape[1]):
-            raise Untraceable("it ends in a product with a matrix that is not square")
+    outputs, size = [part.node for part in parts], parts[0].size
     if recorder.stacks:
         outputs = [recorder.without_stacks(node) for node in outputs]
+    whitener = None
+    if recorder.linear_maps and recorder.has_transforms:
+        outputs, whitener = _before_whitening(recorder, outputs, squared)
     domain = recorder.domain(size)
+    sizes = tuple(recorder.sizes) if recorder.has_transforms else ()
     nodes, varying = tuple(recorder.nodes), tuple(recorder.batches)
-    structure = Structure(nodes, tuple(outputs), domain, k, squared, matrix is not None, varying)
+    structure = Structure(nodes, tuple(outputs), domain, k, squared, varying, sizes)
     if recorder.linear_maps:
-        return ArrayEvaluator(structure, recorder, matrix)
-    if matrix is None:
-        return CompiledEvaluator(structure, recorder, size)
-    return WhitenedEvaluator(structure, recorder, matrix)
+        return ArrayEvaluator(structure, recorder, whitener)
+    return CompiledEvaluator(structure, recorder, size)
 
 
-def _before_product(recorder: Recorder, products: list[int]) -> tuple[list[int], Floats]:
-    """The vectors of some MATVEC nodes, and the matrix that they share."""
-    _, vectors, matrices = zip(*(recorder.nodes[node] for node in products), strict=True)
-    _, number = recorder.nodes[matrices[0]]
-    return list(vectors), recorder.arrays[number]
+def _before_whitening(
+    recorder: Recorder, outputs: list[int], squared: bool
+) -> tuple[list[int], Floats | None]:
+    """With long arrays of parameters, the one transform allowed is a last product with a square
+    matrix. Gives the vectors that it multiplies, and the matrix."""
+    nodes, matrix = recorder.nodes, None
+    if squared and all(type(nodes[node][0]) is Banded for node in outputs):
+        product, _, entries, _ = nodes[outputs[0]]
+        if product.shapes[1] == product.shape * 2:
+            outputs = [nodes[node][1] for node in outputs]
+            matrix = recorder.arrays[nodes[entries][1]]
+    if any(isinstance(nodes[n][0], Transform) for n in read_by(nodes, outputs, whole=True)):
+        raise Untraceable("it mixes the rows of a model that has a long array of parameters")
+    return outputs, matrix
 
 
 def _varying(terms: Terms, recorder: Recorder) -> dict[str, Any]:

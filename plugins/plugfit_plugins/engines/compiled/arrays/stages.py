@@ -50,7 +50,7 @@ class Stages:
 
     def __init__(self, recorder: Recorder, structure: Structure) -> None:
         self._recorder, nodes = recorder, recorder.nodes
-        needed = read_by(nodes, structure.outputs, through_sums=True)
+        needed = read_by(nodes, structure.outputs, whole=True)
         sums = [node for node in needed if nodes[node][0] is SUM]
         self._places = {node: structure.k + place for place, node in enumerate(sums)}
         self._first_fixed = structure.k + len(sums)
@@ -120,7 +120,6 @@ class Stages:
             outputs=tuple(new[node] for node in outputs),
             k=len(inputs),
             squared=True,  # only its rows are asked for
-            is_whitened=False,
             varying=tuple(own.batches),
         )
         return Stage(CompiledEvaluator(structure, own, size), inputs, arrays, is_largest)

@@ -3,31 +3,30 @@
 The interpreter and generated code both reach them through the address of one kernel.
 """
 
-from typing import Any
-
-from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
-
 from plugfit.kernels import inlined, kernel, machine_code_of
 
 from ... import lanes
-from ...lanes import load_integer, load_one, lowered, spread, store, word_at
+from ...lanes import load_integer, load_one, spread, store, word_at
 from ...qr import fold_block
-from ...vectors import DOUBLE, INTEGER, Value, VectorCode
-from . import layout
+from ...vectors import DOUBLE
+from . import layout, transform_calls
 from . import opcodes as op
 
 Operands = tuple[int, int, int, int, int, int]  # the addresses a, b and c, then their masks
 
 
 @kernel
-def execute(instruction: int, base: int, constants: int, output: int, rows: int) -> None:
-    """Carry out an instruction on so many rows. The other arguments are addresses."""
+def execute(
+    instruction: int, base: int, constants: int, output: int, rows: int, links: int, data_set: int
+) -> None:
+    """Carry out an instruction on so many rows of a data set. The other arguments are addresses."""
     opcode, word = word_at(instruction, layout.OPCODE), word_at(instruction, layout.WORD)
     to, operands = base + word_at(instruction, layout.TARGET), _operands(instruction, base)
     if opcode == op.FOLD:
         fold_block(to, rows, word, output, base + word_at(instruction, layout.SECOND_WORD))
+        return
+    if opcode == op.TRANSFORM:
+        transform_calls.carry_out(word, to, base, links, data_set)
         return
     if opcode == op.LARGEST:
         _raise_to_largest(to, operands, rows)
@@ -138,24 +137,3 @@ def _list_arguments(to: int, operands: Operands, stride: int, base: int, rows: i
 def address() -> int:
     """Of `execute`, for a tape's header."""
     return machine_code_of(execute)
-
-
-def emit_call(code: VectorCode, function: Value, *arguments: Value) -> None:
-    """Write a call of `execute`, whose address is `function`.
-
-    A kernel first takes places for its result and for an exception, and returns a status.
-    """
-    builder = code.builder
-    with builder.goto_entry_block():
-        builder.position_at_start(builder.block)
-        unused = builder.ptrtoint(builder.alloca(INTEGER), INTEGER)
-    kind = ir.FunctionType(ir.IntType(32), [INTEGER] * (2 + len(arguments)))
-    builder.call(builder.inttoptr(function, kind.as_pointer()), [unused, unused, *arguments])
-
-
-call: Any = intrinsic(  # the same from a kernel
-    lambda _, function, instruction, base, constants, output, rows: (
-        types.void(*[types.int64] * 6),
-        lowered(emit_call),
-    )
-)

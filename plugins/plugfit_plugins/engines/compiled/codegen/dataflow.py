@@ -16,6 +16,8 @@ def operands(instruction: Instruction) -> dict[int, bool]:
     opcode, target, a, b, c, *masks, word, _ = instruction
     if opcode == op.FOLD:
         return {target + PITCH * column: True for column in range(word + 1)}
+    if opcode == op.TRANSFORM:
+        return {}
     if opcode == op.TOTAL:
         return {target: False}
     if opcode in ELEMENTWISE or opcode in SUMMING:

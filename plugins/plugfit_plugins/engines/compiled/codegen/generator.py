@@ -15,9 +15,10 @@ from llvmlite import ir
 
 from plugfit.kernels import Ints
 
+from ...lanes import emit_kernel_call
 from ...qr import BLOCK
 from ...vectors import DOUBLE, INTEGER, REAL, WIDTH, Processor, Truths, Value, Vector, VectorCode
-from . import blockwise, layout
+from . import layout
 from . import opcodes as op
 from .arithmetic import ELEMENTWISE, SUMMING, operand_count
 from .control import either, loop, smaller
@@ -53,7 +54,7 @@ class _Block(NamedTuple):
     first: Value
     rows: Value
     domain_size: Value
-    inputs: Sequence[int] = ()  # the numbers of those that are read anew for each block
+    inputs: Sequence[Instruction] = ()  # the loads of data that run for each block
 
 
 class _Generator:
@@ -102,7 +103,8 @@ class _Generator:
     def _pass(self, place: int) -> None:
         """The loop over the blocks of a domain, from its BEGIN to its END."""
         builder, arguments, begin = self.builder, self.arguments, self.instructions[place]
-        size, start = self._link(begin.word), builder.mul(arguments.data_set, arguments.chunk)
+        size = self._link(begin.word) if begin.word >= 0 else INTEGER(-begin.word)
+        start = builder.mul(arguments.data_set, arguments.chunk)
         chunk_end = smaller(builder, size, builder.add(start, arguments.chunk))
         stop = builder.select(self._is_true(arguments.chunk), chunk_end, size)
         # With a single block, the rows that no parameter changes are still there.
@@ -117,7 +119,8 @@ class _Generator:
                 with builder.if_then(is_new):
                     self._stretches(place + 1, begin.target, block)
                 main = self.instructions[begin.target : begin.second_word - 1]
-                block = block._replace(inputs=[i.word for i in main if i.opcode == op.LOAD])
+                loads = [i for i in main if i.opcode == op.LOAD and not i.second_word]
+                block = block._replace(inputs=loads)
                 self._stretches(begin.target, begin.second_word - 1, block)
 
     def _stretches(self, first: int, last: int, block: _Block | None) -> None:
@@ -139,10 +142,11 @@ class _Generator:
         return "series" if opcode in _SERIES else "plain"
 
     def _blockwise(self, place: int, rows: Value) -> None:
-        tape, _, constants, base, _, output, *_ = self.arguments
+        tape, links, constants, base, _, output, data_set, *_ = self.arguments
         instruction = self._offset(tape, DOUBLE * layout.FIELDS * place)
         function = INTEGER(self.header[layout.BLOCKWISE])
-        blockwise.emit_call(self.code, function, instruction, base, constants, output, rows)
+        arguments = instruction, base, constants, output, rows, links, data_set
+        emit_kernel_call(self.code, function, *arguments)
 
     def _to_store(self, places: Sequence[int]) -> list[int]:
         """The registers that a stretch writes and later instructions read."""
@@ -180,12 +184,12 @@ class _Generator:
         own = [self.instructions[place] for place in places]
         sums = [instruction.target for instruction in own if instruction.opcode in SUMMING]
         needed = needed_by(own)
-        sources = [self._input(i.word, block) for i in own if i.opcode == op.LOAD]
-        sinks = [self._output(i.word, block) for i in own if i.opcode == op.STORE]
+        sources = [self._input(i, block) for i in own if i.opcode == op.LOAD]
+        sinks = [self._output(i, block) for i in own if i.opcode == op.STORE]
         # The next block, or the next data set, comes from memory while this one is summed.
         is_last = self.instructions[places[-1] + 1].opcode == op.END
         following = block._replace(first=builder.add(block.first, block.rows))
-        coming = [self._input(number, following) for number in block.inputs if is_last]
+        coming = [self._input(load, following) for load in block.inputs if is_last]
         with loop(builder, INTEGER(0), block.rows, WIDTH) as vectors:
             so_far = {at: Vector(code, vectors.variable(code.vector(0.0).value)) for at in sums}
             lanes = _Lanes(code, vectors.index, block.rows)
@@ -217,18 +221,27 @@ class _Generator:
             address = self._register(register)
             code.write(address, (code.load(address) + values[register]).value)
 
-    def _input(self, number: int, block: _Block) -> Value:
-        """The address of the block's rows in an input."""
-        builder, arguments, link = self.builder, self.arguments, layout.LINK_WORDS * number
+    def _buffer(self, instruction: Instruction, block: _Block) -> Value:
+        """The address of the block's rows in a buffer."""
+        offset = self.builder.mul(block.first, INTEGER(DOUBLE))
+        return self.builder.add(self._register(instruction.second_word), offset)
+
+    def _input(self, load: Instruction, block: _Block) -> Value:
+        """The same in what a LOAD reads."""
+        if load.second_word:
+            return self._buffer(load, block)
+        builder, arguments, link = self.builder, self.arguments, layout.LINK_WORDS * load.word
         data_set = builder.select(self._is_true(arguments.chunk), INTEGER(0), arguments.data_set)
         first = builder.mul(data_set, self._link(link + layout.SET_STRIDE))
         first = builder.add(first, self._link(link + layout.ADDRESS))
         return builder.add(first, builder.mul(block.first, INTEGER(DOUBLE)))
 
-    def _output(self, number: int, block: _Block) -> Value:
-        """The same in a row of the output."""
+    def _output(self, store: Instruction, block: _Block) -> Value:
+        """The same in what a STORE writes."""
+        if store.second_word:
+            return self._buffer(store, block)
         builder = self.builder
-        place = builder.add(builder.mul(block.domain_size, INTEGER(number)), block.first)
+        place = builder.add(builder.mul(block.domain_size, INTEGER(store.word)), block.first)
         return builder.add(self.arguments.output, builder.mul(place, INTEGER(DOUBLE)))
 
 

@@ -15,10 +15,11 @@ from ... import lanes
 from ...lanes import load, load_one, lowered, spread, store, word_at
 from ...qr import BLOCK
 from ...vectors import BYTES, DOUBLE, INTEGER, WIDTH, Value, Vector, VectorCode
-from . import blockwise, layout
+from . import layout
 from . import opcodes as op
 from .arithmetic import ELEMENTWISE, SUMMING, operand_count
 from .control import loop
+from .transform_calls import input_address
 
 OVERHEAD = 40  # rows that take as long as finding an instruction does
 
@@ -90,12 +91,15 @@ def interpret(arguments: tuple[int, ...]) -> int:
     while following < length:
         instruction, following = tape + DOUBLE * layout.FIELDS * following, following + 1
         opcode, word = word_at(instruction, layout.OPCODE), word_at(instruction, layout.WORD)
+        buffer = word_at(instruction, layout.SECOND_WORD)  # for LOAD and STORE
         to, a = base + word_at(instruction, layout.TARGET), base + word_at(instruction, layout.A)
         if opcode < op.FIRST_BLOCKWISE:
             _arithmetic(instruction, base, rows)
         elif opcode <= op.LAST_BLOCKWISE:
             function = word_at(tape, layout.BLOCKWISE)
-            blockwise.call(function, instruction, base, constants, output, rows)
+            lanes.call_kernel(
+                function, (instruction, base, constants, output, rows, links, data_set)
+            )
         elif opcode == op.PARAMETER:
             store(to, spread(load_one(point + DOUBLE * word)))
         elif opcode == op.CONSTANT:
@@ -103,16 +107,20 @@ def interpret(arguments: tuple[int, ...]) -> int:
         elif opcode == op.LITERAL:
             store(to, spread(load_one(instruction + DOUBLE * layout.WORD)))
         elif opcode == op.LOAD:
-            _load_block(to, links, word, 0 if chunk else data_set, row, rows)
+            first = (
+                base + buffer if buffer else input_address(links, word, 0 if chunk else data_set)
+            )
+            _load_block(to, first + DOUBLE * row, rows)
         elif opcode == op.STORE:
-            lanes.copy_rows(a, output + DOUBLE * (word * size + row), rows)
+            first = base + buffer if buffer else output + DOUBLE * word * size
+            lanes.copy_rows(a, first + DOUBLE * row, rows)
         elif opcode == op.TOTAL:
             store(to, spread(lanes.total(load(to))))
         elif opcode == op.EMIT:
             store(output + DOUBLE * word, load_one(a))
         else:
             if opcode == op.BEGIN:
-                size, row = word_at(links, word), data_set * chunk
+                size, row = word_at(links, word) if word >= 0 else -word, data_set * chunk
                 stop = min(size, row + chunk) if chunk else size
                 work += max(stop - row, 0)
                 if not (is_first or chunk) and size <= BLOCK:
@@ -126,10 +134,8 @@ def interpret(arguments: tuple[int, ...]) -> int:
 
 
 @inlined
-def _load_block(to: int, links: int, number: int, data_set: int, row: int, rows: int) -> None:
-    link = links + DOUBLE * layout.LINK_WORDS * number
-    first = word_at(link, layout.ADDRESS) + data_set * word_at(link, layout.SET_STRIDE)
-    source, last = first + DOUBLE * row, DOUBLE * (rows - 1) & -BYTES
+def _load_block(to: int, source: int, rows: int) -> None:
+    last = DOUBLE * (rows - 1) & -BYTES
     for offset in range(0, last, BYTES):
         store(to + offset, load(source + offset))
     store(to + last, lanes.load_first(source + last, rows - last // DOUBLE))

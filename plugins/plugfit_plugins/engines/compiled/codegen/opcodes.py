@@ -42,19 +42,22 @@
     IMAGINARY,
     LARGEST,  # raises the target to the block's largest value
     FOLD,  # a block of [J r] into the output's triangular factor
-) = BLOCKWISE = range(100, 107)
+    TRANSFORM,  # calls a routine on whole buffers, outside any pass; `transform_calls` has how
+) = BLOCKWISE = range(100, 108)
 
 # Those that move numbers, or steer.
 (
     PARAMETER,
     CONSTANT,
     LITERAL,
-    LOAD,  # a block of an input
-    STORE,  # a block of rows to the output
+    LOAD,  # a block of an input; or of a buffer, whose place in the workspace is the second word
+    STORE,  # a block of rows to the output; or likewise to a buffer
     TOTAL,  # adds up the target's lanes
     EMIT,  # a scalar to the output
-    BEGIN,  # a pass over a domain, by blocks; with one block, later points skip to the target
+    # A pass over a domain, by blocks. Its word is the link of the size, or the size, negated. With
+    # one block, later points skip to the target.
+    BEGIN,
     END,
 ) = range(200, 209)
 
-FIRST_BLOCKWISE, LAST_BLOCKWISE = STAIRS, FOLD
+FIRST_BLOCKWISE, LAST_BLOCKWISE = STAIRS, TRANSFORM

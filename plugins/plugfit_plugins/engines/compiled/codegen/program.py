@@ -10,13 +10,13 @@ import numpy as np
 from ...cholesky import MOST_PARAMETERS
 from ..derivatives.graph import Graph
 from ..nodes import CHEAP, CHOICES, LOAD, SERIES, SUM, Node
+from ..transforms.base import Transform
 from . import tape
 from .layout import LINK_WORDS
+from .passes import Request, plan
 from .requests import Requests
 from .runnable import Runnable, Thresholds
-from .tape import Request
 
-MULTIPLIERS = -1  # inputs from here down weight each term's curvature, in place of the term
 # For one row: a sum or a product, and in such steps exp or the like, and a call of a ufunc's loop.
 _STEP_SECONDS, _SERIES_STEPS, _CALL_STEPS = 2e-11, 25, 500
 
@@ -29,8 +29,8 @@ class Structure(NamedTuple):
     domain: int  # of their rows
     k: int  # the number of parameters
     squared: bool
-    is_whitened: bool  # the outputs are yet to be multiplied by a matrix
     varying: tuple[int, ...]  # the arrays that differ between data sets
+    sizes: tuple[int, ...] = ()  # of the domains, if it has transforms, whose buffers need room
 
 
 class Stage(NamedTuple):
@@ -49,18 +49,15 @@ class Program:
     Attributes:
         inputs: the recorder's numbers of the arrays that it reads, in the order of their links.
         columns: for each output, its derivative by each parameter, and then itself.
+        transform_work: the multiplications in its transforms, with those for first derivatives.
         verified: an evaluator of this structure has agreed with a plain call.
     """
 
     def __init__(self, structure: Structure) -> None:
         self.structure, nodes, k = structure, structure.nodes, structure.k
-        self.graph = graph = Graph()
+        self.graph = graph = Graph(structure.sizes)
         self.k, self.squared = k, structure.squared
         *self.outputs, self.domain = graph.absorb(nodes, (*structure.outputs, structure.domain))
-        multipliers = [
-            graph.add((LOAD, MULTIPLIERS - part)) if structure.is_whitened else term
-            for part, term in enumerate(self.outputs)
-        ]
         self.inputs = [node[1] for node in graph.nodes if node[0] is LOAD]
         self._has_no_sums = all(node[0] is not SUM for node in graph.nodes)
         self.smooth = not graph.kinked
@@ -73,11 +70,13 @@ class Program:
             for term in self.outputs
         ]
         self.linear = self._linear_parameters()
+        transforms = (node[0] for node in graph.nodes if isinstance(node[0], Transform))
+        self.transform_work = sum(transform.work for transform in transforms)
         self.row_seconds = self._row_seconds()
         self.verified = False
         self.domain_link = self._link_of(self.domain)
         self.runnables: dict[str, Runnable] = {}
-        self._requests = Requests(graph, self.columns, self.domain, self.squared, multipliers)
+        self._requests = Requests(graph, self.columns, self.domain, self.squared)
         self._staged: dict[tuple[str, bool], list[Stage]] = {}
         self.thresholds = Thresholds()
         self._lock = threading.Lock()
@@ -87,7 +86,7 @@ class Program:
         """Whether each term can be computed from its own row of one data set."""
         structure, nodes = self.structure, self.structure.nodes
         summed = (nodes[node[-1]] for node in nodes if node[0] is SUM)
-        return not (structure.is_whitened or structure.varying or nodes[structure.domain] in summed)
+        return not (structure.sizes or structure.varying or nodes[structure.domain] in summed)
 
     def _link_of(self, domain: int) -> int:
         """Where the links hold the number of a domain's rows."""
@@ -112,7 +111,9 @@ class Program:
         steps = sum(
             _SERIES_STEPS if name in SERIES else 1 if name in CHEAP or name is LOAD else _CALL_STEPS
             for name in operations
+            if not isinstance(name, Transform)
         )
+        steps += self.transform_work // graph.size_of(self.domain) if self.transform_work else 0
         return _STEP_SECONDS * (steps / len(self.outputs) + products)
 
     @functools.cached_property
@@ -124,7 +125,7 @@ class Program:
     def has_normal_equations(self, name: str) -> bool:
         """Whether the Evaluator's method of this name gives a factor, and tries those first."""
         gives_factor = self.squared and name in ("factors", "expansions")
-        return gives_factor and self.k <= MOST_PARAMETERS and not self.structure.is_whitened
+        return gives_factor and self.k <= MOST_PARAMETERS
 
     def runnable(self, name: str) -> Runnable:
         """The tape for one of the Evaluator's methods."""
@@ -160,7 +161,8 @@ class Program:
             return Stage(runnable, link, is_largest, bool(part.folds), bool(part.stores))
 
         stages = []
-        for domain, sums in tape.plan(self.graph, request):
+        for domain, sums in plan(self.graph, request):
+            assert domain is not None  # a recording with transforms is not run in stages
             folds = request.folds if self._has_no_sums else ()
             stages.append(stage(Request(domain, list(enumerate(sums, width)), folds), sums))
             known |= {node: self.k + len(known) + i for i, node in enumerate(sums)}

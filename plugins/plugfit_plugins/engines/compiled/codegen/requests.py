@@ -9,7 +9,7 @@ import numpy as np
 
 from ..derivatives.graph import Graph
 from ..nodes import PRODUCT, SUM, WHERE
-from .tape import Request
+from .passes import Request
 
 Scalars = list[tuple[int, int]]  # pairs of a place in the output and a node
 
@@ -19,14 +19,12 @@ class Requests(NamedTuple):
 
     Attributes:
         columns: for each output, its derivative by each parameter, and then itself.
-        multipliers: for each output of a sum of squares, what weights its curvature.
     """
 
     graph: Graph
     columns: list[list[int]]
     domain: int
     squared: bool
-    multipliers: list[int]
 
     @property
     def k(self) -> int:
@@ -64,7 +62,7 @@ class Requests(NamedTuple):
     def _weighted_sum(self, derivatives: list[int]) -> int:
         """Half the cost's share of a derivative of each output, summed over the rows."""
         graph = self.graph
-        weights = self.multipliers if self.squared else [graph.constant(0.5)] * len(derivatives)
+        weights = [column[-1] if self.squared else graph.constant(0.5) for column in self.columns]
         products = functools.reduce(graph.plus, map(graph.product, weights, derivatives))
         return graph.zero if products == graph.zero else graph.summed(products, self.domain)
 

@@ -1,10 +1,9 @@
 """Turn chosen nodes of a graph into instructions for the machine."""
 
 import collections
-import itertools
 import math
 import struct
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +12,11 @@ from scipy import special
 from plugfit.kernels import Ints
 
 from ...qr import PITCH
-from ...vectors import BYTES
+from ...vectors import BYTES, DOUBLE
 from ..derivatives.graph import Graph
 from ..nodes import (
+    BUFFER,
+    CHEAP,
     CONSTANT,
     DOMAIN,
     LARGEST,
@@ -26,6 +27,7 @@ from ..nodes import (
     PARAMETER,
     PRODUCT,
     QUOTIENT,
+    SERIES,
     STAIRS,
     SUM,
     TAKE,
@@ -33,10 +35,12 @@ from ..nodes import (
     WOFZ_IMAG,
     WOFZ_REAL,
     Operation,
+    mixes_rows,
 )
-from . import blockwise, layout
+from . import blockwise, layout, transform_calls
 from . import opcodes as op
 from .loops import loop_address
+from .passes import Folds, Pass, Request, plan, reach
 
 _OPCODES: dict[Operation, int] = {
     np.add: op.ADD,
@@ -78,19 +82,9 @@ _FUSED: dict[tuple[Operation, Operation], int] = {  # by inner and outer operati
     (PRODUCT, PRODUCT): op.PRODUCT_PRODUCT,
 }
 _COMPUTE = -1  # in place of an opcode: whichever the node's operation has
-_USES = (op.DOT, op.PRODUCT_DOT, op.LARGEST, op.STORE, op.COPY)  # they make no rows of their own
+_FILL = -2  # likewise: a STORE to a buffer
+_USES = (op.DOT, op.PRODUCT_DOT, op.LARGEST, op.STORE, op.COPY, _FILL)  # they make no rows
 _SUMMED: dict[Operation, int] = {np.multiply: op.DOT, PRODUCT: op.PRODUCT_DOT}
-
-Folds = Sequence[Sequence[int]]  # the columns of [J r]; a second list is for imaginary parts
-
-
-class Request(NamedTuple):
-    """What a tape computes. Rows are those of `domain`."""
-
-    domain: int
-    scalars: Sequence[tuple[int, int]] = ()  # (place in the output, node)
-    folds: Folds = ()  # their factor starts the output
-    stores: Sequence[int] = ()  # one row of the output each
 
 
 class Inputs(NamedTuple):
@@ -98,56 +92,6 @@ class Inputs(NamedTuple):
 
     numbers: list[int]  # of the arrays, in the order of their links
     varying: Collection[int] = ()  # those that differ between data sets
-
-
-class Pass(NamedTuple):
-    """One pass over the rows of a domain, and the SUM nodes that it finds."""
-
-    domain: int
-    sums: list[int]
-
-
-def _reach(graph: Graph, nodes: Iterable[int], stop: Callable[[int], bool]) -> list[int]:
-    """The nodes and what they read, in order, without going past those for which `stop` holds."""
-    found = set(nodes)
-    pending = list(found)
-    while pending:
-        node = pending.pop()
-        operation, *arguments = graph.nodes[node]
-        if operation not in LEAVES and not stop(node):
-            pending += [argument for argument in arguments if argument not in found]
-            found.update(arguments)
-    return sorted(found)
-
-
-def _roots(request: Request) -> list[int]:
-    scalars = (node for _, node in request.scalars)
-    return [*scalars, *itertools.chain(*request.folds), *request.stores]
-
-
-def plan(graph: Graph, request: Request, known: Iterable[int] = ()) -> list[Pass]:
-    """Group the sums into passes over the rows, as few as their dependence on each other allows."""
-    done = set(known)
-    needs: dict[int, frozenset[int]] = {}
-    waiting: dict[int, frozenset[int]] = {}
-    for node in _reach(graph, _roots(request), done.__contains__):
-        operation, *arguments = graph.nodes[node]
-        if operation in LEAVES or node in done:
-            needs[node] = frozenset()
-        elif operation is SUM:
-            waiting[node], needs[node] = needs[arguments[0]], frozenset([node])
-        else:
-            needs[node] = frozenset().union(*(needs[argument] for argument in arguments))
-    passes = []
-    while waiting:
-        domain_of = {node: graph.nodes[node][2] for node in waiting}
-        ready = [node for node, needed in waiting.items() if needed <= done]
-        unfinished = {domain_of[node] for node in waiting.keys() - ready}
-        domain = min((domain_of[node] for node in ready), key=unfinished.__contains__)
-        passes.append(Pass(domain, [node for node in ready if domain_of[node] == domain]))
-        done.update(passes[-1].sums)
-        waiting = {node: needed for node, needed in waiting.items() if node not in done}
-    return passes
 
 
 class _Step(NamedTuple):
@@ -165,10 +109,14 @@ def _steady(graph: Graph, varying: Collection[int]) -> set[int]:
         elif operation in LEAVES:
             is_steady = operation is not PARAMETER
         else:
-            is_steady = operation is not SUM and steady.issuperset(arguments)
+            is_steady = not mixes_rows(operation) and steady.issuperset(arguments)
         if is_steady:
             steady.add(node)
     return steady
+
+
+def _is_costly(operation: Operation) -> bool:
+    return operation in SERIES or not (operation in CHEAP or operation in LEAVES)
 
 
 class _Writer:
@@ -180,6 +128,7 @@ class _Writer:
         self.code: list[list[int]] = [[0] * layout.FIELDS]
         self.scalars: dict[int, int] = {}  # node -> its register
         self.rows: dict[int, int] = {}  # likewise, within a pass
+        self.buffers: dict[int, int] = {}  # node -> where all of its rows are stored
         self.spare: list[int] = []  # registers of rows that are free again
         self.used = layout.SCRATCH_BYTES  # bytes of the workspace
 
@@ -187,6 +136,9 @@ class _Writer:
         """The offset of that many new bytes of the workspace."""
         self.used += size
         return self.used - size
+
+    def _new_buffer(self, size: int) -> int:
+        return self.reserve(-(-DOUBLE * size // BYTES) * BYTES)
 
     def emit(self, opcode: int, target: int = 0, reads: Sequence[int] = (), *words: int) -> None:
         """Append an instruction that reads these nodes. The target fills the unused operands."""
@@ -201,6 +153,8 @@ class _Writer:
         operation, *arguments = self.graph.nodes[node]
         if node in self.known:
             self.emit(op.PARAMETER, target, (), self.known[node])
+        elif node in self.buffers:
+            self.emit(op.LOAD, target, (), 0, self.buffers[node])
         elif operation is LITERAL:
             self.emit(op.LITERAL, target, (), *struct.unpack("q", struct.pack("d", arguments[0])))
         elif operation is LOAD:
@@ -218,14 +172,15 @@ class _Writer:
         """Compute the scalars that the nodes need."""
         graph = self.graph
         unready: set[int] = set()
-        for node in _reach(graph, nodes, lambda n: n in self.scalars or n in self.known):
+        there = self.scalars.keys() | self.buffers.keys()
+        for node in reach(graph, nodes, lambda n: n in there or n in self.known):
             operation, *arguments = graph.nodes[node]
-            if node in self.scalars or operation is DOMAIN:
+            if node in self.scalars or node in self.buffers or operation is DOMAIN:
                 continue
             late = operation in (SUM, PARAMETER) or (
                 operation not in LEAVES and not unready.isdisjoint(arguments)
             )
-            if graph.is_rows[node] or (only_fixed and late):
+            if graph.is_rows[node] or operation is BUFFER or (only_fixed and late):
                 unready.add(node)
             else:
                 self.scalars[node] = self.reserve(BYTES)
@@ -275,10 +230,58 @@ class _Writer:
                     copies.append(_Step(op.COPY, start + place * PITCH, (node,)))
         return targets, copies
 
-    def sweep(self, domain: int, sums: list[int], folds: Folds, stores: Sequence[int]) -> None:
-        """One pass over the rows of a domain."""
-        graph, steps = self.graph, self._additions(sums)
-        steps += [_Step(op.STORE, place, (node,)) for place, node in enumerate(stores)]
+    def transform(self, nodes: list[int]) -> None:
+        """Apply one transform, for each of these nodes."""
+        graph, places = self.graph, []
+        for node in nodes:
+            transform, *arguments = graph.nodes[node]
+            self.buffers[node] = self._new_buffer(math.prod(transform.shape))
+            places.append([self._place_in_memory(each) for each in (node, *arguments)])
+        routine = transform.routine()
+        graph.held += [routine, described := transform_calls.description(routine, places)]
+        self.emit(op.TRANSFORM, self._new_buffer(np.size(places)), (), described.ctypes.data)
+
+    def _place_in_memory(self, node: int) -> int:
+        operation, number, *_ = self.graph.nodes[node]
+        return ~self.inputs.index(number) if operation is LOAD else self.buffers[node]
+
+    def _rows_for(self, roots: Iterable[int]) -> list[int]:
+        """The nodes that a pass has to compute or load, for the rows of these."""
+        graph = self.graph
+
+        def is_there(node: int) -> bool:
+            return (
+                node in self.buffers or not graph.is_rows[node] or mixes_rows(graph.nodes[node][0])
+            )
+
+        return [node for node in reach(graph, roots, is_there) if graph.is_rows[node]]
+
+    def _worth_keeping(self, roots: list[int], later: Iterable[int]) -> list[int]:
+        """The costly rows of this pass that a later one would compute again. Only with transforms
+        are the sizes known, so that there can be room for them."""
+        nodes = self.graph.nodes
+        if not self.graph.sizes:
+            return []
+        shared = set(self._rows_for(roots)) & set(self._rows_for(later)) - self.buffers.keys()
+        shared |= {node + 1 for node in shared if nodes[node][0] is WOFZ_REAL}  # made with it
+        return [node for node in sorted(shared) if _is_costly(nodes[node][0])]
+
+    def _as_rows(self, node: int) -> int:
+        """STORE copies whole blocks, so a scalar has to be spread over the rows first."""
+        return node if self.graph.is_rows[node] else self.graph.add((MARK, node, node))
+
+    def sweep(self, own: Pass, folds: Folds, stores: Sequence[int], later: Iterable[int]) -> None:
+        """One pass over the rows of a domain. `later` are the rows that other passes will want."""
+        graph, domain = self.graph, own.domain
+        assert domain is not None
+        sums = [node for node in own.nodes if graph.nodes[node][0] is SUM]
+        steps = self._additions(sums)
+        steps += [_Step(op.STORE, at, (self._as_rows(node),)) for at, node in enumerate(stores)]
+        filled = {node: graph.nodes[node][1] for node in own.nodes if node not in sums}
+        wanted = [*filled.values(), *(node for step in steps for node in step.reads)]
+        filled |= {node: node for node in self._worth_keeping(wanted, later)}
+        buffers = {node: self._new_buffer(graph.size_of(domain)) for node in filled}
+        steps += [_Step(_FILL, buffers[n], (self._as_rows(rows),)) for n, rows in filled.items()]
         starts = [self.reserve(PITCH * len(columns)) for columns in folds]
         targets, copies = self._placed(folds, starts)
         steps += copies
@@ -288,24 +291,26 @@ class _Writer:
         for node, origin in zip(sums, origins, strict=True):
             self.scalars[node] = self.reserve(BYTES)
             self.emit(op.COPY, self.scalars[node], (origin,))
-        for node in _reach(graph, roots, lambda n: not graph.is_rows[n]):
-            if graph.is_rows[node]:
-                operation, *arguments = graph.nodes[node]
-                steps.append(_Step(_COMPUTE, node, () if operation in LEAVES else arguments))
+        for node in self._rows_for(roots):
+            operation, *arguments = graph.nodes[node]
+            is_loaded = operation in LEAVES or node in self.buffers
+            steps.append(_Step(_COMPUTE, node, () if is_loaded else arguments))
         steps = sorted(self._fused(steps, targets), key=self._order)
         once = sum(map(self._runs_once, steps))
         kept = {node for step in steps[once:] for node in step.reads if node in self.steady}
         targets |= {node: self.reserve(PITCH) for node in sorted(kept) if graph.is_rows[node]}
 
         _, number = graph.nodes[domain]
-        begin, size_link = len(self.code), layout.LINK_WORDS * len(self.inputs) + number
-        self.emit(op.BEGIN, begin + 1 + once, (), size_link)
+        size = number if number < 0 else layout.LINK_WORDS * len(self.inputs) + number
+        begin = len(self.code)
+        self.emit(op.BEGIN, begin + 1 + once, (), size)
         self._emit_steps(steps, targets)
         for start, columns in zip(starts, folds, strict=True):
             self.emit(op.FOLD, start, (), len(columns) - 1, self.reserve(BYTES * len(columns)))
         self.emit(op.END, 0, (), 0, begin + 1)
         self.code[begin][layout.SECOND_WORD] = len(self.code)
         self.rows.clear()
+        self.buffers |= buffers
         for node in sums:
             if not graph.is_largest(node):
                 self.emit(op.TOTAL, self.scalars[node])
@@ -318,6 +323,7 @@ class _Writer:
         """What runs once comes first. Rows are used at once, which frees their register; and a sine
         and a cosine follow their argument, so that generated code reduces it only once."""
         follows = step.opcode in _USES or self.graph.nodes[step.subject][0] in (np.sin, np.cos)
+        follows &= bool(step.reads)  # not if it is loaded from a buffer
         return not self._runs_once(step), max(step.reads) if follows else step.subject, follows
 
     def _emit_steps(self, steps: list[_Step], targets: dict[int, int]) -> None:
@@ -328,6 +334,8 @@ class _Writer:
             self.spare += [self.rows[node] for node in sorted(finished - targets.keys())]
             if opcode == op.STORE:
                 self.emit(opcode, 0, reads, subject)
+            elif opcode == _FILL:
+                self.emit(op.STORE, 0, reads, 0, subject)
             elif opcode in _USES:
                 self.emit(opcode, subject if opcode == op.COPY else self.scalars[subject], reads)
             else:
@@ -342,29 +350,31 @@ class _Writer:
 
 def write(graph: Graph, request: Request, inputs: Inputs, known: dict[int, int]) -> Ints:
     """The tape for a request. `known` places sums already computed among the parameters."""
-    # STORE copies whole blocks, so a scalar has to be spread over the rows first.
-    stores = [n if graph.is_rows[n] else graph.add((MARK, n, n)) for n in request.stores]
-    request = request._replace(stores=stores)
-    writer, roots = _Writer(graph, inputs, known), _roots(request)
-    writer.prepare([graph.zero, graph.one, *roots], only_fixed=True)
+    writer = _Writer(graph, inputs, known)
+    writer.prepare([graph.zero, graph.one, *request.roots], only_fixed=True)
     restart = len(writer.code)
 
-    passes, last_sums = plan(graph, request, known), []
-    if request.folds or stores:
-        needed = _reach(graph, roots[len(request.scalars) :], lambda n: graph.nodes[n][0] is SUM)
-        if passes and passes[-1].domain == request.domain and not {*needed} & {*passes[-1].sums}:
-            last_sums = passes.pop().sums
-    for domain, sums in passes:
-        writer.sweep(domain, sums, (), ())
-    if request.folds or stores:
-        writer.sweep(request.domain, last_sums, request.folds, stores)
+    passes, last = plan(graph, request, known), Pass(request.domain, [])
+    if request.rows and passes and passes[-1].domain == request.domain:
+        needed = reach(graph, request.rows, lambda n: mixes_rows(graph.nodes[n][0]))
+        if not {*needed} & {*passes[-1].nodes}:
+            last = passes.pop()
+    for number, own in enumerate(passes):
+        if own.domain is None:
+            writer.transform(own.nodes)
+        else:
+            others = (p for p in (*passes[number + 1 :], last) if p.domain == own.domain)
+            later = [graph.nodes[node][1] for other in others for node in other.nodes]
+            writer.sweep(own, (), (), [*later, *request.rows])
+    if request.rows:
+        writer.sweep(last, request.folds, request.stores, ())
     writer.prepare(node for _, node in request.scalars)
     for place, node in request.scalars:
         writer.emit(op.EMIT, 0, (node,), place)
 
     header, *instructions = writer.code
     header[layout.LENGTH], header[layout.WORKSPACE] = len(writer.code), writer.used
-    header[layout.RESTART], header[layout.CLEARS] = restart, not stores
+    header[layout.RESTART], header[layout.CLEARS] = restart, not request.stores
     if any(instruction[layout.OPCODE] in op.BLOCKWISE for instruction in instructions):
         header[layout.BLOCKWISE] = blockwise.address()
     return np.array(writer.code, np.int64)

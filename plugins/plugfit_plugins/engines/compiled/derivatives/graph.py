@@ -6,20 +6,22 @@ subexpressions with the function, and can be differentiated again.
 
 import heapq
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from ..nodes import (
     BOOLEANS,
+    BUFFER,
     CHOICES,
+    DOMAIN,
     KINKS,
     LARGEST,
     LEAVES,
     LITERAL,
     LOAD,
     MARK,
-    MATVEC,
     PARAMETER,
     PRODUCT,
     QUOTIENT,
@@ -34,6 +36,7 @@ from ..nodes import (
 )
 from ..tracing.recorder import Recorder
 from ..tracing.standin import Traced
+from ..transforms.base import Transform
 from ..untraceable import Untraceable
 from .rules import PARTIALS, REWRITES
 
@@ -46,12 +49,17 @@ _BY_MARK = -1  # in place of a parameter's number: a derivative by a MARK node
 
 
 class Graph(Recorder):
-    """A recorder that rewrites what it is given into the machine's few operations."""
+    """A recorder that rewrites what it is given into the machine's few operations.
+
+    `sizes` are those of the domains. Only a recording with transforms has them in its structure.
+    """
 
     most_nodes = math.inf  # derivatives are added on demand, when it is too late to fall back
 
-    def __init__(self) -> None:
+    def __init__(self, sizes: Sequence[int] = ()) -> None:
         super().__init__()
+        self.sizes = list(sizes)
+        self.held: list[object] = []  # what its tapes point to
         self.is_rows: list[bool] = []  # for each node: whether it varies by row
         self.depends: list[int] = []  # for each node: a bit for each parameter that it reads
         self.kinked = 0  # the parameters that reach a kink or a jump
@@ -67,10 +75,8 @@ class Graph(Recorder):
         """Take in what the outputs of a recording depend on, and return their new numbers."""
         self._has_jumps = any(node[0] in _JUMPS for node in nodes)
         new: dict[int, int] = {}
-        for old in read_by(nodes, outputs, through_sums=True):
+        for old in read_by(nodes, outputs, whole=True):
             operation, *arguments = node = nodes[old]
-            if operation is MATVEC:
-                raise Untraceable("it goes on from a matrix product with the model")
             new[old] = self.add(
                 node if operation in LEAVES else (operation, *map(new.get, arguments))
             )
@@ -79,6 +85,18 @@ class Graph(Recorder):
     def constant(self, number: float) -> int:
         """The node for a number. Here it is part of the structure."""
         return self._intern((LITERAL, float(number)))
+
+    def domain(self, size: int) -> int:
+        return self._intern((DOMAIN, self.sizes.index(size) if size in self.sizes else -size))
+
+    def size_of(self, domain: int) -> int:
+        """The number of a domain's rows, in a graph with transforms."""
+        _, number = self.nodes[domain]
+        return int(-number if number < 0 else self.sizes[number])
+
+    def transformed(self, transform: Transform, arguments: Sequence[Any]) -> Traced:
+        """Record a transform that a rule calls. Here no stand-in has a shape."""
+        return Traced(self, self.add((transform, *(self.operand(a).node for a in arguments))))
 
     def is_variable(self, item: Any) -> bool:
         """A rule is recorded whole, so nothing is computed ahead."""
@@ -110,7 +128,8 @@ class Graph(Recorder):
                 depends |= self.depends[argument]
                 rows = rows or self.is_rows[argument]
         self.depends.append(depends)
-        self.is_rows.append(rows and operation is not SUM)
+        rows = rows and operation is not SUM and operation is not BUFFER
+        self.is_rows.append(rows or isinstance(operation, Transform))
         if operation in KINKS and not self._differentiating:
             self.kinked |= depends
         self.has_choices |= operation in CHOICES and not self._differentiating
@@ -123,11 +142,31 @@ class Graph(Recorder):
         operation, *arguments = node
         if operation in LEAVES:
             return self._intern(node)
+        if isinstance(operation, Transform):
+            return self._transform(operation, arguments)
         if operation in REWRITES:
             return int(REWRITES[operation](*(Traced(self, a) for a in arguments)).node)
         if operation is SLOPE:
             return self._sweep(*arguments).get(_BY_MARK, self.zero)
         return self._simplified(node)
+
+    def _transform(self, transform: Transform, arguments: list[int]) -> int:
+        """Scalar factors are taken out, so that a curve and its amplitude's column share one."""
+        factor = self.one
+        for place in transform.linear_in:
+            scalar, arguments[place] = self.split(arguments[place])
+            factor = self._times(factor, scalar)
+        if factor == self.zero:
+            return self.zero
+        pairs = zip(arguments, transform.shapes, strict=True)
+        stored = [self._in_memory(node, math.prod(shape)) for node, shape in pairs]
+        return self._times(factor, self._intern((transform, *stored)))
+
+    def _in_memory(self, node: int, size: int) -> int:
+        operation = self.nodes[node][0]
+        if operation is LOAD or isinstance(operation, Transform):
+            return node
+        return self._intern((BUFFER, node, self.domain(size)))
 
     def _simplified(self, node: Node) -> int:
         """Fold literals, drop identities, and turn powers and quotients into quicker forms."""
@@ -248,6 +287,17 @@ class Graph(Recorder):
         shares, inner = self._shares(total), self.gradient(summand)
         return {j: self.summed(self.product(shares, part), domain) for j, part in inner.items()}
 
+    def _gradient_of_transform(self, node: int) -> dict[int, int]:
+        """Forward mode: the transform's own rule, for one parameter at a time."""
+        transform, *stored = self.nodes[node]
+        arguments = [self.nodes[n][1] if self.nodes[n][0] is BUFFER else n for n in stored]
+        gradients, found = [*map(self.gradient, arguments)], {}
+        result, *handles = (Traced(self, n) for n in (node, *arguments))
+        for j in sorted({j for gradient in gradients for j in gradient}):
+            slopes = [Traced(self, own[j]) if j in own else None for own in gradients]
+            found[j] = self.operand(transform.derivative(result, handles, slopes)).node
+        return found
+
     def _gradient_of_log(self, argument: int) -> dict[int, int]:
         """As quotients, which stay near 1 however large or small a density is."""
         inverse = self._intern((np.divide, self.one, argument))
@@ -285,6 +335,10 @@ class Graph(Recorder):
                 ends = {arguments[0]: self.one}
             elif operation is SUM:
                 ends = self._gradient_of_sum(node)
+            elif isinstance(operation, Transform):
+                if mark >= 0:
+                    raise Untraceable("its value at one x depends on the others")
+                ends = self._gradient_of_transform(node) if node == output else self.gradient(node)
             elif mark < 0 and node in self._log_arguments and node != output:
                 ends = self.gradient(node)
             elif mark < 0 and operation is np.log and arguments[0] in self._log_arguments:

@@ -5,23 +5,46 @@ from typing import Any, TypeVar
 
 from ..derivatives.rules import KNOWN, PARTIALS, REWRITES, Rule
 from ..nodes import Operation
-from ..tracing.standin import HANDLERS
+from ..tracing.library_calls import CURRENT
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
+_DECLARED: dict[str, Callable[..., Any]] = {}
 
 
-def traces(*functions: Callable[..., Any]) -> Callable[[Handler], Handler]:
-    """A decorator: when one of these NumPy functions is given a stand-in, call this in its place.
+def traces(*names: str) -> Callable[[Handler], Handler]:
+    """A decorator: when a function of one of these dotted names is given a stand-in, call this.
 
     Write it in operations that already trace, and it needs no derivative. Raise `Untraceable`
     for arguments that it cannot take; a keyword that it lacks has the same effect.
     """
 
-    def register(handler: Handler) -> Handler:
-        HANDLERS.update(dict.fromkeys(functions, handler))
+    def note(handler: Handler) -> Handler:
+        _DECLARED.update(dict.fromkeys(names, handler))
         return handler
 
-    return register
+    return note
+
+
+def declared(library: str) -> dict[str, Callable[..., Any]]:
+    """What `traces` has noted for a library: the answer to the hook `plugfit_operations`."""
+    return {name: item for name, item in _DECLARED.items() if name.startswith(library + ".")}
+
+
+def takes_every_call(handler: Handler) -> Handler:
+    """A decorator: call this handler even if no argument depends on a parameter, as for
+    `np.zeros`, whose array may be filled with parameters later."""
+    vars(handler)["takes_every_call"] = True
+    return handler
+
+
+def current_recorder() -> Any:
+    """For such a handler, which may have no stand-in to ask."""
+    return CURRENT.get().recorder
+
+
+def substitute(function: Any) -> Any:
+    """A function that a library holds for the user, as the trace has to call it."""
+    return CURRENT.get()(function)
 
 
 def add_derivatives(ufunc: Operation, *partials: Rule | None) -> None:

@@ -2,6 +2,7 @@
 
 import dis
 import functools
+import itertools
 import types
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ _MUTATING |= {"update", "setdefault", "move_to_end", "sort", "fill", "put", "cop
 _ASSIGNING = {"STORE_ATTR", "STORE_GLOBAL", "DELETE_ATTR", "DELETE_GLOBAL"}
 _SETTERS = {"__dict__", "__setattr__"}
 _STORING = {"STORE_SUBSCR", "STORE_SLICE", "DELETE_SUBSCR"}
+_NOT_FALLING_THROUGH = ("JUMP_FORWARD", "JUMP_BACKWARD", "RETURN_", "RAISE_", "RERAISE")
 
 
 class Reading(NamedTuple):
@@ -26,6 +28,37 @@ class Reading(NamedTuple):
     inspects: bool  # it catches exceptions, or asks what kind of thing it was given
     assigns: bool  # to an attribute, a global or a variable of its closure
     mutates: bool  # some container or array, which may be one of its own
+
+
+@functools.lru_cache(maxsize=256)
+def answer_that_leaves_loop(code: types.CodeType, offset: int) -> bool | None:
+    """Of the condition that is being tested at this offset: the one answer, if there is one, after
+    which the innermost loop round it does not come back to it."""
+    steps = list(dis.get_instructions(code))
+    following = {step.offset: after.offset for step, after in itertools.pairwise(steps)}
+    jumps = {step.offset: step.argval for step in steps if step.opcode in dis.hasjrel}
+    tests = (s for s in steps if s.offset >= offset and s.opname.endswith(("IF_TRUE", "IF_FALSE")))
+    heads = [target for source, target in jumps.items() if target <= offset <= source]
+    if not heads or (test := next(tests, None)) is None:
+        return None
+    dead_ends = {step.offset for step in steps if step.opname.startswith(_NOT_FALLING_THROUGH)}
+
+    def comes_back(first: int) -> bool:
+        reached = [first]
+        for place in reached:
+            if place >= max(heads):
+                onward = [jumps.get(place), None if place in dead_ends else following.get(place)]
+                reached += [each for each in onward if each is not None and each not in reached]
+        return test.offset in reached
+
+    jumps_if = test.opname.endswith("IF_TRUE")
+    after_jump, otherwise = comes_back(jumps[test.offset]), comes_back(following[test.offset])
+    return None if after_jump == otherwise else jumps_if == otherwise
+
+
+def is_raise_statement(code: types.CodeType, offset: int) -> bool:
+    """Whether the instruction at this offset is a `raise`, or that of an `assert`."""
+    return dis.opname[code.co_code[offset]] == "RAISE_VARARGS"
 
 
 @functools.lru_cache(maxsize=1024)

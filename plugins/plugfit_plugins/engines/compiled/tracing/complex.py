@@ -40,6 +40,11 @@ class TracedComplex(StandIn):
     def is_variable(self) -> bool:
         return bool(self.real.is_variable() or self.imag.is_variable())
 
+    def is_same(self, other: StandIn) -> bool:
+        if type(other) is not TracedComplex:
+            return False
+        return bool(self.real.is_same(other.real) and self.imag.is_same(other.imag))
+
     def copy(self, order: str = "C") -> TracedComplex:
         """One that later assignments to this do not change."""
         return TracedComplex(self.recorder, self.real, self.imag)
@@ -57,7 +62,12 @@ class TracedComplex(StandIn):
         )
         return moved
 
+    def __setitem__(self, key: Any, new: Any) -> None:
+        self.real[key], self.imag[key] = np.real(new), np.imag(new)
+
     def __getitem__(self, key: Any) -> Any:
+        if isinstance(key, StandIn) and key.is_row:
+            return self.real[key] + 1j * self.imag[key]
         key = values_of(key)
         return self.rearranged(lambda array: array[key])
 

@@ -17,12 +17,14 @@ from typing import Any
 
 import numpy as np
 
+from plugfit.inputs import Symbolic
+
 from . import bytecode
-from .standin import StandIn
+from .packages import package_of
 
 CONTAINERS = (dict, list, set, collections.deque)
 MISSING: Any = object()
-_CELL = vars(types.CellType)["cell_contents"]
+CELL = vars(types.CellType)["cell_contents"]
 _CACHE = type(functools.cache(abs))
 _ATOMS = {int, float, complex, str, bytes, bool, type(None), range, slice, object}
 _ATOMS |= {np.float64, np.int64, np.bool_, np.ufunc, type(np.sum)}
@@ -42,13 +44,8 @@ _NEVER_TRACED = {"check", "notes", "doubts", "explain", "guess", "draw", "simula
 _MOST_OBJECTS, _MOST_MEMBERS = 1000, 200  # beyond them the search would outlast a small fit
 
 
-def _package(item: Any) -> str:
-    name = item.__name__ if isinstance(item, types.ModuleType) else item.__module__
-    return str(name).partition(".")[0]
-
-
 @functools.lru_cache(maxsize=256)
-def _slots(kind: Any) -> tuple[Any, ...]:
+def slots_of(kind: Any) -> tuple[Any, ...]:
     bases = (vars(base) for base in kind.__mro__ if "__slots__" in vars(base))
     members = (member for base in bases for member in base.values())
     return tuple(member for member in members if type(member) is types.MemberDescriptorType)
@@ -121,7 +118,7 @@ class Reach:
         elif issubclass(kind, types.ModuleType | type):
             if not self._is_thorough:
                 self._namespace(item)
-        elif issubclass(kind, StandIn):
+        elif issubclass(kind, Symbolic):
             self.has_stand_ins = True
         elif issubclass(kind, np.ndarray):
             self._has_arrays = True
@@ -129,21 +126,20 @@ class Reach:
                 self._has_containers = True
                 self.containers.append(item)
                 self._members(item.ravel().tolist())
-        elif _package(kind) in _LIBRARIES:
+        elif package_of(kind) in _LIBRARIES:
             self._library_object(item)
         else:
             self._object(item)
 
     def _function(self, function: Any) -> None:
         cells = function.__closure__ or ()
-        # A wrapper may have copied its `__module__` from what it wraps.
-        package = str(function.__globals__.get("__name__")).partition(".")[0]
+        package = package_of(function)
         if package in _LIBRARIES:
             if cells:
-                self._callables(slot_value(_CELL, cell) for cell in cells)
+                self._callables(slot_value(CELL, cell) for cell in cells)
             return
         for cell in cells:
-            self._slot(_CELL, cell)
+            self._slot(CELL, cell)
         self._pending += function.__defaults__ or ()
         self._pending += (function.__kwdefaults__ or {}).values()
         self._attributes(function.__dict__)
@@ -173,7 +169,7 @@ class Reach:
 
     def _namespace(self, owner: Any) -> None:
         """A module or a class."""
-        package = _package(owner)
+        package = package_of(owner)
         if package in _LIBRARIES or package in _HOLDERS:
             self.is_blind &= "random" not in getattr(owner, "__name__", "")
         elif package in sys.stdlib_module_names:
@@ -197,7 +193,7 @@ class Reach:
             self._assigns |= isinstance(item.__self__, CONTAINERS)  # such as a list's `append`
             self.is_blind &= item.__self__ is not builtins or item.__name__ in _BLIND_BUILTINS
             self._pending.append(item.__self__)
-        elif _package(kind) in sys.stdlib_module_names:
+        elif package_of(kind) in sys.stdlib_module_names:
             # No code of its own will be read, to say which of its attributes matter.
             self._members(gc.get_referents(item))
         elif callable(item) and not hasattr(kind.__call__, "__code__"):
@@ -210,7 +206,7 @@ class Reach:
             self.caches.append(item)
         self._pending.append(kind)
         self._attributes(getattr(item, "__dict__", None))
-        for slot in _slots(kind):
+        for slot in slots_of(kind):
             self._slot(slot, item)
 
     def _library_object(self, item: Any) -> None:
@@ -218,7 +214,7 @@ class Reach:
         self.is_blind &= "random" not in kind.__module__
         self._callables(getattr(item, "__dict__", {}).values())
         self._callables(item if isinstance(item, tuple) else ())
-        self._callables(slot_value(slot, item) for slot in _slots(kind))
+        self._callables(slot_value(slot, item) for slot in slots_of(kind))
 
     def _callables(self, items: Iterable[Any]) -> None:
         """Of what a library holds, the functions, models and objectives may be the user's."""

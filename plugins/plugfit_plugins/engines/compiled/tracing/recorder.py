@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,6 @@ from ..nodes import (
     LITERAL,
     LOAD,
     MARK,
-    MATVEC,
     PARAMETER,
     STACK,
     STAIRS,
@@ -28,12 +27,18 @@ from ..nodes import (
     WHERE,
     Node,
     Operation,
+    mixes_rows,
     read_by,
 )
+from ..transforms.base import Transform
+from ..transforms.matrices import Slice, picked
 from ..untraceable import Untraceable
 from .complex import TracedComplex, complex_call, is_complex
 from .dtypes import is_double, typed_call
-from .standin import DOUBLE, Move, Shape, StandIn, Traced, on_values
+from .flow import Flow
+from .handlers import HANDLERS
+from .rows import Row, lifted
+from .standin import DOUBLE, Move, Shape, StandIn, Traced, on_values, values_of
 
 Array = np.ndarray[Any, Any]
 # A longer recording comes from a Python loop over rows, and takes longer to compile than to fit.
@@ -63,6 +68,8 @@ class Recorder:
     """Collects nodes. Two calls with equal `nodes` differ only in constants, arrays and sizes."""
 
     has_looked = False  # whether the values of an array have steered the recording
+    has_transforms = False
+    flow = Flow()
     most_nodes: float = _MOST_NODES
 
     def __init__(self) -> None:
@@ -74,6 +81,7 @@ class Recorder:
         self.linear_maps: list[LinearMap] = []
         self.batches: dict[int, Array] = {}  # array number -> its values in every data set
         self.dtypes: dict[int, np.dtype[Any]] = {}  # of the nodes that are not doubles
+        self.looked_at: set[int] = set()  # the numbers of the arrays that have steered it
         self.overwritten: list[Array] = []  # plain arrays that a stand-in was to be written to
 
     def add(self, node: Node) -> int:
@@ -144,16 +152,23 @@ class Recorder:
         if isinstance(item, StandIn):
             if item.recorder is not self:
                 raise Untraceable("it keeps an array from an earlier call")
+            if item.is_row:
+                raise Untraceable("it takes a row out of its loop")
             return item
         if type(item) in (float, int):
             return Traced(self, self.constant(item))
+        if (rows := self.flow.collected(item)) is not item:
+            return rows
         if isinstance(item, np.ma.MaskedArray):
             raise Untraceable("it uses a masked array")
         array = np.asarray(item)
         if any(np.may_share_memory(array, stale) for stale in self.overwritten):
             raise Untraceable("it writes a parameter into a plain array, and reads that again")
         if array.dtype.kind in "biufc":
-            return self.load(array.copy())  # the caller may change it later
+            is_lasting = (
+                array.base is None and array.flags.c_contiguous and not array.flags.writeable
+            )
+            return self.load(array if is_lasting else array.copy())  # the caller may change it
         if array.dtype.kind != "O" or not any(isinstance(cell, StandIn) for cell in array.flat):
             raise Untraceable(f"it mixes a parameter with values of type {array.dtype}")
         cells = [self.operand(cell) for cell in array.flat]
@@ -165,8 +180,16 @@ class Recorder:
             return self.stack(np.array([cell.node for cell in cells]).reshape(array.shape))
         return np.stack(cells).reshape(array.shape + cells[0].shape)
 
+    def handled(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """Record a NumPy function by its handler."""
+        if self.flow.has_rows and Row in map(type, (*args, *kwargs.values())):
+            return lifted(function, args, kwargs)
+        return HANDLERS[function](*args, **kwargs)
+
     def call(self, ufunc: np.ufunc, *inputs: Any) -> Any:
         """Record an elementwise function, or compute it now if it is slow and sees only data."""
+        if self.flow.has_rows and Row in map(type, inputs):
+            return lifted(ufunc, inputs, {})
         if any(map(is_complex, inputs)):
             return complex_call(self, ufunc, inputs)
         if ufunc in BOOLEANS or not any(map(is_double, inputs)):
@@ -197,6 +220,33 @@ class Recorder:
             operands = [operand.gathered().spread(shape) for operand in operands]
         return Traced(self, self.add((operation, *[operand.node for operand in operands])), shape)
 
+    def transformed(self, transform: Transform, arguments: Sequence[Any]) -> Traced:
+        """Record a transform of real arrays."""
+        self.has_transforms = True
+        node = self.add((transform, *map(self._as_argument, arguments)))
+        return Traced(self, node if transform.shape else self._only_row(node), transform.shape)
+
+    def _as_argument(self, item: Any) -> int:
+        array = self.operand(item).gathered()
+        if self.nodes[array.node][0] not in LEAVES and not self.is_variable(array):
+            array = self.operand(array.value())  # once, and not at every point
+        return self.without_stacks(array.node)
+
+    def _only_row(self, node: int) -> int:
+        """An array of one element as a scalar."""
+        return self.add((SUM, node, self.domain(1)))
+
+    def window(self, array: Traced, first: int, shape: Shape) -> Traced:
+        """The elements of an array from this flat place on, in this shape."""
+        (operation, *arguments), count = self.nodes[array.node], math.prod(shape)
+        if count == array.size:
+            node = array.node
+        elif isinstance(operation, Transform) and (part := operation.window(first, count)):
+            node = self.add((part, *arguments))
+        else:
+            node = Slice((array.shape,), (count,), first)(array).node
+        return Traced(self, self._only_row(node) if count == 1 else node, shape)
+
     def is_variable(self, item: Any) -> bool:
         """Whether it can change between evaluations."""
         if isinstance(item, list | tuple):
@@ -205,7 +255,7 @@ class Recorder:
             return getattr(item, "dtype", None) == np.dtype(object)
         for node in read_by(self.nodes, [item.node]):
             operation, index = self.nodes[node][:2]
-            if operation in (PARAMETER, STACK, LINEAR, SUM, MARK):
+            if operation in (PARAMETER, STACK, LINEAR, MARK) or mixes_rows(operation):
                 return True
             if operation is LOAD and index in self.batches:
                 return True
@@ -227,6 +277,7 @@ class Recorder:
             operation, *arguments = self.nodes[index]
             if operation is LOAD:
                 values[index] = self.arrays[arguments[0]].reshape(shape)
+                self.looked_at.add(arguments[0])
             elif operation is CONSTANT:
                 values[index] = self.constants[arguments[0]]
             elif operation is LITERAL:
@@ -239,22 +290,38 @@ class Recorder:
 
     def same(self, a: int, b: int) -> bool:
         """Whether two nodes are the same computation."""
-        (kind, *first), (other, *second) = self.nodes[a], self.nodes[b]
-        if a == b or kind != other:
+        pairs, seen = [(a, b)], set()
+        while pairs:
+            (kind, *first), (other, *second) = (self.nodes[node] for node in pairs.pop())
+            if kind != other or (kind in LEAVES and not self._are_equal(kind, *first, *second)):
+                return False
+            new = () if kind in LEAVES else set(zip(first, second, strict=True)) - seen
+            pairs += [pair for pair in new if pair[0] != pair[1]]
+            seen.update(new)
+        return True
+
+    def _are_equal(self, kind: str, a: int, b: int) -> bool:
+        """For two leaves of this kind, with these numbers."""
+        if a == b or kind not in (CONSTANT, LOAD, STACK):
             return a == b
-        if kind is CONSTANT:
-            return self.constants[first[0]] == self.constants[second[0]]
-        return first == second if kind in LEAVES else all(map(self.same, first, second))
+        if kind is LOAD:
+            if a in self.batches or b in self.batches:
+                return False
+            self.has_looked = True
+            self.looked_at |= {a, b}
+        if kind is STACK:
+            members = self.stacks[a].ravel().tolist(), self.stacks[b].ravel().tolist()
+            return len(members[0]) == len(members[1]) and all(map(self.same, *members))
+        table: Any = self.constants if kind is CONSTANT else self.arrays
+        return np.array_equal(table[a], table[b], equal_nan=True)
 
     def _rewritten(self, order: list[int], replace: Callable[[int, Operation, int], int]) -> int:
         """Repeat a computation on other arrays."""
         new: dict[int, int] = {}
         for node in order:
             operation, *arguments = self.nodes[node]
-            if operation in (LOAD, STACK, LINEAR):
+            if operation in (LOAD, STACK, LINEAR) or isinstance(operation, Transform):
                 new[node] = replace(node, operation, arguments[0])
-            elif operation is MATVEC:
-                raise Untraceable("it goes on from a matrix product with the model")
             elif operation in LEAVES or operation is SUM:
                 new[node] = node
             else:
@@ -271,10 +338,15 @@ class Recorder:
             nodes = self.stacks[self.nodes[array.node][1]]
             return self.stack(np.asarray(move(nodes.reshape(shape))))
         moved_shape = np.shape(move(np.broadcast_to(np.False_, shape)))
+        if not moved_shape and shape:
+            self.flow.note_row_read()
         if not moved_shape and not self.is_variable(array):
             return move(array.value())
 
         def replace(node: int, operation: Operation, index: int) -> int:
+            if isinstance(operation, Transform) or (operation is LOAD and index in self.batches):
+                places = np.asarray(move(np.arange(math.prod(shape)).reshape(shape)))
+                return int(picked(Traced(self, node, shape), places).node)
             if operation is STACK:
                 return self.stack(np.asarray(move(self.stacks[index].reshape(shape)))).node
             if operation is LINEAR:
@@ -287,13 +359,34 @@ class Recorder:
             if _same_memory(new, old):
                 return node
             self.has_looked = True
-            if index in self.batches:
-                raise Untraceable("it rearranges data that differ between the fits")
+            self.looked_at.add(index)
             return int(self.load(new).node)
 
         return Traced(
             self, self._rewritten(read_by(self.nodes, [array.node]), replace), moved_shape
         )
+
+    def with_element(self, array: Traced, key: Any, new: Traced) -> Traced | None:
+        """The array after `array[key] = new`, where that needs no pass over its rows: if both
+        are data, or if one scalar goes into an array of scalars. Otherwise None."""
+        if array.selection or array.dtype != DOUBLE:
+            return None
+        key, is_data = values_of(key), not self.is_variable(array)
+        if is_data and not self.is_variable(new):
+            numbers = np.array(array.value())
+            numbers[key] = new.value()
+            return self.load(numbers)
+        if new.extent or np.ndim(np.broadcast_to(np.False_, array.extent)[key]):
+            return None
+        if array.is_stack():
+            nodes = self.stacks[self.nodes[array.node][1]].reshape(array.extent).copy()
+        elif is_data:
+            numbers, places = np.unique(array.value(), return_inverse=True)
+            nodes = np.array([*map(self.constant, numbers.tolist())])[places].reshape(array.extent)
+        else:
+            return None
+        nodes[key] = new.node
+        return self.stack(nodes)
 
     def without_stacks(self, node: int) -> int:
         """The same rows, with each short array of scalars built by selecting on row numbers."""
@@ -365,12 +458,6 @@ class Recorder:
         """Append them to the constants, and give the place of the first."""
         self.constants += numbers.tolist()
         return len(self.constants) - len(numbers)
-
-    def matvec(self, matrix: Array, vector: Traced) -> Traced:
-        """A plain matrix times a vector. Nothing more can be computed from the result."""
-        self.arrays.append(matrix.copy() if matrix.flags.writeable else matrix)
-        loaded = self.add((LOAD, len(self.arrays) - 1))
-        return Traced(self, self.add((MATVEC, vector.gathered().node, loaded)), matrix.shape[:1])
 
     def total(self, array: Traced) -> Any:
         """The sum of all the elements."""

@@ -15,13 +15,14 @@ from plugfit.inputs import Symbolic
 
 from ..nodes import BOOLEANS, CHEAP, STACK, WHERE
 from ..untraceable import Untraceable
+from .handlers import HANDLERS
+from .packages import public_name
 
 if TYPE_CHECKING:
     from .recorder import Recorder
 
 Shape = tuple[Any, ...]  # of lengths, of which the first may be a `Selection`
 Move = Callable[[Any], Any]  # gives an array's elements moved, repeated or dropped
-HANDLERS: dict[Any, Callable[..., Any]] = {}  # NumPy functions, filled by `operations`
 DOUBLE = np.dtype(float)
 _NUMBERS = (float, int, np.float64)
 _KEEPING_DOUBLES = CHEAP - BOOLEANS
@@ -37,6 +38,7 @@ class StandIn(Symbolic, NDArrayOperatorsMixin):
     __slots__ = ("recorder",)
     __pandas_priority__ = 10_000
     recorder: Recorder
+    is_row = False  # see `rows`
 
     @property
     def shape(self) -> Shape:
@@ -60,6 +62,10 @@ class StandIn(Symbolic, NDArrayOperatorsMixin):
         """Whether it can change between evaluations: by a parameter, or by the data set."""
         raise NotImplementedError
 
+    def is_same(self, other: StandIn) -> bool:
+        """Whether the two are the same computation."""
+        raise NotImplementedError
+
     def rearranged(self, move: Move) -> Any:
         """The result of an operation that only moves, repeats or drops elements."""
         raise NotImplementedError
@@ -78,13 +84,13 @@ class StandIn(Symbolic, NDArrayOperatorsMixin):
                 if self.node not in self.recorder.dtypes:
                     return Traced(self.recorder, self.recorder.add((ufunc, self.node)), self.extent)
             if ufunc in HANDLERS:
-                return HANDLERS[ufunc](*inputs)
+                return self.recorder.handled(ufunc, inputs, {})
             return self.recorder.call(ufunc, *inputs)
         return HANDLERS[np.ufunc](self.recorder, ufunc, method, inputs, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         if function in HANDLERS:
-            return HANDLERS[function](*args, **kwargs)
+            return self.recorder.handled(function, args, kwargs)
         return on_values(function, args, kwargs)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
@@ -112,10 +118,10 @@ class StandIn(Symbolic, NDArrayOperatorsMixin):
             raise Untraceable(reason) from None
 
     def __bool__(self) -> bool:
-        return bool(self._plain("it branches on a parameter; np.where would trace"))
+        return self.recorder.flow.decide(self) if self.is_variable() else bool(self.value())
 
     def __float__(self) -> float:
-        return float(self._plain("it takes float() of a parameter, as math.exp and the like do"))
+        return float(self._plain("it takes float() of a parameter"))
 
     def __int__(self) -> int:
         return int(self._plain("it takes int() of a parameter"))
@@ -131,7 +137,7 @@ class StandIn(Symbolic, NDArrayOperatorsMixin):
         return int(self.shape[0])
 
     def __iter__(self) -> Iterator[Any]:
-        return (self[index] for index in range(len(self)))
+        return self.recorder.flow.elements_of(self)
 
     @property
     def ndim(self) -> int:
@@ -174,6 +180,8 @@ class StandIn(Symbolic, NDArrayOperatorsMixin):
 
 for _name in ("sum", "mean", "prod", "max", "min", "dot", "clip", "ravel", "squeeze", "conj"):
     setattr(StandIn, _name, _as_method(getattr(np, _name)))
+for _name in ("all", "any", "cumsum", "std", "var", "repeat", "swapaxes", "diagonal", "trace"):
+    setattr(StandIn, _name, _as_method(getattr(np, _name)))
 # np.exp of an array of objects calls each element's method of that name.
 for _name in ("exp", "log", "log10", "sqrt", "sin", "cos", "tan", "tanh", "arctan", "conjugate"):
     setattr(StandIn, _name, _as_method(getattr(np, _name)))
@@ -196,7 +204,8 @@ def on_values(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -
     try:
         args, kwargs = values_of(args), {name: values_of(item) for name, item in kwargs.items()}
     except Untraceable:
-        raise Untraceable(f"it passes a parameter to {function.__name__}") from None
+        name = public_name(getattr(function, "__module__", None), function.__name__)
+        raise Untraceable(f"it passes a parameter to {name}") from None
     return function(*args, **kwargs)
 
 
@@ -319,6 +328,9 @@ class Traced(StandIn):
     def is_variable(self) -> bool:
         return self.recorder.is_variable(self)
 
+    def is_same(self, other: StandIn) -> bool:
+        return type(other) is Traced and self.recorder.same(self.node, other.node)
+
     def copy(self, order: str = "C") -> Traced:
         """One that later assignments to this do not change."""
         return Traced(self.recorder, self.node, self.extent)
@@ -328,6 +340,7 @@ class Traced(StandIn):
         other = self.recorder.operand(self.recorder.operand(other).astype(self.dtype, copy=False))
         if other.extent != self.extent:
             other = other.spread(self.shape)
+        self.recorder.flow.note_write(self)
         self.node, self.extent = other.node, other.extent
         if (places := self._places_in_base()) is not None:
             base = self._origin.base
@@ -346,6 +359,7 @@ class Traced(StandIn):
     def _refresh_views(self) -> None:
         for reference in getattr(self, "_rearrangements", ()):
             if (view := reference()) is not None and view._places_in_base() is not None:
+                self.recorder.flow.note_write(view)
                 view.node = self.recorder.rearranged(self.gathered(), view._origin.move).node
 
     def is_stack(self) -> bool:
@@ -378,13 +392,27 @@ class Traced(StandIn):
     def __getitem__(self, key: Any) -> Any:
         if self._is_mask(key):
             return Traced(self.recorder, self.node, (Selection(key),))
+        index, *rest = key if type(key) is tuple and key else (key,)
+        if isinstance(index, StandIn) and index.is_row:
+            row = _loop_of(index).read(self, index)
+            return row[*rest] if rest else row
         key = values_of(key)
         return self.rearranged(lambda array: array[key])
 
     def __setitem__(self, key: Any, new: Any) -> None:
-        new = self.recorder.operand(self.recorder.operand(new).astype(self.dtype, copy=False))
+        if isinstance(key, StandIn) and key.is_row:
+            _loop_of(key).assign(self, key, new)
+            return
+        recorder = self.recorder
+        new = recorder.operand(recorder.operand(new).astype(self.dtype, copy=False))
         if self._is_mask(key) and new.extent in ((), (Selection(key),)):
             mask, new = key, new.in_place()
+        elif (
+            recorder.flow.explores
+            and (changed := recorder.with_element(self, key, new)) is not None
+        ):
+            self.become(changed)
+            return
         else:
             key, mask = values_of(key), np.zeros(self.shape, bool)
             mask[key] = True
@@ -392,4 +420,10 @@ class Traced(StandIn):
                 source = np.zeros(self.shape, int)
                 source[key] = np.arange(new.size).reshape(new.shape)
                 new = new.rearranged(lambda array: array.reshape(-1)[source])
-        self.become(self.recorder.typed(self.recorder.apply(WHERE, mask, new, self), self.dtype))
+        self.become(recorder.typed(recorder.apply(WHERE, mask, new, self), self.dtype))
+
+
+def _loop_of(index: Any) -> Any:
+    if index.turn.loop is None:
+        raise Untraceable("it indexes by a row")
+    return index.turn.loop

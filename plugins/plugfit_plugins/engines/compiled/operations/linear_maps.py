@@ -1,0 +1,69 @@
+"""What the operations that mix rows share: complex parts, data, and matrices found by probing."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from plugfit.kernels import Floats
+
+from ..tracing.complex import is_complex
+from ..tracing.library_calls import holds_variable
+from ..tracing.standin import StandIn
+from ..transforms.matrices import picked, sparse_product
+from .declare import current_recorder
+
+
+def as_stand_ins(*items: Any) -> list[Any]:
+    """Arguments as stand-ins in doubles or complex numbers, even those that were lists."""
+    known = next((item.recorder for item in items if isinstance(item, StandIn)), None)
+    arrays = map((known or current_recorder()).operand, items)
+    return [array if is_complex(array) else array.astype(float, copy=False) for array in arrays]
+
+
+def by_parts(function: Callable[..., Any], *arrays: Any) -> Any:
+    """A real function that is linear in each array, for arrays that may be complex."""
+    for place, array in enumerate(arrays):
+        if is_complex(array):
+            before, after = arrays[:place], arrays[place + 1 :]
+            real, imag = (by_parts(function, *before, p, *after) for p in (array.real, array.imag))
+            return real + 1j * imag
+    return function(*arrays)
+
+
+def is_data(*items: Any) -> bool:
+    """Whether no parameter has gone into any of them."""
+    return not holds_variable(items)
+
+
+def padded(array: Any, widths: Any, mode: str, constant: Any = 0) -> Any:
+    """As `np.pad`, for the modes that copy elements or fill with one number."""
+    numbered = 1 + np.arange(array.size).reshape(array.shape)
+    places = np.pad(numbered, widths, mode) - 1  # type: ignore[call-overload]
+    result = by_parts(functools.partial(picked, places=places), array)
+    is_zero = mode != "constant" or (is_data(constant) and constant == 0)
+    return result if is_zero else np.where(places >= 0, result, constant)
+
+
+def banded_along(function: Callable[[Floats], Floats], reach: int, array: Any, axis: int) -> Any:
+    """Apply a linear function along an axis, if no element of its result depends on one that is
+    more than `reach` away. It must work along the last axis of plain arrays.
+
+    Its matrix is read from what it makes of a few combs, whose teeth are too far apart to meet.
+    """
+    length = array.shape[axis]
+    width, places = min(2 * reach + 1, length), np.arange(length)
+    responses = function((places % width == np.arange(width)[:, None]).astype(float))
+    columns = np.clip(places - reach, 0, length - width)[:, None] + np.arange(width)
+    entries = responses[columns % width, places[:, None]]
+    # The same for every line along the axis, in the flat order of the array.
+    axis %= array.ndim
+    stride = math.prod(array.shape[axis + 1 :])
+    flat = np.arange(array.size)
+    along = flat // stride % length
+    columns, entries = flat[:, None] + (columns - places[:, None])[along] * stride, entries[along]
+    is_entry = entries != 0
+    matrix = entries[is_entry], columns[is_entry], np.append(0, np.cumsum(is_entry.sum(axis=1)))
+    return by_parts(lambda part: sparse_product(*matrix, part, array.shape), array)

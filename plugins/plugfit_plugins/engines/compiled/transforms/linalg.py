@@ -1,0 +1,139 @@
+"""Matrices that hold parameters, by LAPACK and BLAS. Each may be a stack of matrices.
+
+The derivatives are those in M. Giles, "Collected matrix derivative results for forward and reverse
+mode algorithmic differentiation" (2008), and I. Murray, "Differentiation of the Cholesky
+decomposition" (2016).
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+from plugfit.kernels import Floats
+
+from .base import Shape, Transform, or_zero
+from .running_sums import SumAlong
+
+
+@attrs.frozen(cache_hash=True)
+class _OfMatrices(Transform):
+    """Its arguments have the same number of axes, of which the last two are a matrix's."""
+
+    @property
+    def work(self) -> int:
+        return math.prod(self.shapes[0]) * self.shapes[-1][-1]
+
+    def _times(self, a: Any, b: Any) -> Any:
+        """The product of two matrices of the first argument's shape."""
+        return Product((self.shapes[0],) * 2, self.shapes[0])(a, b)
+
+
+@attrs.frozen(cache_hash=True)
+class Product(_OfMatrices):
+    """A B."""
+
+    linear_in = (0, 1)
+
+    def compute(self, *arguments: Floats) -> Floats:
+        return np.matmul(*arguments)
+
+
+@attrs.frozen(cache_hash=True)
+class Transpose(Transform):
+    """Aᵀ."""
+
+    linear_in = (0,)
+
+    def compute(self, *arguments: Floats) -> Floats:
+        return arguments[0].swapaxes(-1, -2)
+
+
+@attrs.frozen(cache_hash=True)
+class Inverse(_OfMatrices):
+    """A⁻¹."""
+
+    def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
+        return -self._times(self._times(result, slopes[0]), result)
+
+    def compute(self, *arguments: Floats) -> Floats:
+        return np.linalg.inv(arguments[0])
+
+
+def _inverse(matrix: Any, shape: Shape) -> Any:
+    return Inverse((shape,), shape)(matrix)
+
+
+@attrs.frozen(cache_hash=True)
+class Solve(_OfMatrices):
+    """A⁻¹B. Its derivatives all share one inverse."""
+
+    linear_in = (1,)
+
+    @property
+    def work(self) -> int:
+        return math.prod(self.shapes[0]) * sum(shape[-1] for shape in self.shapes)
+
+    def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
+        (square, _), (of_a, of_b) = self.shapes, slopes
+        times = Product((square, self.shape), self.shape)
+        change = of_b if of_a is None else or_zero(of_b) - times(of_a, result)
+        return times(_inverse(arguments[0], square), change)
+
+    def compute(self, *arguments: Floats) -> Floats:
+        return np.linalg.solve(*arguments)
+
+
+@attrs.frozen(cache_hash=True)
+class LogDeterminant(_OfMatrices):
+    """ln |det A|."""
+
+    def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
+        (square,) = self.shapes
+        weights = Transpose((square,), square)(_inverse(arguments[0], square))
+        flat = (math.prod(self.shape), square[-1] ** 2)
+        return SumAlong((flat,), self.shape, 1, False)(weights * slopes[0])
+
+    def compute(self, *arguments: Floats) -> Floats:
+        return np.linalg.slogdet(arguments[0]).logabsdet
+
+
+@attrs.frozen(cache_hash=True)
+class DeterminantSign(_OfMatrices):
+    """The sign of det A."""
+
+    def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
+        return 0
+
+    def compute(self, *arguments: Floats) -> Floats:
+        return np.linalg.slogdet(arguments[0]).sign
+
+
+@attrs.frozen(cache_hash=True)
+class _LowerHalf(Transform):
+    """The lower triangle, with half of the diagonal."""
+
+    linear_in = (0,)
+
+    def compute(self, *arguments: Floats) -> Floats:
+        size = self.shape[-1]
+        return arguments[0] * (np.tri(size) - np.eye(size) / 2)
+
+
+@attrs.frozen(cache_hash=True)
+class Cholesky(_OfMatrices):
+    """The lower triangular L of A = L Lᵀ. Only A's lower triangle is read."""
+
+    def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
+        transposed, lower_half = (
+            Transpose(self.shapes, self.shape),
+            _LowerHalf(self.shapes, self.shape),
+        )
+        half, inverse = lower_half(slopes[0]), _inverse(result, self.shape)
+        inner = self._times(self._times(inverse, half + transposed(half)), transposed(inverse))
+        return self._times(result, lower_half(inner))
+
+    def compute(self, *arguments: Floats) -> Floats:
+        return np.linalg.cholesky(arguments[0])

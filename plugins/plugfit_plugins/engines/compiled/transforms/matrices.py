@@ -1,0 +1,185 @@
+"""A constant matrix times a vector, at a cost that follows the matrix's entries that are not 0.
+
+Tables of places are arguments like any other, and so hold doubles.
+"""
+
+from typing import Any
+
+import attrs
+import numpy as np
+
+from plugfit.kernels import Floats, In2, Ints, Out2, inlined, kernel, machine_code_of
+
+from ... import lanes
+from ...lanes import load, load_one, spread, store, times_plus, word_at
+from ...vectors import BYTES, DOUBLE, WIDTH
+from .base import Routine, Shape, Transform, entry
+
+_TOGETHER = 4  # vectors that share one pass over a matrix
+_MOST_FILL = 6  # a band may store so many numbers for each entry, and still beat a sparse matrix
+
+
+@attrs.frozen(cache_hash=True)
+class Slice(Transform):
+    """The elements of an array from `first` on."""
+
+    first: int
+    linear_in = (0,)
+
+    def window(self, first: int, count: int) -> Transform:
+        return attrs.evolve(self, shape=(count,), first=self.first + first)
+
+    def routine(self) -> Routine:
+        return Routine(machine_code_of(_slice), [self.first, *self.shape])
+
+
+@kernel
+def _slice(table: int, count: int, words: int) -> None:
+    first, size = word_at(words, 0), word_at(words, 1)
+    for item in range(count):
+        lanes.copy_rows(entry(table, 2, item, 1) + DOUBLE * first, entry(table, 2, item, 0), size)
+
+
+@attrs.frozen(cache_hash=True)
+class Banded(Transform):
+    """Of (vector, entries, spans). Each row has one span of entries that are not all 0; `spans`
+    has its first column, its length, and its place among the entries."""
+
+    stored: int  # the sum of those lengths, to a power of 2
+    linear_in = (0,)
+
+    @property
+    def work(self) -> int:
+        return self.stored
+
+    def routine(self) -> Routine:
+        return Routine(machine_code_of(_banded), [self.shapes[2][0]])
+
+
+@kernel
+def _banded(table: int, count: int, words: int) -> None:
+    rows, first = word_at(words, 0), 0
+    while first < count:
+        entries, spans, last = entry(table, 4, first, 2), entry(table, 4, first, 3), first
+        while last + 1 < min(count, first + _TOGETHER) and entry(table, 4, last + 1, 2) == entries:
+            last += 1
+        items = first, min(first + 1, last), min(first + 2, last), last
+        for row in range(rows):
+            span = spans + 3 * DOUBLE * row
+            column, length = int(load_one(span)), int(load_one(span + DOUBLE))
+            own = entries + DOUBLE * int(load_one(span + 2 * DOUBLE))
+            totals = _four_products(own, table, items, DOUBLE * column, length)
+            for place in range(_TOGETHER):
+                store(entry(table, 4, items[place], 0) + DOUBLE * row, totals[place])
+        first = last + 1
+
+
+@inlined
+def _four_products(
+    row: int, table: int, items: tuple[int, int, int, int], skip: int, length: int
+) -> tuple[float, float, float, float]:
+    a, b = entry(table, 4, items[0], 1) + skip, entry(table, 4, items[1], 1) + skip
+    c, d = entry(table, 4, items[2], 1) + skip, entry(table, 4, items[3], 1) + skip
+    sum_a = sum_b = sum_c = sum_d = spread(0.0)
+    whole = DOUBLE * length & -BYTES
+    for at in range(0, whole, BYTES):
+        own = load(row + at)
+        sum_a, sum_b = times_plus(own, load(a + at), sum_a), times_plus(own, load(b + at), sum_b)
+        sum_c, sum_d = times_plus(own, load(c + at), sum_c), times_plus(own, load(d + at), sum_d)
+    rest = length - whole // DOUBLE
+    if rest:
+        own = lanes.keep_first(lanes.load_first(row + whole, rest), rest)
+        sum_a = times_plus(own, lanes.load_first(a + whole, rest), sum_a)
+        sum_b = times_plus(own, lanes.load_first(b + whole, rest), sum_b)
+        sum_c = times_plus(own, lanes.load_first(c + whole, rest), sum_c)
+        sum_d = times_plus(own, lanes.load_first(d + whole, rest), sum_d)
+    return lanes.total(sum_a), lanes.total(sum_b), lanes.total(sum_c), lanes.total(sum_d)
+
+
+@attrs.frozen(cache_hash=True)
+class Sparse(Transform):
+    """Of (vector, entries, columns, starts), as SciPy's compressed rows have them."""
+
+    linear_in = (0,)
+
+    @property
+    def work(self) -> int:
+        return WIDTH * self.shapes[1][0]
+
+    def routine(self) -> Routine:
+        return Routine(machine_code_of(_sparse), [self.shapes[3][0] - 1])
+
+
+@kernel
+def _sparse(table: int, count: int, words: int) -> None:
+    for item in range(count):
+        out, vector = entry(table, 5, item, 0), entry(table, 5, item, 1)
+        entries, columns = entry(table, 5, item, 2), entry(table, 5, item, 3)
+        starts, at = entry(table, 5, item, 4), 0
+        for row in range(word_at(words, 0)):
+            total, end = 0.0, DOUBLE * int(load_one(starts + DOUBLE * (row + 1)))
+            while at < end:
+                column = int(load_one(columns + at))
+                total += load_one(entries + at) * load_one(vector + DOUBLE * column)
+                at += DOUBLE
+            store(out + DOUBLE * row, total)
+
+
+@kernel
+def _find_spans(matrix: In2, spans: Out2) -> None:
+    for row in range(len(matrix)):
+        first, end = 0, matrix.shape[1]
+        while first < end and matrix[row, first] == 0:
+            first += 1
+        while first < end and matrix[row, end - 1] == 0:
+            end -= 1
+        spans[row, 0], spans[row, 1] = first, end - first
+        spans[row, 2] = row * matrix.shape[1] + first
+
+
+def _banded_product(entries: Any, spans: Floats, vector: Any, shape: Shape) -> Any:
+    stored = 1 << int(spans[:, 1].sum()).bit_length()
+    return Banded((vector.shape, entries.shape, spans.shape), shape, stored)(vector, entries, spans)
+
+
+def dense_product(matrix: Floats, vector: Any) -> Any:
+    """matrix @ vector, for a real stand-in."""
+    matrix, spans = np.ascontiguousarray(matrix, float), np.empty((len(matrix), 3))
+    _find_spans(matrix, spans)
+    return _banded_product(matrix, spans, vector, matrix.shape[:1])
+
+
+def sparse_product(entries: Floats, columns: Ints, starts: Ints, vector: Any, shape: Shape) -> Any:
+    """The same for a matrix in compressed rows, whose columns are in order and differ.
+
+    The vector is taken as flat, and the result is given this shape.
+    """
+    counts = np.diff(starts)
+    if len(entries) < WIDTH * len(counts):
+        return _compressed_product(entries, columns, starts, vector, shape)
+    ends = np.minimum(starts, len(columns) - 1)
+    firsts = columns[ends[:-1]]
+    lengths = np.where(counts > 0, columns[starts[1:] - 1] + 1 - firsts, 0)
+    if lengths.sum() > _MOST_FILL * len(entries):
+        return _compressed_product(entries, columns, starts, vector, shape)
+    places = np.cumsum(lengths) - lengths
+    band = np.zeros(lengths.sum())
+    band[columns + np.repeat(places - firsts, counts)] = entries
+    return _banded_product(band, np.column_stack([firsts, lengths, places * 1.0]), vector, shape)
+
+
+def _compressed_product(
+    entries: Floats, columns: Ints, starts: Ints, vector: Any, shape: Shape
+) -> Any:
+    tables = [np.append(table, 0.0) for table in (entries, columns)]  # so that neither is empty
+    shapes = (vector.shape, tables[0].shape, tables[1].shape, starts.shape)
+    return Sparse(shapes, shape)(vector, *tables, starts * 1.0)
+
+
+def picked(vector: Any, places: Ints) -> Any:
+    """The elements of a real stand-in at these flat places, and 0 where a place is negative."""
+    flat = places.ravel()
+    if flat.size and flat[0] >= 0 and np.array_equal(flat, flat[0] + np.arange(flat.size)):
+        return vector.recorder.window(vector, int(flat[0]), places.shape)
+    columns, starts = flat[flat >= 0], np.append(0, np.cumsum(flat >= 0))
+    return _compressed_product(np.ones(len(columns)), columns, starts, vector, places.shape)
