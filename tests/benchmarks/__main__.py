@@ -3,7 +3,8 @@
 import importlib
 import sys
 
-TIMINGS = "single breadth batches likelihoods parameters uncertainty sampling local files".split()
+TIMINGS = "single breadth written batches likelihoods parameters uncertainty sampling".split()
+TIMINGS += "local files".split()
 STUDIES = (
     "search starts models coverage calibration audit fuzzing".split()
 )  # success rates; these take minutes each

@@ -81,12 +81,12 @@ class CompiledEvaluator(Translation):
         self._runnables, self._k = program.runnables, program.k
         self.data_sets = max(map(len, recorder.batches.values()), default=1)
         self._constants = np.array(recorder.constants, float)
-        self._held: list[Floats] = []  # the tapes read these arrays by address
+        self.arrays: list[Floats] = []  # the tapes read these arrays by address
         arrays, batches = recorder.arrays, recorder.batches
         links: list[int] = []
         for index in program.inputs:
             source = batches.get(index, arrays[index])
-            self._held.append(array := np.ascontiguousarray(source, float).ravel())
+            self.arrays.append(array := np.ascontiguousarray(source, float).ravel())
             set_stride = DOUBLE * arrays[index].size if index in batches else 0
             links += address_of(array), set_stride
         self._links = np.array(links + recorder.sizes)
@@ -103,7 +103,7 @@ class CompiledEvaluator(Translation):
         """The same tapes on other C-contiguous arrays of the same sizes: input i is order[i]."""
         twin = object.__new__(CompiledEvaluator)  # as `copy.copy` would, but quicker
         twin.__dict__ = self.__dict__.copy()
-        twin._held = held = [arrays[place] for place in order]
+        twin.arrays = held = [arrays[place] for place in order]
         twin._links = links = self._links.copy()
         for number, array in enumerate(held):
             links[LINK_WORDS * number + ADDRESS] = address_of(array.ravel())
@@ -118,7 +118,7 @@ class CompiledEvaluator(Translation):
             return None
         parts = len(self.program.outputs)
         size = self.count // parts
-        arrays = [a.ravel()[rows] if a.size == size else a for a in self._held]
+        arrays = [a.ravel()[rows] if a.size == size else a for a in self.arrays]
         twin = self.rebound(arrays, range(len(arrays)))
         kept = len(range(size)[rows] if isinstance(rows, slice) else rows)
         twin._links[self.program.domain_link] = kept
@@ -130,7 +130,7 @@ class CompiledEvaluator(Translation):
         """With a data set for each of so many points: its row of the arrays that `own` has by their
         numbers, and of any others that vary its entry in `sets`."""
         arrays, chosen = [], sets if len(sets) else np.zeros(count, int)
-        for number, array in zip(self.program.inputs, self._held, strict=True):
+        for number, array in zip(self.program.inputs, self.arrays, strict=True):
             if number in own:
                 array = own[number]
             elif number in self.program.structure.varying:

@@ -1,15 +1,16 @@
 """Skip tracing when a repeat of an earlier fit must record the same thing.
 
-Tracing is a third of a small fit. It is skipped only if the model can be seen to read nothing that
-has changed, and the earlier trace never looked at the data's values. The plain call at the
-solution checks the outcome all the same.
+Tracing is a third of a small fit, or most of it where it takes a copy of the code. It is skipped
+only if the model can be seen to read nothing that has changed, and any data whose values steered
+the earlier trace are the same. The plain call at the solution checks the outcome all the same.
 """
 
 import functools
+import itertools
 import operator
 import types
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, NamedTuple
 
 import attrs
@@ -17,28 +18,52 @@ import numpy as np
 
 from plugfit import Model
 from plugfit.cost import Terms
-from plugfit.inputs import FunctionModel, ModelCapabilities
+from plugfit.inputs import FunctionModel, ModelCapabilities, named_predictors
 from plugfit.kernels import Floats
+from plugfit.registry import plugins
 
 from .evaluator import CompiledEvaluator, Translation
-from .tracing.dependencies import Dependencies
+from .tracing.dependencies import ArrayCopy, Dependencies
 from .tracing.recorder import Recorder
+from .untraceable import Untraceable
 
 _MOST_KEPT = 64  # traces of one model
+_MOST_BYTES = 2**26  # in the arrays that they hold
 
 
 class _Trace(NamedTuple):
-    """A trace without its data: the compiled engine's `Template`."""
+    """A trace without its data: the compiled engine's `Template`.
 
-    evaluator: CompiledEvaluator
-    order: list[int]  # of its inputs among the arrays of `Data.layout`
+    Attributes:
+        outcome: its evaluator, or the cause of its refusal.
+        order: of the evaluator's inputs, among `own` and then the arrays of `Data.layout`.
+        own: the arrays that the model brought, or computed from the data.
+        seen: the places among the data's arrays of those that it holds only for, with their values.
+    """
+
+    outcome: CompiledEvaluator | str
+    order: list[int]
+    own: list[Floats]
+    seen: list[tuple[int, ArrayCopy]]
     dependencies: Dependencies
+
+    def holds_for(self, arrays: list[Floats]) -> bool:
+        """Whether a trace on these data would be the same."""
+        for place, copy in self.seen:
+            if not copy.equals(arrays[place]):
+                return False
+        return True
+
+    def bound(self, arrays: list[Floats]) -> CompiledEvaluator:
+        """Raises `Untraceable` if it was refused."""
+        if isinstance(self.outcome, str):
+            raise Untraceable(self.outcome)
+        return self.outcome.rebound(self.own + arrays, self.order)
 
     def with_data(self, arrays: list[Floats]) -> CompiledEvaluator | None:
         """None if the function may have changed."""
-        if not self.dependencies.are_unchanged():
-            return None
-        return self.evaluator.rebound(arrays, self.order)
+        is_same = self.dependencies.are_unchanged() and self.holds_for(arrays)
+        return self.bound(arrays) if is_same else None
 
 
 class _ModelTraces:
@@ -47,6 +72,7 @@ class _ModelTraces:
     def __init__(self) -> None:
         self.dependencies = Dependencies()
         self.traces: dict[tuple[object, ...], _Trace] = {}
+        self.bytes = 0
 
 
 _by_function: weakref.WeakKeyDictionary[object, _ModelTraces] = weakref.WeakKeyDictionary()
@@ -94,10 +120,11 @@ def _can_be_rebound(column: object) -> bool:
 class CachedTrace:
     """Looks up, and stores, the trace for one objective and layout of parameters.
 
-    `evaluator` is an earlier trace on these data, or None.
+    `evaluator` is an earlier trace on these data, or None. Raises `Untraceable` if the earlier one
+    was refused.
     """
 
-    __slots__ = ("_arrays", "_kept", "_key", "evaluator")
+    __slots__ = ("_arrays", "_kept", "_key", "_predictors", "evaluator")
 
     def __init__(self, terms: Terms) -> None:
         self.evaluator: CompiledEvaluator | None = None
@@ -114,37 +141,65 @@ class CachedTrace:
         if kept is None:
             return
         self._arrays, layout = objective.data.layout()
+        if object in map(type, layout):  # no other data will have this one
+            return
+        self._predictors = len(named_predictors(objective.data.x))
         if batch := terms.batch:
             if not all(map(_can_be_rebound, batch.values())):
                 return
             self._arrays = [*self._arrays, *batch.values()]
             layout += tuple((name, column.shape[1:]) for name, column in batch.items())
         options = _option_reader(cls)(objective)
-        computation = (cls, terms.function, terms.squared, options)
+        computation = (cls, terms.function, terms.squared, options, plugins.changes)
         self._key = (computation, identity, layout, _roles(terms, ties))
         try:
             trace = kept.traces.get(self._key)
         except TypeError:  # an option that is a list or an array
             return
         self._kept = kept
-        if trace is not None:
-            self.evaluator = trace.evaluator.rebound(self._arrays, trace.order)
+        if trace is not None and trace.holds_for(self._arrays):
+            self.evaluator = trace.bound(self._arrays)
             self.evaluator.reused = trace
             self.evaluator.program.thresholds.note_new_job()
             self.evaluator.data_sets = max(map(len, batch.values())) if batch else 1
 
-    def keep_refusal(self, cause: str) -> None:
-        pass
-
     def keep(self, recorder: Recorder, evaluator: Translation) -> None:
-        """Store a new trace, unless it depends on the values of the data."""
-        if self._kept is None or recorder.has_looked or type(evaluator) is not CompiledEvaluator:
+        """Store a new trace."""
+        if self._kept is None or type(evaluator) is not CompiledEvaluator:
             return
         places = {id(array): place for place, array in enumerate(self._arrays)}
-        inputs = [id(recorder.batches.get(i, recorder.arrays[i])) for i in evaluator.program.inputs]
-        if places.keys() >= set(inputs):  # it reads no array of the model's own
-            if len(self._kept.traces) >= _MOST_KEPT:
-                self._kept.traces.clear()
-            order = [places[array] for array in inputs]
-            without_data = evaluator.rebound([np.zeros(0)], [0] * len(order))
-            self._kept.traces[self._key] = _Trace(without_data, order, self._kept.dependencies)
+        numbers = evaluator.program.inputs
+        inputs = [places.get(id(recorder.batches.get(i, recorder.arrays[i]))) for i in numbers]
+        if any(p is None and i in recorder.batches for p, i in zip(inputs, numbers, strict=True)):
+            return
+        own = [array for array, p in zip(evaluator.arrays, inputs, strict=True) if p is None]
+        counter = itertools.count()
+        order = [next(counter) if place is None else len(own) + place for place in inputs]
+        seen = {places.get(id(recorder.arrays[number])) for number in recorder.looked_at}
+        if own or recorder.has_looked:
+            seen |= {*range(self._predictors)}
+        without_data = evaluator.rebound([np.zeros(0)], [0] * len(order))
+        self._store(without_data, order, own, [place for place in seen if place is not None])
+
+    def keep_refusal(self, cause: str) -> None:
+        """Store that the trace failed, which can take longer than the fit that follows."""
+        if self._kept is not None:
+            self._store(cause, [], [], range(self._predictors))
+
+    def _store(
+        self,
+        outcome: CompiledEvaluator | str,
+        order: list[int],
+        own: list[Floats],
+        seen: Iterable[int],
+    ) -> None:
+        kept = self._kept
+        assert kept is not None
+        looked = {place: self._arrays[place] for place in seen}
+        size = sum(array.nbytes for array in (*own, *looked.values()))
+        if len(kept.traces) >= _MOST_KEPT or kept.bytes + size > _MOST_BYTES:
+            kept.traces, kept.bytes = {}, 0
+        if size <= _MOST_BYTES:
+            copies = [(place, ArrayCopy(array)) for place, array in looked.items()]
+            kept.traces[self._key] = _Trace(outcome, order, own, copies, kept.dependencies)
+            kept.bytes += size

@@ -22,7 +22,7 @@ from .trace_cache import CachedTrace
 from .tracing import handlers
 from .tracing.complex import TracedComplex
 from .tracing.data import traced_data
-from .tracing.flow import Exploring, WithoutLoops
+from .tracing.flow import Cautious, Exploring
 from .tracing.recorder import Recorder
 from .tracing.snapshot import Snapshot
 from .tracing.substitution import substituting
@@ -64,7 +64,7 @@ def _by_the_first_way_that_works(terms: Terms) -> tuple[Recorder, Translation]:
     handlers.load("numpy")
     with contextlib.suppress(Exception):
         recorder = Recorder()
-        recorder.flow = WithoutLoops()
+        recorder.flow = Cautious()
         return recorder, _recorded(terms, recorder, lambda item: item)
     try:
         return _by_a_copy(terms, recorder := Recorder(), _row_counts(terms))

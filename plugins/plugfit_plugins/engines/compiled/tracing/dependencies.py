@@ -1,84 +1,217 @@
 """What a function's answer depends on beside its arguments, to tell quickly if that has changed.
 
 `reach` searches all that a function might touch, for whatever could harm one trace. This asks for
-more: that the function reads nothing that can change in place. Then it is the same function for as
-long as a few names hold the same objects.
+more: that everything it reads can be watched. Then it is the same function for as long as a few
+names hold the same objects, and its arrays the same numbers.
 """
 
 import builtins
+import functools
+import operator
 import types
 import weakref
 from typing import Any
 
 import numpy as np
 
-from . import bytecode
+from plugfit.kernels import IntsIn1, kernel
 
-_IMMUTABLE = (int, float, complex, str, bool, type(None), np.float64, np.ufunc, type(np.sum))
-_STATELESS_MODULES = ("numpy", "scipy.special", "scipy.constants", "math")
+from . import bytecode
+from .packages import LIBRARIES, package_of
+from .reach import MISSING, slot_value, slots_of
+
+_IMMUTABLE = (int, float, complex, str, bytes, slice, range, type(None), np.generic, np.dtype)
+_STATELESS = {"numpy", "scipy", "math", "cmath"}  # whose functions read only their arguments
 # By these, code can read what it does not name.
-_OPEN_ENDED = {"random", "globals", "eval", "exec", "getattr", "hasattr", "vars", "next"}
-_OPEN_ENDED |= {"__import__", "input", "open"} | bytecode.FILE_READERS
+_OPEN_ENDED = {"random", "rvs", "globals", "eval", "exec", "getattr", "hasattr", "vars", "next"}
+_OPEN_ENDED |= {"__import__", "__getattr__", "input", "open"} | bytecode.FILE_READERS
+_MOST_OBJECTS = 500  # to watch more would take as long as tracing
+_MOST_BYTES = 2**26  # of the arrays, of which it keeps copies
+_DESCRIPTORS = (types.MemberDescriptorType, types.GetSetDescriptorType)
+
+
+@kernel
+def _are_equal_words(a: IntsIn1, b: IntsIn1) -> bool:
+    differences = 0
+    for place in range(len(a)):
+        differences |= a[place] ^ b[place]
+    return differences == 0
+
+
+class ArrayCopy:
+    """An array's numbers as they were, bit for bit."""
+
+    def __init__(self, array: np.ndarray[Any, Any]) -> None:
+        self._form = array.shape, array.dtype
+        self._is_words = array.itemsize == 8
+        self._contents: Any = array.flatten().view(np.int64) if self._is_words else array.tobytes()
+
+    def equals(self, array: np.ndarray[Any, Any]) -> bool:
+        """Whether an array holds just these."""
+        if (array.shape, array.dtype) != self._form:
+            return False
+        if self._is_words:  # which needs no copy
+            return _are_equal_words(array.ravel().view(np.int64), self._contents)
+        return bool(array.tobytes() == self._contents)
 
 
 class Dependencies:
-    """Of one function and the helpers that it calls. There are none until `read` has been called.
+    """Those of a function, once `read`; none before.
 
     Attributes:
-        are_complete: nothing else can change the function's answer.
+        are_complete: it reads only the names, containers and arrays that are watched here.
     """
 
     def __init__(self) -> None:
         self.are_read, self.are_complete = False, True
-        # Each has a holder, a name, and the object that was found there.
-        self._globals: list[tuple[dict[str, Any], str, object]] = []
-        self._attributes: list[tuple[object, str, object]] = []
+        self._forget()
 
-    def read(self, function: types.FunctionType) -> None:
-        """Find them. No strong reference to the function is kept."""
-        try:
-            self._watch(function, weakref.proxy(function), set())
-        except ValueError:  # an empty closure cell
-            self.are_complete = False
-        if not self.are_complete:
-            self._globals, self._attributes = [], []
+    def _forget(self) -> None:
+        self._globals: list[tuple[Any, str, object]] = []
+        self._attributes: list[tuple[object, str, object]] = []
+        self._containers: list[tuple[Any, list[Any]]] = []
+        self._arrays: list[tuple[Any, ArrayCopy]] = []
+
+    def read(self, function: Any) -> None:
+        """Find them. They do not keep a function itself alive, so it can be their weak key."""
+        self._root, self._pending = function, [function]
+        self._names: set[str] = set()  # that any of the code spells out
+        self._modules: list[types.ModuleType] = []  # the user's own, of which only those are read
+        seen: set[int] = set()
+        for item in self._pending:
+            if id(item) not in seen and not isinstance(item, _IMMUTABLE):
+                seen.add(id(item))
+                self._watch(item)
+                self.are_complete &= len(seen) <= _MOST_OBJECTS
+            if not self.are_complete:
+                self._forget()
+                break
+        del self._root, self._pending
         self.are_read = True
 
     def are_unchanged(self) -> bool:
-        """Whether every name still holds the object that it held."""
+        """Whether every name still holds the object that it held, and that its contents."""
         for namespace, name, value in self._globals:
             if namespace.get(name) is not value:
                 return False
         for holder, name, value in self._attributes:
-            if getattr(holder, name) is not value:
+            if getattr(holder, name, MISSING) is not value:
+                return False
+        for container, members in self._containers:
+            now = _members_of(container)
+            if len(now) != len(members) or any(map(operator.is_not, now, members)):
+                return False
+        for array, copy in self._arrays:
+            if not copy.equals(array):
                 return False
         return True
 
-    def _watch(self, function: types.FunctionType, holder: object, seen: set[object]) -> None:
-        seen.add(function)
-        for value in self._values_read(function, holder):
-            if type(value) is types.FunctionType and not str(value.__module__).startswith("numpy"):
-                if value not in seen:
-                    self._watch(value, value, seen)
-            elif type(value) is types.ModuleType:
-                self.are_complete &= value.__name__ in _STATELESS_MODULES
-            else:
-                members = value if type(value) is tuple else (value,)
-                self.are_complete &= all(type(member) in _IMMUTABLE for member in members)
+    def _watch(self, item: Any) -> None:
+        kind, package = type(item), package_of(item)
+        if kind is np.ndarray:
+            held = item.nbytes + sum(array.nbytes for array, _ in self._arrays)
+            self.are_complete &= item.dtype != object and held <= _MOST_BYTES
+            if self.are_complete:
+                self._arrays.append((item, ArrayCopy(item)))
+        elif kind in (tuple, frozenset):
+            self._pending += item
+        elif kind in (list, dict):
+            self._container(item)
+        elif kind is types.MethodType:
+            self._pending += item.__func__, item.__self__
+        elif kind is functools.partial:
+            self._pending += item.func, item.args, item.keywords
+        elif package in _STATELESS:
+            self._of_library(item)
+        elif kind is types.SimpleNamespace:
+            self._container(vars(item))
+        elif package in LIBRARIES:
+            self.are_complete &= kind is type and package == "builtins"
+        elif kind is types.FunctionType:
+            self._function(item)
+        elif kind is types.ModuleType:
+            self._modules.append(item)
+            self._named(vars(item), self._names)
+        elif isinstance(item, type):
+            self._class(item)
+        else:
+            self._instance(item)
 
-    def _values_read(self, function: types.FunctionType, holder: object) -> list[object]:
-        """Its defaults, globals and closure. Notes where each was found."""
-        code, namespace = bytecode.read(function.__code__), function.__globals__
-        self.are_complete &= not (function.__kwdefaults__ or function.__dict__ or code.imports)
-        self.are_complete &= _OPEN_ENDED.isdisjoint(code.identifiers)
-        self._attributes.append((holder, "__code__", function.__code__))
-        self._attributes.append((holder, "__defaults__", function.__defaults__))
-        values = list(function.__defaults__ or ())
-        for name in code.identifiers:
+    def _container(self, container: Any) -> None:
+        self._containers.append((container, members := _members_of(container)))
+        self._pending += members
+
+    def _named(self, namespace: Any, names: set[str] | frozenset[str]) -> None:
+        for name in names:
             if name in namespace or hasattr(builtins, name):  # a built-in may get shadowed
-                values.append(value := namespace.get(name))
+                self._pending.append(value := namespace.get(name))
                 self._globals.append((namespace, name, value))
+
+    def _attribute(self, holder: object, name: str, value: object) -> None:
+        self._attributes.append((holder, name, value))
+        self._pending.append(value)
+
+    def _function(self, function: types.FunctionType) -> None:
+        holder = weakref.proxy(function) if function is self._root else function
+        code = bytecode.read(function.__code__)
+        self.are_complete &= _OPEN_ENDED.isdisjoint(code.identifiers)
+        self.are_complete &= {name.partition(".")[0] for name in code.imports} <= _STATELESS
+        self._attributes.append((holder, "__code__", function.__code__))
+        self._attribute(holder, "__defaults__", function.__defaults__)
+        if function.__kwdefaults__ or function.__dict__:
+            self._pending += function.__kwdefaults__, function.__dict__
+        self._named(function.__globals__, code.globals)
+        for module in self._modules:
+            self._named(vars(module), code.identifiers - self._names)
+        self._names |= code.identifiers
         for cell in function.__closure__ or ():
-            values.append(value := cell.cell_contents)
-            self._attributes.append((cell, "cell_contents", value))
-        return values
+            try:
+                self._attribute(cell, "cell_contents", cell.cell_contents)
+            except ValueError:  # it has not been assigned yet
+                self.are_complete = False
+
+    def _class(self, cls: type) -> None:
+        """Of its special members, only the methods that were written for it."""
+        self._pending += (base for base in cls.__bases__ if package_of(base) not in LIBRARIES)
+        for name, member in vars(cls).items():
+            is_method = type(member) is types.FunctionType and package_of(member) not in LIBRARIES
+            is_written = is_method and member.__code__.co_filename != "<string>"
+            if is_written or not (name.startswith(("__", "_abc_")) or type(member) in _DESCRIPTORS):
+                self._globals.append((vars(cls), name, member))
+                self._pending.append(getattr(member, "fget", getattr(member, "__func__", member)))
+
+    def _instance(self, item: Any) -> None:
+        """Of a class that is written in Python throughout."""
+        bases = type(item).__mro__[1:]
+        self.are_complete &= all(
+            b is object or package_of(b) not in ("builtins", "numpy") for b in bases
+        )
+        self.are_complete &= hasattr(item, "__dict__") or bool(slots_of(item))
+        self._pending.append(type(item))
+        self._state(item)
+
+    def _state(self, item: Any) -> None:
+        if type(attributes := getattr(item, "__dict__", None)) is dict:
+            self._container(attributes)
+        for slot in slots_of(item):
+            self._attribute(item, slot.__name__, slot_value(slot, item))
+
+    def _of_library(self, item: Any) -> None:
+        """Its code is taken to be the same, but an interpolator or a sparse matrix has state."""
+        module = getattr(item, "__name__", "") if isinstance(item, types.ModuleType) else ""
+        self.are_complete &= "random" not in module + type(item).__module__
+        if isinstance(item, np.vectorize):
+            self._attribute(item, "pyfunc", item.pyfunc)
+        elif isinstance(item, np.ndarray):  # a masked array, say
+            self.are_complete = False
+        elif not (_is_code(item) or hasattr(item, "_parse_args")):  # as a distribution has
+            self._state(item)
+
+
+def _is_code(item: Any) -> bool:
+    kinds = type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType
+    return isinstance(item, (*kinds, np.ufunc, type(np.sum)))
+
+
+def _members_of(container: Any) -> list[Any]:
+    return [*container, *container.values()] if type(container) is dict else [*container]

@@ -45,6 +45,13 @@ class Flow:
     def note_row_read(self) -> None:
         """A single element has been read from an array of rows."""
 
+    def note_boxing(self, caller: FrameType) -> None:
+        """An array is about to go into a NumPy array as one object, which hides its shape. That
+        misleads SciPy, but for its sparse matrices, which then leave the product to it."""
+        module = caller.f_globals.get("__name__", "")
+        if package_of(caller) == "scipy" and not module.startswith("scipy.sparse"):
+            raise Untraceable("it copies a parameter into a plain array")
+
     def note_write(self, array: Traced) -> None:
         """An array is about to be changed in place."""
 
@@ -62,10 +69,13 @@ class Flow:
         """Raise `Untraceable` if the trace has left a loop in doubt."""
 
 
-class WithoutLoops(Flow):
-    """Gives up on a loop over rows at once, since `Exploring` records one far better."""
+class Cautious(Flow):
+    """Gives up at once on what a copy of the code records better: loops over rows, and boxing."""
 
     _rows_read = 0
+
+    def note_boxing(self, caller: FrameType) -> None:
+        raise Untraceable("it copies a parameter into a plain array")
 
     def note_row_read(self) -> None:
         self._rows_read += 1

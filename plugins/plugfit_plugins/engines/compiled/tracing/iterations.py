@@ -1,7 +1,7 @@
 """Iterations that stop on a tolerance, such as Newton's for Kepler's equation.
 
-A tape has no loops, and a further turn does such an iteration no harm. So it is recorded for a fixed
-number of turns: twice those that it takes at the start of the fit, and a few more.
+A tape has no loops, and a further turn does such an iteration no harm. So it is recorded for a
+fixed number of turns: twice those that it takes at the start of the fit, and a few more.
 """
 
 from collections.abc import Callable

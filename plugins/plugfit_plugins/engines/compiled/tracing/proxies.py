@@ -76,7 +76,7 @@ def _proxy_class(kind: type) -> type:
 def proxy_for(original: Any, substitute: Substitute) -> Any:
     """A proxy whose attributes are what `substitute` makes of the original's."""
     kind: Any = type(original)
-    proxy = object.__new__(_ClassProxy if isinstance(original, type) else _proxy_class(kind))
+    proxy: Any = object.__new__(_ClassProxy if isinstance(original, type) else _proxy_class(kind))
     object.__setattr__(proxy, "_original", original)
     object.__setattr__(proxy, "_substitute", substitute)
     if type(getattr(original, "__dict__", None)) is dict:  # a frozen class writes straight to it

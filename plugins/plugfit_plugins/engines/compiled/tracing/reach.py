@@ -44,8 +44,14 @@ _NEVER_TRACED = {"check", "notes", "doubts", "explain", "guess", "draw", "simula
 _MOST_OBJECTS, _MOST_MEMBERS = 1000, 200  # beyond them the search would outlast a small fit
 
 
+def slots_of(item: Any) -> tuple[Any, ...]:
+    """The descriptors of an object's slots."""
+    kind: Any = type(item)
+    return _slots(kind)
+
+
 @functools.lru_cache(maxsize=256)
-def slots_of(kind: Any) -> tuple[Any, ...]:
+def _slots(kind: Any) -> tuple[Any, ...]:
     bases = (vars(base) for base in kind.__mro__ if "__slots__" in vars(base))
     members = (member for base in bases for member in base.values())
     return tuple(member for member in members if type(member) is types.MemberDescriptorType)
@@ -206,7 +212,7 @@ class Reach:
             self.caches.append(item)
         self._pending.append(kind)
         self._attributes(getattr(item, "__dict__", None))
-        for slot in slots_of(kind):
+        for slot in slots_of(item):
             self._slot(slot, item)
 
     def _library_object(self, item: Any) -> None:
@@ -214,7 +220,7 @@ class Reach:
         self.is_blind &= "random" not in kind.__module__
         self._callables(getattr(item, "__dict__", {}).values())
         self._callables(item if isinstance(item, tuple) else ())
-        self._callables(slot_value(slot, item) for slot in slots_of(kind))
+        self._callables(slot_value(slot, item) for slot in slots_of(item))
 
     def _callables(self, items: Iterable[Any]) -> None:
         """Of what a library holds, the functions, models and objectives may be the user's."""

@@ -290,7 +290,7 @@ class Recorder:
 
     def same(self, a: int, b: int) -> bool:
         """Whether two nodes are the same computation."""
-        pairs, seen = [(a, b)], set()
+        pairs, seen = [(a, b)], set[tuple[int, int]]()
         while pairs:
             (kind, *first), (other, *second) = (self.nodes[node] for node in pairs.pop())
             if kind != other or (kind in LEAVES and not self._are_equal(kind, *first, *second)):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import sys
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -100,6 +101,8 @@ class StandIn(Symbolic, NDArrayOperatorsMixin):
             # In an array of objects, booleans would be summed by `or`, where NumPy counts them.
             if self.dtype == bool or (dtype is not None and dtype != np.dtype(object)):
                 raise Untraceable("it copies a parameter into a plain array") from None
+            if self.ndim and not self.is_stack():
+                self.recorder.flow.note_boxing(sys._getframe(1))
         # Boxed, so that np.array([a, b]) and np.sum([peak1, peak2], axis=0) carry on.
         boxed = np.empty(self.shape if self.is_stack() else (), object)
         for index in np.ndindex(boxed.shape):

@@ -2,6 +2,7 @@
 
 import ctypes
 import math
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,8 @@ def _call_python(table: int, count: int, words: int) -> None:
 
 
 def _array_at(address: int, shape: Shape) -> Floats:
-    return np.ndarray(shape, float, (ctypes.c_double * math.prod(shape)).from_address(address))
+    memory: Any = (ctypes.c_double * math.prod(shape)).from_address(address)
+    return np.ndarray(shape, float, memory)
 
 
 def _stacked(addresses: list[int], shape: Shape) -> Floats:

@@ -37,7 +37,7 @@ class Product(_OfMatrices):
 
     linear_in = (0, 1)
 
-    def compute(self, *arguments: Floats) -> Floats:
+    def compute(self, *arguments: Floats) -> Any:
         return np.matmul(*arguments)
 
 
@@ -47,7 +47,7 @@ class Transpose(Transform):
 
     linear_in = (0,)
 
-    def compute(self, *arguments: Floats) -> Floats:
+    def compute(self, *arguments: Floats) -> Any:
         return arguments[0].swapaxes(-1, -2)
 
 
@@ -58,7 +58,7 @@ class Inverse(_OfMatrices):
     def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
         return -self._times(self._times(result, slopes[0]), result)
 
-    def compute(self, *arguments: Floats) -> Floats:
+    def compute(self, *arguments: Floats) -> Any:
         return np.linalg.inv(arguments[0])
 
 
@@ -82,7 +82,7 @@ class Solve(_OfMatrices):
         change = of_b if of_a is None else or_zero(of_b) - times(of_a, result)
         return times(_inverse(arguments[0], square), change)
 
-    def compute(self, *arguments: Floats) -> Floats:
+    def compute(self, *arguments: Floats) -> Any:
         return np.linalg.solve(*arguments)
 
 
@@ -96,7 +96,7 @@ class LogDeterminant(_OfMatrices):
         flat = (math.prod(self.shape), square[-1] ** 2)
         return SumAlong((flat,), self.shape, 1, False)(weights * slopes[0])
 
-    def compute(self, *arguments: Floats) -> Floats:
+    def compute(self, *arguments: Floats) -> Any:
         return np.linalg.slogdet(arguments[0]).logabsdet
 
 
@@ -107,7 +107,7 @@ class DeterminantSign(_OfMatrices):
     def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
         return 0
 
-    def compute(self, *arguments: Floats) -> Floats:
+    def compute(self, *arguments: Floats) -> Any:
         return np.linalg.slogdet(arguments[0]).sign
 
 
@@ -117,7 +117,7 @@ class _LowerHalf(Transform):
 
     linear_in = (0,)
 
-    def compute(self, *arguments: Floats) -> Floats:
+    def compute(self, *arguments: Floats) -> Any:
         size = self.shape[-1]
         return arguments[0] * (np.tri(size) - np.eye(size) / 2)
 
@@ -135,5 +135,5 @@ class Cholesky(_OfMatrices):
         inner = self._times(self._times(inverse, half + transposed(half)), transposed(inverse))
         return self._times(result, lower_half(inner))
 
-    def compute(self, *arguments: Floats) -> Floats:
+    def compute(self, *arguments: Floats) -> Any:
         return np.linalg.cholesky(arguments[0])

@@ -16,7 +16,7 @@ from ..declare import current_recorder, takes_every_call, traces
 
 def _filled(recorder: Any, extent: Any, fill_value: Any, dtype: np.dtype[Any]) -> Any:
     filling = fill_value if isinstance(fill_value, StandIn) else np.asarray(fill_value)
-    if dtype == complex:
+    if dtype.kind == "c":
         parts = (_filled(recorder, extent, f(filling), np.dtype(float)) for f in (np.real, np.imag))
         return TracedComplex(recorder, *parts)
     return recorder.operand(filling.astype(dtype, copy=False)).spread(extent)
@@ -40,7 +40,7 @@ def _full_like(a: Any, fill_value: Any, dtype: DTypeLike | None = None) -> Any:
     dtype = np.dtype(dtype or a.dtype)
     if dtype not in (float, complex, np.int64, bool):
         return np.full(a.shape, fill_value, dtype)
-    extent = a.extent if type(a) is Traced and dtype != complex else a.shape
+    extent = a.extent if type(a) is Traced and dtype.kind != "c" else a.shape
     return _filled(a.recorder, extent, fill_value, dtype)
 
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...tracing.standin import recorder_of, values_of
 from ...untraceable import Untraceable
-from .choices import where
 from ..declare import traces
+from .choices import where
 
 _MOST_PARTS = 32  # every part is computed on every row of the joined array
 

@@ -4,8 +4,6 @@ import functools
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from ..declare import traces
 
 

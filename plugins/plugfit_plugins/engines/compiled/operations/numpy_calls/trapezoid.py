@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ...tracing.standin import values_of
 from ..declare import traces
 from ..linear_maps import as_stand_ins, is_data
-from ...tracing.standin import values_of
 
 
 def widths_of(y: Any, x: Any, dx: Any, axis: int) -> Any:

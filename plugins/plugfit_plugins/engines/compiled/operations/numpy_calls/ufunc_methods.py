@@ -6,8 +6,8 @@ import numpy as np
 
 from ...tracing.recorder import Recorder
 from ...tracing.standin import StandIn, Traced, on_values
-from .choices import where
 from ..declare import traces
+from .choices import where
 from .reductions import reduce
 
 

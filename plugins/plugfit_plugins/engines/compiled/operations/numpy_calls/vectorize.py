@@ -16,7 +16,8 @@ def _call(self: Any, *args: Any, **kwargs: Any) -> Any:
     if self.signature is not None or (self.otypes or "d") not in "dD":
         raise Untraceable("it calls np.vectorize with a signature, or for what is not a double")
     recorder, function, turn = current_recorder(), substitute(self.pyfunc), Turn(None)
-    items = {**dict(enumerate(args)), **kwargs}
+    items: dict[Any, Any] = dict(enumerate(args))
+    items |= kwargs
     arrays = {
         key: item for key, item in items.items() if key not in self.excluded and np.ndim(item)
     }

@@ -1,7 +1,7 @@
 """Gaussian filters, whose width may be a parameter.
 
-SciPy cuts the kernel off at a radius that follows the width. Here the kernel has a fixed length, and
-is 0 beyond that radius, which a convolution skips.
+SciPy cuts the kernel off at a radius that follows the width. Here the kernel has a fixed length,
+and is 0 beyond that radius, which a convolution skips.
 """
 
 from typing import Any

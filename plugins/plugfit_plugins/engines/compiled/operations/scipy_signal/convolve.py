@@ -14,7 +14,8 @@ _BOUNDARIES = {"fill": "constant", "wrap": "wrap", "symm": "symmetric"}  # as np
 
 @traces("scipy.signal.convolve")
 def _convolve(in1: Any, in2: Any, mode: str = "full", method: str = "auto") -> Any:
-    return convolved(*as_stand_ins(in1, in2), mode)
+    a, b = as_stand_ins(in1, in2)
+    return convolved(a, b, mode)
 
 
 @traces("scipy.signal.fftconvolve", "scipy.signal.oaconvolve")

@@ -24,4 +24,5 @@ def _savgol_filter(
         raise Untraceable('it calls scipy.signal.savgol_filter with mode="wrap"')
     options = {"window_length": window_length, "polyorder": polyorder, "deriv": deriv}
     function = functools.partial(signal.savgol_filter, **options, delta=delta, mode=mode)
-    return banded_along(function, window_length, *as_stand_ins(x), axis)
+    (array,) = as_stand_ins(x)
+    return banded_along(function, window_length, array, axis)
