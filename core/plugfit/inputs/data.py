@@ -70,7 +70,7 @@ class Data:
     sigma_x: Any = None
     rho: Any = None
     covariance: Any = None
-    whitener: Any = None  # the inverse of the covariance's Cholesky factor
+    cholesky: Any = None  # the lower triangular L for which the covariance is L Lᵀ
     support: tuple[float, float] | None = None
     edges: tuple[Floats, Floats] | None = None  # each bin's lower and upper edge
     shape: tuple[int, ...]
@@ -123,7 +123,7 @@ class Data:
         left_out = self._left_out(given["mask"], given["ranges"])
         self._leave_out_rows({**given, **named_predictors(given["x"])}, left_out, omit)
         if self.covariance is not None:
-            fields["whitener"] = tools["inputs.whitener"](self.covariance)
+            fields["cholesky"] = tools["inputs.cholesky_factor"](self.covariance)
         if given["support"] is not None:
             fields["support"] = _as_support(given["support"])
         self._freeze()
@@ -318,7 +318,7 @@ class Data:
         """These rows alone, as if no others had been measured."""
         fields: dict[str, Any] = {**self._taken(np.asarray(rows)), "whole": None}
         if self.covariance is not None:
-            fields["whitener"] = tools["inputs.whitener"](fields["covariance"])
+            fields["cholesky"] = tools["inputs.cholesky_factor"](fields["covariance"])
         return self._with(fields)
 
     def without(self, *names: str) -> "Data":

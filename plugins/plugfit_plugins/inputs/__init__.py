@@ -10,7 +10,7 @@ from .model_input import with_whole_x
 from .parameter_units import in_data_units
 from .quantities import converted, refuse_units
 from .ranges import outside_ranges
-from .whitening import as_covariance, whitener
+from .whitening import as_covariance, cholesky_factor
 
 
 @pf.hookimpl
@@ -19,7 +19,7 @@ def plugfit_tools() -> dict[str, Callable[..., Any]]:
         "inputs.plain_columns": plain_columns,
         "inputs.outside_ranges": outside_ranges,
         "inputs.as_covariance": as_covariance,
-        "inputs.whitener": whitener,
+        "inputs.cholesky_factor": cholesky_factor,
         "inputs.refuse_units": refuse_units,
         "inputs.converted": converted,
         "inputs.in_data_units": in_data_units,

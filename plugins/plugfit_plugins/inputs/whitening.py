@@ -1,12 +1,13 @@
-"""Check a covariance of the data, and find the matrix that makes their errors independent."""
+"""Check a covariance of the data, and make their errors independent by its Cholesky factor."""
 
+import typing
 from typing import Any
 
 import numpy as np
 
 import plugfit as pf
-from plugfit.inputs import as_numbers
-from plugfit.kernels import Floats
+from plugfit.inputs import Symbolic, as_numbers
+from plugfit.kernels import Floats, In2, Out1, kernel
 
 _ASYMMETRY = 1e-6  # of a correlation: more than single precision's rounding
 _DEPENDENT = 1e-7  # of a point's error: if the others leave it less, that is only rounding
@@ -23,24 +24,47 @@ def as_covariance(covariance: Any, count: int) -> Floats:
     return matrix
 
 
-def whitener(covariance: Floats) -> Floats:
-    """The inverse of the Cholesky factor."""
+@kernel
+def _find_asymmetry(covariance: In2, excess: Out1) -> None:
+    """For each row, a number that is positive if it differs from its column."""
+    excess[:] = 0.0
+    for i in range(len(covariance)):
+        allowed = _ASYMMETRY**2 * abs(covariance[i, i])
+        for j in range(i):
+            gap = covariance[i, j] - covariance[j, i]
+            if gap and gap / abs(covariance[j, j]) * gap > allowed:
+                excess[i] = excess[j] = 1.0
+
+
+def cholesky_factor(covariance: Floats) -> Floats:
+    """The lower triangular L for which the covariance is L Lᵀ."""
     from scipy.linalg import lapack
 
     if not np.isfinite(covariance).all():
         raise pf.InputError(
             f"covariance is not finite in {pf.rows_where(~np.isfinite(covariance).all(1))}."
         )
-    sizes = np.sqrt(np.abs(covariance.diagonal()))
-    skewed = np.abs(covariance - covariance.T) > _ASYMMETRY * np.outer(sizes, sizes)
-    if skewed.any():
-        raise pf.InputError(f"covariance is not symmetric, in {pf.rows_where(skewed.any(axis=1))}.")
-    factor, failed = lapack.dpotrf(covariance, lower=True, clean=True)
-    weak = np.flatnonzero(factor.diagonal() <= _DEPENDENT * sizes)
+    covariance, excess = np.ascontiguousarray(covariance), np.empty(len(covariance))
+    _find_asymmetry(covariance, excess)
+    if excess.any():
+        raise pf.InputError(f"covariance is not symmetric, in {pf.rows_where(excess > 0)}.")
+    upper, failed = lapack.dpotrf(covariance.T, clean=True)  # LAPACK's order is the transpose
+    weak = np.flatnonzero(upper.diagonal() <= _DEPENDENT * np.sqrt(np.abs(covariance.diagonal())))
     if failed or len(weak):
         raise pf.InputError(
             f"covariance is not positive definite: row {failed - 1 if failed else weak[0]} "
             "(counting from 0) has no variance of its own left. Check it, or drop points that "
             "repeat others."
         )
-    return np.ascontiguousarray(lapack.dtrtri(factor, lower=True)[0])
+    return upper.T
+
+
+def whitened(factor: Floats, residuals: Any) -> Any:
+    """L⁻¹r, whose errors are independent."""
+    from scipy.linalg import blas
+
+    if isinstance(residuals, Symbolic):
+        return np.linalg.solve(factor, typing.cast(Floats, residuals))
+    if residuals.dtype.kind == "c":
+        return whitened(factor, residuals.real) + 1j * whitened(factor, residuals.imag)
+    return blas.dtrsv(factor.T, residuals, trans=True)

@@ -9,6 +9,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
+from ..inputs.whitening import whitened
 from ..kit import options
 from .generative import Generative
 
@@ -45,13 +46,13 @@ class Chi2(Generative):
         residuals = data.y - self.predict(values)
         if data.sigma is not None:
             return residuals / data.sigma
-        return residuals if data.whitener is None else data.whitener @ residuals.ravel()
+        return residuals if data.cholesky is None else whitened(data.cholesky, residuals.ravel())
 
     def normalization(self, values: pf.Values) -> float:
         """What χ² lacks of -2 ln L: ln det(2π·covariance), less the 2π for an unknown scatter."""
         data, parts = self.data, 2 if self.data.y.dtype.kind == "c" else 1
-        if data.whitener is not None:
-            log_sigmas = -np.log(data.whitener.diagonal()).sum()
+        if data.cholesky is not None:
+            log_sigmas = np.log(data.cholesky.diagonal()).sum()
         else:
             log_sigmas = 0.0 if data.sigma is None else np.log(data.sigma).sum()
         constant = 0.0 if self.unknown_scatter else len(data) * math.log(2 * math.pi)
@@ -76,10 +77,8 @@ class Chi2(Generative):
     def with_residuals(self, values: pf.Values, residuals: Floats) -> Floats:
         """The y that would give these standardised residuals, for each row of them."""
         data = self.data
-        if data.whitener is not None:
-            from scipy.linalg import solve_triangular
-
-            residuals = solve_triangular(data.whitener, residuals.T, lower=True).T
+        if data.cholesky is not None:
+            residuals = residuals @ data.cholesky.T
         residuals = residuals.reshape(-1, *data.shape)
         return self.predict(values) + (residuals if data.sigma is None else residuals * data.sigma)
 

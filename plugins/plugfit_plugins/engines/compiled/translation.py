@@ -27,7 +27,7 @@ from .tracing.recorder import Recorder
 from .tracing.snapshot import Snapshot
 from .tracing.substitution import substituting
 from .transforms.base import Transform
-from .transforms.matrices import Banded
+from .transforms.matrices import ForwardSubstitution
 from .untraceable import Untraceable
 
 
@@ -108,7 +108,9 @@ def _recorded(terms: Terms, recorder: Recorder, substitute: Callable[[Any], Any]
         raise Untraceable("it keeps what it computes")
     if (weights := terms.batch.get("weights")) is not None:
         recorded = terms.weighted(recorded, recorder.load(weights[0], weights))
-    return compile_terms(recorder, recorded, k, terms.squared)
+    evaluator = compile_terms(recorder, recorded, k, terms.squared)
+    evaluator.is_analytic &= not recorder.flow.is_approximate  # so every fit of a batch is checked
+    return evaluator
 
 
 def _with_ties(terms: Terms, substitute: Callable[[Any], Any]) -> Terms:
@@ -143,14 +145,15 @@ def compile_terms(recorder: Recorder, terms: Any, k: int, squared: bool) -> Tran
 def _before_whitening(
     recorder: Recorder, outputs: list[int], squared: bool
 ) -> tuple[list[int], Floats | None]:
-    """With long arrays of parameters, the one transform allowed is a last product with a square
-    matrix. Gives the vectors that it multiplies, and the matrix."""
+    """With long arrays of parameters, the one transform allowed is the last step of whitening.
+    Gives the vectors that go into that, and the matrix that it amounts to."""
     nodes, matrix = recorder.nodes, None
-    if squared and all(type(nodes[node][0]) is Banded for node in outputs):
-        product, _, entries, _ = nodes[outputs[0]]
-        if product.shapes[1] == product.shape * 2:
-            outputs = [nodes[node][1] for node in outputs]
-            matrix = recorder.arrays[nodes[entries][1]]
+    if squared and all(type(nodes[node][0]) is ForwardSubstitution for node in outputs):
+        from scipy.linalg import lapack
+
+        _, _, entries, _ = nodes[outputs[0]]
+        outputs = [nodes[node][1] for node in outputs]
+        matrix = lapack.dtrtri(recorder.arrays[nodes[entries][1]], lower=True)[0]
     if any(isinstance(nodes[n][0], Transform) for n in read_by(nodes, outputs, whole=True)):
         raise Untraceable("it mixes the rows of a model that has a long array of parameters")
     return outputs, matrix

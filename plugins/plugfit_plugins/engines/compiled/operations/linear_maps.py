@@ -11,8 +11,9 @@ from plugfit.kernels import Floats
 
 from ..tracing.complex import is_complex
 from ..tracing.library_calls import holds_variable
-from ..tracing.standin import StandIn
-from ..transforms.matrices import picked, sparse_product
+from ..tracing.standin import StandIn, values_of
+from ..transforms.matrices import sparse_product
+from ..transforms.picking import picked
 from .declare import current_recorder
 
 
@@ -40,6 +41,9 @@ def is_data(*items: Any) -> bool:
 
 def padded(array: Any, widths: Any, mode: str, constant: Any = 0) -> Any:
     """As `np.pad`, for the modes that copy elements or fill with one number."""
+    if is_data(array, constant):
+        options = {"constant_values": values_of(constant)} if mode == "constant" else {}
+        return array.recorder.operand(np.pad(array.value(), widths, mode, **options))  # type: ignore[call-overload]
     numbered = 1 + np.arange(array.size).reshape(array.shape)
     places = np.pad(numbered, widths, mode) - 1  # type: ignore[call-overload]
     result = by_parts(functools.partial(picked, places=places), array)

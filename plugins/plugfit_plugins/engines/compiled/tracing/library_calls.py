@@ -58,6 +58,11 @@ class LibraryCall(Substituted):
             return handler(*args, **kwargs)
         if isinstance(function, _DISPATCHING):
             args = tuple(recorder.operand(a) if self._is_array(a) else a for a in args)
+            # NumPy looks for stand-ins only among the arguments that are arrays.
+            if handler and any(
+                isinstance(a, StandIn) and a.is_variable() for a in (*args, *kwargs.values())
+            ):
+                return recorder.handled(function, args, kwargs)
             return function(*args, **kwargs)
         everything = [*args, *kwargs.values()]
         if not holds_variable(everything):

@@ -31,7 +31,7 @@ from ..nodes import (
     read_by,
 )
 from ..transforms.base import Transform
-from ..transforms.matrices import Slice, picked
+from ..transforms.picking import Slice, picked
 from ..untraceable import Untraceable
 from .complex import TracedComplex, complex_call, is_complex
 from .dtypes import is_double, typed_call

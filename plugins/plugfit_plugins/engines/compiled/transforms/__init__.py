@@ -5,10 +5,12 @@ rows. A derivative is the same transform of another buffer, so all of it runs in
 
     base           what a transform is: its shapes, its derivative and its routine
     callback       routines that are Python functions
-    matrices       constant matrices, banded or sparse; picking and slicing
+    picking        slices and other rearrangements
+    matrices       constant matrices, banded or sparse
     convolution    direct or by FFT; and recursive filters
     running_sums   sums along an axis
     fourier        the FFTs
     linalg         products, solutions and factors of matrices that hold parameters
+    small_linalg   the same for small ones, without a call of Python
     routines       a user's own function with its Jacobian
 """

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from typing import Any
 
 import attrs
-import numpy as np
 
 from plugfit.kernels import Floats, borrow, give_back, helper, inlined, kernel, machine_code_of
 
 from ... import lanes
 from ...lanes import load, load_one, spread, start_of, store, times_plus, word_at
 from ...vectors import BYTES, DOUBLE, WIDTH
-from .base import Routine, Shape, Transform, entry, or_zero
+from .base import Routine, Transform, entry, or_zero
 
+Span = tuple[int, int]  # an address and a length
 _BLOCK = 6 * WIDTH  # results that are summed at once, so that no sum waits for its own last term
 # An FFT of length n takes as long as so many n·log2(n) of the direct sum's multiplications, and
 # calling Python for it as long as so many more.
@@ -22,51 +22,38 @@ _FFT_WORK, _CALL_WORK = 18, 200_000
 
 @attrs.frozen(cache_hash=True)
 class Convolution(Transform):
-    """The part of the full convolution of two arrays that begins at `first`, along each axis."""
+    """The part of the full convolution of two vectors that begins at `first`."""
 
-    first: Shape
+    first: int
     linear_in = (0, 1)
 
     @property
-    def _direct_work(self) -> int:
-        (a,), (b,), (first,), (count,) = *self.shapes, self.first, self.shape
-        ends = np.arange(first, first + count)
-        return int(np.sum(np.minimum(ends, a - 1) - np.maximum(ends - b + 1, 0) + 1))
-
-    @property
-    def _periods(self) -> list[int]:
+    def _period(self) -> int:
         """Long enough that nothing wraps round into the part that is wanted."""
-        axes = zip(*self.shapes, self.first, self.shape, strict=True)
-        return [max(a + b - 1 - first, first + count, a, b) for a, b, first, count in axes]
+        (a,), (b,), (count,) = *self.shapes, self.shape
+        return max(a + b - 1 - self.first, self.first + count, a, b)
 
     @property
     def _fft_work(self) -> int:
-        size = math.prod(self._periods)
-        return int(_FFT_WORK * size * math.log2(size + 1)) + _CALL_WORK
+        return int(_FFT_WORK * self._period * math.log2(self._period + 1)) + _CALL_WORK
 
     @property
     def work(self) -> int:
-        return min(self._fft_work, self._direct_work) if len(self.shape) == 1 else self._fft_work
+        return min(self._fft_work, min(self.shapes)[0] * self.shape[0])
 
-    def window(self, first: int, count: int) -> Transform | None:
-        if len(self.shape) > 1:
-            return None
-        return attrs.evolve(self, shape=(count,), first=(self.first[0] + first,))
+    def window(self, first: int, count: int) -> Transform:
+        return attrs.evolve(self, shape=(count,), first=self.first + first)
 
     def compute(self, *arguments: Floats) -> Floats:
         from scipy import fft
 
-        periods = [fft.next_fast_len(period, real=True) for period in self._periods]
-        a, b = (fft.rfftn(argument, periods) for argument in arguments)
-        part = (slice(at, at + count) for at, count in zip(self.first, self.shape, strict=True))
-        return fft.irfftn(a * b, periods)[:, *part]
+        period = fft.next_fast_len(self._period, real=True)
+        a, b = (fft.rfft(argument, period) for argument in arguments)
+        return fft.irfft(a * b, period)[:, self.first : self.first + self.shape[0]]
 
     def routine(self) -> Routine:
-        by_fft = super().routine()
-        if len(self.shape) > 1:
-            return by_fft
-        (a,), (b,) = self.shapes
-        words = [a, b, *self.first, *self.shape, self._fft_work, by_fft.address, *by_fft.words]
+        by_fft, ((a,), (b,)) = super().routine(), self.shapes
+        words = [a, b, self.first, *self.shape, self._fft_work, by_fft.address, *by_fft.words]
         return Routine(machine_code_of(_convolve), words, by_fft)
 
 
@@ -75,54 +62,52 @@ _A, _B, _FIRST, _COUNT, _FFT_PRICE, _FFT, _FFT_WORDS = range(7)  # the words of 
 
 @kernel
 def _convolve(table: int, count: int, words: int) -> None:
-    """Zeros at the ends of either array cost nothing, so the choice of method is made here."""
-    lengths, first, size = (
-        (word_at(words, _A), word_at(words, _B)),
-        word_at(words, _FIRST),
-        word_at(words, _COUNT),
-    )
-    work = 0
+    """Zeros cost the direct sum nothing, so the choice of method is made here."""
+    size, work, most = word_at(words, _COUNT), 0, count * word_at(words, _FFT_PRICE)
     for item in range(count):
-        a = _without_zeros(entry(table, 3, item, 1), lengths[0])
-        b = _without_zeros(entry(table, 3, item, 2), lengths[1])
-        work += min(min(a[1], b[1]) * size, a[1] * b[1]) // (
-            2 if first + size <= min(a[1], b[1]) else 1
-        )
-    if work > count * word_at(words, _FFT_PRICE):
+        work += _direct_work(*_trimmed(table, item, words), size)
+    if work > most:
         lanes.call_kernel(word_at(words, _FFT), (table, count, words + DOUBLE * _FFT_WORDS))
         return
-    scratch = borrow((max(lengths) + size + 4 * _BLOCK,))
+    scratch = borrow((max(word_at(words, _A), word_at(words, _B)) + size + 4 * _BLOCK,))
     for item in range(count):
-        taps, signal = entry(table, 3, item, 1), entry(table, 3, item, 2)
-        (skipped, length), (other_skipped, other_length) = (
-            _without_zeros(taps, lengths[0]),
-            _without_zeros(signal, lengths[1]),
-        )
-        a, b = (taps + DOUBLE * skipped, length), (signal + DOUBLE * other_skipped, other_length)
-        if length > other_length:
-            a, b = b, a
-        _direct_sum(
-            a, b, first - skipped - other_skipped, size, start_of(scratch), entry(table, 3, item, 0)
-        )
+        shorter, longer, first = _trimmed(table, item, words)
+        _direct_sum(shorter, longer, first, size, start_of(scratch), entry(table, 3, item, 0))
     give_back(scratch)
 
 
 @helper
-def _without_zeros(array: int, length: int) -> tuple[int, int]:
-    """How many zeros come first, and how many elements are left without those at either end."""
-    first = 0
-    while first < length and load_one(array + DOUBLE * first) == 0:
-        first += 1
-    while first < length and load_one(array + DOUBLE * (length - 1)) == 0:
-        length -= 1
-    return first, length - first
+def _without_zeros(array: int, length: int) -> Span:
+    """Without those at either end."""
+    end = array + DOUBLE * length
+    while array < end and load_one(array) == 0:
+        array += DOUBLE
+    while array < end and load_one(end - DOUBLE) == 0:
+        end -= DOUBLE
+    return array, (end - array) // DOUBLE
 
 
 @inlined
-def _direct_sum(
-    shorter: tuple[int, int], longer: tuple[int, int], first: int, size: int, scratch: int, out: int
-) -> None:
-    """Each array is an address and a length. The longer is copied between two margins of zeros."""
+def _trimmed(table: int, item: int, words: int) -> tuple[Span, Span, int]:
+    """The shorter and the longer vector, and where the wanted part of their convolution begins."""
+    whole_a, whole_b = entry(table, 3, item, 1), entry(table, 3, item, 2)
+    a, b = _without_zeros(whole_a, word_at(words, _A)), _without_zeros(whole_b, word_at(words, _B))
+    first = word_at(words, _FIRST) - (a[0] - whole_a + b[0] - whole_b) // DOUBLE
+    return (a, b, first) if a[1] <= b[1] else (b, a, first)
+
+
+@helper
+def _direct_work(shorter: Span, longer: Span, first: int, size: int) -> int:
+    (taps, tap_count), (_, length), work = shorter, longer, 0
+    for j in range(tap_count):
+        if load_one(taps + DOUBLE * j) != 0:
+            work += max(min(j + length, first + size) - max(j, first), 0)
+    return work
+
+
+@inlined
+def _direct_sum(shorter: Span, longer: Span, first: int, size: int, scratch: int, out: int) -> None:
+    """The longer is copied between two margins of zeros."""
     (taps, tap_count), (source, length) = shorter, longer
     signal = scratch + DOUBLE * _BLOCK
     sums = signal + DOUBLE * (length + _BLOCK)
@@ -132,7 +117,10 @@ def _direct_sum(
         start = first + block
         a = b = c = d = e = f = spread(0.0)
         for j in range(max(start - length + 1, 0), min(start + _BLOCK, tap_count)):
-            tap, at = spread(load_one(taps + DOUBLE * j)), signal + DOUBLE * (start - j)
+            weight = load_one(taps + DOUBLE * j)
+            if weight == 0:  # as most are in the kernel of an image, laid out as one vector
+                continue
+            tap, at = spread(weight), signal + DOUBLE * (start - j)
             a, b = times_plus(tap, load(at), a), times_plus(tap, load(at + BYTES), b)
             c, d = (
                 times_plus(tap, load(at + 2 * BYTES), c),
@@ -160,7 +148,7 @@ class Recursion(Transform):
     def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
         of_a, of_u = slopes
         if of_a is not None:
-            of_u = or_zero(of_u) - Convolution(self.shapes, self.shape, (0,))(of_a, result)
+            of_u = or_zero(of_u) - Convolution(self.shapes, self.shape, 0)(of_a, result)
         return self(arguments[0], of_u)
 
     def routine(self) -> Routine:

@@ -40,9 +40,15 @@ class Fourier(Transform):
         return self(*map(or_zero, slopes))
 
     def compute(self, *arguments: Floats) -> Floats:
-        array = arguments[0] if len(arguments) == 1 else arguments[0] + 1j * arguments[1]
+        array: Any = arguments[0]
+        if len(arguments) > 1:
+            array = np.empty((max(map(len, arguments)), *self.shapes[0]), complex)
+            array.real, array.imag = arguments
         if len(self.axes) == 1:  # which is quicker
             result = getattr(np.fft, self.name)(array, *self.lengths, *self.axes, self.norm)
         else:
             result = getattr(np.fft, self.name + "n")(array, self.lengths, self.axes, self.norm)
-        return np.stack([result.real, result.imag], 1) if result.dtype.kind == "c" else result
+        if result.dtype.kind != "c":
+            return result
+        parts = np.ascontiguousarray(result)[..., None].view(float)
+        return parts.transpose(0, -1, *range(1, result.ndim))

@@ -7,24 +7,39 @@ decomposition" (2016).
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
 
-from plugfit.kernels import Floats
+from plugfit.kernels import Floats, machine_code_of
 
-from .base import Shape, Transform, or_zero
+from . import small_linalg as small
+from .base import Routine, Shape, Transform, or_zero
 from .running_sums import SumAlong
+
+_SMALL_WORK = (
+    100_000  # multiplications for one matrix, up to which a plain loop beats calling LAPACK
+)
 
 
 @attrs.frozen(cache_hash=True)
 class _OfMatrices(Transform):
     """Its arguments have the same number of axes, of which the last two are a matrix's."""
 
+    in_a_loop: ClassVar[tuple[Any, ...]]  # the kernel for small matrices, and any last word
+
     @property
     def work(self) -> int:
         return math.prod(self.shapes[0]) * self.shapes[-1][-1]
+
+    def routine(self) -> Routine:
+        *stack, rows, inner = self.shapes[0]
+        kernel, *choice = self.in_a_loop
+        if self.work > _SMALL_WORK * math.prod(stack):
+            return super().routine()
+        sizes = math.prod(stack), rows, inner, self.shapes[-1][-1]
+        return Routine(machine_code_of(kernel), [*sizes, *choice])
 
     def _times(self, a: Any, b: Any) -> Any:
         """The product of two matrices of the first argument's shape."""
@@ -35,6 +50,7 @@ class _OfMatrices(Transform):
 class Product(_OfMatrices):
     """A B."""
 
+    in_a_loop = (small.product,)
     linear_in = (0, 1)
 
     def compute(self, *arguments: Floats) -> Any:
@@ -42,10 +58,10 @@ class Product(_OfMatrices):
 
 
 @attrs.frozen(cache_hash=True)
-class Transpose(Transform):
-    """Aᵀ."""
+class _Transpose(_OfMatrices):
+    """Aᵀ, for a square A."""
 
-    linear_in = (0,)
+    in_a_loop, linear_in = (small.triangles, False), (0,)
 
     def compute(self, *arguments: Floats) -> Any:
         return arguments[0].swapaxes(-1, -2)
@@ -54,6 +70,8 @@ class Transpose(Transform):
 @attrs.frozen(cache_hash=True)
 class Inverse(_OfMatrices):
     """A⁻¹."""
+
+    in_a_loop = (small.by_elimination, small.INVERSE)
 
     def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
         return -self._times(self._times(result, slopes[0]), result)
@@ -70,6 +88,7 @@ def _inverse(matrix: Any, shape: Shape) -> Any:
 class Solve(_OfMatrices):
     """A⁻¹B. Its derivatives all share one inverse."""
 
+    in_a_loop = (small.by_elimination, small.SOLUTION)
     linear_in = (1,)
 
     @property
@@ -90,9 +109,11 @@ class Solve(_OfMatrices):
 class LogDeterminant(_OfMatrices):
     """ln |det A|."""
 
+    in_a_loop = (small.by_elimination, small.LOGARITHM)
+
     def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
         (square,) = self.shapes
-        weights = Transpose((square,), square)(_inverse(arguments[0], square))
+        weights = _Transpose((square,), square)(_inverse(arguments[0], square))
         flat = (math.prod(self.shape), square[-1] ** 2)
         return SumAlong((flat,), self.shape, 1, False)(weights * slopes[0])
 
@@ -104,6 +125,8 @@ class LogDeterminant(_OfMatrices):
 class DeterminantSign(_OfMatrices):
     """The sign of det A."""
 
+    in_a_loop = (small.by_elimination, small.SIGN)
+
     def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
         return 0
 
@@ -112,10 +135,10 @@ class DeterminantSign(_OfMatrices):
 
 
 @attrs.frozen(cache_hash=True)
-class _LowerHalf(Transform):
+class _LowerHalf(_OfMatrices):
     """The lower triangle, with half of the diagonal."""
 
-    linear_in = (0,)
+    in_a_loop, linear_in = (small.triangles, True), (0,)
 
     def compute(self, *arguments: Floats) -> Any:
         size = self.shape[-1]
@@ -126,9 +149,11 @@ class _LowerHalf(Transform):
 class Cholesky(_OfMatrices):
     """The lower triangular L of A = L Lᵀ. Only A's lower triangle is read."""
 
+    in_a_loop = (small.cholesky,)
+
     def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
         transposed, lower_half = (
-            Transpose(self.shapes, self.shape),
+            _Transpose(self.shapes, self.shape),
             _LowerHalf(self.shapes, self.shape),
         )
         half, inverse = lower_half(slopes[0]), _inverse(result, self.shape)

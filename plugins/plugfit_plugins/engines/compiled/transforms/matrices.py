@@ -20,27 +20,6 @@ _MOST_FILL = 6  # a band may store so many numbers for each entry, and still bea
 
 
 @attrs.frozen(cache_hash=True)
-class Slice(Transform):
-    """The elements of an array from `first` on."""
-
-    first: int
-    linear_in = (0,)
-
-    def window(self, first: int, count: int) -> Transform:
-        return attrs.evolve(self, shape=(count,), first=self.first + first)
-
-    def routine(self) -> Routine:
-        return Routine(machine_code_of(_slice), [self.first, *self.shape])
-
-
-@kernel
-def _slice(table: int, count: int, words: int) -> None:
-    first, size = word_at(words, 0), word_at(words, 1)
-    for item in range(count):
-        lanes.copy_rows(entry(table, 2, item, 1) + DOUBLE * first, entry(table, 2, item, 0), size)
-
-
-@attrs.frozen(cache_hash=True)
 class Banded(Transform):
     """Of (vector, entries, spans). Each row has one span of entries that are not all 0; `spans`
     has its first column, its length, and its place among the entries."""
@@ -53,33 +32,45 @@ class Banded(Transform):
         return self.stored
 
     def routine(self) -> Routine:
-        return Routine(machine_code_of(_banded), [self.shapes[2][0]])
+        return Routine(machine_code_of(_banded), [self.shapes[2][0], False])
+
+
+@attrs.frozen(cache_hash=True)
+class ForwardSubstitution(Banded):
+    """L⁻¹v for a lower triangular L, whose spans stop just before the diagonal."""
+
+    def routine(self) -> Routine:
+        return Routine(machine_code_of(_banded), [self.shapes[2][0], True])
 
 
 @kernel
 def _banded(table: int, count: int, words: int) -> None:
-    rows, first = word_at(words, 0), 0
+    rows, solves, first = word_at(words, 0), word_at(words, 1), 0
+    source = 0 if solves else 1  # a substitution multiplies what it has found so far
     while first < count:
         entries, spans, last = entry(table, 4, first, 2), entry(table, 4, first, 3), first
         while last + 1 < min(count, first + _TOGETHER) and entry(table, 4, last + 1, 2) == entries:
             last += 1
         items = first, min(first + 1, last), min(first + 2, last), last
+        a, b = entry(table, 4, items[0], source), entry(table, 4, items[1], source)
+        c, d = entry(table, 4, items[2], source), entry(table, 4, items[3], source)
         for row in range(rows):
             span = spans + 3 * DOUBLE * row
-            column, length = int(load_one(span)), int(load_one(span + DOUBLE))
+            skip, length = DOUBLE * int(load_one(span)), int(load_one(span + DOUBLE))
             own = entries + DOUBLE * int(load_one(span + 2 * DOUBLE))
-            totals = _four_products(own, table, items, DOUBLE * column, length)
+            totals = _four_products(own, (a + skip, b + skip, c + skip, d + skip), length)
             for place in range(_TOGETHER):
-                store(entry(table, 4, items[place], 0) + DOUBLE * row, totals[place])
+                total = totals[place]
+                if solves:
+                    given = load_one(entry(table, 4, items[place], 1) + DOUBLE * row)
+                    total = (given - total) * (1 / load_one(own + DOUBLE * length))
+                store(entry(table, 4, items[place], 0) + DOUBLE * row, total)
         first = last + 1
 
 
 @inlined
-def _four_products(
-    row: int, table: int, items: tuple[int, int, int, int], skip: int, length: int
-) -> tuple[float, float, float, float]:
-    a, b = entry(table, 4, items[0], 1) + skip, entry(table, 4, items[1], 1) + skip
-    c, d = entry(table, 4, items[2], 1) + skip, entry(table, 4, items[3], 1) + skip
+def _four_products(row: int, vectors: tuple[int, int, int, int], length: int) -> tuple[float, ...]:
+    a, b, c, d = vectors
     sum_a = sum_b = sum_c = sum_d = spread(0.0)
     whole = DOUBLE * length & -BYTES
     for at in range(0, whole, BYTES):
@@ -137,16 +128,29 @@ def _find_spans(matrix: In2, spans: Out2) -> None:
         spans[row, 2] = row * matrix.shape[1] + first
 
 
-def _banded_product(entries: Any, spans: Floats, vector: Any, shape: Shape) -> Any:
+def _recorded(kind: type[Banded], entries: Any, spans: Floats, vector: Any, shape: Shape) -> Any:
     stored = 1 << int(spans[:, 1].sum()).bit_length()
-    return Banded((vector.shape, entries.shape, spans.shape), shape, stored)(vector, entries, spans)
+    return kind((vector.shape, entries.shape, spans.shape), shape, stored)(vector, entries, spans)
+
+
+def _with_spans(matrix: Floats) -> tuple[Floats, Floats]:
+    matrix, spans = np.ascontiguousarray(matrix, float), np.empty((len(matrix), 3))
+    _find_spans(matrix, spans)
+    return matrix, spans
 
 
 def dense_product(matrix: Floats, vector: Any) -> Any:
     """matrix @ vector, for a real stand-in."""
-    matrix, spans = np.ascontiguousarray(matrix, float), np.empty((len(matrix), 3))
-    _find_spans(matrix, spans)
-    return _banded_product(matrix, spans, vector, matrix.shape[:1])
+    return _recorded(Banded, *_with_spans(matrix), vector, matrix.shape[:1])
+
+
+def dense_solution(matrix: Floats, vector: Any) -> Any:
+    """Likewise the x for which matrix @ x is the vector."""
+    matrix, spans = _with_spans(matrix)
+    if not np.array_equal(spans[:, 0] + spans[:, 1], 1 + np.arange(len(matrix))):
+        return dense_product(np.linalg.inv(matrix).astype(float, copy=False), vector)
+    spans[:, 1] -= 1
+    return _recorded(ForwardSubstitution, matrix, spans, vector, matrix.shape[:1])
 
 
 def sparse_product(entries: Floats, columns: Ints, starts: Ints, vector: Any, shape: Shape) -> Any:
@@ -165,7 +169,7 @@ def sparse_product(entries: Floats, columns: Ints, starts: Ints, vector: Any, sh
     places = np.cumsum(lengths) - lengths
     band = np.zeros(lengths.sum())
     band[columns + np.repeat(places - firsts, counts)] = entries
-    return _banded_product(band, np.column_stack([firsts, lengths, places * 1.0]), vector, shape)
+    return _recorded(Banded, band, np.column_stack([firsts, lengths, places * 1.0]), vector, shape)
 
 
 def _compressed_product(
@@ -174,12 +178,3 @@ def _compressed_product(
     tables = [np.append(table, 0.0) for table in (entries, columns)]  # so that neither is empty
     shapes = (vector.shape, tables[0].shape, tables[1].shape, starts.shape)
     return Sparse(shapes, shape)(vector, *tables, starts * 1.0)
-
-
-def picked(vector: Any, places: Ints) -> Any:
-    """The elements of a real stand-in at these flat places, and 0 where a place is negative."""
-    flat = places.ravel()
-    if flat.size and flat[0] >= 0 and np.array_equal(flat, flat[0] + np.arange(flat.size)):
-        return vector.recorder.window(vector, int(flat[0]), places.shape)
-    columns, starts = flat[flat >= 0], np.append(0, np.cumsum(flat >= 0))
-    return _compressed_product(np.ones(len(columns)), columns, starts, vector, places.shape)

@@ -23,6 +23,7 @@ from . import products as products
 from . import ranges as ranges
 from . import rearranging as rearranging
 from . import reductions as reductions
+from . import roll as roll
 from . import sinc as sinc
 from . import trapezoid as trapezoid
 from . import ufunc_methods as ufunc_methods

@@ -1,11 +1,13 @@
 """`np.convolve` and `np.correlate`."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from ...tracing.standin import on_values
 from ...transforms.convolution import Convolution
+from ...transforms.picking import picked
 from ..declare import traces
 from ..linear_maps import as_stand_ins, by_parts, is_data
 
@@ -16,8 +18,25 @@ def convolved(a: Any, b: Any, mode: str, same_as: tuple[int, ...] | None = None)
     valid = np.abs(np.subtract(a.shape, b.shape)) + 1
     shape = {"full": full, "valid": valid, "same": np.array(same_as or a.shape)}[mode]
     first = (full - shape) // 2
-    transform = Convolution((a.shape, b.shape), tuple(shape.tolist()), tuple(first.tolist()))
-    return by_parts(transform, a, b)
+    if a.ndim == 1:
+        return by_parts(Convolution((a.shape, b.shape), (shape.item(),), first.item()), a, b)
+    # Laid out with the same strides, the arrays convolve as vectors do.
+    room = np.maximum.reduce([full - first, first + shape, a.shape, b.shape])
+    places: Any = np.ravel_multi_index(np.indices(shape.tolist()), room)
+    a, b = (_laid_out(array, room) for array in (a, b))
+    start = int(np.ravel_multi_index(first, room))
+    transform = Convolution((a.shape, b.shape), (int(places.max()) + 1,), start)
+    return by_parts(lambda *parts: picked(transform(*parts), places), a, b)
+
+
+def _laid_out(array: Any, room: Any) -> Any:
+    """As a vector, with zeros to fill the room along every axis but the first."""
+    places = np.ravel_multi_index(np.indices(array.shape), room).ravel()
+    sources = np.full(places[-1] + 1, -1)
+    sources[places] = np.arange(array.size)
+    if is_data(array):
+        return np.where(sources >= 0, array.value().ravel()[sources], 0)
+    return by_parts(functools.partial(picked, places=sources), array)
 
 
 @traces("numpy.convolve")

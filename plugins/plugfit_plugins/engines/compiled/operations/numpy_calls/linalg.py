@@ -1,15 +1,17 @@
 """`np.linalg`, for matrices that hold parameters."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ...tracing.complex import is_complex
-from ...tracing.standin import on_values
+from ...tracing.standin import on_values, values_of
 from ...transforms import linalg
+from ...transforms.matrices import dense_solution
 from ...untraceable import Untraceable
 from ..declare import traces
-from ..linear_maps import as_stand_ins, is_data
+from ..linear_maps import as_stand_ins, by_parts, is_data
 from .products import as_stacks
 
 
@@ -30,9 +32,12 @@ def solve(a: Any, b: Any) -> Any:
     """As NumPy's."""
     if is_data(a, b):
         return on_values(np.linalg.solve, (a, b), {})
+    if is_data(a) and np.ndim(a) == 2 and np.ndim(b) <= 2:
+        matrix, (b,) = np.asarray(values_of(a)), as_stand_ins(b)
+        if b.ndim == 1 and not is_complex(matrix):
+            return by_parts(functools.partial(dense_solution, matrix), b)
+        return np.linalg.inv(matrix) @ b
     a, b = as_stand_ins(a, b)
-    if is_data(a) and a.ndim == 2 and b.ndim <= 2:
-        return np.linalg.inv(a.value()) @ b
     if b.ndim == 1:
         return solve(a, b[:, None])[..., 0]
     if is_complex(a) or is_complex(b):  # as a real system of twice the size

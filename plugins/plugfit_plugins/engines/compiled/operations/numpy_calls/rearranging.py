@@ -11,7 +11,7 @@ from ..declare import traces
 
 _FUNCTIONS: list[Callable[..., Any]] = [
     *(np.reshape, np.ravel, np.squeeze, np.expand_dims, np.atleast_1d, np.atleast_2d),
-    *(np.transpose, np.moveaxis, np.swapaxes, np.flip, np.roll),
+    *(np.transpose, np.moveaxis, np.swapaxes, np.flip),
     *(np.broadcast_to, np.tile, np.repeat, np.take),
     *(np.fliplr, np.flipud, np.delete, np.diagonal, np.resize),
 ]

@@ -14,6 +14,16 @@ def _float(number: StandIn) -> Any:
     return (number.reshape(()) if number.ndim else number).astype(float)
 
 
+@traces("builtins.int")
+def _int(number: StandIn) -> Any:
+    return np.trunc(_float(number))
+
+
+@traces("builtins.round")
+def _round(number: StandIn) -> Any:
+    return np.rint(_float(number))
+
+
 @traces("builtins.complex")
 def _complex(real: Any, imag: Any = 0.0) -> Any:
     return real + 1j * imag

@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ...tracing.standin import values_of
 from ...untraceable import Untraceable
 from ..declare import traces
-from ..linear_maps import as_stand_ins
+from ..linear_maps import as_stand_ins, is_data
 from ..numpy_calls import linalg
 
 
@@ -36,7 +37,7 @@ def _solve(
 def _solve_triangular(
     a: Any, b: Any, trans: Any = 0, lower: bool = False, unit_diagonal: bool = False, **_: Any
 ) -> Any:
-    a, b = as_stand_ins(a, b)
+    a = np.asarray(values_of(a)) if is_data(a) else as_stand_ins(a)[0]
     a = _triangle(np.where(np.eye(len(a), dtype=bool), 1.0, a) if unit_diagonal else a, lower)
     return linalg.solve(a if trans in (0, "N") else a.T if trans in (1, "T") else a.conj().T, b)
 

@@ -16,7 +16,7 @@ def _lfilter(b: Any, a: Any, x: Any, axis: int = -1, zi: None = None) -> Any:
     b, a, x = map(np.atleast_1d, as_stand_ins(b, a, x))
     if zi is not None or x.ndim > 1 or is_complex(a):
         raise Untraceable("it calls scipy.signal.lfilter with zi, on many lines or with complex a")
-    u = b[0] * x if len(b) == 1 else by_parts(Convolution((b.shape, x.shape), x.shape, (0,)), b, x)
+    u = b[0] * x if len(b) == 1 else by_parts(Convolution((b.shape, x.shape), x.shape, 0), b, x)
     return u / a[0] if len(a) == 1 else by_parts(Recursion((a.shape, x.shape), x.shape), a, u)
 
 
