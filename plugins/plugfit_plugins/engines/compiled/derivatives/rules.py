@@ -15,7 +15,9 @@ from ..nodes import LARGEST, MARK, PRODUCT, QUOTIENT, STEPS, WHERE, Operation
 
 Rule = Callable[..., Any]
 
-_ROOT_PI, _LN2, _LN10 = math.sqrt(math.pi), math.log(2), math.log(10)
+_ROOT_2, _ROOT_PI, _LN2, _LN10 = math.sqrt(2), math.sqrt(math.pi), math.log(2), math.log(10)
+_SHAPE_STEP = 2.0**-9  # where rounding and the differences' own error are about equal
+_LEAST_TAIL = 1e-290  # below it, the tail at a neighbouring shape may underflow
 
 
 def _product(a: Any, b: Any) -> Any:
@@ -82,6 +84,26 @@ def _bell(a: Any) -> Any:
 
 def _gamma_density(shape: Any, x: Any) -> Any:
     return np.exp(sp.xlogy(shape - 1, x) - x - sp.gammaln(shape))
+
+
+def _beta_density(a: Any, b: Any, x: Any) -> Any:
+    return np.exp(sp.xlogy(a - 1, x) + sp.xlog1py(b - 1, -x) - sp.betaln(a, b))
+
+
+def _t_density(df: Any, t: Any) -> Any:
+    return np.exp(-(df + 1) / 2 * np.log1p(t * t / df) - sp.betaln(df / 2, 0.5)) / np.sqrt(df)
+
+
+def _by_shape(f: Any, tail: Rule, shape: Any) -> Any:
+    """The derivative of a tail probability f = tail(shape), which has no closed form.
+
+    No series of a fixed length serves every shape. But ln f is smooth over min(shape, √shape),
+    wherever x lies, so its differences of the fourth order are right to about ten digits.
+    """
+    reach = np.minimum(shape, np.sqrt(shape))
+    step = np.exp2(np.floor(np.log2(reach))) * _SHAPE_STEP  # which has no derivative itself
+    near, far = (np.log(tail(shape + h) / tail(shape - h)) for h in (step, 2 * step))
+    return np.where(f < _LEAST_TAIL, 0, f * (8 * near - far) / (12 * step))
 
 
 def _trigamma(a: Any) -> Any:
@@ -167,8 +189,32 @@ PARTIALS: dict[Operation, tuple[Rule | None, ...]] = {
         lambda f, a, b: sp.psi(a) - sp.psi(a + b),
         lambda f, a, b: sp.psi(b) - sp.psi(a + b),
     ),
-    sp.gammainc: (None, lambda f, s, x: _gamma_density(s, x)),
-    sp.gammaincc: (None, lambda f, s, x: -_gamma_density(s, x)),
+    sp.gammainc: (
+        lambda f, s, x: _by_shape(f, lambda s: sp.gammainc(s, x), s),
+        lambda f, s, x: _gamma_density(s, x),
+    ),
+    sp.gammaincc: (
+        lambda f, s, x: _by_shape(f, lambda s: sp.gammaincc(s, x), s),
+        lambda f, s, x: -_gamma_density(s, x),
+    ),
+    sp.betainc: (
+        lambda f, a, b, x: _by_shape(f, lambda a: sp.betainc(a, b, x), a),
+        lambda f, a, b, x: _by_shape(f, lambda b: sp.betainc(a, b, x), b),
+        lambda f, a, b, x: _beta_density(a, b, x),
+    ),
+    sp.betaincc: (
+        lambda f, a, b, x: _by_shape(f, lambda a: sp.betaincc(a, b, x), a),
+        lambda f, a, b, x: _by_shape(f, lambda b: sp.betaincc(a, b, x), b),
+        lambda f, a, b, x: -_beta_density(a, b, x),
+    ),
+    sp.stdtr: (
+        lambda f, df, t: _by_shape(f, lambda df: sp.stdtr(df, t), df),
+        lambda f, df, t: _t_density(df, t),
+    ),
+    sp.owens_t: (
+        lambda f, h, a: np.exp(-0.5 * h * h) * sp.erf(a * h / _ROOT_2) / (-2 * _ROOT_2 * _ROOT_PI),
+        lambda f, h, a: np.exp(-0.5 * h * h * (1 + a * a)) / (2 * math.pi * (1 + a * a)),
+    ),
     sp.exp1: (lambda f, a: -np.exp(-a) / a,),
     sp.expi: (lambda f, a: np.exp(a) / a,),
     sp.exprel: (lambda f, a: np.where(abs(a) < 1e-5, 0.5 + a / 3, (np.exp(a) - f) / a),),
