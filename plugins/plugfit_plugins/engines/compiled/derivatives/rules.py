@@ -102,7 +102,7 @@ def _by_shape(f: Any, tail: Rule, shape: Any) -> Any:
     """
     reach = np.minimum(shape, np.sqrt(shape))
     step = np.exp2(np.floor(np.log2(reach))) * _SHAPE_STEP  # which has no derivative itself
-    near, far = (np.log(tail(shape + h) / tail(shape - h)) for h in (step, 2 * step))
+    near, far = (np.log(tail(shape + h)) - np.log(tail(shape - h)) for h in (step, 2 * step))
     return np.where(f < _LEAST_TAIL, 0, f * (8 * near - far) / (12 * step))
 
 

@@ -1,0 +1,35 @@
+"""Lambert's W on its principal branch, where that is real."""
+
+import math
+from typing import Any
+
+import numpy as np
+from scipy import special as sp
+
+from ...untraceable import Untraceable
+from ..declare import add_derivatives, traces
+from .arguments import as_array
+
+_HALLEY_STEPS = 3  # each triples the digits, and the guesses have at least one
+
+add_derivatives(sp.wrightomega, lambda f, a: f / (1 + f))
+
+
+def _guess(z: Any) -> Any:
+    """Right to a few percent, with a form for each sign of z."""
+    logarithm = np.log1p(z)
+    near_branch = 1 / np.sqrt(2 * math.e * z + 2) + (1 / (math.e - 1) - math.sqrt(0.5))
+    negative = math.e * z / (1 + 1 / near_branch)
+    return np.where(z < 0, negative, logarithm * (1 - np.log1p(logarithm) / (2 + logarithm)))
+
+
+@traces("scipy.special.lambertw")
+def _lambertw(z: Any, k: int = 0, tol: float = 0.0) -> Any:
+    z = as_array(z)
+    if k != 0 or z.dtype.kind == "c":
+        raise Untraceable("it calls lambertw off the real part of its principal branch")
+    w = _guess(z)
+    for _ in range(_HALLEY_STEPS):
+        miss = w - z * np.exp(-w)
+        w = w - miss / (w + 1 - (w + 2) * miss / (2 * w + 2))
+    return w.astype(complex)
