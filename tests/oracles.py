@@ -5,12 +5,16 @@ import subprocess
 import sys
 import textwrap
 
+import attrs
 import numpy as np
 from scipy.optimize import least_squares
 
+import plugfit as pf
+from plugfit.cost import Terms, terms_of
+from plugfit.inputs import plain_parameters
 from plugfit_plugins.engines.compiled.tracing import handlers
 from plugfit_plugins.engines.compiled.tracing.recorder import Recorder
-from plugfit_plugins.engines.compiled.translation import compile_terms
+from plugfit_plugins.engines.compiled.translation import compile_terms, traced
 
 
 def decay(t, amp, tau, base=0.0):
@@ -54,6 +58,44 @@ def compiled(function, x, k, squared=True):
     with np.errstate(all="ignore"):
         terms = function(recorder.load(np.array(x, float)), *recorder.parameters(k))
         return compile_terms(recorder, terms, k, squared)
+
+
+def traced_model(function, x, start):
+    """The same by the engine's whole way of tracing, which can meet any call."""
+
+    @attrs.frozen
+    class ModelAlone(pf.DataObjective):
+        kind, requires = "residuals", ()
+
+        def terms(self, values):
+            return function(self.data.x.copy(), *values.values())
+
+    objective, names = ModelAlone(function, pf.Data(x, x)), tuple("abcdefgh"[: len(start)])
+    parameters = plain_parameters(names, dict(zip(names, start, strict=True)), None)
+    with np.errstate(all="ignore"):
+        return traced(Terms(objective, parameters, terms_of, True, None, {}, ""))
+
+
+def assert_traced_rightly(function, x, start, *others):
+    """One recording's values, slopes and Hessian, at the start and at other points."""
+    evaluator = traced_model(function, x, start)
+
+    def terms(point):
+        values = np.asarray(function(x.copy(), *point)).ravel()
+        return np.r_[values.real, values.imag] if np.iscomplexobj(values) else values
+
+    def assert_close(found, expected, share):
+        np.testing.assert_allclose(found, expected, atol=share * np.abs(expected).max(), rtol=0)
+
+    for point in np.array([start, *others]):
+        k, rows = len(point), evaluator.jacobians(point[None])[0]
+        assert_close(evaluator.terms(point[None])[0], terms(point), 1e-11)
+        assert_close(rows, [*differenced(terms, point, 1e-5), terms(point)], 1e-8)
+        expansion = evaluator.expansions(point[None])[0]
+        half = expansion[:k, :k].T @ expansion[:k] + expansion[k + 1 :]
+        assert_close(half[:, k], rows[:k] @ rows[k], 1e-10)
+        hessian = differenced(lambda p: evaluator.gradients(p[None])[0, :-1], point, 1e-5)
+        assert_close(2 * half[:, :k], hessian, 1e-7)
 
 
 def differenced(function, point, step=1e-4):

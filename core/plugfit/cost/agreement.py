@@ -1,5 +1,6 @@
 """Check an engine against plain calls of the function: for one fit, a batch or a quantity."""
 
+import contextlib
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -20,6 +21,7 @@ from .total import Cost
 _ROUNDING = 1e-9  # of a cost or a quantity: a gap this small needs no second look
 _CANCELLING = 1e-2  # of the terms' sizes: the cost at which a sum that cancels to 0 is judged
 _UNCHANGED = 1e-3  # of the cost that one error is worth
+_EXPLORED = 10  # errors from a fit, beyond which a profile or a chain seldom goes
 _ASIDE = 0.37  # of a natural step; not round, so as to miss any symmetry
 
 
@@ -106,6 +108,20 @@ def starts_well(cost: Cost) -> bool:
             if part.evaluator.costs(own := part.own_points(start))[0] == np.inf:
                 raise part.terms.start_error(own[0])
     return True
+
+
+def for_exploring(cost: Cost, point: Floats, covariance: Callable[[], Floats]) -> Cost:
+    """The cost for profiles and samplers, which go far from the fit's point. If a local
+    translation does not hold that far, the same on the Python engine."""
+    if not any(part.evaluator.is_local for part in cost.all_parts):
+        return cost
+    matrix = covariance()
+    moves = _EXPLORED * matrix / np.sqrt(matrix.diagonal())[:, None]
+    far = cost.parameters.clip(point + np.vstack([moves, -moves]))
+    with np.errstate(all="ignore"), contextlib.suppress(Exception):  # the function may raise there
+        if np.isfinite(far).all() and all(agrees(cost, one[None], NO_BATCH) for one in far):
+            return cost
+    return Cost(cost.spec._replace(engine=MISTRANSLATED, parameters=cost.parameters.moved(point)))
 
 
 def has_changed(cost: Cost, point: Floats, part_costs: Sequence[float]) -> bool:

@@ -44,6 +44,7 @@ class Evaluator:
     # It is a translation of the function: quick, with exact derivatives, and to be checked.
     compiled = False
     is_verified = False  # a translation of this structure has been seen to be right
+    is_local = False  # it may be right in one region only, as an iteration cut to a fixed length is
     calls = 0  # of the function itself, so far
     precision = 1e-14  # the relative error of the derivatives
     smooth = False  # known to have no kinks or jumps

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from ..cost.agreement import for_exploring
 from ..cost.terms import Batch
 from ..errors import InputError, suggest
 from ..inputs.arrays import frozen
@@ -441,7 +442,8 @@ class Result:
         self.solution.require_unchanged()
         run = RunState(self.solution.cost.parameters)
         run.workers = self.workers
-        return Problem(self.solution.cost, run, self.x[None])
+        cost = for_exploring(self.solution.cost, self.x, lambda: self.covariance)
+        return Problem(cost, run, self.x[None])
 
     @cached_property
     def interval_dofs(self) -> Floats:

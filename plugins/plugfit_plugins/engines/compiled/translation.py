@@ -104,12 +104,15 @@ def _recorded(terms: Terms, recorder: Recorder, substitute: Callable[[Any], Any]
             objective = rebuilt(objective, traced_data(data, recorder, terms.batch))
         recorded = recorder.operand(substitute(terms.function)(substitute(objective), values))
         recorder.flow.finish()
+    if recorder.has_transforms and not (recorder.flow.explores or snapshot.reach.is_blind):
+        raise Untraceable("it may catch an exception, which a copy of its code will show")
     if snapshot.kept_stand_ins and terms.has_many_sets:  # whose chunks would share that state
         raise Untraceable("it keeps what it computes")
     if (weights := terms.batch.get("weights")) is not None:
         recorded = terms.weighted(recorded, recorder.load(weights[0], weights))
     evaluator = compile_terms(recorder, recorded, k, terms.squared)
-    evaluator.is_analytic &= not recorder.flow.is_approximate  # so every fit of a batch is checked
+    if recorder.flow.is_approximate:
+        evaluator.is_local, evaluator.is_analytic = True, False  # every fit of a batch is checked
     return evaluator
 
 

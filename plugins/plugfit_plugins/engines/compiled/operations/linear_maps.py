@@ -1,4 +1,4 @@
-"""What the operations that mix rows share: complex parts, data, and matrices found by probing."""
+"""What the operations that mix rows share: complex parts, padding, and probing for a matrix."""
 
 import functools
 import math
@@ -10,18 +10,10 @@ import numpy as np
 from plugfit.kernels import Floats
 
 from ..tracing.complex import is_complex
-from ..tracing.library_calls import holds_variable
-from ..tracing.standin import StandIn, values_of
+from ..tracing.standin import values_of
 from ..transforms.matrices import sparse_product
 from ..transforms.picking import picked
-from .declare import current_recorder
-
-
-def as_stand_ins(*items: Any) -> list[Any]:
-    """Arguments as stand-ins in doubles or complex numbers, even those that were lists."""
-    known = next((item.recorder for item in items if isinstance(item, StandIn)), None)
-    arrays = map((known or current_recorder()).operand, items)
-    return [array if is_complex(array) else array.astype(float, copy=False) for array in arrays]
+from .arguments import is_data
 
 
 def by_parts(function: Callable[..., Any], *arrays: Any) -> Any:
@@ -32,11 +24,6 @@ def by_parts(function: Callable[..., Any], *arrays: Any) -> Any:
             real, imag = (by_parts(function, *before, p, *after) for p in (array.real, array.imag))
             return real + 1j * imag
     return function(*arrays)
-
-
-def is_data(*items: Any) -> bool:
-    """Whether no parameter has gone into any of them."""
-    return not holds_variable(items)
 
 
 def padded(array: Any, widths: Any, mode: str, constant: Any = 0) -> Any:

@@ -25,7 +25,8 @@ class Reading(NamedTuple):
     imports: frozenset[str]
     identifiers: frozenset[str]  # the globals and attributes that it spells out
     names: frozenset[str]  # those and its strings: all that it may use as attributes
-    inspects: bool  # it catches exceptions, or asks what kind of thing it was given
+    catches: bool  # exceptions
+    inspects: bool  # it does that, or asks what kind of thing it was given
     assigns: bool  # to an attribute, a global or a variable of its closure
     mutates: bool  # some container or array, which may be one of its own
 
@@ -83,6 +84,7 @@ def read(code: types.CodeType) -> Reading:
         imports=arguments("IMPORT_NAME"),
         identifiers=frozenset(names),
         names=frozenset(names | texts),
+        catches=catches,
         inspects=catches or "MATCH_CLASS" in operations or bool(_REVEALING & names),
         assigns=rebinds or bool(_ASSIGNING & {*operations} or _SETTERS & names),
         mutates=bool(_STORING & {*operations} or _MUTATING & (names | texts)),

@@ -66,7 +66,7 @@ class TracedComplex(StandIn):
         self.real[key], self.imag[key] = np.real(new), np.imag(new)
 
     def __getitem__(self, key: Any) -> Any:
-        if isinstance(key, StandIn) and key.is_row:
+        if isinstance(key, StandIn) and key.is_variable():
             return self.real[key] + 1j * self.imag[key]
         key = values_of(key)
         return self.rearranged(lambda array: array[key])

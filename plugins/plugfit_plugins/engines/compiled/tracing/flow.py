@@ -96,7 +96,7 @@ class Exploring(Flow):
     def __init__(
         self, recorder: Recorder, at_start: Callable[[Any], Any], row_counts: Collection[int]
     ) -> None:
-        self._recorder, self._row_counts = recorder, row_counts
+        self._recorder, self._row_counts = recorder, set(row_counts)
         self._iterations = Iterations(at_start)
         self._scopes: list[Branches] = []  # the innermost takes the decisions
         self._writes: list[tuple[Traced, int]] = []  # each array, with the node that it was before
@@ -167,6 +167,12 @@ class Exploring(Flow):
         """Whether a loop of so many turns is to be recorded as arrays. One inside it is not."""
         return bool(self._row_counts) and count >= FEWEST_ROWS and self._running is None
 
+    def counts_as_rows(self, count: int) -> bool:
+        """The same for the length of an array that the code holds, which is noted as a count."""
+        if is_long := bool(self._row_counts) and count >= FEWEST_ROWS:
+            self._row_counts.add(count)
+        return is_long
+
     def is_row_count(self, places: range) -> bool:
         """Whether these are the places of the data's rows, but for one or two at the ends."""
         is_near = any(abs(len(places) - count) <= 2 for count in self._row_counts)
@@ -199,6 +205,7 @@ class Exploring(Flow):
         return loop.joined(item)
 
     def finish(self) -> None:
+        self._row_counts.clear()  # for any `RowArray` that outlasts the trace
         if not all(loop.is_used for loop in self._loops):
             raise Untraceable("it has a loop as long as the data that gives no rows")
 

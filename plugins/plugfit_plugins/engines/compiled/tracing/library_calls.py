@@ -11,7 +11,8 @@ from ..untraceable import Untraceable
 from .handlers import Handler
 from .packages import package_of, public_name
 from .proxies import Proxy, Substituted, original_of
-from .rows import Row, lifted
+from .row_arrays import RowArray
+from .rows import is_in_loop, lifted
 from .standin import StandIn, values_of
 
 if TYPE_CHECKING:
@@ -48,6 +49,12 @@ class LibraryCall(Substituted):
             return np.dtype(self._original)
         return self._substitute(getattr(self._original, name))
 
+    def __or__(self, other: Any) -> Any:  # as in `isinstance(a, int | float)`
+        return self._original | original_of(other)
+
+    def __ror__(self, other: Any) -> Any:
+        return other | self._original
+
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         function, handler, recorder = self._original, self._handler, self._substitute.recorder
         if CURRENT.get(None) is not self._substitute:
@@ -69,12 +76,14 @@ class LibraryCall(Substituted):
             if package_of(function) != "numpy":
                 args, kwargs = values_of(args), {k: values_of(item) for k, item in kwargs.items()}
             return self._substitute(function(*args, **kwargs))
-        if handler and any(type(item) is Row for item in everything):
+        if handler and any(map(is_in_loop, everything)):
             return lifted(handler, args, kwargs)
         return handler(*args, **kwargs) if handler else self._without_handler(args, kwargs)
 
     def _argument(self, item: Any) -> Any:
         """A library needs the real object or class. A list that a loop has filled is an array."""
+        if type(item) is RowArray:
+            return item.view(np.ndarray)
         original = original_of(item)
         if issubclass(type(item), Proxy) or isinstance(original, type):
             return original

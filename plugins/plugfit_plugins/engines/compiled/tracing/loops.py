@@ -6,6 +6,7 @@ more: if that records the same again, no turn has depended on the one before.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -13,13 +14,15 @@ import numpy as np
 
 from ..untraceable import Untraceable
 from .branches import Branches, merged
-from .rows import Row, Turn
+from .rows import DEPENDENT, Addition, Row, Turn, is_in_loop
+from .standin import Traced
 
 if TYPE_CHECKING:
     from .recorder import Recorder
-    from .standin import Traced
 
-_DEPENDENT = "it carries a value from one row to the next"
+
+def _sum_of(steps: list[Addition], zero: Any) -> Any:
+    return functools.reduce(lambda total, step: step.ufunc(total, step.term), steps, zero)
 
 
 class RowLoop:
@@ -35,7 +38,7 @@ class RowLoop:
         self.branches = Branches()
         self.turns: list[Turn] = []
         self._assigned: dict[int, tuple[Traced, dict[Turn, Any]]] = {}  # by the array's id
-        self.is_used = False
+        self.is_used, self.is_running = False, True
 
     def indices(self) -> Iterator[Row]:
         """The index for each turn."""
@@ -58,7 +61,7 @@ class RowLoop:
         is_own = index.array is self._index
         if id(array) in self._assigned:
             if not is_own:
-                raise Untraceable(_DEPENDENT)
+                raise Untraceable(DEPENDENT)
             if index.turn in (values := self._assigned[id(array)][1]):
                 return values[index.turn]
         return Row(self._at(array, self._places if is_own else index.array.value()), index.turn)
@@ -66,11 +69,12 @@ class RowLoop:
     def assign(self, array: Traced, index: Row, value: Any) -> None:
         """array[index] = value, which takes effect when the loop has ended."""
         if index.array is not self._index:
-            raise Untraceable(_DEPENDENT)
+            raise Untraceable(DEPENDENT)
         self._assigned.setdefault(id(array), (array, {}))[1][index.turn] = value
 
     def finish(self) -> None:
         """Carry out the assignments."""
+        self.is_running = False
         for array, values in self._assigned.values():
             before = self._at(array, self._places)
             new = self.joined([values.get(turn, Row(before, turn)) for turn in self.turns])
@@ -87,14 +91,35 @@ class RowLoop:
         *arrays, repeated = (self._whole(value, turn) for value, turn in pairs)
         *conditions, again = (self._whole(turn.condition, turn) for turn in self.turns)
         if not (repeated.is_same(arrays[0]) and again.is_same(conditions[0])):
-            raise Untraceable(_DEPENDENT)
+            raise Untraceable(DEPENDENT)
         trailing = (1,) * (arrays[0].ndim - 1)
         return merged([condition.reshape(-1, *trailing) for condition in conditions], arrays)
 
+    def total(self, first: Row, terms: dict[Turn, list[Addition]]) -> Any:
+        """A running total at the end. The last turn has repeated the first, so its steps show what
+        the first one added."""
+        if self.is_running or first.turn is not self.turns[0] or self.turns[-1] not in terms:
+            raise Untraceable(DEPENDENT)
+        zero = np.zeros(first.shape)
+        values = [_sum_of(terms.get(turn, []), zero) for turn in self.turns[1:]]
+        values.insert(0, Row(self._whole(values[-1], self.turns[-1]), first.turn))
+        return self._before(first.array, terms[self.turns[-1]]) + np.sum(self.joined(values), 0)
+
+    def _before(self, total: Traced, steps: list[Addition]) -> Any:
+        """What a total was before these steps. Those that added rows are undone in the recording,
+        since a row that does not take their path may hold NaN."""
+        nodes, node, steps = self._recorder.nodes, total.node, [*steps]
+        while any(is_in_loop(step.term) for step in steps):
+            (operation, *operands), step = nodes[node], steps.pop()
+            if operation is not step.ufunc:
+                raise Untraceable(DEPENDENT)
+            node = operands[step.side]
+        return Traced(self._recorder, node, total.extent)[0] - _sum_of(steps, 0.0)
+
     def _whole(self, value: Any, turn: Turn) -> Any:
-        if type(value) is Row:
-            if value.turn is not turn:
-                raise Untraceable(_DEPENDENT)
+        if is_in_loop(value):
+            if type(value) is not Row or value.turn is not turn:
+                raise Untraceable(DEPENDENT)
             return value.array
         value = self._recorder.operand(value)
         return self._recorder.operand(np.broadcast_to(value, (len(self._places), *value.shape)))

@@ -21,6 +21,7 @@ from plugfit.inputs import Symbolic
 
 from . import bytecode
 from .packages import package_of
+from .row_arrays import RowArray
 
 CONTAINERS = (dict, list, set, collections.deque)
 MISSING: Any = object()
@@ -124,7 +125,7 @@ class Reach:
         elif issubclass(kind, types.ModuleType | type):
             if not self._is_thorough:
                 self._namespace(item)
-        elif issubclass(kind, Symbolic):
+        elif issubclass(kind, Symbolic | RowArray):
             self.has_stand_ins = True
         elif issubclass(kind, np.ndarray):
             self._has_arrays = True

@@ -37,7 +37,7 @@ from .complex import TracedComplex, complex_call, is_complex
 from .dtypes import is_double, typed_call
 from .flow import Flow
 from .handlers import HANDLERS
-from .rows import Row, lifted
+from .rows import is_in_loop, lifted
 from .standin import DOUBLE, Move, Shape, StandIn, Traced, on_values, values_of
 
 Array = np.ndarray[Any, Any]
@@ -152,9 +152,7 @@ class Recorder:
         if isinstance(item, StandIn):
             if item.recorder is not self:
                 raise Untraceable("it keeps an array from an earlier call")
-            if item.is_row:
-                raise Untraceable("it takes a row out of its loop")
-            return item
+            return item.out_of_loop() if item.is_row else item
         if type(item) in (float, int):
             return Traced(self, self.constant(item))
         if (rows := self.flow.collected(item)) is not item:
@@ -182,13 +180,13 @@ class Recorder:
 
     def handled(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Record a NumPy function by its handler."""
-        if self.flow.has_rows and Row in map(type, (*args, *kwargs.values())):
+        if self.flow.has_rows and any(map(is_in_loop, (*args, *kwargs.values()))):
             return lifted(function, args, kwargs)
         return HANDLERS[function](*args, **kwargs)
 
     def call(self, ufunc: np.ufunc, *inputs: Any) -> Any:
         """Record an elementwise function, or compute it now if it is slow and sees only data."""
-        if self.flow.has_rows and Row in map(type, inputs):
+        if self.flow.has_rows and any(map(is_in_loop, inputs)):
             return lifted(ufunc, inputs, {})
         if any(map(is_complex, inputs)):
             return complex_call(self, ufunc, inputs)
@@ -260,6 +258,10 @@ class Recorder:
             if operation is LOAD and index in self.batches:
                 return True
         return False
+
+    def is_table(self, node: int) -> bool:
+        """Whether a node is an array of data, as it was given."""
+        return self.nodes[node][0] is LOAD and self.nodes[node][1] not in self.batches
 
     def has_stack(self, node: int) -> bool:
         """Whether a node reads an array of separate scalars."""

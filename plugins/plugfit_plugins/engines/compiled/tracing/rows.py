@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from .standin import Move, Shape, StandIn
 if TYPE_CHECKING:
     from .loops import RowLoop
 
+DEPENDENT = "it carries a value from one row to the next"
 _BROADCASTING: set[Any] = {np.where, np.clip, np.real, np.imag, np.sinc}  # as ufuncs are
 _ASKING: set[Any] = {np.ndim, np.shape, np.size, np.isscalar, np.iscomplexobj}
 _REDUCING: set[Any] = {np.sum, np.mean, np.prod, np.max, np.min, np.amax, np.amin, np.all, np.any}
@@ -81,13 +82,97 @@ class Row(StandIn):
         return lifted(ufunc, inputs, {})  # `total += term` takes the result
 
 
+class Addition(NamedTuple):
+    """One step of a running total. `side` is the place of the total among the two operands."""
+
+    ufunc: np.ufunc
+    side: int
+    term: Any
+
+
+class RunningTotal(StandIn):
+    """What `total += term` makes of a row from an earlier turn.
+
+    `first` is the total after the first turn, and `terms` has what each later turn added.
+    """
+
+    __slots__ = ("first", "terms")
+    is_row = True
+
+    def __init__(self, first: Row, terms: dict[Turn, list[Addition]]) -> None:
+        self.recorder, self.first, self.terms = first.recorder, first, terms
+
+    @property
+    def shape(self) -> Shape:
+        return self.first.shape
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.first.dtype
+
+    @property
+    def turn(self) -> Turn:
+        """The one that it began in."""
+        return self.first.turn
+
+    def value(self) -> Any:
+        return self.first.value()
+
+    def is_variable(self) -> bool:
+        return True
+
+    def copy(self, order: str = "C") -> RunningTotal:
+        """As an array's. Nothing changes it in place."""
+        return self
+
+    def out_of_loop(self) -> Any:
+        assert self.turn.loop is not None
+        return self.turn.loop.total(self.first, self.terms)
+
+    def rearranged(self, move: Move) -> Any:
+        return self.out_of_loop().rearranged(move)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self.out_of_loop()[key]
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
+        return Row.__array_ufunc__(self.first, ufunc, method, *inputs, **kwargs)
+
+
+def is_in_loop(item: Any) -> bool:
+    """Whether it is a row, or a total of rows."""
+    return isinstance(item, StandIn) and item.is_row
+
+
+def _is_carried(item: Any) -> bool:
+    """Whether it comes from an earlier turn of a loop that is still running."""
+    loop = item.turn.loop if is_in_loop(item) else None
+    return bool(loop and loop.is_running and item.turn is not loop.turns[-1])
+
+
+def _added_to_total(function: Any, args: Sequence[Any]) -> RunningTotal:
+    is_sum = function is np.add or (function is np.subtract and _is_carried(args[0]))
+    if not is_sum or all(map(_is_carried, args)):
+        raise Untraceable(DEPENDENT)
+    side = 0 if _is_carried(args[0]) else 1
+    total = args[side]
+    first, terms = (total, {}) if type(total) is Row else (total.first, total.terms)
+    turn, step = total.turn.loop.turns[-1], Addition(function, side, args[1 - side])
+    return RunningTotal(first, {**terms, turn: [*terms.get(turn, ()), step]})
+
+
 def lifted(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """Call a function for all the rows at once."""
-    rows = [item for item in (*args, *kwargs.values()) if type(item) is Row]
-    if not rows or any(row.turn is not rows[0].turn for row in rows):
-        raise Untraceable("it carries a value from one row to the next")
     if function in _ASKING:
         return HANDLERS[function](*args, **kwargs)
+    if any(map(_is_carried, args)):
+        return _added_to_total(function, args)
+    if any(type(item) is RunningTotal for item in args):
+        ended = (item.out_of_loop() if type(item) is RunningTotal else item for item in args)
+        return function(*ended, **kwargs)
+    rows = [item for item in (*args, *kwargs.values()) if type(item) is Row]
+    if not rows or any(row.turn is not rows[0].turn for row in rows):
+        raise Untraceable(DEPENDENT)
     (first, *_), count = rows, len(rows[0].array)
     if function in _REDUCING and len(args) == 1 and not kwargs:
         return Row(first.recorder.operand(function(first.array.reshape(count, -1), 1)), first.turn)

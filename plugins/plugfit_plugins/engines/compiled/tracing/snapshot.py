@@ -86,7 +86,7 @@ class Snapshot:
     kept_stand_ins = False  # whether the call had left any
 
     def __init__(self, *roots: Any) -> None:
-        self._reach = reach = Reach(roots)
+        self.reach = reach = Reach(roots)
         self._saved = [(h, h.read()) for h in _holders(reach)] if reach.may_keep else []
 
     def __enter__(self) -> "Snapshot":
@@ -101,10 +101,10 @@ class Snapshot:
                     tainted.append((holder, before))
         self.kept_stand_ins = bool(tainted)
         # Code that was not read may have changed more than was seen, so undo no more than needed.
-        undoes_all = (error or tainted) and not self._reach.has_unknown_code
+        undoes_all = (error or tainted) and not self.reach.has_unknown_code
         for holder, before in changed if undoes_all else tainted:
             holder.write(before)
-        for cache in self._reach.caches:  # these cannot be put back, but they fill again
+        for cache in self.reach.caches:  # these cannot be put back, but they fill again
             if Reach([cache], thorough=True).has_stand_ins:
                 cache.cache_clear()
                 self.kept_stand_ins = True

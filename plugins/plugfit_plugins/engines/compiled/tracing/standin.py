@@ -15,6 +15,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from plugfit.inputs import Symbolic
 
 from ..nodes import BOOLEANS, CHEAP, STACK, WHERE
+from ..transforms.picking import looked_up
 from ..untraceable import Untraceable
 from .handlers import HANDLERS
 from .packages import public_name
@@ -108,6 +109,10 @@ class StandIn(Symbolic, NDArrayOperatorsMixin):
         for index in np.ndindex(boxed.shape):
             boxed[index] = self[index] if index else self
         return boxed
+
+    def out_of_loop(self) -> Any:
+        """For one that `is_row`: what it amounts to once its loop has ended."""
+        raise Untraceable("it takes a row out of its loop")
 
     def is_stack(self) -> bool:
         """Whether it is an array of separate scalars, such as `np.array([a, b])`."""
@@ -399,6 +404,8 @@ class Traced(StandIn):
         if isinstance(index, StandIn) and index.is_row:
             row = _loop_of(index).read(self, index)
             return row[*rest] if rest else row
+        if type(key) is Traced and self.ndim == 1 and key.dtype != bool and key.is_variable():
+            return looked_up(self, key)
         key = values_of(key)
         return self.rearranged(lambda array: array[key])
 

@@ -6,6 +6,7 @@ each function is copied with globals and a closure that give *substitutes*:
     a function of the user's   such a copy, which also follows both sides of its branches
     a library's function       a `LibraryCall`, which calls its handler if it is given a parameter
     a module or an object      a `Proxy`, whose attributes are substitutes in turn
+    a long array               a `RowArray`, which a loop can go through by rows
     a list, tuple or dict      one with substitutes for its members
 
 It does not matter, then, how a name was imported. No module is patched, so other threads see
@@ -25,15 +26,19 @@ import numpy as np
 
 from plugfit.inputs import Symbolic
 
-from . import handlers
+from ..untraceable import Untraceable
+from . import bytecode, handlers
 from .library_calls import CURRENT, LibraryCall
 from .packages import LIBRARIES, OURS, package_of
 from .proxies import original_of, proxy_for
 from .reach import CELL, MISSING, slot_value
 from .recorder import Recorder
+from .row_arrays import as_row_array
 
 _PLAIN = {int, float, complex, str, bytes, bool, type(None), range, slice}
 _MOST_MEMBERS = 200  # a longer container holds data, and is not searched for functions
+# Where `math` or LAPACK would raise, a recording gives NaN, and cannot take the other way.
+_CATCHES = "its function {} catches exceptions"
 _MODULE_ENTRIES = ("__name__", "__package__", "__spec__")  # which an import statement reads
 
 
@@ -57,10 +62,12 @@ class Substitution:
         self.recorder = recorder
         self.builtins = vars(builtins) | {"__import__": self._import, "super": self._super}
         self._made: dict[int, tuple[Any, Any]] = {}  # by id: the original, kept alive, and its own
+        for own in self.builtins["__import__"], self.builtins["super"]:
+            self._note(own, own)
         handlers.load()
 
     def __call__(self, item: Any) -> Any:
-        if type(item) in _PLAIN or isinstance(item, Symbolic | np.ndarray | np.generic):
+        if type(item) in _PLAIN or isinstance(item, Symbolic | np.generic):
             return item
         if id(item) not in self._made:
             self._note(item, item)  # for a container that holds itself
@@ -74,6 +81,8 @@ class Substitution:
 
     def _substitute(self, item: Any) -> Any:
         kind = type(item)
+        if isinstance(item, np.ndarray):
+            return as_row_array(item, self.recorder) if kind is np.ndarray else item
         if kind in (list, tuple, dict):
             return self._container(item)
         if kind is types.MethodType:
@@ -118,13 +127,15 @@ class Substitution:
         if not (is_users or (cells and hasattr(function, "__wrapped__"))):
             return self._library_call(function)
         namespace = function.__globals__
-        if is_users:
+        if is_users and type(namespace) is not _Namespace:  # as it is for one made in a copy
             namespace = self._twin_of(namespace, lambda: _Namespace(function.__globals__, self))
         new_cells = tuple(self._twin_of(cell, types.CellType) for cell in cells)
         copy = types.FunctionType(function.__code__, namespace, function.__name__, None, new_cells)
 
         @functools.wraps(function)
         def exploring(*args: Any, **kwargs: Any) -> Any:
+            if is_users and bytecode.read(function.__code__).catches:
+                raise Untraceable(_CATCHES.format(function.__name__))
             return self.recorder.flow.along_every_path(copy, args, kwargs)
 
         self._note(function, exploring)  # its closure may hold itself

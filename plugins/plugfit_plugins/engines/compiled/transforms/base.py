@@ -64,7 +64,7 @@ class Transform:
         """The result's derivative by one parameter, from the arguments'. None stands for 0."""
         changing = (place for place in self.linear_in if slopes[place] is not None)
         terms = (self(*arguments[:at], slopes[at], *arguments[at + 1 :]) for at in changing)
-        return functools.reduce(operator.add, terms)
+        return functools.reduce(operator.add, terms, np.float64(0))
 
     def window(self, first: int, count: int) -> "Transform | None":
         """One that gives only these elements of the result, if that saves work."""

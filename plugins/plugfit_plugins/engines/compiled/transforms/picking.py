@@ -1,6 +1,7 @@
 """Rearrange an array that has to be stored first: a transform's result, or data of a batch."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -37,7 +38,8 @@ def _slice(table: int, count: int, words: int) -> None:
 
 @attrs.frozen(cache_hash=True)
 class Pick(Transform):
-    """Of (array, places): its elements at those flat places, and 0 where a place is negative."""
+    """Of (array, places): its elements at those flat places; 0 where a place is negative, and
+    NaN where it is beyond the end. Places that depend on parameters have to come from a step."""
 
     linear_in = (0,)
 
@@ -46,24 +48,73 @@ class Pick(Transform):
         return WIDTH * math.prod(self.shape)
 
     def routine(self) -> Routine:
-        return Routine(machine_code_of(_pick), [math.prod(self.shape)])
+        return Routine(machine_code_of(_pick), [math.prod(self.shape), math.prod(self.shapes[0])])
 
 
 @kernel
 def _pick(table: int, count: int, words: int) -> None:
+    size = word_at(words, 1)
     for item in range(count):
         out, array = entry(table, 3, item, 0), entry(table, 3, item, 1)
         places = entry(table, 3, item, 2)
         for at in range(0, DOUBLE * word_at(words, 0), DOUBLE):
-            place = int(load_one(places + at))
-            store(out + at, load_one(array + DOUBLE * place) if place >= 0 else 0.0)
+            place, value = load_one(places + at), math.nan
+            if place < size:
+                value = load_one(array + DOUBLE * int(place)) if place >= 0 else 0.0
+            store(out + at, value)
+
+
+@attrs.frozen(cache_hash=True)
+class Search(Transform):
+    """Of (edges, values): for each value, how many of the rising edges are at or below it."""
+
+    def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
+        return 0
+
+    def routine(self) -> Routine:
+        return Routine(machine_code_of(_search), [math.prod(self.shape), *self.shapes[0]])
+
+
+@kernel
+def _search(table: int, count: int, words: int) -> None:
+    """Values are mostly in order, so each search begins where the last one ended."""
+    size = word_at(words, 1)
+    for item in range(count):
+        out, edges = entry(table, 3, item, 0), entry(table, 3, item, 1)
+        values, found = entry(table, 3, item, 2), 0
+        for at in range(0, DOUBLE * word_at(words, 0), DOUBLE):
+            value, low, high = load_one(values + at), max(found - 1, 0), min(found + 2, size)
+            if low and not load_one(edges + DOUBLE * (low - 1)) <= value:
+                low = 0
+            if high < size and load_one(edges + DOUBLE * high) <= value:
+                high = size
+            while low < high:
+                middle = (low + high) // 2
+                if load_one(edges + DOUBLE * middle) <= value:
+                    low = middle + 1
+                else:
+                    high = middle
+            found = low
+            store(out + at, float(found))
+
+
+def searched(edges: Any, values: Any) -> Any:
+    """Record a `Search`. The floor changes nothing, but shows that the result jumps."""
+    return np.floor(Search((edges.shape, values.shape), values.shape)(edges, values))
+
+
+def looked_up(vector: Any, places: Any) -> Any:
+    """vector[places], for places that depend on parameters. Negative ones count from the end."""
+    places = np.floor(np.where(places < 0, places + len(vector), places) * 1.0)
+    places = np.where(places < 0, math.inf, places)
+    return Pick((vector.shape, places.shape), places.shape)(vector, places)
 
 
 def picked(array: Any, places: Ints) -> Any:
     """Record a `Pick` of a real stand-in, or what does the same with less work."""
     recorder, flat = array.recorder, places.ravel()
     operation, *arguments = recorder.nodes[array.node]
-    if type(operation) is Pick:  # the two are one
+    if type(operation) is Pick and recorder.is_table(arguments[1]):  # the two are one
         source, earlier = (
             type(array)(recorder, n, s) for n, s in zip(arguments, operation.shapes, strict=True)
         )

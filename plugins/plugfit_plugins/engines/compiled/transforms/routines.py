@@ -1,4 +1,4 @@
-"""A function that plugfit cannot look into, such as a C routine, with its Jacobian."""
+"""A function that plugfit cannot look into, but that is linear or has a Jacobian."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -23,10 +23,24 @@ def _calls(arguments: Sequence[Floats]) -> Iterator[list[Any]]:
 
 
 @attrs.frozen(cache_hash=True)
-class Opaque(Transform):
+class _Call(Transform):
+    function: Callable[..., Any]
+
+    def compute(self, *arguments: Floats) -> Floats:
+        return np.array([np.reshape(self.function(*own), self.shape) for own in _calls(arguments)])
+
+
+@attrs.frozen(cache_hash=True)
+class OpaqueLinear(_Call):
+    """function(array, *others), which is linear in the array. The others hold no parameter."""
+
+    linear_in = (0,)
+
+
+@attrs.frozen(cache_hash=True)
+class Opaque(_Call):
     """function(*arguments). jacobian(*arguments) has its derivative by each of them."""
 
-    function: Callable[..., Any]
     jacobian: Callable[..., Any]
 
     def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
@@ -38,9 +52,6 @@ class Opaque(Transform):
                 times = Product(((size, columns), (columns, 1)), (size, 1))
                 total = total + (times(block, slope) if self.shapes[place] else block * slope)
         return total
-
-    def compute(self, *arguments: Floats) -> Floats:
-        return np.array([np.reshape(self.function(*own), self.shape) for own in _calls(arguments)])
 
 
 @attrs.frozen(cache_hash=True)

@@ -8,8 +8,9 @@ import numpy as np
 from ...tracing.standin import on_values
 from ...transforms.convolution import Convolution
 from ...transforms.picking import picked
+from ..arguments import as_stand_ins, is_data
 from ..declare import traces
-from ..linear_maps import as_stand_ins, by_parts, is_data
+from ..linear_maps import by_parts
 
 
 def convolved(a: Any, b: Any, mode: str, same_as: tuple[int, ...] | None = None) -> Any:

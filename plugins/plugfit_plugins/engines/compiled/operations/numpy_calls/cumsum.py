@@ -7,8 +7,9 @@ import numpy as np
 
 from ...tracing.standin import on_values
 from ...transforms.running_sums import sum_along
+from ..arguments import as_stand_ins, is_data
 from ..declare import traces
-from ..linear_maps import as_stand_ins, by_parts, is_data
+from ..linear_maps import by_parts
 
 
 @traces("numpy.cumsum")

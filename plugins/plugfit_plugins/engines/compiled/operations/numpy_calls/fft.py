@@ -11,8 +11,8 @@ import numpy.fft
 from ...tracing.complex import TracedComplex, is_complex
 from ...tracing.standin import on_values
 from ...transforms.fourier import Fourier
+from ..arguments import as_stand_ins, is_data
 from ..declare import traces
-from ..linear_maps import as_stand_ins, is_data
 from .rearranging import rearrange
 
 

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from ...tracing.standin import on_values, values_of
+from ..arguments import as_stand_ins, is_data
 from ..declare import traces
-from ..linear_maps import as_stand_ins, banded_along, is_data
+from ..linear_maps import banded_along
 
 _REACH = 2  # of a second-order difference at an end
 

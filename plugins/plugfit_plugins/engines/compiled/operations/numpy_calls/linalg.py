@@ -10,8 +10,9 @@ from ...tracing.standin import on_values, values_of
 from ...transforms import linalg
 from ...transforms.matrices import dense_solution
 from ...untraceable import Untraceable
+from ..arguments import as_stand_ins, is_data
 from ..declare import traces
-from ..linear_maps import as_stand_ins, by_parts, is_data
+from ..linear_maps import by_parts
 from .products import as_stacks
 
 

@@ -6,8 +6,9 @@ import numpy as np
 
 from ...tracing.standin import on_values
 from ...untraceable import Untraceable
+from ..arguments import as_stand_ins, is_data
 from ..declare import traces
-from ..linear_maps import as_stand_ins, is_data, padded
+from ..linear_maps import padded
 
 _MODES = ("constant", "edge", "reflect", "symmetric", "wrap")
 

@@ -9,8 +9,9 @@ from ...tracing.standin import recorder_of, values_of
 from ...transforms.linalg import Product
 from ...transforms.matrices import dense_product, sparse_product
 from ...untraceable import Untraceable
+from ..arguments import as_stand_ins, is_data
 from ..declare import traces
-from ..linear_maps import as_stand_ins, by_parts, is_data
+from ..linear_maps import by_parts
 
 # A sum of so many terms is unrolled: always, and if each term has a parameter of its own.
 _SHORT, _LONGEST_OF_PARAMETERS = 4, 512

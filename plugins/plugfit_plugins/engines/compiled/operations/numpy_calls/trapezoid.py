@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from ...tracing.standin import values_of
+from ..arguments import as_stand_ins, is_data
 from ..declare import traces
-from ..linear_maps import as_stand_ins, is_data
 
 
 def widths_of(y: Any, x: Any, dx: Any, axis: int) -> Any:

@@ -15,7 +15,7 @@ from ..declare import current_recorder, substitute, takes_every_call, traces
 def _call(self: Any, *args: Any, **kwargs: Any) -> Any:
     if self.signature is not None or (self.otypes or "d") not in "dD":
         raise Untraceable("it calls np.vectorize with a signature, or for what is not a double")
-    recorder, function, turn = current_recorder(), substitute(self.pyfunc), Turn(None)
+    recorder, function = current_recorder(), substitute(self.pyfunc)
     items: dict[Any, Any] = dict(enumerate(args))
     items |= kwargs
     arrays = {
@@ -24,15 +24,20 @@ def _call(self: Any, *args: Any, **kwargs: Any) -> Any:
     if not arrays:
         return function(*args, **kwargs)
     shape = np.broadcast_shapes(*map(np.shape, arrays.values()))
-    recorder.flow.has_rows = True
-    for key, array in arrays.items():
-        rows = np.broadcast_to(recorder.operand(array), shape).reshape(math.prod(shape))
-        items[key] = Row(rows, turn)
-    result = function(
-        *(items[place] for place in range(len(args))), **{k: items[k] for k in kwargs}
-    )
-    if type(result) is not Row:
-        return np.broadcast_to(result, shape)
-    if result.turn is not turn:
-        raise Untraceable("it calls np.vectorize in a loop over rows")
-    return result.array.reshape(shape)
+    count = math.prod(shape)
+    flat = {
+        k: np.broadcast_to(recorder.operand(a), shape).reshape(count) for k, a in arrays.items()
+    }
+
+    def call(elements: dict[Any, Any]) -> Any:
+        own = items | elements
+        return function(*(own[place] for place in range(len(args))), **{k: own[k] for k in kwargs})
+
+    if not recorder.flow.takes_as_rows(count):
+        results = [call({key: array[row] for key, array in flat.items()}) for row in range(count)]
+        return recorder.operand(results).reshape(shape)
+    recorder.flow.has_rows, turn = True, Turn(None)
+    result = call({key: Row(array, turn) for key, array in flat.items()})
+    if type(result) is Row and result.turn is turn:
+        return result.array.reshape(shape)
+    return np.broadcast_to(recorder.operand(result), shape)

@@ -41,7 +41,7 @@ def _are_rows(items: tuple[Any, ...]) -> bool:
     flow = current_recorder().flow
 
     def is_array(item: Any) -> bool:
-        if type(item) is np.ndarray:
+        if isinstance(item, np.ndarray):
             return bool(item.ndim and item.dtype.kind in "fiuc")
         return (
             isinstance(item, StandIn) and bool(item.ndim) and not (item.is_row or item.is_stack())

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from ..arguments import as_stand_ins
 from ..declare import traces
-from ..linear_maps import as_stand_ins
 from ..numpy_calls.trapezoid import shifted, trapezoid, weighted_sum, widths_of
 
 

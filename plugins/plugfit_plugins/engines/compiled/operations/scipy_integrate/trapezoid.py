@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from ..arguments import as_stand_ins
 from ..declare import traces
-from ..linear_maps import as_stand_ins
 from ..numpy_calls.trapezoid import areas, trapezoid
 
 traces("scipy.integrate.trapezoid")(trapezoid)

@@ -8,8 +8,8 @@ from scipy import interpolate
 
 from ...tracing.library_calls import holds_variable
 from ...untraceable import Untraceable
+from ..arguments import as_array
 from ..declare import traces
-from ..scipy_special.arguments import as_array
 from .bspline import call_bspline
 from .linear import LinearSpline, constant, identity_for
 from .pieces import filled

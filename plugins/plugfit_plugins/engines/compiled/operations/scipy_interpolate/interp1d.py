@@ -9,8 +9,8 @@ from scipy import interpolate
 from ...tracing.library_calls import holds_variable
 from ...tracing.standin import values_of
 from ...untraceable import Untraceable
+from ..arguments import as_array
 from ..declare import traces
-from ..scipy_special.arguments import as_array
 from .bspline import call_bspline
 from .linear import through_points
 from .pieces import at_axis, filled, piecewise

@@ -14,8 +14,8 @@ from ...tracing.recorder import Array
 from ...tracing.rows import Row, lifted
 from ...tracing.standin import values_of
 from ...untraceable import Untraceable
+from ..arguments import as_array
 from ..declare import traces
-from ..scipy_special.arguments import as_array
 from .bspline import call_bspline
 from .ppoly import call_ppoly
 

@@ -4,8 +4,8 @@ from typing import Any
 
 from scipy import interpolate
 
+from ..arguments import as_array
 from ..declare import traces
-from ..scipy_special.arguments import as_array
 from .pieces import at_axis, piecewise
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from ...tracing.standin import values_of
 from ...untraceable import Untraceable
+from ..arguments import as_stand_ins, is_data
 from ..declare import traces
-from ..linear_maps import as_stand_ins, is_data
 from ..numpy_calls import linalg
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from scipy import linalg
 
+from ..arguments import as_stand_ins
 from ..declare import traces
-from ..linear_maps import as_stand_ins
 
 
 @traces("scipy.linalg.toeplitz")

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from ...untraceable import Untraceable
+from ..arguments import as_stand_ins
 from ..declare import traces
-from ..linear_maps import as_stand_ins, padded
+from ..linear_maps import padded
 from ..numpy_calls.convolve import convolved
 
 # As np.pad names them.

@@ -10,8 +10,8 @@ import numpy as np
 
 from ...tracing.standin import values_of
 from ...untraceable import Untraceable
+from ..arguments import as_stand_ins, is_data
 from ..declare import traces
-from ..linear_maps import as_stand_ins, is_data
 from .correlate import convolve1d
 
 _LEAST_ROOM = 32  # for the radius of a fitted width; or the length of the axis, if that is more

@@ -7,8 +7,9 @@ import numpy as np
 from ...tracing.complex import is_complex
 from ...transforms.convolution import Convolution, Recursion
 from ...untraceable import Untraceable
+from ..arguments import as_stand_ins
 from ..declare import traces
-from ..linear_maps import as_stand_ins, by_parts
+from ..linear_maps import by_parts
 
 
 @traces("scipy.signal.lfilter")

@@ -6,8 +6,9 @@ from typing import Any
 from scipy import signal
 
 from ...untraceable import Untraceable
+from ..arguments import as_stand_ins
 from ..declare import traces
-from ..linear_maps import as_stand_ins, banded_along
+from ..linear_maps import banded_along
 
 
 @traces("scipy.signal.savgol_filter")

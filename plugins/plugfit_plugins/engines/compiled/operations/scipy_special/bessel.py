@@ -9,8 +9,8 @@ from scipy import special as sp
 from ...tracing.library_calls import holds_variable
 from ...tracing.standin import values_of
 from ...untraceable import Untraceable
+from ..arguments import as_array
 from ..declare import add_derivatives, traces
-from .arguments import as_array
 
 _HIGHEST_ORDER = 12  # above it the series for j cancels by more than three digits
 _TERMS_AT_ORDER_0 = 10  # for the last digit at z = 1; each order takes z further, and two more

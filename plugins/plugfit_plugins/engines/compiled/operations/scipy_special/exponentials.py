@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ...tracing.standin import StandIn
+from ..arguments import as_array
 from ..declare import traces
-from .arguments import as_array
 
 _FEW_TERMS = 8  # up to so many, a chain of `logaddexp` is short, and unlike a maximum has no kink
 

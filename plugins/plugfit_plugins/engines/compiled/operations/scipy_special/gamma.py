@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special as sp
 
 from ...untraceable import Untraceable
+from ..arguments import as_array
 from ..declare import add_derivatives, traces
-from .arguments import as_array
 
 add_derivatives(
     sp.poch, lambda f, z, m: f * (sp.psi(z + m) - sp.psi(z)), lambda f, z, m: f * sp.psi(z + m)

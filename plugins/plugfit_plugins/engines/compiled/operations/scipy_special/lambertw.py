@@ -7,8 +7,8 @@ import numpy as np
 from scipy import special as sp
 
 from ...untraceable import Untraceable
+from ..arguments import as_array
 from ..declare import add_derivatives, traces
-from .arguments import as_array
 
 _HALLEY_STEPS = 3  # each triples the digits, and the guesses have at least one
 

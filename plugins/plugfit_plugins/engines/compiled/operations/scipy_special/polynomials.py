@@ -10,8 +10,8 @@ from scipy import special as sp
 from ...tracing.library_calls import holds_variable
 from ...tracing.standin import on_values, values_of
 from ...untraceable import Untraceable
+from ..arguments import as_array
 from ..declare import traces
-from .arguments import as_array
 
 # From n, any further arguments and x: the a and b of P(n + 1) = a·P(n) - b·P(n - 1).
 _RECURRENCES: dict[np.ufunc, Callable[..., tuple[Any, Any]]] = {

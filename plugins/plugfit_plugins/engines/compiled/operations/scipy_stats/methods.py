@@ -9,8 +9,8 @@ from scipy import stats
 
 from ...tracing.standin import StandIn
 from ...untraceable import Untraceable
+from ..arguments import as_array
 from ..declare import traces
-from ..scipy_special.arguments import as_array
 from .family import FAMILIES, Family, Formula, not_negative, positive
 
 # What a method gives below the support, and above it.

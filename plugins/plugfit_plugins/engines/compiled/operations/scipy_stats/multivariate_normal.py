@@ -8,8 +8,8 @@ import numpy as np
 
 from ...tracing.library_calls import holds_variable
 from ...tracing.standin import values_of
+from ..arguments import as_array
 from ..declare import traces
-from ..scipy_special.arguments import as_array
 from .whole_line import LOG_ROOT_2PI
 
 _CLASS = "scipy.stats._multivariate.multivariate_normal"  # SciPy exports only an instance
