@@ -178,12 +178,14 @@ class Data:
             if name in fields:
                 arrays += self.complex_parts if fields[name].dtype.kind == "c" else [fields[name]]
                 seen += name, fields[name].dtype.kind
+        if self.cholesky is not None:
+            arrays.append(self.cholesky)
         for array in arrays:
             if array.size > 1 and array.dtype.kind == "f" and array.strides[-1]:
                 seen.append(array.shape)
             else:  # a fresh object equals nothing seen before
                 seen.append((array.shape, array.item(0)) if _is_one(array) else object())
-        if self.edges or self.whole or self.column_x is not None or self.covariance is not None:
+        if self.edges or self.whole or self.column_x is not None:
             seen.append(object())
         return arrays, tuple(seen)
 

@@ -113,6 +113,7 @@ for _symbol in operator.add, operator.sub, operator.mul, operator.truediv:
     lower_builtin(_symbol, _LanesType, _LanesType)(lowered(lambda _, a, b, f=_symbol: f(a, b)))
 
 sqrt: Any = intrinsic(lambda _, lanes: (_LANES(_LANES), lowered(lambda _, a: a.apply("sqrt"))))
+absolute: Any = intrinsic(lambda _, lanes: (_LANES(_LANES), lowered(lambda _, a: a.apply("fabs"))))
 spread: Any = intrinsic(lambda _, number: (_LANES(_FLOAT), lowered(VectorCode.spread)))
 total: Any = intrinsic(lambda _, lanes: (_FLOAT(_LANES), lowered(lambda _, lanes: lanes.total())))
 times_plus: Any = intrinsic(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 import plugfit as pf
-from plugfit.inputs import Symbolic, as_numbers
+from plugfit.inputs import Symbolic, as_numbers, frozen
 from plugfit.kernels import Floats, In2, Out1, kernel
 
 _ASYMMETRY = 1e-6  # of a correlation: more than single precision's rounding
@@ -56,7 +56,7 @@ def cholesky_factor(covariance: Floats) -> Floats:
             "(counting from 0) has no variance of its own left. Check it, or drop points that "
             "repeat others."
         )
-    return upper.T
+    return frozen(upper).T
 
 
 def whitened(factor: Floats, residuals: Any) -> Any:

@@ -10,7 +10,7 @@ import itertools
 import operator
 import types
 import weakref
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, MutableMapping
 from typing import Any, NamedTuple
 
 import attrs
@@ -76,7 +76,25 @@ class _ModelTraces:
 
 
 _by_function: weakref.WeakKeyDictionary[object, _ModelTraces] = weakref.WeakKeyDictionary()
+# Objects may have no hash, so for methods and the like: by the object's id, and then by function.
+_by_object: dict[int, dict[object, _ModelTraces]] = {}
 _of_declared_models = _ModelTraces()  # those that give an `identity`, as formulas do
+
+
+def _shelf_for(function: Any) -> tuple[MutableMapping[object, _ModelTraces], object]:
+    """Where a function's traces are kept for as long as it lives, and under which key."""
+    if type(function) is types.FunctionType:
+        return _by_function, function
+    is_method = type(function) is types.MethodType
+    owner, key = (function.__self__, function.__func__) if is_method else (function, None)
+    if id(owner) not in _by_object:
+        try:
+            weakref.finalize(owner, _by_object.pop, id(owner), None)
+        except TypeError:  # it takes no weak reference
+            return {}, key
+        if len(_by_object) >= _MOST_KEPT:  # one that refers to itself is kept alive by its traces
+            _by_object.clear()
+    return _by_object.setdefault(id(owner), {}), key
 
 
 def _traces_of(model: Model) -> tuple[_ModelTraces | None, Hashable]:
@@ -84,14 +102,13 @@ def _traces_of(model: Model) -> tuple[_ModelTraces | None, Hashable]:
     if type(model) is not FunctionModel:
         identity = ModelCapabilities(model).identity
         return (None, None) if identity == () else (_of_declared_models, identity)
-    if type(function := model.function) is not types.FunctionType:
-        return None, None
-    kept = _by_function.get(function)
+    shelf, key = _shelf_for(model.function)
+    kept = shelf.get(key)
     if kept is None or not kept.dependencies.are_unchanged():
-        _by_function[function] = _ModelTraces()  # one that is fitted once is not worth reading
+        shelf[key] = _ModelTraces()  # one that is fitted once is not worth reading
         return None, None
     if not kept.dependencies.are_read:
-        kept.dependencies.read(function)
+        kept.dependencies.read(model.function)
     return kept if kept.dependencies.are_complete else None, None
 
 
@@ -124,7 +141,7 @@ class CachedTrace:
     was refused.
     """
 
-    __slots__ = ("_arrays", "_kept", "_key", "_predictors", "evaluator")
+    __slots__ = ("_arrays", "_data", "_kept", "_key", "evaluator")
 
     def __init__(self, terms: Terms) -> None:
         self.evaluator: CompiledEvaluator | None = None
@@ -143,7 +160,7 @@ class CachedTrace:
         self._arrays, layout = objective.data.layout()
         if object in map(type, layout):  # no other data will have this one
             return
-        self._predictors = len(named_predictors(objective.data.x))
+        self._data = objective.data
         if batch := terms.batch:
             if not all(map(_can_be_rebound, batch.values())):
                 return
@@ -177,14 +194,19 @@ class CachedTrace:
         order = [next(counter) if place is None else len(own) + place for place in inputs]
         seen = {places.get(id(recorder.arrays[number])) for number in recorder.looked_at}
         if own or recorder.has_looked:
-            seen |= {*range(self._predictors)}
+            seen |= self._shaping()
         without_data = evaluator.rebound([np.zeros(0)], [0] * len(order))
         self._store(without_data, order, own, [place for place in seen if place is not None])
+
+    def _shaping(self) -> set[int]:
+        """The places of the arrays that a trace's own may have been computed from unseen."""
+        shaping = {*map(id, named_predictors(self._data.x).values()), id(self._data.cholesky)}
+        return {place for place, array in enumerate(self._arrays) if id(array) in shaping}
 
     def keep_refusal(self, cause: str) -> None:
         """Store that the trace failed, which can take longer than the fit that follows."""
         if self._kept is not None:
-            self._store(cause, [], [], range(self._predictors))
+            self._store(cause, [], [], self._shaping())
 
     def _store(
         self,

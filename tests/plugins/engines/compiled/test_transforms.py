@@ -8,7 +8,7 @@ from scipy import integrate, interpolate, linalg, ndimage, signal, sparse
 from tests.oracles import assert_traced_rightly
 
 RNG = np.random.default_rng(0)
-X = np.sort(RNG.uniform(0.1, 3, 48))
+X = 0.1 + np.cumsum(RNG.uniform(0.02, 0.1, 48))
 ODD, EVEN, LONG = RNG.uniform(size=5), RNG.uniform(size=6), RNG.uniform(size=70)
 MATRIX, SQUARE = RNG.normal(size=(30, 48)), RNG.normal(size=(48, 48)) + 9 * np.eye(48)
 BAND = np.triu(np.tril(SQUARE, 7), -6) * (np.arange(48) != 5)[:, None]
@@ -89,7 +89,7 @@ CALLS = {
     "a complex system": lambda x, a, b: np.linalg.solve(stack(x, a, b)[0] + 1j * b, x[:4]),
     "determinants": lambda x, a, b: np.linalg.det(stack(x, a, b)),
     "toeplitz": lambda x, a, b: linalg.toeplitz(curve(x, a, b), 0 * x) @ x,
-    "a fitted grid": lambda x, a, b: np.interp(x, np.linspace(0, 3, 70) * b + a / 9, LONG, right=a),
+    "a fitted grid": lambda x, a, b: np.interp(x, np.linspace(0, 3, 70) * b + a / 8, LONG, right=a),
     "table and places": lambda x, a, b: np.interp(x - b, x[::2], curve(x[::2], a, b)),
     "interp1d of a grid": lambda x, a, b: a * interpolate.interp1d(5 * x - b, x**2)(x + 1),
     "searchsorted": lambda x, a, b: a * LONG[np.searchsorted(x, x * b)] + b,
@@ -141,7 +141,9 @@ for rows in 5, 48:  # by a plain loop, and by LAPACK
         f"slogdet, {rows}": lambda x, a, b, n=rows: np.array(
             np.linalg.slogdet(unsymmetric(x[:n], a, b))
         ),
-        f"cholesky, {rows}": lambda x, a, b, n=rows: np.linalg.cholesky(covariance(x[:n], a, b)) + 1,
+        f"cholesky, {rows}": lambda x, a, b, n=rows: (
+            np.linalg.cholesky(covariance(x[:n], a, b)) + 1
+        ),
         f"cho_solve, {rows}": lambda x, a, b, n=rows: linalg.cho_solve(
             linalg.cho_factor(covariance(x[:n], a, b)), x[:n]
         ),

@@ -14,8 +14,9 @@ import plugfit as pf
 from plugfit.registry import plugins
 
 Handler = Callable[..., Any]
-HANDLERS: dict[Any, Handler] = {}  # by the library's own function or class
+HANDLERS: dict[int, Handler] = {}  # by the id of the library's function, which may have no hash
 
+_calls: dict[int, Any] = {}  # those functions, so that their ids stay theirs
 _lock = threading.RLock()
 _loaded_with: dict[str, tuple[int, int]] = {}  # for a prefix: the plugins and modules there were
 
@@ -40,17 +41,11 @@ def load(prefix: str = "") -> None:
         for library in [name for name in pf.operations if name.startswith(prefix)]:
             if library in sys.modules:
                 plugins.offers("operations", library)
-        named = ((_imported(name), name) for name in [*plugins.claims["operations"]])
-        found = {call: pf.operations[name] for call, name in named if call is not None}
+        found = {}
+        for name in [*plugins.claims["operations"]]:
+            if (call := _imported(name)) is not None:
+                _calls[id(call)], found[id(call)] = call, pf.operations[name]
         HANDLERS.update(found)
         for withdrawn in HANDLERS.keys() - found.keys():
-            del HANDLERS[withdrawn]
+            del HANDLERS[withdrawn], _calls[withdrawn]
         _loaded_with[prefix] = plugins.changes, len(sys.modules)
-
-
-def handler_of(item: Any) -> Handler | None:
-    """The handler of a function or a class, if it has one."""
-    try:
-        return HANDLERS.get(item)
-    except TypeError:  # it has no hash
-        return None

@@ -64,6 +64,12 @@ def _same_memory(a: Array, b: Array) -> bool:
     return bool(b.flags.c_contiguous and a.ctypes.data == b.ctypes.data)
 
 
+def _is_frozen(array: Array) -> bool:
+    owner = array if array.base is None else array.base
+    is_owner = type(owner) is np.ndarray and owner.base is None
+    return bool(is_owner and array.flags.c_contiguous and not owner.flags.writeable)
+
+
 class Recorder:
     """Collects nodes. Two calls with equal `nodes` differ only in constants, arrays and sizes."""
 
@@ -163,10 +169,7 @@ class Recorder:
         if any(np.may_share_memory(array, stale) for stale in self.overwritten):
             raise Untraceable("it writes a parameter into a plain array, and reads that again")
         if array.dtype.kind in "biufc":
-            is_lasting = (
-                array.base is None and array.flags.c_contiguous and not array.flags.writeable
-            )
-            return self.load(array if is_lasting else array.copy())  # the caller may change it
+            return self.load(array if _is_frozen(array) else array.copy())  # it may change later
         if array.dtype.kind != "O" or not any(isinstance(cell, StandIn) for cell in array.flat):
             raise Untraceable(f"it mixes a parameter with values of type {array.dtype}")
         cells = [self.operand(cell) for cell in array.flat]
@@ -182,7 +185,7 @@ class Recorder:
         """Record a NumPy function by its handler."""
         if self.flow.has_rows and any(map(is_in_loop, (*args, *kwargs.values()))):
             return lifted(function, args, kwargs)
-        return HANDLERS[function](*args, **kwargs)
+        return HANDLERS[id(function)](*args, **kwargs)
 
     def call(self, ufunc: np.ufunc, *inputs: Any) -> Any:
         """Record an elementwise function, or compute it now if it is slow and sees only data."""

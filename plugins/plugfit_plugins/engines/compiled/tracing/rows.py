@@ -164,7 +164,7 @@ def _added_to_total(function: Any, args: Sequence[Any]) -> RunningTotal:
 def lifted(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """Call a function for all the rows at once."""
     if function in _ASKING:
-        return HANDLERS[function](*args, **kwargs)
+        return HANDLERS[id(function)](*args, **kwargs)
     if any(map(_is_carried, args)):
         return _added_to_total(function, args)
     if any(type(item) is RunningTotal for item in args):

@@ -85,13 +85,13 @@ class StandIn(Symbolic, NDArrayOperatorsMixin):
             if len(inputs) == 1 and ufunc in _KEEPING_DOUBLES and type(self) is Traced:
                 if self.node not in self.recorder.dtypes:
                     return Traced(self.recorder, self.recorder.add((ufunc, self.node)), self.extent)
-            if ufunc in HANDLERS:
+            if id(ufunc) in HANDLERS:
                 return self.recorder.handled(ufunc, inputs, {})
             return self.recorder.call(ufunc, *inputs)
-        return HANDLERS[np.ufunc](self.recorder, ufunc, method, inputs, kwargs)
+        return HANDLERS[id(np.ufunc)](self.recorder, ufunc, method, inputs, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        if function in HANDLERS:
+        if id(function) in HANDLERS:
             return self.recorder.handled(function, args, kwargs)
         return on_values(function, args, kwargs)
 

@@ -89,7 +89,7 @@ class Substitution:
             return types.MethodType(self(item.__func__), self(item.__self__))
         if kind is functools.partial:
             return functools.partial(self(item.func), *self(item.args), **self(item.keywords))
-        if handler := handlers.handler_of(item):
+        if handler := handlers.HANDLERS.get(id(item)):
             return LibraryCall(item, handler, self)
         if package_of(item) == "numba" and hasattr(item, "py_func"):
             return self(item.py_func)
@@ -192,7 +192,7 @@ def _is_empty(cell: types.CellType) -> bool:
 def _has_handlers(cls: type) -> bool:
     """Whether it has a method that has an operation."""
     members = (member for base in cls.__mro__ for member in vars(base).values())
-    return any(type(m) is types.FunctionType and m in handlers.HANDLERS for m in members)
+    return any(id(member) in handlers.HANDLERS for member in members)
 
 
 def _may_lead_to_code(item: Any) -> bool:
