@@ -60,7 +60,7 @@ def compiled(function, x, k, squared=True):
         return compile_terms(recorder, terms, k, squared)
 
 
-def traced_model(function, x, start):
+def traced_model(function, x, start, squared=True):
     """The same by the engine's whole way of tracing, which can meet any call."""
 
     @attrs.frozen
@@ -73,7 +73,7 @@ def traced_model(function, x, start):
     objective, names = ModelAlone(function, pf.Data(x, x)), tuple("abcdefgh"[: len(start)])
     parameters = plain_parameters(names, dict(zip(names, start, strict=True)), None)
     with np.errstate(all="ignore"):
-        return traced(Terms(objective, parameters, terms_of, True, None, {}, ""))
+        return traced(Terms(objective, parameters, terms_of, squared, None, {}, ""))
 
 
 def assert_traced_rightly(function, x, start, *others):

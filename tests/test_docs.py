@@ -27,7 +27,7 @@ def test_the_code_runs(page, tmp_path, monkeypatch):
         for number, block in enumerate(blocks(page), 1):
             exec(compile(block, f"{page.name}, block {number}", "exec"), namespace)
     finally:
-        for registry in pf.REGISTRIES.values():
+        for registry in *pf.REGISTRIES.values(), pf.operations:
             for name in list(registry):
                 registry.unregister(name)
 

@@ -313,7 +313,7 @@ def batch(model, engine):
     [
         ("dual", lambda x, a, b: np.tanh(a * x) + b, "it calls tanh"),
         ("translating", lambda x, a, b: np.tanh(a * x) + b, "it calls tanh"),
-        ("compiled", lambda x, a, b: math.exp(a) * x + b, r"it takes float\(\) of a parameter"),
+        ("compiled", lambda x, a, b: np.sort(a * x) + b, "it passes a parameter to numpy.sort"),
         ("mistaken", line, "did not agree with a plain call"),
     ],
 )

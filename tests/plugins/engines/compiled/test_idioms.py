@@ -6,10 +6,10 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import interpolate, special, stats
+from scipy import integrate, interpolate, signal, special, stats
 
 import plugfit as pf
-from tests.oracles import assert_agrees, compiled, differenced, noise, solved_by_scipy
+from tests.oracles import assert_agrees, compiled, differenced, noise, solved_by_scipy, traced_model
 
 X = np.linspace(0.1, 4, 30)
 EDGES = np.linspace(0, 4, 31)
@@ -196,20 +196,20 @@ def swallows_errors(x, a, b):
         return a * x
 
 
+COMPILED |= {
+    model.__name__: model for model in (branches, reads_a_buffer_again, fills_a_plain_array)
+}
 FALLING_BACK = [
-    (branches, "branches on a parameter"),
     (tells_numbers_from_stand_ins, "did not agree"),
-    (reads_a_buffer_again, "plain array"),
     (lambda x, a, b: b * (x - a) * np.exp(x > a), "float16"),
     (swallows_errors, "did not agree"),
-    (fills_a_plain_array, "parameter|sequence"),
-    (lambda x, a, b: a * x + math.exp(b), "math.exp"),
-    (lambda x, a, b: max(a, b) * x + b, "branches"),
-    (lambda x, a, b: a * np.cumsum(np.exp(-b * x)), "cumsum"),
-    (lambda x, a, b: np.convolve(a * peak(x, b), [0.2, 0.6, 0.2], "same"), "convolve"),
     (lambda x, a, b: special.jv(a, b * x), "order"),
-    (lambda x, a, b: stats.norm.pdf(x, a, b), "."),
-    (np.vectorize(lambda x, a, b: a * x if x < 2 else math.exp(b)), "."),
+    (lambda x, a, b: np.sort(a * x**b), r"numpy.sort, in test_idioms.py, line \d+"),
+    (lambda x, a, b: stats.rice.pdf(x, a, scale=b), "scipy.stats.rice.pdf, in test_idioms.py"),
+    (lambda x, a, b: signal.medfilt(a * peak(x, b)), "scipy.signal.medfilt"),
+    (lambda x, a, b: integrate.odeint(lambda y, t: -b * y, 1, x)[:, 0] * a, "integrate.odeint"),
+    (lambda x, a, b: a * x * integrate.quad(lambda t: t**b, 0, 1)[0] + b, "scipy.integrate.quad"),
+    (lambda x, a, b: a * x + b * math.nextafter(b, 1), "math.nextafter"),
 ]
 
 
@@ -225,7 +225,7 @@ def fit_and_check(model):
 @pytest.mark.parametrize("name", COMPILED)
 def test_an_idiom_compiles(name):
     model = COMPILED[name]
-    rows = compiled(model, X, 2).jacobians(TRUTH[None] + 0.001)[0]
+    rows = traced_model(model, X, TRUTH).jacobians(TRUTH[None] + 0.001)[0]
     with np.errstate(all="ignore"):
         values = model(X.copy(), *TRUTH + 0.001)
         slopes = differenced(lambda p: np.asarray(model(X.copy(), *p)), TRUTH + 0.001, 1e-6)
@@ -248,10 +248,15 @@ def test_a_tape_that_is_right_only_at_the_start_is_not_believed():
     assert_agrees(result, *solved_by_scipy(lambda p: (y - model(X, *p)) / 0.01, TRUTH))
 
 
-def test_a_long_loop_over_the_rows_falls_back():
+def test_a_long_recurrence_falls_back():
+    def model(x, a, b):
+        y = [a]
+        for step in np.diff(x):
+            y.append(y[-1] * np.exp(-b * step))
+        return np.array(y)
+
     x = np.linspace(0, 4, 5000)
-    y = 1.3 * np.exp(-0.7 * x)
-    result = pf.fit(lambda x, a, b: np.array([a * np.exp(-b * t) for t in x]), x, y)
+    result = pf.fit(model, x, 1.3 * np.exp(-0.7 * x))
     assert result.x == pytest.approx(TRUTH) and "loops over rows" in result.engine_cause
 
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import integrate, signal, special
 
-from tests.oracles import compiled, differenced
+from plugfit_plugins.engines.compiled.codegen import layout
+from tests.oracles import compiled, differenced, traced_model
 
 # Each is analytic where it is used, so that a complex step gives its exact derivative.
 OPERATIONS = [
@@ -28,9 +29,37 @@ OPERATIONS = [
 K = 3
 
 
-def random_model(rng):
+def branching(a, b):
+    if np.real(np.mean(b)) > 0.1:
+        return a * np.mean(b)
+    return np.sin(a)
+
+
+def solved(a, b):
+    matrix = np.array([[2 + np.cos(a[0]), np.tanh(b[1])], [np.sin(a[-1]), 4.0]])
+    return a * np.linalg.solve(matrix, np.array([b[0], 1.0]))[0]
+
+
+# These take whole rows, and mix them.
+MIXING = [
+    lambda a, b: np.convolve(a, np.cos(b))[: len(a)] / len(a),
+    lambda a, b: signal.convolve(a, [0.2, 0.5, -0.1, 0.4], "same"),
+    lambda a, b: np.cumsum(a * np.sin(b)) / len(a),
+    lambda a, b: np.roll(np.cumsum(a)[::-1], 3) / len(a),
+    lambda a, b: np.pad(a, (2, 0), "reflect")[: len(a)],
+    lambda a, b: np.gradient(a),
+    lambda a, b: np.cos(np.outer(np.arange(len(a)), np.arange(len(a)))) @ a / len(a),
+    lambda a, b: signal.lfilter([1, b[0]], [1, 0.5 * np.tanh(b[-1])], a),
+    lambda a, b: b * integrate.simpson(a) / len(a),
+    lambda a, b: np.array([t * b[0] if np.real(t) > 0.123 else np.cos(t) for t in a]),
+    branching,
+    solved,
+]
+
+
+def random_model(rng, operations=OPERATIONS):
     steps = [
-        (OPERATIONS[rng.integers(len(OPERATIONS))], *rng.integers(K + 2 + made, size=2))
+        (operations[rng.integers(len(operations))], *rng.integers(K + 2 + made, size=2))
         for made in range(rng.integers(3, 14))
     ]
     constant = rng.normal()
@@ -38,7 +67,8 @@ def random_model(rng):
     def model(x, *parameters):
         made = [x, constant, *parameters]
         for operation, a, b in steps:
-            made.append(operation(made[a], made[b]))
+            rows = 0 * x if operation in MIXING else 0
+            made.append(operation(made[a] + rows, made[b] + rows))
         return sum(made[-4:]) + x * parameters[0]
 
     return model
@@ -60,6 +90,22 @@ def test_every_method_of_the_evaluator(seed):
     model, x, point = random_model(rng), rng.uniform(-2, 2, size), rng.uniform(-1, 1, K)
     evaluator = compiled(model, x, K, squared=bool(seed % 2))
     assert_methods_are_right(evaluator, lambda p: model(x, *p), point)
+
+
+@pytest.mark.parametrize("seed", range(80))
+def test_the_same_with_operations_that_mix_rows(seed):
+    rng = np.random.default_rng(1000 + seed)
+    size = rng.choice([17, 48, 49, 256, 300])
+    model = random_model(rng, OPERATIONS + MIXING)
+    x, point = rng.uniform(-2, 2, size), rng.uniform(-1, 1, K)
+    evaluator = traced_model(model, x, point, squared=bool(seed % 2))
+    assert_methods_are_right(evaluator, lambda p: model(x, *p), point)
+    # Machine code gives the interpreter's numbers.
+    interpreted = evaluator.expansions(point[None])
+    if seed % 8 < 2:
+        evaluator.program.runnable("expansions").ready_for(10**9)
+        assert evaluator.program.runnable("expansions").code[0, layout.MACHINE_CODE]
+        np.testing.assert_array_equal(evaluator.expansions(point[None]), interpreted)
 
 
 def assert_methods_are_right(evaluator, terms, point):

@@ -2,11 +2,13 @@
 
 import functools
 import gc
+import math
 import types
 import weakref
 
 import numpy as np
 import pytest
+from scipy.interpolate import CubicSpline
 
 import plugfit as pf
 from plugfit_plugins.engines.compiled.tracing.recorder import Recorder
@@ -149,6 +151,46 @@ def test_a_pure_model_is_not_traced_again(model, monkeypatch):
         pf.fit(model, T, Y, start=START)
     monkeypatch.delattr(Recorder, "parameters")
     assert pf.fit(model, T + 1, 2 * Y, start=START).engine == "compiled"
+
+
+class Smeared:
+    def __init__(self):
+        self.kernel, self.table = np.array([0.2, 0.6, 0.2]), CubicSpline(T, T)
+
+    def __call__(self, x, a):
+        return np.convolve(a * self.table(x * math.exp(0 * a)), self.kernel, "same")
+
+    def method(self, x, a):
+        return self(x, a)
+
+
+@pytest.mark.parametrize("as_model", [lambda item: item, lambda item: item.method])
+def test_nor_is_an_object_until_its_arrays_change(as_model, monkeypatch):
+    item = Smeared()
+    y = item(T, 6.0) + 1e-9 * noise(40)
+    assert slope_of(as_model(item), T, y) == 6
+    with monkeypatch.context() as patch:
+        patch.delattr(Recorder, "parameters")
+        assert slope_of(as_model(item), T, y / 2) == 3
+    item.kernel *= 2
+    assert slope_of(as_model(item), T, y) == 3
+    item.table.c *= 3
+    assert slope_of(as_model(item), T, y) == 1
+
+
+def test_another_covariance():
+    for width in 1, 1, 1, 1, 5, 40:
+        covariance = np.eye(40) + 0.02 * (abs(np.subtract.outer(range(40), range(40))) < width)
+        y, weights = (
+            6 * T + np.linalg.cholesky(covariance) @ noise(40),
+            np.linalg.solve(covariance, T),
+        )
+        result = pf.fit(scaled_by, T, y, covariance=covariance, engine="compiled")
+        assert result.x[0] == pytest.approx(weights @ y / (weights @ T), rel=1e-12)
+
+
+def scaled_by(x, a):
+    return a * x
 
 
 def test_neither_the_model_nor_the_data_are_kept_alive():

@@ -7,13 +7,16 @@ import pytest
 
 import plugfit as pf
 from tests.oracles import assert_agrees, noise, solved_by_scipy
+from tests.written_models import ARRAYS, IDIOMS
 from tests.zoo import ZOO
+
+MODELS = ZOO | ARRAYS | IDIOMS
 
 
 @functools.cache
 def problem(name):
     """Noisy data, a start several errors away, and SciPy's answer."""
-    function, x, truth, _ = ZOO[name]
+    function, x, truth, _ = MODELS[name]
     true = np.array([*truth.values()], float)
     clean = np.asarray(function(x, *true))
     sigma = 0.005 * np.abs(clean).max()
@@ -39,16 +42,21 @@ def problem(name):
 @functools.cache
 def fitted(name, engine):
     y, sigma, start, *_ = problem(name)
-    return pf.fit(ZOO[name].function, ZOO[name].x, y, sigma, start=start, engine=engine)
+    return pf.fit(MODELS[name].function, MODELS[name].x, y, sigma, start=start, engine=engine)
 
 
 @pytest.mark.parametrize("engine", ["auto", "python"])
-@pytest.mark.parametrize("name", ZOO)
+@pytest.mark.parametrize("name", MODELS)
 def test_the_fit_is_scipys(name, engine):
     assert_agrees(fitted(name, engine), *problem(name)[3:], within=0.01)
 
 
-def test_closed_forms_compile_unless_they_call_scipy_stats():
-    causes = {n: fitted(n, "auto").engine_cause for n in ZOO if ZOO[n].closed_form}
-    assert len(causes) >= 30
-    assert {n for n, cause in causes.items() if cause} == {"probit_by_scipy_stats"}, causes
+@pytest.mark.parametrize("family", [ZOO, ARRAYS, IDIOMS], ids=["zoo", "arrays", "idioms"])
+def test_all_compile_but_for_odes_and_integrals(family):
+    causes = {name: cause for name in family if (cause := fitted(name, "auto").engine_cause)}
+    assert len(family) >= 25
+    assert causes.keys() <= {"progress_curve", "debye_heat"}, causes
+
+
+def test_their_names_differ():
+    assert len(MODELS) == len(ZOO) + len(ARRAYS) + len(IDIOMS)

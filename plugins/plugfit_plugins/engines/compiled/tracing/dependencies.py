@@ -158,8 +158,9 @@ class Dependencies:
         self.are_complete &= {name.partition(".")[0] for name in code.imports} <= _STATELESS
         self._attributes.append((holder, "__code__", function.__code__))
         self._attribute(holder, "__defaults__", function.__defaults__)
-        if function.__kwdefaults__ or function.__dict__:
-            self._pending += function.__kwdefaults__, function.__dict__
+        self._attribute(holder, "__kwdefaults__", function.__kwdefaults__)
+        if function.__dict__:
+            self._pending.append(function.__dict__)
         self._named(function.__globals__, code.globals)
         for module in self._modules:
             self._named(vars(module), code.identifiers - self._names)
