@@ -3,18 +3,12 @@
 import numpy as np
 
 import plugfit as pf
-from plugfit_plugins.engines.compiled.tracing.recorder import Recorder
-from plugfit_plugins.engines.compiled.tracing.substitution import substituting
-from plugfit_plugins.engines.compiled.translation import compile_terms
-from tests.oracles import assert_agrees, differenced, noise, solved_by_scipy
+from tests.oracles import assert_agrees, differenced, noise, solved_by_scipy, traced_model
 
 
 def compiled(model, x, k, squared=True):
-    """The engine's evaluator for a copy of the model, in which SciPy's calls are met."""
-    recorder = Recorder()
-    with np.errstate(all="ignore"), substituting(recorder) as substitute:
-        terms = substitute(model)(recorder.load(np.array(x, float)), *recorder.parameters(k))
-        return compile_terms(recorder, terms, k, squared)
+    """The engine's evaluator for a model of k parameters."""
+    return traced_model(model, np.array(x, float), np.ones(k), squared)
 
 
 def plainly(model, x, point):
