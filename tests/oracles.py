@@ -70,7 +70,10 @@ def traced_model(function, x, start, squared=True):
         def terms(self, values):
             return function(self.data.x.copy(), *values.values())
 
-    objective, names = ModelAlone(function, pf.Data(x, x)), tuple("abcdefgh"[: len(start)])
+    objective, names = (
+        ModelAlone(lambda x: function, pf.Data(x, x)),
+        tuple("abcdefgh"[: len(start)]),
+    )
     parameters = plain_parameters(names, dict(zip(names, start, strict=True)), None)
     with np.errstate(all="ignore"):
         return traced(Terms(objective, parameters, terms_of, squared, None, {}, ""))

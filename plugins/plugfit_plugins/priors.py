@@ -8,8 +8,8 @@ from scipy.special import xlog1py, xlogy
 
 import plugfit as pf
 
-# ln p up to a constant, for the standardised value z and the shape parameters. scipy.stats
-# cannot be traced; any distribution that is not here is called as it is.
+# ln p up to a constant, for the standardised value z and the shape parameters. Unlike
+# SciPy's own these are quick to call, and have no step at the support's edge, where bounds stand.
 _LOG_DENSITIES: dict[str, Callable[..., Any]] = {
     "norm": lambda z: -0.5 * z * z,
     "halfnorm": lambda z: -0.5 * z * z,

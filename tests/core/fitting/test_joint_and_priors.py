@@ -162,12 +162,11 @@ COMMON = [
         stats.gamma(30, scale=0.05),
     ),
     *(stats.chi2(3, scale=0.2), stats.invgamma(9, scale=8), stats.beta(2, 9, scale=4)),
+    stats.weibull_min(3, scale=1.5),
 ]
 
 
-@pytest.mark.parametrize(
-    "prior", [*COMMON, stats.weibull_min(3, scale=1.5)], ids=lambda p: p.dist.name
-)
+@pytest.mark.parametrize("prior", [*COMMON, stats.rice(3, scale=0.5)], ids=lambda p: p.dist.name)
 def test_the_mode_with_each_prior(prior):
     (y,) = runs([0.5])
     result = pf.fit(decay, T, y, 0.5, start={"amp": 3}, priors={"tau": prior})

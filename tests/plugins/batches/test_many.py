@@ -241,11 +241,10 @@ def test_identical_for_any_number_of_workers():
         "bounds": {"amp": (0, 9), "tau": (0.1, 9)},
         "optimizer": "multistart",
         "seed": 3,
+        "engine": "python",
     }
     answers = [
-        pf.fit_many(
-            lambda t, amp, tau: decay(t, float(amp), tau * rate), T, ys[:4], workers=n, **options
-        )
+        pf.fit_many(lambda t, amp, tau: decay(t, amp, tau * rate), T, ys[:4], workers=n, **options)
         for n in (1, 2)
     ]
     assert answers[0].engine == "python"

@@ -165,7 +165,8 @@ def test_a_python_function_may_refuse_the_points_of_a_search():
 
     y = 3 / (1 + (X - 5) ** 2) + 0.01 * noise(100)
     expected, _ = solved_by_scipy(lambda p: y - peak(X, *p), [3, 5, 1, 0])
-    assert pf.fit(fussy, X, y, start=[3, 5, 1, 0]).x == pytest.approx(expected, rel=1e-4)
+    result = pf.fit(fussy, X, y, start=[3, 5, 1, 0], engine="python")
+    assert result.x == pytest.approx(expected, rel=1e-4)
     assert 5 < max(widths) < 1e3  # a solver inside the function might never return from further
 
 
@@ -183,7 +184,7 @@ def test_converged_refits_make_no_second_attempt():
         calls.append(float(a))
         return a * b * x
 
-    result = pf.fit(tangled, X, 6 * X + 0.1 * noise(100), start=[2, 3])
+    result = pf.fit(tangled, X, 6 * X + 0.1 * noise(100), start=[2, 3], engine="python")
     assert min(calls) < 1  # the fit itself did search
     calls.clear()
     result.resample("bootstrap", draws=20, seed=0)

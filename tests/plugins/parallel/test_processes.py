@@ -19,9 +19,9 @@ def test_processes_share_a_search_and_change_nothing(optimizer, tmp_path, monkey
 
     def wave(x, omega):
         (tmp_path / str(os.getpid())).touch()
-        return np.sin(float(omega) * x)
+        return np.sin(omega * x)
 
-    options = {"bounds": {"omega": (0.5, 4)}, "optimizer": optimizer, "seed": 1}
+    options = {"bounds": {"omega": (0.5, 4)}, "optimizer": optimizer, "seed": 1, "engine": "python"}
     alone = pf.fit(wave, X, Y, 0.1, **options)
     assert len(list(tmp_path.iterdir())) == 1
     shared = pf.fit(wave, X, Y, 0.1, workers=2, **options)
@@ -46,7 +46,7 @@ def test_workers_use_what_the_script_has_registered():
     ys = np.outer(slopes, X) + (Y - X * (X @ Y) / (X @ X))  # at right angles to the model
 
     def fits(**options):
-        return pf.fit_many(lambda x, a: float(a) * x, X, ys, 0.7, workers=2, **options)
+        return pf.fit_many(lambda x, a: np.sort(a * x), X, ys, 0.7, workers=2, **options)
 
     added = [(pf.checks, "steep", Steep), (pf.optimizers, "mine", Mine), (pf.engines, "own", Own)]
     for registry, name, cls in added:

@@ -107,9 +107,8 @@ def test_samples_an_untraceable_function_within_its_bounds(sampler):
         assert a >= 0
         return a - 2 * math.log(a)
 
-    result = pf.minimize(nll, kind="nll", start={"a": 1}, bounds={"a": (0, None)})
+    result = pf.minimize(nll, kind="nll", start={"a": 1}, bounds={"a": (0, None)}, engine="python")
     case = posteriors.Case(result, lambda d: [stats.gamma.cdf(d["a"], 3)])
-    assert result.engine == "python"
     assert departure(result.resample(sampler, seed=1), case) < LIMIT
 
 
@@ -121,7 +120,9 @@ def test_mcmc_spends_few_calls_of_a_python_function_on_a_plain_fit():
         return math.fabs(a) + b * x
 
     x = np.arange(30.0)
-    result = pf.fit(model, x, 9 + x + np.random.default_rng(0).normal(size=30), 1.0)
+    result = pf.fit(
+        model, x, 9 + x + np.random.default_rng(0).normal(size=30), 1.0, engine="python"
+    )
     calls.clear()
     samples = result.resample("mcmc", seed=1)
     assert len(calls) < 2.5 * min(samples.ess.values())
