@@ -189,6 +189,15 @@ def fills_a_plain_array(x, a, b):
     return y
 
 
+def bisects(x, a, b):
+    low, high = 0 * x, 0 * x + 9 * a
+    for _ in range(60):
+        middle = (low + high) / 2
+        is_above = middle + b * np.tanh(middle) > a * x
+        low, high = np.where(is_above, low, middle), np.where(is_above, middle, high)
+    return b * middle
+
+
 def swallows_errors(x, a, b):
     try:
         return a * x + math.exp(b)
@@ -200,6 +209,7 @@ COMPILED |= {
     model.__name__: model for model in (branches, reads_a_buffer_again, fills_a_plain_array)
 }
 FALLING_BACK = [
+    (bisects, "as bisection does"),
     (tells_numbers_from_stand_ins, "did not agree"),
     (lambda x, a, b: b * (x - a) * np.exp(x > a), "float16"),
     (swallows_errors, "did not agree"),

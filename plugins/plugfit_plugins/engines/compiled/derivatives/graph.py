@@ -45,6 +45,8 @@ _JUMPS = STEPS | BOOLEANS | {np.remainder, np.fmod, np.ceil, np.sign, np.heavisi
 # Operations on two literals that are done at once.
 _FOLDED: dict[Operation, np.ufunc] = {np.add: np.add, np.subtract: np.subtract}
 _FOLDED |= {np.multiply: np.multiply, PRODUCT: np.multiply}
+# A longer chain of comparisons closes in on a smooth function, whose slope it does not have.
+_LONGEST_CHAIN = 12
 _BY_MARK = -1  # in place of a parameter's number: a derivative by a MARK node
 
 
@@ -65,6 +67,7 @@ class Graph(Recorder):
         self.kinked = 0  # the parameters that reach a kink or a jump
         self.has_choices = False  # kinks, jumps or branches, also of the data alone
         self._has_jumps = False
+        self._steps: set[int] = set()  # the nodes that jump as the parameters change
         self._numbers: dict[Node, int] = {}
         self._gradients: dict[int, dict[int, int]] = {}
         self._log_arguments: set[int] = set()  # see `stop_at_logs`
@@ -80,7 +83,17 @@ class Graph(Recorder):
             new[old] = self.add(
                 node if operation in LEAVES else (operation, *map(new.get, arguments))
             )
+        if self._has_jumps and self._longest_chain_of_steps() > _LONGEST_CHAIN:
+            raise Untraceable("it searches by comparisons, as bisection does, which have no slope")
         return [new[output] for output in outputs]
+
+    def _longest_chain_of_steps(self) -> int:
+        """The most steps in the parameters of which each reads what the one before has chosen."""
+        lengths: list[int] = []
+        for node, (operation, *arguments) in enumerate(self.nodes):
+            before = 0 if operation in LEAVES else max(lengths[argument] for argument in arguments)
+            lengths.append(before + (node in self._steps))
+        return max(lengths)
 
     def constant(self, number: float) -> int:
         """The node for a number. Here it is part of the structure."""
@@ -132,6 +145,8 @@ class Graph(Recorder):
         self.is_rows.append(rows or isinstance(operation, Transform))
         if operation in KINKS and not self._differentiating:
             self.kinked |= depends
+            if depends and operation in STEPS and not self._is_boolean(arguments[0]):
+                self._steps.add(number)
         self.has_choices |= operation in CHOICES and not self._differentiating
         if operation is WOFZ_REAL:
             self._intern((WOFZ_IMAG, number))  # the machine needs the two side by side
