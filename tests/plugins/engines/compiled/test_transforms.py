@@ -57,6 +57,9 @@ CALLS = {
     "lfilter, finite": lambda x, a, b: signal.lfilter(ODD, a, curve(x, a, b)),
     "sosfilt": lambda x, a, b: signal.sosfilt(signal.butter(4, 0.3, output="sos"), curve(x, a, b)),
     "savgol": lambda x, a, b: signal.savgol_filter(curve(x, a, b), 9, 3, deriv=1, delta=0.1),
+    "savgol, even": lambda x, a, b: signal.savgol_filter(
+        image(x, a, b), 4, 2, axis=0, mode="mirror"
+    ),
     "cumsum": lambda x, a, b: np.cumsum(curve(x, a, b)[::-1])[::-1],
     "cumsum along an axis": lambda x, a, b: image(x, a, b).cumsum(axis=0) * np.cumsum(x * b)[:8],
     "accumulate": lambda x, a, b: np.add.accumulate(curve(x, a, b)),

@@ -1,6 +1,7 @@
 """Everything that follows from the structure of a recording: derivatives and tapes, made once."""
 
 import functools
+import math
 import threading
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ...cholesky import MOST_PARAMETERS
+from ...vectors import DOUBLE
 from ..derivatives.graph import Graph
 from ..nodes import CHEAP, CHOICES, LOAD, SERIES, SUM, Node
 from ..transforms.base import Transform
+from ..untraceable import Untraceable
 from . import tape
 from .layout import LINK_WORDS
 from .passes import Request, plan
@@ -19,6 +22,7 @@ from .runnable import Runnable, Thresholds
 
 # For one row: a sum or a product, and in such steps exp or the like, and a call of a ufunc's loop.
 _STEP_SECONDS, _SERIES_STEPS, _CALL_STEPS = 2e-11, 25, 500
+_MOST_BUFFER_BYTES = 2**31
 
 
 class Structure(NamedTuple):
@@ -70,8 +74,14 @@ class Program:
             for term in self.outputs
         ]
         self.linear = self._linear_parameters()
-        transforms = (node[0] for node in graph.nodes if isinstance(node[0], Transform))
+        transforms = [node[0] for node in graph.nodes if isinstance(node[0], Transform)]
         self.transform_work = sum(transform.work for transform in transforms)
+        # Each has a buffer for its result and about one more; second derivatives take k/2 times it.
+        if (
+            DOUBLE * (k + 2) * sum(math.prod(each.shape) for each in transforms)
+            > _MOST_BUFFER_BYTES
+        ):
+            raise Untraceable("it mixes so many rows that their derivatives would fill the memory")
         self.row_seconds = self._row_seconds()
         self.verified = False
         self.domain_link = self._link_of(self.domain)

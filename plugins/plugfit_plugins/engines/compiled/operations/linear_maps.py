@@ -1,7 +1,6 @@
 """What the operations that mix rows share: complex parts, padding, and probing for a matrix."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,7 @@ from plugfit.kernels import Floats
 
 from ..tracing.complex import is_complex
 from ..tracing.standin import values_of
-from ..transforms.matrices import sparse_product
+from ..transforms.matrices import band_product
 from ..transforms.picking import picked
 from .arguments import is_data
 
@@ -39,22 +38,15 @@ def padded(array: Any, widths: Any, mode: str, constant: Any = 0) -> Any:
 
 
 def banded_along(function: Callable[[Floats], Floats], reach: int, array: Any, axis: int) -> Any:
-    """Apply a linear function along an axis, if no element of its result depends on one that is
-    more than `reach` away. It must work along the last axis of plain arrays.
+    """Apply a linear function along an axis. Each element of its result must depend only on the
+    2·reach + 1 nearest to it, and it must work along the last axis of plain arrays.
 
     Its matrix is read from what it makes of a few combs, whose teeth are too far apart to meet.
     """
-    length = array.shape[axis]
+    lines = np.moveaxis(array, axis, -1)
+    length = lines.shape[-1]
     width, places = min(2 * reach + 1, length), np.arange(length)
-    responses = function((places % width == np.arange(width)[:, None]).astype(float))
-    columns = np.clip(places - reach, 0, length - width)[:, None] + np.arange(width)
-    entries = responses[columns % width, places[:, None]]
-    # The same for every line along the axis, in the flat order of the array.
-    axis %= array.ndim
-    stride = math.prod(array.shape[axis + 1 :])
-    flat = np.arange(array.size)
-    along = flat // stride % length
-    columns, entries = flat[:, None] + (columns - places[:, None])[along] * stride, entries[along]
-    is_entry = entries != 0
-    matrix = entries[is_entry], columns[is_entry], np.append(0, np.cumsum(is_entry.sum(axis=1)))
-    return by_parts(lambda part: sparse_product(*matrix, part, array.shape), array)
+    combs = np.tile(np.eye(width), -(-length // width))[:, :length]
+    firsts = np.clip(places - reach, 0, length - width)
+    entries = np.take_along_axis(function(combs).T, (firsts[:, None] + np.arange(width)) % width, 1)
+    return np.moveaxis(by_parts(functools.partial(band_product, entries, firsts), lines), -1, axis)

@@ -153,12 +153,20 @@ def dense_solution(matrix: Floats, vector: Any) -> Any:
     return _recorded(ForwardSubstitution, matrix, spans, vector, matrix.shape[:1])
 
 
-def sparse_product(entries: Floats, columns: Ints, starts: Ints, vector: Any, shape: Shape) -> Any:
-    """The same for a matrix in compressed rows, whose columns are in order and differ.
+def band_product(entries: Floats, firsts: Ints, lines: Any) -> Any:
+    """A product along the last axis, with a square matrix whose row i has `entries[i]` from the
+    column `firsts[i]` on."""
+    (length, width), count = entries.shape, lines.size // len(entries)
+    spans = np.empty((count, length, 3))
+    spans[..., 0] = firsts + length * np.arange(count)[:, None]
+    spans[..., 1], spans[..., 2] = width, width * np.arange(length)
+    return _recorded(Banded, entries, spans.reshape(-1, 3), lines, lines.shape)
 
-    The vector is taken as flat, and the result is given this shape.
-    """
+
+def sparse_product(entries: Floats, columns: Ints, starts: Ints, vector: Any) -> Any:
+    """matrix @ vector for a matrix in compressed rows, whose columns are in order and differ."""
     counts = np.diff(starts)
+    shape = counts.shape
     if len(entries) < WIDTH * len(counts):
         return _compressed_product(entries, columns, starts, vector, shape)
     ends = np.minimum(starts, len(columns) - 1)

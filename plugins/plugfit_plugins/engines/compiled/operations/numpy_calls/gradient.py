@@ -10,8 +10,6 @@ from ..arguments import as_stand_ins, is_data
 from ..declare import traces
 from ..linear_maps import banded_along
 
-_REACH = 2  # of a second-order difference at an end
-
 
 @traces("numpy.gradient")
 def _gradient(f: Any, *spacings: Any, axis: Any = None, edge_order: Any = 1) -> Any:
@@ -24,7 +22,7 @@ def _gradient(f: Any, *spacings: Any, axis: Any = None, edge_order: Any = 1) -> 
     for own_axis, spacing in zip(axes, spacings, strict=True):
         scale, places = (1.0, [values_of(spacing)]) if np.ndim(spacing) else (spacing, [])
         function = functools.partial(_along_last_axis, places, edge_order)
-        slopes.append(banded_along(function, _REACH, f, own_axis) / scale)
+        slopes.append(banded_along(function, 1, f, own_axis) / scale)
     return tuple(slopes) if len(slopes) > 1 else slopes[0]
 
 

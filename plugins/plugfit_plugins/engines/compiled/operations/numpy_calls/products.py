@@ -86,9 +86,7 @@ def _with_sparse(a: Any, b: Any) -> Any:
         rows = rows.copy()
         rows.sum_duplicates()
     tables = rows.data.astype(float), rows.indices.astype(int), rows.indptr.astype(int)
-    return by_parts(
-        lambda part: sparse_product(*tables, part, rows.shape[:1]), *as_stand_ins(vector)
-    )
+    return by_parts(lambda part: sparse_product(*tables, part), *as_stand_ins(vector))
 
 
 @traces("numpy.dot")

@@ -26,4 +26,4 @@ def _savgol_filter(
     options = {"window_length": window_length, "polyorder": polyorder, "deriv": deriv}
     function = functools.partial(signal.savgol_filter, **options, delta=delta, mode=mode)
     (array,) = as_stand_ins(x)
-    return banded_along(function, window_length, array, axis)
+    return banded_along(function, window_length // 2, array, axis)
