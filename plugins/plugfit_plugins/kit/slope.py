@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..engines.compiled.nodes import LITERAL, MARK, SLOPE
-from ..engines.compiled.tracing.standin import Traced
+from ..engines.compiled.tracing.traced import Traced
 
 
 def slope_of(function: Callable[[Any], Any], x: Any, step: Any) -> tuple[Any, Any]:

@@ -35,7 +35,7 @@ from ..nodes import (
     read_by,
 )
 from ..tracing.recorder import Recorder
-from ..tracing.standin import Traced
+from ..tracing.traced import Traced
 from ..transforms.base import Transform
 from ..untraceable import Untraceable
 from .rules import PARTIALS, REWRITES

@@ -8,7 +8,8 @@ from scipy import special
 
 from ..nodes import WOFZ_IMAG, WOFZ_REAL
 from ..tracing.complex import COMPLEX_RULES
-from ..tracing.standin import Traced, recorder_of
+from ..tracing.standin import recorder_of
+from ..tracing.traced import Traced
 from .declare import add_derivatives, add_rewrite
 
 _ROOT_PI = math.sqrt(math.pi)

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .standin import Move, Shape, StandIn, Traced, on_values, values_of
+from .standin import Move, Shape, StandIn, on_values, values_of
+from .traced import Traced
 
 if TYPE_CHECKING:
     from .recorder import Recorder

@@ -13,7 +13,8 @@ import numpy as np
 from ..derivatives.rules import KNOWN
 from ..nodes import BOOLEANS, Operation
 from ..untraceable import Untraceable
-from .standin import DOUBLE, Traced, on_values
+from .standin import DOUBLE, on_values
+from .traced import Traced
 
 if TYPE_CHECKING:
     from .recorder import Recorder

@@ -19,7 +19,8 @@ from .rows import Row
 
 if TYPE_CHECKING:
     from .recorder import Recorder
-    from .standin import StandIn, Traced
+    from .standin import StandIn
+    from .traced import Traced
 
 FEWEST_ROWS = 16  # a shorter loop is just Python, and is unrolled
 

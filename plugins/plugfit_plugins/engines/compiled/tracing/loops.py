@@ -15,7 +15,7 @@ import numpy as np
 from ..untraceable import Untraceable
 from .branches import Branches, merged
 from .rows import DEPENDENT, Addition, Row, Turn, is_in_loop
-from .standin import Traced
+from .traced import Traced
 
 if TYPE_CHECKING:
     from .recorder import Recorder

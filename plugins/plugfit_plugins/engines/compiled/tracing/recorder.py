@@ -38,7 +38,8 @@ from .dtypes import is_double, typed_call
 from .flow import Flow
 from .handlers import HANDLERS
 from .rows import is_in_loop, lifted
-from .standin import DOUBLE, Move, Shape, StandIn, Traced, on_values, values_of
+from .standin import DOUBLE, Move, Shape, StandIn, on_values
+from .traced import Traced
 
 Array = np.ndarray[Any, Any]
 # A longer recording comes from a Python loop over rows, and takes longer to compile than to fit.
@@ -293,33 +294,6 @@ class Recorder:
             values[index] = np.asarray(values[index], self.dtypes.get(index, DOUBLE))
         return np.broadcast_to(values[node], shape)[()]
 
-    def same(self, a: int, b: int) -> bool:
-        """Whether two nodes are the same computation."""
-        pairs, seen = [(a, b)], set[tuple[int, int]]()
-        while pairs:
-            (kind, *first), (other, *second) = (self.nodes[node] for node in pairs.pop())
-            if kind != other or (kind in LEAVES and not self._are_equal(kind, *first, *second)):
-                return False
-            new = () if kind in LEAVES else set(zip(first, second, strict=True)) - seen
-            pairs += [pair for pair in new if pair[0] != pair[1]]
-            seen.update(new)
-        return True
-
-    def _are_equal(self, kind: str, a: int, b: int) -> bool:
-        """For two leaves of this kind, with these numbers."""
-        if a == b or kind not in (CONSTANT, LOAD, STACK):
-            return a == b
-        if kind is LOAD:
-            if a in self.batches or b in self.batches:
-                return False
-            self.has_looked = True
-            self.looked_at |= {a, b}
-        if kind is STACK:
-            members = self.stacks[a].ravel().tolist(), self.stacks[b].ravel().tolist()
-            return len(members[0]) == len(members[1]) and all(map(self.same, *members))
-        table: Any = self.constants if kind is CONSTANT else self.arrays
-        return np.array_equal(table[a], table[b], equal_nan=True)
-
     def _rewritten(self, order: list[int], replace: Callable[[int, Operation, int], int]) -> int:
         """Repeat a computation on other arrays."""
         new: dict[int, int] = {}
@@ -370,28 +344,6 @@ class Recorder:
         return Traced(
             self, self._rewritten(read_by(self.nodes, [array.node]), replace), moved_shape
         )
-
-    def with_element(self, array: Traced, key: Any, new: Traced) -> Traced | None:
-        """The array after `array[key] = new`, where that needs no pass over its rows: if both
-        are data, or if one scalar goes into an array of scalars. Otherwise None."""
-        if array.selection or array.dtype != DOUBLE:
-            return None
-        key, is_data = values_of(key), not self.is_variable(array)
-        if is_data and not self.is_variable(new):
-            numbers = np.array(array.value())
-            numbers[key] = new.value()
-            return self.load(numbers)
-        if new.extent or np.ndim(np.broadcast_to(np.False_, array.extent)[key]):
-            return None
-        if array.is_stack():
-            nodes = self.stacks[self.nodes[array.node][1]].reshape(array.extent).copy()
-        elif is_data:
-            numbers, places = np.unique(array.value(), return_inverse=True)
-            nodes = np.array([*map(self.constant, numbers.tolist())])[places].reshape(array.extent)
-        else:
-            return None
-        nodes[key] = new.node
-        return self.stack(nodes)
 
     def without_stacks(self, node: int) -> int:
         """The same rows, with each short array of scalars built by selecting on row numbers."""

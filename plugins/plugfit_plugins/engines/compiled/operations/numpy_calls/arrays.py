@@ -10,7 +10,8 @@ from numpy.typing import DTypeLike
 
 from ...tracing.complex import TracedComplex
 from ...tracing.library_calls import holds_variable
-from ...tracing.standin import StandIn, Traced, values_of
+from ...tracing.standin import StandIn, values_of
+from ...tracing.traced import Traced
 from ..declare import current_recorder, takes_every_call, traces
 
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from ...nodes import WHERE
 from ...tracing.complex import TracedComplex, is_complex
-from ...tracing.standin import Traced, on_values, recorder_of
+from ...tracing.standin import on_values, recorder_of
+from ...tracing.traced import Traced
 from ..declare import traces
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...tracing.complex import TracedComplex, is_complex
-from ...tracing.standin import Traced
+from ...tracing.traced import Traced
 from ..declare import traces
 
 traces("numpy.real")(operator.attrgetter("real"))

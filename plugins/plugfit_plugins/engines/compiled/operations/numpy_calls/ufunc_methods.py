@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from ...tracing.recorder import Recorder
-from ...tracing.standin import StandIn, Traced, on_values
+from ...tracing.standin import StandIn, on_values
+from ...tracing.traced import Traced
 from ..declare import traces
 from .choices import where
 from .reductions import reduce

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...tracing.recorder import Array
-from ...tracing.standin import Traced
+from ...tracing.traced import Traced
 from ...untraceable import Untraceable
 
 
