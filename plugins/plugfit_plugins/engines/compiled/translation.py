@@ -1,6 +1,5 @@
 """From an objective's terms to a compiled evaluator."""
 
-import contextlib
 import copy
 import functools
 from collections.abc import Callable
@@ -62,24 +61,26 @@ def _by_the_first_way_that_works(terms: Terms) -> tuple[Recorder, Translation]:
     """The function itself, which is quickest; then a copy of it that can meet more; and if that
     had a loop whose rows depend on each other, the copy again with the loop unrolled."""
     handlers.load("numpy")
-    with contextlib.suppress(Exception):
-        recorder = Recorder()
-        recorder.flow = Cautious()
-        return recorder, _recorded(terms, recorder, lambda item: item)
+    recorder = Recorder()
+    recorder.flow = Cautious()
     try:
-        return _by_a_copy(terms, recorder := Recorder(), _row_counts(terms))
+        recorded = _recorded(terms, recorder, lambda item: item)
+    except Exception:
+        return _by_a_copy(terms, _row_counts(terms))
+    return recorder, _compiled(terms, recorder, recorded)
+
+
+def _by_a_copy(terms: Terms, row_counts: set[int]) -> tuple[Recorder, Translation]:
+    recorder = Recorder()
+    recorder.flow = Exploring(recorder, functools.partial(_at_start, terms), row_counts)
+    try:
+        with substituting(recorder) as substitute:
+            recorded = _recorded(terms, recorder, substitute)
+        return recorder, _compiled(terms, recorder, recorded)
     except Exception:
         if not recorder.flow.has_rows:
             raise
-    return _by_a_copy(terms, Recorder(), set())
-
-
-def _by_a_copy(
-    terms: Terms, recorder: Recorder, row_counts: set[int]
-) -> tuple[Recorder, Translation]:
-    recorder.flow = Exploring(recorder, functools.partial(_at_start, terms), row_counts)
-    with substituting(recorder) as substitute:
-        return recorder, _recorded(terms, recorder, substitute)
+    return _by_a_copy(terms, row_counts=set())
 
 
 def _row_counts(terms: Terms) -> set[int]:
@@ -95,7 +96,8 @@ def _at_start(terms: Terms, array: Any) -> Floats:
     return compile_terms(array.recorder, array, len(start), True).terms(start[None])[0]
 
 
-def _recorded(terms: Terms, recorder: Recorder, substitute: Callable[[Any], Any]) -> Translation:
+def _recorded(terms: Terms, recorder: Recorder, substitute: Callable[[Any], Any]) -> Any:
+    """The terms, as a stand-in."""
     k, objective, data = len(terms.parameters.names), terms.objective, data_of(terms.objective)
     with Snapshot(*users_code(terms)) as snapshot:
         vector, varying = recorder.parameters(k), _varying(terms, recorder)
@@ -110,7 +112,11 @@ def _recorded(terms: Terms, recorder: Recorder, substitute: Callable[[Any], Any]
         raise Untraceable("it keeps what it computes")
     if (weights := terms.batch.get("weights")) is not None:
         recorded = terms.weighted(recorded, recorder.load(weights[0], weights))
-    evaluator = compile_terms(recorder, recorded, k, terms.squared)
+    return recorded
+
+
+def _compiled(terms: Terms, recorder: Recorder, recorded: Any) -> Translation:
+    evaluator = compile_terms(recorder, recorded, len(terms.parameters.names), terms.squared)
     if recorder.flow.is_approximate:
         evaluator.is_local, evaluator.is_analytic = True, False  # every fit of a batch is checked
     return evaluator

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 import scipy.fft
-from scipy import integrate, interpolate, linalg, ndimage, signal, sparse
+from scipy import integrate, interpolate, linalg, ndimage, optimize, signal, sparse
 
-from tests.oracles import assert_traced_rightly
+import plugfit as pf
+from plugfit_plugins.engines.compiled.codegen import transform_costs
+from tests.oracles import assert_traced_rightly, noise
 
 RNG = np.random.default_rng(0)
 X = 0.1 + np.cumsum(RNG.uniform(0.02, 0.1, 48))
@@ -137,7 +139,7 @@ for library in np.fft, scipy.fft:
                 f(image(x, a, b) * p, **o)
             )
     CALLS[f"{library.__name__}.fftshift"] = lambda x, a, b, f=library: f.fftshift(f.fft(a * x**b))
-for rows in 5, 48:  # by a plain loop, and by LAPACK
+for rows in 5, 60:  # by a plain loop, and by LAPACK
     CALLS |= {
         f"solve, {rows}": lambda x, a, b, n=rows: np.linalg.solve(unsymmetric(x[:n], a, b), x[:n]),
         f"inv, {rows}": lambda x, a, b, n=rows: np.linalg.inv(covariance(x[:n], a, b)),
@@ -157,5 +159,22 @@ for rows in 5, 48:  # by a plain loop, and by LAPACK
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_a_call(name):
-    assert_traced_rightly(CALLS[name], X, [1.31, 0.73])
+def test_a_call(name, monkeypatch):
+    monkeypatch.setattr(transform_costs, "_CALL_WORK", 10**9)  # however dear its derivatives are
+    x = np.r_[X, X[-1] + X[:12]] if name.endswith(", 60") else X
+    assert_traced_rightly(CALLS[name], x, [1.31, 0.73])
+
+
+@pytest.mark.parametrize(("points", "engine"), [(20, "compiled"), (150, "python")])
+def test_a_gaussian_process_compiles_only_where_that_is_quicker(points, engine):
+    x = np.linspace(0, 20, points)
+    y = np.linalg.cholesky(covariance(x, 9, 0.5)) @ noise(points)
+
+    def nll(a, b):
+        factor = np.linalg.cholesky(covariance(x, a, b))
+        whitened = linalg.solve_triangular(factor, y, lower=True)
+        return whitened @ whitened / 2 + np.sum(np.log(np.diag(factor)))
+
+    result = pf.minimize(nll, kind="nll", start={"a": 8, "b": 0.6})
+    peer = optimize.minimize(lambda p: nll(*p), [8, 0.6], method="Nelder-Mead", tol=1e-10)
+    assert result.engine == engine and result.x == pytest.approx(peer.x, rel=1e-3)

@@ -1,7 +1,7 @@
 """Everything that follows from the structure of a recording: derivatives and tapes, made once."""
 
 import functools
-import math
+import itertools
 import threading
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,12 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ...cholesky import MOST_PARAMETERS
-from ...vectors import DOUBLE
 from ..derivatives.graph import Graph
 from ..nodes import CHEAP, CHOICES, LOAD, SERIES, SUM, Node
 from ..transforms.base import Transform
-from ..untraceable import Untraceable
-from . import tape
+from . import tape, transform_costs
 from .layout import LINK_WORDS
 from .passes import Request, plan
 from .requests import Requests
@@ -22,7 +20,6 @@ from .runnable import Runnable, Thresholds
 
 # For one row: a sum or a product, and in such steps exp or the like, and a call of a ufunc's loop.
 _STEP_SECONDS, _SERIES_STEPS, _CALL_STEPS = 2e-11, 25, 500
-_MOST_BUFFER_BYTES = 2**31
 
 
 class Structure(NamedTuple):
@@ -53,7 +50,7 @@ class Program:
     Attributes:
         inputs: the recorder's numbers of the arrays that it reads, in the order of their links.
         columns: for each output, its derivative by each parameter, and then itself.
-        transform_work: the multiplications in its transforms, with those for first derivatives.
+        transform_work: the multiplications in the transforms of one step of a fit.
         verified: an evaluator of this structure has agreed with a plain call.
     """
 
@@ -74,19 +71,12 @@ class Program:
             for term in self.outputs
         ]
         self.linear = self._linear_parameters()
-        transforms = [node[0] for node in graph.nodes if isinstance(node[0], Transform)]
-        self.transform_work = sum(transform.work for transform in transforms)
-        # Each has a buffer for its result and about one more; second derivatives take k/2 times it.
-        if (
-            DOUBLE * (k + 2) * sum(math.prod(each.shape) for each in transforms)
-            > _MOST_BUFFER_BYTES
-        ):
-            raise Untraceable("it mixes so many rows that their derivatives would fill the memory")
-        self.row_seconds = self._row_seconds()
         self.verified = False
         self.domain_link = self._link_of(self.domain)
         self.runnables: dict[str, Runnable] = {}
         self._requests = Requests(graph, self.columns, self.domain, self.squared)
+        self.transform_work = self._checked_transform_work() if structure.sizes else 0
+        self.row_seconds = self._row_seconds()
         self._staged: dict[tuple[str, bool], list[Stage]] = {}
         self.thresholds = Thresholds()
         self._lock = threading.Lock()
@@ -111,6 +101,16 @@ class Program:
             if not (curved >> j & 1 or reads & (chosen | 1 << j)):
                 chosen, curved = chosen | 1 << j, curved | reads
         return tuple(j for j in range(self.k) if chosen >> j & 1)
+
+    def _checked_transform_work(self) -> int:
+        """That of one step of a fit, which for a likelihood needs the second derivatives."""
+        needed = functools.partial(transform_costs.transforms_for, self.graph)
+        step = [*itertools.chain(*self.columns)]
+        transform_costs.check_memory(needed(step), self.k)
+        if not self.squared:
+            step += itertools.chain(*self._requests.second_derivatives().values())
+        transform_costs.check_work(needed(self.outputs), needed(step), self.k)
+        return sum(transform.work for transform in needed(step))
 
     def _row_seconds(self) -> float:
         """For the first derivatives and their products, in machine code."""

@@ -18,9 +18,8 @@ from . import small_linalg as small
 from .base import Routine, Shape, Transform, or_zero
 from .running_sums import SumAlong
 
-_SMALL_WORK = (
-    100_000  # multiplications for one matrix, up to which a plain loop beats calling LAPACK
-)
+# Multiplications for one matrix, up to which a plain loop beats calling LAPACK.
+_SMALL_WORK = 30_000
 
 
 @attrs.frozen(cache_hash=True)
@@ -28,10 +27,11 @@ class _OfMatrices(Transform):
     """Its arguments have the same number of axes, of which the last two are a matrix's."""
 
     in_a_loop: ClassVar[tuple[Any, ...]]  # the kernel for small matrices, and any last word
+    share: ClassVar = 1.0  # of the work of a product of two such matrices
 
     @property
     def work(self) -> int:
-        return math.prod(self.shapes[0]) * self.shapes[-1][-1]
+        return math.prod(self.shapes[0]) * math.ceil(self.share * self.shapes[-1][-1])
 
     def routine(self) -> Routine:
         *stack, rows, inner = self.shapes[0]
@@ -61,7 +61,7 @@ class Product(_OfMatrices):
 class _Transpose(_OfMatrices):
     """Aᵀ, for a square A."""
 
-    in_a_loop, linear_in = (small.triangles, False), (0,)
+    in_a_loop, linear_in, share = (small.triangles, False), (0,), 0.0
 
     def compute(self, *arguments: Floats) -> Any:
         return arguments[0].swapaxes(-1, -2)
@@ -71,7 +71,7 @@ class _Transpose(_OfMatrices):
 class Inverse(_OfMatrices):
     """A⁻¹."""
 
-    in_a_loop = (small.by_elimination, small.INVERSE)
+    in_a_loop, share = (small.by_elimination, small.INVERSE), 4 / 3
 
     def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
         return -self._times(self._times(result, slopes[0]), result)
@@ -93,7 +93,7 @@ class Solve(_OfMatrices):
 
     @property
     def work(self) -> int:
-        return math.prod(self.shapes[0]) * sum(shape[-1] for shape in self.shapes)
+        return math.prod(self.shapes[0]) * (self.shapes[0][-1] // 3 + self.shapes[1][-1])
 
     def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
         (square, _), (of_a, of_b) = self.shapes, slopes
@@ -109,7 +109,7 @@ class Solve(_OfMatrices):
 class LogDeterminant(_OfMatrices):
     """ln |det A|."""
 
-    in_a_loop = (small.by_elimination, small.LOGARITHM)
+    in_a_loop, share = (small.by_elimination, small.LOGARITHM), 1 / 3
 
     def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
         (square,) = self.shapes
@@ -125,7 +125,7 @@ class LogDeterminant(_OfMatrices):
 class DeterminantSign(_OfMatrices):
     """The sign of det A."""
 
-    in_a_loop = (small.by_elimination, small.SIGN)
+    in_a_loop, share = (small.by_elimination, small.SIGN), 1 / 3
 
     def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
         return 0
@@ -138,7 +138,7 @@ class DeterminantSign(_OfMatrices):
 class _LowerHalf(_OfMatrices):
     """The lower triangle, with half of the diagonal."""
 
-    in_a_loop, linear_in = (small.triangles, True), (0,)
+    in_a_loop, linear_in, share = (small.triangles, True), (0,), 0.0
 
     def compute(self, *arguments: Floats) -> Any:
         size = self.shape[-1]
@@ -149,7 +149,7 @@ class _LowerHalf(_OfMatrices):
 class Cholesky(_OfMatrices):
     """The lower triangular L of A = L Lᵀ. Only A's lower triangle is read."""
 
-    in_a_loop = (small.cholesky,)
+    in_a_loop, share = (small.cholesky,), 1 / 6
 
     def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
         transposed, lower_half = (
