@@ -36,6 +36,7 @@ STAIRS = "stairs"  # (x, first, count): how many of those rising constants are a
 TAKE = "take"  # (index, first): the constant at first + index
 WOFZ_REAL = "wofz.real"  # (a, b): the real part of the Faddeeva function w(a + ib)
 WOFZ_IMAG = "wofz.imag"  # (that node): the imaginary part
+UNFINISHED = "unfinished"  # (a): an array that a loop over rows is filling; nothing may read it
 MARK = "mark"  # (a, tag): a itself, as something to differentiate by
 SLOPE = "slope"  # (f, mark): the derivative of f by a MARK node
 

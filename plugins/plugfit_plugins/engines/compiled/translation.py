@@ -3,13 +3,14 @@
 import copy
 import functools
 from collections.abc import Callable
+from types import CodeType
 from typing import Any
 
 import attrs
 import numpy as np
 
 from plugfit.cost import Terms, terms_of
-from plugfit.inputs import FunctionModel, data_of, named_predictors, offers, rebuilt
+from plugfit.inputs import FunctionModel, data_of, offers, rebuilt
 from plugfit.kernels import Floats
 
 from .arrays.evaluator import ArrayEvaluator
@@ -17,11 +18,13 @@ from .causes import cause_of
 from .codegen.program import Structure
 from .evaluator import CompiledEvaluator, Translation
 from .nodes import read_by
+from .staircases import slopes_hold
 from .trace_cache import CachedTrace
 from .tracing import handlers
 from .tracing.complex import TracedComplex
 from .tracing.data import traced_data
-from .tracing.flow import Cautious, Exploring
+from .tracing.exploring import Exploring, HasEffects
+from .tracing.flow import Cautious
 from .tracing.recorder import Recorder
 from .tracing.snapshot import Snapshot
 from .tracing.substitution import substituting
@@ -66,29 +69,27 @@ def _by_the_first_way_that_works(terms: Terms) -> tuple[Recorder, Translation]:
     try:
         recorded = _recorded(terms, recorder, lambda item: item)
     except Exception:
-        return _by_a_copy(terms, _row_counts(terms))
+        return _by_a_copy(terms, unrolls=False, in_caller=set())
     return recorder, _compiled(terms, recorder, recorded)
 
 
-def _by_a_copy(terms: Terms, row_counts: set[int]) -> tuple[Recorder, Translation]:
+def _by_a_copy(
+    terms: Terms, unrolls: bool, in_caller: set[CodeType]
+) -> tuple[Recorder, Translation]:
     recorder = Recorder()
-    recorder.flow = Exploring(recorder, functools.partial(_at_start, terms), row_counts)
+    flow = Exploring(recorder, functools.partial(_at_start, terms), unrolls, in_caller)
+    flow.note_lengths(getattr(data_of(terms.objective), "shape", ()))
     try:
-        with substituting(recorder) as substitute:
+        with substituting(recorder, flow) as substitute:
             recorded = _recorded(terms, recorder, substitute)
         return recorder, _compiled(terms, recorder, recorded)
+    except HasEffects as helper:
+        in_caller.add(helper.code)
     except Exception:
-        if not recorder.flow.has_rows:
+        if not flow.has_rows:
             raise
-    return _by_a_copy(terms, row_counts=set())
-
-
-def _row_counts(terms: Terms) -> set[int]:
-    """The lengths that a loop over the data may have."""
-    if (data := data_of(terms.objective)) is None:
-        return {0}
-    rows = data.whole or data
-    return {*rows.shape, *(n for x in named_predictors(rows.x).values() for n in x.shape)}
+        unrolls = True
+    return _by_a_copy(terms, unrolls, in_caller)
 
 
 def _at_start(terms: Terms, array: Any) -> Floats:
@@ -117,6 +118,8 @@ def _recorded(terms: Terms, recorder: Recorder, substitute: Callable[[Any], Any]
 
 def _compiled(terms: Terms, recorder: Recorder, recorded: Any) -> Translation:
     evaluator = compile_terms(recorder, recorded, len(terms.parameters.names), terms.squared)
+    if recorder.has_rounded and not slopes_hold(evaluator, terms.parameters.start):
+        raise Untraceable("it rounds a parameter, and so moves in steps that have no slope")
     if recorder.flow.is_approximate:
         evaluator.is_local, evaluator.is_analytic = True, False  # every fit of a batch is checked
     return evaluator

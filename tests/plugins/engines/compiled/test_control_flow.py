@@ -1,5 +1,6 @@
 """`math`, built-ins, branches and loops, however they are spelled and wherever they are used."""
 
+import copy
 import functools
 import math
 import math as m
@@ -205,6 +206,47 @@ def sums_curves(x, a, b):
     return y
 
 
+class Stateful:
+    def __init__(self, b=1.0):
+        if b > 1:
+            self.rate = b**2
+        else:
+            self.rate = b
+
+    def update(self, a):
+        self.size = a if a > 1 else 1 / a
+
+    def prepare(self, a):
+        self.update(a)
+
+
+KEPT = Stateful()
+
+
+def chooses(settings, weights, a):
+    if a > 1.5:
+        settings["power"] = 2
+        weights *= 3
+
+
+@model
+def helpers_store_what_they_choose(x, a, b):
+    KEPT.prepare(a)
+    chooses(settings := {"power": 1}, weights := np.arange(40.0), a)
+    return KEPT.size * np.exp(-Stateful(b).rate * x) ** settings["power"] * weights
+
+
+@model
+def vectorizes_with_types(x, a, b):
+    def one(t):
+        y = t
+        if t > b:
+            y += a * t
+        return y
+
+    return np.vectorize(one, otypes=[float])(x) + copy.deepcopy({"b": b})["b"]
+
+
 # In these, a turn of the loop depends on the one before.
 
 
@@ -249,6 +291,33 @@ def turns_as_often_as_there_are_rows(x, a, b):
     for _ in range(40):
         root = (root + b / root) / 2 + 0.01 * a
     return root * x
+
+
+@model
+def reads_what_it_fills(x, a, b):
+    y = np.zeros(len(x))
+    for i in range(len(x)):
+        y[i] = a * math.exp(-x[i] / b) + max(y[0] - 1.4, 0)
+    return y
+
+
+@model
+def reads_a_view_of_it(x, a, b):
+    y = np.zeros(len(x))
+    head = y[:2]
+    for i, t in enumerate(x):
+        y[i] = a * t + b * np.sum(head)
+    return y
+
+
+@model
+def raises_a_flag(x, a, b):
+    y, is_on = [], False
+    for t in x:
+        if t > 2:
+            is_on = True
+        y.append(a * t * is_on + b)
+    return y
 
 
 @model

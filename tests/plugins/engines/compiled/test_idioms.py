@@ -189,6 +189,12 @@ def fills_a_plain_array(x, a, b):
     return y
 
 
+def wraps_a_phase(x, a, b):
+    while b > np.pi:
+        b -= 2 * np.pi
+    return a * np.sin(x + b)
+
+
 def bisects(x, a, b):
     low, high = 0 * x, 0 * x + 9 * a
     for _ in range(60):
@@ -209,6 +215,9 @@ COMPILED |= {
     model.__name__: model for model in (branches, reads_a_buffer_again, fills_a_plain_array)
 }
 FALLING_BACK = [
+    (wraps_a_phase, r"32 ways, in test_idioms.py, line \d+"),
+    (lambda x, a, b: a * b * x + np.sin(round(b, 12) * x), "steps that have no slope"),
+    (lambda x, a, b: a * x + b + math.floor(1e12 * b) / 1e12 * x**2, "steps that have no slope"),
     (bisects, "as bisection does"),
     (tells_numbers_from_stand_ins, "did not agree"),
     (lambda x, a, b: b * (x - a) * np.exp(x > a), "float16"),

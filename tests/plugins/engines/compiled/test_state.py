@@ -9,6 +9,7 @@ import sys
 import types
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import plugfit as pf
@@ -224,3 +225,14 @@ def test_ties_derived_quantities_and_bare_costs():
     assert result.derive(twice).value == pytest.approx(2 * values[0])
     assert pf.minimize(lambda a: (twice(a) - 3) ** 2, start={"a": 1}).x == pytest.approx([1.5])
     assert seen and not stand_ins_in(seen)
+
+
+def test_a_log_in_a_data_frame_keeps_only_numbers():
+    log, x = pd.DataFrame({"a": [0.0]}), np.arange(20.0)
+
+    def model(x, a):
+        log.loc[len(log)] = [a]
+        return a * x
+
+    assert pf.fit(model, x, 2 * x + noise(20), 1).ok
+    assert len(log) > 1 and log["a"].dtype == float

@@ -84,6 +84,28 @@ def test_objects_changed_in_place():
     assert [slope_of(model) for model in models] == [3] * 6
 
 
+def test_a_record_or_a_class_changed_in_place():
+    class Base:
+        gain = 1
+
+    class Derived(Base):
+        pass
+
+    class Other:
+        gain = 2
+
+    records = np.ones(1, [("gain", float)])
+    record, shadowed, recast = records[0], Derived(), Base()
+    models = [
+        lambda x, a: a * x * record["gain"],
+        lambda x, a: a * x * shadowed.gain,
+        lambda x, a: a * x * recast.gain,
+    ]
+    assert [slope_of(model) for model in models] == [6] * 3
+    records["gain"], Derived.gain, recast.__class__ = 2, 2, Other
+    assert [slope_of(model) for model in models] == [3] * 3
+
+
 def test_an_attribute_given_to_a_function_later():
     def gain():
         return 2 if hasattr(gain, "doubled") else 1

@@ -1,5 +1,7 @@
 """Calls that mix rows: the library's own values, and two derivatives by differences."""
 
+import math
+
 import numpy as np
 import pytest
 import scipy.fft
@@ -15,6 +17,7 @@ ODD, EVEN, LONG = RNG.uniform(size=5), RNG.uniform(size=6), RNG.uniform(size=70)
 MATRIX, SQUARE = RNG.normal(size=(30, 48)), RNG.normal(size=(48, 48)) + 9 * np.eye(48)
 BAND = np.triu(np.tril(SQUARE, 7), -6) * (np.arange(48) != 5)[:, None]
 SCATTERED = sparse.random(200, 48, 0.05, "csc", random_state=1)
+GRID = np.linspace(-1, 9, 70)
 STAMP = RNG.uniform(size=(3, 4))
 
 
@@ -40,6 +43,24 @@ def stack(x, a, b):
 
 def long_curve(x, a, b):
     return curve(np.linspace(0, 3, 3000), a, b)
+
+
+def by_hand_interpolated(x, a, b):
+    at = x * b + a
+    above = np.searchsorted(GRID, at)
+    return LONG[above] + (at - GRID[above]) * (LONG[above] - LONG[above - 1]) / (GRID[1] - GRID[0])
+
+
+def shifted_by_rolling(x, a, b):
+    whole, y = math.floor(-9 * b), curve(x, a, b)
+    return np.roll(y, whole) + (-9 * b - whole) * (np.roll(y, whole + 1) - np.roll(y, whole))
+
+
+def with_noise_on_the_diagonal(x, a, b):
+    matrix = covariance(x[:6], a, b)
+    np.fill_diagonal(matrix, a * b)
+    matrix[np.diag_indices_from(matrix)] += x[:6] * b
+    return matrix
 
 
 CALLS = {
@@ -78,7 +99,7 @@ CALLS = {
     "gradient, fitted step": lambda x, a, b: np.gradient(curve(x, a, b), b),
     "gradient of an image": lambda x, a, b: np.hypot(*np.gradient(image(x, a, b), 0.5, 2)),
     "roll": lambda x, a, b: np.roll(np.cumsum(curve(x, a, b)), 5),
-    "roll by a parameter": lambda x, a, b: np.roll(curve(x, a, b), int(-9 * b)),
+    "roll by a parameter": shifted_by_rolling,
     "pad with a parameter": lambda x, a, b: np.pad(curve(x, a, b), (2, 3), constant_values=b),
     "pad with two numbers": lambda x, a, b: np.pad(curve(x, a, b), 2, constant_values=(1, 3)),
     "dense": lambda x, a, b: MATRIX @ curve(x, a, b),
@@ -97,7 +118,10 @@ CALLS = {
     "a fitted grid": lambda x, a, b: np.interp(x, np.linspace(0, 3, 70) * b + a / 8, LONG, right=a),
     "table and places": lambda x, a, b: np.interp(x - b, x[::2], curve(x[::2], a, b)),
     "interp1d of a grid": lambda x, a, b: a * interpolate.interp1d(5 * x - b, x**2)(x + 1),
-    "searchsorted": lambda x, a, b: a * LONG[np.searchsorted(x, x * b)] + b,
+    "searchsorted": by_hand_interpolated,
+    "einsum": lambda x, a, b: np.einsum("ij,kj,k->ki", image(x, a, b), STAMP.repeat(2, 1), x[:3]),
+    "einsum, implicit": lambda x, a, b: np.einsum("ij,j", MATRIX, curve(x, a, b)),
+    "a diagonal": with_noise_on_the_diagonal,
     "spread": lambda x, a, b: x * np.std(curve(x, a, b)) + np.average(b * x, weights=a + x),
 }
 for mode in "full", "same", "valid":

@@ -28,6 +28,7 @@ from ..nodes import (
     SLOPE,
     STEPS,
     SUM,
+    UNFINISHED,
     WOFZ_IMAG,
     WOFZ_REAL,
     Node,
@@ -80,6 +81,8 @@ class Graph(Recorder):
         new: dict[int, int] = {}
         for old in read_by(nodes, outputs, whole=True):
             operation, *arguments = node = nodes[old]
+            if operation is UNFINISHED:
+                raise Untraceable("it reads an array while it fills that row by row")
             new[old] = self.add(
                 node if operation in LEAVES else (operation, *map(new.get, arguments))
             )
@@ -352,7 +355,7 @@ class Graph(Recorder):
                 ends = self._gradient_of_sum(node)
             elif isinstance(operation, Transform):
                 if mark >= 0:
-                    raise Untraceable("its value at one x depends on the others")
+                    raise Untraceable("its errors in x need a slope through a table or a transform")
                 ends = self._gradient_of_transform(node) if node == output else self.gradient(node)
             elif mark < 0 and node in self._log_arguments and node != output:
                 ends = self.gradient(node)

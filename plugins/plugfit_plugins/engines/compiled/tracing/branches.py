@@ -25,21 +25,24 @@ class Branches:
 
     def __init__(self) -> None:
         self._waiting: list[list[bool]] = [[]]  # the answers with which a path begins
+        self._count = 1  # of the paths found so far
         self._given: list[bool] = []
         self._decisions: list[_Decision] = []
 
-    def paths(self) -> Iterator[int]:
+    def paths(self) -> Iterator[None]:
         """Run the code once for each. The first answer to a new question is yes."""
-        for number in range(_MOST_PATHS):
+        while self._waiting:
             self._given, self._decisions = self._waiting.pop(), []
-            yield number
-            if not self._waiting:
-                return
-        raise Untraceable(f"it branches on parameters in more than {_MOST_PATHS} ways")
+            yield
+
+    @property
+    def has_decided(self) -> bool:
+        """Whether there is more than one path."""
+        return self._count > 1
 
     def repeat_first_path(self) -> None:
         """For one more run, after all the paths."""
-        self._given, self._decisions = [], []
+        self._given, self._decisions, self._count = [], [], 1
 
     def decide(self, condition: Any) -> bool:
         """The answer on this path."""
@@ -52,6 +55,9 @@ class Branches:
         else:
             answer = True
             self._waiting.append([*answers, False])
+            self._count += 1
+            if self._count > _MOST_PATHS:
+                raise Untraceable(f"it branches on parameters in more than {_MOST_PATHS} ways")
         self._decisions.append(_Decision(condition, answer))
         return answer
 

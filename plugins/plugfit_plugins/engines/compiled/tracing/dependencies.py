@@ -18,9 +18,21 @@ from plugfit.kernels import IntsIn1, kernel
 
 from . import bytecode
 from .packages import LIBRARIES, package_of
-from .reach import MISSING, slot_value, slots_of
+from .reach import MISSING, contents_of, slot_value, slots_of
 
-_IMMUTABLE = (int, float, complex, str, bytes, slice, range, type(None), np.generic, np.dtype)
+_IMMUTABLE = (
+    int,
+    float,
+    complex,
+    str,
+    bytes,
+    slice,
+    range,
+    type(None),
+    np.number,
+    np.bool_,
+    np.dtype,
+)
 _STATELESS = {"numpy", "scipy", "math", "cmath"}  # whose functions read only their arguments
 # By these, code can read what it does not name.
 _OPEN_ENDED = {"random", "rvs", "globals", "eval", "exec", "getattr", "hasattr", "vars", "next"}
@@ -73,8 +85,8 @@ class Dependencies:
         self._arrays: list[tuple[Any, ArrayCopy]] = []
 
     def read(self, function: Any) -> None:
-        """Find them. They do not keep a function itself alive, so it can be their weak key."""
-        self._root, self._pending = function, [function]
+        """Find them. They do not keep the function, or the object of a method, alive."""
+        self._owner, self._pending = getattr(function, "__self__", function), [function]
         self._names: set[str] = set()  # that any of the code spells out
         self._modules: list[types.ModuleType] = []  # the user's own, of which only those are read
         seen: set[int] = set()
@@ -86,7 +98,7 @@ class Dependencies:
             if not self.are_complete:
                 self._forget()
                 break
-        del self._root, self._pending
+        del self._owner, self._pending
         self.are_read = True
 
     def are_unchanged(self) -> bool:
@@ -98,7 +110,7 @@ class Dependencies:
             if getattr(holder, name, MISSING) is not value:
                 return False
         for container, members in self._containers:
-            now = _members_of(container)
+            now = contents_of(container)
             if len(now) != len(members) or any(map(operator.is_not, now, members)):
                 return False
         for array, copy in self._arrays:
@@ -138,7 +150,7 @@ class Dependencies:
             self._instance(item)
 
     def _container(self, container: Any) -> None:
-        self._containers.append((container, members := _members_of(container)))
+        self._containers.append((container, members := contents_of(container)))
         self._pending += members
 
     def _named(self, namespace: Any, names: set[str] | frozenset[str]) -> None:
@@ -152,7 +164,7 @@ class Dependencies:
         self._pending.append(value)
 
     def _function(self, function: types.FunctionType) -> None:
-        holder = weakref.proxy(function) if function is self._root else function
+        holder = weakref.proxy(function) if function is self._owner else function
         code = bytecode.read(function.__code__)
         self.are_complete &= _OPEN_ENDED.isdisjoint(code.identifiers)
         self.are_complete &= {name.partition(".")[0] for name in code.imports} <= _STATELESS
@@ -174,11 +186,11 @@ class Dependencies:
     def _class(self, cls: type) -> None:
         """Of its special members, only the methods that were written for it."""
         self._pending += (base for base in cls.__bases__ if package_of(base) not in LIBRARIES)
+        self._containers.append((vars(cls), contents_of(vars(cls))))
         for name, member in vars(cls).items():
             is_method = type(member) is types.FunctionType and package_of(member) not in LIBRARIES
             is_written = is_method and member.__code__.co_filename != "<string>"
             if is_written or not (name.startswith(("__", "_abc_")) or type(member) in _DESCRIPTORS):
-                self._globals.append((vars(cls), name, member))
                 self._pending.append(getattr(member, "fget", getattr(member, "__func__", member)))
 
     def _instance(self, item: Any) -> None:
@@ -188,7 +200,9 @@ class Dependencies:
             b is object or package_of(b) not in ("builtins", "numpy") for b in bases
         )
         self.are_complete &= hasattr(item, "__dict__") or bool(slots_of(item))
-        self._pending.append(type(item))
+        self._attribute(
+            weakref.proxy(item) if item is self._owner else item, "__class__", type(item)
+        )
         self._state(item)
 
     def _state(self, item: Any) -> None:
@@ -203,7 +217,7 @@ class Dependencies:
         self.are_complete &= "random" not in module + type(item).__module__
         if isinstance(item, np.vectorize):
             self._attribute(item, "pyfunc", item.pyfunc)
-        elif isinstance(item, np.ndarray):  # a masked array, say
+        elif isinstance(item, np.ndarray | np.generic):  # a masked array, or a record of one
             self.are_complete = False
         elif not (_is_code(item) or hasattr(item, "_parse_args")):  # as a distribution has
             self._state(item)
@@ -212,7 +226,3 @@ class Dependencies:
 def _is_code(item: Any) -> bool:
     kinds = type, types.ModuleType, types.FunctionType, types.BuiltinFunctionType
     return isinstance(item, (*kinds, np.ufunc, type(np.sum)))
-
-
-def _members_of(container: Any) -> list[Any]:
-    return [*container, *container.values()] if type(container) is dict else [*container]

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ..nodes import UNFINISHED
 from ..untraceable import Untraceable
 from .branches import Branches, merged
 from .rows import DEPENDENT, Addition, Row, Turn, is_in_loop
@@ -19,6 +20,14 @@ from .traced import Traced
 
 if TYPE_CHECKING:
     from .recorder import Recorder
+
+
+class _Filling(NamedTuple):
+    """An array that a loop assigns to, what it held before, and each turn's value for it."""
+
+    array: Traced
+    before: Traced
+    values: dict[Turn, Any]
 
 
 def _sum_of(steps: list[Addition], zero: Any) -> Any:
@@ -37,7 +46,7 @@ class RowLoop:
         self._index = recorder.operand(self._places)
         self.branches = Branches()
         self.turns: list[Turn] = []
-        self._assigned: dict[int, tuple[Traced, dict[Turn, Any]]] = {}  # by the array's id
+        self._fillings: dict[int, _Filling] = {}  # by the array's id
         self.is_used, self.is_running = False, True
 
     def indices(self) -> Iterator[Row]:
@@ -58,31 +67,35 @@ class RowLoop:
 
     def read(self, array: Any, index: Row) -> Any:
         """array[index]."""
-        is_own = index.array is self._index
-        if id(array) in self._assigned:
-            if not is_own:
+        if filling := self._fillings.get(id(array)):
+            if index.array is not self._index:
                 raise Untraceable(DEPENDENT)
-            if index.turn in (values := self._assigned[id(array)][1]):
-                return values[index.turn]
-        return Row(self._at(array, self._places if is_own else index.array.value()), index.turn)
+            return filling.values.get(
+                index.turn, Row(self._at(filling.before, self._places), index.turn)
+            )
+        places = self._places if index.array is self._index else index.array.value()
+        return Row(self._at(array, places), index.turn)
 
     def assign(self, array: Traced, index: Row, value: Any) -> None:
         """array[index] = value, which takes effect when the loop has ended."""
         if index.array is not self._index:
             raise Untraceable(DEPENDENT)
-        self._assigned.setdefault(id(array), (array, {}))[1][index.turn] = value
+        if id(array) not in self._fillings:
+            self._fillings[id(array)] = _Filling(array, array.copy(), {})
+            array.become(self._recorder.typed(self._recorder.apply(UNFINISHED, array), array.dtype))
+        self._fillings[id(array)].values[index.turn] = value
 
     def finish(self) -> None:
         """Carry out the assignments."""
         self.is_running = False
-        for array, values in self._assigned.values():
-            before = self._at(array, self._places)
-            new = self.joined([values.get(turn, Row(before, turn)) for turn in self.turns])
-            if np.array_equal(self._places, np.arange(len(array))):
-                array.become(new)
-            else:
-                array[self._places] = new
-        self._assigned.clear()
+        for array, before, values in self._fillings.values():
+            old = self._at(before, self._places)
+            new = self.joined([values.get(turn, Row(old, turn)) for turn in self.turns])
+            if not np.array_equal(self._places, np.arange(len(array))):
+                before[self._places] = new
+                new = before
+            array.become(new)
+        self._fillings.clear()
 
     def joined(self, values: Sequence[Any]) -> Any:
         """From what each turn gave, the array of what every row would have given."""

@@ -58,6 +58,13 @@ def _slots(kind: Any) -> tuple[Any, ...]:
     return tuple(member for member in members if type(member) is types.MemberDescriptorType)
 
 
+def contents_of(container: Any) -> list[Any]:
+    """The objects that a container holds; of a dict, its keys and then its values."""
+    if isinstance(container, dict | types.MappingProxyType):
+        return [*container, *container.values()]
+    return container.ravel().tolist() if isinstance(container, np.ndarray) else list(container)
+
+
 def slot_value(slot: Any, owner: Any) -> Any:
     """What a slot or a closure's cell holds, or MISSING."""
     try:
@@ -74,6 +81,7 @@ class Reach:
         slots: pairs of a descriptor and its object, such as the cell of a closure.
         namespaces: pairs of a module's dict or a class, and the names that are used in it.
         is_blind: the code cannot tell stand-ins from numbers, by type or by catching exceptions.
+        tables: pandas' frames and series.
         caches: the functions under `functools.lru_cache`.
         has_unknown_code: some of it was not read, or there was too much to search.
 
@@ -83,6 +91,7 @@ class Reach:
 
     def __init__(self, roots: Iterable[Any], without: Any = None, thorough: bool = False) -> None:
         self._is_thorough = thorough
+        self.tables: list[Any] = []
         self.caches: list[Any] = []
         self.containers: list[Any] = []
         self.slots: list[tuple[Any, Any]] = []
@@ -104,6 +113,11 @@ class Reach:
     def may_keep(self) -> bool:
         """Whether a call could store an argument anywhere."""
         return self._assigns or self._has_containers
+
+    @property
+    def tables_at_risk(self) -> list[Any]:
+        """Those that the code may assign to."""
+        return self.tables if self._mutates else []
 
     @property
     def may_write(self) -> bool:
@@ -219,6 +233,8 @@ class Reach:
     def _library_object(self, item: Any) -> None:
         kind: Any = type(item)
         self.is_blind &= "random" not in kind.__module__
+        if hasattr(kind, "_update_inplace"):
+            self.tables.append(item)
         self._callables(getattr(item, "__dict__", {}).values())
         self._callables(item if isinstance(item, tuple) else ())
         self._callables(slot_value(slot, item) for slot in slots_of(item))

@@ -24,6 +24,7 @@ from ..nodes import (
     STAIRS,
     SUM,
     TAKE,
+    UNFINISHED,
     WHERE,
     Node,
     Operation,
@@ -76,6 +77,7 @@ class Recorder:
 
     has_looked = False  # whether the values of an array have steered the recording
     has_transforms = False
+    has_rounded = False  # a parameter, or looked one up among edges; see `staircases`
     flow = Flow()
     most_nodes: float = _MOST_NODES
 
@@ -257,7 +259,7 @@ class Recorder:
             return getattr(item, "dtype", None) == np.dtype(object)
         for node in read_by(self.nodes, [item.node]):
             operation, index = self.nodes[node][:2]
-            if operation in (PARAMETER, STACK, LINEAR, MARK) or mixes_rows(operation):
+            if operation in (PARAMETER, STACK, LINEAR, MARK, UNFINISHED) or mixes_rows(operation):
                 return True
             if operation is LOAD and index in self.batches:
                 return True
@@ -301,6 +303,8 @@ class Recorder:
             operation, *arguments = self.nodes[node]
             if operation in (LOAD, STACK, LINEAR) or isinstance(operation, Transform):
                 new[node] = replace(node, operation, arguments[0])
+            elif operation is MARK:
+                raise Untraceable("it rearranges x, whose errors need the slope at each point")
             elif operation in LEAVES or operation is SUM:
                 new[node] = node
             else:

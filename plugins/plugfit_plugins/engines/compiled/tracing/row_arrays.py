@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .flow import FEWEST_ROWS
 from .standin import StandIn
 
 
@@ -32,9 +33,10 @@ class RowArray(np.ndarray[Any, Any]):
 
 
 def as_row_array(array: np.ndarray[Any, Any], recorder: Any) -> Any:
-    """The view, if this trace records a loop over so many rows as arrays."""
-    if not (array.ndim and array.dtype.kind in "fiuc" and recorder.flow.counts_as_rows(len(array))):
+    """The view, if the array is long enough for a loop over it to be recorded as arrays."""
+    if not (array.ndim and array.dtype.kind in "fiuc" and len(array) >= FEWEST_ROWS):
         return array
+    recorder.flow.note_lengths(array.shape)
     view = array.view(RowArray)
     view.recorder = recorder
     return view

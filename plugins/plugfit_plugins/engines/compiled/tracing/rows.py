@@ -25,7 +25,7 @@ class Turn:
 
     condition: Any = True
 
-    def __init__(self, loop: RowLoop | None) -> None:
+    def __init__(self, loop: RowLoop) -> None:
         self.loop = loop
 
 
@@ -126,7 +126,6 @@ class RunningTotal(StandIn):
         return self
 
     def out_of_loop(self) -> Any:
-        assert self.turn.loop is not None
         return self.turn.loop.total(self.first, self.terms)
 
     def rearranged(self, move: Move) -> Any:
@@ -146,8 +145,9 @@ def is_in_loop(item: Any) -> bool:
 
 def _is_carried(item: Any) -> bool:
     """Whether it comes from an earlier turn of a loop that is still running."""
-    loop = item.turn.loop if is_in_loop(item) else None
-    return bool(loop and loop.is_running and item.turn is not loop.turns[-1])
+    if not is_in_loop(item):
+        return False
+    return bool(item.turn.loop.is_running and item.turn is not item.turn.loop.turns[-1])
 
 
 def _added_to_total(function: Any, args: Sequence[Any]) -> RunningTotal:

@@ -11,7 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .reach import MISSING, Reach, slot_value
+from plugfit.inputs import Symbolic
+
+from .reach import MISSING, Reach, contents_of, slot_value
 
 
 class _Holder(NamedTuple):
@@ -19,12 +21,6 @@ class _Holder(NamedTuple):
 
     read: Callable[[], list[Any]]
     write: Callable[[list[Any]], None]
-
-
-def _contents(container: Any) -> list[Any]:
-    if isinstance(container, dict):
-        return [*container, *container.values()]
-    return container.ravel().tolist() if isinstance(container, np.ndarray) else list(container)
 
 
 def _refill(container: Any, contents: list[Any]) -> None:
@@ -42,7 +38,7 @@ def _refill(container: Any, contents: list[Any]) -> None:
 
 
 def _container(container: Any) -> _Holder:
-    return _Holder(functools.partial(_contents, container), functools.partial(_refill, container))
+    return _Holder(functools.partial(contents_of, container), functools.partial(_refill, container))
 
 
 def _slots(pairs: list[tuple[Any, Any]]) -> _Holder:
@@ -80,6 +76,13 @@ def _has_stand_ins(now: list[Any], before: list[Any]) -> bool:
     return Reach([item for item in now if id(item) not in known], thorough=True).has_stand_ins
 
 
+def _holds_stand_ins(table: Any) -> bool:
+    """For one of pandas'."""
+    columns = (column for _, column in table.items()) if table.ndim > 1 else [table]
+    cells = (cell for column in columns if column.dtype == object for cell in column.tolist())
+    return any(isinstance(cell, Symbolic) for cell in cells)
+
+
 class Snapshot:
     """A `with` block that calls the roots with stand-ins, and leaves no stand-in in their reach."""
 
@@ -88,6 +91,7 @@ class Snapshot:
     def __init__(self, *roots: Any) -> None:
         self.reach = reach = Reach(roots)
         self._saved = [(h, h.read()) for h in _holders(reach)] if reach.may_keep else []
+        self._tables = [(table, table.copy()) for table in reach.tables_at_risk]
 
     def __enter__(self) -> "Snapshot":
         return self
@@ -104,6 +108,10 @@ class Snapshot:
         undoes_all = (error or tainted) and not self.reach.has_unknown_code
         for holder, before in changed if undoes_all else tainted:
             holder.write(before)
+        for table, before in self._tables:
+            if _holds_stand_ins(table):
+                table._update_inplace(before)
+                self.kept_stand_ins = True
         for cache in self.reach.caches:  # these cannot be put back, but they fill again
             if Reach([cache], thorough=True).has_stand_ins:
                 cache.cache_clear()

@@ -129,6 +129,12 @@ class StandIn(Symbolic, NDArrayOperatorsMixin):
             raise AttributeError(name)
         return getattr(self._plain(f"it uses .{name} of a parameter"), name)
 
+    def __copy__(self) -> Any:
+        return self.copy()
+
+    def __deepcopy__(self, _: Any) -> Any:
+        return self.copy()
+
     def __len__(self) -> int:
         if not self.shape:
             raise TypeError("len() of unsized object")

@@ -28,12 +28,14 @@ from plugfit.inputs import Symbolic
 
 from ..untraceable import Untraceable
 from . import bytecode, handlers
+from .exploring import Exploring
 from .library_calls import CURRENT, LibraryCall
 from .packages import LIBRARIES, OURS, package_of
 from .proxies import original_of, proxy_for
 from .reach import CELL, MISSING, slot_value
 from .recorder import Recorder
 from .row_arrays import as_row_array
+from .traced import Traced
 
 _PLAIN = {int, float, complex, str, bytes, bool, type(None), range, slice}
 _MOST_MEMBERS = 200  # a longer container holds data, and is not searched for functions
@@ -58,8 +60,9 @@ class _Namespace(dict[str, Any]):
 class Substitution:
     """Call it with anything, for what the traced code sees in its place."""
 
-    def __init__(self, recorder: Recorder) -> None:
-        self.recorder = recorder
+    def __init__(self, recorder: Recorder, flow: Exploring) -> None:
+        self.recorder, self._flow = recorder, flow
+        recorder.flow = flow
         self.builtins = vars(builtins) | {"__import__": self._import, "super": self._super}
         self._made: dict[int, tuple[Any, Any]] = {}  # by id: the original, kept alive, and its own
         for own in self.builtins["__import__"], self.builtins["super"]:
@@ -136,7 +139,9 @@ class Substitution:
         def exploring(*args: Any, **kwargs: Any) -> Any:
             if is_users and bytecode.read(function.__code__).catches:
                 raise Untraceable(_CATCHES.format(function.__name__))
-            return self.recorder.flow.along_every_path(copy, args, kwargs)
+            if CURRENT.get(None) is not self:  # it has outlasted its trace
+                return function(*args, **kwargs)
+            return self._flow.along_every_path(copy, tuple(map(self._argument, args)), kwargs)
 
         self._note(function, exploring)  # its closure may hold itself
         copy.__defaults__ = self(function.__defaults__)
@@ -146,6 +151,11 @@ class Substitution:
                 contents = old.cell_contents
                 new.cell_contents = contents if name == "__class__" else self(contents)
         return exploring
+
+    def _argument(self, item: Any) -> Any:
+        if type(item) is Traced and not item.selection:
+            self._flow.note_lengths(item.extent)
+        return self(item) if type(item) is np.ndarray else item
 
     def _twin_of(self, shared: Any, make: Callable[[], Any]) -> Any:
         """Functions that share globals or a cell have copies that do."""
@@ -165,9 +175,9 @@ class Substitution:
 
 
 @contextlib.contextmanager
-def substituting(recorder: Recorder) -> Iterator[Substitution]:
+def substituting(recorder: Recorder, flow: Exploring) -> Iterator[Substitution]:
     """For one trace. Afterwards its substitutes act as their originals do."""
-    token = CURRENT.set(substitute := Substitution(recorder))
+    token = CURRENT.set(substitute := Substitution(recorder, flow))
     try:
         yield substitute
     finally:

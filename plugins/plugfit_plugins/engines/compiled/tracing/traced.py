@@ -11,7 +11,7 @@ import numpy as np
 
 from ..nodes import BOOLEANS, CHEAP, STACK, WHERE
 from ..transforms.picking import looked_up
-from ..untraceable import Untraceable
+from .rows import Row
 from .sameness import are_same
 from .standin import DOUBLE, Move, Shape, StandIn, values_of
 
@@ -212,8 +212,8 @@ class Traced(StandIn):
         if self._is_mask(key):
             return Traced(self.recorder, self.node, (Selection(key),))
         index, *rest = key if type(key) is tuple and key else (key,)
-        if isinstance(index, StandIn) and index.is_row:
-            row = _loop_of(index).read(self, index)
+        if type(index) is Row:
+            row = index.turn.loop.read(self, index)
             return row[*rest] if rest else row
         if type(key) is Traced and self.ndim == 1 and key.dtype != bool and key.is_variable():
             return looked_up(self, key)
@@ -221,8 +221,8 @@ class Traced(StandIn):
         return self.rearranged(lambda array: array[key])
 
     def __setitem__(self, key: Any, new: Any) -> None:
-        if isinstance(key, StandIn) and key.is_row:
-            _loop_of(key).assign(self, key, new)
+        if type(key) is Row:
+            key.turn.loop.assign(self, key, new)
             return
         recorder = self.recorder
         new = recorder.operand(recorder.operand(new).astype(self.dtype, copy=False))
@@ -263,9 +263,3 @@ def _with_element(array: Traced, key: Any, new: Traced) -> Traced | None:
         return None
     nodes[key] = new.node
     return recorder.stack(nodes)
-
-
-def _loop_of(index: Any) -> Any:
-    if index.turn.loop is None:
-        raise Untraceable("it indexes by a row")
-    return index.turn.loop

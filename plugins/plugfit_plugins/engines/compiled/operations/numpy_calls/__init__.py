@@ -12,6 +12,7 @@ from . import complex_parts as complex_parts
 from . import convolve as convolve
 from . import cumsum as cumsum
 from . import diff as diff
+from . import einsum as einsum
 from . import fft as fft
 from . import gradient as gradient
 from . import interp as interp
@@ -24,6 +25,7 @@ from . import ranges as ranges
 from . import rearranging as rearranging
 from . import reductions as reductions
 from . import roll as roll
+from . import rounding as rounding
 from . import sinc as sinc
 from . import trapezoid as trapezoid
 from . import ufunc_methods as ufunc_methods

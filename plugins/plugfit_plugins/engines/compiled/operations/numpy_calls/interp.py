@@ -50,5 +50,6 @@ def _searchsorted(a: Any, v: Any, side: Any = "left") -> Any:
     if is_data(a, v):
         return on_values(np.searchsorted, (a, v, side), {})
     a, v = as_stand_ins(a, v)
+    a.recorder.has_rounded = True
     places = searched(a, v) if side == "right" else len(a) - searched(-a[::-1], -v)
     return a.recorder.typed(places, np.dtype(np.int64))

@@ -26,6 +26,16 @@ for _function in _FUNCTIONS:
     traces(f"numpy.{_function.__name__}")(functools.partial(rearrange, _function))
 
 
+@traces("numpy.fill_diagonal")
+def _fill_diagonal(a: Any, val: Any) -> None:
+    a[np.diag_indices(min(a.shape), a.ndim)] = val
+
+
+@traces("numpy.diag_indices_from")
+def _diag_indices_from(arr: StandIn) -> Any:
+    return np.diag_indices_from(np.broadcast_to(0, arr.shape))
+
+
 def _rearrange_with_zeros(function: Callable[..., Any], array: StandIn, k: int = 0) -> Any:
     places = function(1 + np.arange(array.size).reshape(array.shape), k) - 1
     return np.where(places >= 0, array.reshape(-1)[places], 0)

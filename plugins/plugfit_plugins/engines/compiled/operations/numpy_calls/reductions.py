@@ -76,6 +76,11 @@ def _mean(array: StandIn, axis: Axes = None, keepdims: bool = False) -> Any:
     return total / (array.size // total.size)
 
 
+@traces("numpy.nansum")
+def _nansum(a: Any, axis: Axes = None) -> Any:
+    return np.sum(np.where(np.isnan(a), 0, a), axis)
+
+
 @traces("numpy.average")
 def _average(a: Any, axis: Axes = None, weights: Any = None) -> Any:
     if weights is None:

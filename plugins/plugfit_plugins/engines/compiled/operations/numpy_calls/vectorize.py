@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from ...tracing.rows import Row, Turn
 from ...untraceable import Untraceable
 from ..declare import current_recorder, substitute, takes_every_call, traces
 
@@ -13,7 +12,8 @@ from ..declare import current_recorder, substitute, takes_every_call, traces
 @traces("numpy.vectorize.__call__")
 @takes_every_call  # its function's closure may hold parameters
 def _call(self: Any, *args: Any, **kwargs: Any) -> Any:
-    if self.signature is not None or (self.otypes or "d") not in "dD":
+    kinds = [np.dtype(kind) for kind in self.otypes or [float]]
+    if self.signature is not None or kinds not in ([np.dtype(float)], [np.dtype(complex)]):
         raise Untraceable("it calls np.vectorize with a signature, or for what is not a double")
     recorder, function = current_recorder(), substitute(self.pyfunc)
     items: dict[Any, Any] = dict(enumerate(args))
@@ -24,20 +24,10 @@ def _call(self: Any, *args: Any, **kwargs: Any) -> Any:
     if not arrays:
         return function(*args, **kwargs)
     shape = np.broadcast_shapes(*map(np.shape, arrays.values()))
-    count = math.prod(shape)
-    flat = {
-        k: np.broadcast_to(recorder.operand(a), shape).reshape(count) for k, a in arrays.items()
-    }
-
-    def call(elements: dict[Any, Any]) -> Any:
-        own = items | elements
-        return function(*(own[place] for place in range(len(args))), **{k: own[k] for k in kwargs})
-
-    if not recorder.flow.takes_as_rows(count):
-        results = [call({key: array[row] for key, array in flat.items()}) for row in range(count)]
-        return recorder.operand(results).reshape(shape)
-    recorder.flow.has_rows, turn = True, Turn(None)
-    result = call({key: Row(array, turn) for key, array in flat.items()})
-    if type(result) is Row and result.turn is turn:
-        return result.array.reshape(shape)
-    return np.broadcast_to(recorder.operand(result), shape)
+    rows, flow = range(math.prod(shape)), recorder.flow
+    flat = {k: np.broadcast_to(recorder.operand(a), shape).reshape(-1) for k, a in arrays.items()}
+    results = []
+    for row in flow.indices(rows) if flow.takes_as_rows(len(rows)) else rows:
+        own = items | {key: array[row] for key, array in flat.items()}
+        results.append(function(*map(own.get, range(len(args))), **{k: own[k] for k in kwargs}))
+    return recorder.operand(results).reshape(shape)

@@ -7,6 +7,7 @@ import numpy as np
 from ...tracing.proxies import original_of
 from ...tracing.standin import StandIn
 from ..declare import takes_every_call, traces
+from ..numpy_calls.rounding import round_to, rounded
 
 
 @traces("builtins.float")
@@ -16,12 +17,12 @@ def _float(number: StandIn) -> Any:
 
 @traces("builtins.int")
 def _int(number: StandIn) -> Any:
-    return np.trunc(_float(number))
+    return rounded(np.trunc, _float(number))
 
 
 @traces("builtins.round")
-def _round(number: StandIn) -> Any:
-    return np.rint(_float(number))
+def _round(number: StandIn, ndigits: int | None = None) -> Any:
+    return round_to(_float(number), ndigits or 0)
 
 
 @traces("builtins.complex")
