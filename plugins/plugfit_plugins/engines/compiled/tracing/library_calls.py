@@ -37,6 +37,10 @@ def _is_of_scalars(item: Any) -> bool:
     return isinstance(item, float | int | complex | StandIn) and not np.ndim(item)
 
 
+def _is_array_of_parameters(item: Any) -> bool:
+    return type(item) is list and holds_variable(item) and _is_of_scalars(item)
+
+
 class LibraryCall(Substituted):
     """Calls the handler if an argument depends on a parameter, and otherwise the function."""
 
@@ -56,21 +60,15 @@ class LibraryCall(Substituted):
         return other | self._original
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        function, handler, recorder = self._original, self._handler, self._substitute.recorder
-        if CURRENT.get(None) is not self._substitute:
+        function, handler = self._original, self._handler
+        if CURRENT.get(None) is not self._substitute:  # it has outlasted its trace
             return function(*args, **kwargs)
         args = tuple(map(self._argument, args))
         kwargs = {name: self._argument(item) for name, item in kwargs.items()}
         if handler and getattr(handler, "takes_every_call", False):
             return handler(*args, **kwargs)
         if isinstance(function, _DISPATCHING):
-            args = tuple(recorder.operand(a) if self._is_array(a) else a for a in args)
-            # NumPy looks for stand-ins only among the arguments that are arrays.
-            if handler and any(
-                isinstance(a, StandIn) and a.is_variable() for a in (*args, *kwargs.values())
-            ):
-                return recorder.handled(function, args, kwargs)
-            return function(*args, **kwargs)
+            return self._by_numpy(args, kwargs)
         everything = [*args, *kwargs.values()]
         if not holds_variable(everything):
             if package_of(function) != "numpy":
@@ -89,10 +87,14 @@ class LibraryCall(Substituted):
             return original
         return self._substitute.recorder.flow.collected(item)
 
-    @staticmethod
-    def _is_array(item: Any) -> bool:
-        """NumPy would not look for stand-ins in a list of numbers."""
-        return type(item) is list and holds_variable(item) and _is_of_scalars(item)
+    def _by_numpy(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """NumPy looks for stand-ins only among the arguments that are arrays, and not in lists."""
+        recorder = self._substitute.recorder
+        args = tuple(recorder.operand(a) if _is_array_of_parameters(a) else a for a in args)
+        stand_ins = [item for item in (*args, *kwargs.values()) if isinstance(item, StandIn)]
+        if self._handler and holds_variable(stand_ins):
+            return recorder.handled(self._original, args, kwargs)
+        return self._original(*args, **kwargs)
 
     def _without_handler(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """Its own code may do only what traces."""

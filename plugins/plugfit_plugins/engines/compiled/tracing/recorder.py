@@ -48,6 +48,7 @@ _MOST_NODES, _MORE_PER_PARAMETER = 5000, 50
 _FEW_ROWS = 256  # on which a slow function of the data costs less than tracing again
 # Whole and half powers up to these become products: of a variable, and of the data alone.
 _HIGHEST_POWER, _HIGHEST_POWER_OF_DATA = 16, 6
+_VARIABLE = (PARAMETER, STACK, LINEAR, MARK, UNFINISHED)
 _UNROLL = 2000  # nodes that a sum over an array of parameters may be unrolled into
 _FEW_ELEMENTS = 24  # of an array of parameters. Up to so many, a tape treats each as a scalar
 
@@ -91,6 +92,7 @@ class Recorder:
         self.batches: dict[int, Array] = {}  # array number -> its values in every data set
         self.dtypes: dict[int, np.dtype[Any]] = {}  # of the nodes that are not doubles
         self.looked_at: set[int] = set()  # the numbers of the arrays that have steered it
+        self._are_variable: list[bool] = []  # for the first nodes, as far as has been asked
         self.overwritten: list[Array] = []  # plain arrays that a stand-in was to be written to
 
     def add(self, node: Node) -> int:
@@ -257,13 +259,15 @@ class Recorder:
             return True
         if not isinstance(item, Traced):  # an array of objects may hold stand-ins
             return getattr(item, "dtype", None) == np.dtype(object)
-        for node in read_by(self.nodes, [item.node]):
-            operation, index = self.nodes[node][:2]
-            if operation in (PARAMETER, STACK, LINEAR, MARK, UNFINISHED) or mixes_rows(operation):
-                return True
-            if operation is LOAD and index in self.batches:
-                return True
-        return False
+        known = self._are_variable
+        for operation, *arguments in self.nodes[len(known) : item.node + 1]:
+            if operation in _VARIABLE or mixes_rows(operation):
+                known.append(True)
+            elif operation in LEAVES:
+                known.append(operation is LOAD and arguments[0] in self.batches)
+            else:
+                known.append(any(known[argument] for argument in arguments))
+        return known[item.node]
 
     def is_table(self, node: int) -> bool:
         """Whether a node is an array of data, as it was given."""

@@ -137,10 +137,10 @@ class Substitution:
 
         @functools.wraps(function)
         def exploring(*args: Any, **kwargs: Any) -> Any:
-            if is_users and bytecode.read(function.__code__).catches:
-                raise Untraceable(_CATCHES.format(function.__name__))
             if CURRENT.get(None) is not self:  # it has outlasted its trace
                 return function(*args, **kwargs)
+            if is_users and bytecode.read(function.__code__).catches:
+                raise Untraceable(_CATCHES.format(function.__name__))
             return self._flow.along_every_path(copy, tuple(map(self._argument, args)), kwargs)
 
         self._note(function, exploring)  # its closure may hold itself

@@ -32,12 +32,10 @@ def _is_unrolled(length: int, *arrays: Any) -> bool:
 
 def _matrix_times(matrix: Any, vector: Any) -> Any:
     """For a matrix of data. None if the product is better unrolled."""
-    recorder = vector.recorder
-    if (
-        vector.is_stack()
-        and (product := recorder.long_product(recorder.operand(matrix), vector)) is not None
-    ):
-        return product
+    if vector.is_stack():
+        product = vector.recorder.long_product(vector.recorder.operand(matrix), vector)
+        if product is not None:
+            return product
     if _is_unrolled(len(vector), vector):
         return None
     return by_parts(dense_product, np.asarray(values_of(matrix)), *as_stand_ins(vector))
