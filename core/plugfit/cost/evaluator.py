@@ -85,6 +85,15 @@ class Evaluator:
         """
         raise NotImplementedError
 
+    def estimates(
+        self, points: Floats, sets: Ints = NO_BATCH, ceilings: Floats | None = None
+    ) -> tuple[Floats, float]:
+        """As `factors` for one point, but R and q may be guessed from the latest factors nearby.
+
+        Also gives about the relative error of the Jacobian: 0 if it is no guess.
+        """
+        return self.factors(points, sets, ceilings), 0.0
+
     def tape(self, name: str) -> Tape | None:
         """One of these methods in the form that a kernel can run, if it has one."""
         return None

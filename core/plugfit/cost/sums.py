@@ -101,5 +101,15 @@ class EvaluatorSum(Evaluator):
     ) -> Floats:
         return self._absorbed(points, sets, is_expansion=False)
 
+    def estimates(
+        self, points: Floats, sets: Ints = NO_BATCH, ceilings: Floats | None = None
+    ) -> tuple[Floats, float]:
+        out, worst = np.zeros((1, self._k + 1, self._k + 1)), 0.0
+        for summand, evaluator, own in self._each(points):
+            part, error = evaluator.estimates(own, sets)
+            absorb(out, part, summand.places, summand.log_count, summand.log_offset)
+            worst = max(worst, error)
+        return out, worst
+
     def expansions(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return self._absorbed(points, sets, is_expansion=True)

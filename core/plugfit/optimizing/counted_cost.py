@@ -4,7 +4,7 @@ import functools
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,6 +28,8 @@ from ..kernels import (
 from ..registry.lookup import tools
 from ..verdict.plan import Plan
 from .run_state import RunState
+
+Answer = TypeVar("Answer")
 
 _NO_GRADIENT = np.zeros(0)
 _LEAST_TO_SHARE = 4  # points, among processes
@@ -158,8 +160,8 @@ class CountedCost:
         return np.full(count, self._sets[0]) if rows is None else self._sets.take(rows)
 
     def _spend(
-        self, method: Callable[..., Floats], points: Floats, sets: Ints, price: int, *more: Any
-    ) -> Floats:
+        self, method: Callable[..., Answer], points: Floats, sets: Ints, price: int, *more: Any
+    ) -> Answer:
         """Call the evaluator, within the budget. `price` is the Python calls for one point."""
         run, count = self._run, len(points)
         if self.compiled:
@@ -330,6 +332,16 @@ class CountedCost:
             factors = self._spend(convex_models, points, sets, k * k + k + 1, self._cost)
         self._note_best(points, factors[:, k, k])
         return factors
+
+    def estimated_quadratics(self, points: Floats, ceilings: Floats | None) -> tuple[Floats, float]:
+        """As `quadratics` for one point of one fit, but perhaps from earlier derivatives and a
+        single call. Also gives about the relative error of its Jacobian: 0 if that was measured."""
+        if not self._evaluator.squared:
+            return self.quadratics(points), 0.0
+        price = len(self.names) + 1  # in case it is measured
+        factors, error = self._spend(self._evaluator.estimates, points, self._sets, price, ceilings)
+        self._note_best(points, factors[:, -1, -1])
+        return factors, error
 
     def lend(self, method: str = "factors") -> tuple[TapeArguments, Ints, int] | None:
         """For an optimizer that is itself a kernel: a way to evaluate without returning to Python.

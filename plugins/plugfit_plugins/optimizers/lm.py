@@ -20,7 +20,7 @@ One iteration is `next_trial` in kit/descent/iteration.py. Its steps, all in tha
 4. `check_convergence` (convergence.py) stops when the step is within the tolerance.
 
 They are compiled, serve one fit or a million, and are shared with `gauss-newton`, `newton` and
-`linear`.
+`linear`. For a Python function, kit/descent/frugal.py feeds them estimated models where it can.
 
 J. J. Moré, "The Levenberg-Marquardt algorithm: implementation and theory", in Numerical Analysis,
 Lecture Notes in Mathematics 630, 105-116.

@@ -76,6 +76,14 @@ def difference(
     return firsts, seconds, curvature, rise, square
 
 
+@kernel
+def _follow_growth(x: In1, sizes: Out1, lengths: Out1) -> None:
+    for j in range(len(x)):
+        if abs(x[j]) > _GROWN * sizes[j]:
+            sizes[j] = abs(x[j])
+            lengths[j] = max(lengths[j], sizes[j])
+
+
 class CentralDifferences(FiniteDifferences):
     """Gives Jacobians, and keeps what it has learnt of each parameter's step."""
 
@@ -111,10 +119,9 @@ class CentralDifferences(FiniteDifferences):
     def _lengths_at(self, x: Floats) -> Floats:
         """For each parameter, the length over which its slope is thought to change."""
         if self._lengths is None:
-            self._lengths, self._sizes = np.where(x == 0, 1.0, np.abs(x)), np.abs(x)
-        if (grown := np.abs(x) > _GROWN * self._sizes).any():
-            self._sizes[grown] = np.abs(x[grown])
-            self._lengths[grown] = np.maximum(self._lengths, self._sizes)[grown]
+            self._sizes = np.abs(x)
+            self._lengths = np.array([size or 1.0 for size in self._sizes.tolist()])
+        _follow_growth(x, self._sizes, self._lengths)
         return self._lengths
 
     def _probe(self, x: Floats, terms: Floats, j: int, step: float) -> Probe:

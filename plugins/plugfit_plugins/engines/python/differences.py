@@ -5,10 +5,13 @@ import math
 import numpy as np
 
 from plugfit import InputError
-from plugfit.cost import NO_BATCH, Evaluator, Terms, finite_or_inf
+from plugfit.cost import NO_BATCH, Evaluator, Terms
 from plugfit.kernels import Floats, Ints, dot
 
 from ..offsets import offset_pairs
+
+# Terms are remembered for so many points, as far as this number of doubles (2 MB) holds them.
+_MOST_POINTS, _LEAST_POINTS, _MOST_NUMBERS = 256, 3, 2**18
 
 
 def moved(x: Floats, j: int | list[int], offset: float | list[float]) -> Floats:
@@ -19,7 +22,7 @@ def moved(x: Floats, j: int | list[int], offset: float | list[float]) -> Floats:
 
 
 class FiniteDifferences(Evaluator):
-    """Calls the terms, which gave `at_start` at the start.
+    """Calls the terms, which gave `at_start` at the start, and not again at a recent point.
 
     It takes forward differences where they will do, until it is sharpened.
     """
@@ -28,8 +31,13 @@ class FiniteDifferences(Evaluator):
 
     def __init__(self, terms: Terms, at_start: Floats) -> None:
         self._function, self.count = terms, len(at_start)
-        self._lower, self._upper = terms.parameters.limits
-        self._latest = (terms.parameters.start.tobytes(), at_start)  # a point, and its terms
+        self._limits = limits = terms.parameters.limits
+        self._lower, self._upper = limits[0], limits[1]
+        self._start, self._at_start = terms.parameters.start.tobytes(), at_start
+        # By point. Those that were asked for are kept apart, so that no differences push them out.
+        self._called: dict[bytes, Floats] = {}
+        self._asked: dict[bytes, Floats] = {}
+        self._room = min(max(_MOST_NUMBERS // (self.count + 1), _LEAST_POINTS), _MOST_POINTS)
         self._is_sharpened = False
 
     def sharpen(self) -> bool:
@@ -40,28 +48,39 @@ class FiniteDifferences(Evaluator):
         return np.array([self._centre(x) for x in points])
 
     def costs(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
-        return finite_or_inf(np.array([self._total(self._centre(x)) for x in points]))
+        totals = [self._total(self._centre(points[item])) for item in range(len(points))]
+        return np.array([total if math.isfinite(total) else math.inf for total in totals])
 
     def _call(self, x: Floats) -> Floats:
         """The terms at x, or NaN where the function fails."""
+        point, called = x.tobytes(), self._called
+        if point in called:
+            return called[point]
         self.calls += 1
         terms = self._function(x)
-        if terms is not None and len(terms) != self.count:
-            if len(terms) == 1 and not math.isfinite(terms[0]):  # its way of failing
-                terms = None
-            elif self.squared:
-                raise InputError(
-                    f"The function returned {self.count} values and then {len(terms)}."
-                )
-        return np.full(self.count, np.nan) if terms is None else terms
+        if terms is None or len(terms) != self.count:
+            terms = self._in_place_of(terms)
+        called[point] = terms
+        if len(called) > self._room:
+            del called[next(iter(called))]
+        return terms
+
+    def _in_place_of(self, terms: Floats | None) -> Floats:
+        """For an answer that has not the usual length."""
+        if terms is None or (len(terms) == 1 and not math.isfinite(terms[0])):  # a way of failing
+            return np.full(self.count, np.nan)
+        if self.squared:
+            raise InputError(f"The function returned {self.count} values and then {len(terms)}.")
+        return terms
 
     def _centre(self, x: Floats) -> Floats:
-        """The terms at x. Asking for a cost and then its derivatives makes one call, not two."""
-        point, terms = self._latest
-        if point != x.tobytes():
-            terms = self._call(x)
-            self._latest = (x.tobytes(), terms)
-        return terms
+        """The terms at a point that was asked for."""
+        point, asked = x.tobytes(), self._asked
+        if point not in asked:
+            asked[point] = self._at_start if point == self._start else self._call(x)
+            if len(asked) > self._room:
+                del asked[next(iter(asked))]
+        return asked[point]
 
     def _total(self, terms: Floats) -> float:
         return dot(terms, terms) if self.squared else float(terms.sum())

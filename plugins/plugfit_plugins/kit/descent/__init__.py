@@ -11,6 +11,7 @@ searches use too. optimizers/lm.py explains the method.
     state.py          the records that these work on
     loop.py           the compiled loop over many problems
     descents.py       the arrays that the loop works on
+    frugal.py         one descent of a Python function, on estimated Jacobians where they serve
 
 This file joins the loop to a `Problem`.
 """
@@ -24,10 +25,10 @@ from numpy.typing import NDArray
 
 import plugfit as pf
 from plugfit.cost import NO_BATCH
-from plugfit.kernels import Floats, Ints, threads
+from plugfit.kernels import Floats, In1, In2, Ints, kernel, threads
 
 from .descents import Descents, Tape
-from .loop import NOT_STARTED
+from .frugal import descend_frugally
 from .state import LINE_SEARCH, LINEAR, TRUST_REGION, pack_settings
 from .trust_region import LEAST_FIRST_RADIUS
 
@@ -93,6 +94,11 @@ def descend(
         _descend_on_threads(problem, limits, settings, best)
         return best
     descents = Descents(problem.starts, limits, best)
+    if rule == TRUST_REGION and count == 1 and not (problem.compiled or exact):
+        models = problem.quadratics(problem.starts)
+        settings = pack_settings(*common, _seemingly_linear(problem, models[0]))
+        descend_frugally(problem, descents, models, settings)
+        return best
     while descents.unfinished:
         # With a loan the kernel evaluates the trials itself. Without one, that is done here.
         if loan:
@@ -100,9 +106,6 @@ def descend(
             problem.settle(spent, best, descents.best_costs)
         else:
             models = problem.quadratics(*descents.waiting(), exact)
-            is_first = descents.unfinished == NOT_STARTED
-            if is_first and rule == TRUST_REGION and count == 1 and not (problem.compiled or exact):
-                settings = pack_settings(*common, _seemingly_linear(problem, models[0]))
             descents.step(models, settings, problem.precision)
         loan = problem.lend() if loan and descents.unfinished else None
     return best
@@ -159,15 +162,25 @@ def _python_tolerance(tolerance: float, points: int) -> float:
     return tolerance * (loosening * _PYTHON_TOLERANCE / TOLERANCE)
 
 
+@kernel
+def _is_far_too_small(x: In1, model: In2) -> bool:
+    k, squares = len(x), 0.0
+    for j in range(k):
+        for i in range(j + 1):
+            squares += (model[i, j] * x[j]) ** 2
+    return squares < LEAST_FIRST_RADIUS**2 * model[k, k]
+
+
 def _seemingly_linear(problem: pf.Problem, model: Floats) -> tuple[int, ...]:
     """Where the start is far too small, the parameters that the residuals seem linear in.
 
     No graph shows them in a Python function. But for them a long step lands where it is predicted.
     """
-    x, triangle, cost = problem.starts[0], model[:-1, :-1], model[-1, -1]
-    squares = np.einsum("ij,ij->j", triangle, triangle)
-    if not (problem.has_residuals and squares @ x**2 < LEAST_FIRST_RADIUS**2 * cost):
+    x, cost = problem.starts[0], model.item(-1)
+    if not (problem.has_residuals and _is_far_too_small(x, model)):
         return ()
+    triangle = model[:-1, :-1]
+    squares = np.einsum("ij,ij->j", triangle, triangle)
     slopes = model[:-1, -1] @ triangle
     falls, moves = slopes**2 / squares, np.nan_to_num(-slopes / squares)
     misses = np.abs(cost - problem.costs(x + np.diag(moves)) - falls)
