@@ -1,6 +1,7 @@
 """The default: pick an optimizer by the problem, and search further if the verdict is bad.
 
 subsample.py             a large fit's first descent, on a few of its rows
+budget.py                what a second attempt may cost, by its chance of success
 second_attempt.py        rounds of other starts, and whether what they find is better
 candidates.py            those starts, drawn partly from data_scales.py
 explorers.py             from a round's starts to one minimum, by variable_projection.py
@@ -17,8 +18,9 @@ from plugfit.kernels import Floats, Ints
 
 from ...kit import descent, options
 from ..shared.lockstep import Lockstep
+from .budget import BRIEF_ROUND, budgets, lacks_minimum
 from .explorers import explorer_for
-from .second_attempt import SecondAttempt, lacks_minimum
+from .second_attempt import SecondAttempt
 from .subsample import fit_from_subsample
 
 _LARGE = 20_000  # data points, above which a sample of them may stand in for a while
@@ -52,8 +54,8 @@ class Auto(Lockstep):
     name its own optimizer instead.
 
     Where the fit has not converged, leaves a parameter undetermined or misses the data, it makes
-    a bounded second attempt from starts over many decades and at the data's own scales. It keeps
-    the first answer unless another is clearly better.
+    a second attempt from starts over many decades and at the data's own scales, on a budget that
+    grows with its chance of success. It keeps the first answer unless another is clearly better.
 
     Options:
         tolerance: passed on to the optimizer that it picks.
@@ -127,7 +129,14 @@ class Auto(Lockstep):
         first = problem.judge(best)
         if not len(rows := np.flatnonzero(_in_doubt(problem, first))):
             return best
-        attempt = SecondAttempt(problem, first, finish)
+        allowed = budgets(problem, first, rows)
+        if not len(rows := np.flatnonzero(allowed >= BRIEF_ROUND)):
+            problem.note(
+                "No second attempt was made from other starts, since the curve follows nearly all "
+                "of the data's variation and its parameters are well determined."
+            )
+            return best
+        attempt = SecondAttempt(problem, first, finish, allowed)
         if problem.points > _LARGE and len(best) == 1 and (sample := problem.thinned()):
             attempt.search(explorer_for(sample), rows)
             rows = rows[lacks_minimum(attempt.verdicts)[rows]]

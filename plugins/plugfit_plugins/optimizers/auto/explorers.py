@@ -11,6 +11,7 @@ import plugfit as pf
 from plugfit.kernels import EPSILON, Floats, Ints
 
 from ...kit import descent
+from .budget import BRIEF_ROUND
 from .variable_projection import ProjectedDescents, projected
 
 _SAME_PLATEAU = 1e-3  # candidates whose costs differ by less than this share are much alike
@@ -39,7 +40,7 @@ class CompiledExplorer:
     `unknowns` is the number of different parameters that have to be searched for.
     """
 
-    _PER_UNKNOWN, _MOST_UNKNOWNS, _FEWEST = 48, 6, 16  # candidates in a round
+    _PER_UNKNOWN, _MOST_UNKNOWNS, FEWEST = 48, 6, 16  # candidates in a round
     _CHEAP_WORK = 5000  # derivatives in one evaluation; a larger fit gets fewer candidates
     _FIRST_SHARE, _FIRST_STEPS = 1 / 6, 7  # of the candidates, so many descend for so long
     _SECOND_SHARE, _SECOND_STEPS = 1 / 4, 6  # and of those, so many go on
@@ -56,7 +57,7 @@ class CompiledExplorer:
     def candidate_count(self, unknowns: int) -> int:
         """How many starts to draw for one round."""
         count = self._PER_UNKNOWN * min(unknowns, self._MOST_UNKNOWNS) * self._effort
-        return max(int(count), self._FEWEST)
+        return max(int(count), self.FEWEST)
 
     def patience(self, unknowns: int, lacks_minimum: bool) -> int:
         """The rounds in a row that may find nothing better."""
@@ -68,6 +69,10 @@ class CompiledExplorer:
     def price(self, count: int) -> int:
         """The evaluations to allow for a round of so many candidates."""
         return 6 * count + 2 * self._LAST_STEPS
+
+    def first_attempts(self, count: int) -> float:
+        """What such a round usually costs, as a multiple of a usual first attempt."""
+        return BRIEF_ROUND * count / self.FEWEST
 
     def with_linear_solved(self, points: Floats, rows: Ints) -> Floats:
         """The points, with the best values for their linear parameters."""
@@ -97,8 +102,9 @@ class PythonExplorer:
     Its methods are those of `CompiledExplorer`.
     """
 
-    _PER_UNKNOWN, _MOST_UNKNOWNS = 12, 3
+    _PER_UNKNOWN, _MOST_UNKNOWNS, FEWEST = 12, 3, 6
     _DESCENTS, _STEPS = 2, 50
+    _TOLERANCE = 1e-4  # as `descend` takes it: a hundredth of an error, enough to compare minima
     _ROUNDS_WITHOUT_MINIMUM = 3
     _STRAIGHT = 1e-6  # a second difference this far below the first is no curvature
 
@@ -139,6 +145,10 @@ class PythonExplorer:
         """The calls to allow for a round of so many candidates."""
         return (count + self._STEPS) * (len(self.is_linear) + 1)
 
+    def first_attempts(self, count: int) -> float:
+        """What such a round usually costs, as a multiple of a usual first attempt."""
+        return BRIEF_ROUND * (count / self.FEWEST) ** 0.5  # its descents do not grow in number
+
     def with_linear_solved(self, points: Floats, rows: Ints) -> Floats:
         """The points, with the best values for the parameters that seemed linear."""
         return np.array([self._solved(point) for point in points])
@@ -173,7 +183,8 @@ class PythonExplorer:
         chosen = _lowest_distinct(costs[None], self._DESCENTS)
         for place in chosen[np.isfinite(costs[chosen])]:
             with contextlib.suppress(Exception):
-                (end,) = descent.descend(problem.restart(candidates[place]), steps=self._STEPS)
+                there = problem.restart(candidates[place])
+                (end,) = descent.descend(there, tolerance=self._TOLERANCE, steps=self._STEPS)
                 costs[place], candidates[place] = problem.cost(end), end
         return candidates[costs.argmin()], costs[chosen]
 

@@ -1,7 +1,8 @@
 """Look for a clearly better minimum than the first, in rounds of starts from elsewhere.
 
-Most fits that come here have an imperfect model and are at their best minimum already. Many
-descents then return to it, and that ends the search after a round or two.
+Most fits that come here have an imperfect model and are at their best minimum already. The search
+ends when the budget is spent, or many descents have returned to that minimum. Once it has found a
+better one, its budget has no limit.
 """
 
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 import plugfit as pf
 from plugfit.kernels import Floats, Ints
 
+from .budget import lacks_minimum
 from .candidates import Candidates
 from .explorers import Explorer, Findings
 from .symmetries import canonical
@@ -28,36 +30,46 @@ _MOST_ROUNDS = 24  # however many of them find something better
 _MOST_NUMBERS = 2**20  # in the candidates' quadratic models at one time
 
 
-def lacks_minimum(verdicts: pf.Verdicts) -> NDArray[np.bool_]:
-    """By fit, whether it is at no proper minimum at all."""
-    return ~verdicts.converged | verdicts.undetermined
-
-
 class SecondAttempt:
     """Holds the verdict on each fit's best point so far.
 
-    `finish(points, rows)` runs the optimizer of the first attempt from there.
+    `finish(points, rows)` runs the optimizer of the first attempt from there. `budgets` are by fit,
+    as multiples of a usual first attempt.
     """
 
     def __init__(
-        self, problem: pf.Problem, verdicts: pf.Verdicts, finish: Callable[[Floats, Ints], Floats]
+        self,
+        problem: pf.Problem,
+        verdicts: pf.Verdicts,
+        finish: Callable[[Floats, Ints], Floats],
+        budgets: Floats,
     ) -> None:
         self._problem, self.verdicts, self._finish = problem, verdicts, finish
-        self.rounds = 0
+        self._budgets, self.rounds = budgets, 0
 
     def search(self, explorer: Explorer, rows: Ints) -> None:
-        """Go on with each fit until its best point has withstood enough rounds.
+        """Go on with each fit until its best point has withstood enough rounds, or all that its
+        budget buys. One that cannot afford a whole round gets a brief one.
 
         The explorer's problem is the real one, or a sample of its rows.
         """
         if explorer.is_linear.all():
             return
         candidates = Candidates(self._problem, rows, np.flatnonzero(~explorer.is_linear))
-        unknowns = candidates.families
-        count = explorer.candidate_count(unknowns)
+        count = explorer.candidate_count(candidates.families)
+        is_brief = self._budgets[rows] < explorer.first_attempts(count)
+        if is_brief.any():  # and if that finds something, whole ones follow
+            self._rounds(explorer, candidates, explorer.FEWEST, rows[is_brief], most=1)
+        is_affordable = self._budgets[rows] >= explorer.first_attempts(count)
+        self._rounds(explorer, candidates, count, rows[is_affordable], _MOST_ROUNDS)
+
+    def _rounds(
+        self, explorer: Explorer, candidates: Candidates, count: int, rows: Ints, most: int
+    ) -> None:
+        unknowns, price = candidates.families, explorer.first_attempts(count)
         enough_returns = max(unknowns**3, 3)  # the best basin's share shrinks with each unknown
         fruitless, returns = np.zeros((2, len(self.verdicts.costs)), int)
-        for number in range(_MOST_ROUNDS):
+        for number in range(most):
             if not len(rows) or self._problem.remaining < explorer.price(count) * len(rows):
                 break
             self.rounds += 1
@@ -71,7 +83,8 @@ class SecondAttempt:
             is_unproven &= self.verdicts.misfit | self._problem.compiled
             is_hopeful = fruitless < explorer.patience(unknowns, lacks_minimum=True)
             goes_on = np.where(lacks_minimum(self.verdicts), is_hopeful, is_unproven)
-            rows = rows[goes_on[rows]]
+            self._budgets[rows] = np.where(has_gained, np.inf, self._budgets[rows] - price)
+            rows = rows[(goes_on & (self._budgets >= price))[rows]]
 
     def _explored(
         self, explorer: Explorer, candidates: Candidates, number: int, count: int, rows: Ints
