@@ -1,5 +1,6 @@
 """Models as people write them: with convolutions, matrices, `math`, branches and `scipy.stats`."""
 
+import functools
 import warnings
 
 import numpy as np
@@ -8,6 +9,7 @@ from lmfit import lineshapes
 from scipy.special import voigt_profile
 
 import plugfit as pf
+from plugfit_plugins.engines.compiled.codegen.program import cached_program
 from tests.reference import folder
 from tests.written_models import ARRAYS, IDIOMS
 from tests.zoo import Specimen, bell
@@ -15,7 +17,7 @@ from tests.zoo import Specimen, bell
 from .batches import LOOPED, _first, _looped
 from .breadth import scipys
 from .curves import CURVES
-from .harness import Table, agree, race
+from .harness import Table, agree, duration, race
 
 
 def _engine(result):
@@ -57,6 +59,29 @@ def arrays():
 
 def idioms():
     _family("Models with math, branches, loops and scipy.stats", IDIOMS)
+
+
+def new_functions():
+    """What the other tables leave out: a model's first fit, and a function made for each fit."""
+    table, firsts = Table("A function made anew for each fit", "curve_fit"), []
+    for name, (function, x, truth, _) in (ARRAYS | IDIOMS).items():
+        clean = np.asarray(function(x, **truth))
+        sigma = np.full(clean.shape, 0.01 * np.ptp(clean))
+        y = np.random.default_rng(0).normal(clean, sigma)
+        start = {key: value * 1.001 for key, value in truth.items()}
+
+        def ours(problem=(x, y, sigma), function=function, start=start):
+            anew = functools.wraps(function)(lambda *args, **named: function(*args, **named))
+            return pf.fit(anew, *problem, start=start)
+
+        theirs = functools.partial(scipys, function, x, y, [*start.values()], sigma, True)
+        table.row(name, race(ours, theirs, seconds=0.05)[0])
+        cached_program.cache_clear()
+        firsts += race(ours, least=1)[0]
+    table.close()
+    print(
+        "A first fit:", *map(duration, np.quantile(firsts, [0, 0.5, 0.9, 1])), "(0, 50, 90, 100%)"
+    )
 
 
 def line_shapes():
@@ -149,4 +174,4 @@ def covariance():
         )
 
 
-BENCHMARKS = [arrays, idioms, line_shapes, real, pixels, covariance]
+BENCHMARKS = [arrays, idioms, new_functions, line_shapes, real, pixels, covariance]

@@ -13,6 +13,7 @@ from plugfit.kernels import threads
 from plugfit.optimizing import stages_of
 from plugfit.verdict import FAILED, UNCONVERGED
 
+from ..kit.allocator import keep_freed_memory
 from ..kit.progress import ProgressBar
 from ..parallel.processes import has_backend, in_processes, wants_processes
 from ..starts.opening import wants_opening
@@ -24,16 +25,7 @@ _LOCKSTEP_VALUES, _LOCKSTEP_FITS = 250_000, 4096  # at most in a chunk: some mil
 _LEAST_IN_LOCKSTEP = 250  # fits: a smaller chunk would not repay its set-up
 _SINGLE_FITS = 8  # at most in a chunk of fits that are made one by one
 _SINGLE_CHUNKS = 32  # a small batch is still cut into so many, so that every worker gets some
-_KEPT_BYTES = 2**23  # more than the arrays of two chunks; they are never touched
 _PER_FIT_OPTIONS = frozenset(("max_evaluations", "callback", "keep_path"))
-
-
-@functools.cache
-def _keep_freed_memory() -> None:
-    """The C library returns freed memory to the system, which has to clear it again for the next
-    chunk. That takes a third of a short batch's time. Once glibc has seen a block of some size
-    freed, as by any large temporary array, it keeps up to twice as much."""
-    np.empty(_KEPT_BYTES, np.uint8)
 
 
 def _one_by_one(job: Job, chunk: Chunk, answers: BatchAnswers) -> None:
@@ -104,7 +96,7 @@ def solve_all(job: Job, count: int, load: Loader, workers: int | None) -> tuple[
 
     The chunks do not depend on the workers, and so neither do the answers.
     """
-    _keep_freed_memory()
+    keep_freed_memory()
     with np.errstate(all="ignore"):
         engine, cost = _engine_and_cost(job, sample := load(0, 2 if count > 1 else 1))
         if cost and can_stand_for_batch(job, sample, cost):

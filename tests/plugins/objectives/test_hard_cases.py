@@ -6,6 +6,7 @@ from pytest import approx
 from scipy import optimize, stats
 
 import plugfit as pf
+from plugfit_plugins.objectives.robust.residuals import RobustResiduals
 
 
 def blurred_line(rng, outliers):
@@ -93,3 +94,9 @@ def test_a_robust_line_in_unix_time_is_the_line_near_zero(objective):
     )
     assert far.values["b"] == pytest.approx(near.values["b"], abs=0.01 * near.errors["b"])
     assert far.errors["b"] == pytest.approx(near.errors["b"], rel=0.02)
+
+
+def test_leverages_stay_within_their_range_where_the_slopes_are_rounding():
+    points = RobustResiduals(np.ones((1, 5)), np.ones((1, 5)), np.full((1, 2, 5), 1e10))
+    leverages = points.leverages(curvatures=np.full((1, 5), 0.5))
+    assert np.all((leverages >= 0) & (leverages < 1))

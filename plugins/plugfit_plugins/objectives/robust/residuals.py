@@ -34,7 +34,9 @@ class RobustResiduals(NamedTuple):
             return np.minimum(np.square(self.slopes).sum(axis=1), _MOST_LEVERAGE)
         curvatures = np.clip(curvatures, 1e-6, 1)
         lost = _weighted_outer(self.slopes, self.weights * (1 - curvatures))
-        inverse = np.linalg.inv((1 + 1e-9) * np.eye(lost.shape[1]) - lost).astype(float)
+        # It is at most the identity, but for a fit so degenerate that its slopes are rounding.
+        ridge = 1e-9 * np.max(lost, axis=(1, 2), keepdims=True, initial=1.0)
+        inverse = np.linalg.inv((1 + ridge) * np.eye(lost.shape[1]) - lost).astype(float)
         return np.clip(curvatures * _quadratic_forms(self.slopes, inverse), 0, _MOST_LEVERAGE)
 
     def local_noise(self, sizes: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """What a tape is to compute, and the passes over the rows that this takes."""
 
+import collections
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -68,6 +69,18 @@ def _prerequisites(graph: Graph, request: Request, done: set[int]) -> dict[int, 
     return waiting
 
 
+def _by_shared_argument(graph: Graph, transform: Transform, nodes: list[int]) -> list[list[int]]:
+    """A product of two arrays has a derivative in each. Taken apart by the array that stays, each
+    call has that only once, and takes its FFT only once."""
+    choices = [[nodes]] if len(transform.linear_in) < 2 else []
+    for place in transform.linear_in:
+        groups = collections.defaultdict(list)
+        for node in nodes:
+            groups[graph.nodes[node][1 + place]].append(node)
+        choices.append([*groups.values()])
+    return min(choices, key=len)
+
+
 def plan(graph: Graph, request: Request, known: Iterable[int] = ()) -> list[Pass]:
     """Group that work into passes, as few as its dependence on itself allows."""
     done, passes = set(known), []
@@ -82,7 +95,10 @@ def plan(graph: Graph, request: Request, known: Iterable[int] = ()) -> list[Pass
         unfinished = {groups[node] for node in waiting.keys() - ready}
         group = min((groups[node] for node in ready), key=unfinished.__contains__)
         nodes = [node for node in ready if groups[node] == group]
-        passes.append(Pass(None if isinstance(group, Transform) else group, nodes))
+        if isinstance(group, Transform):
+            passes += [Pass(None, some) for some in _by_shared_argument(graph, group, nodes)]
+        else:
+            passes.append(Pass(group, nodes))
         done.update(nodes)
         waiting = {node: needed for node, needed in waiting.items() if node not in done}
     return passes

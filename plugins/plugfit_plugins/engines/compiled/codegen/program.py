@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ....kit.allocator import keep_freed_memory
 from ...cholesky import MOST_PARAMETERS
 from ..derivatives.graph import Graph
 from ..nodes import CHEAP, CHOICES, LOAD, SERIES, SUM, Node
@@ -110,6 +111,7 @@ class Program:
         if not self.squared:
             step += itertools.chain(*self._requests.second_derivatives().values())
         transform_costs.check_work(needed(self.outputs), needed(step), self.k)
+        keep_freed_memory()  # each run borrows its buffers anew
         return sum(transform.work for transform in needed(step))
 
     def _row_seconds(self) -> float:
