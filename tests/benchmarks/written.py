@@ -24,12 +24,17 @@ def _engine(result):
     return f"{result.engine}: {result.engine_cause}" if result.engine_cause else result.engine
 
 
+def _with_errors(result):
+    assert result.errors
+    return result
+
+
 def _against_curve_fit(table, label, function, x, y, sigma, start, seconds=0.15):
     """`sigma` is an error for each row, or a covariance matrix."""
     errors = {"covariance" if np.ndim(sigma) == 2 else "sigma": sigma}
     with warnings.catch_warnings(action="ignore", category=pf.FitWarning):  # real χ² are high
         times, (ours, theirs) = race(
-            lambda: pf.fit(function, x, y, start=start, **errors),
+            lambda: _with_errors(pf.fit(function, x, y, start=start, **errors)),
             lambda: scipys(function, x, y, list(start.values()), sigma, True),
             seconds=seconds,
         )
@@ -37,19 +42,25 @@ def _against_curve_fit(table, label, function, x, y, sigma, start, seconds=0.15)
     table.row(label, times, _engine(ours))
 
 
+def _problem(specimen):
+    """The function, noisy data, and a start."""
+    function, x, truth, _ = specimen
+    clean = np.asarray(function(x, **truth))
+    sigma = np.full(clean.shape, 0.01 * np.ptp(clean))
+    y = np.random.default_rng(0).normal(clean, sigma)
+    # 3% of a line's position may be many widths.
+    errors = scipys(function, x, y, list(truth.values()), sigma, True)[1]
+    start = {
+        key: value + min(0.03 * abs(value), 10 * error)
+        for (key, value), error in zip(truth.items(), errors, strict=True)
+    }
+    return function, x, y, sigma, start
+
+
 def _family(title, specimens):
     table = Table(f"{title}, from starts 3% off", "curve_fit")
-    for name, (function, x, truth, _) in specimens.items():
-        clean = np.asarray(function(x, **truth))
-        sigma = np.full(clean.shape, 0.01 * np.ptp(clean))
-        y = np.random.default_rng(0).normal(clean, sigma)
-        # 3% of a line's position may be many widths.
-        errors = scipys(function, x, y, list(truth.values()), sigma, True)[1]
-        start = {
-            key: value + min(0.03 * abs(value), 10 * error)
-            for (key, value), error in zip(truth.items(), errors, strict=True)
-        }
-        _against_curve_fit(table, name, function, x, y, sigma, start)
+    for name, specimen in specimens.items():
+        _against_curve_fit(table, name, *_problem(specimen))
     table.close()
 
 
@@ -64,11 +75,8 @@ def idioms():
 def new_functions():
     """What the other tables leave out: a model's first fit, and a function made for each fit."""
     table, firsts = Table("A function made anew for each fit", "curve_fit"), []
-    for name, (function, x, truth, _) in (ARRAYS | IDIOMS).items():
-        clean = np.asarray(function(x, **truth))
-        sigma = np.full(clean.shape, 0.01 * np.ptp(clean))
-        y = np.random.default_rng(0).normal(clean, sigma)
-        start = {key: value * 1.001 for key, value in truth.items()}
+    for name, specimen in (ARRAYS | IDIOMS).items():
+        function, x, y, sigma, start = _problem(specimen)
 
         def ours(problem=(x, y, sigma), function=function, start=start):
             anew = functools.wraps(function)(lambda *args, **named: function(*args, **named))

@@ -1,6 +1,6 @@
 """The evaluator that runs a recorded function as tapes, on as many threads as pay."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NoReturn, Protocol
 
 import numpy as np
@@ -99,14 +99,15 @@ class CompiledEvaluator(Translation):
     def template(self) -> Template | None:
         return self.reused
 
-    def rebound(self, arrays: list[Floats], order: Sequence[int]) -> "CompiledEvaluator":
-        """The same tapes on other C-contiguous arrays of the same sizes: input i is order[i]."""
+    def rebound(self, arrays: Iterable[tuple[int, Floats]]) -> "CompiledEvaluator":
+        """The same tapes, with other C-contiguous arrays for the inputs at some places."""
         twin = object.__new__(CompiledEvaluator)  # as `copy.copy` would, but quicker
         twin.__dict__ = self.__dict__.copy()
-        twin.arrays = held = [arrays[place] for place in order]
+        twin.arrays = held = self.arrays.copy()
         twin._links = links = self._links.copy()
-        for number, array in enumerate(held):
-            links[LINK_WORDS * number + ADDRESS] = address_of(array.ravel())
+        for place, array in arrays:
+            held[place] = array
+            links[LINK_WORDS * place + ADDRESS] = address_of(array.ravel())
         return twin
 
     def on_rows(self, rows: Ints | slice) -> "CompiledEvaluator | None":
@@ -119,7 +120,7 @@ class CompiledEvaluator(Translation):
         parts = len(self.program.outputs)
         size = self.count // parts
         arrays = [a.ravel()[rows] if a.size == size else a for a in self.arrays]
-        twin = self.rebound(arrays, range(len(arrays)))
+        twin = self.rebound(enumerate(arrays))
         kept = len(range(size)[rows] if isinstance(rows, slice) else rows)
         twin._links[self.program.domain_link] = kept
         sizes = twin._links[LINK_WORDS * len(arrays) :]
@@ -136,7 +137,7 @@ class CompiledEvaluator(Translation):
             elif number in self.program.structure.varying:
                 array = array.reshape(-1, self._size).take(chosen, axis=0)
             arrays.append(array)
-        return self.rebound(arrays, range(len(arrays)))
+        return self.rebound(enumerate(arrays))
 
     def _run(self, name: str, points: Floats, sets: Ints, rows: int, width: int) -> Floats:
         """Run the tape of that name, which gives `rows` by `width` numbers for each point."""

@@ -6,7 +6,6 @@ the earlier trace are the same. The plain call at the solution checks the outcom
 """
 
 import functools
-import itertools
 import operator
 import types
 import weakref
@@ -36,14 +35,13 @@ class _Trace(NamedTuple):
 
     Attributes:
         outcome: its evaluator, or the cause of its refusal.
-        order: of the evaluator's inputs, among `own` and then the arrays of `Data.layout`.
-        own: the arrays that the model brought, or computed from the data.
+        links: for each of its inputs that is one of the arrays of `Data.layout`, the two places.
+            The others the model has brought, or computed from the data.
         seen: the places among the data's arrays of those that it holds only for, with their values.
     """
 
     outcome: CompiledEvaluator | str
-    order: list[int]
-    own: list[Floats]
+    links: list[tuple[int, int]]
     seen: list[tuple[int, ArrayCopy]]
     dependencies: Dependencies
 
@@ -58,7 +56,7 @@ class _Trace(NamedTuple):
         """Raises `Untraceable` if it was refused."""
         if isinstance(self.outcome, str):
             raise Untraceable(self.outcome)
-        return self.outcome.rebound(self.own + arrays, self.order)
+        return self.outcome.rebound([(own, arrays[place]) for own, place in self.links])
 
     def with_data(self, arrays: list[Floats]) -> CompiledEvaluator | None:
         """None if the function may have changed."""
@@ -189,14 +187,12 @@ class CachedTrace:
         inputs = [places.get(id(recorder.batches.get(i, recorder.arrays[i]))) for i in numbers]
         if any(p is None and i in recorder.batches for p, i in zip(inputs, numbers, strict=True)):
             return
-        own = [array for array, p in zip(evaluator.arrays, inputs, strict=True) if p is None]
-        counter = itertools.count()
-        order = [next(counter) if place is None else len(own) + place for place in inputs]
+        links = [(own, place) for own, place in enumerate(inputs) if place is not None]
         seen = {places.get(id(recorder.arrays[number])) for number in recorder.looked_at}
-        if own or recorder.has_looked:
+        if None in inputs or recorder.has_looked:
             seen |= self._shaping()
-        without_data = evaluator.rebound([np.zeros(0)], [0] * len(order))
-        self._store(without_data, order, own, [place for place in seen if place is not None])
+        without_data = evaluator.rebound((own, np.zeros(0)) for own, _ in links)
+        self._store(without_data, links, [place for place in seen if place is not None])
 
     def _shaping(self) -> set[int]:
         """The places of the arrays that a trace's own may have been computed from unseen."""
@@ -206,22 +202,19 @@ class CachedTrace:
     def keep_refusal(self, cause: str) -> None:
         """Store that the trace failed, which can take longer than the fit that follows."""
         if self._kept is not None:
-            self._store(cause, [], [], self._shaping())
+            self._store(cause, [], self._shaping())
 
     def _store(
-        self,
-        outcome: CompiledEvaluator | str,
-        order: list[int],
-        own: list[Floats],
-        seen: Iterable[int],
+        self, outcome: CompiledEvaluator | str, links: list[tuple[int, int]], seen: Iterable[int]
     ) -> None:
         kept = self._kept
         assert kept is not None
         looked = {place: self._arrays[place] for place in seen}
+        own = [] if isinstance(outcome, str) else outcome.arrays
         size = sum(array.nbytes for array in (*own, *looked.values()))
         if len(kept.traces) >= _MOST_KEPT or kept.bytes + size > _MOST_BYTES:
             kept.traces, kept.bytes = {}, 0
         if size <= _MOST_BYTES:
             copies = [(place, ArrayCopy(array)) for place, array in looked.items()]
-            kept.traces[self._key] = _Trace(outcome, order, own, copies, kept.dependencies)
+            kept.traces[self._key] = _Trace(outcome, links, copies, kept.dependencies)
             kept.bytes += size

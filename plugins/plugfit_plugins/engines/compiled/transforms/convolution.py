@@ -175,7 +175,7 @@ def _sum_block(taps: int, low: int, high: int, signal: int, out: int) -> None:
 
 @attrs.frozen(cache_hash=True)
 class Recursion(Transform):
-    """Of (a, u): the y for which a[0]·y[i] + a[1]·y[i-1] + ... = u[i]."""
+    """Of (a, u): the y for which a[0]·y[i] + a[1]·y[i-1] + ... = u[i]. a has two or more."""
 
     linear_in = (1,)
 
@@ -199,8 +199,11 @@ def _recur(table: int, count: int, words: int) -> None:
     for item in range(count):
         y, a, u = entry(table, 3, item, 0), entry(table, 3, item, 1), entry(table, 3, item, 2)
         scale = 1 / load_one(a)
-        for i in range(size):
-            total = load_one(u + DOUBLE * i)
-            for j in range(min(order - 1, i), 0, -1):
-                total -= load_one(a + DOUBLE * j) * load_one(y + DOUBLE * (i - j))
-            store(y + DOUBLE * i, total * scale)
+        # Each element waits for the latest, so that one does not go by way of memory.
+        latest, share = 0.0, -load_one(a + DOUBLE) * scale
+        for at in range(0, DOUBLE * size, DOUBLE):
+            total = load_one(u + at)
+            for lag in range(min(DOUBLE * (order - 1), at), DOUBLE, -DOUBLE):
+                total -= load_one(a + lag) * load_one(y + at - lag)
+            latest = total * scale + share * latest
+            store(y + at, latest)

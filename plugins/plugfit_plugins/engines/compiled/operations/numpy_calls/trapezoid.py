@@ -17,12 +17,6 @@ def widths_of(y: Any, x: Any, dx: Any, axis: int) -> Any:
     return np.diff(x if x.ndim == 1 else np.moveaxis(x, axis, -1))
 
 
-def areas(y: Any, x: Any, dx: Any, axis: int) -> Any:
-    """Of the trapezoids, likewise."""
-    last = np.moveaxis(y, axis, -1)
-    return (last[..., 1:] + last[..., :-1]) * widths_of(y, x, dx, axis) / 2
-
-
 def weighted_sum(y: Any, weights: Any, axis: int) -> Any:
     """Along an axis, which comes last in the weights."""
     return np.sum(np.moveaxis(y, axis, -1) * weights, -1)
@@ -37,7 +31,5 @@ def shifted(weights: Any, before: int, after: int) -> Any:
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
     """As a weighted sum, which computes each sample once."""
     y, *_ = as_stand_ins(y, *[x] * (x is not None), dx)
-    if not is_data(x, dx):
-        return np.sum(areas(y, x, dx, axis), -1)
-    halves = widths_of(y, x, values_of(dx), axis) / 2
+    halves = widths_of(y, x, dx, axis) / 2
     return weighted_sum(y, shifted(halves, 0, 1) + shifted(halves, 1, 0), axis)
