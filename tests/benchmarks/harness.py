@@ -10,16 +10,16 @@ import numpy as np
 def race(*runners, seconds=1.0, least=3):
     """The best time of each, taken in turns so that a noisy moment falls on all. Also their
     answers."""
-    answers, batches, best = [], [], []
+    answers, best = [], []
     for runner in runners:
         runner() if least > 1 else None  # so that compilation and imports are left out
         begin = time.perf_counter()
         answers.append(runner())
         best.append(time.perf_counter() - begin)
-        batches.append(max(1, int(0.01 / best[-1])))
     end, rounds = time.perf_counter() + seconds, 1
     while rounds < least or (least > 1 and time.perf_counter() < end):
-        for place, (runner, batch) in enumerate(zip(runners, batches, strict=True)):
+        for place, runner in enumerate(runners):
+            batch = max(1, int(0.01 / best[place]))  # so that each side's turn is as long
             begin = time.perf_counter()
             for _ in range(batch):
                 runner()
