@@ -73,13 +73,15 @@ def idioms():
 
 
 def new_functions():
-    """What the other tables leave out: a model's first fit, and a function made for each fit."""
-    table, firsts = Table("A function made anew for each fit", "curve_fit"), []
+    """What the other tables leave out: a model's first fit, and one that has to be traced again."""
+    table, firsts = Table("A function that holds something else for each fit", "curve_fit"), []
+    serials = iter(range(10**6))
     for name, specimen in (ARRAYS | IDIOMS).items():
         function, x, y, sigma, start = _problem(specimen)
 
         def ours(problem=(x, y, sigma), function=function, start=start):
             anew = functools.wraps(function)(lambda *args, **named: function(*args, **named))
+            anew.serial = next(serials)
             return pf.fit(anew, *problem, start=start)
 
         theirs = functools.partial(scipys, function, x, y, [*start.values()], sigma, True)

@@ -22,16 +22,17 @@ from plugfit.kernels import Floats
 from plugfit.registry import plugins
 
 from .evaluator import CompiledEvaluator, Translation
-from .tracing.dependencies import ArrayCopy, Dependencies
+from .tracing.dependencies import ArrayCopy, Dependencies, parts_of
 from .tracing.recorder import Recorder
 from .untraceable import Untraceable
 
 _MOST_KEPT = 64  # traces of one model
+_MOST_TWINS = 8  # kinds of function that are made anew for each fit
 _MOST_BYTES = 2**26  # in the arrays that they hold
 
 
 class _Trace(NamedTuple):
-    """A trace without its data: the compiled engine's `Template`.
+    """A trace without its data.
 
     Attributes:
         outcome: its evaluator, or the cause of its refusal.
@@ -43,7 +44,6 @@ class _Trace(NamedTuple):
     outcome: CompiledEvaluator | str
     links: list[tuple[int, int]]
     seen: list[tuple[int, ArrayCopy]]
-    dependencies: Dependencies
 
     def holds_for(self, arrays: list[Floats]) -> bool:
         """Whether a trace on these data would be the same."""
@@ -58,28 +58,48 @@ class _Trace(NamedTuple):
             raise Untraceable(self.outcome)
         return self.outcome.rebound([(own, arrays[place]) for own, place in self.links])
 
+
+class _Template(NamedTuple):
+    """The compiled engine's `Template`."""
+
+    trace: _Trace
+    dependencies: Dependencies
+
     def with_data(self, arrays: list[Floats]) -> CompiledEvaluator | None:
         """None if the function may have changed."""
-        is_same = self.dependencies.are_unchanged() and self.holds_for(arrays)
-        return self.bound(arrays) if is_same else None
+        is_same = self.dependencies.are_unchanged() and self.trace.holds_for(arrays)
+        return self.trace.bound(arrays) if is_same else None
 
 
-class _ModelTraces:
-    """The traces of one model, which hold while its dependencies are unchanged."""
+class _Shelf:
+    """Traces by their key, and the bytes in their arrays."""
 
     def __init__(self) -> None:
-        self.dependencies = Dependencies()
         self.traces: dict[tuple[object, ...], _Trace] = {}
         self.bytes = 0
+
+
+class _ModelTraces(NamedTuple):
+    """The traces of one model, which hold while its dependencies are unchanged."""
+
+    dependencies: Dependencies
+    shelf: _Shelf
+
+    @classmethod
+    def empty(cls) -> "_ModelTraces":
+        return cls(Dependencies(), _Shelf())
 
 
 _by_function: weakref.WeakKeyDictionary[object, _ModelTraces] = weakref.WeakKeyDictionary()
 # Objects may have no hash, so for methods and the like: by the object's id, and then by function.
 _by_object: dict[int, dict[object, _ModelTraces]] = {}
-_of_declared_models = _ModelTraces()  # those that give an `identity`, as formulas do
+# For the latest functions, by their code: the ids of their parts; and their traces, once a second
+# function has been made of those. Until then nothing is kept alive.
+_by_code: dict[types.CodeType, tuple[list[int], _ModelTraces | None]] = {}
+_of_declared_models = _ModelTraces.empty()  # those that give an `identity`, as formulas do
 
 
-def _shelf_for(function: Any) -> tuple[MutableMapping[object, _ModelTraces], object]:
+def _table_for(function: Any) -> tuple[MutableMapping[object, _ModelTraces], object]:
     """Where a function's traces are kept for as long as it lives, and under which key."""
     if type(function) is types.FunctionType:
         return _by_function, function
@@ -95,15 +115,38 @@ def _shelf_for(function: Any) -> tuple[MutableMapping[object, _ModelTraces], obj
     return _by_object.setdefault(id(owner), {}), key
 
 
+def _of_twin(function: types.FunctionType) -> _ModelTraces | None:
+    """Those of an earlier function that seems to be the same, as a lambda in a loop is."""
+    ids, (earlier, kept) = (
+        [*map(id, parts_of(function))],
+        _by_code.pop(function.__code__, ([], None)),
+    )
+    if ids != earlier:
+        kept = None
+    elif kept is None:
+        kept = _ModelTraces.empty()
+    else:
+        kept = kept._replace(dependencies=kept.dependencies.for_twin(function))
+    _by_code[function.__code__] = ids, kept
+    for oldest in list(_by_code)[:-_MOST_TWINS]:
+        _by_code.pop(oldest, None)
+    return kept
+
+
 def _traces_of(model: Model) -> tuple[_ModelTraces | None, Hashable]:
     """Where the model's traces are kept, if anywhere, and what tells it from others kept there."""
     if type(model) is not FunctionModel:
         identity = ModelCapabilities(model).identity
         return (None, None) if identity == () else (_of_declared_models, identity)
-    shelf, key = _shelf_for(model.function)
-    kept = shelf.get(key)
+    function: Any = model.function
+    table, key = _table_for(function)
+    kept = table.get(key)
+    if kept is None and key is function and (kept := _of_twin(function)):
+        table[key] = kept
     if kept is None or not kept.dependencies.are_unchanged():
-        shelf[key] = _ModelTraces()  # one that is fitted once is not worth reading
+        table[key] = _ModelTraces.empty()  # one that is fitted once is not worth reading
+        if kept and key is function:
+            _by_code.pop(function.__code__, None)
         return None, None
     if not kept.dependencies.are_read:
         kept.dependencies.read(model.function)
@@ -168,13 +211,13 @@ class CachedTrace:
         computation = (cls, terms.function, terms.squared, options, plugins.changes)
         self._key = (computation, identity, layout, _roles(terms, ties))
         try:
-            trace = kept.traces.get(self._key)
+            trace = kept.shelf.traces.get(self._key)
         except TypeError:  # an option that is a list or an array
             return
         self._kept = kept
         if trace is not None and trace.holds_for(self._arrays):
             self.evaluator = trace.bound(self._arrays)
-            self.evaluator.reused = trace
+            self.evaluator.reused = _Template(trace, kept.dependencies)
             self.evaluator.program.thresholds.note_new_job()
             self.evaluator.data_sets = max(map(len, batch.values())) if batch else 1
 
@@ -207,8 +250,8 @@ class CachedTrace:
     def _store(
         self, outcome: CompiledEvaluator | str, links: list[tuple[int, int]], seen: Iterable[int]
     ) -> None:
-        kept = self._kept
-        assert kept is not None
+        assert self._kept is not None
+        kept = self._kept.shelf
         looked = {place: self._arrays[place] for place in seen}
         own = [] if isinstance(outcome, str) else outcome.arrays
         size = sum(array.nbytes for array in (*own, *looked.values()))
@@ -216,5 +259,5 @@ class CachedTrace:
             kept.traces, kept.bytes = {}, 0
         if size <= _MOST_BYTES:
             copies = [(place, ArrayCopy(array)) for place, array in looked.items()]
-            kept.traces[self._key] = _Trace(outcome, links, copies, kept.dependencies)
+            kept.traces[self._key] = _Trace(outcome, links, copies)
             kept.bytes += size

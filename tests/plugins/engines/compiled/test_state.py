@@ -227,6 +227,7 @@ def test_ties_derived_quantities_and_bare_costs():
     assert seen and not stand_ins_in(seen)
 
 
+@pytest.mark.filterwarnings("ignore:Setting an item of incompatible dtype")  # which is undone
 def test_a_log_in_a_data_frame_keeps_only_numbers():
     log, x = pd.DataFrame({"a": [0.0]}), np.arange(20.0)
 

@@ -200,6 +200,23 @@ def test_nor_is_an_object_until_its_arrays_change(as_model, monkeypatch):
     assert slope_of(as_model(item), T, y) == 1
 
 
+def test_nor_is_a_lambda_made_anew_until_it_holds_something_else(monkeypatch):
+    table = np.ones(40)
+
+    def slope(gain):
+        result = pf.fit(lambda x, a: a * gain * table * x, T, 6 * T + 1e-9 * noise(40))
+        assert result.engine == "compiled"
+        return pytest.approx(result.x[0])
+
+    assert [slope(1), slope(1)] == [6, 6]
+    with monkeypatch.context() as patch:
+        patch.delattr(Recorder, "parameters")
+        assert slope(1) == 6
+    assert [slope(2), slope(2), slope(2), slope(1), slope(1), slope(1)] == [3, 3, 3, 6, 6, 6]
+    table *= 3
+    assert [slope(1) for _ in range(4)] == [2] * 4
+
+
 def test_another_covariance():
     for width in 1, 1, 1, 1, 5, 40:
         covariance = np.eye(40) + 0.02 * (abs(np.subtract.outer(range(40), range(40))) < width)

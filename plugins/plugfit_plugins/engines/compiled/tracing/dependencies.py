@@ -6,10 +6,12 @@ names hold the same objects, and its arrays the same numbers.
 """
 
 import builtins
+import copy
 import functools
 import operator
 import types
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,7 @@ from plugfit.kernels import IntsIn1, kernel
 
 from . import bytecode
 from .packages import LIBRARIES, package_of
-from .reach import MISSING, contents_of, slot_value, slots_of
+from .reach import CELL, MISSING, contents_of, slot_value, slots_of
 
 _IMMUTABLE = (
     int,
@@ -39,6 +41,7 @@ _OPEN_ENDED = {"random", "rvs", "globals", "eval", "exec", "getattr", "hasattr",
 _OPEN_ENDED |= {"__import__", "__getattr__", "input", "open"} | bytecode.FILE_READERS
 _MOST_OBJECTS = 500  # to watch more would take as long as tracing
 _MOST_BYTES = 2**26  # of the arrays, of which it keeps copies
+_HELD = 2  # the place in `parts_of` from which they have to be watched in turn
 _DESCRIPTORS = (types.MemberDescriptorType, types.GetSetDescriptorType)
 
 
@@ -67,6 +70,20 @@ class ArrayCopy:
         return bool(array.tobytes() == self._contents)
 
 
+def parts_of(function: types.FunctionType) -> list[Any]:
+    """Its code and globals, and then what it holds. A lambda made anew may have the same."""
+    parts = [function.__code__, function.__globals__, *(function.__defaults__ or ())]
+    if function.__closure__:
+        parts += [slot_value(CELL, cell) for cell in function.__closure__]
+    if function.__kwdefaults__ or function.__dict__:
+        parts += contents_of(function.__kwdefaults__ or {}) + contents_of(function.__dict__)
+    return parts
+
+
+def _are_identical(these: list[Any], those: list[Any]) -> bool:
+    return len(these) == len(those) and all(map(operator.is_, these, those))
+
+
 class Dependencies:
     """Those of a function, once `read`; none before.
 
@@ -81,6 +98,7 @@ class Dependencies:
     def _forget(self) -> None:
         self._globals: list[tuple[Any, str, object]] = []
         self._attributes: list[tuple[object, str, object]] = []
+        self._functions: list[tuple[Callable[[], Any], list[Any]]] = []  # the first is the model
         self._containers: list[tuple[Any, list[Any]]] = []
         self._arrays: list[tuple[Any, ArrayCopy]] = []
 
@@ -109,14 +127,24 @@ class Dependencies:
         for holder, name, value in self._attributes:
             if getattr(holder, name, MISSING) is not value:
                 return False
-        for container, members in self._containers:
-            now = contents_of(container)
-            if len(now) != len(members) or any(map(operator.is_not, now, members)):
+        for reference, parts in self._functions:
+            if not (function := reference()) or not _are_identical(parts_of(function), parts):
                 return False
-        for array, copy in self._arrays:
-            if not copy.equals(array):
+        for container, members in self._containers:
+            if not _are_identical(contents_of(container), members):
+                return False
+        for array, numbers in self._arrays:
+            if not numbers.equals(array):
                 return False
         return True
+
+    def for_twin(self, function: types.FunctionType) -> "Dependencies":
+        """The same, for a function that should have the same parts as the one that was read."""
+        twin = copy.copy(self)
+        if self._functions:
+            (_, parts), *helpers = self._functions
+            twin._functions = [(weakref.ref(function), parts), *helpers]
+        return twin
 
     def _watch(self, item: Any) -> None:
         kind, package = type(item), package_of(item)
@@ -164,24 +192,15 @@ class Dependencies:
         self._pending.append(value)
 
     def _function(self, function: types.FunctionType) -> None:
-        holder = weakref.proxy(function) if function is self._owner else function
         code = bytecode.read(function.__code__)
         self.are_complete &= _OPEN_ENDED.isdisjoint(code.identifiers)
         self.are_complete &= {name.partition(".")[0] for name in code.imports} <= _STATELESS
-        self._attributes.append((holder, "__code__", function.__code__))
-        self._attribute(holder, "__defaults__", function.__defaults__)
-        self._attribute(holder, "__kwdefaults__", function.__kwdefaults__)
-        if function.__dict__:
-            self._pending.append(function.__dict__)
+        self._functions.append((weakref.ref(function), parts := parts_of(function)))
+        self._pending += parts[_HELD:]
         self._named(function.__globals__, code.globals)
         for module in self._modules:
             self._named(vars(module), code.identifiers - self._names)
         self._names |= code.identifiers
-        for cell in function.__closure__ or ():
-            try:
-                self._attribute(cell, "cell_contents", cell.cell_contents)
-            except ValueError:  # it has not been assigned yet
-                self.are_complete = False
 
     def _class(self, cls: type) -> None:
         """Of its special members, only the methods that were written for it."""
