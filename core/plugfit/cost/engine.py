@@ -27,7 +27,7 @@ class EngineChoice(NamedTuple):
 
 
 AUTOMATIC = EngineChoice("compiled")
-MISTRANSLATED = EngineChoice("python", "its tape did not agree with a plain call")
+MISTRANSLATED = EngineChoice("python", "its recording did not agree with a plain call")
 
 
 def engine_named(name: str) -> EngineChoice:
