@@ -162,6 +162,10 @@ class StandIn(Symbolic, NDArrayOperatorsMixin):
         """As an array's."""
         return self.rearranged(lambda array: array.reshape(*shape))
 
+    def clip(self, min: Any = None, max: Any = None) -> Any:
+        """As an array's."""
+        return np.clip(self, min, max)
+
     def flatten(self) -> Any:
         """As an array's."""
         return self.reshape(-1).copy()
@@ -182,7 +186,7 @@ class StandIn(Symbolic, NDArrayOperatorsMixin):
         return self._plain(f"it converts a parameter to {dtype}").astype(dtype)
 
 
-for _name in ("sum", "mean", "prod", "max", "min", "dot", "clip", "ravel", "squeeze", "conj"):
+for _name in ("sum", "mean", "prod", "max", "min", "dot", "ravel", "squeeze", "conj"):
     setattr(StandIn, _name, _as_method(getattr(np, _name)))
 for _name in ("all", "any", "cumsum", "std", "var", "repeat", "swapaxes", "diagonal", "trace"):
     setattr(StandIn, _name, _as_method(getattr(np, _name)))
