@@ -45,7 +45,7 @@ class Fits:
         cost, dof: as for a `Result`.
         chi2: the cost where that is a sum of squares alone, and otherwise None.
         known_p_values: those of `p_value`, or None if they follow from `chi2`.
-        engine: the name of the one that was used.
+        engine: the name of the one that was used; "python" if any fit fell back to that.
         provenance: the seed, options and objectives that made these fits.
     """
 

@@ -9,7 +9,7 @@ import numpy as np
 
 import plugfit as pf
 from plugfit.inputs import frozen, offers
-from plugfit.kernels import Floats, Ints
+from plugfit.kernels import Bools, Floats, Ints
 from plugfit.results import Propagator, Refitter, Solution
 from plugfit.verdict import OTHER
 
@@ -29,6 +29,7 @@ class BatchAnswers(NamedTuple):
     p_values: Floats
     doubts: Ints
     interval_dofs: Floats  # of Student's t, laid out as `x`; empty unless the job needs them
+    in_python: Bools  # it was made on the Python engine, perhaps after a recording had proved wrong
 
     @classmethod
     def blank(cls, count: int, job: Job) -> "BatchAnswers":
@@ -37,7 +38,8 @@ class BatchAnswers(NamedTuple):
         x, errors = (np.full((count, width), np.nan) for _ in range(2))
         costs, dofs, p_values = (np.full(count, np.nan) for _ in range(3))
         interval_dofs = np.full((count, width * job.needs_dofs), np.inf)
-        return cls(x, errors, costs, dofs, p_values, np.zeros(count, np.int64), interval_dofs)
+        doubts, in_python = np.zeros(count, np.int64), np.zeros(count, bool)
+        return cls(x, errors, costs, dofs, p_values, doubts, interval_dofs, in_python)
 
     def record(self, rows: Ints | slice, solution: Solution, needs_dofs: bool) -> None:
         """Write a solution's fits into these rows."""
@@ -47,6 +49,7 @@ class BatchAnswers(NamedTuple):
             doubts |= OTHER * has_it
         self.x[rows, :k] = verdicts.points
         self.costs[rows], self.doubts[rows] = verdicts.costs, doubts
+        self.in_python[rows] = cost.engine.name == "python"
         if cost.spec.needs_errors:
             self.errors[rows, :k] = verdicts.errors
             self.dofs[rows] = _points(solution) - verdicts.ranks
@@ -132,7 +135,7 @@ def as_fits(
         dof=_shaped(answers.dofs, shape),
         chi2=cost if is_chi2 else None,
         known_p_values=_shaped(answers.p_values, shape) if is_known or not is_chi2 else None,
-        engine=engine,
+        engine="python" if answers.in_python.any() else engine,
         provenance=provenance_of(objective, job.options, job.entropy),
         refitter=refitter,
     )

@@ -149,3 +149,8 @@ def test_a_large_fit_notices_that_its_function_has_changed():
     rate = 2.0
     with pytest.raises(pf.InputError, match="changed"):
         result.predict([1.0])
+
+
+def test_a_batch_that_fell_back_says_so():
+    ys = np.array([by_type(X, a) for a in (2.0, 5.5)]) + 0.01 * noise((2, 50))
+    assert pf.fit_many(by_exception, X, ys, 0.01, start={"a": [2, 5.5]}).engine == "python"
