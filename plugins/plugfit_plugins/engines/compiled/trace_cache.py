@@ -140,12 +140,13 @@ def _traces_of(model: Model) -> tuple[_ModelTraces | None, Hashable]:
         return (None, None) if identity == () else (_of_declared_models, identity)
     function: Any = model.function
     table, key = _table_for(function)
+    is_plain = type(function) is types.FunctionType
     kept = table.get(key)
-    if kept is None and key is function and (kept := _of_twin(function)):
+    if kept is None and is_plain and (kept := _of_twin(function)):
         table[key] = kept
     if kept is None or not kept.dependencies.are_unchanged():
         table[key] = _ModelTraces.empty()  # one that is fitted once is not worth reading
-        if kept and key is function:
+        if kept and is_plain:
             _by_code.pop(function.__code__, None)
         return None, None
     if not kept.dependencies.are_read:
