@@ -1,5 +1,6 @@
 """A quick part of the calibration table. `python -m tests.benchmarks calibration` runs it all."""
 
+import numpy as np
 import pytest
 
 from tests.benchmarks import calibration
@@ -26,6 +27,14 @@ QUICK = [
 @pytest.mark.parametrize("cell", QUICK, ids=lambda cell: " ".join(str(cell).split()))
 def test_ok_means_that_intervals_hold(cell):
     assert not calibration.run(cell, 60 if "l1" in cell.kind else 150).faults(cell)
+
+
+@pytest.mark.filterwarnings("ignore::plugfit.FitWarning")
+@pytest.mark.parametrize("kind", calibration.KINDS)
+def test_every_kind_of_fit_compiles(kind):
+    for seed in range(4):
+        trial = calibration.Trial(Cell(kind, 30, 3, "offset"), np.random.default_rng(seed))
+        assert trial.fit().engine_cause is None
 
 
 def test_the_table_sees_errors_that_are_too_small():

@@ -86,7 +86,14 @@ class Graph(Recorder):
             new[old] = self.add(
                 node if operation in LEAVES else (operation, *map(new.get, arguments))
             )
-        if self._has_jumps and self._longest_chain_of_steps() > _LONGEST_CHAIN:
+        # With errors in x, the objective's own search follows slopes. A model's would give it a
+        # wrong slope and so a wrong cost, which the comparison with a plain call shows.
+        follows_slopes = any(node[0] is SLOPE for node in nodes)
+        if (
+            self._has_jumps
+            and not follows_slopes
+            and self._longest_chain_of_steps() > _LONGEST_CHAIN
+        ):
             raise Untraceable("it searches by comparisons, as bisection does, which have no slope")
         return [new[output] for output in outputs]
 

@@ -307,12 +307,12 @@ class Recorder:
             operation, *arguments = self.nodes[node]
             if operation in (LOAD, STACK, LINEAR) or isinstance(operation, Transform):
                 new[node] = replace(node, operation, arguments[0])
-            elif operation is MARK:
-                raise Untraceable("it rearranges x, whose errors need the slope at each point")
             elif operation in LEAVES or operation is SUM:
                 new[node] = node
             else:
                 moved = [new[argument] for argument in arguments]
+                if operation is MARK and moved != arguments:
+                    raise Untraceable("it rearranges x, whose errors need the slope at each point")
                 new[node] = node if moved == arguments else self.add((operation, *moved))
             if node in self.dtypes:
                 self.dtypes[new[node]] = self.dtypes[node]
