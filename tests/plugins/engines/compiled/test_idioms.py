@@ -260,6 +260,14 @@ def test_the_rest_falls_back_and_the_report_says_why(model, cause):
         assert re.search(f"python engine .*({cause})", " ".join(str(result).split()))
 
 
+def test_a_bisection_is_seen_beside_errors_in_x():
+    def model(x, a, b):
+        return bisects(1.0, a, b) * x + b
+
+    result = pf.fit(model, X, model(X, *TRUTH) + 0.01 * noise(30), 0.01, sigma_x=1e-3, start=TRUTH)
+    assert "bisection" in result.engine_cause
+
+
 def test_a_tape_that_is_right_only_at_the_start_is_not_believed():
     model = tells_numbers_from_stand_ins
     y = model(X, *TRUTH) + 0.01 * noise(30)

@@ -69,6 +69,7 @@ class Graph(Recorder):
         self.has_choices = False  # kinks, jumps or branches, also of the data alone
         self._has_jumps = False
         self._steps: set[int] = set()  # the nodes that jump as the parameters change
+        self._counts_steps = True
         self._numbers: dict[Node, int] = {}
         self._gradients: dict[int, dict[int, int]] = {}
         self._log_arguments: set[int] = set()  # see `stop_at_logs`
@@ -79,21 +80,18 @@ class Graph(Recorder):
         """Take in what the outputs of a recording depend on, and return their new numbers."""
         self._has_jumps = any(node[0] in _JUMPS for node in nodes)
         new: dict[int, int] = {}
+        steered: set[int] = set()  # by slopes in x, as the search for the nearest point is
         for old in read_by(nodes, outputs, whole=True):
             operation, *arguments = node = nodes[old]
             if operation is UNFINISHED:
                 raise Untraceable("it reads an array while it fills that row by row")
+            if operation is SLOPE or (operation not in LEAVES and steered.intersection(arguments)):
+                steered.add(old)
+            self._counts_steps = old not in steered
             new[old] = self.add(
                 node if operation in LEAVES else (operation, *map(new.get, arguments))
             )
-        # With errors in x, the objective's own search follows slopes. A model's would give it a
-        # wrong slope and so a wrong cost, which the comparison with a plain call shows.
-        follows_slopes = any(node[0] is SLOPE for node in nodes)
-        if (
-            self._has_jumps
-            and not follows_slopes
-            and self._longest_chain_of_steps() > _LONGEST_CHAIN
-        ):
+        if self._has_jumps and self._longest_chain_of_steps() > _LONGEST_CHAIN:
             raise Untraceable("it searches by comparisons, as bisection does, which have no slope")
         return [new[output] for output in outputs]
 
@@ -155,7 +153,8 @@ class Graph(Recorder):
         self.is_rows.append(rows or isinstance(operation, Transform))
         if operation in KINKS and not self._differentiating:
             self.kinked |= depends
-            if depends and operation in STEPS and not self._is_boolean(arguments[0]):
+            is_step = operation in STEPS and not self._is_boolean(arguments[0])
+            if is_step and depends and self._counts_steps:
                 self._steps.add(number)
         self.has_choices |= operation in CHOICES and not self._differentiating
         if operation is WOFZ_REAL:
