@@ -268,6 +268,15 @@ def test_a_bisection_is_seen_beside_errors_in_x():
     assert "bisection" in result.engine_cause
 
 
+def test_the_search_for_the_edge_of_a_domain_is_not_taken_for_one():
+    def root(x, a, b):
+        return a * np.sqrt(x) + b
+
+    x = np.linspace(0.05, 4, 30)
+    result = pf.fit(root, x, root(x, *TRUTH) + 0.05 * noise(30), 0.05, sigma_x=0.05)
+    assert result.objective.has_edge and result.engine_cause is None
+
+
 def test_a_tape_that_is_right_only_at_the_start_is_not_believed():
     model = tells_numbers_from_stand_ins
     y = model(X, *TRUTH) + 0.01 * noise(30)

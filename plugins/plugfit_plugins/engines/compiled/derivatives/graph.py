@@ -80,12 +80,15 @@ class Graph(Recorder):
         """Take in what the outputs of a recording depend on, and return their new numbers."""
         self._has_jumps = any(node[0] in _JUMPS for node in nodes)
         new: dict[int, int] = {}
-        steered: set[int] = set()  # by slopes in x, as the search for the nearest point is
+        # With errors in x the objective searches too, by slopes and for the edge of the model's
+        # domain. It takes care of their derivatives itself.
+        steering = (SLOPE, np.isfinite) if any(node[0] is SLOPE for node in nodes) else ()
+        steered: set[int] = set()
         for old in read_by(nodes, outputs, whole=True):
             operation, *arguments = node = nodes[old]
             if operation is UNFINISHED:
                 raise Untraceable("it reads an array while it fills that row by row")
-            if operation is SLOPE or (operation not in LEAVES and steered.intersection(arguments)):
+            if operation in steering or (operation not in LEAVES and steered & {*arguments}):
                 steered.add(old)
             self._counts_steps = old not in steered
             new[old] = self.add(
