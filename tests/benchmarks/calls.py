@@ -19,7 +19,6 @@ from tests import reference
 from .curves import CURVES, SETS, peak
 from .harness import Table, race
 from .search import quietly
-from .single import compare
 
 _NO_LIMIT = 100_000  # calls; by default curve_fit gives up on NIST's hardest starts
 
@@ -154,6 +153,8 @@ def imperfect_speed():
 
 
 def speed():
+    from .single import compare  # which needs lmfit, unlike the tests that use these tasks
+
     compare("100 points, on the Python engine", 100, CURVES, engine="python")
 
 

@@ -51,6 +51,22 @@ _LONGEST_CHAIN = 12
 _BY_MARK = -1  # in place of a parameter's number: a derivative by a MARK node
 
 
+def _steered_by_errors_in_x(nodes: Sequence[Node]) -> set[int]:
+    """With errors in x the objective searches too, and takes care of those derivatives itself. Its
+    nodes follow from a slope, or from asking again and again where the model is finite."""
+    steered: set[int] = set()
+    after_asking: set[int] = set()
+    for number, (operation, *arguments) in enumerate(nodes):
+        if operation in LEAVES:
+            continue
+        asks, has_asked = operation is np.isfinite, not after_asking.isdisjoint(arguments)
+        if asks or has_asked:
+            after_asking.add(number)
+        if operation is SLOPE or (asks and has_asked) or not steered.isdisjoint(arguments):
+            steered.add(number)
+    return steered
+
+
 class Graph(Recorder):
     """A recorder that rewrites what it is given into the machine's few operations.
 
@@ -80,16 +96,11 @@ class Graph(Recorder):
         """Take in what the outputs of a recording depend on, and return their new numbers."""
         self._has_jumps = any(node[0] in _JUMPS for node in nodes)
         new: dict[int, int] = {}
-        # With errors in x the objective searches too, by slopes and for the edge of the model's
-        # domain. It takes care of their derivatives itself.
-        steering = (SLOPE, np.isfinite) if any(node[0] is SLOPE for node in nodes) else ()
-        steered: set[int] = set()
+        steered = _steered_by_errors_in_x(nodes)
         for old in read_by(nodes, outputs, whole=True):
             operation, *arguments = node = nodes[old]
             if operation is UNFINISHED:
                 raise Untraceable("it reads an array while it fills that row by row")
-            if operation in steering or (operation not in LEAVES and steered & {*arguments}):
-                steered.add(old)
             self._counts_steps = old not in steered
             new[old] = self.add(
                 node if operation in LEAVES else (operation, *map(new.get, arguments))
