@@ -117,10 +117,8 @@ def _table_for(function: Any) -> tuple[MutableMapping[object, _ModelTraces], obj
 
 def _of_twin(function: types.FunctionType) -> _ModelTraces | None:
     """Those of an earlier function that seems to be the same, as a lambda in a loop is."""
-    ids, (earlier, kept) = (
-        [*map(id, parts_of(function))],
-        _by_code.pop(function.__code__, ([], None)),
-    )
+    ids = [id(part) for part in parts_of(function)]
+    earlier, kept = _by_code.pop(function.__code__, ([], None))
     if ids != earlier:
         kept = None
     elif kept is None:

@@ -166,23 +166,21 @@ def band_product(entries: Floats, firsts: Ints, lines: Any) -> Any:
 def sparse_product(entries: Floats, columns: Ints, starts: Ints, vector: Any) -> Any:
     """matrix @ vector for a matrix in compressed rows, whose columns are in order and differ."""
     counts = np.diff(starts)
-    shape = counts.shape
     if len(entries) < WIDTH * len(counts):
-        return _compressed_product(entries, columns, starts, vector, shape)
+        return _compressed_product(entries, columns, starts, vector)
     ends = np.minimum(starts, len(columns) - 1)
     firsts = columns[ends[:-1]]
     lengths = np.where(counts > 0, columns[starts[1:] - 1] + 1 - firsts, 0)
     if lengths.sum() > _MOST_FILL * len(entries):
-        return _compressed_product(entries, columns, starts, vector, shape)
+        return _compressed_product(entries, columns, starts, vector)
     places = np.cumsum(lengths) - lengths
     band = np.zeros(lengths.sum())
     band[columns + np.repeat(places - firsts, counts)] = entries
-    return _recorded(Banded, band, np.column_stack([firsts, lengths, places * 1.0]), vector, shape)
+    spans = np.column_stack([firsts, lengths, places * 1.0])
+    return _recorded(Banded, band, spans, vector, counts.shape)
 
 
-def _compressed_product(
-    entries: Floats, columns: Ints, starts: Ints, vector: Any, shape: Shape
-) -> Any:
+def _compressed_product(entries: Floats, columns: Ints, starts: Ints, vector: Any) -> Any:
     tables = [np.append(table, 0.0) for table in (entries, columns)]  # so that neither is empty
     shapes = (vector.shape, tables[0].shape, tables[1].shape, starts.shape)
-    return Sparse(shapes, shape)(vector, *tables, starts * 1.0)
+    return Sparse(shapes, (len(starts) - 1,))(vector, *tables, starts * 1.0)
