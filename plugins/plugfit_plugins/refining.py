@@ -1,4 +1,4 @@
-"""Adapt an objective to a point: finer grids, and scales that are estimated from the residuals."""
+"""Adapt an objective to a point: finer grids, scales from the residuals, and tighter solvers."""
 
 import contextlib
 from collections.abc import Callable
@@ -67,6 +67,20 @@ def _worth_asking(cost: Cost, verdicts: Verdicts, sets: Ints) -> Ints:
     return np.concatenate([due[:: len(due) // _ASKED + 1], np.intersect1d(few, due)])
 
 
+def tightened(cost: Cost, points: Floats, sets: Ints) -> Cost | None:
+    """The cost, if its solvers were too rough for fits at these points and are now less so."""
+    changed = [
+        part.evaluator.tighten(part.own_points(points), sets, not part.can.unknown_scatter)
+        for part in cost.all_parts
+        if part.evaluator.tolerance
+    ]
+    return cost if any(changed) else None
+
+
 @pf.hookimpl
 def plugfit_tools() -> dict[str, Callable[..., Any]]:
-    return {"refining.refined_at": refined_at, "refining.refined_cost": refined_cost}
+    return {
+        "refining.refined_at": refined_at,
+        "refining.refined_cost": refined_cost,
+        "refining.tightened": tightened,
+    }

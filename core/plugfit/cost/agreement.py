@@ -19,6 +19,7 @@ from .terms import Terms, terms_of
 from .total import Cost
 
 _ROUNDING = 1e-9  # of a cost or a quantity: a gap this small needs no second look
+_SOLVER_ROUNDING, _SOLVER_GAP = 1e-5, 1e-3  # the same, and the most, where equations are solved
 _CANCELLING = 1e-2  # of the terms' sizes: the cost at which a sum that cancels to 0 is judged
 _UNCHANGED = 1e-3  # of the cost that one error is worth
 _EXPLORED = 10  # errors from a fit, beyond which a profile or a chain seldom goes
@@ -42,6 +43,7 @@ def agrees(
             known = costs.item(fit) if costs is not None and cost.is_one_part else None
             data_set = sets[fit : fit + 1] if len(sets) else sets
             if not _agrees_at(part, own[fit], data_set, known, closely):
+                part.evaluator.is_verified = False
                 return False
     return True
 
@@ -55,10 +57,17 @@ def _agrees_at(
     part: CostPart, point: Floats, data_set: Ints, cost: float | None, closely: bool
 ) -> bool:
     terms = part.terms.for_set(data_set[0]) if len(data_set) else part.terms
+    terms, rounding, tolerance = (
+        part.evaluator.reference(terms),
+        _ROUNDING,
+        part.can.difference_error,
+    )
+    if part.evaluator.tolerance:
+        rounding, tolerance = _SOLVER_ROUNDING, max(tolerance, _SOLVER_GAP)
     if cost is None:
         cost = part.evaluator.costs(point[None], data_set)[0]
     gap, size = _gap(terms, point, cost)
-    if gap <= _ROUNDING * size and not closely:
+    if gap <= rounding * size and not closely:
         return True
 
     def costs(points: Floats) -> Floats:
@@ -66,7 +75,7 @@ def _agrees_at(
 
     # A cost of almost 0 is mostly rounding, so measure against one nearby. The rounding of a sum
     # of squares grows with its root.
-    nearby, tolerance = _nearby(costs, terms.parameters, point, cost), part.can.difference_error
+    nearby = _nearby(costs, terms.parameters, point, cost)
     near_gap, near_size = _gap(terms, nearby, costs(nearby[None])[0])
     larger = max(size, near_size)
     between = math.sqrt(size) * math.sqrt(larger) + tolerance * larger
@@ -154,15 +163,19 @@ def checked_evaluator(
     if evaluator.compiled:
         suspects = points[[*evaluator.suspects(terms, points, NO_BATCH)]]
         pairs = zip(evaluator.terms(suspects), suspects, strict=True)
-        if not all(_are_close(translated, terms(point)) for translated, point in pairs):
+        plain, share = (
+            evaluator.reference(terms),
+            _SOLVER_ROUNDING if evaluator.tolerance else _ROUNDING,
+        )
+        if not all(_are_close(translated, plain(point), share) for translated, point in pairs):
             return evaluator_for(terms, MISTRANSLATED)[0]
     return evaluator
 
 
-def _are_close(translated: Floats, plain: Floats | None) -> bool:
+def _are_close(translated: Floats, plain: Floats | None, share: float) -> bool:
     if plain is None or plain.shape != translated.shape:
         return not np.isfinite(translated).any()
     is_finite = np.isfinite(plain)
-    allowed = _ROUNDING * np.abs(plain).max(where=is_finite, initial=0)
+    allowed = share * np.abs(plain).max(where=is_finite, initial=0)
     is_close = np.abs(translated - plain) <= allowed
     return bool(np.where(is_finite, is_close, ~np.isfinite(translated)).all())

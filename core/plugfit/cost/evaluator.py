@@ -47,6 +47,7 @@ class Evaluator:
     is_local = False  # it may be right in one region only, as an iteration cut to a fixed length is
     calls = 0  # of the function itself, so far
     precision = 1e-14  # the relative error of the derivatives
+    tolerance = 0.0  # and of the values, if they come from solving equations
     smooth = False  # known to have no kinks or jumps
     linear: tuple[int, ...] = ()  # parameters that it is jointly linear in; all, if `compiled`
     row_seconds = 0.0  # about how long a term and its derivatives take, if that is known
@@ -101,6 +102,14 @@ class Evaluator:
     def sharpen(self) -> bool:
         """Spend more on each derivative from now on. False if there is nothing to gain."""
         return False
+
+    def tighten(self, points: Floats, sets: Ints, knows_scatter: bool) -> bool:
+        """Lower the `tolerance`, if it could move a fit at these points. False if it could not."""
+        return False
+
+    def reference(self, terms: Terms) -> Terms:
+        """The plain function that it has to agree with."""
+        return terms
 
     def adopt_steps(self, natural: NaturalSteps) -> None:
         """Take the steps of finite differences from these."""

@@ -33,6 +33,8 @@ class EvaluatorSum(Evaluator):
         members = [summand.evaluator for summand in summands]
         self.squared = all(member.squared for member in members)
         self.smooth = all(member.smooth for member in members)
+        self.tolerance = max(member.tolerance for member in members)
+        self._inexact = [member for member in members if member.tolerance or not member.compiled]
         self.count = sum(member.count for member in members)
         self._plain = [member for member in members if not member.compiled]
         self.compiled = not self._plain
@@ -45,7 +47,7 @@ class EvaluatorSum(Evaluator):
 
     @property
     def precision(self) -> float:  # type: ignore[override]
-        return max((member.precision for member in self._plain), default=Evaluator.precision)
+        return max((member.precision for member in self._inexact), default=Evaluator.precision)
 
     def sharpen(self) -> bool:
         return any([member.sharpen() for member in self._plain])  # noqa: C419 - all must run

@@ -45,8 +45,9 @@ def solve(
     problem = Problem(cost, run, starts, sets, plan)
     try:
         points = optimize(problem) if cost.k else problem.starts
-        for _ in range(MOST_REFINEMENTS if refines else 0):
-            if (finer := tools["refining.refined_cost"](cost, problem, points, sets)) is None:
+        for _ in range(MOST_REFINEMENTS if refines or cost.evaluator.tolerance else 0):
+            finer = tools["refining.refined_cost"](cost, problem, points, sets) if refines else None
+            if (finer := finer or tools["refining.tightened"](cost, points, sets)) is None:
                 break
             cost, problem = finer, _continued(finer, run, points, problem.starts, sets)
             # Only the user's optimizer knows its constraints; otherwise a local one will do.

@@ -26,7 +26,8 @@ def examined(
 ) -> Verdicts:
     """What factorised expansions say about their points. `examine` describes the arguments."""
     evaluator, limits, verdicts = cost.evaluator, cost.parameters.limits, Verdicts(points)
-    blur = _EXACT if evaluator.compiled or not evaluator.squared else _BY_DIFFERENCES
+    is_exact = evaluator.compiled and not evaluator.tolerance
+    blur = _EXACT if is_exact or not evaluator.squared else _BY_DIFFERENCES
     settings = (float(cost.count) if cost.scaled else 0.0, unit, weakest, blur, *believable)
     table, doubts = verdicts.table, verdicts.doubts
     if len(points) == 1:

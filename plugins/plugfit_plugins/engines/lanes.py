@@ -114,6 +114,12 @@ for _symbol in operator.add, operator.sub, operator.mul, operator.truediv:
 
 sqrt: Any = intrinsic(lambda _, lanes: (_LANES(_LANES), lowered(lambda _, a: a.apply("sqrt"))))
 absolute: Any = intrinsic(lambda _, lanes: (_LANES(_LANES), lowered(lambda _, a: a.apply("fabs"))))
+larger: Any = intrinsic(  # of two, lane by lane; the second, if either is NaN
+    lambda _, a, b: (_LANES(_LANES, _LANES), lowered(lambda _, a, b: (a > b).choose(a, b)))
+)
+smaller: Any = intrinsic(
+    lambda _, a, b: (_LANES(_LANES, _LANES), lowered(lambda _, a, b: (a < b).choose(a, b)))
+)
 spread: Any = intrinsic(lambda _, number: (_LANES(_FLOAT), lowered(VectorCode.spread)))
 total: Any = intrinsic(lambda _, lanes: (_FLOAT(_LANES), lowered(lambda _, lanes: lanes.total())))
 times_plus: Any = intrinsic(

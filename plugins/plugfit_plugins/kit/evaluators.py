@@ -1,9 +1,8 @@
 """For authors of engines: a whole evaluator from the terms and their first derivatives."""
 
-import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -98,41 +97,54 @@ class JacobianEvaluator(Evaluator):
         return factors_from(self.jacobians(points, sets))
 
     def expansions(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
-        k = points.shape[1]
-        out = np.zeros((len(points), 2 * k + 1, k + 1))
-        for item, rows in enumerate(self.jacobians(points, sets)):
-            factor, second_order = out[item, : k + 1], out[item, k + 1 :]
-            # S is a weighted sum of the terms' Hessians.
-            weights = rows[-1] if self.squared else np.full(self.count, 0.5)
-            if self.squared:
-                factor[:] = triangular_factor(rows)
-            else:
-                second_order[:, k] = rows[:-1] @ weights
-                factor[k, k] = finite_or_inf(rows[-1].sum())
-            cost, data_set = factor.item(k, k), sets[item : item + 1]
-            if math.isfinite(cost):
-                second_order[:, :k] = self._hessian(points[item], data_set, cost, rows, weights)
-        return out
+        return expansions_by_differences(self, points, sets, self.function.parameters.limits)
 
-    def _hessian(
-        self, x: Floats, data_set: Ints, cost: float, rows: Floats, weights: Floats
-    ) -> Floats:
-        """Of the terms' weighted sum, at a point whose cost and `jacobians` are known."""
-        lower, upper = self.function.parameters.limits
-        costs = functools.partial(self._costs_of_one_set, data_set)
-        steps = _DIFFERENCE_STEP * natural_steps(costs, x, cost, lower, upper, 0.0).steps
-        hessian = np.full((len(x), len(x)), math.nan)
-        for j, step in enumerate(steps):
-            # Where the function fails on one side, another pair is tried.
-            for offsets in offset_pairs(x[j], step, lower[j], upper[j]):
-                ends = np.array([x, x])
-                ends[:, j] += offsets
-                changes = self.jacobians(ends, data_set.repeat(2))[:, :-1] - rows[:-1]
-                (a, b), (at_a, at_b) = offsets, changes @ weights
-                hessian[j] = (at_a * (b / a) - at_b * (a / b)) / (b - a)  # exact for a parabola
-                if np.isfinite(hessian[j]).all():
-                    break
-        return (hessian + hessian.T) / 2
 
-    def _costs_of_one_set(self, data_set: Ints, points: Floats) -> Floats:
-        return self.costs(points, data_set.repeat(len(points)))
+def expansions_by_differences(
+    evaluator: Evaluator, points: Floats, sets: Ints, limits: Floats
+) -> Floats:
+    """`Evaluator.expansions`, from differences of its `jacobians` within these bounds."""
+    k = points.shape[1]
+    out = np.zeros((len(points), 2 * k + 1, k + 1))
+    for item, rows in enumerate(evaluator.jacobians(points, sets)):
+        factor, second_order = out[item, : k + 1], out[item, k + 1 :]
+        # S is a weighted sum of the terms' Hessians.
+        weights = rows[-1] if evaluator.squared else np.full(evaluator.count, 0.5)
+        if evaluator.squared:
+            factor[:] = triangular_factor(rows)
+        else:
+            second_order[:, k] = rows[:-1] @ weights
+            factor[k, k] = finite_or_inf(rows[-1].sum())
+        if math.isfinite(cost := factor.item(k, k)):
+            at = _Point(points[item], sets[item : item + 1], cost, rows)
+            second_order[:, :k] = _hessian(evaluator, at, weights, limits)
+    return out
+
+
+class _Point(NamedTuple):
+    x: Floats
+    data_set: Ints
+    cost: float
+    rows: Floats  # its `jacobians`
+
+
+def _hessian(evaluator: Evaluator, at: _Point, weights: Floats, limits: Floats) -> Floats:
+    """Of the terms' weighted sum."""
+    (x, data_set, cost, rows), (lower, upper) = at, limits
+
+    def costs(points: Floats) -> Floats:
+        return evaluator.costs(points, data_set.repeat(len(points)))
+
+    steps = _DIFFERENCE_STEP * natural_steps(costs, x, cost, lower, upper, 0.0).steps
+    hessian = np.full((len(x), len(x)), math.nan)
+    for j, step in enumerate(steps):
+        # Where the function fails on one side, another pair is tried.
+        for offsets in offset_pairs(x[j], step, lower[j], upper[j]):
+            ends = np.array([x, x])
+            ends[:, j] += offsets
+            changes = evaluator.jacobians(ends, data_set.repeat(2))[:, :-1] - rows[:-1]
+            (a, b), (at_a, at_b) = offsets, changes @ weights
+            hessian[j] = (at_a * (b / a) - at_b * (a / b)) / (b - a)  # exact for a parabola
+            if np.isfinite(hessian[j]).all():
+                break
+    return (hessian + hessian.T) / 2

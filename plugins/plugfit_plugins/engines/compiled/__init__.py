@@ -5,6 +5,7 @@ In the order of a fit:
     translation   calls the terms with stand-ins (`tracing`), unless `trace_cache` has that trace
     operations    say what each library call records; `nodes` is what a recording is made of
     transforms    are the steps of a recording that mix its rows, such as a convolution
+    solvers       are transforms that solve an ODE, an integral or an equation
     derivatives   simplifies the recording, and differentiates it by one table of rules
     codegen       writes tapes of instructions, interprets them, and compiles those that run long
     evaluator     ties the tapes to the data

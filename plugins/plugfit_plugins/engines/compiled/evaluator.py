@@ -22,6 +22,12 @@ _TASK_WORK = 200_000_000  # and that a thread finishes well within a second
 _RUNS_WHEN_LENT = {"factors": 6, "costs": 200, "gradients": 30}
 
 
+def extremes(table: Floats) -> Ints:
+    """The fits that have the least and the greatest value in each column, and the first."""
+    columns = np.ascontiguousarray(table.T)
+    return np.array(sorted({0, *columns.argmin(axis=1).tolist(), *columns.argmax(axis=1).tolist()}))
+
+
 class Screen(Protocol):
     """A quicker check than a plain call at every point. The methods are `Evaluator`'s."""
 
@@ -52,6 +58,9 @@ class Translation(Evaluator):
     @is_verified.setter
     def is_verified(self, is_verified: bool) -> None:
         self.program.verified = is_verified
+
+    def prepare(self, terms: Terms) -> None:
+        """Take what it needs from the terms of one fit. A trace may serve many."""
 
     def suspects(self, terms: Terms, points: Floats, sets: Ints) -> Sequence[int]:
         return self.screen.suspects(terms, points, sets) if self.screen else range(len(points))
@@ -101,7 +110,7 @@ class CompiledEvaluator(Translation):
 
     def rebound(self, arrays: Iterable[tuple[int, Floats]]) -> "CompiledEvaluator":
         """The same tapes, with other C-contiguous arrays for the inputs at some places."""
-        twin = object.__new__(CompiledEvaluator)  # as `copy.copy` would, but quicker
+        twin = object.__new__(type(self))  # as `copy.copy` would, but quicker
         twin.__dict__ = self.__dict__.copy()
         twin.arrays = held = self.arrays.copy()
         twin._links = links = self._links.copy()

@@ -24,7 +24,8 @@ LOAD = "load"  # an array with one value per row
 STACK = "stack"  # an array of scalar nodes
 LINEAR = "linear"  # a long array that is a linear map of parameters: picked from them, or X @ b
 DOMAIN = "domain"  # a set of rows: the place of its size in the links, or the size, negated
-LEAVES = (PARAMETER, CONSTANT, LITERAL, LOAD, STACK, LINEAR, DOMAIN)
+PLACEHOLDER = "placeholder"  # a number that a solver gives to its inner function
+LEAVES = (PARAMETER, CONSTANT, LITERAL, LOAD, STACK, LINEAR, DOMAIN, PLACEHOLDER)
 
 WHERE = "where"  # (condition, a, b)
 PRODUCT = "product"  # (a, b): a·b, where 0 times anything is 0

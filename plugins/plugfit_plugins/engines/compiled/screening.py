@@ -19,7 +19,7 @@ from plugfit.cost import LARGE_FIT, Function, Terms, spread_rows, terms_of
 from plugfit.inputs import data_of, each_predictor, model_of, named_predictors
 from plugfit.kernels import Bools, Floats, In2, Ints, Out1, summing_kernel, threads
 
-from .evaluator import Translation
+from .evaluator import Translation, extremes
 from .tracing.reach import Reach
 from .translation import traced, users_code
 
@@ -80,7 +80,7 @@ class Screening:
             return () if model and _agrees_in_pieces(model, terms, points[0]) else (0,)
         if not len(sets):  # a function of the parameters alone
             is_pure = Reach(users_code(terms)).is_pure
-            return _extremes(points).tolist() if is_pure else [*range(len(points))]
+            return extremes(points).tolist() if is_pure else [*range(len(points))]
         # The full check of one fit covers the objective itself.
         return sorted({0, *self._for_batch(terms).suspects(points, sets).tolist()})
 
@@ -140,12 +140,6 @@ def _agrees_in_pieces(model: Translation, terms: Terms, point: Floats) -> bool:
     return True
 
 
-def _extremes(table: Floats) -> Ints:
-    """The fits that have the least and the greatest value in each column, and the first."""
-    columns = np.ascontiguousarray(table.T)
-    return np.array(sorted({0, *columns.argmin(axis=1).tolist(), *columns.argmax(axis=1).tolist()}))
-
-
 class _BatchScreen:
     """Finds the fits in which one objective's recording may be wrong.
 
@@ -169,7 +163,7 @@ class _BatchScreen:
             return fits
         if self._is_pure:
             fixed = [column[sets] for column in terms.parameters.varying.values()]
-            fits = _extremes(np.column_stack([points, *fixed]) if fixed else points)
+            fits = extremes(np.column_stack([points, *fixed]) if fixed else points)
             # Two analytic functions that agree at such points agree between them.
             if not (self.is_analytic or data_of(terms.objective) is None):
                 differs = self._differ(points, sets, self._broadcast_call)

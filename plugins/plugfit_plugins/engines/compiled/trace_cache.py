@@ -222,7 +222,7 @@ class CachedTrace:
 
     def keep(self, recorder: Recorder, evaluator: Translation) -> None:
         """Store a new trace."""
-        if self._kept is None or type(evaluator) is not CompiledEvaluator:
+        if self._kept is None or not isinstance(evaluator, CompiledEvaluator):
             return
         places = {id(array): place for place, array in enumerate(self._arrays)}
         numbers = evaluator.program.inputs

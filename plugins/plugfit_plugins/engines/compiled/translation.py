@@ -1,6 +1,5 @@
 """From an objective's terms to a compiled evaluator."""
 
-import copy
 import functools
 from collections.abc import Callable
 from types import CodeType
@@ -17,14 +16,17 @@ from .arrays.evaluator import ArrayEvaluator
 from .causes import cause_of
 from .codegen.program import Structure
 from .evaluator import CompiledEvaluator, Translation
-from .nodes import read_by
+from .nodes import LINEAR, read_by
+from .solvers.evaluator import SolverEvaluator, solvers_in
 from .staircases import slopes_hold
 from .trace_cache import CachedTrace
 from .tracing import handlers
 from .tracing.complex import TracedComplex
+from .tracing.copying import with_ties
 from .tracing.data import traced_data
 from .tracing.exploring import Exploring, HasEffects
 from .tracing.flow import Cautious
+from .tracing.reach import Reach
 from .tracing.recorder import Recorder
 from .tracing.snapshot import Snapshot
 from .tracing.substitution import substituting
@@ -46,6 +48,12 @@ def users_code(terms: Terms) -> list[Any]:
 
 def traced(terms: Terms) -> Translation:
     """Raises `Untraceable`, with the cause and its place in the user's code."""
+    evaluator = _cached_or_new(terms)
+    evaluator.prepare(terms)
+    return evaluator
+
+
+def _cached_or_new(terms: Terms) -> Translation:
     cached = CachedTrace(terms)
     if cached.evaluator:
         return cached.evaluator
@@ -102,7 +110,7 @@ def _recorded(terms: Terms, recorder: Recorder, substitute: Callable[[Any], Any]
     k, objective, data = len(terms.parameters.names), terms.objective, data_of(terms.objective)
     with Snapshot(*users_code(terms)) as snapshot:
         vector, varying = recorder.parameters(k), _varying(terms, recorder)
-        values = _with_ties(terms, substitute).values(vector, varying)
+        values = with_ties(terms, substitute).values(vector, varying)
         if data is not None and (terms.batch or attrs.has(type(objective))):
             objective = rebuilt(objective, traced_data(data, recorder, terms.batch))
         recorded = recorder.operand(substitute(terms.function)(substitute(objective), values))
@@ -120,19 +128,11 @@ def _compiled(terms: Terms, recorder: Recorder, recorded: Any) -> Translation:
     evaluator = compile_terms(recorder, recorded, len(terms.parameters.names), terms.squared)
     if recorder.has_rounded and not slopes_hold(evaluator, terms.parameters.start):
         raise Untraceable("it rounds a parameter, and so moves in steps that have no slope")
+    if isinstance(evaluator, SolverEvaluator):
+        evaluator.is_blind = Reach(users_code(terms)).is_blind
     if recorder.flow.is_approximate:
         evaluator.is_local, evaluator.is_analytic = True, False  # every fit of a batch is checked
     return evaluator
-
-
-def _with_ties(terms: Terms, substitute: Callable[[Any], Any]) -> Terms:
-    """The same terms, with substitutes for the functions that tie parameters."""
-    if not terms.parameters.tied:
-        return terms
-    parameters = copy.copy(terms.parameters)
-    ties = parameters.tied.items()
-    parameters.tied = {name: tie._replace(function=substitute(tie.function)) for name, tie in ties}
-    return terms._replace(parameters=parameters)
 
 
 def compile_terms(recorder: Recorder, terms: Any, k: int, squared: bool) -> Translation:
@@ -142,16 +142,25 @@ def compile_terms(recorder: Recorder, terms: Any, k: int, squared: bool) -> Tran
     outputs, size = [part.node for part in parts], parts[0].size
     if recorder.stacks:
         outputs = [recorder.without_stacks(node) for node in outputs]
-    whitener = None
-    if recorder.linear_maps and recorder.has_transforms:
+    whitener, has_long_arrays = None, _reads_long_arrays(recorder, outputs)
+    if has_long_arrays and recorder.has_transforms:
         outputs, whitener = _before_whitening(recorder, outputs, squared)
     domain = recorder.domain(size)
     sizes = tuple(recorder.sizes) if recorder.has_transforms else ()
     nodes, varying = tuple(recorder.nodes), tuple(recorder.batches)
     structure = Structure(nodes, tuple(outputs), domain, k, squared, varying, sizes)
-    if recorder.linear_maps:
+    if has_long_arrays:
         return ArrayEvaluator(structure, recorder, whitener)
+    if recorder.has_transforms and solvers_in(structure):
+        return SolverEvaluator(structure, recorder, size)
     return CompiledEvaluator(structure, recorder, size)
+
+
+def _reads_long_arrays(recorder: Recorder, outputs: list[int]) -> bool:
+    """One that went only into an inner function has been taken apart."""
+    nodes = recorder.nodes
+    needed = read_by(nodes, outputs, whole=True) if recorder.linear_maps else ()
+    return any(nodes[node][0] is LINEAR for node in needed)
 
 
 def _before_whitening(

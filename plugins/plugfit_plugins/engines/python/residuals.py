@@ -12,8 +12,8 @@ import numpy as np
 from plugfit.cost import NO_BATCH, finite_or_inf
 from plugfit.kernels import Floats, Ints, dot
 
+from ..borne_out import is_borne_out
 from ..qr import triangular_factor
-from .borne_out import is_borne_out
 from .central import CENTRAL_STEP, LARGE_BEND, Probe, difference, norm
 from .differences import moved
 from .forward import WEAKEST_PIVOT, ForwardDifferences

@@ -10,7 +10,7 @@ from llvmlite import binding as llvm
 from scipy import special
 
 import plugfit as pf
-from plugfit_plugins.engines.compiled.codegen import layout, native, program, runnable
+from plugfit_plugins.engines.compiled.codegen import generator, layout, native, program, runnable
 from plugfit_plugins.engines.lanes import host
 from plugfit_plugins.engines.vectors import Processor
 from tests.oracles import BEST, START, T, Y, compiled, decay, noise, run_python
@@ -152,7 +152,7 @@ def test_columns_whose_squares_are_near_the_ends_of_doubles(unit):
 def test_older_processors(processor, compile_after, monkeypatch):
     if not set(processor.features.split(",")) <= {"", *host().features.split(",")}:
         pytest.skip("this processor cannot run such code")
-    monkeypatch.setattr(native, "host", lambda: processor)
+    monkeypatch.setattr(runnable, "host", lambda: processor)
     compile_after(1)
     for name, x in ARGUMENTS.items():
         with mpmath.workdps(50):
@@ -177,7 +177,8 @@ def test_it_compiles_to_vector_code_that_calls_no_library(processor, method):
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     tape = compiled(everything, T, 2).program.runnable(method).code
-    words = native.assembly(tape, processor).replace(",", " ").split()
+    module = generator.module_for(tape, processor, bets=True)
+    words = native.assembly(module, processor).replace(",", " ").split()
     assert ("fmla" if processor is ARM else "mulpd") in words
     assert not {"fma", "floor", "rint", "sqrt"} & {word.partition("@")[0] for word in words}
 

@@ -24,9 +24,9 @@ from .arithmetic import ELEMENTWISE, SUMMING, operand_count
 from .control import either, loop, smaller
 from .dataflow import last_readers, needed_by
 from .layout import Instruction
+from .native import new_function
 from .speculation import with_plain_products
 
-NAME = "tape"  # of the function
 _NOTHING = Instruction(op.END, *[0] * (layout.FIELDS - 1))  # stands in the header's place
 
 # These have loops of their own. A processor overlaps the turns of a loop only if they are short.
@@ -297,10 +297,6 @@ class _Lanes:
 
 def module_for(tape: Ints, processor: Processor, bets: bool) -> ir.Module:
     """With the function for the first tape in this array. `speculation` explains `bets`."""
-    module = ir.Module()
-    module.triple = processor.triple
-    kind = ir.FunctionType(INTEGER, [INTEGER] * len(Arguments._fields))
-    function = ir.Function(module, kind, NAME)
-    function.attributes.add("nounwind")
+    function = new_function(processor, len(Arguments._fields))
     _Generator(tape, function, processor, bets).whole_tape()
-    return module
+    return function.module

@@ -1,15 +1,22 @@
-"""Compile a tape for a processor, and load it. Nothing goes to disk, so nothing can be stale."""
+"""Compile a function for a processor, and load it. Nothing goes to disk, so nothing is stale."""
 
 from llvmlite import binding as llvm
+from llvmlite import ir
 
-from plugfit.kernels import Ints
+from ...vectors import INTEGER, Processor
 
-from ...lanes import host
-from ...vectors import Processor
-from . import generator
-
+_NAME = "generated"  # of a module's one function
 # LLVM's instruction selection and register allocation. Its passes over the IR gain nothing here.
 _OPTIMISATION = 2
+
+
+def new_function(processor: Processor, argument_count: int) -> ir.Function:
+    """An empty one in a module of its own. It takes integers, and returns one."""
+    module = ir.Module()
+    module.triple = processor.triple
+    function = ir.Function(module, ir.FunctionType(INTEGER, [INTEGER] * argument_count), _NAME)
+    function.attributes.add("nounwind")
+    return function
 
 
 def _target_machine(processor: Processor) -> llvm.TargetMachine:
@@ -17,23 +24,18 @@ def _target_machine(processor: Processor) -> llvm.TargetMachine:
     return target.create_target_machine(processor.name, processor.features, _OPTIMISATION, jit=True)
 
 
-def _parsed(tape: Ints, processor: Processor, bets: bool) -> llvm.ModuleRef:
-    return llvm.parse_assembly(str(generator.module_for(tape, processor, bets)))
-
-
-def assembly(tape: Ints, processor: Processor) -> str:
+def assembly(module: ir.Module, processor: Processor) -> str:
     """The machine code as text, for any processor that LLVM has been initialised for."""
-    module = _parsed(tape, processor, bets=True)
-    module.verify()
-    return str(_target_machine(processor).emit_assembly(module))
+    parsed = llvm.parse_assembly(str(module))
+    parsed.verify()
+    return str(_target_machine(processor).emit_assembly(parsed))
 
 
 class MachineCode:
-    """A tape's function, which lies at `address` for as long as this object lives."""
+    """A module's function, which lies at `address` for as long as this object lives."""
 
-    def __init__(self, tape: Ints, bets: bool) -> None:
-        processor = host()
-        module = _parsed(tape, processor, bets)
-        self._engine = llvm.create_mcjit_compiler(module, _target_machine(processor))
+    def __init__(self, module: ir.Module, processor: Processor) -> None:
+        parsed = llvm.parse_assembly(str(module))
+        self._engine = llvm.create_mcjit_compiler(parsed, _target_machine(processor))
         self._engine.finalize_object()
-        self.address: int = self._engine.get_function_address(generator.NAME)
+        self.address: int = self._engine.get_function_address(_NAME)

@@ -108,7 +108,7 @@ class Program:
         needed = functools.partial(transform_costs.transforms_for, self.graph)
         step = [*itertools.chain(*self.columns)]
         transform_costs.check_memory(needed(step), self.k)
-        if not self.squared:
+        if not self.squared and all(each.has_second_derivatives for each in needed(step)):
             step += itertools.chain(*self._requests.second_derivatives().values())
         transform_costs.check_work(needed(self.outputs), needed(step), self.k)
         keep_freed_memory()  # each run borrows its buffers anew

@@ -9,7 +9,9 @@ from numba.core.compiler_lock import global_compiler_lock
 
 from plugfit.kernels import Ints
 
+from ...lanes import host
 from . import layout
+from .generator import module_for
 from .native import MachineCode
 
 # Both compiling and interpreting take time in proportion to a tape's length, so the work that
@@ -82,7 +84,8 @@ class Runnable:
     def _compile(self, first: int) -> None:
         """Another thread may be running the tape. It takes up the address at its next point."""
         header = self.code[first]
-        machine_code = MachineCode(self.code[first:], bets=not header[layout.MACHINE_CODE])
+        module = module_for(self.code[first:], host(), bets=not header[layout.MACHINE_CODE])
+        machine_code = MachineCode(module, host())
         self._compiled.append(machine_code)
         header[layout.MACHINE_CODE], header[layout.ROWS_INTERPRETED] = machine_code.address, 0
         self._rows = self._next_look = 0

@@ -115,6 +115,15 @@ def _steady(graph: Graph, varying: Collection[int]) -> set[int]:
     return steady
 
 
+def instruction_for(operation: Operation) -> tuple[int, ...]:
+    """The opcode for an operation on rows, and then any words that it needs."""
+    if operation in _OPCODES:
+        return (_OPCODES[operation],)
+    if operation is WOFZ_REAL:
+        return op.CALL_COMPLEX, *loop_address(special.wofz, "D")
+    return op.CALL, *loop_address(operation)
+
+
 def _is_costly(operation: Operation) -> bool:
     return operation in SERIES or not (operation in CHEAP or operation in LEAVES)
 
@@ -161,12 +170,9 @@ class _Writer:
             self.emit(op.LOAD, target, (), self.inputs.index(arguments[0]))
         elif operation in LEAVES:
             self.emit(_OPCODES[operation], target, (), arguments[0])
-        elif operation in _OPCODES:
-            self.emit(_OPCODES[operation], target, arguments)
-        elif operation is WOFZ_REAL:
-            self.emit(op.CALL_COMPLEX, target, arguments, *loop_address(special.wofz, "D"))
         else:
-            self.emit(op.CALL, target, arguments, *loop_address(operation))
+            opcode, *words = instruction_for(operation)
+            self.emit(opcode, target, arguments, *words)
 
     def prepare(self, nodes: Iterable[int], only_fixed: bool = False) -> None:
         """Compute the scalars that the nodes need."""

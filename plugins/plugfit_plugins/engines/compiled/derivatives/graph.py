@@ -23,6 +23,7 @@ from ..nodes import (
     LOAD,
     MARK,
     PARAMETER,
+    PLACEHOLDER,
     PRODUCT,
     QUOTIENT,
     SLOPE,
@@ -101,6 +102,8 @@ class Graph(Recorder):
             operation, *arguments = node = nodes[old]
             if operation is UNFINISHED:
                 raise Untraceable("it reads an array while it fills that row by row")
+            if operation is PLACEHOLDER:
+                raise Untraceable("it keeps what a solver has given to its function")
             self._counts_steps = old not in steered
             new[old] = self.add(
                 node if operation in LEAVES else (operation, *map(new.get, arguments))
@@ -170,6 +173,8 @@ class Graph(Recorder):
             is_step = operation in STEPS and not self._is_boolean(arguments[0])
             if is_step and depends and self._counts_steps:
                 self._steps.add(number)
+        if isinstance(operation, Transform) and operation.has_kinks:
+            self.kinked |= depends
         self.has_choices |= operation in CHOICES and not self._differentiating
         if operation is WOFZ_REAL:
             self._intern((WOFZ_IMAG, number))  # the machine needs the two side by side

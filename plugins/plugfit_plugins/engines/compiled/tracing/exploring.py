@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import sys
 import traceback
@@ -121,6 +122,16 @@ class Exploring(Flow):
         while len(self._writes) > first:
             array, node = self._writes.pop()
             array.node = node
+
+    @contextlib.contextmanager
+    def apart(self) -> Iterator[None]:
+        """Its paths are joined where it returns, whatever it changes. Its loops are unrolled."""
+        before = self._scopes, self._unrolls, self._calls_with_effects
+        self._scopes, self._unrolls = [], True
+        try:
+            yield
+        finally:
+            self._scopes, self._unrolls, self._calls_with_effects = before
 
     # Loops
 

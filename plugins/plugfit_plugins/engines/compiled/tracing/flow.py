@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterator
 from types import FrameType
 from typing import TYPE_CHECKING, Any
@@ -50,6 +51,10 @@ class Flow:
     def collected(self, item: Any) -> Any:
         """The array for a list that a loop over rows has filled. Anything else stays as it is."""
         return item
+
+    def apart(self) -> contextlib.AbstractContextManager[None]:
+        """For the call of a function that a solver is given."""
+        return contextlib.nullcontext()
 
     def finish(self) -> None:
         """Raise `Untraceable` if the trace has left a loop in doubt."""

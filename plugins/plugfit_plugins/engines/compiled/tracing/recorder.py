@@ -20,6 +20,7 @@ from ..nodes import (
     LOAD,
     MARK,
     PARAMETER,
+    PLACEHOLDER,
     STACK,
     STAIRS,
     SUM,
@@ -48,7 +49,7 @@ _MOST_NODES, _MORE_PER_PARAMETER = 5000, 50
 _FEW_ROWS = 256  # on which a slow function of the data costs less than tracing again
 # Whole and half powers up to these become products: of a variable, and of the data alone.
 _HIGHEST_POWER, _HIGHEST_POWER_OF_DATA = 16, 6
-_VARIABLE = (PARAMETER, STACK, LINEAR, MARK, UNFINISHED)
+_VARIABLE = (PARAMETER, PLACEHOLDER, STACK, LINEAR, MARK, UNFINISHED)
 _UNROLL = 2000  # nodes that a sum over an array of parameters may be unrolled into
 _FEW_ELEMENTS = 24  # of an array of parameters. Up to so many, a tape treats each as a scalar
 
@@ -92,6 +93,7 @@ class Recorder:
         self.batches: dict[int, Array] = {}  # array number -> its values in every data set
         self.dtypes: dict[int, np.dtype[Any]] = {}  # of the nodes that are not doubles
         self.looked_at: set[int] = set()  # the numbers of the arrays that have steered it
+        self.tolerances: list[int] = []  # the places of its solvers' among the constants
         self._are_variable: list[bool] = []  # for the first nodes, as far as has been asked
         self.overwritten: list[Array] = []  # plain arrays that a stand-in was to be written to
 

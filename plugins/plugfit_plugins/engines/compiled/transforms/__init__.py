@@ -12,5 +12,6 @@ rows. A derivative is the same transform of another buffer, so all of it runs in
     fourier        the FFTs
     linalg         products, solutions and factors of matrices that hold parameters
     small_linalg   the same for small ones, without a call of Python
+    matrix_of      the matrix that a linear one amounts to
     routines       a user's own function with its Jacobian
 """

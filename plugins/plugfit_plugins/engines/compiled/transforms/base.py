@@ -44,6 +44,7 @@ class Transform:
 
     shapes: tuple[Shape, ...]
     shape: Shape
+    has_second_derivatives = True  # if not, an evaluator takes differences of the first
 
     def __call__(self, *arguments: Any) -> Any:
         """Record it. At least one argument is a stand-in."""
@@ -54,6 +55,11 @@ class Transform:
     def linear_in(self) -> tuple[int, ...]:
         """The places of the arguments that it is linear in, each taken alone."""
         return ()
+
+    @property
+    def has_kinks(self) -> bool:
+        """Whether its result may fail to be smooth in its arguments."""
+        return False
 
     @property
     def work(self) -> int:

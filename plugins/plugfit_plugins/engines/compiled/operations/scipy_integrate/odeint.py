@@ -1,0 +1,57 @@
+"""`odeint`."""
+
+import inspect
+import math
+from typing import Any
+
+import numpy as np
+
+from ...solvers.ode.transform import Accuracy, Problem
+from ..declare import current_recorder, substitute
+from ..solving import solves
+
+_DEFAULT_TOLERANCE = 1.49012e-8  # SciPy's, relative and absolute
+_MOST_REFERENCE_STEPS = 500_000
+
+
+def _accuracy(rtol: Any, atol: Any, hmax: float) -> Accuracy:
+    relative, absolute = (
+        float(np.min(_DEFAULT_TOLERANCE if own is None else own)) for own in (rtol, atol)
+    )
+    return Accuracy(relative, absolute, float(hmax) or math.inf)
+
+
+def _reference(odeint: Any, /, *args: Any, **kwargs: Any) -> Any:
+    given = inspect.signature(odeint).bind(*args, **kwargs).arguments
+    asked = _accuracy(given.get("rtol"), given.get("atol"), given.get("hmax", 0.0))
+    rtol, atol, hmax = asked.for_reference(given["y0"], given["t"])
+    hmax = hmax if hmax < math.inf else 0.0
+    return odeint(
+        **given | {"rtol": rtol, "atol": atol, "hmax": hmax, "mxstep": _MOST_REFERENCE_STEPS}
+    )
+
+
+@solves("scipy.integrate.odeint", reference=_reference)
+def _odeint(
+    func: Any,
+    y0: Any,
+    t: Any,
+    args: Any = (),
+    Dfun: Any = None,
+    col_deriv: int = 0,
+    full_output: int = 0,
+    *,
+    rtol: Any = None,
+    atol: Any = None,
+    hmax: float = 0.0,
+    tfirst: bool = False,
+    **_: Any,  # the others only steer SciPy's own method
+) -> Any:
+    recorder, function = current_recorder(), substitute(func)
+
+    def slopes(time: Any, state: Any) -> Any:
+        return function(time, state, *args) if tfirst else function(state, time, *args)
+
+    times = recorder.operand(t).gathered()
+    states = Problem(recorder, slopes, times[0], y0, _accuracy(rtol, atol, hmax))(times).T
+    return (states, {"message": "Integration successful."}) if full_output else states

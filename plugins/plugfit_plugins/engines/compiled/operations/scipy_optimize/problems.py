@@ -1,0 +1,34 @@
+"""What the root finders share. A search that fails gives NaN, so each reports success."""
+
+import types
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ...solvers.generated import values_code
+from ...solvers.inner import Closure
+from ...solvers.roots import Root
+from ...untraceable import Untraceable
+from ..declare import substitute
+
+
+def with_arguments(function: Any, args: Any) -> Callable[[Any], Any]:
+    """The user's function, of the unknown alone."""
+    traced, args = substitute(function), args if isinstance(args, tuple) else (args,)
+    return lambda x: traced(x, *args)
+
+
+def roots_of(closure: Closure, starts: Sequence[Any], recorder: Any, is_bracketed: bool) -> Any:
+    """With the unknowns along the first axis. `starts` are the guess, or a bracket's ends."""
+    function, rows = closure.function, closure.rows
+    if len(function.outputs) != function.state_size:
+        raise Untraceable("it has not as many equations as unknowns")
+    closure.require_fitted()
+    values_code(function)  # now is the time to refuse
+    inputs = [*closure.captured, *(rows.spread(recorder, start) for start in starts)]
+    shape = function.state_size, *rows.shape
+    return Root.record(inputs, shape, function, is_bracketed, numbers=closure.numbers)
+
+
+def report(root: Any) -> Any:
+    """In place of SciPy's `RootResults`."""
+    return types.SimpleNamespace(root=root, converged=True, flag="converged")

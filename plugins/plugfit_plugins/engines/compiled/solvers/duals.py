@@ -1,0 +1,94 @@
+"""Dual arrays: some values with their derivatives, side by side in a kernel's memory.
+
+The values come first, padded with zeros to whole vectors. Then come *blocks* of derivatives: each
+has a vector for every value, whose lanes are the derivatives by eight parameters. So one loop over
+vectors adds or scales both the values and the derivatives.
+"""
+
+from typing import NamedTuple
+
+from plugfit.kernels import helper, inlined
+
+from ... import lanes
+from ...lanes import load, spread, store
+from ...vectors import BYTES, DOUBLE, WIDTH
+
+
+@inlined
+def blocks_for(directions: int) -> int:
+    """How many hold so many derivatives."""
+    return (directions + WIDTH - 1) // WIDTH
+
+
+@inlined
+def value_bytes(size: int) -> int:
+    """What the values of an array take. Its first block follows them."""
+    return (DOUBLE * size + BYTES - 1) & -BYTES
+
+
+@inlined
+def dual_bytes(size: int, blocks: int) -> int:
+    """What the whole array takes."""
+    return value_bytes(size) + BYTES * size * blocks
+
+
+@inlined
+def lane_offset(size: int, place: int, direction: int) -> int:
+    """Where one value's derivative in one direction lies, from the first block."""
+    return BYTES * (size * (direction // WIDTH) + place) + DOUBLE * (direction % WIDTH)
+
+
+@helper
+def copy(source: int, target: int, length: int) -> None:
+    """So many bytes, in whole vectors."""
+    for at in range(0, length, BYTES):
+        store(target + at, load(source + at))
+
+
+@helper
+def combine(
+    target: int, base: int, scale: float, weights: int, count: int, terms: int, length: int
+) -> None:
+    """target = base + scale·Σ weights[i]·terms[i], for arrays of `length` bytes. The terms lie one
+    after another."""
+    factor = spread(scale)
+    for at in range(0, length, BYTES):
+        total = spread(0.0)
+        for i in range(count):
+            weight = spread(lanes.load_one(weights + DOUBLE * i))
+            total = lanes.times_plus(weight, load(terms + length * i + at), total)
+        store(target + at, lanes.times_plus(factor, total, load(base + at)))
+
+
+class Inner(NamedTuple):
+    """What a kernel needs to call an inner function. The last two are addresses."""
+
+    size: int  # of its state
+    captured_size: int
+    blocks: int
+    captured: int  # a dual array
+    numbers: int
+
+
+@inlined
+def evaluate(function: int, inner: Inner, state: int, out: int, out_size: int, blocks: int) -> None:
+    """Fill the dual array `out` from the dual array `state`, with so many of their blocks."""
+    seeds = state + value_bytes(inner.size), inner.captured + value_bytes(inner.captured_size)
+    evaluate_along(function, inner, state, seeds, out, out_size, blocks)
+
+
+@helper
+def evaluate_along(
+    function: int,
+    inner: Inner,
+    state: int,
+    seeds: tuple[int, int],
+    out: int,
+    out_size: int,
+    blocks: int,
+) -> None:
+    """The same with other blocks of derivatives: those of the state, and of what is captured."""
+    outputs = out, out + value_bytes(out_size)
+    lanes.call_address(
+        function, (state, inner.captured, 0, *seeds, inner.numbers, *outputs, blocks)
+    )

@@ -1,0 +1,114 @@
+"""What error a step may have.
+
+Each value is held to the relative tolerance, down to a share of the largest size that it has had.
+So no units are assumed. The derivatives are held more loosely. They then seldom choose a step, and
+the values come out the same with and without them; but they do where the state is at rest.
+"""
+
+import math
+from typing import NamedTuple
+
+from plugfit.kernels import helper, inlined
+
+from .... import lanes
+from ....lanes import absolute, larger, load, load_one, smaller, spread, store
+from ....vectors import BYTES, DOUBLE, WIDTH
+from ..duals import value_bytes
+from .system import ABSOLUTE_TOLERANCE, System
+
+_SHARE_OF_PEAK = 1e-4  # below which a value's error is absolute
+_LOOSER = 1e3  # the derivatives' tolerance, in the values'
+_SLIGHT_EFFECT = 1e-3  # of a parameter on a value, both relative: below it the error is absolute
+_TINY = 1e-300  # keeps the weight of a 0 finite
+
+
+class Errors(NamedTuple):
+    """Each as a share of what is allowed."""
+
+    values: float
+    tangents: float
+
+
+@helper
+def _largest_value(system: System, array: int) -> float:
+    largest = 0.0
+    for i in range(system.inner.size):
+        largest = max(largest, abs(load_one(array + DOUBLE * i)))
+    return largest
+
+
+@helper
+def _note_changes(system: System, dual: int, size: int, in_place_of_zero: float) -> None:
+    for i in range(size):
+        value = spread(abs(load_one(dual + DOUBLE * i)) or in_place_of_zero)
+        for block in range(system.inner.blocks):
+            change = absolute(load(dual + value_bytes(size) + BYTES * (size * block + i))) / value
+            at = system.changes + BYTES * block
+            store(at, larger(change, load(at)))
+
+
+@helper
+def begin(system: System) -> float:
+    """Take the scales from the initial state. Gives the scale for values that start at 0."""
+    inner = system.inner
+    for at in range(0, system.length, BYTES):
+        store(system.peaks + at, absolute(load(system.state + at)))
+    for i in range(inner.size):
+        store(system.is_unscaled + DOUBLE * i, 1.0 * (load_one(system.state + DOUBLE * i) == 0))
+    scale = _largest_value(system, system.state)
+    scale = scale or load_one(system.words + DOUBLE * ABSOLUTE_TOLERANCE)
+    _note_changes(system, system.state, inner.size, scale)
+    _note_changes(system, inner.captured, inner.captured_size, 1.0)
+    return scale
+
+
+@helper
+def weigh(system: System, tolerance: float, scale: float) -> None:
+    """Write the `weights` for the trial."""
+    size, first = system.inner.size, value_bytes(system.inner.size)
+    asked = spread(load_one(system.words + DOUBLE * ABSOLUTE_TOLERANCE))
+    for at in range(0, first, BYTES):
+        now = larger(absolute(load(system.trial + at)), absolute(load(system.state + at)))
+        peak = larger(load(system.peaks + at), spread(scale) * load(system.is_unscaled + at))
+        floor = smaller(asked, spread(tolerance * _SHARE_OF_PEAK) * peak) + spread(_TINY)
+        store(system.weights + at, spread(1.0) / lanes.times_plus(spread(tolerance), now, floor))
+    for i in range(size if system.inner.blocks else 0):
+        is_unscaled = load_one(system.is_unscaled + DOUBLE * i)
+        slight = _SLIGHT_EFFECT * max(load_one(system.peaks + DOUBLE * i), scale * is_unscaled)
+        for block in range(system.inner.blocks):
+            at = first + BYTES * (size * block + i)
+            peak = larger(absolute(load(system.trial + at)), load(system.peaks + at))
+            peak = lanes.times_plus(spread(slight), load(system.changes + BYTES * block), peak)
+            allowed = lanes.times_plus(spread(_LOOSER * tolerance), peak, spread(_TINY))
+            store(system.weights + at, spread(1.0) / allowed)
+
+
+@helper
+def note_peaks(system: System, scale: float) -> float:
+    """Of an accepted trial. Gives the new scale for values that start at 0."""
+    for at in range(0, system.length, BYTES):
+        store(system.peaks + at, larger(absolute(load(system.trial + at)), load(system.peaks + at)))
+    return max(scale, _largest_value(system, system.trial))
+
+
+@helper
+def _norm(system: System, a: int, b: int, first: int, last: int) -> float:
+    squares = spread(0.0)
+    for at in range(first, last, BYTES):
+        share = (load(a + at) - load(b + at)) * load(system.weights + at)
+        squares = lanes.times_plus(share, share, squares)
+    return math.sqrt(lanes.total(squares))
+
+
+@inlined
+def distance(system: System, a: int, b: int, length: int) -> float:
+    """Between the first `length` bytes of two arrays, in allowed errors."""
+    return _norm(system, a, b, 0, length)
+
+
+@inlined
+def errors_of(system: System, error: int) -> Errors:
+    """From an estimate for each entry. That of the derivatives is their mean over the lanes."""
+    first, directions = value_bytes(system.inner.size), WIDTH * max(system.inner.blocks, 1)
+    tangents = _norm(system, error, system.zeros, first, system.length) / math.sqrt(directions)
+    return Errors(_norm(system, error, system.zeros, 0, first), tangents)

@@ -1,0 +1,239 @@
+"""The loop over the steps of a solution.
+
+It begins with the explicit method. If that keeps taking steps as short as the fastest decay, with
+far to go, the problem is stiff and Rosenbrock's method takes over, for as long as its steps are
+longer. Times before the first are reached by a second solution, backwards.
+"""
+
+import math
+
+from plugfit.kernels import EPSILON, borrow, give_back, helper, inlined, kernel
+
+from .... import lanes
+from ....lanes import load_one, start_of, word_at
+from ....vectors import BYTES, DOUBLE
+from ..base import Call, call_at, input_at, read_dual, tolerance_of
+from ..duals import copy, value_bytes
+from ..jacobian import write_units
+from . import dormand_prince, error_control, outputs, rosenbrock, switches
+from .outputs import Dense, interpolate, wanted_time
+from .system import (
+    END_STAGE,
+    FIRST_STATE,
+    FIRST_TIME,
+    LEAST_STEPS,
+    LONGEST_STEP,
+    STAGES,
+    STATE_SWITCHES,
+    TIME_SWITCHES,
+    System,
+    stage,
+    system_at,
+    write_slopes,
+)
+
+# A solution fails after so many attempts, with more for each wanted time and each switch in time.
+_MOST_STEPS, _MORE_PER_TIME, _MORE_PER_SWITCH, _MOST_SWITCHES = 20_000, 100, 10, 100_000
+_SAFETY, _MOST_GROWTH, _MOST_SHRINKING = 0.9, 6.0, 0.2  # Hairer's, for the next step's length
+_FIRST_CHANGE = 0.05  # of the state, in the first step
+_SHORTEST_FOR_TANGENTS = 1e-6  # of the span. A derivative that needs shorter steps is not smooth
+_STIFF_STEP = 2.0  # times the fastest time scale, where a solution that follows it takes under 1
+_STIFF_RUN = 6  # steps like that, after which the method changes
+_WORTH_CHANGING = 150  # such steps to the end
+_TRIAL_OF_STIFF = 25  # steps, in which the stiff method's have to grow longer
+
+
+@kernel
+def solve(table: int, directions: int, words: int) -> None:
+    """The transform's routine."""
+    call = call_at(table, directions)
+    memory = borrow(((system_at(0, call, words).end + BYTES) // DOUBLE,))
+    first = lanes.whole_lanes(start_of(memory))
+    system = system_at(first, call, words)
+    lanes.clear(first, system.end - first)
+    write_units(system.inner, system.units)
+    outputs.sort_times(system, call)
+    earlier = 0  # how many of the times lie before the first
+    for rank in range(system.time_count):
+        earlier += wanted_time(system, call, rank) < input_at(call, FIRST_TIME, 0)
+    for rank, stop, way in (earlier, system.time_count, 1), (earlier - 1, -1, -1):
+        if rank != stop:
+            _start(system, call)
+            for failed in range(_integrate(system, call, rank, stop, way), stop, way):
+                outputs.write_failed(system, call, failed)
+    give_back(memory)
+
+
+@helper
+def _start(system: System, call: Call) -> None:
+    inner, size = system.inner, system.inner.size
+    for i in range(size):
+        read_dual(call, FIRST_STATE + i, 0, system.state, size, i)
+    for i in range(1, inner.captured_size):
+        read_dual(call, FIRST_STATE + size + i - 1, 0, inner.captured, inner.captured_size, i)
+    write_slopes(system, input_at(call, FIRST_TIME, 0), system.state, stage(system, 0))
+    outputs.add_shift(call, FIRST_TIME, 0, size, stage(system, 0), -1.0, system.state)
+
+
+@helper
+def _first_time(system: System, time: float, way: int) -> float:
+    """A jump at the very start, as after a lag of 0, has its derivative only if it is crossed."""
+    before = time - way * max(EPSILON * abs(time), 1e-300)
+    if switches.first_in_time(system, before, time)[0] == time:
+        return time
+    write_slopes(system, before, system.state, system.error)
+    for i in range(system.inner.size):
+        if not math.isfinite(load_one(system.error + DOUBLE * i)):
+            return time
+    return before
+
+
+@helper
+def _first_step(system: System, scale: float, span: float) -> float:
+    fastest = _FIRST_CHANGE / span
+    for i in range(system.inner.size):
+        size = abs(load_one(system.state + DOUBLE * i)) or scale
+        fastest = max(fastest, abs(load_one(stage(system, 0) + DOUBLE * i)) / size)
+    return _FIRST_CHANGE / fastest
+
+
+@inlined
+def _growth(error: float, order: int) -> float:
+    """From a step's length to the next one's."""
+    factor = _SAFETY * math.exp(-math.log(error) / order)
+    return min(factor, _MOST_GROWTH) if factor > _MOST_SHRINKING else _MOST_SHRINKING
+
+
+@helper
+def _dense_output(system: System, time: float, end: float, is_stiff: bool) -> Dense:
+    if is_stiff:
+        return Dense(time, end - time, 1.0, start_of(rosenbrock.DENSE_OUTPUT), rosenbrock.COUNT + 1)
+    dormand_prince.take_stages(system, time, end, END_STAGE + 1, STAGES)
+    return Dense(time, end - time, end - time, start_of(dormand_prince.DENSE_OUTPUT), STAGES)
+
+
+@helper
+def _cross_in_state(system: System, dense: Dense) -> None:
+    """Find the switch that the step has crossed, and add its jump to the trial's derivatives."""
+    before, after, states = dense.time, dense.time + dense.step, (system.argument, system.weights)
+    for _ in range(switches.BISECTIONS):
+        middle = 0.5 * (before + after)
+        interpolate(system, dense, middle, system.argument, False)
+        if switches.has_crossed(system, STATE_SWITCHES, middle, system.argument):
+            after = middle
+        else:
+            before = middle
+    for side, time in enumerate((before, after)):
+        interpolate(system, dense, time, states[side], False)
+    switches.add_jump(system, STATE_SWITCHES, (before, after), states, system.trial)
+
+
+@helper
+def _conclude_step(
+    system: System,
+    call: Call,
+    times: tuple[float, float],
+    is_stiff: bool,
+    rank: int,
+    stop: int,
+    way: int,
+) -> int:
+    """Write the wanted times within an accepted step, and move to its end. Gives the next rank."""
+    time, end = times
+    has_switched = system.inner.blocks > 0 and switches.count_of(system, STATE_SWITCHES) > 0
+    if has_switched:
+        switches.note_side(system, STATE_SWITCHES, time, system.state)
+        has_switched = switches.has_crossed(system, STATE_SWITCHES, end, system.trial)
+    if has_switched or way * (end - wanted_time(system, call, rank)) > 0:
+        dense = _dense_output(system, time, end, is_stiff)
+        while rank != stop and way * (end - wanted_time(system, call, rank)) > 0:
+            interpolate(system, dense, wanted_time(system, call, rank), system.argument, False)
+            if outputs.is_fitted_time(system, call, rank):
+                interpolate(system, dense, wanted_time(system, call, rank), system.error, True)
+            outputs.write_state(system, call, rank, system.argument, system.error)
+            rank += way
+        if has_switched:
+            _cross_in_state(system, dense)
+            write_slopes(system, end, system.trial, stage(system, END_STAGE))
+    copy(system.trial, system.state, system.length)
+    copy(stage(system, END_STAGE), stage(system, 0), system.length)
+    return rank
+
+
+@helper
+def _write_those_at(system: System, call: Call, time: float, rank: int, stop: int, way: int) -> int:
+    """The wanted times that the state has just reached. Gives the next rank."""
+    while rank != stop and way * (time - wanted_time(system, call, rank)) >= 0:
+        copy(system.state, system.argument, system.length)
+        outputs.write_state(system, call, rank, system.argument, stage(system, 0))
+        rank += way
+    return rank
+
+
+@helper
+def _attempt(
+    system: System, time: float, end: float, is_stiff: bool, tolerance: float, scale: float
+) -> error_control.Errors:
+    if is_stiff:
+        rosenbrock.attempt(system, time, end)
+    else:
+        dormand_prince.attempt(system, time, end)
+    error_control.weigh(system, tolerance, scale)
+    return rosenbrock.errors(system) if is_stiff else dormand_prince.errors(system, end - time)
+
+
+@inlined
+def _integrate(system: System, call: Call, rank: int, stop: int, way: int) -> int:
+    """Write the wanted times from this rank on. Gives the rank at which it failed, or `stop`."""
+    last = wanted_time(system, call, stop - way)
+    time = _first_time(system, input_at(call, FIRST_TIME, 0), way)
+    write_slopes(system, time, system.state, stage(system, 0))
+    span, scale = abs(last - time), error_control.begin(system)
+    longest = load_one(system.words + DOUBLE * LONGEST_STEP)
+    longest = min(longest, span / word_at(system.words, LEAST_STEPS))
+    length = _first_step(system, scale, span)
+    most = _MOST_STEPS + _MORE_PER_TIME * system.time_count + 2 * span / longest
+    attempts = crossings = run = 0  # the run is of steps that suggest the other method
+    is_stiff, patience, explicit_length = False, _STIFF_RUN, 0.0
+    while True:
+        rank = _write_those_at(system, call, time, rank, stop, way)
+        if rank == stop:
+            break
+        attempts, length = attempts + 1, min(length, longest)
+        end = last if length >= way * (last - time) else time + way * length
+        if end == time or not attempts < most + _MORE_PER_SWITCH * min(crossings, _MOST_SWITCHES):
+            break
+        end, beyond = switches.first_in_time(system, time, end)
+        if end != time:
+            taken = abs(end - time)
+            errors = _attempt(system, time, end, is_stiff, tolerance_of(call), scale)
+            follows_tangents = (
+                errors.tangents > errors.values and taken > _SHORTEST_FOR_TANGENTS * span
+            )
+            error = errors.tangents if follows_tangents else errors.values
+            following = taken * _growth(
+                error, rosenbrock.ORDER if is_stiff else dormand_prince.ORDER
+            )
+            if not error <= 1:
+                length = following
+                continue
+            length = following if end == beyond else max(following, length)
+            scale = error_control.note_peaks(system, scale)
+            write_slopes(system, end, system.trial, stage(system, END_STAGE))
+            if is_stiff:
+                run = run + 1 if following < explicit_length else 0
+            elif abs(last - end) > _WORTH_CHANGING * following:
+                part = system.length if follows_tangents else value_bytes(system.inner.size)
+                is_long = taken * dormand_prince.fastest_rate(system, part) > _STIFF_STEP
+                run, explicit_length = run + 1 if is_long else max(run - 1, 0), taken
+            rank = _conclude_step(system, call, (time, end), is_stiff, rank, stop, way)
+            if run >= (_TRIAL_OF_STIFF if is_stiff else patience):
+                is_stiff, run, patience = not is_stiff, 0, 2 * patience
+        if beyond != end:
+            if system.inner.blocks:
+                states = system.state, system.state
+                switches.add_jump(system, TIME_SWITCHES, (end, beyond), states, system.state)
+            write_slopes(system, beyond, system.state, stage(system, 0))
+            crossings += 1
+        time = beyond
+    return rank

@@ -1,0 +1,168 @@
+"""Integrals over (0, 1), with their derivatives, for each row.
+
+An interval is summed by the Gauss–Legendre rules of 16 and of 8 points. Their difference is about
+the error of the shorter, and the interval with the largest is halved until the total is small.
+"""
+
+import math
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+from numpy.polynomial.legendre import leggauss
+
+from plugfit.kernels import borrow, give_back, helper, inlined, kernel, machine_code_of
+
+from ... import lanes
+from ...lanes import absolute, load, load_one, spread, start_of, store, word_at
+from ...vectors import BYTES, DOUBLE
+from ..transforms.base import Routine
+from .base import Solver, call_at, numbers_of, read_dual, tolerance_of, write_dual, write_failure
+from .duals import Inner, blocks_for, copy, dual_bytes, evaluate
+from .generated import values_code
+from .inner import InnerFunction
+
+_FINE, _COARSE = 16, 8
+_POINTS = (np.concatenate([leggauss(_FINE)[0], leggauss(_COARSE)[0]]) + 1) / 2
+_WEIGHTS = np.concatenate([leggauss(_FINE)[1], leggauss(_COARSE)[1]]) / 2
+
+_MOST_INTERVALS = 400
+_LAST_RESORT = 1e-4  # the relative error with which an integral is still given after so many
+_LOOSER = 1e2  # the derivatives' tolerance, in the value's
+_USUAL_EVALUATIONS = 100
+_FUNCTION, _CAPTURED_SIZE, _ROWS, _MAY_STRETCH = range(4)  # the routine's words
+# An interval is three dual numbers, and then its ends.
+_INTEGRAL, _ERROR, _MAGNITUDE, _ENDS = range(
+    4
+)  # the magnitude is the integral of the absolute value
+
+
+@attrs.frozen(cache_hash=True)
+class Integral(Solver):
+    """Of a function of one number. Its inputs are what that has captured."""
+
+    function: InnerFunction
+    may_stretch: bool  # the neighbourhood of the ends; not if they stand for infinity
+
+    @property
+    def work(self) -> int:
+        return math.prod(self.shape) * _USUAL_EVALUATIONS * len(self.function.nodes)
+
+    def own_routine(self) -> Routine:
+        code = values_code(self.function)
+        words = [code.address, self.function.captured_size, math.prod(self.shape), self.may_stretch]
+        return Routine(machine_code_of(_integrate_rows), words, code)
+
+
+class _Work(NamedTuple):
+    """The last four fields are addresses."""
+
+    inner: Inner
+    length: int  # the bytes of one dual number
+    function: int
+    point: int  # dual, with no derivatives
+    value: int
+    totals: int  # as an interval. The others follow it
+
+
+@inlined
+def _field(work: _Work, interval: int, field: int) -> int:
+    """The totals count as interval -1."""
+    return work.totals + work.length * ((_ENDS + 1) * (interval + 1) + field)
+
+
+@kernel
+def _integrate_rows(table: int, directions: int, words: int) -> None:
+    call, captured_size = call_at(table, directions), word_at(words, _CAPTURED_SIZE)
+    blocks = blocks_for(directions)
+    length, captured_bytes = dual_bytes(1, blocks), dual_bytes(captured_size, blocks)
+    needed = captured_bytes + length * (2 + (_ENDS + 1) * (_MOST_INTERVALS + 1))
+    memory = borrow(((needed + BYTES) // DOUBLE,))
+    captured = lanes.whole_lanes(start_of(memory))
+    point = captured + captured_bytes
+    lanes.clear(captured, captured_bytes + length)
+    inner = Inner(1, captured_size, blocks, captured, numbers_of(call))
+    work = _Work(
+        inner, length, word_at(words, _FUNCTION), point, point + length, point + 2 * length
+    )
+    for row in range(word_at(words, _ROWS)):
+        for number in range(captured_size):
+            read_dual(call, number, row, captured, captured_size, number)
+        if _integrate(work, tolerance_of(call), word_at(words, _MAY_STRETCH) != 0):
+            write_dual(call, row, _field(work, -1, _INTEGRAL), 1, 0)
+        else:
+            write_failure(call, row)
+    give_back(memory)
+
+
+@helper
+def _sum_interval(work: _Work, interval: int, low: float, high: float, is_stretched: bool) -> None:
+    """Stretched, the variable is v, where u = 3v² − 2v³. That removes a square root at an end."""
+    integral, coarse = _field(work, interval, _INTEGRAL), _field(work, interval, _ERROR)
+    magnitude, ends = _field(work, interval, _MAGNITUDE), _field(work, interval, _ENDS)
+    for at in range(integral, ends, BYTES):
+        store(at, spread(0.0))
+    store(ends, low)
+    store(ends + DOUBLE, high)
+    for i in range(_FINE + _COARSE):
+        u, weight = low + (high - low) * _POINTS[i], (high - low) * _WEIGHTS[i]
+        if is_stretched:
+            u, weight = u * u * (3 - 2 * u), weight * 6 * u * (1 - u)
+        store(work.point, u)
+        evaluate(work.function, work.inner, work.point, work.value, 1, work.inner.blocks)
+        for at in range(0, work.length, BYTES):
+            term, total = (
+                load(work.value + at) * spread(weight),
+                (integral if i < _FINE else coarse) + at,
+            )
+            store(total, load(total) + term)
+            if i < _FINE:
+                store(magnitude + at, load(magnitude + at) + absolute(term))
+    for at in range(0, work.length, BYTES):
+        store(coarse + at, absolute(load(coarse + at) - load(integral + at)))
+
+
+@helper
+def _add_up(work: _Work, count: int) -> None:
+    copy(_field(work, 0, _INTEGRAL), work.totals, _ENDS * work.length)
+    for interval in range(1, count):
+        for at in range(0, _ENDS * work.length, BYTES):
+            own = load(_field(work, interval, _INTEGRAL) + at)
+            store(work.totals + at, load(work.totals + at) + own)
+
+
+@helper
+def _relative_error(work: _Work, interval: int, length: int) -> float:
+    """Over the first `length` bytes. A derivative that is not finite does not count."""
+    shares = spread(0.0)
+    for at in range(0, length, BYTES):
+        error, magnitude = _field(work, interval, _ERROR) + at, _field(work, -1, _MAGNITUDE) + at
+        share = load(error) / (load(magnitude) * spread(_LOOSER if at else 1.0))
+        shares = shares + lanes.larger(share, spread(0.0))
+    return lanes.total(shares)
+
+
+@inlined
+def _integrate(work: _Work, tolerance: float, may_stretch: bool) -> bool:
+    """Write the totals. False if that fails."""
+    count, is_stretched, pieces = 1, False, 1
+    worst, low, high = 0, 0.0, 1.0
+    while True:
+        for piece in range(pieces):  # the first takes the place of the interval that was halved
+            left, width = low + piece * (high - low) / pieces, (high - low) / pieces
+            _sum_interval(work, count - 1 if piece else worst, left, left + width, is_stretched)
+        _add_up(work, count)
+        if not math.isfinite(load_one(work.totals)):
+            return False
+        if _relative_error(work, -1, work.length) <= tolerance:
+            return True
+        if count == _MOST_INTERVALS:
+            return _relative_error(work, -1, BYTES) <= _LAST_RESORT
+        largest = 0.0
+        for interval in range(count):
+            error = _relative_error(work, interval, work.length)
+            if error > largest:
+                worst, largest = interval, error
+        ends = _field(work, worst, _ENDS)
+        low, high = load_one(ends), load_one(ends + DOUBLE)
+        count, is_stretched, pieces = count + 1, may_stretch, 2
