@@ -9,7 +9,9 @@ The kernel carries the derivatives by eight parameters at a time along with the 
     generated      its machine code
     base           what every solver's transform is, and how its kernel finds its arguments
     duals          arrays of values with their derivatives, in a kernel
-    elimination    linear systems of those
+    dual_matrices  products of square ones
+    jacobian       an inner function's derivatives by its state
+    elimination    linear systems
     ode            initial value problems
     quadrature     integrals
     roots          roots, in a bracket or from a guess

@@ -36,8 +36,6 @@ class Solver(Transform):
     """Subclasses write `own_routine`. That is a kernel of (table, directions, words), and reads its
     table by `call_at`."""
 
-    # The solution may be one of several, as a root may, so SciPy's can differ at some parameters.
-    is_ambiguous = False
     has_second_derivatives = False
 
     @classmethod
@@ -58,6 +56,11 @@ class Solver(Transform):
         shapes = ((), (), np.shape(numbers), *[each.shape for each in inputs] * 2)
         arguments = zero, accuracy, numbers, *inputs, *[zero] * len(inputs)
         return recorder.transformed(cls(shapes, shape, *fields), arguments)
+
+    @property
+    def is_ambiguous(self) -> bool:
+        """Whether there are several solutions, so that SciPy may find another at some point."""
+        return False
 
     @property
     def input_count(self) -> int:

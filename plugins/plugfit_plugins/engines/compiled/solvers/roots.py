@@ -52,7 +52,10 @@ class Root(Solver):
 
     function: InnerFunction
     is_bracketed: bool
-    is_ambiguous = True
+
+    @property
+    def is_ambiguous(self) -> bool:
+        return True
 
     @property
     def has_kinks(self) -> bool:

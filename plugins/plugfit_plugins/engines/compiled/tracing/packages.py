@@ -24,6 +24,13 @@ def package_of(item: Any) -> str:
     return str(name).partition(".")[0]
 
 
+def is_solvers_frame(frame: types.FrameType) -> bool:
+    """Whether it is one of SciPy's root finders, or NumPy's code that such a one has called."""
+    while package_of(frame) == "numpy" and frame.f_back:
+        frame = frame.f_back
+    return bool(frame.f_globals.get("__name__", "").startswith("scipy.optimize"))
+
+
 def public_name(module: str | None, name: str) -> str:
     """As users write it: "scipy.integrate.odeint", without the private module that holds it."""
     parts = (module or "").split(".")

@@ -161,6 +161,16 @@ def _added_to_total(function: Any, args: Sequence[Any]) -> RunningTotal:
     return RunningTotal(first, {**terms, turn: [*terms.get(turn, ()), step]})
 
 
+def _matrix_product(a: Any, b: Any, turn: Turn) -> Row:
+    """As that of two stacks of matrices, in which a vector is one row or column."""
+    recorder = a.recorder if type(a) is Row else b.recorder
+    left, right = (item.array if type(item) is Row else recorder.operand(item) for item in (a, b))
+    left = left[..., None, :] if np.ndim(a) == 1 else left
+    right = right[..., None] if np.ndim(b) == 1 else right
+    product = recorder.operand(left @ right)
+    return Row(product.reshape(len(product), *np.shape(a)[:-1], *np.shape(b)[1:]), turn)
+
+
 def lifted(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
     """Call a function for all the rows at once."""
     if function in _ASKING:
@@ -178,6 +188,8 @@ def lifted(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, 
         return Row(first.recorder.operand(function(first.array.reshape(count, -1), 1)), first.turn)
     if function in (np.dot, np.matmul) and all(np.ndim(item) == 1 for item in args):
         return lifted(np.sum, [np.multiply(*args)], {})
+    if function in (np.dot, np.matmul) and all(np.ndim(item) in (1, 2) for item in args):
+        return _matrix_product(args[0], args[1], first.turn)
     broadcasts = isinstance(function, np.ufunc) or function in _BROADCASTING
     axes = max(map(np.ndim, args)) if broadcasts else 0
 

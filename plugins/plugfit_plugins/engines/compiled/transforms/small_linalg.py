@@ -20,7 +20,8 @@ def _sizes(words: int) -> tuple[int, int, int, int]:
 
 
 @helper
-def _add_multiple(target: int, factor: float, source: int, count: int) -> None:
+def add_multiple(target: int, factor: float, source: int, count: int) -> None:
+    """target += factor·source, for so many doubles."""
     whole = DOUBLE * count & -BYTES
     for at in range(0, whole, BYTES):
         total = lanes.times_plus(
@@ -55,7 +56,7 @@ def product(table: int, count: int, words: int) -> None:
                 else:
                     lanes.clear(out, DOUBLE * columns)
                     for j in range(inner):
-                        _add_multiple(
+                        add_multiple(
                             out, load_one(a + DOUBLE * j), b + DOUBLE * j * columns, columns
                         )
                 out, a = out + DOUBLE * columns, a + DOUBLE * inner
@@ -91,16 +92,16 @@ def _eliminate(a: int, b: int, size: int, columns: int) -> tuple[float, float]:
             sign, logarithm = sign * math.copysign(1.0, pivot), logarithm + math.log(abs(pivot))
         for i in range(j + 1, size):
             factor = -load_one(column + pitch * i) / pivot
-            _add_multiple(
+            add_multiple(
                 column + pitch * i + DOUBLE, factor, column + pitch * j + DOUBLE, size - j - 1
             )
-            _add_multiple(b + b_pitch * i, factor, b + b_pitch * j, columns)
+            add_multiple(b + b_pitch * i, factor, b + b_pitch * j, columns)
     for j in range(size - 1, -1, -1):
         row, inverse = b + b_pitch * j, 1 / load_one(a + pitch * j + DOUBLE * j)
         for at in range(row, row + b_pitch, DOUBLE):
             store(at, load_one(at) * inverse)
         for i in range(j):
-            _add_multiple(b + b_pitch * i, -load_one(a + pitch * i + DOUBLE * j), row, columns)
+            add_multiple(b + b_pitch * i, -load_one(a + pitch * i + DOUBLE * j), row, columns)
     return sign, logarithm
 
 

@@ -12,6 +12,7 @@ from . import complex_parts as complex_parts
 from . import convolve as convolve
 from . import cumsum as cumsum
 from . import diff as diff
+from . import eigh as eigh
 from . import einsum as einsum
 from . import fft as fft
 from . import gradient as gradient

@@ -13,6 +13,7 @@ from ...untraceable import Untraceable
 from ..arguments import as_stand_ins, is_data
 from ..declare import traces
 from ..linear_maps import by_parts
+from ..matrix_functions import as_real
 from .products import as_stacks
 
 
@@ -42,8 +43,7 @@ def solve(a: Any, b: Any) -> Any:
     if b.ndim == 1:
         return solve(a, b[:, None])[..., 0]
     if is_complex(a) or is_complex(b):  # as a real system of twice the size
-        halves = [np.concatenate(row, -1) for row in ((a.real, -a.imag), (a.imag, a.real))]
-        both = solve(np.concatenate(halves, -2), np.concatenate([b.real, b.imag], -2))
+        both = solve(as_real(a), np.concatenate([b.real, b.imag], -2))
         return both[..., : a.shape[-1], :] + 1j * both[..., a.shape[-1] :, :]
     a, b = as_stacks(a, b)
     return linalg.Solve((a.shape, b.shape), b.shape)(a, b)

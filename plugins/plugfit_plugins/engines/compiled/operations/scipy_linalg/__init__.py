@@ -5,6 +5,8 @@ from typing import Any
 import plugfit as pf
 
 from ..declare import declared
+from . import eigh as eigh
+from . import expm as expm
 from . import factors as factors
 from . import toeplitz as toeplitz
 
