@@ -62,6 +62,7 @@ class Program:
         *self.outputs, self.domain = graph.absorb(nodes, (*structure.outputs, structure.domain))
         self.inputs = [node[1] for node in graph.nodes if node[0] is LOAD]
         self._has_no_sums = all(node[0] is not SUM for node in graph.nodes)
+        self._has_solvers = any(getattr(node[0], "is_solver", False) for node in graph.nodes)
         self.smooth = not graph.kinked
         # Unlike `smooth`, this also rules out choices that the data alone make.
         self.is_analytic = not graph.has_choices and CHOICES.isdisjoint(node[0] for node in nodes)
@@ -108,7 +109,7 @@ class Program:
         needed = functools.partial(transform_costs.transforms_for, self.graph)
         step = [*itertools.chain(*self.columns)]
         transform_costs.check_memory(needed(step), self.k)
-        if not self.squared and all(each.has_second_derivatives for each in needed(step)):
+        if not (self.squared or self._has_solvers):
             step += itertools.chain(*self._requests.second_derivatives().values())
         transform_costs.check_work(needed(self.outputs), needed(step), self.k)
         keep_freed_memory()  # each run borrows its buffers anew
@@ -137,7 +138,8 @@ class Program:
     def has_normal_equations(self, name: str) -> bool:
         """Whether the Evaluator's method of this name gives a factor, and tries those first."""
         gives_factor = self.squared and name in ("factors", "expansions")
-        return gives_factor and self.k <= MOST_PARAMETERS
+        # Falling back from them takes a second pass, which is too dear if that solves equations.
+        return gives_factor and self.k <= MOST_PARAMETERS and not self._has_solvers
 
     def runnable(self, name: str) -> Runnable:
         """The tape for one of the Evaluator's methods."""

@@ -36,7 +36,7 @@ class Solver(Transform):
     """Subclasses write `own_routine`. That is a kernel of (table, directions, words), and reads its
     table by `call_at`."""
 
-    has_second_derivatives = False
+    is_solver = True
 
     @classmethod
     def record(

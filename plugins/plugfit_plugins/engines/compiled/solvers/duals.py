@@ -10,7 +10,7 @@ from typing import NamedTuple
 from plugfit.kernels import helper, inlined
 
 from ... import lanes
-from ...lanes import load, spread, store
+from ...lanes import load, load_one, spread, store, times_plus
 from ...vectors import BYTES, DOUBLE, WIDTH
 
 
@@ -35,7 +35,8 @@ def dual_bytes(size: int, blocks: int) -> int:
 @inlined
 def lane_offset(size: int, place: int, direction: int) -> int:
     """Where one value's derivative in one direction lies, from the first block."""
-    return BYTES * (size * (direction // WIDTH) + place) + DOUBLE * (direction % WIDTH)
+    lane = direction & (WIDTH - 1)
+    return DOUBLE * (size * (direction - lane) + WIDTH * place + lane)
 
 
 @helper
@@ -51,13 +52,22 @@ def combine(
 ) -> None:
     """target = base + scale·Σ weights[i]·terms[i], for arrays of `length` bytes. The terms lie one
     after another."""
-    factor = spread(scale)
-    for at in range(0, length, BYTES):
-        total = spread(0.0)
+    factor, in_fours = spread(scale), length & -(4 * BYTES)
+    for at in range(0, in_fours, 4 * BYTES):  # four sums, so that none waits for its own last term
+        a = b = c = d = spread(0.0)
         for i in range(count):
-            weight = spread(lanes.load_one(weights + DOUBLE * i))
-            total = lanes.times_plus(weight, load(terms + length * i + at), total)
-        store(target + at, lanes.times_plus(factor, total, load(base + at)))
+            weight, term = spread(load_one(weights + DOUBLE * i)), terms + length * i + at
+            a, b = times_plus(weight, load(term), a), times_plus(weight, load(term + BYTES), b)
+            c = times_plus(weight, load(term + 2 * BYTES), c)
+            d = times_plus(weight, load(term + 3 * BYTES), d)
+        for place, total in enumerate((a, b, c, d)):
+            own = at + BYTES * place
+            store(target + own, times_plus(factor, total, load(base + own)))
+    for at in range(in_fours, length, BYTES):
+        a = spread(0.0)
+        for i in range(count):
+            a = times_plus(spread(load_one(weights + DOUBLE * i)), load(terms + length * i + at), a)
+        store(target + at, times_plus(factor, a, load(base + at)))
 
 
 class Inner(NamedTuple):

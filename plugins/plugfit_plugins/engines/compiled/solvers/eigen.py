@@ -31,10 +31,6 @@ class Eigensystem(Solver):
     eigenvalues as its first row, and any vectors as the others."""
 
     @property
-    def is_ambiguous(self) -> bool:
-        return self.shape[-2] > 1  # a vector may have either sign
-
-    @property
     def work(self) -> int:
         return _PRODUCTS * math.prod(self.shape[:-2]) * self.shape[-1] ** 3
 

@@ -15,6 +15,7 @@ from plugfit.kernels import Floats, Ints
 
 from ....kit.evaluators import expansions_by_differences
 from ...borne_out import is_borne_out
+from ...qr import triangular_factor
 from ..codegen.program import Structure
 from ..evaluator import CompiledEvaluator, extremes
 from ..nodes import read_by
@@ -23,8 +24,9 @@ from .base import LEAST_TOLERANCE, Solver
 from .reference import reference_terms
 
 _TO_ROUNDING = 1e-13  # the tolerance of a root or a matrix function
-_TIGHTER = 0.01  # from one tolerance to the next
+_TIGHTER = 0.04  # from one tolerance to the next
 _NEGLIGIBLE = 1e-3  # of an error: what the solver's own may move a fit by
+_SHORT_REACH = 0.1  # of an error, over which the cost is compared with a parabola
 _DERIVATIVES_ERROR = 10  # times the tolerance
 
 
@@ -64,7 +66,9 @@ class SolverEvaluator(CompiledEvaluator):
         its first fit only, unless SciPy might find another solution."""
         if not self.is_blind or self.is_local:
             return range(len(points))
-        return [] if self._is_repeat and not self._is_ambiguous else extremes(points).tolist()
+        if self._is_ambiguous:
+            return extremes(points).tolist()
+        return [] if self._is_repeat else [0]
 
     def extremes_suffice(self, terms: Terms) -> bool:
         return False
@@ -100,15 +104,15 @@ class SolverEvaluator(CompiledEvaluator):
             return expansions_by_differences(self, points, sets, self._limits)
         count, k = points.shape
         out = np.zeros((count, 2 * k + 1, k + 1))
-        out[:, : k + 1] = self.factors(points, sets)
         doubtful = []
-        for item, terms in enumerate(self.terms(points, sets)):
-            call = functools.partial(self._terms_at, sets[item : item + 1])
-            factor = out[item, : k + 1]
-            if math.isfinite(factor[k, k]) and not is_borne_out(
-                call, points[item], terms, factor, self._limits, 0.1
-            ):
-                doubtful.append(item)
+        for item in range(count):
+            point, data_set = points[item], sets[item : item + 1]
+            (rows,) = self.jacobians(point[None], data_set)
+            out[item, : k + 1] = factor = triangular_factor(rows)
+            call = functools.partial(self._terms_at, data_set)
+            if math.isfinite(factor[k, k]):
+                if not is_borne_out(call, point, rows[k], factor, self._limits, _SHORT_REACH):
+                    doubtful.append(item)
         if doubtful:
             own_sets = sets[doubtful] if len(sets) else sets
             out[doubtful] = expansions_by_differences(

@@ -17,6 +17,13 @@ STATE, CAPTURED, DIRECTION, STATE_SEEDS, CAPTURED_SEEDS = range(5)
 # Their derivatives are finite, so 0 times one of them needs no test.
 _POLYNOMIAL = (np.add, np.subtract, np.multiply)
 
+# These become roundings of a quotient, which are quick and have switches.
+_BY_ROUNDING: dict[Operation, Any] = {
+    np.floor_divide: lambda a, b: np.floor(a / b),
+    np.remainder: lambda a, b: a - b * np.floor(a / b),
+    np.fmod: lambda a, b: a - b * np.trunc(a / b),
+}
+
 # For each operation that is not smooth, from its result f and its arguments: a step function that
 # changes where it is not, and a smooth function whose value is the same at each such change.
 _JUMPS: dict[Operation, Any] = {
@@ -26,9 +33,6 @@ _JUMPS: dict[Operation, Any] = {
     np.rint: lambda f, a: (f, a),
     np.trunc: lambda f, a: (f, a),
     STAIRS: lambda f, a, *_: (f, a),
-    np.floor_divide: lambda f, a, b: (f, a / b),
-    np.remainder: lambda f, a, b: (a // b, a / b),
-    np.fmod: lambda f, a, b: (a // b, a / b),
     np.copysign: lambda f, a, b: (b < 0, b),
 }
 _CORNERS: dict[Operation, Any] = {
@@ -70,6 +74,8 @@ class InnerGraph(Graph):
 
     def _simplified(self, node: Node) -> int:
         operation, *arguments = node
+        if operation in _BY_ROUNDING:
+            return int(_BY_ROUNDING[operation](*(Traced(self, each) for each in arguments)).node)
         if operation is np.power and self.nodes[arguments[1]][0] is not LITERAL:
             return self._real_power(*(Traced(self, argument) for argument in arguments))
         return super()._simplified(node)

@@ -2,6 +2,7 @@
 
 An interval is summed by the Gauss–Legendre rules of 16 and of 8 points. Their difference is about
 the error of the shorter, and the interval with the largest is halved until the total is small.
+If the whole range needs halving, its finite ends are stretched first.
 """
 
 import math
@@ -30,7 +31,7 @@ _MOST_INTERVALS = 400
 _LAST_RESORT = 1e-4  # the relative error with which an integral is still given after so many
 _LOOSER = 1e2  # the derivatives' tolerance, in the value's
 _USUAL_EVALUATIONS = 100
-_FUNCTION, _CAPTURED_SIZE, _ROWS, _MAY_STRETCH = range(4)  # the routine's words
+_FUNCTION, _CAPTURED_SIZE, _ROWS, _IS_FINITE = range(4)  # the routine's words
 # An interval is three dual numbers, and then its ends.
 _INTEGRAL, _ERROR, _MAGNITUDE, _ENDS = range(
     4
@@ -42,7 +43,7 @@ class Integral(Solver):
     """Of a function of one number. Its inputs are what that has captured."""
 
     function: InnerFunction
-    may_stretch: bool  # the neighbourhood of the ends; not if they stand for infinity
+    is_finite: bool  # if not, the end at 0 stands for infinity
 
     @property
     def work(self) -> int:
@@ -50,7 +51,7 @@ class Integral(Solver):
 
     def own_routine(self) -> Routine:
         code = values_code(self.function)
-        words = [code.address, self.function.captured_size, math.prod(self.shape), self.may_stretch]
+        words = [code.address, self.function.captured_size, math.prod(self.shape), self.is_finite]
         return Routine(machine_code_of(_integrate_rows), words, code)
 
 
@@ -88,7 +89,7 @@ def _integrate_rows(table: int, directions: int, words: int) -> None:
     for row in range(word_at(words, _ROWS)):
         for number in range(captured_size):
             read_dual(call, number, row, captured, captured_size, number)
-        if _integrate(work, tolerance_of(call), word_at(words, _MAY_STRETCH) != 0):
+        if _integrate(work, tolerance_of(call), word_at(words, _IS_FINITE) != 0):
             write_dual(call, row, _field(work, -1, _INTEGRAL), 1, 0)
         else:
             write_failure(call, row)
@@ -96,8 +97,8 @@ def _integrate_rows(table: int, directions: int, words: int) -> None:
 
 
 @helper
-def _sum_interval(work: _Work, interval: int, low: float, high: float, is_stretched: bool) -> None:
-    """Stretched, the variable is v, where u = 3v² − 2v³. That removes a square root at an end."""
+def _sum_interval(work: _Work, interval: int, low: float, high: float, stretched_ends: int) -> None:
+    """A change of variable whose slope is 0 at an end removes a square root there."""
     integral, coarse = _field(work, interval, _INTEGRAL), _field(work, interval, _ERROR)
     magnitude, ends = _field(work, interval, _MAGNITUDE), _field(work, interval, _ENDS)
     for at in range(integral, ends, BYTES):
@@ -106,8 +107,10 @@ def _sum_interval(work: _Work, interval: int, low: float, high: float, is_stretc
     store(ends + DOUBLE, high)
     for i in range(_FINE + _COARSE):
         u, weight = low + (high - low) * _POINTS[i], (high - low) * _WEIGHTS[i]
-        if is_stretched:
+        if stretched_ends == 2:
             u, weight = u * u * (3 - 2 * u), weight * 6 * u * (1 - u)
+        elif stretched_ends == 1:
+            u, weight = u * (2 - u), weight * 2 * (1 - u)
         store(work.point, u)
         evaluate(work.function, work.inner, work.point, work.value, 1, work.inner.blocks)
         for at in range(0, work.length, BYTES):
@@ -143,14 +146,14 @@ def _relative_error(work: _Work, interval: int, length: int) -> float:
 
 
 @inlined
-def _integrate(work: _Work, tolerance: float, may_stretch: bool) -> bool:
+def _integrate(work: _Work, tolerance: float, is_finite: bool) -> bool:
     """Write the totals. False if that fails."""
-    count, is_stretched, pieces = 1, False, 1
+    count, stretched_ends, pieces = 1, 0, 1
     worst, low, high = 0, 0.0, 1.0
     while True:
         for piece in range(pieces):  # the first takes the place of the interval that was halved
             left, width = low + piece * (high - low) / pieces, (high - low) / pieces
-            _sum_interval(work, count - 1 if piece else worst, left, left + width, is_stretched)
+            _sum_interval(work, count - 1 if piece else worst, left, left + width, stretched_ends)
         _add_up(work, count)
         if not math.isfinite(load_one(work.totals)):
             return False
@@ -165,4 +168,4 @@ def _integrate(work: _Work, tolerance: float, may_stretch: bool) -> bool:
                 worst, largest = interval, error
         ends = _field(work, worst, _ENDS)
         low, high = load_one(ends), load_one(ends + DOUBLE)
-        count, is_stretched, pieces = count + 1, may_stretch, 2
+        count, stretched_ends, pieces = count + 1, 2 if is_finite else 1, 2

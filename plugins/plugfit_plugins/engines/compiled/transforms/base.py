@@ -44,7 +44,7 @@ class Transform:
 
     shapes: tuple[Shape, ...]
     shape: Shape
-    has_second_derivatives = True  # if not, an evaluator takes differences of the first
+    is_solver = False  # see `solvers`. Such a one has only first derivatives
 
     def __call__(self, *arguments: Any) -> Any:
         """Record it. At least one argument is a stand-in."""

@@ -1,6 +1,5 @@
 """`quad`, `quad_vec` and `fixed_quad`."""
 
-import inspect
 import itertools
 import math
 from collections.abc import Callable
@@ -20,7 +19,8 @@ from ..declare import current_recorder, substitute, takes_every_call, traces
 from ..solving import solves
 
 _DEFAULT_TOLERANCE = 1.49e-8  # SciPy's
-_REFERENCE_TOLERANCE, _REFERENCE_INTERVALS = 1e-10, 500
+_REFERENCE_OPTIONS = {"epsabs": 1e-300, "epsrel": 1e-10, "limit": 500, "full_output": True}
+_POSITIONAL = 4  # the function, its limits and its arguments
 
 
 def _infinite_sign(limit: Any) -> float:
@@ -70,13 +70,11 @@ def _integral(func: Any, a: Any, b: Any, args: Any, tolerance: float) -> Any:
     return closure.rows.seen_by_user(integrals)
 
 
-def _reference(quad: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _reference(quad: Any, /, *args: Any, **options: Any) -> Any:
     """With the full output, it does not warn of an accuracy that the user has not asked for."""
-    given = inspect.signature(quad).bind(*args, **kwargs).arguments
-    tight = {"epsabs": 1e-300, "epsrel": _REFERENCE_TOLERANCE, "limit": _REFERENCE_INTERVALS}
-    if given.get("weight") or given.get("full_output"):  # as no recorded call does
-        return quad(**given)
-    return quad(**given | tight | {"full_output": True})[:2]
+    if len(args) > _POSITIONAL or options.get("weight") or options.get("full_output"):
+        return quad(*args, **options)  # no such call is recorded
+    return quad(*args, **options | _REFERENCE_OPTIONS)[:2]
 
 
 @solves("scipy.integrate.quad", reference=_reference)

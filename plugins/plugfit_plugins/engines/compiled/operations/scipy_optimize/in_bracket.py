@@ -1,6 +1,5 @@
 """`brentq` and the other searches within a bracket."""
 
-import inspect
 from typing import Any
 
 from ...solvers.inner import closure_of, placeholder
@@ -10,11 +9,12 @@ from .problems import report, roots_of, with_arguments
 
 METHODS = ("brentq", "brenth", "bisect", "ridder", "toms748")
 # SciPy's own absolute tolerance of 2e-12 is too coarse for a concentration, say.
-REFERENCE_OPTIONS = {"xtol": 1e-300, "rtol": 1e-14, "maxiter": 2000}
+REFERENCE_OPTIONS = {"xtol": 1e-300, "rtol": 1e-11, "maxiter": 2000}
+_BEFORE_TOLERANCES = 4  # positional arguments
 
 
-def _reference(search: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return search(**inspect.signature(search).bind(*args, **kwargs).arguments | REFERENCE_OPTIONS)
+def _reference(search: Any, /, *args: Any, **options: Any) -> Any:
+    return search(*args[:_BEFORE_TOLERANCES], **options | REFERENCE_OPTIONS)
 
 
 @solves(*(f"scipy.optimize.{name}" for name in METHODS), reference=_reference)

@@ -1,6 +1,5 @@
 """`root_scalar`, which chooses among the other root finders."""
 
-import inspect
 from typing import Any
 
 from ..solving import solves
@@ -13,10 +12,18 @@ def _uses_bracket(method: str | None, bracket: Any) -> bool:
     return bracket is not None and (method is None or method.lower() in METHODS)
 
 
-def _reference(root_scalar: Any, /, *args: Any, **kwargs: Any) -> Any:
-    given = inspect.signature(root_scalar).bind(*args, **kwargs).arguments
-    is_bracketed = _uses_bracket(given.get("method"), given.get("bracket"))
-    return root_scalar(**given | (REFERENCE_OPTIONS if is_bracketed else {}))
+def _reference(
+    root_scalar: Any,
+    /,
+    f: Any,
+    args: Any = (),
+    method: str | None = None,
+    bracket: Any = None,
+    *others: Any,
+    **options: Any,
+) -> Any:
+    options |= REFERENCE_OPTIONS if _uses_bracket(method, bracket) else {}
+    return root_scalar(f, args, method, bracket, *others, **options)
 
 
 @solves("scipy.optimize.root_scalar", reference=_reference)

@@ -34,7 +34,8 @@ from .system import (
 
 # A solution fails after so many attempts, with more for each wanted time and each switch in time.
 _MOST_STEPS, _MORE_PER_TIME, _MORE_PER_SWITCH, _MOST_SWITCHES = 20_000, 100, 10, 100_000
-_SAFETY, _MOST_GROWTH, _MOST_SHRINKING = 0.9, 6.0, 0.2  # Hairer's, for the next step's length
+_SAFETY, _MOST_GROWTH, _MOST_SHRINKING = 0.8, 6.0, 0.2  # for the next step's length
+_SHORTEST = 4 * EPSILON  # of the time
 _FIRST_CHANGE = 0.05  # of the state, in the first step
 _SHORTEST_FOR_TANGENTS = 1e-6  # of the span. A derivative that needs shorter steps is not smooth
 _STIFF_STEP = 2.0  # times the fastest time scale, where a solution that follows it takes under 1
@@ -171,6 +172,17 @@ def _write_those_at(system: System, call: Call, time: float, rank: int, stop: in
 
 
 @helper
+def _last_wanted_before(
+    system: System, call: Call, end: float, rank: int, stop: int, way: int
+) -> float:
+    """Where a stiff step should end: its dense output is less accurate for the fast states."""
+    found = end
+    while rank != stop and way * (end - wanted_time(system, call, rank)) > 0:
+        found, rank = wanted_time(system, call, rank), rank + way
+    return found
+
+
+@helper
 def _attempt(
     system: System, time: float, end: float, is_stiff: bool, tolerance: float, scale: float
 ) -> error_control.Errors:
@@ -178,7 +190,7 @@ def _attempt(
         rosenbrock.attempt(system, time, end)
     else:
         dormand_prince.attempt(system, time, end)
-    error_control.weigh(system, tolerance, scale)
+    error_control.weigh(system, tolerance * (rosenbrock.LOOSER if is_stiff else 1.0), scale)
     return rosenbrock.errors(system) if is_stiff else dormand_prince.errors(system, end - time)
 
 
@@ -201,8 +213,13 @@ def _integrate(system: System, call: Call, rank: int, stop: int, way: int) -> in
             break
         attempts, length = attempts + 1, min(length, longest)
         end = last if length >= way * (last - time) else time + way * length
-        if end == time or not attempts < most + _MORE_PER_SWITCH * min(crossings, _MOST_SWITCHES):
+        if end != last and not length > _SHORTEST * abs(time):  # the solution blows up
             break
+        if not attempts < most + _MORE_PER_SWITCH * min(crossings, _MOST_SWITCHES):
+            break
+        reach = end
+        if is_stiff:
+            end = _last_wanted_before(system, call, end, rank, stop, way)
         end, beyond = switches.first_in_time(system, time, end)
         if end != time:
             taken = abs(end - time)
@@ -217,11 +234,11 @@ def _integrate(system: System, call: Call, rank: int, stop: int, way: int) -> in
             if not error <= 1:
                 length = following
                 continue
-            length = following if end == beyond else max(following, length)
+            length = following if end == reach else max(following, length)
             scale = error_control.note_peaks(system, scale)
             write_slopes(system, end, system.trial, stage(system, END_STAGE))
             if is_stiff:
-                run = run + 1 if following < explicit_length else 0
+                run = run + 1 if length < explicit_length else 0
             elif abs(last - end) > _WORTH_CHANGING * following:
                 part = system.length if follows_tangents else value_bytes(system.inner.size)
                 is_long = taken * dormand_prince.fastest_rate(system, part) > _STIFF_STEP
