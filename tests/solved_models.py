@@ -155,10 +155,10 @@ def hires(t, first, second, third, binding, release):
         bound = binding * y[5] * y[7]
         return [
             -first * y[0] + second * y[1] + third * y[2] + 0.0007,
-            first * y[0] - 8.75 * y[1],
-            -10.03 * y[2] + second * y[3] + 0.035 * y[4],
-            third * y[1] + first * y[2] - 1.12 * y[3],
-            -1.745 * y[4] + second * (y[5] + y[6]),
+            first * y[0] - (second + third) * y[1],
+            -(first + third) * y[2] + second * y[3] + 0.035 * y[4],
+            third * y[1] + first * y[2] - (0.69 + second) * y[3],
+            -(0.035 + first) * y[4] + second * (y[5] + y[6]),
             -bound + 0.69 * y[3] + first * y[4] - second * y[5] + 0.69 * y[6],
             bound - release * y[6],
             release * y[6] - bound,

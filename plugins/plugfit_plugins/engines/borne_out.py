@@ -7,10 +7,24 @@ tried. At a saddle, Σ r·∂²r cancels JᵀJ in some direction, and one of the
 
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from plugfit.kernels import Floats, In1, In2, Out2, kernel, summing_kernel
+from plugfit.kernels import (
+    Bools,
+    Floats,
+    In1,
+    In2,
+    In3,
+    Ints,
+    IntsIn1,
+    Out1,
+    Out2,
+    Out3,
+    kernel,
+    summing_kernel,
+)
 
 # By how much r·Δr may be off, in units of the reach squared. A saddle gives 0.25 or more.
 _STRAIGHT, _NO_SADDLE = 0.02, 0.125
@@ -33,9 +47,61 @@ def is_borne_out(
     for row in range(k):
         point = points[row]
         worst = max(worst, _curvature(x, terms, factor, rise, point, call(point)))
-        if worst > _NO_SADDLE or (row and worst < _STRAIGHT):
+        if _is_settled(worst, row):
             break
     return worst <= _NO_SADDLE
+
+
+def are_borne_out(
+    call: Callable[[Floats, Ints], Floats],
+    xs: Floats,
+    terms: Floats,
+    factors: Floats,
+    limits: Floats,
+    reach: float,
+) -> Bools:
+    """The same for many fits. `call` takes a point for each of some fits, and their places."""
+    count, k = xs.shape
+    points, worst = np.empty((count, k, k)), np.zeros(count)
+    rises = reach**2 * factors[:, k, k] / terms.shape[1]
+    _write_all_points(xs, factors, rises, limits, points, worst)
+    for row in range(k):
+        fits = np.flatnonzero(~_is_settled(worst, row - 1))
+        if not len(fits):
+            break
+        own = points[fits, row]
+        _note_curvatures(xs, terms, factors, rises, own, call(own, fits), fits, worst)
+    return worst <= _NO_SADDLE
+
+
+def _is_settled(worst: Any, row: int) -> Any:
+    """Whether the calls up to this one are enough."""
+    return (worst > _NO_SADDLE) | ((row > 0) & (worst < _STRAIGHT))
+
+
+@kernel
+def _write_all_points(
+    xs: In2, factors: In3, rises: In1, limits: In2, points: Out3, worst: Out1
+) -> None:
+    for fit in range(len(xs)):
+        if not _write_points(xs[fit], factors[fit], math.sqrt(rises[fit]), limits, points[fit]):
+            worst[fit] = math.inf
+
+
+@kernel
+def _note_curvatures(
+    xs: In2,
+    terms: In2,
+    factors: In3,
+    rises: In1,
+    points: In2,
+    there: In2,
+    fits: IntsIn1,
+    worst: Out1,
+) -> None:
+    for i, fit in enumerate(fits):
+        found = _curvature(xs[fit], terms[fit], factors[fit], rises[fit], points[i], there[i])
+        worst[fit] = max(worst[fit], found)
 
 
 @kernel

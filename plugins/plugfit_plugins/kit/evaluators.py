@@ -135,7 +135,8 @@ def _hessian(evaluator: Evaluator, at: _Point, weights: Floats, limits: Floats) 
     def costs(points: Floats) -> Floats:
         return evaluator.costs(points, data_set.repeat(len(points)))
 
-    steps = _DIFFERENCE_STEP * natural_steps(costs, x, cost, lower, upper, 0.0).steps
+    share = max(_DIFFERENCE_STEP, math.cbrt(evaluator.tolerance))  # a solver's error is noise
+    steps = share * natural_steps(costs, x, cost, lower, upper, 0.0).steps
     hessian = np.full((len(x), len(x)), math.nan)
     for j, step in enumerate(steps):
         # Where the function fails on one side, another pair is tried.

@@ -4,8 +4,6 @@ Its values are right only to a tolerance, which it can tighten. Its first deriva
 second would need a solution for every pair of parameters, so they are differences of the first.
 """
 
-import functools
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,8 +12,7 @@ from plugfit.cost import NO_BATCH, Tape, Template, Terms
 from plugfit.kernels import Floats, Ints
 
 from ....kit.evaluators import expansions_by_differences
-from ...borne_out import is_borne_out
-from ...qr import triangular_factor
+from ...borne_out import are_borne_out
 from ..codegen.program import Structure
 from ..evaluator import CompiledEvaluator, extremes
 from ..nodes import read_by
@@ -41,6 +38,7 @@ class SolverEvaluator(CompiledEvaluator):
     """`is_blind` says that the model's code cannot tell stand-ins from numbers."""
 
     is_blind = False
+    _latest: tuple[object, Floats] = None, np.zeros(0)
 
     def __init__(self, structure: Structure, recorder: Recorder, size: int) -> None:
         super().__init__(structure, recorder, size)
@@ -78,7 +76,7 @@ class SolverEvaluator(CompiledEvaluator):
             return False
         chosen = extremes(points)
         points, sets = points[chosen], sets[chosen] if len(sets) else sets
-        rough, constants = self.terms(points, sets), self._constants
+        rough, constants = self._terms_once(points, sets), self._constants
         self._constants = tighter = constants.copy()  # others may share the array
         tighter[self._tolerances] = np.maximum(
             _TIGHTER * constants[self._tolerances], LEAST_TOLERANCE
@@ -104,21 +102,25 @@ class SolverEvaluator(CompiledEvaluator):
             return expansions_by_differences(self, points, sets, self._limits)
         count, k = points.shape
         out = np.zeros((count, 2 * k + 1, k + 1))
-        doubtful = []
-        for item in range(count):
-            point, data_set = points[item], sets[item : item + 1]
-            (rows,) = self.jacobians(point[None], data_set)
-            out[item, : k + 1] = factor = triangular_factor(rows)
-            call = functools.partial(self._terms_at, data_set)
-            if math.isfinite(factor[k, k]):
-                if not is_borne_out(call, point, rows[k], factor, self._limits, _SHORT_REACH):
-                    doubtful.append(item)
-        if doubtful:
-            own_sets = sets[doubtful] if len(sets) else sets
-            out[doubtful] = expansions_by_differences(
-                self, points[doubtful], own_sets, self._limits
-            )
+        out[:, : k + 1] = factors = self.factors(points, sets)
+
+        def terms_of_some(own: Floats, fits: Ints) -> Floats:
+            return self.terms(own, sets[fits] if len(sets) else sets)
+
+        terms = self._terms_once(points, sets)
+        is_parabola = are_borne_out(
+            terms_of_some, points, terms, factors, self._limits, _SHORT_REACH
+        )
+        if not is_parabola.all():
+            fits = np.flatnonzero(~is_parabola & np.isfinite(factors[:, k, k]))
+            own_sets = sets[fits] if len(sets) else sets
+            out[fits] = expansions_by_differences(self, points[fits], own_sets, self._limits)
         return out
 
-    def _terms_at(self, data_set: Ints, point: Floats) -> Floats:
-        return self.terms(point[None], data_set)[0]
+    def _terms_once(self, points: Floats, sets: Ints) -> Floats:
+        """The verdict and `tighten` both ask at a fit's end."""
+        key, (known, terms) = (points.tobytes(), sets.tobytes(), self.tolerance), self._latest
+        if key != known:
+            terms = self.terms(points, sets)
+            self._latest = key, terms
+        return terms
