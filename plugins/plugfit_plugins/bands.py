@@ -16,6 +16,7 @@ from plugfit.results import Propagated, Quantity
 from .inputs.model_input import call_model
 from .inputs.quantities import converted
 from .inputs.units import in_units
+from .kit.solvers import as_fitted
 from .likelihood.scatters import variances
 
 Item = TypeVar("Item")
@@ -59,10 +60,15 @@ def curve_of(part: CostPart, x: Any) -> Quantity:
     points = data.model_x if x is None else in_units(x, data.units)
 
     def at(values: pf.Values) -> Any:
+        is_traced = any(isinstance(values[name], Symbolic) for name in names.values())
+        both = (objective, model) if is_traced else as_fitted((objective, model), part.evaluator)
+        own_objective, own_model = both
         if part.can.curve:
             own = {own: values[name] for own, name in names.items()}
-            return part.can.curve(objective, None if x is None else points, own)
-        heights = call_model(model, points, values, {n: names.get(n, n) for n in model.parameters})
+            return part.can.curve(own_objective, None if x is None else points, own)
+        heights = call_model(
+            own_model, points, values, {n: names.get(n, n) for n in model.parameters}
+        )
         if isinstance(heights, Symbolic):
             return heights
         return converted("The model's value", heights, data.units.y, "y")

@@ -139,7 +139,8 @@ def has_changed(cost: Cost, point: Floats, part_costs: Sequence[float]) -> bool:
         if not part.evaluator.compiled:  # a translation remembers the function as it was
             unit = then / part.evaluator.count if part.can.unknown_scatter else 1.0
             allowed = _UNCHANGED * (abs(then) if cost.is_bare else unit) + _ROUNDING * abs(then)
-            if not _gap(part.terms, part.own_points(point), then)[0] <= allowed:
+            terms = part.evaluator.reference(part.terms)
+            if not _gap(terms, part.own_points(point), then)[0] <= allowed:
                 return True
     return not agrees(cost, point[None], NO_BATCH)
 

@@ -36,6 +36,7 @@ NEAR = 0.01  # of an error
 _OVERCURVED = 1e4  # where the cost curves this much more than JᵀJ says, J's errors mean nothing
 _STIFF = 30.0  # and where this much, a short Newton step is no proof of a minimum
 _NO_SLOPE = 1e-140  # its square is near the least double
+_FLAT_RANGE, _BESIDE_BOUND = 0.5, 1e-3  # errors between a parameter's bounds; a share of that way
 _LEAST_PIVOT = 1e-6  # of the Hessian where JᵀJ is the identity; below it the point is a saddle
 
 # A fit's table has k rows of the covariance's root, k of flat directions, and then these.
@@ -233,6 +234,18 @@ def _mark_bounds(
 
 
 @helper
+def _idle_where_flat(point: In1, limits: In2, norms: Out1, marks: Out1, error: float) -> None:
+    """A parameter that has run flat into a bound, as a rate that is too fast to see does, counts as
+    having no effect. Its error would reach far past the other bound, and widen the others'."""
+    for j in range(len(point)):
+        below, above = point[j] - limits[0, j], limits[1, j] - point[j]
+        is_flat = (below + above) * norms[j] < _FLAT_RANGE * error
+        if is_flat and min(below, above) <= _BESIDE_BOUND * (below + above):
+            marks[j] = AT_LOWER if below < above else AT_UPPER
+            norms[j] = min(norms[j], _NO_SLOPE / 2)
+
+
+@helper
 def _hold(factor: Out2, rows: Out2, marks: Out1, at_bounds: bool, k: int) -> bool:
     """Drop overcurved and idle parameters, and `at_bounds` the pinned. True if any is pinned."""
     held, pinned, any_pinned = rows[_HELD], rows[_PINNED], False
@@ -377,6 +390,7 @@ def examine(
         rounding = _write_widths(point, rows[_NORMS], error, table)
         near = NEAR * error + rounding + 4 * math.sqrt(EPSILON * abs(cost))
         found |= _mark_bounds(point, limits, rows, table[MARKS], near, rounding, error)
+        _idle_where_flat(point, limits, rows[_NORMS], table[MARKS], error)
         distance = _distance(expansion, work, table, weakest, blur, k)
         found |= _write_covariance(cost, count, work, table, k)
         doubts[item] = found | _convergence(expansion, work, table, distance, near, k)

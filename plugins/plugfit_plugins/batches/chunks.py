@@ -22,6 +22,7 @@ from .job import Chunk, Job, Loader, solve_one
 from .lockstep import agrees_for_batch, batch_cost, can_stand_for_batch, in_lockstep
 
 _LOCKSTEP_VALUES, _LOCKSTEP_FITS = 250_000, 4096  # at most in a chunk: some milliseconds of work
+_LOCKSTEP_SECONDS = 0.01  # for one pass of them all, as the engine foresees it
 _LEAST_IN_LOCKSTEP = 250  # fits: a smaller chunk would not repay its set-up
 _SINGLE_FITS = 8  # at most in a chunk of fits that are made one by one
 _SINGLE_CHUNKS = 32  # a small batch is still cut into so many, so that every worker gets some
@@ -78,12 +79,14 @@ def _needs_each_alone(job: Job) -> bool:
     return can.refines_each_fit or wants_opening(spec.objective, spec.parameters, job.options)
 
 
-def _fits_per_chunk(job: Job, count: int, lockstep: bool) -> int:
-    if not lockstep:
+def _fits_per_chunk(job: Job, count: int, cost: Cost | None) -> int:
+    if cost is None:
         return min(_SINGLE_FITS, count // _SINGLE_CHUNKS + 1)
     datasets = [data_of(member.objective) for member in members_of(job.spec.objective)]
     points = sum(1 if data is None else len(data) for data in datasets)
-    most = min(max(_LOCKSTEP_VALUES // points, 1), _LOCKSTEP_FITS)
+    seconds = sum(part.evaluator.row_seconds * part.evaluator.count for part in cost.parts)
+    most = min(_LOCKSTEP_VALUES // points, _LOCKSTEP_FITS)
+    most = max(int(_LOCKSTEP_SECONDS / seconds) if seconds * most > _LOCKSTEP_SECONDS else most, 1)
     # A power of two keeps the usual numbers of threads evenly busy.
     chunks = 2 if count >= 2 * _LEAST_IN_LOCKSTEP else 1
     while count > most * chunks:
@@ -100,16 +103,17 @@ def solve_all(job: Job, count: int, load: Loader, workers: int | None) -> tuple[
     with np.errstate(all="ignore"):
         engine, cost = _engine_and_cost(job, sample := load(0, 2 if count > 1 else 1))
         if cost and can_stand_for_batch(job, sample, cost):
-            answers = _by_chunks(job._replace(is_checked_at_end=True), count, load, workers, True)
+            answers = _by_chunks(job._replace(is_checked_at_end=True), count, load, workers, cost)
             if agrees_for_batch(cost, answers):
                 return answers, engine
-    return _by_chunks(job, count, load, workers, lockstep=cost is not None), engine
+    return _by_chunks(job, count, load, workers, cost), engine
 
 
 def _by_chunks(
-    job: Job, count: int, load: Loader, workers: int | None, lockstep: bool
+    job: Job, count: int, load: Loader, workers: int | None, cost: Cost | None
 ) -> BatchAnswers:
-    size = _fits_per_chunk(job, count, lockstep)
+    """With a chunk's cost, the fits go in lockstep."""
+    size, lockstep = _fits_per_chunk(job, count, cost), cost is not None
     firsts, whole = range(0, count, size), BatchAnswers.blank(count, job)
 
     def task(first: int) -> Callable[[], BatchAnswers]:

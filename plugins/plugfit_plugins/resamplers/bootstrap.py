@@ -12,6 +12,7 @@ from plugfit.inputs import offers
 from plugfit.kernels import Floats, IntsIn2, Out2, kernel
 
 from ..kit import options
+from ..kit.solvers import as_fitted
 from .refitting import refits
 from .refitting.deletions import deletions
 from .refitting.refits import Variations
@@ -100,6 +101,7 @@ class Bootstrap:
             raise pf.InputError(
                 f"Blocks of {length} are too long for {size} rows. Give a shorter block."
             )
+        objective = as_fitted(objective, result.solution.cost.evaluator)
         residuals = np.ravel(objective.standardised(values))
         # A fit leaves residuals that are too small by this much.
         shrinkage = np.sqrt(result.points / max(result.dof or 1, 1))

@@ -10,6 +10,7 @@ import plugfit as pf
 from plugfit.inputs import offers
 from plugfit.kernels import Floats
 
+from ..kit.solvers import as_fitted
 from .refitting import refits
 from .refitting.refits import Variations
 
@@ -48,7 +49,7 @@ class Simulate:
         result.rise(pf.ONE_SIGMA)  # refuses a fit that has no scatter to draw from
 
         def vary(own: np.random.Generator, first: int, last: int) -> list[Variations]:
-            return [_drawn(objective, values, own, last - first) for objective, values in datasets]
+            return [_drawn(result, *dataset, own, last - first) for dataset in datasets]
 
         def extended(earlier: _Simulations, count: int) -> pf.Samples:
             fits = result.refit(count, vary, rng, errors=True, tolerance=refits.TOLERANCE)
@@ -74,11 +75,14 @@ class Simulate:
         return extended(_Simulations(no_rows, no_rows, np.empty(0), 0), draws)
 
 
-def _drawn(objective: Any, values: pf.Values, rng: np.random.Generator, count: int) -> Variations:
+def _drawn(
+    result: pf.Result, objective: Any, values: pf.Values, rng: np.random.Generator, count: int
+) -> Variations:
     """So many simulated data sets: at once if the objective can `draw`, and else one by one."""
+    fitted = as_fitted(objective, result.solution.cost.evaluator)
     if offers(objective).draw:
-        return objective.draw(values, rng, count)
-    drawn = [objective.simulate(values, rng) for _ in range(count)]
+        return fitted.draw(values, rng, count)
+    drawn = [fitted.simulate(values, rng) for _ in range(count)]
     if not isinstance(drawn[0], pf.Data):
         return {"y": np.array(drawn) * 1.0}
     first, names = drawn[0], []

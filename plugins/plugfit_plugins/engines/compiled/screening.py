@@ -20,8 +20,8 @@ from plugfit.inputs import data_of, each_predictor, model_of, named_predictors
 from plugfit.kernels import Bools, Floats, In2, Ints, Out1, summing_kernel, threads
 
 from .evaluator import Translation, extremes
-from .tracing.reach import Reach
-from .translation import traced, users_code
+from .tracing.reach import Reach, users_code
+from .translation import traced
 
 _PIECE = 32_000  # values in one plain call, so that its temporary arrays stay in the cache
 # Shares of a curve's variation and of its size that count as rounding.

@@ -8,8 +8,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from plugfit.cost import Terms, terms_of
-from plugfit.inputs import FunctionModel, data_of, offers, rebuilt
+from plugfit.cost import Terms
+from plugfit.inputs import data_of, offers, rebuilt
 from plugfit.kernels import Floats
 
 from .arrays.evaluator import ArrayEvaluator
@@ -26,24 +26,13 @@ from .tracing.copying import with_ties
 from .tracing.data import traced_data
 from .tracing.exploring import Exploring, HasEffects
 from .tracing.flow import Cautious
-from .tracing.reach import Reach
+from .tracing.reach import Reach, users_code
 from .tracing.recorder import Recorder
 from .tracing.snapshot import Snapshot
 from .tracing.substitution import substituting
 from .transforms.base import Transform
 from .transforms.matrices import ForwardSubstitution
 from .untraceable import Untraceable
-
-
-def users_code(terms: Terms) -> list[Any]:
-    """What may hold the user's code: the objective with its model, the function and the ties."""
-    holder: Any = terms.objective
-    if vars(type(holder)).get("is_pure") and type(holder.model) is FunctionModel:
-        holder = holder.model.function  # which saves a tenth of a small fit's time
-    found = [holder] if terms.function is terms_of else [holder, terms.function]
-    for tie in terms.parameters.tied.values():
-        found.append(tie.function)
-    return found
 
 
 def traced(terms: Terms) -> Translation:

@@ -5,6 +5,7 @@ import attrs
 import plugfit as pf
 from plugfit.cost import Terms, Unsupported
 
+from ..compiled.solvers import reference
 from .differences import FiniteDifferences
 from .residuals import ResidualDifferences
 from .sums import SumDifferences
@@ -18,10 +19,14 @@ class PythonEngine:
         """Raises InputError if the function fails at the start."""
         if terms.has_many_sets:
             raise Unsupported("it takes one data set at a time")
+        if is_tightened := reference.has_rough_solver(terms):
+            terms = reference.reference_terms(terms)
         start = terms.parameters.start
         if (at_start := terms(start)) is None:
             raise terms.start_error(start)
-        return (ResidualDifferences if terms.squared else SumDifferences)(terms, at_start)
+        evaluator = (ResidualDifferences if terms.squared else SumDifferences)(terms, at_start)
+        evaluator.tolerance = reference.TOLERANCE if is_tightened else 0.0
+        return evaluator
 
 
 @pf.hookimpl

@@ -40,6 +40,9 @@ class FiniteDifferences(Evaluator):
         self._room = min(max(_MOST_NUMBERS // (self.count + 1), _LEAST_POINTS), _MOST_POINTS)
         self._is_sharpened = False
 
+    def reference(self, terms: Terms) -> Terms:
+        return self._function if self.tolerance else terms
+
     def sharpen(self) -> bool:
         was_sharpened, self._is_sharpened = self._is_sharpened, True
         return not was_sharpened

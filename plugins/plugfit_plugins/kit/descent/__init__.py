@@ -48,8 +48,10 @@ RepeatedDescent = Callable[[tuple[Tape, int], Floats], tuple[Floats, int]]
 
 TOLERANCE = 1e-7  # in standard errors; the verdict needs 0.01
 _PYTHON_TOLERANCE = 1e-5  # finite differences cannot resolve less
+_SOLVER_TOLERANCE, _TO_ROUNDING = 1e-4, 1e-12  # nor can a model that solves equations less well
 _FEW_POINTS, _MOST_LOOSENING = 200, 100  # see `_python_tolerance`
-_LEAST_FOR_THREAD = 100  # descents, which take about as long as waking it
+# Descents that take about as long as waking a thread; or fewer, if one pass of each takes so long.
+_LEAST_FOR_THREAD, _WAKING_SECONDS = 100, 5e-5
 _LINEAR_MISS = 0.01  # of a predicted fall in cost: a parameter that misses by less seems linear
 
 
@@ -81,6 +83,8 @@ def descend(
         limits = np.where(held[:, None], problem.starts[:, None], limits)
     if not problem.compiled:
         tolerance = _python_tolerance(tolerance, problem.points)
+    elif problem.solver_tolerance > _TO_ROUNDING:
+        tolerance *= _SOLVER_TOLERANCE / TOLERANCE
     common = (
         rule,
         tolerance,
@@ -90,7 +94,12 @@ def descend(
     )
     settings = pack_settings(*common, problem.linear)
     best, loan = np.empty((count, k)), None if exact else problem.lend()
-    if loan and count >= 2 * _LEAST_FOR_THREAD and problem.remaining == math.inf:
+    if (
+        loan
+        and count > 1
+        and count >= 2 * _least_for_thread(problem)
+        and problem.remaining == math.inf
+    ):
         _descend_on_threads(problem, limits, settings, best)
         return best
     descents = Descents(problem.starts, limits, best)
@@ -111,11 +120,17 @@ def descend(
     return best
 
 
+def _least_for_thread(problem: pf.Problem) -> int:
+    if problem.pass_seconds * _LEAST_FOR_THREAD < _WAKING_SECONDS:
+        return _LEAST_FOR_THREAD
+    return math.ceil(_WAKING_SECONDS / problem.pass_seconds)
+
+
 def _descend_on_threads(
     problem: pf.Problem, limits: Floats, settings: Floats, best: Floats
 ) -> None:
     """Each descent is the same wherever it runs, as long as there is no budget to share."""
-    parts = threads.parts(len(best), _LEAST_FOR_THREAD)
+    parts = threads.parts(len(best), _least_for_thread(problem))
     groups = [
         Descents(problem.starts[part], limits[part] if len(limits) > 1 else limits, best[part])
         for part in parts

@@ -181,7 +181,7 @@ class Candidates:
         """The values, with others in place of those that are missing or out of bounds."""
         problem = self._problem
         is_usable = np.isfinite(values)
-        if not problem.compiled:
+        if not problem.compiled or problem.solver_tolerance:  # far out, a solver crawls
             is_usable &= np.abs(np.log10(np.abs(values / starts))) < _NEAR_DECADES
         near = starts * np.sign(draws.factor) * 10 ** (_NEAR_DECADES * (2 * draws.level - 1))
         values = np.where(is_usable, values, near)

@@ -46,6 +46,7 @@ class CompiledExplorer:
     _SECOND_SHARE, _SECOND_STEPS = 1 / 4, 6  # and of those, so many go on
     _LAST_STEPS = 150
     _WITHOUT_MINIMUM = 30  # times the effort, for a fit that is at no proper minimum
+    _WITH_SOLVER = 0.15  # of the effort, where each evaluation solves an ODE or the like
 
     def __init__(self, problem: pf.Problem) -> None:
         self.problem = problem
@@ -53,6 +54,9 @@ class CompiledExplorer:
         self.is_linear[list(problem.linear)] = True
         k = len(problem.names)
         self._effort = min(math.sqrt(self._CHEAP_WORK / ((problem.points + k * k) * k)), 1)
+        self._without_minimum = self._WITHOUT_MINIMUM
+        if problem.solver_tolerance:
+            self._effort, self._without_minimum = min(self._effort, self._WITH_SOLVER), 2
 
     def candidate_count(self, unknowns: int) -> int:
         """How many starts to draw for one round."""
@@ -63,7 +67,7 @@ class CompiledExplorer:
         """The rounds in a row that may find nothing better."""
         rounds = 2 * min(unknowns, self._MOST_UNKNOWNS)
         return math.ceil(
-            rounds * min(self._effort * (self._WITHOUT_MINIMUM if lacks_minimum else 1), 1)
+            rounds * min(self._effort * (self._without_minimum if lacks_minimum else 1), 1)
         )
 
     def price(self, count: int) -> int:

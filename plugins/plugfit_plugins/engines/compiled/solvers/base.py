@@ -23,7 +23,7 @@ from ..tracing.traced import Traced
 from ..transforms.base import Routine, Shape, Transform, entry, or_zero
 from .duals import lane_offset, value_bytes
 
-DEFAULT_TOLERANCE = 1e-8  # relative; `evaluator` lowers it for data that need more
+LOOSEST_TOLERANCE = 1e-7  # relative; `evaluator` lowers it for data that need more
 LEAST_TOLERANCE = 1e-14  # below it rounding takes over
 
 # The columns of a solver's table. After the inputs come as many seeds.
@@ -51,7 +51,7 @@ class Solver(Transform):
         recorder: Recorder = inputs[0].recorder
         zero, accuracy = Traced(recorder, recorder.add((LITERAL, 0.0))), recorder.operand(0.0)
         if tolerance:
-            accuracy = recorder.operand(max(min(tolerance, DEFAULT_TOLERANCE), LEAST_TOLERANCE))
+            accuracy = recorder.operand(max(min(tolerance, LOOSEST_TOLERANCE), LEAST_TOLERANCE))
             recorder.tolerances.append(len(recorder.constants) - 1)
         shapes = ((), (), np.shape(numbers), *[each.shape for each in inputs] * 2)
         arguments = zero, accuracy, numbers, *inputs, *[zero] * len(inputs)

@@ -28,6 +28,7 @@ class Reading(NamedTuple):
     catches: bool  # exceptions
     inspects: bool  # it does that, or asks what kind of thing it was given
     assigns: bool  # to an attribute, a global or a variable of its closure
+    rebinds: bool  # to one of the last two
     mutates: bool  # some container or array, which may be one of its own
     augments: bool  # it has an assignment such as `+=`, which changes an array in place
 
@@ -88,6 +89,7 @@ def read(code: types.CodeType) -> Reading:
         catches=catches,
         inspects=catches or "MATCH_CLASS" in operations or bool(_REVEALING & names),
         assigns=rebinds or bool(_ASSIGNING & {*operations} or _SETTERS & names),
+        rebinds=rebinds or "STORE_GLOBAL" in operations,
         augments=any(step.opname == "BINARY_OP" and step.argrepr.endswith("=") for step in steps),
         mutates=bool(_STORING & {*operations} or _MUTATING & (names | texts)),
     )

@@ -126,9 +126,11 @@ class Copying:
         )
 
     def _function(self, function: Any) -> Any:
-        """Of a library's functions, only a decorator's wrapper can hold one of the user's."""
+        """Of a library's functions, only a decorator's wrapper and plugfit's closures can hold one
+        of the user's."""
         is_users, cells = package_of(function) not in LIBRARIES, function.__closure__ or ()
-        if not (is_users or (cells and hasattr(function, "__wrapped__"))):
+        may_hold_one = hasattr(function, "__wrapped__") or package_of(function) in OURS
+        if not (is_users or (cells and may_hold_one)):
             return self._library_call(function)
         namespace = function.__globals__
         if is_users and type(namespace) is not _Namespace:  # as it is for one made in a copy

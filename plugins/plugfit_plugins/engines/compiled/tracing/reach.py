@@ -17,7 +17,8 @@ from typing import Any
 
 import numpy as np
 
-from plugfit.inputs import Symbolic
+from plugfit.cost import Terms, terms_of
+from plugfit.inputs import FunctionModel, Symbolic
 
 from . import bytecode
 from .packages import package_of
@@ -43,6 +44,17 @@ _IMPLICIT |= {"__getitem__", "__setitem__", "__iter__", "__enter__", "__exit__",
 _IMPLICIT |= {"__add__", "__radd__", "__sub__", "__mul__", "__rmul__", "__truediv__"}
 _NEVER_TRACED = {"check", "notes", "doubts", "explain", "guess", "draw", "simulate", "data"}
 _MOST_OBJECTS, _MOST_MEMBERS = 1000, 200  # beyond them the search would outlast a small fit
+
+
+def users_code(terms: Terms) -> list[Any]:
+    """What may hold the user's code: the objective with its model, the function and the ties."""
+    holder: Any = terms.objective
+    if vars(type(holder)).get("is_pure") and type(holder.model) is FunctionModel:
+        holder = holder.model.function  # which saves a tenth of a small fit's time
+    found = [holder] if terms.function is terms_of else [holder, terms.function]
+    for tie in terms.parameters.tied.values():
+        found.append(tie.function)
+    return found
 
 
 def slots_of(item: Any) -> tuple[Any, ...]:
@@ -83,6 +95,7 @@ class Reach:
         is_blind: the code cannot tell stand-ins from numbers, by type or by catching exceptions.
         tables: pandas' frames and series.
         caches: the functions under `functools.lru_cache`.
+        rebinds: the code assigns to a global, or to a variable of a closure.
         has_unknown_code: some of it was not read, or there was too much to search.
 
     The search does not enter `without`. If `thorough`, it follows every attribute of an object,
@@ -97,8 +110,10 @@ class Reach:
         self.slots: list[tuple[Any, Any]] = []
         self.namespaces: list[tuple[Any, Iterable[str]]] = []
         self.is_blind, self.has_unknown_code, self.has_stand_ins = True, False, False
-        self._assigns = self._mutates = self._has_containers = self._has_arrays = False
-        self._names = set(_IMPLICIT)
+        self.rebinds = self._assigns = self._mutates = self._has_containers = self._has_arrays = (
+            False
+        )
+        self._names, self._library_names = set(_IMPLICIT), set[str]()
         self._unnamed: dict[str, list[Any]] = {}  # attributes that no code has named so far
         self._pending, seen = list(roots), {id(without)}
         for item in self._pending:
@@ -129,6 +144,10 @@ class Reach:
         """Whether it can be called with anything, on any thread, and no one be the wiser."""
         return self.is_blind and not self.may_write
 
+    def uses_any(self, names: Set[str]) -> bool:
+        """Whether the code spells out one of these, or reaches a library's function so named."""
+        return not (self._names.isdisjoint(names) and self._library_names.isdisjoint(names))
+
     def _meet_unknown_code(self) -> None:
         self.is_blind, self._assigns, self.has_unknown_code = False, True, True
 
@@ -156,6 +175,7 @@ class Reach:
         cells = function.__closure__ or ()
         package = package_of(function)
         if package in _LIBRARIES:
+            self._library_names.add(function.__name__)
             if cells:
                 self._callables(slot_value(CELL, cell) for cell in cells)
             return
@@ -172,6 +192,7 @@ class Reach:
     def _code(self, code: bytecode.Reading, namespace: dict[str, Any]) -> None:
         self.is_blind &= not code.inspects
         self._assigns |= code.assigns
+        self.rebinds |= code.rebinds
         self._mutates |= code.mutates
         self.namespaces.append((namespace, code.globals))
         for name in code.globals:

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from ...solvers.ode.transform import Accuracy, Problem
+import plugfit as pf
+
+from ...solvers.ode.transform import LSODA_LOCK, Accuracy, Problem
 from ..declare import current_recorder, substitute
 from ..solving import solves
 
 _DEFAULT_TOLERANCE = 1.49012e-8  # SciPy's, relative and absolute
-_MOST_REFERENCE_STEPS = 500_000
+_MOST_REFERENCE_STEPS = 20_000  # from one time to the next
 
 
 def _accuracy(rtol: Any, atol: Any, hmax: float) -> Accuracy:
@@ -26,9 +28,13 @@ def _reference(odeint: Any, /, *args: Any, **kwargs: Any) -> Any:
     asked = _accuracy(given.get("rtol"), given.get("atol"), given.get("hmax", 0.0))
     rtol, atol, hmax = asked.for_reference(given["y0"], given["t"])
     hmax = hmax if hmax < math.inf else 0.0
-    return odeint(
-        **given | {"rtol": rtol, "atol": atol, "hmax": hmax, "mxstep": _MOST_REFERENCE_STEPS}
-    )
+    given |= {"rtol": rtol, "atol": atol, "hmax": hmax}
+    given["mxstep"] = max(given.get("mxstep", 0), _MOST_REFERENCE_STEPS)
+    with LSODA_LOCK:
+        states, report = odeint(**given | {"full_output": True})
+    if "Excess" in report["message"] or "Repeated" in report["message"]:
+        raise pf.ModelFailure(f"odeint failed: {report['message']}")
+    return (states, report) if given.get("full_output") else states
 
 
 @solves("scipy.integrate.odeint", reference=_reference)

@@ -6,14 +6,18 @@ import math
 from typing import Any
 
 import numpy as np
+from scipy.integrate import LSODA
 
-from ...solvers.ode.transform import Accuracy, Problem
+import plugfit as pf
+
+from ...solvers.ode.transform import LSODA_LOCK, Accuracy, Problem
 from ...tracing.rows import Row
 from ...untraceable import Untraceable
 from ..declare import current_recorder, substitute
 from ..solving import solves
 
 _DEFAULT_RTOL, _DEFAULT_ATOL = 1e-3, 1e-6  # SciPy's
+_MOST_STEPS, _MOST_STALLED = 100_000, 100  # in all; and in a row, too short to move the time
 
 
 def _accuracy(
@@ -22,12 +26,32 @@ def _accuracy(
     return Accuracy(float(np.min(rtol)), float(np.min(atol)), float(max_step))
 
 
+class _FiniteLsoda(LSODA):  # type: ignore[misc]
+    """SciPy's never gives up on a solution that blows up."""
+
+    _steps = _stalled = 0
+
+    def step(self) -> Any:
+        message, self._steps = super().step(), self._steps + 1
+        self._stalled = self._stalled + 1 if self.t == self.t_old else 0
+        if self._steps > _MOST_STEPS or self._stalled > _MOST_STALLED:
+            raise pf.ModelFailure(f"solve_ivp gets no further than t = {self.t:g}")
+        return message
+
+
 def _reference(solve_ivp: Any, /, *args: Any, **kwargs: Any) -> Any:
     given = inspect.signature(solve_ivp).bind(*args, **kwargs).arguments
     asked = _accuracy(**given.pop("options", {}))
     rtol, atol, max_step = asked.for_reference(given["y0"], given["t_span"])
-    given["method"] = "DOP853" if np.iscomplexobj(given["y0"]) else "LSODA"
-    return solve_ivp(**given, rtol=rtol, atol=atol, max_step=max_step)
+    if given.get("t_eval") is not None or given.get("dense_output"):  # its steps are not read
+        given["method"] = "DOP853" if np.iscomplexobj(given["y0"]) else "LSODA"
+    if given.get("method") == "LSODA":
+        given["method"] = _FiniteLsoda
+    with LSODA_LOCK:
+        solution = solve_ivp(**given, rtol=rtol, atol=atol, max_step=max_step)
+    if not solution.success:
+        raise pf.ModelFailure(f"solve_ivp failed: {solution.message}")
+    return solution
 
 
 class _Ends:

@@ -26,8 +26,8 @@ from .error_control import Errors, errors_of
 from .system import DEGREE, SLOPES, STAGE_TERM, STAGES, System, stage, write_slopes
 
 ORDER = 5
-# The tolerance of its error estimate, in the solution's. That is of order 4, and most of what it
-# sees is damped at once: at 1e-8 the solutions of HIRES and of an enzyme were right to 1e-11.
+# The tolerance of its error estimate, in the solution's. The estimate is of lower order, and on
+# the usual stiff test problems is 10 to 1,000 times the solution's error.
 LOOSER = 10.0
 COUNT = 8  # of its stages, which follow the slope at the step's start
 _GAMMA = 0.21193756319429014

@@ -3,6 +3,7 @@
 import functools
 import math
 import struct
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -29,7 +30,8 @@ _TIMES_PER_STEP, _LEAST_FORCED_STEPS, _MOST_FORCED_STEPS = 4, 16, 100
 # SciPy's solution, to compare with. Its absolute tolerance is a share of the initial state, or if
 # that is 0 of the user's. With a smaller one its steps could not resolve a jump.
 _REFERENCE_TOLERANCE, _REFERENCE_FLOOR, _REFERENCE_SHARE = 1e-11, 1e-13, 1e-5
-_LEAST_REFERENCE_STEPS = 200
+_LEAST_REFERENCE_STEPS = 100
+LSODA_LOCK = threading.RLock()  # before SciPy 1.17, its LSODA solves one problem at a time
 
 
 class Accuracy(NamedTuple):
