@@ -24,6 +24,10 @@ _SAME_NOISY_SLOPE = 0.3
 _ROUNDING = 1e3 * EPSILON  # of the terms: a change that counts as none
 _FEW_TERMS = 10  # among which a second difference may vanish by symmetry
 _FAR = 0.2  # of a value: a move after which the noise that was met need not be there
+_SOLVER_NOISE = (
+    30.0  # times a solver's tolerance and the curve's size: a change that counts as none
+)
+_LONGEST_WITH_SOLVER = 0.5  # of a value. Far beyond that, a solver may crawl
 _GROWN = 4  # times its earlier size: a value that needs a longer step
 
 # Bends.
@@ -92,6 +96,7 @@ class CentralDifferences(FiniteDifferences):
         self._lengths: Floats | None = None
         self._searched_at: Floats | None = None  # where the tolerated bends were found
         self._confirmed_steps: dict[int, float] = {}
+        self._least_change = 0.0  # of the terms, that a solver of known tolerance cannot have made
 
     def jacobians(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return np.array([self._central_rows(x, self._centre(x))[0] for x in points])
@@ -100,6 +105,8 @@ class CentralDifferences(FiniteDifferences):
         """[J r]ᵀ, and the probe that gave each column of J."""
         if self._searched_at is None or np.any(np.abs(x - self._searched_at) > _FAR * np.abs(x)):
             self._forget_noise(x)
+        if self.tolerance:
+            self._least_change = _SOLVER_NOISE * self.tolerance * self._size_of_curve(x, terms)
         probes = [self._confirmed(x, terms, j, self._search(x, terms, j)) for j in range(len(x))]
         rows = np.empty((len(x) + 1, len(terms)))
         rows[-1] = terms
@@ -107,10 +114,22 @@ class CentralDifferences(FiniteDifferences):
             rows[j] = probe.slopes if probe.bend < math.inf else math.nan
             self._lengths_at(x)[j] = probe.step / CENTRAL_STEP
         bend = max((probe.bend for probe in probes if probe.bend < 1), default=0.0)
-        is_noisy = bool(np.any(self._tolerated > _GOOD_BEND))
-        noise, truncation = min(bend, 1e-5 if is_noisy else 1e-9), bend**2 / 6
+        noise, truncation = min(bend, 1e-5 if self._is_noisy else 1e-9), bend**2 / 6
         self.precision = min(max(noise + truncation, 1e-13), 1e-4)
         return rows, probes
+
+    @property
+    def _is_noisy(self) -> bool:
+        """Whether shorter steps have failed to lessen some bend."""
+        return bool(np.any(self._tolerated > _GOOD_BEND))
+
+    def _size_of_curve(self, x: Floats, terms: Floats) -> float:
+        """The most that doubling a parameter would change the terms, by their first differences."""
+        probes = [
+            self._probe(x, terms, j, CENTRAL_STEP * length)
+            for j, length in enumerate(self._lengths_at(x))
+        ]
+        return max(norm(own.slopes) * abs(at) for own, at in zip(probes, x, strict=True))
 
     def _forget_noise(self, x: Floats) -> None:
         """Ask again for a good bend from every parameter."""
@@ -132,7 +151,7 @@ class CentralDifferences(FiniteDifferences):
             firsts, seconds, curvature, rise, square = difference(terms, at_a, at_b, a, b, slopes)
             change, bent = abs(a) * math.sqrt(firsts), abs(a) * math.sqrt(seconds)
             if math.isfinite(change + bent):
-                if change + bent <= _ROUNDING * math.sqrt(square):
+                if change + bent <= max(_ROUNDING * math.sqrt(square), self._least_change):
                     return Probe(abs(a), math.nan)
                 bend = min(bent / change, _ALL_BEND) if change else _ALL_BEND
                 return Probe(abs(a), bend, slopes, curvature, b, rise)
@@ -181,7 +200,10 @@ class CentralDifferences(FiniteDifferences):
         for attempt in range(12):
             if not math.isnan(probe.bend):
                 break
-            longer = self._probe(x, terms, j, 1e4 ** max(1, attempt - 4) * probe.step)
+            step = 1e4 ** max(1, attempt - 4) * probe.step
+            if self.tolerance:
+                step = min(step, _LONGEST_WITH_SOLVER * max(abs(x[j]), self._sizes[j] or 1.0))
+            longer = self._probe(x, terms, j, step)
             if longer.step < 2 * probe.step or math.isinf(longer.bend):
                 break
             probe = longer

@@ -21,6 +21,7 @@ from .secant import carried_on
 _FORWARD_STEP = 1e-7 * math.pi / 3  # as CENTRAL_STEP
 _FORWARD_ERROR = 1e-4  # of the least change: by how much the checking call may miss
 _LEAST_MOVE = 1e-13  # of a value, in that call: some hundreds of its last digit
+_FAINT = 1e3  # times a solver's tolerance: the share of the largest effect that may be its error
 _CHANGED = 4.0  # the factor on a value or a column after which they are checked again
 _MOST_FAILURES = 2  # checks in a row, after which they are no longer tried
 WEAKEST_PIVOT = 1e-3  # below it, small errors in J and S are magnified too much at the minimum
@@ -86,13 +87,20 @@ class ForwardDifferences(CentralDifferences):
         other = np.empty(k)
         least_change = _write_check(x, factor, points, other)
         error = _miss(x, rows, other, self._call(other), least_change)
-        if error < _FORWARD_ERROR:
+        if error < _FORWARD_ERROR and not self._has_faint_column(x, factor):
             self._checked, self._error, self._failures = found, max(error, _FORWARD_STEP), 0
             return found
         if known.give_up():
             return self._forward(x, terms)
         self._checked, self._failures = None, self._failures + 1
         return None
+
+    def _has_faint_column(self, x: Floats, factor: Floats) -> bool:
+        """Whether a slope may be only that of a solver's error, which is smooth up close."""
+        if not self.tolerance:
+            return False
+        effects = np.linalg.norm(factor[:-1, :-1], axis=0) * self._lengths_at(x)
+        return bool(effects.min() < _FAINT * self.tolerance * effects.max())
 
     def _from_search(self, x: Floats, terms: Floats) -> Jacobian | None:
         """For a verdict: the Jacobian at x, if a search by forward differences has ended there."""

@@ -19,10 +19,13 @@ from .differences import moved
 from .forward import WEAKEST_PIVOT, ForwardDifferences
 from .jacobian import Jacobian, weakest_pivot
 from .secant import Secant
+from .through_noise import NoisyPoint
 
 _PRECISE = 1e-6  # first derivatives that are good enough for second differences to mean anything
 _SHORTEST = 1e-4  # of an error: a slope that does not hold this far says nothing of the error
 _SHORT_REACH = 0.1  # of an error: so short a move tests the slopes, and not only the curvature
+_HARMFUL_NOISE = 0.1  # a bend, as a share of the weakest pivot, that may change an error
+_NOISY_PRECISION = 1e-4  # of a Jacobian from `through_noise`, whose flat axes are exactly so
 _WALL = 1e6  # times JᵀJ
 _MANY_PARAMETERS = 4  # from which two calls that show S to be negligible save several
 _MOST_CROSSED = 8  # parameters up to which the mixed second derivatives are worth their calls
@@ -85,11 +88,26 @@ class ResidualDifferences(ForwardDifferences):
             elif (factor := self._carried(x, terms)) is not None:
                 expansion[: k + 1] = factor
             else:
-                self._forget_noise(x)
-                rows, probes = self._central_rows(x, terms)
-                expansion[: k + 1] = factor = triangular_factor(rows)
-                expansion[k + 1 :, :k] = self._second_order(x, terms, probes, factor)
+                expansion[: k + 1], expansion[k + 1 :, :k] = self._measured(x, terms)
         return out
+
+    def _measured(self, x: Floats, terms: Floats) -> tuple[Floats, Floats]:
+        """The factor and Σ r·∂²r, by central differences."""
+        self._forget_noise(x)
+        rows, probes = self._central_rows(x, terms)
+        factor = triangular_factor(rows)
+        second_order = self._second_order(x, terms, probes, factor)
+        has_walls = np.any(second_order.diagonal() > 0.5 * _WALL * factor.diagonal()[:-1] ** 2)
+        noise = max(probe.bend for probe in probes) if self._is_noisy else 0.0
+        if has_walls or noise > _HARMFUL_NOISE * weakest_pivot(factor):
+            sizes = np.where(x == 0, self._lengths_at(x), np.maximum(np.abs(x), self._sizes))
+            point = NoisyPoint(self._call, x, sizes, self._limits)
+            if point.is_jagged():
+                rows = point.rows()
+                self._judged = Jacobian(x.copy(), rows, triangular_factor(rows), False)
+                self.precision = _NOISY_PRECISION
+                return self._judged.factor, np.zeros((len(x), len(x)))
+        return factor, second_order
 
     def _second_order(
         self, x: Floats, terms: Floats, probes: list[Probe], factor: Floats
