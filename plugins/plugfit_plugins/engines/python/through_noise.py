@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from plugfit.kernels import Floats, Ints
+from plugfit.kernels import EPSILON, Floats, Ints
 
 from .central import difference, norm
 
@@ -19,8 +19,8 @@ _LENGTHS = (0.5, 1.5, 4.5, 13.5)  # of the moves along an axis, in errors
 _FARTHEST = 0.4  # of a value: no move is longer
 _SHORTEST_SHARE = 3.0**-8  # of that, for one parameter alone
 _SAME_SLOPE, _SIMILAR_SLOPE = 0.05, 0.3  # shares by which two lengths differ: at once, and at best
-_SPACINGS = (1e-6, 1e-5, 1e-4, 1e-3)  # of the values, at which noise is looked for
-_LEAST_NOISE = 1e-8  # of an error. Less is rounding
+_SPACINGS = (1e-3, 1e-4, 1e-6, 1e-8)  # of the values, at which noise is looked for
+_ROUNDING = 1e3 * EPSILON  # of the curve's size. Less is no noise
 _ROUNDS, _SETTLED = 4, 0.1  # the axes are right once each slope is 1 to within this
 
 
@@ -37,17 +37,15 @@ class NoisyPoint:
     def is_jagged(self) -> bool:
         """Whether the terms are rough on both sides of x over steps of some length. A kink or a
         jump at x leaves both sides smooth."""
-        uneven = self._sizes * np.linspace(0.5, 1, len(self._x))
-        return any(
-            self._is_rough(own * uneven) and self._is_rough(-own * uneven) for own in _SPACINGS
-        )
+        return any(self._is_rough(share) and self._is_rough(-share) for share in _SPACINGS)
 
-    def _is_rough(self, step: Floats) -> bool:
-        lower, upper = self._limits
+    def _is_rough(self, share: float) -> bool:
+        """Whether a fourth difference exceeds a second one, as it does for noise alone."""
+        (lower, upper), step = self._limits, share * self._sizes * np.linspace(0.5, 1, len(self._x))
         step = np.where((lower <= self._x + 5 * step) & (self._x + 5 * step <= upper), step, 0.0)
         line = np.array([self._call(self._x + count * step) for count in range(1, 6)])
-        fourth, second = norm(np.diff(line, 4, axis=0)[0]), norm(np.diff(line, 2, axis=0)[1])
-        return fourth > max(second, _LEAST_NOISE * self._error)
+        first, second, fourth = (norm(np.diff(line, order, axis=0)[0]) for order in (1, 2, 4))
+        return fourth > max(second, _ROUNDING * (first / abs(share) + norm(self._terms)))
 
     def rows(self) -> Floats:
         """[J r]ᵀ."""
