@@ -36,14 +36,18 @@ NEAR = 0.01  # of an error
 _OVERCURVED = 1e4  # where the cost curves this much more than JᵀJ says, J's errors mean nothing
 _STIFF = 30.0  # and where this much, a short Newton step is no proof of a minimum
 _NO_SLOPE = 1e-140  # its square is near the least double
-_FLAT_RANGE, _BESIDE_BOUND = 0.5, 1e-3  # errors between a parameter's bounds; a share of that way
+# Errors between a parameter's bounds. One that presses on a bound and has less room is *confined*,
+# as a rate too fast to see may be. It cannot make up for the others, so for them it is fixed.
+_LEAST_ROOM = 0.5
 _LEAST_PIVOT = 1e-6  # of the Hessian where JᵀJ is the identity; below it the point is a saddle
 
 # A fit's table has k rows of the covariance's root, k of flat directions, and then these.
 DIRECTION, MARKS, WIDTHS, SUMMARY = -4, -3, -2, -1
 COST, DISTANCE, RANK, UNIT = range(4)  # the entries of the summary
 _FACTOR, _INVERSE, _PRODUCT, _HESSIAN, _ROWS = range(5)  # matrices of scratch
-_NORMS, _SLOPES, _HELD, _STEP, _PINNED = range(5)  # its rows, with an entry for each parameter
+_NORMS, _SLOPES, _HELD, _STEP, _PINNED, _CONFINED = range(
+    6
+)  # its rows, with an entry for each parameter
 _FOR_GOOD = 2.0  # in the row `_HELD`, where 1 holds for one round
 
 
@@ -230,19 +234,11 @@ def _mark_bounds(
                 pinned[j] = outward > 0.0 or abs(outward) <= rounding * norms[j]
                 if gap and 2 * gap * outward > 10 * near * error + near**2:
                     found = NOT_AT_MINIMUM
+        room = (limits[1, j] - limits[0, j]) * norms[j]
+        rows[_CONFINED, j] = (
+            pinned[j] != 0.0 and _NO_SLOPE < norms[j] and room < _LEAST_ROOM * error
+        )
     return found
-
-
-@helper
-def _idle_where_flat(point: In1, limits: In2, norms: Out1, marks: Out1, error: float) -> None:
-    """A parameter that has run flat into a bound, as a rate that is too fast to see does, counts as
-    having no effect. Its error would reach far past the other bound, and widen the others'."""
-    for j in range(len(point)):
-        below, above = point[j] - limits[0, j], limits[1, j] - point[j]
-        is_flat = (below + above) * norms[j] < _FLAT_RANGE * error
-        if is_flat and min(below, above) <= _BESIDE_BOUND * (below + above):
-            marks[j] = AT_LOWER if below < above else AT_UPPER
-            norms[j] = min(norms[j], _NO_SLOPE / 2)
 
 
 @helper
@@ -251,7 +247,7 @@ def _hold(factor: Out2, rows: Out2, marks: Out1, at_bounds: bool, k: int) -> boo
     held, pinned, any_pinned = rows[_HELD], rows[_PINNED], False
     for j in range(k):
         any_pinned |= pinned[j] != 0.0
-        is_idle = rows[_NORMS, j] < _NO_SLOPE
+        is_idle = rows[_NORMS, j] < _NO_SLOPE or rows[_CONFINED, j] != 0.0
         held[j] = held[j] == _FOR_GOOD or (at_bounds and pinned[j] != 0.0) or is_idle
         if held[j]:
             drop_column(factor, rows[_STEP], j, k)
@@ -315,7 +311,9 @@ def _write_covariance(cost: float, count: float, work: Out3, table: Out2, k: int
     inverse, rows, marks = work[_INVERSE], work[_ROWS], table[MARKS]
     rank = found = 0
     for j in range(k):
-        rank += rows[_HELD, j] == 0.0
+        if rows[_CONFINED, j]:
+            inverse[j, j] = 1 / rows[_NORMS, j]
+        rank += rows[_HELD, j] == 0.0 or rows[_CONFINED, j] != 0.0
         marks[j] = int(marks[j]) | NO_EFFECT * (rows[_NORMS, j] < _NO_SLOPE)
         found |= int(marks[j])
     table[SUMMARY, RANK] = rank
@@ -371,7 +369,7 @@ def examine(
         least, greatest: the range of believable costs.
     """
     k = points.shape[1]
-    work = borrow((5, k + 5, k + 1))
+    work = borrow((5, k + 6, k + 1))
     rows = work[_ROWS]
     for item in range(len(points)):
         expansion, point, table = expansions[item], points[item], tables[item]
@@ -390,7 +388,6 @@ def examine(
         rounding = _write_widths(point, rows[_NORMS], error, table)
         near = NEAR * error + rounding + 4 * math.sqrt(EPSILON * abs(cost))
         found |= _mark_bounds(point, limits, rows, table[MARKS], near, rounding, error)
-        _idle_where_flat(point, limits, rows[_NORMS], table[MARKS], error)
         distance = _distance(expansion, work, table, weakest, blur, k)
         found |= _write_covariance(cost, count, work, table, k)
         doubts[item] = found | _convergence(expansion, work, table, distance, near, k)

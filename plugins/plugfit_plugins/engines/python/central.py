@@ -24,9 +24,9 @@ _SAME_NOISY_SLOPE = 0.3
 _ROUNDING = 1e3 * EPSILON  # of the terms: a change that counts as none
 _FEW_TERMS = 10  # among which a second difference may vanish by symmetry
 _FAR = 0.2  # of a value: a move after which the noise that was met need not be there
-_SOLVER_NOISE = (
-    30.0  # times a solver's tolerance and the curve's size: a change that counts as none
-)
+# Times a solver's tolerance and the curve's size: a change that counts as none, over a step; and
+# the same over a whole value, since the solver's error may be smooth.
+_SOLVER_NOISE, _SOLVER_DRIFT = 0.3, 30.0
 _LONGEST_WITH_SOLVER = 0.5  # of a value. Far beyond that, a solver may crawl
 _GROWN = 4  # times its earlier size: a value that needs a longer step
 
@@ -96,7 +96,7 @@ class CentralDifferences(FiniteDifferences):
         self._lengths: Floats | None = None
         self._searched_at: Floats | None = None  # where the tolerated bends were found
         self._confirmed_steps: dict[int, float] = {}
-        self._least_change = 0.0  # of the terms, that a solver of known tolerance cannot have made
+        self._solver_error = 0.0  # in the terms, if they have a solver of known tolerance
 
     def jacobians(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         return np.array([self._central_rows(x, self._centre(x))[0] for x in points])
@@ -106,8 +106,10 @@ class CentralDifferences(FiniteDifferences):
         if self._searched_at is None or np.any(np.abs(x - self._searched_at) > _FAR * np.abs(x)):
             self._forget_noise(x)
         if self.tolerance:
-            self._least_change = _SOLVER_NOISE * self.tolerance * self._size_of_curve(x, terms)
+            self._solver_error = self.tolerance * self._size_of_curve(x, terms)
         probes = [self._confirmed(x, terms, j, self._search(x, terms, j)) for j in range(len(x))]
+        if self.tolerance:
+            probes = [self._unless_solver_error(x, j, probe) for j, probe in enumerate(probes)]
         rows = np.empty((len(x) + 1, len(terms)))
         rows[-1] = terms
         for j, probe in enumerate(probes):
@@ -131,6 +133,17 @@ class CentralDifferences(FiniteDifferences):
         ]
         return max(norm(own.slopes) * abs(at) for own, at in zip(probes, x, strict=True))
 
+    def _unless_solver_error(self, x: Floats, j: int, probe: Probe) -> Probe:
+        """A parameter may do no more than change the solver's steps. It then has no slope."""
+        size, least = self._size_of(x, j), _SOLVER_DRIFT * self._solver_error
+        reach = size if probe.bend < _USABLE_BEND else probe.step
+        is_real = probe.bend == math.inf or norm(probe.slopes) * reach > least
+        return probe if is_real else Probe(CENTRAL_STEP * size, 0.0)
+
+    def _size_of(self, x: Floats, j: int) -> float:
+        """That of a value, which may be 0 or pass near it."""
+        return float(max(abs(x[j]), self._sizes[j] or 1.0))
+
     def _forget_noise(self, x: Floats) -> None:
         """Ask again for a good bend from every parameter."""
         self._searched_at, self._tolerated = x.copy(), np.full(len(x), _GOOD_BEND)
@@ -151,7 +164,9 @@ class CentralDifferences(FiniteDifferences):
             firsts, seconds, curvature, rise, square = difference(terms, at_a, at_b, a, b, slopes)
             change, bent = abs(a) * math.sqrt(firsts), abs(a) * math.sqrt(seconds)
             if math.isfinite(change + bent):
-                if change + bent <= max(_ROUNDING * math.sqrt(square), self._least_change):
+                if change + bent <= max(
+                    _ROUNDING * math.sqrt(square), _SOLVER_NOISE * self._solver_error
+                ):
                     return Probe(abs(a), math.nan)
                 bend = min(bent / change, _ALL_BEND) if change else _ALL_BEND
                 return Probe(abs(a), bend, slopes, curvature, b, rise)
@@ -202,7 +217,7 @@ class CentralDifferences(FiniteDifferences):
                 break
             step = 1e4 ** max(1, attempt - 4) * probe.step
             if self.tolerance:
-                step = min(step, _LONGEST_WITH_SOLVER * max(abs(x[j]), self._sizes[j] or 1.0))
+                step = min(step, _LONGEST_WITH_SOLVER * self._size_of(x, j))
             longer = self._probe(x, terms, j, step)
             if longer.step < 2 * probe.step or math.isinf(longer.bend):
                 break

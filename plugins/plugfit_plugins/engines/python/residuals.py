@@ -100,7 +100,7 @@ class ResidualDifferences(ForwardDifferences):
         has_walls = np.any(second_order.diagonal() > 0.5 * _WALL * factor.diagonal()[:-1] ** 2)
         noise = max(probe.bend for probe in probes) if self._is_noisy else 0.0
         if has_walls or noise > _HARMFUL_NOISE * weakest_pivot(factor):
-            sizes = np.where(x == 0, self._lengths_at(x), np.maximum(np.abs(x), self._sizes))
+            sizes = np.array([self._size_of(x, j) for j in range(len(x))])
             point = NoisyPoint(self._call, x, sizes, self._limits)
             if point.is_jagged():
                 rows = point.rows()

@@ -16,7 +16,6 @@ import numpy as np
 import plugfit as pf
 from plugfit.inputs import members_of, offers, rebuilt
 from plugfit.kernels import Bools, Floats, Ints
-from plugfit.verdict import AT_BOUND, DEGENERATE, UNDETERMINED
 
 # From either of these on, nothing is spared. That was so for all of 1,100 side minima: of NIST's
 # problems, of other common models, and with a lost peak or ripple down to a 300th of the curve.
@@ -29,20 +28,7 @@ _SAME_EFFECT = 1e-6  # the share by which finite differences may miss a column's
 
 def lacks_minimum(verdicts: pf.Verdicts) -> Bools:
     """By fit, whether it is at no proper minimum at all."""
-    return ~verdicts.converged | has_lost_parameter(verdicts)
-
-
-def has_lost_parameter(verdicts: pf.Verdicts) -> Bools:
-    """By fit, whether one is undetermined; but not for having run flat into a bound with some
-    slope left, as the data then ask for it to go there."""
-    if not (is_undetermined := verdicts.undetermined).any():
-        return is_undetermined
-    marks = verdicts.marks
-    has_run_flat = (
-        (marks & AT_BOUND != 0) & (marks & DEGENERATE == 0) & np.isfinite(verdicts.widths)
-    )
-    is_marked = marks & UNDETERMINED != 0
-    return is_undetermined & ~(is_marked.any(axis=1) & (is_marked <= has_run_flat).all(axis=1))
+    return ~verdicts.converged | verdicts.undetermined
 
 
 def budgets(problem: pf.Problem, verdicts: pf.Verdicts, rows: Ints) -> Floats:

@@ -226,8 +226,10 @@ FALLING_BACK = [
     (lambda x, a, b: np.sort(a * x**b), r"numpy.sort, in test_idioms.py, line \d+"),
     (lambda x, a, b: stats.rice.pdf(x, a, scale=b), "scipy.stats.rice.pdf, in test_idioms.py"),
     (lambda x, a, b: signal.medfilt(a * peak(x, b)), "scipy.signal.medfilt"),
-    (lambda x, a, b: integrate.odeint(lambda y, t: -b * y, 1, x)[:, 0] * a, "integrate.odeint"),
-    (lambda x, a, b: a * x * integrate.quad(lambda t: t**b, 0, 1)[0] + b, "scipy.integrate.quad"),
+    (
+        lambda x, a, b: a * x * integrate.dblquad(lambda s, t: s * t**b, 0, 1, 0, 1)[0] + b,
+        "dblquad",
+    ),
     (lambda x, a, b: a * x + b * math.nextafter(b, 1), "math.nextafter"),
 ]
 

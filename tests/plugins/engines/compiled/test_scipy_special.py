@@ -93,7 +93,7 @@ def test_functions_of_the_data_alone_are_scipys():
     "model",
     [
         lambda x, a: sp.zeta(a, x),
-        lambda x, a: sp.lambertw(-a / x, -1).real,
+        lambda x, a: sp.lambertw(-a / x, 1).real,
         lambda x, a: sp.spherical_jn(40, a * x),
         lambda x, a: sp.eval_legendre(a, x),
         lambda x, a: sp.eval_legendre(0.5, a * x),

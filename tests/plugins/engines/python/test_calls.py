@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import plugfit as pf
-from plugfit_plugins.engines.python.borne_out import is_borne_out
+from plugfit_plugins.engines.borne_out import is_borne_out
 from plugfit_plugins.engines.qr import triangular_factor
 from tests.benchmarks.calls import Task, nist_tasks
 from tests.benchmarks.curves import CURVES, decay, peak

@@ -1,8 +1,11 @@
 """Integrals over (0, 1), with their derivatives, for each row.
 
-An interval is summed by the Gauss–Legendre rules of 16 and of 8 points. Their difference is about
-the error of the shorter, and the interval with the largest is halved until the total is small.
-If the whole range needs halving, its finite ends are stretched first.
+An interval is summed by the Gauss–Legendre rule of 16 points, and by one of 9. Their difference is
+about the error of the shorter, and the interval with the largest is halved until the total is
+small. If the whole range needs halving, its finite ends are stretched first.
+
+The shorter rule has points at the interval's ends, so that no jump can hide there; but not at 0 or
+1, where the integrand may be infinite.
 """
 
 import math
@@ -10,9 +13,9 @@ from typing import NamedTuple
 
 import attrs
 import numpy as np
-from numpy.polynomial.legendre import leggauss
+from numpy.polynomial import legendre
 
-from plugfit.kernels import borrow, give_back, helper, inlined, kernel, machine_code_of
+from plugfit.kernels import Floats, borrow, give_back, helper, inlined, kernel, machine_code_of
 
 from ... import lanes
 from ...lanes import absolute, load, load_one, spread, start_of, store, word_at
@@ -23,13 +26,24 @@ from .duals import Inner, blocks_for, copy, dual_bytes, evaluate
 from .generated import values_code
 from .inner import InnerFunction
 
-_FINE, _COARSE = 16, 8
-_POINTS = (np.concatenate([leggauss(_FINE)[0], leggauss(_COARSE)[0]]) + 1) / 2
-_WEIGHTS = np.concatenate([leggauss(_FINE)[1], leggauss(_COARSE)[1]]) / 2
+_FINE, _COARSE = 16, 9
+
+
+def _rules(last_terms: list[int]) -> Floats:
+    """The points of both rules, and their weights. The shorter has those of a Legendre series that
+    ends in these terms."""
+    points = legendre.legroots([0] * (_COARSE + 1 - len(last_terms)) + last_terms)
+    weights = np.linalg.solve(legendre.legvander(points, _COARSE - 1).T, 2 * np.eye(_COARSE)[0])
+    points, weights = np.hstack([legendre.leggauss(_FINE), [points, weights]])
+    return np.array([(points + 1) / 2, weights / 2])
+
+
+# By whether it has a point at its lower end, and at its upper: Gauss's, Radau's two, and Lobatto's.
+_RULES = np.array([[_rules([1]), _rules([-1, 1])], [_rules([1, 1]), _rules([-1, 0, 1])]])
 
 _MOST_INTERVALS = 400
 _LAST_RESORT = 1e-4  # the relative error with which an integral is still given after so many
-_LOOSER = 1e2  # the derivatives' tolerance, in the value's
+_LOOSER = 10.0  # the derivatives' tolerance, in the value's
 _USUAL_EVALUATIONS = 100
 _FUNCTION, _CAPTURED_SIZE, _ROWS, _IS_FINITE = range(4)  # the routine's words
 # An interval is three dual numbers, and then its ends.
@@ -105,8 +119,9 @@ def _sum_interval(work: _Work, interval: int, low: float, high: float, stretched
         store(at, spread(0.0))
     store(ends, low)
     store(ends + DOUBLE, high)
+    points, weights = _RULES[int(low > 0), int(high < 1)]
     for i in range(_FINE + _COARSE):
-        u, weight = low + (high - low) * _POINTS[i], (high - low) * _WEIGHTS[i]
+        u, weight = low + (high - low) * points[i], (high - low) * weights[i]
         if stretched_ends == 2:
             u, weight = u * u * (3 - 2 * u), weight * 6 * u * (1 - u)
         elif stretched_ends == 1:

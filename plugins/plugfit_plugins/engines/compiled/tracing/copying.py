@@ -133,7 +133,9 @@ class Copying:
         if not (is_users or (cells and may_hold_one)):
             return self._library_call(function)
         namespace = function.__globals__
-        if is_users and type(namespace) is not _Namespace:  # as it is for one made in a copy
+        if type(namespace) is _Namespace:  # a copy has made it, so it reads substitutes already
+            return self._in_place_of(function, function)
+        if is_users:
             namespace = self._twin_of(namespace, lambda: _Namespace(function.__globals__, self))
         new_cells = tuple(self._twin_of(cell, types.CellType) for cell in cells)
         twin = types.FunctionType(function.__code__, namespace, function.__name__, None, new_cells)

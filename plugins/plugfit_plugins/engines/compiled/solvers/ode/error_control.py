@@ -17,7 +17,7 @@ from ..duals import value_bytes
 from .system import ABSOLUTE_TOLERANCE, System
 
 _SHARE_OF_PEAK = 1e-2  # below which a value's error is absolute
-_LOOSER = 1e3  # the derivatives' tolerance, in the values'
+_LOOSER = 1e2  # the derivatives' tolerance, in the values'
 _SLIGHT_EFFECT = 1e-3  # of a parameter on a value, both relative: below it the error is absolute
 _TINY = 1e-300  # keeps the weight of a 0 finite
 
