@@ -3,12 +3,14 @@
 import functools
 import math
 import types
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import integrate, linalg, optimize, special
 from scipy.integrate import odeint, quad, solve_ivp
 from scipy.optimize import brentq, fsolve
 
+import plugfit as pf
 from tests.zoo import Specimen
 
 ODES, STIFF, OTHERS = {}, {}, {}
@@ -111,6 +113,17 @@ def repressilator(t, strength, leak, hill, decay):
         return change
 
     return odeint(expression, [1, 0.5, 3, 2, 1, 3], t)[:, 3:].T
+
+
+@_among(ODES, np.linspace(0, 20, 100), offset=0.2, feedback=0.2, speed=3)
+def fitzhugh_nagumo(t, offset, feedback, speed):
+    def neuron(t, state):
+        voltage, recovery = state
+        return speed * (voltage - voltage**3 / 3 + recovery), (
+            offset - voltage - feedback * recovery
+        ) / speed
+
+    return solve_ivp(neuron, (0, 20), [-1, 1], "DOP853", t, rtol=1e-6).y
 
 
 @_among(ODES, np.linspace(0, 40, 40), rates=np.linspace(0.6, 1.6, 30))
@@ -286,6 +299,45 @@ def _tight_odeint(*args, **options):
 def _tight_solve_ivp(fun, span, y0, method=None, t_eval=None, **options):
     options |= {"rtol": 1e-12, "atol": 1e-14}
     return integrate.solve_ivp(fun, span, y0, "LSODA" if method else "DOP853", t_eval, **options)
+
+
+class Trial(NamedTuple):
+    """Noisy data from one of the models, and a start 3% off."""
+
+    function: Any
+    x: np.ndarray
+    y: np.ndarray
+    sigma: float
+    start: dict
+
+    @classmethod
+    def of(cls, name, noise=0.01, seed=0):
+        function, x, truth, _ = SOLVED[name]
+        clean = np.asarray(accurately(function)(x, **truth))
+        sigma = noise * np.ptp(clean)
+        start = {key: 1.03 * value for key, value in truth.items()}
+        return cls(function, x, np.random.default_rng(seed).normal(clean, sigma), sigma, start)
+
+    def fit(self, **options):
+        return pf.fit(*self[:4], start=self.start, **options)
+
+    def flat(self, is_accurate=False):
+        """The model as `curve_fit` takes it."""
+        function = accurately(self.function) if is_accurate else self.function
+        is_array = any(map(np.ndim, self.start.values()))
+        return lambda x, *p: np.ravel(function(x, np.array(p)) if is_array else function(x, *p))
+
+    def by_curve_fit(self, y=None, start=None, is_accurate=False, **options):
+        """The values and their errors."""
+        y = np.ravel(self.y if y is None else y)
+        start = np.hstack([*self.start.values()]) if start is None else start
+        sigma = np.full(len(y), self.sigma)
+        found = optimize.curve_fit(self.flat(is_accurate), self.x, y, start, sigma, True, **options)
+        return found[0], np.sqrt(found[1].diagonal())
+
+    def by_scipy_accurately(self, start):
+        options = {"method": "trf", "jac": "3-point", "diff_step": 1e-4, "x_scale": "jac"}
+        return self.by_curve_fit(start=start, is_accurate=True, ftol=1e-11, **options)
 
 
 def accurately(function):

@@ -123,11 +123,16 @@ def test_sine_frequency(run):
     assert got["posterior"].errors["frequency"] == approx(cramer_rao, rel=0.25)
 
 
-def test_ode_that_fails(run, monkeypatch):
-    failures = []
-    monkeypatch.setattr(pf.ModelFailure, "__init__", lambda self, why: failures.append(why))
+def test_drug_and_metabolite(run):
+    got = run("drug_and_metabolite")
+    assert got["result"].engine == "compiled"
+    assert_recovers(got["result"], **got["truth"])
+    legend = got["figure"].axes[0].get_legend()
+    assert {"drug", "metabolite"} <= {text.get_text() for text in legend.get_texts()}
+
+
+def test_ode_that_fails(run):
     got = run("ode_bootstrap")
-    assert failures
     assert_recovers(got["bootstrap"], rate=0.25, order=1.8)
     exact = pf.fit(
         "(1 + (1 - order)*rate*x)**(1/(1 - order))",

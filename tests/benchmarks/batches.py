@@ -133,8 +133,16 @@ def cores():
         "100,000 compiled fits": lambda n: (
             pf.fit_many(curve.function, *data, start=curve.start, workers=n).x
         ),
-        "64 fits of an ODE": lambda n: (
-            pf.fit_many(kinetics, t, ys, 0.05, start={"rate": 0.4, "amount": 2.5}, workers=n).x
+        "64 fits on the Python engine": lambda n: (
+            pf.fit_many(
+                kinetics,
+                t,
+                ys,
+                0.05,
+                start={"rate": 0.4, "amount": 2.5},
+                workers=n,
+                engine="python",
+            ).x
         ),
     }
     table = Table("Two workers against one", "one worker")

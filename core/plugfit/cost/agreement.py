@@ -115,7 +115,7 @@ def starts_well(cost: Cost) -> bool:
     if costs[0] == np.inf:
         for part in cost.all_parts:
             if part.evaluator.costs(own := part.own_points(start))[0] == np.inf:
-                raise part.terms.start_error(own[0])
+                raise part.evaluator.reference(part.terms).start_error(own[0])
     return True
 
 

@@ -128,6 +128,8 @@ class Propagator(NamedTuple):
         evaluator = checked_evaluator(function, self.parameters, self.engine, self.points)
         both = evaluator.jacobians(self.points)
         values = value[None] if is_single else _shaped_like(value, both[:, -1])
+        if is_single and evaluator.tolerance:  # the plain call's own solver may be a rough one
+            values = np.where(is_finite, _shaped_like(value, both[:, -1]), values)
         return values, both[:, :-1], evaluator
 
     def narrowed(self, function: Quantity) -> "Narrowed":

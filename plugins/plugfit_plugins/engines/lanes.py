@@ -114,11 +114,11 @@ for _symbol in operator.add, operator.sub, operator.mul, operator.truediv:
 
 sqrt: Any = intrinsic(lambda _, lanes: (_LANES(_LANES), lowered(lambda _, a: a.apply("sqrt"))))
 absolute: Any = intrinsic(lambda _, lanes: (_LANES(_LANES), lowered(lambda _, a: a.apply("fabs"))))
-larger: Any = intrinsic(  # of two, lane by lane; the second, if either is NaN
-    lambda _, a, b: (_LANES(_LANES, _LANES), lowered(lambda _, a, b: (a > b).choose(a, b)))
-)
-smaller: Any = intrinsic(
-    lambda _, a, b: (_LANES(_LANES, _LANES), lowered(lambda _, a, b: (a < b).choose(a, b)))
+where_less: Any = intrinsic(  # as np.where(a < b, c, d)
+    lambda _, a, b, c, d: (
+        _LANES(*[_LANES] * 4),
+        lowered(lambda _, a, b, c, d: (a < b).choose(c, d)),
+    )
 )
 spread: Any = intrinsic(lambda _, number: (_LANES(_FLOAT), lowered(VectorCode.spread)))
 total: Any = intrinsic(lambda _, lanes: (_FLOAT(_LANES), lowered(lambda _, lanes: lanes.total())))
@@ -170,6 +170,12 @@ call_kernel: Any = intrinsic(  # the same for a kernel, from `machine_code_of`
         lowered(_call_kernel),
     )
 )
+
+
+@helper
+def larger(a: Any, b: Any) -> Any:
+    """Of two vectors, lane by lane; the second, if either is NaN."""
+    return where_less(b, a, a, b)
 
 
 @inlined

@@ -45,6 +45,10 @@ def _are_bins(value: Any) -> bool:
     return bool(is_list and np.isfinite(bins).all() and np.all(bins[1:] > bins[:-1]))
 
 
+def _are_names(value: Any) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(name, str) for name in value)
+
+
 def _is_color(value: Any) -> bool:
     from matplotlib.colors import is_color_like
 
@@ -62,6 +66,7 @@ class FitOptions(LabelledOptions):
         legend: whether to draw one.
         label, color: of this fit, beside others in one Axes.
         xscale, yscale: "linear" or "log". By default "log" if the data span decades.
+        curves: a name for each, of a model that gives several at once.
         dataset, overlay: of a joint fit, the labels to show, and whether they share one panel.
         against: what goes on the x axis: a predictor's name, "fitted value" or "row".
         bins: for events, a number of bins or their edges.
@@ -76,6 +81,7 @@ class FitOptions(LabelledOptions):
     color: str | Sequence[float] | None = options.checked(None, _is_color, "a matplotlib colour")
     xscale: str | None = options.one_of(None, "linear", "log")
     yscale: str | None = options.one_of(None, "linear", "log")
+    curves: Sequence[str] | None = options.checked(None, _are_names, "a list of names")
     dataset: str | Sequence[str] | None = None
     overlay: bool | None = choice(None, True, False)
     against: str | None = text()
@@ -151,7 +157,7 @@ def _series(dataset: FittedDataset, settings: FitOptions, is_crowded: bool) -> l
         return [series.events(maker, settings.bins, settings.xscale)]
     if dataset.data.edges is not None:
         return [series.histogram(maker, dataset.data.edges, settings.xscale)]
-    return series.measurements(maker, settings.against, settings.xscale)
+    return series.measurements(maker, settings.against, settings.xscale, settings.curves)
 
 
 def _panels_of_series(

@@ -6,6 +6,7 @@ import plugfit as pf
 from plugfit.cost import Terms, Unsupported
 
 from ..compiled.solvers import reference
+from ..compiled.solvers.reference import OdeSolver
 from .differences import FiniteDifferences
 from .residuals import ResidualDifferences
 from .sums import SumDifferences
@@ -19,13 +20,15 @@ class PythonEngine:
         """Raises InputError if the function fails at the start."""
         if terms.has_many_sets:
             raise Unsupported("it takes one data set at a time")
-        if is_tightened := reference.has_rough_solver(terms):
+        solver = reference.ode_solver_of(terms)
+        if solver is OdeSolver.ADJUSTABLE:
             terms = reference.reference_terms(terms)
         start = terms.parameters.start
         if (at_start := terms(start)) is None:
             raise terms.start_error(start)
         evaluator = (ResidualDifferences if terms.squared else SumDifferences)(terms, at_start)
-        evaluator.tolerance = reference.TOLERANCE if is_tightened else 0.0
+        evaluator.tolerance = reference.TOLERANCE if solver is OdeSolver.ADJUSTABLE else 0.0
+        evaluator.expects_noise = solver is OdeSolver.ROUGH
         return evaluator
 
 

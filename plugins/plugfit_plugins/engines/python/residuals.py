@@ -85,7 +85,7 @@ class ResidualDifferences(ForwardDifferences):
             x, expansion = points[item], out[item]
             if not math.isfinite(self._total(terms := self._centre(x))):
                 expansion[:] = math.nan
-            elif (factor := self._carried(x, terms)) is not None:
+            elif not self.expects_noise and (factor := self._carried(x, terms)) is not None:
                 expansion[: k + 1] = factor
             else:
                 expansion[: k + 1], expansion[k + 1 :, :k] = self._measured(x, terms)
@@ -95,19 +95,23 @@ class ResidualDifferences(ForwardDifferences):
         """The factor and Σ r·∂²r, by central differences."""
         self._forget_noise(x)
         rows, probes = self._central_rows(x, terms)
-        factor = triangular_factor(rows)
-        second_order = self._second_order(x, terms, probes, factor)
+        sizes = np.array([self._size_of(x, j) for j in range(len(x))])
+        point = NoisyPoint(self._call, x, sizes, self._limits)
+        if not self.expects_noise:
+            factor = triangular_factor(rows)
+            second_order = self._second_order(x, terms, probes, factor)
+            if not (self._may_be_noise(probes, factor, second_order) and point.is_jagged()):
+                return factor, second_order
+        rows = point.rows()
+        self._judged = Jacobian(x.copy(), rows, triangular_factor(rows), False)
+        self.precision = _NOISY_PRECISION
+        return self._judged.factor, np.zeros((len(x), len(x)))
+
+    def _may_be_noise(self, probes: list[Probe], factor: Floats, second_order: Floats) -> bool:
+        """Whether the slopes have failed to hold, or may be wrong by enough to change an error."""
         has_walls = np.any(second_order.diagonal() > 0.5 * _WALL * factor.diagonal()[:-1] ** 2)
         noise = max(probe.bend for probe in probes) if self._is_noisy else 0.0
-        if has_walls or noise > _HARMFUL_NOISE * weakest_pivot(factor):
-            sizes = np.array([self._size_of(x, j) for j in range(len(x))])
-            point = NoisyPoint(self._call, x, sizes, self._limits)
-            if point.is_jagged():
-                rows = point.rows()
-                self._judged = Jacobian(x.copy(), rows, triangular_factor(rows), False)
-                self.precision = _NOISY_PRECISION
-                return self._judged.factor, np.zeros((len(x), len(x)))
-        return factor, second_order
+        return bool(has_walls or noise > _HARMFUL_NOISE * weakest_pivot(factor))
 
     def _second_order(
         self, x: Floats, terms: Floats, probes: list[Probe], factor: Floats

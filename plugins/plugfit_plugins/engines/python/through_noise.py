@@ -75,12 +75,13 @@ class NoisyPoint:
         return triangle.T @ np.array(found), max(misses) < _SETTLED
 
     def _slope(self, axis: Floats, lengths: Floats) -> Floats:
-        """By the two neighbouring lengths that agree best; 0 if none agree."""
+        """By the longest two that agree well, or else those that agree best; 0 if none do. Over
+        short moves a solver's error may be smooth, and so pass for a slope."""
         best, least_gap = np.zeros(len(self._terms)), _SIMILAR_SLOPE
-        for short, long in itertools.pairwise(self._difference(axis, own) for own in lengths):
+        for long, short in itertools.pairwise(self._difference(axis, own) for own in lengths[::-1]):
             size = norm(long)
             if norm(long - short) < least_gap * size:
-                best, least_gap = long, norm(long - short) / size
+                best, least_gap = (long + short) / 2, norm(long - short) / size
             if least_gap < _SAME_SLOPE:
                 break
         return best

@@ -1,5 +1,6 @@
 """Turn each kind of data set into points with a curve: measurements, histograms and events."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
@@ -70,7 +71,9 @@ def outputs(dataset: FittedDataset) -> list[NDArray[np.intp]]:
     return [rows.ravel()]
 
 
-def measurements(maker: CurveMaker, against: str | None, scale: str | None) -> list[Series]:
+def measurements(
+    maker: CurveMaker, against: str | None, scale: str | None, names: Sequence[str] | None
+) -> list[Series]:
     """Against the one predictor. With several, against the chosen one or else the fitted value."""
     dataset = maker.dataset
     columns = dataset.predictors | {ROW: np.arange(len(dataset.data), dtype=float)}
@@ -81,6 +84,12 @@ def measurements(maker: CurveMaker, against: str | None, scale: str | None) -> l
     residuals, residual_name = dataset.residuals
     outliers, outlier_name = dataset.outliers
     is_log, found, groups = _is_log(x.real, scale), [], outputs(dataset)
+    if names is None:
+        names = [f"y[{output}]" * (len(groups) > 1) for output in range(len(groups))]
+    elif len(names) != len(groups):
+        raise pf.InputError(
+            f"curves has {len(names)} names, and the model gives {len(groups)} curves."
+        )
     for output, rows in enumerate(groups):
         if name == FITTED:
             curve = _diagonal(x)
@@ -91,7 +100,7 @@ def measurements(maker: CurveMaker, against: str | None, scale: str | None) -> l
             curve = attrs.evolve(bare.own(x, rows), is_joined=False)
         sigma_x = dataset.data.sigma_x if name == default else None
         series = Series(
-            name=f"y[{output}]" * (len(groups) > 1),
+            name=names[output],
             x=x[rows],
             y=dataset.y[rows],
             yerr=None if dataset.bars is None else dataset.bars[:, rows],

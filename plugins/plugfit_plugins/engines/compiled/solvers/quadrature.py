@@ -43,7 +43,6 @@ _RULES = np.array([[_rules([1]), _rules([-1, 1])], [_rules([1, 1]), _rules([-1, 
 
 _MOST_INTERVALS = 400
 _LAST_RESORT = 1e-4  # the relative error with which an integral is still given after so many
-_LOOSER = 10.0  # the derivatives' tolerance, in the value's
 _USUAL_EVALUATIONS = 100
 _FUNCTION, _CAPTURED_SIZE, _ROWS, _IS_FINITE = range(4)  # the routine's words
 # An interval is three dual numbers, and then its ends.
@@ -155,7 +154,7 @@ def _relative_error(work: _Work, interval: int, length: int) -> float:
     shares = spread(0.0)
     for at in range(0, length, BYTES):
         error, magnitude = _field(work, interval, _ERROR) + at, _field(work, -1, _MAGNITUDE) + at
-        share = load(error) / (load(magnitude) * spread(_LOOSER if at else 1.0))
+        share = load(error) / load(magnitude)
         shares = shares + lanes.larger(share, spread(0.0))
     return lanes.total(shares)
 

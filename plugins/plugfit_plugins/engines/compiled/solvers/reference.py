@@ -6,6 +6,7 @@ asked for about ten digits. A recording is compared with that, and the Python en
 """
 
 import copy
+import enum
 import sys
 import types
 import weakref
@@ -24,7 +25,8 @@ from ..tracing.reach import Reach, users_code
 TOLERANCE = 1e-9  # that such a call usually keeps, over a whole solution
 
 _WITHOUT_SOLVERS = {"numpy", "math", "cmath"}  # a proxy for these would only slow the call
-_ODE_SOLVERS = {"odeint", "solve_ivp"}
+_SOLVER_FUNCTIONS = {"odeint", "solve_ivp"}
+_SOLVER_OBJECTS = {"set_initial_value", "RK23", "RK45", "DOP853", "Radau", "BDF", "LSODA"}
 _seen_without: weakref.WeakSet[types.FunctionType] = weakref.WeakSet()
 
 
@@ -69,16 +71,27 @@ def reference_terms(terms: Terms) -> Terms:
     return with_ties(terms, _Tightening())._replace(function=_AccurateFunction(terms.function))
 
 
-def has_rough_solver(terms: Terms) -> bool:
-    """Whether they solve an ODE by SciPy, in code that a copy can stand in for. It cannot if the
-    code assigns to a global or the like."""
+class OdeSolver(enum.Enum):
+    """Whether some code solves an ODE by SciPy."""
+
+    NONE = enum.auto()
+    ADJUSTABLE = enum.auto()  # a copy of the code can ask it for more digits
+    ROUGH = enum.auto()  # it cannot, or the code assigns to a global, which a copy would not
+
+
+def ode_solver_of(terms: Terms) -> OdeSolver:
+    """From the names in the user's code."""
     if "scipy.integrate" not in sys.modules:
-        return False
+        return OdeSolver.NONE
     roots = users_code(terms)
     is_one_function = len(roots) == 1 and type(roots[0]) is types.FunctionType
     if is_one_function and roots[0] in _seen_without:  # the search is a tenth of a small fit
-        return False
+        return OdeSolver.NONE
     reach = Reach(roots)
-    if not (has_solver := reach.uses_any(_ODE_SOLVERS)) and is_one_function:
+    if reach.uses_any(_SOLVER_FUNCTIONS):
+        return OdeSolver.ROUGH if reach.rebinds else OdeSolver.ADJUSTABLE
+    if reach.uses_any(_SOLVER_OBJECTS):
+        return OdeSolver.ROUGH
+    if is_one_function:
         _seen_without.add(roots[0])
-    return has_solver and not reach.rebinds
+    return OdeSolver.NONE

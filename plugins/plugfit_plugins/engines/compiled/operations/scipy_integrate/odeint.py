@@ -8,9 +8,10 @@ import numpy as np
 
 import plugfit as pf
 
-from ...solvers.ode.transform import LSODA_LOCK, Accuracy, Problem
+from ...solvers.ode.transform import Accuracy, Problem
 from ..declare import current_recorder, substitute
 from ..solving import solves
+from .accurately import solved_accurately
 
 _DEFAULT_TOLERANCE = 1.49012e-8  # SciPy's, relative and absolute
 _MOST_REFERENCE_STEPS = 20_000  # from one time to the next
@@ -26,15 +27,16 @@ def _accuracy(rtol: Any, atol: Any, hmax: float) -> Accuracy:
 def _reference(odeint: Any, /, *args: Any, **kwargs: Any) -> Any:
     given = inspect.signature(odeint).bind(*args, **kwargs).arguments
     asked = _accuracy(given.get("rtol"), given.get("atol"), given.get("hmax", 0.0))
-    rtol, atol, hmax = asked.for_reference(given["y0"], given["t"])
-    hmax = hmax if hmax < math.inf else 0.0
-    given |= {"rtol": rtol, "atol": atol, "hmax": hmax}
-    given["mxstep"] = max(given.get("mxstep", 0), _MOST_REFERENCE_STEPS)
-    with LSODA_LOCK:
-        states, report = odeint(**given | {"full_output": True})
-    if "Excess" in report["message"] or "Repeated" in report["message"]:
-        raise pf.ModelFailure(f"odeint failed: {report['message']}")
-    return (states, report) if given.get("full_output") else states
+    steps = max(given.get("mxstep", 0), _MOST_REFERENCE_STEPS)
+
+    def solve(rtol: float, atol: Any, hmax: float) -> Any:
+        options = {"rtol": rtol, "atol": atol, "hmax": hmax if hmax < math.inf else 0.0}
+        states, report = odeint(**given | options | {"mxstep": steps, "full_output": True})
+        if report["message"].startswith(("Excess", "Repeated")):
+            raise pf.ModelFailure(f"odeint failed: {report['message']}")
+        return (states, report) if given.get("full_output") else states
+
+    return solved_accurately(solve, asked, given["y0"], given["t"])
 
 
 @solves("scipy.integrate.odeint", reference=_reference)

@@ -10,11 +10,12 @@ from scipy.integrate import LSODA
 
 import plugfit as pf
 
-from ...solvers.ode.transform import LSODA_LOCK, Accuracy, Problem
+from ...solvers.ode.transform import Accuracy, Problem
 from ...tracing.rows import Row
 from ...untraceable import Untraceable
 from ..declare import current_recorder, substitute
 from ..solving import solves
+from .accurately import solved_accurately
 
 _DEFAULT_RTOL, _DEFAULT_ATOL = 1e-3, 1e-6  # SciPy's
 _MOST_STEPS, _MOST_STALLED = 100_000, 100  # in all; and in a row, too short to move the time
@@ -42,16 +43,18 @@ class _FiniteLsoda(LSODA):  # type: ignore[misc]
 def _reference(solve_ivp: Any, /, *args: Any, **kwargs: Any) -> Any:
     given = inspect.signature(solve_ivp).bind(*args, **kwargs).arguments
     asked = _accuracy(**given.pop("options", {}))
-    rtol, atol, max_step = asked.for_reference(given["y0"], given["t_span"])
     if given.get("t_eval") is not None or given.get("dense_output"):  # its steps are not read
         given["method"] = "DOP853" if np.iscomplexobj(given["y0"]) else "LSODA"
     if given.get("method") == "LSODA":
         given["method"] = _FiniteLsoda
-    with LSODA_LOCK:
+
+    def solve(rtol: float, atol: Any, max_step: float) -> Any:
         solution = solve_ivp(**given, rtol=rtol, atol=atol, max_step=max_step)
-    if not solution.success:
-        raise pf.ModelFailure(f"solve_ivp failed: {solution.message}")
-    return solution
+        if not solution.success:
+            raise pf.ModelFailure(f"solve_ivp failed: {solution.message}")
+        return solution
+
+    return solved_accurately(solve, asked, given["y0"], given["t_span"])
 
 
 class _Ends:

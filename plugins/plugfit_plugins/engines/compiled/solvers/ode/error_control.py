@@ -1,7 +1,10 @@
 """What error a step may have.
 
-Each value is held to the relative tolerance, down to a share of the largest size that it has had.
-So no units are assumed. The derivatives are held more loosely. They then seldom choose a step, and
+Each value is held to the relative tolerance, so no units are assumed, and a decay can be followed
+over many decades. Only while a value changes fast beside its size, as in a transient or through 0,
+is its error measured against the largest size that it has had.
+
+The derivatives are held more loosely. They then seldom choose a step, and
 the values come out the same with and without them; but they do where the state is at rest.
 """
 
@@ -11,12 +14,16 @@ from typing import NamedTuple
 from plugfit.kernels import helper, inlined
 
 from .... import lanes
-from ....lanes import absolute, larger, load, load_one, smaller, spread, store
+from ....lanes import absolute, larger, load, load_one, spread, store
 from ....vectors import BYTES, DOUBLE, WIDTH
 from ..duals import value_bytes
-from .system import ABSOLUTE_TOLERANCE, System
+from .system import ABSOLUTE_TOLERANCE, System, stage
 
-_SHARE_OF_PEAK = 1e-2  # below which a value's error is absolute
+_FAST, _FAST_SHARE = (
+    70.0,
+    1e-2,
+)  # e-folds over the whole span; the share of its peak that then counts
+_SLOW_SHARE = 1e-10  # and otherwise, which only keeps rounding noise from being followed
 _LOOSER = 1e2  # the derivatives' tolerance, in the values'
 _SLIGHT_EFFECT = 1e-3  # of a parameter on a value, both relative: below it the error is absolute
 _TINY = 1e-300  # keeps the weight of a 0 finite
@@ -63,14 +70,18 @@ def begin(system: System) -> float:
 
 
 @helper
-def weigh(system: System, tolerance: float, scale: float) -> None:
+def weigh(system: System, tolerance: float, scale: float, span: float) -> None:
     """Write the `weights` for the trial."""
     size, first = system.inner.size, value_bytes(system.inner.size)
     asked = spread(load_one(system.words + DOUBLE * ABSOLUTE_TOLERANCE))
     for at in range(0, first, BYTES):
-        now = larger(absolute(load(system.trial + at)), absolute(load(system.state + at)))
+        before = absolute(load(system.state + at))
+        change = absolute(load(stage(system, 0) + at)) * spread(span / _FAST)
+        share = lanes.where_less(change, before, spread(_SLOW_SHARE), spread(_FAST_SHARE))
         peak = larger(load(system.peaks + at), spread(scale) * load(system.is_unscaled + at))
-        floor = smaller(asked, spread(tolerance * _SHARE_OF_PEAK) * peak) + spread(_TINY)
+        floor = spread(tolerance) * share * peak
+        floor = lanes.where_less(asked, floor, asked, floor) + spread(_TINY)
+        now = larger(absolute(load(system.trial + at)), before)
         store(system.weights + at, spread(1.0) / lanes.times_plus(spread(tolerance), now, floor))
     for i in range(size if system.inner.blocks else 0):
         is_unscaled = load_one(system.is_unscaled + DOUBLE * i)

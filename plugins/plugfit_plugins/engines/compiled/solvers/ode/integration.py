@@ -184,13 +184,20 @@ def _last_wanted_before(
 
 @helper
 def _attempt(
-    system: System, time: float, end: float, is_stiff: bool, tolerance: float, scale: float
+    system: System,
+    time: float,
+    end: float,
+    is_stiff: bool,
+    tolerance: float,
+    scale: float,
+    span: float,
 ) -> error_control.Errors:
     if is_stiff:
         rosenbrock.attempt(system, time, end)
     else:
         dormand_prince.attempt(system, time, end)
-    error_control.weigh(system, tolerance * (rosenbrock.LOOSER if is_stiff else 1.0), scale)
+    tolerance *= rosenbrock.LOOSER if is_stiff else 1.0
+    error_control.weigh(system, tolerance, scale, span)
     return rosenbrock.errors(system) if is_stiff else dormand_prince.errors(system, end - time)
 
 
@@ -223,7 +230,7 @@ def _integrate(system: System, call: Call, rank: int, stop: int, way: int) -> in
         end, beyond = switches.first_in_time(system, time, end)
         if end != time:
             taken = abs(end - time)
-            errors = _attempt(system, time, end, is_stiff, tolerance_of(call), scale)
+            errors = _attempt(system, time, end, is_stiff, tolerance_of(call), scale, span)
             follows_tangents = (
                 errors.tangents > errors.values and taken > _SHORTEST_FOR_TANGENTS * span
             )

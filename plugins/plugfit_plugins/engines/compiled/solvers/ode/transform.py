@@ -3,7 +3,6 @@
 import functools
 import math
 import struct
-import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -27,11 +26,6 @@ _STAGE_WORK = 10  # multiplications for each state, in each of those
 # A step can miss a pulse that falls between its stages. So a forced system takes a step for every
 # few wanted times, within these limits.
 _TIMES_PER_STEP, _LEAST_FORCED_STEPS, _MOST_FORCED_STEPS = 4, 16, 100
-# SciPy's solution, to compare with. Its absolute tolerance is a share of the initial state, or if
-# that is 0 of the user's. With a smaller one its steps could not resolve a jump.
-_REFERENCE_TOLERANCE, _REFERENCE_FLOOR, _REFERENCE_SHARE = 1e-11, 1e-13, 1e-5
-_LEAST_REFERENCE_STEPS = 100
-LSODA_LOCK = threading.RLock()  # before SciPy 1.17, its LSODA solves one problem at a time
 
 
 class Accuracy(NamedTuple):
@@ -40,13 +34,6 @@ class Accuracy(NamedTuple):
     relative: float
     absolute: float
     longest_step: float
-
-    def for_reference(self, first_state: Any, times: Any) -> "Accuracy":
-        """What to ask of SciPy, for a solution to compare the engine's with."""
-        scale = float(np.max(np.abs(first_state)))
-        absolute = _REFERENCE_FLOOR * scale or _REFERENCE_SHARE * self.absolute
-        longest = float(np.ptp(times)) / _LEAST_REFERENCE_STEPS or math.inf
-        return Accuracy(*map(min, self, (_REFERENCE_TOLERANCE, absolute, longest)))
 
 
 class _Code(NamedTuple):
