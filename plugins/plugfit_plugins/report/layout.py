@@ -23,6 +23,8 @@ def rounded(value: float, error: float) -> tuple[str, str]:
     size = math.floor(math.log10(max(abs(value), error)))
     if size - place > 15:
         return f"{value:.15g}", f"{error:.1e}"
+    if 1 <= abs(value) < 10.0**place and place <= 3:  # as at a bound, it should not read as 0
+        return f"{value:.0f}", f"{error:.0f}"
     if -4 <= size and place <= 3:
         return f"{round(value, -place) + 0.0:.{max(-place, 0)}f}", f"{error:.{max(-place, 0)}f}"
     scaled = (round(number / 10.0**size, size - place) + 0.0 for number in (value, error))

@@ -21,7 +21,7 @@ _SHORTEST_SHARE = 3.0**-8  # of that, for one parameter alone
 _SAME_SLOPE, _SIMILAR_SLOPE = 0.05, 0.3  # shares by which two lengths differ: at once, and at best
 _SPACINGS = (1e-3, 1e-4, 1e-6, 1e-8)  # of the values, at which noise is looked for
 _ROUNDING = 1e3 * EPSILON  # of the curve's size. Less is no noise
-_ROUNDS, _SETTLED = 4, 0.1  # the axes are right once each slope is 1 to within this
+_ROUNDS, _SETTLED = 4, 0.1  # the axes are right once no slope along them changes by more
 
 
 class NoisyPoint:
@@ -71,7 +71,7 @@ class NoisyPoint:
             lengths = self._error * np.array(_LENGTHS)
             lengths *= min(_FARTHEST / np.max(lengths[-1] * np.abs(axis) / self._sizes), 1.0)
             found.append(self._slope(axis, lengths))
-            misses.append(abs(norm(found[-1]) - norm(own @ slopes)))
+            misses.append(norm(found[-1] - own @ slopes))
         return triangle.T @ np.array(found), max(misses) < _SETTLED
 
     def _slope(self, axis: Floats, lengths: Floats) -> Floats:
