@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 _TOLERANCE = 1e-8  # as `odeint` has it
+_FAILED = 1e6  # a residual from which MINPACK steps back
 
 
 class Rewritten(NamedTuple):
@@ -104,9 +105,15 @@ REWRITTEN = {
 def _fitter(trial, curve, jacobian):
     y, start = trial.y.ravel(), np.hstack([*trial.start.values()])
 
+    def residuals(p):
+        try:
+            return np.nan_to_num((np.ravel(curve(p)) - y) / trial.sigma, True, *[_FAILED] * 3)
+        except RuntimeError:  # CVODES gave up
+            return np.full(len(y), _FAILED)
+
     def fit():
         found = least_squares(
-            lambda p: (np.ravel(curve(p)) - y) / trial.sigma,
+            residuals,
             start,
             lambda p: np.asarray(jacobian(p)) / trial.sigma,
             method="lm",
@@ -125,7 +132,8 @@ def by_casadi(model, trial):
     t, p = casadi.SX.sym("t"), casadi.SX.sym("p", k)
     y = casadi.SX.sym("y", len(model.first(np.ones(k))))
     slopes = model.slopes(t, casadi.vertsplit(y), casadi.vertsplit(p), casadi)
-    options = {"reltol": _TOLERANCE, "abstol": model.absolute}
+    options = {"reltol": _TOLERANCE, "abstol": model.absolute, "disable_internal_warnings": True}
+    options |= {"show_eval_warnings": False}
     if not model.is_stiff:
         options |= {"linear_multistep_method": "adams", "nonlinear_solver_iteration": "functional"}
     problem = {"t": t, "x": y, "p": p, "ode": casadi.vertcat(*slopes)}

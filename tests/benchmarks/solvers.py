@@ -152,8 +152,11 @@ def stat5():
     (model, t, y, sigma), options = problems.stat5()
 
     def theirs():
+        """With its default step, the solver's noise stops it far from the minimum."""
         start = options["start"]["rates"]
-        return least_squares(lambda p: np.ravel((model(t, p) - y) / sigma), start, bounds=(-5, 5))
+        return least_squares(
+            lambda p: np.ravel((model(t, p) - y) / sigma), start, bounds=(-5, 5), diff_step=1e-4
+        )
 
     with warnings.catch_warnings(action="ignore"):
         times, (ours, found) = race(lambda: pf.fit(model, t, y, sigma, **options), theirs)

@@ -287,7 +287,8 @@ def test_errors_hold_through_the_noise_of_a_solver_that_cannot_be_tightened(tole
         return [seed / 4, *(solver.integrate(day)[1] / 4 for day in t[1:])]
 
     trial = Trial.of("seir_with_lockdown")
-    trial = trial._replace(x=trial.x[::4], y=trial.y[::4])
+    days = np.r_[0, 1:120:4]  # none near the lockdown, where the curve has a kink
+    trial = trial._replace(x=trial.x[days], y=trial.y[days])
     result = trial._replace(function=epidemic).fit(optimizer="lm")
     accurate = trial.flat(is_accurate=True)
     slopes = differenced(lambda p: accurate(trial.x, *p), result.x) / trial.sigma
