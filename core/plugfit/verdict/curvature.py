@@ -39,6 +39,7 @@ _NO_SLOPE = 1e-140  # its square is near the least double
 # Errors between a parameter's bounds. One that presses on a bound and has less room is *confined*,
 # as a rate too fast to see may be. It cannot make up for the others, so for them it is fixed.
 _LEAST_ROOM = 0.5
+_NEARLY = 1.1  # times Newton's step: a bound that it reaches, as it just does where the slope is 0
 _LEAST_PIVOT = 1e-6  # of the Hessian where JᵀJ is the identity; below it the point is a saddle
 
 # A fit's table has k rows of the covariance's root, k of flat directions, and then these.
@@ -229,7 +230,7 @@ def _mark_bounds(
         pinned[j] = 0.0
         for side in range(2):
             gap, outward = abs(point[j] - limits[side, j]), slopes[j] * (1 - 2 * side)
-            if gap == 0.0 or (gap * norms[j] <= near and gap * norms[j] ** 2 < outward):
+            if gap == 0.0 or (gap * norms[j] <= near and gap * norms[j] ** 2 < _NEARLY * outward):
                 marks[j] = AT_UPPER if side else AT_LOWER
                 pinned[j] = outward > 0.0 or abs(outward) <= rounding * norms[j]
                 if gap and 2 * gap * outward > 10 * near * error + near**2:

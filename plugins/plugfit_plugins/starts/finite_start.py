@@ -6,6 +6,8 @@ import plugfit as pf
 from plugfit.inputs import Parameters, data_of, members_of, named_predictors
 from plugfit.kernels import Floats
 
+from ..kit.solvers import giving_up_in_time
+
 _TRIES = 200  # a few milliseconds of plain calls
 _DECADES = 12  # to each side of 1
 
@@ -34,7 +36,10 @@ def with_finite_start(objective: pf.Objective, parameters: Parameters) -> Parame
     """The parameters; if the cost fails at their start, moved to the best of some random ones."""
     start, (lower, upper) = parameters.start, parameters.limits
     is_open = np.isin(parameters.names, parameters.unstarted)
-    if not is_open.any() or _cost(objective, parameters, start) < np.inf:
+    if not is_open.any():
+        return parameters
+    objective = giving_up_in_time(objective)
+    if _cost(objective, parameters, start) < np.inf:
         return parameters
     rng, shape = np.random.default_rng(0), (_TRIES, len(start))
     anywhere = rng.choice([-1, 1, 1], shape) * 10 ** rng.uniform(-_DECADES, _DECADES, shape)

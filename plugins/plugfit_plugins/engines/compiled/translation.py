@@ -26,6 +26,7 @@ from .tracing.copying import with_ties
 from .tracing.data import traced_data
 from .tracing.exploring import Exploring, HasEffects
 from .tracing.flow import Cautious
+from .tracing.packages import SOLVERS
 from .tracing.reach import Reach, users_code
 from .tracing.recorder import Recorder
 from .tracing.snapshot import Snapshot
@@ -98,6 +99,8 @@ def _recorded(terms: Terms, recorder: Recorder, substitute: Callable[[Any], Any]
     """The terms, as a stand-in."""
     k, objective, data = len(terms.parameters.names), terms.objective, data_of(terms.objective)
     with Snapshot(*users_code(terms)) as snapshot:
+        if not recorder.flow.explores and snapshot.reach.uses_any(SOLVERS):
+            raise Untraceable("it calls a solver, which only a copy of its code can meet")
         vector, varying = recorder.parameters(k), _varying(terms, recorder)
         values = with_ties(terms, substitute).values(vector, varying)
         if data is not None and (terms.batch or attrs.has(type(objective))):

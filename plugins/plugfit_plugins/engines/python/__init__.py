@@ -7,6 +7,7 @@ from plugfit.cost import Terms, Unsupported
 
 from ..compiled.solvers import reference
 from ..compiled.solvers.reference import OdeSolver
+from ..compiled.tracing.reach import users_code
 from .differences import FiniteDifferences
 from .residuals import ResidualDifferences
 from .sums import SumDifferences
@@ -20,7 +21,7 @@ class PythonEngine:
         """Raises InputError if the function fails at the start."""
         if terms.has_many_sets:
             raise Unsupported("it takes one data set at a time")
-        solver = reference.ode_solver_of(terms)
+        solver = reference.ode_solver_of(users_code(terms))
         if solver is OdeSolver.ADJUSTABLE:
             terms = reference.reference_terms(terms)
         start = terms.parameters.start

@@ -24,6 +24,7 @@ from ..transforms.base import Routine, Shape, Transform, entry, or_zero
 from .duals import lane_offset, value_bytes
 
 LOOSEST_TOLERANCE = 1e-7  # relative; `evaluator` lowers it for data that need more
+DEEP_TOLERANCE = 5e-9  # and from this on, a decay is followed over fifty decades
 LEAST_TOLERANCE = 1e-14  # below it rounding takes over
 
 # The columns of a solver's table. After the inputs come as many seeds.

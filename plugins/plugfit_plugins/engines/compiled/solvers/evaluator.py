@@ -17,13 +17,14 @@ from ..codegen.program import Structure
 from ..evaluator import CompiledEvaluator, extremes
 from ..nodes import read_by
 from ..tracing.recorder import Recorder
-from .base import LEAST_TOLERANCE, Solver
+from .base import DEEP_TOLERANCE, LEAST_TOLERANCE, Solver
 from .reference import reference_terms
 
 _TO_ROUNDING = 1e-13  # the tolerance of a root or a matrix function
 _TIGHTER = 0.04  # from one tolerance to the next
 _NEGLIGIBLE = 1e-3  # of an error: what the solver's own may move a fit by
 _SHORT_REACH = 0.1  # of an error, over which the cost is compared with a parabola
+_LOGARITHMS = (np.log, np.log10, np.log2)
 _DERIVATIVES_ERROR = 10  # times the tolerance
 
 
@@ -32,6 +33,12 @@ def solvers_in(structure: Structure) -> list[Solver]:
     nodes = structure.nodes
     needed = (nodes[node][0] for node in read_by(nodes, structure.outputs, whole=True))
     return [operation for operation in needed if isinstance(operation, Solver)]
+
+
+def _takes_logarithm_of_solution(structure: Structure) -> bool:
+    nodes = structure.nodes
+    arguments = [node[-1] for node in nodes if node[0] in _LOGARITHMS]
+    return any(isinstance(nodes[node][0], Solver) for node in read_by(nodes, arguments, whole=True))
 
 
 class SolverEvaluator(CompiledEvaluator):
@@ -44,6 +51,10 @@ class SolverEvaluator(CompiledEvaluator):
         super().__init__(structure, recorder, size)
         self._tolerances = recorder.tolerances
         self._is_ambiguous = any(solver.is_ambiguous for solver in solvers_in(structure))
+        if _takes_logarithm_of_solution(structure):  # which must then not dip below 0
+            self._constants[self._tolerances] = np.minimum(
+                self._constants[self._tolerances], DEEP_TOLERANCE
+            )
         self._note_tolerance()
 
     def _note_tolerance(self) -> None:

@@ -83,7 +83,10 @@ class InnerGraph(Graph):
     def _switch_at(self, node: int) -> Switch:
         operation, *arguments = self.nodes[node]
         rule = _JUMPS.get(operation) or _CORNERS[operation]
+        if operation is np.floor and self.nodes[arguments[0]][0] is STAIRS:  # a table of steps
+            arguments = [self.nodes[arguments[0]][1]]
         step, level = rule(*(Traced(self, each) for each in (node, *arguments)))
+        # A STAIRS by itself picks a piece of a curve, which is continuous.
         return Switch(step.node, level.node, operation in _JUMPS and operation is not STAIRS)
 
     def numbers_of(self, group: int) -> range:

@@ -20,7 +20,7 @@ from plugfit.cost import Function, Terms
 from ..tracing import handlers
 from ..tracing.copying import Copying, with_ties
 from ..tracing.packages import package_of
-from ..tracing.reach import Reach, users_code
+from ..tracing.reach import Reach
 
 TOLERANCE = 1e-9  # that such a call usually keeps, over a whole solution
 
@@ -79,11 +79,10 @@ class OdeSolver(enum.Enum):
     ROUGH = enum.auto()  # it cannot, or the code assigns to a global, which a copy would not
 
 
-def ode_solver_of(terms: Terms) -> OdeSolver:
-    """From the names in the user's code."""
+def ode_solver_of(roots: list[Any]) -> OdeSolver:
+    """From the names in the code that these reach."""
     if "scipy.integrate" not in sys.modules:
         return OdeSolver.NONE
-    roots = users_code(terms)
     is_one_function = len(roots) == 1 and type(roots[0]) is types.FunctionType
     if is_one_function and roots[0] in _seen_without:  # the search is a tenth of a small fit
         return OdeSolver.NONE

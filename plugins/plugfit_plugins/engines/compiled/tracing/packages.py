@@ -7,6 +7,9 @@ from typing import Any
 OURS = {"plugfit", "plugfit_plugins"}
 # Their code is called as it is, unless it has an operation. All other code counts as the user's.
 LIBRARIES = {"numpy", "scipy", "pandas", "attr", "attrs", *OURS, *sys.stdlib_module_names}
+# SciPy's functions that call one of the user's from compiled code, which no stand-in survives.
+SOLVERS = {"odeint", "solve_ivp", "quad", "quad_vec", "fsolve", "root", "root_scalar", "newton"}
+SOLVERS |= {"brentq", "brenth", "bisect", "ridder", "toms748"}
 
 
 def package_of(item: Any) -> str:
@@ -22,13 +25,6 @@ def package_of(item: Any) -> str:
     else:
         name = type(item).__module__
     return str(name).partition(".")[0]
-
-
-def is_solvers_frame(frame: types.FrameType) -> bool:
-    """Whether it is one of SciPy's root finders, or NumPy's code that such a one has called."""
-    while package_of(frame) == "numpy" and frame.f_back:
-        frame = frame.f_back
-    return bool(frame.f_globals.get("__name__", "").startswith("scipy.optimize"))
 
 
 def public_name(module: str | None, name: str) -> str:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 DEPENDENT = "it carries a value from one row to the next"
 _BROADCASTING: set[Any] = {np.where, np.clip, np.real, np.imag, np.sinc}  # as ufuncs are
 _ASKING: set[Any] = {np.ndim, np.shape, np.size, np.isscalar, np.iscomplexobj}
+_MOVING: set[Any] = {np.diag, np.diagonal, np.transpose, np.swapaxes, np.ravel, np.flip}
 _REDUCING: set[Any] = {np.sum, np.mean, np.prod, np.max, np.min, np.amax, np.amin, np.all, np.any}
 
 
@@ -186,6 +187,10 @@ def lifted(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, 
     (first, *_), count = rows, len(rows[0].array)
     if function in _REDUCING and len(args) == 1 and not kwargs:
         return Row(first.recorder.operand(function(first.array.reshape(count, -1), 1)), first.turn)
+    if function in _MOVING and type(args[0]) is Row and (function is not np.diag or first.ndim > 1):
+        return first.rearranged(lambda array: function(array, *args[1:], **kwargs))
+    if function is np.trace:
+        return lifted(np.sum, [lifted(np.diagonal, args, kwargs)], {})
     if function in (np.dot, np.matmul) and all(np.ndim(item) == 1 for item in args):
         return lifted(np.sum, [np.multiply(*args)], {})
     if function in (np.dot, np.matmul) and all(np.ndim(item) in (1, 2) for item in args):

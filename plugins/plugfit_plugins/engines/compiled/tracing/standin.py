@@ -14,7 +14,7 @@ from plugfit.inputs import Symbolic
 
 from ..untraceable import Untraceable
 from .handlers import HANDLERS
-from .packages import is_solvers_frame, public_name
+from .packages import public_name
 
 if TYPE_CHECKING:
     from .recorder import Recorder
@@ -92,8 +92,6 @@ class StandIn(Symbolic, NDArrayOperatorsMixin):
             # In an array of objects, booleans would be summed by `or`, where NumPy counts them.
             if self.dtype == bool or (dtype is not None and dtype != np.dtype(object)):
                 raise Untraceable("it copies a parameter into a plain array") from None
-            if is_solvers_frame(sys._getframe(1)):  # whose C code would print what it then meets
-                raise Untraceable("it passes a parameter to one of SciPy's solvers") from None
             if self.ndim and not self.is_stack():
                 self.recorder.flow.note_boxing(sys._getframe(1))
         # Boxed, so that np.array([a, b]) and np.sum([peak1, peak2], axis=0) carry on.

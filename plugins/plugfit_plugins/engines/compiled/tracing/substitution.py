@@ -21,13 +21,19 @@ from . import bytecode, handlers
 from .copying import Copying, has_handlers
 from .exploring import Exploring
 from .library_calls import CURRENT, LibraryCall
-from .packages import LIBRARIES, package_of
+from .packages import LIBRARIES, SOLVERS, package_of
 from .recorder import Recorder
 from .row_arrays import as_row_array
 from .traced import Traced
 
 # Where `math` or LAPACK would raise, a recording gives NaN, and cannot take the other way.
 _CATCHES = "its function {} catches exceptions"
+
+
+def _catches_what_may_matter(function: types.FunctionType) -> bool:
+    """Round a solver it is the usual guard against a failure, which a NaN is too."""
+    code = bytecode.read(function.__code__)
+    return code.catches and SOLVERS.isdisjoint(code.identifiers)
 
 
 class Substitution(Copying):
@@ -60,7 +66,7 @@ class Substitution(Copying):
         def exploring(*args: Any, **kwargs: Any) -> Any:
             if CURRENT.get(None) is not self:  # it has outlasted its trace
                 return function(*args, **kwargs)
-            if is_users and bytecode.read(function.__code__).catches:
+            if is_users and _catches_what_may_matter(function):
                 raise Untraceable(_CATCHES.format(function.__name__))
             return self._flow.along_every_path(twin, tuple(map(self._argument, args)), kwargs)
 

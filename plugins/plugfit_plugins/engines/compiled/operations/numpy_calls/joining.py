@@ -8,6 +8,7 @@ import numpy as np
 
 from ...tracing.standin import recorder_of, values_of
 from ...untraceable import Untraceable
+from ..arguments import as_stand_ins
 from ..declare import traces
 from .choices import where
 
@@ -42,6 +43,17 @@ for _function in np.concatenate, np.stack, np.hstack, np.vstack, np.column_stack
 @traces("numpy.append")
 def _append(a: Any, b: Any) -> Any:
     return np.concatenate([np.ravel(a), np.ravel(b)])
+
+
+@traces("numpy.r_.__class__.__getitem__")
+def _indexed(joiner: Any, key: Any) -> Any:
+    """`np.r_[...]` and `np.c_[...]`."""
+    items = key if type(key) is tuple else (key,)
+    if not (joiner is np.r_ or joiner is np.c_) or any(isinstance(item, str) for item in items):
+        raise Untraceable("it gives np.r_ a directive")
+    parts = [np.r_[item] if type(item) is slice else item for item in items]
+    parts = [part if np.ndim(part) else part.reshape(1) for part in as_stand_ins(*parts)]
+    return np.concatenate(parts) if joiner is np.r_ else np.column_stack(parts)
 
 
 @traces("numpy.insert")

@@ -14,7 +14,7 @@ from ..solving import solves
 from .accurately import solved_accurately
 
 _DEFAULT_TOLERANCE = 1.49012e-8  # SciPy's, relative and absolute
-_MOST_REFERENCE_STEPS = 20_000  # from one time to the next
+_SUCCESSES = ("Integration successful.", "Nothing was done")  # how its messages begin
 
 
 def _accuracy(rtol: Any, atol: Any, hmax: float) -> Accuracy:
@@ -27,13 +27,16 @@ def _accuracy(rtol: Any, atol: Any, hmax: float) -> Accuracy:
 def _reference(odeint: Any, /, *args: Any, **kwargs: Any) -> Any:
     given = inspect.signature(odeint).bind(*args, **kwargs).arguments
     asked = _accuracy(given.get("rtol"), given.get("atol"), given.get("hmax", 0.0))
-    steps = max(given.get("mxstep", 0), _MOST_REFERENCE_STEPS)
 
-    def solve(rtol: float, atol: Any, hmax: float) -> Any:
-        options = {"rtol": rtol, "atol": atol, "hmax": hmax if hmax < math.inf else 0.0}
-        states, report = odeint(**given | options | {"mxstep": steps, "full_output": True})
-        if report["message"].startswith(("Excess", "Repeated")):
+    def solve(accuracy: Accuracy, most_steps: int) -> Any:
+        rtol, atol, longest = accuracy
+        options = {"rtol": rtol, "atol": atol, "hmax": longest if longest < math.inf else 0.0}
+        options |= {"mxstep": max(given.get("mxstep", 0), most_steps), "full_output": True}
+        states, report = odeint(**given | options)
+        if not report["message"].startswith(_SUCCESSES):
             raise pf.ModelFailure(f"odeint failed: {report['message']}")
+        if not np.isfinite(states).all():
+            raise pf.ModelFailure("odeint's solution is not finite")
         return (states, report) if given.get("full_output") else states
 
     return solved_accurately(solve, asked, given["y0"], given["t"])
@@ -62,4 +65,4 @@ def _odeint(
 
     times = recorder.operand(t).gathered()
     states = Problem(recorder, slopes, times[0], y0, _accuracy(rtol, atol, hmax))(times).T
-    return (states, {"message": "Integration successful."}) if full_output else states
+    return (states, {"message": _SUCCESSES[0]}) if full_output else states

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.integrate import LSODA
+from scipy import integrate
 
 import plugfit as pf
 
@@ -18,7 +18,7 @@ from ..solving import solves
 from .accurately import solved_accurately
 
 _DEFAULT_RTOL, _DEFAULT_ATOL = 1e-3, 1e-6  # SciPy's
-_MOST_STEPS, _MOST_STALLED = 100_000, 100  # in all; and in a row, too short to move the time
+_MOST_STALLED = 200  # steps that are too short to move the time
 
 
 def _accuracy(
@@ -27,31 +27,37 @@ def _accuracy(
     return Accuracy(float(np.min(rtol)), float(np.min(atol)), float(max_step))
 
 
-class _FiniteLsoda(LSODA):  # type: ignore[misc]
-    """SciPy's never gives up on a solution that blows up."""
+@functools.cache
+def _giving_up(method: Any, most_steps: int) -> type:
+    """The method, with a limit on its steps. SciPy's have none, and LSODA may stall for ever."""
 
-    _steps = _stalled = 0
+    class Finite(getattr(integrate, method) if isinstance(method, str) else method):  # type: ignore[misc]
+        steps = stalled = 0
 
-    def step(self) -> Any:
-        message, self._steps = super().step(), self._steps + 1
-        self._stalled = self._stalled + 1 if self.t == self.t_old else 0
-        if self._steps > _MOST_STEPS or self._stalled > _MOST_STALLED:
-            raise pf.ModelFailure(f"solve_ivp gets no further than t = {self.t:g}")
-        return message
+        def step(self) -> Any:
+            message = super().step()
+            self.steps, self.stalled = self.steps + 1, self.stalled + (self.t == self.t_old)
+            if self.steps > most_steps or self.stalled > _MOST_STALLED:
+                raise pf.ModelFailure(f"solve_ivp gets no further than t = {self.t:g}")
+            return message
+
+    return Finite
 
 
 def _reference(solve_ivp: Any, /, *args: Any, **kwargs: Any) -> Any:
     given = inspect.signature(solve_ivp).bind(*args, **kwargs).arguments
     asked = _accuracy(**given.pop("options", {}))
+    method = given.pop("method", "RK45")
     if given.get("t_eval") is not None or given.get("dense_output"):  # its steps are not read
-        given["method"] = "DOP853" if np.iscomplexobj(given["y0"]) else "LSODA"
-    if given.get("method") == "LSODA":
-        given["method"] = _FiniteLsoda
+        method = "DOP853" if np.iscomplexobj(given["y0"]) else "LSODA"
 
-    def solve(rtol: float, atol: Any, max_step: float) -> Any:
-        solution = solve_ivp(**given, rtol=rtol, atol=atol, max_step=max_step)
+    def solve(accuracy: Accuracy, most_steps: int) -> Any:
+        options = dict(zip(("rtol", "atol", "max_step"), accuracy, strict=True))
+        solution = solve_ivp(**given, **options, method=_giving_up(method, most_steps))
         if not solution.success:
             raise pf.ModelFailure(f"solve_ivp failed: {solution.message}")
+        if not np.isfinite(solution.y).all():
+            raise pf.ModelFailure("solve_ivp's solution is not finite")
         return solution
 
     return solved_accurately(solve, asked, given["y0"], given["t_span"])

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import interpolate
 
+from ...nodes import PLACEHOLDER, read_by
 from ...tracing.library_calls import holds_variable
 from ...tracing.standin import values_of
 from ...untraceable import Untraceable
@@ -16,6 +17,13 @@ from .linear import through_points
 from .pieces import at_axis, filled, piecewise
 
 _DEGREES = {"zero": 0, "slinear": 1, "quadratic": 2, "cubic": 3}
+_STEPPING = ("previous", "next", "nearest")
+
+
+def _is_a_solvers(x: Any) -> bool:
+    """Whether it comes from a solver, as an ODE's time does. That takes care of the jumps."""
+    nodes = x.recorder.nodes
+    return any(nodes[node][0] is PLACEHOLDER for node in read_by(nodes, [x.node]))
 
 
 def _beyond_ends(y: Any, x: Any, knots: Any, bounds_error: Any, fill_value: Any) -> Any:
@@ -40,6 +48,9 @@ def _call(table: Any, x: Any) -> Any:
     elif table._kind == "spline":
         t, c, k = table._spline.tck
         y = call_bspline(interpolate.BSpline(t, c.reshape(-1, *values.shape[1:]), k), x)
+    elif table._kind in _STEPPING and values.ndim == 1 and _is_a_solvers(x):
+        edges = {"previous": knots[1:], "next": knots[:-1], "nearest": (knots[1:] + knots[:-1]) / 2}
+        y = x.recorder.take(np.floor(x.recorder.stairs(x, edges[table._kind])), 1.0 * values)
     else:
         raise Untraceable(f"it looks up the {table._kind} entry to a parameter, which has no slope")
     return at_axis(_beyond_ends(y, x, knots, table.bounds_error, table.fill_value), x, table.axis)

@@ -2,7 +2,8 @@
 
 Each value is held to the relative tolerance, so no units are assumed, and a decay can be followed
 over many decades. Only while a value changes fast beside its size, as in a transient or through 0,
-is its error measured against the largest size that it has had.
+is its error measured against the largest size that it has had. That saves most of the steps
+where a compartment empties early. At the tighter tolerances its tail is followed too.
 
 The derivatives are held more loosely. They then seldom choose a step, and
 the values come out the same with and without them; but they do where the state is at rest.
@@ -24,6 +25,7 @@ _FAST, _FAST_SHARE = (
     1e-2,
 )  # e-folds over the whole span; the share of its peak that then counts
 _SLOW_SHARE = 1e-10  # and otherwise, which only keeps rounding noise from being followed
+_DEEP_FAST, _DEEP_SHARE = 1400.0, 1e-52  # in their place, for tolerances that follow every tail
 _LOOSER = 1e2  # the derivatives' tolerance, in the values'
 _SLIGHT_EFFECT = 1e-3  # of a parameter on a value, both relative: below it the error is absolute
 _TINY = 1e-300  # keeps the weight of a 0 finite
@@ -70,14 +72,15 @@ def begin(system: System) -> float:
 
 
 @helper
-def weigh(system: System, tolerance: float, scale: float, span: float) -> None:
+def weigh(system: System, tolerance: float, scale: float, span: float, is_deep: bool) -> None:
     """Write the `weights` for the trial."""
     size, first = system.inner.size, value_bytes(system.inner.size)
     asked = spread(load_one(system.words + DOUBLE * ABSOLUTE_TOLERANCE))
+    fast, slow_share = (_DEEP_FAST, _DEEP_SHARE) if is_deep else (_FAST, _SLOW_SHARE)
     for at in range(0, first, BYTES):
         before = absolute(load(system.state + at))
-        change = absolute(load(stage(system, 0) + at)) * spread(span / _FAST)
-        share = lanes.where_less(change, before, spread(_SLOW_SHARE), spread(_FAST_SHARE))
+        change = absolute(load(stage(system, 0) + at)) * spread(span / fast)
+        share = lanes.where_less(change, before, spread(slow_share), spread(_FAST_SHARE))
         peak = larger(load(system.peaks + at), spread(scale) * load(system.is_unscaled + at))
         floor = spread(tolerance) * share * peak
         floor = lanes.where_less(asked, floor, asked, floor) + spread(_TINY)

@@ -12,7 +12,7 @@ from plugfit.kernels import EPSILON, borrow, give_back, helper, inlined, kernel
 from .... import lanes
 from ....lanes import load_one, start_of, word_at
 from ....vectors import BYTES, DOUBLE
-from ..base import Call, call_at, input_at, read_dual, tolerance_of
+from ..base import DEEP_TOLERANCE, Call, call_at, input_at, read_dual, tolerance_of
 from ..duals import copy, value_bytes
 from ..jacobian import write_units
 from . import dormand_prince, error_control, outputs, rosenbrock, switches
@@ -196,8 +196,8 @@ def _attempt(
         rosenbrock.attempt(system, time, end)
     else:
         dormand_prince.attempt(system, time, end)
-    tolerance *= rosenbrock.LOOSER if is_stiff else 1.0
-    error_control.weigh(system, tolerance, scale, span)
+    allowed = tolerance * (rosenbrock.LOOSER if is_stiff else 1.0)
+    error_control.weigh(system, allowed, scale, span, tolerance <= DEEP_TOLERANCE)
     return rosenbrock.errors(system) if is_stiff else dormand_prince.errors(system, end - time)
 
 
