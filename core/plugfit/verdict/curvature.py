@@ -46,9 +46,7 @@ _LEAST_PIVOT = 1e-6  # of the Hessian where JᵀJ is the identity; below it the 
 DIRECTION, MARKS, WIDTHS, SUMMARY = -4, -3, -2, -1
 COST, DISTANCE, RANK, UNIT = range(4)  # the entries of the summary
 _FACTOR, _INVERSE, _PRODUCT, _HESSIAN, _ROWS = range(5)  # matrices of scratch
-_NORMS, _SLOPES, _HELD, _STEP, _PINNED, _CONFINED = range(
-    6
-)  # its rows, with an entry for each parameter
+_NORMS, _SLOPES, _HELD, _STEP, _PINNED, _CONFINED = range(6)  # its rows, by parameter
 _FOR_GOOD = 2.0  # in the row `_HELD`, where 1 holds for one round
 
 

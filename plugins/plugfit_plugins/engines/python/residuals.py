@@ -110,7 +110,9 @@ class ResidualDifferences(ForwardDifferences):
     def _may_be_noise(self, probes: list[Probe], factor: Floats, second_order: Floats) -> bool:
         """Whether the slopes have failed to hold, or may be wrong by enough to change an error."""
         has_walls = np.any(second_order.diagonal() > 0.5 * _WALL * factor.diagonal()[:-1] ** 2)
-        noise = max(probe.bend for probe in probes) if self._is_noisy else 0.0
+        # The steps already allow for the error of a solver whose tolerance is known.
+        is_unknown_noise = self._is_noisy and not self.tolerance
+        noise = max(probe.bend for probe in probes) if is_unknown_noise else 0.0
         return bool(has_walls or noise > _HARMFUL_NOISE * weakest_pivot(factor))
 
     def _second_order(

@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..solvers.inner import Rows
-from ..tracing.library_calls import holds_variable
+from ..solvers.inner import Rows, require_fitted
 from ..tracing.rows import Row
 from ..untraceable import Untraceable
 from .arguments import as_stand_ins
@@ -17,8 +16,7 @@ def as_stack(matrix: Any) -> tuple[Any, Rows]:
     """A stand-in for square matrices, and the loop that it has come from."""
     rows = Rows.of([matrix])
     (stack,) = as_stand_ins(matrix.array if type(matrix) is Row else matrix)
-    if not holds_variable(stack):
-        raise Untraceable("it solves a problem that holds no parameter")
+    require_fitted([stack])
     if stack.ndim < 2 or not stack.shape[-2] == stack.shape[-1] <= _LARGEST:
         raise Untraceable(f"it takes a function of a matrix of shape {stack.shape}")
     return stack, rows

@@ -72,10 +72,11 @@ class Closure(NamedTuple):
     numbers: Floats  # its constants and tables
     rows: Rows
 
-    def require_fitted(self, *inputs: Traced) -> None:
-        """Leave a problem that no parameter goes into to SciPy, whose answer is then a constant."""
-        if not any(each.is_variable() for each in (*inputs, *self.captured)):
-            raise Untraceable("it solves a problem that holds no parameter")
+
+def require_fitted(inputs: Iterable[Any]) -> None:
+    """Leave a problem that no parameter goes into to SciPy, whose answer is then a constant."""
+    if not any(each.is_variable() for each in inputs):
+        raise Untraceable("it solves a problem that holds no parameter")
 
 
 def placeholder(recorder: Recorder) -> Traced:

@@ -45,10 +45,8 @@ _MOST_INTERVALS = 400
 _LAST_RESORT = 1e-4  # the relative error with which an integral is still given after so many
 _USUAL_EVALUATIONS = 100
 _FUNCTION, _CAPTURED_SIZE, _ROWS, _IS_FINITE = range(4)  # the routine's words
-# An interval is three dual numbers, and then its ends.
-_INTEGRAL, _ERROR, _MAGNITUDE, _ENDS = range(
-    4
-)  # the magnitude is the integral of the absolute value
+# An interval is three dual numbers, and then its ends. The magnitude is the integral of |f|.
+_INTEGRAL, _ERROR, _MAGNITUDE, _ENDS = range(4)
 
 
 @attrs.frozen(cache_hash=True)

@@ -9,7 +9,6 @@ import copy
 import enum
 import sys
 import types
-import weakref
 from typing import Any
 
 import attrs
@@ -27,7 +26,6 @@ TOLERANCE = 1e-9  # that such a call usually keeps, over a whole solution
 _WITHOUT_SOLVERS = {"numpy", "math", "cmath"}  # a proxy for these would only slow the call
 _SOLVER_FUNCTIONS = {"odeint", "solve_ivp"}
 _SOLVER_OBJECTS = {"set_initial_value", "RK23", "RK45", "DOP853", "Radau", "BDF", "LSODA"}
-_seen_without: weakref.WeakSet[types.FunctionType] = weakref.WeakSet()
 
 
 class _Tightening(Copying):
@@ -83,14 +81,7 @@ def ode_solver_of(roots: list[Any]) -> OdeSolver:
     """From the names in the code that these reach."""
     if "scipy.integrate" not in sys.modules:
         return OdeSolver.NONE
-    is_one_function = len(roots) == 1 and type(roots[0]) is types.FunctionType
-    if is_one_function and roots[0] in _seen_without:  # the search is a tenth of a small fit
-        return OdeSolver.NONE
     reach = Reach(roots)
     if reach.uses_any(_SOLVER_FUNCTIONS):
         return OdeSolver.ROUGH if reach.rebinds else OdeSolver.ADJUSTABLE
-    if reach.uses_any(_SOLVER_OBJECTS):
-        return OdeSolver.ROUGH
-    if is_one_function:
-        _seen_without.add(roots[0])
-    return OdeSolver.NONE
+    return OdeSolver.ROUGH if reach.uses_any(_SOLVER_OBJECTS) else OdeSolver.NONE

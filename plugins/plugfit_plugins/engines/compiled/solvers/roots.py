@@ -35,9 +35,9 @@ from .jacobian import differentiate, jacobian_bytes, partial, unit_bytes, write_
 
 _MOST_ITERATIONS, _MOST_HALVINGS = 500, 60
 _LAST_STEP = 1e-11  # of the root. Its derivatives are taken about so far from it
-_NOISE = (
-    1e-10  # of the sizes of the root and its guess: a step that rounding may keep from shrinking
-)
+# Of the sizes of the root and its guess: a step that rounding may keep from shrinking.
+_NOISE = 1e-10
+_LEAST_GAIN = 0.25  # of what a straight line promises: by so much a step has to shorten the next
 _NEAR_ZERO = 1e-30  # of a bracket
 _AT_JUMP = 1e-6  # of the root: a bracket that has closed with a longer step left holds no root
 _ASIDE = 1e-4  # a move away from a guess at which the Jacobian is singular, as in SciPy's secant
@@ -219,7 +219,9 @@ def _is_better(work: _Work, share: float) -> bool:
         store(work.trial + at, load_one(work.point + at) + share * load_one(work.step + at))
     evaluate(work.function, work.inner, work.trial, work.values, size, 0)
     solve_values(work.elimination, work.values, work.following_step)
-    return _length(work.following_step, size) <= (1 - share / 4) * _length(work.step, size)
+    return _length(work.following_step, size) <= (1 - _LEAST_GAIN * share) * _length(
+        work.step, size
+    )
 
 
 @helper

@@ -27,7 +27,7 @@ def _imported(name: str) -> Any:
     item: Any = sys.modules.get(first)
     for part in rest:
         if isinstance(item, types.ModuleType):  # whose own look-up may import
-            item = vars(item).get(part) or sys.modules.get(f"{item.__name__}.{part}")
+            item = vars(item).get(part, sys.modules.get(f"{item.__name__}.{part}"))
         else:
             item = getattr(item, part, None)
     return item

@@ -33,10 +33,12 @@ class RowArray(np.ndarray[Any, Any]):
 
 
 def as_row_array(array: np.ndarray[Any, Any], recorder: Any) -> Any:
-    """The view, if the array is long enough for a loop over it to be recorded as arrays."""
-    if not (array.ndim and array.dtype.kind in "fiuc" and len(array) >= FEWEST_ROWS):
+    """The view, of a vector or of an array so long that a loop over it is recorded as arrays."""
+    is_long = bool(array.ndim) and len(array) >= FEWEST_ROWS
+    if not ((is_long or array.ndim == 1) and array.dtype.kind in "fiuc"):
         return array
-    recorder.flow.note_lengths(array.shape)
+    if is_long:
+        recorder.flow.note_lengths(array.shape)
     view = array.view(RowArray)
     view.recorder = recorder
     return view

@@ -147,7 +147,34 @@ def rotation(x, a, b):
     return np.exp(-b * x)[:, None] * np.column_stack([np.cos(a * x), np.sin(a * x)])
 
 
+def in_kramers_pairs(x, a, b):
+    """The first entry of |H|, by a sum over eigenvectors that come in degenerate pairs."""
+    values, vectors = np.linalg.eigh(
+        a * x * np.kron(SIGMA_Y, SIGMA_Y) + b * np.kron(SIGMA_Y, SIGMA_Z)
+    )
+    return np.sum(abs(values) * abs(vectors[0]) ** 2)
+
+
+def thermal_average(x, a, b):
+    values, vectors = linalg.eigh(a * x * SIGMA_Z.real + b * SIGMA_X.real)
+    weights = np.exp(values.min() - values)
+    return np.sum(weights * np.diag(vectors.T @ SIGMA_X.real @ vectors)) / weights.sum()
+
+
 MATRICES = {
+    "Kramers pairs": (rows(in_kramers_pairs), lambda x, a, b: np.hypot(a * x, b)),
+    "thermal average": (
+        rows(thermal_average),
+        lambda x, a, b: -b * np.tanh(np.hypot(a * x, b)) / np.hypot(a * x, b),
+    ),
+    "generalised, by upper triangles": (
+        rows(
+            lambda x, a, b: linalg.eigvalsh(
+                x * np.array([[a, a], [9, a]]), np.array([[2, b], [9, 2]]), lower=False
+            )[1]
+        ),
+        lambda x, a, b: 2 * a * x / (2 + b),
+    ),
     "expm": (rows(lambda x, a, b: linalg.expm(np.array([[-b, -a], [a, -b]]) * x)[:, 0]), rotation),
     "expm of a stack": (
         lambda x, a, b: linalg.expm(x[:, None, None] * np.array([[-b, -a], [a, -b]])) @ [1, 0],

@@ -195,6 +195,62 @@ def periodic_infusion(t, a, k):
     return odeint(lambda y, t: np.where(t % 2 < a, 1, 0) - k * y, 0, t)[:, 0]
 
 
+@solved_by(lambda t, a, k: a * t * (0.5 - math.asin(k + 0.2) / math.pi))
+def pulses_much_shorter_than_a_step(t, a, k):
+    return odeint(lambda y, t: a * (np.sin(48 * np.pi * t) > k + 0.2), 0, t)[:, 0]
+
+
+@solved_by(lambda t, a, k: np.where(t > 3.1, a * k / 50, 0))
+def a_window_written_as_a_square(t, a, k):
+    return odeint(lambda y, t: a * ((t - 3.1) ** 2 < (k / 100) ** 2), 0, t)[:, 0]
+
+
+@solved_by(lambda t, a, k: k * np.maximum(t - a, 0))
+def a_lag_on_an_entry_of_a_table(t, a, k):
+    return odeint(lambda y, t: np.interp(t, [0, 1.3, 9], [k, k, k]) * (t >= a), 0, t)[:, 0]
+
+
+@solved_by(lambda t, a, k: decay(t + a, 1, k))
+def times_joined_by_r(t, a, k):
+    return odeint(lambda y, t: -k * y, 1.0, np.r_[0, t + a])[1:, 0]
+
+
+@solved_by(decay)
+def guarded_by_try(t, a, k):
+    try:
+        return odeint(lambda y, t: -k * y, a, t)[:, 0]
+    except RuntimeError:
+        return np.full(len(t), np.inf)
+
+
+STEPS = np.array([1.0, 3, 2, 5])
+PREVIOUS = interpolate.interp1d([0, 2, 4, 6], STEPS, "previous", fill_value="extrapolate")
+
+
+def stepped(t, a, k):
+    return a * (np.interp(t + k, [0, 2, 4, 6, 8], np.r_[0, 2 * np.cumsum(STEPS)]) - k)
+
+
+@solved_by(stepped)
+def forced_by_a_short_table(t, a, k):
+    return odeint(lambda y, t: a * STEPS[int((t + k) / 2)], 0, t)[:, 0]
+
+
+@solved_by(stepped)
+def forced_by_previous_entries(t, a, k):
+    return odeint(lambda y, t: a * PREVIOUS(t + k), 0, t)[:, 0]
+
+
+@solved_by(lambda t, a, k: np.log(decay(t, a, 15 * k)))
+def logarithm_of_a_deep_decay(t, a, k):
+    return np.log(odeint(lambda y, t: -15 * k * y, a, t)[:, 0])
+
+
+@solved_by(rise)
+def tiny_state_from_zero(t, a, k):
+    return 1e18 * solve_ivp(lambda t, y: 1e-18 * a - k * y, (0, 6), [0], t_eval=t).y[0]
+
+
 KNOTS = np.linspace(0, 7, 20)
 LEVELS = np.random.default_rng(0).uniform(1, 2, 20)
 LINES = interpolate.make_interp_spline(KNOTS, LEVELS, 1)

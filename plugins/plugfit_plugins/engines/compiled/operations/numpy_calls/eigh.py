@@ -15,32 +15,41 @@ class _Pairs(NamedTuple):
     eigenvectors: Any
 
 
-def _solved(stack: Any, wants_vectors: bool) -> _Pairs:
+def adjoint(stack: Any) -> Any:
+    """The conjugate transposes."""
+    return np.conj(np.swapaxes(stack, -1, -2))
+
+
+def from_triangle(stack: Any, is_lower: bool) -> Any:
+    """The Hermitian matrices that one triangle stands for."""
+    lower = stack if is_lower else adjoint(stack)
+    return np.where(np.tri(stack.shape[-1], dtype=bool), lower, adjoint(lower))
+
+
+def eigensystem(stack: Any, is_lower: bool, wants_vectors: bool) -> _Pairs:
+    """The vectors are None if they are not wanted."""
     *leading, size, _ = stack.shape
-    if not is_complex(stack):
-        found = Eigensystem.record([stack], (*leading, 1 + size * wants_vectors, size))
-        return _Pairs(
-            found[..., 0, :], np.swapaxes(found[..., 1:, :], -1, -2) if wants_vectors else None
-        )
-    whole = np.where(np.tri(size, dtype=bool), stack, np.conj(np.swapaxes(stack, -1, -2)))
-    values, vectors = _solved(as_real(whole), wants_vectors)  # each comes twice, for v and iv
-    if wants_vectors:
-        vectors = vectors[..., :size, ::2] + 1j * vectors[..., size:, ::2]
-    return _Pairs(values[..., ::2], vectors)
-
-
-def eigensystem(matrix: Any, is_lower: bool, wants_vectors: bool) -> Any:
-    """The eigenvalues; or those and the vectors."""
-    stack, rows = as_stack(matrix)
-    found = _solved(stack if is_lower else np.conj(np.swapaxes(stack, -1, -2)), wants_vectors)
-    return _Pairs(*map(rows.seen_by_user, found)) if wants_vectors else rows.seen_by_user(found[0])
+    if is_hermitian := is_complex(stack):
+        real = as_real(from_triangle(stack, is_lower))
+    else:
+        real = stack if is_lower else adjoint(stack)
+    rows, each = real.shape[-1], 2 if is_hermitian else 1
+    found = Eigensystem.record([real], (*leading, 1 + rows * wants_vectors, rows), is_hermitian)
+    if not wants_vectors:
+        return _Pairs(found[..., 0, ::each], None)
+    vectors = np.swapaxes(found[..., 1::each, :], -1, -2)
+    if is_hermitian:
+        vectors = vectors[..., :size, :] + 1j * vectors[..., size:, :]
+    return _Pairs(found[..., 0, ::each], vectors)
 
 
 @solves("numpy.linalg.eigh")
 def _eigh(a: Any, UPLO: str = "L") -> Any:
-    return eigensystem(a, UPLO.upper() == "L", wants_vectors=True)
+    stack, rows = as_stack(a)
+    return _Pairs(*map(rows.seen_by_user, eigensystem(stack, UPLO.upper() == "L", True)))
 
 
 @solves("numpy.linalg.eigvalsh")
 def _eigvalsh(a: Any, UPLO: str = "L") -> Any:
-    return eigensystem(a, UPLO.upper() == "L", wants_vectors=False)
+    stack, rows = as_stack(a)
+    return rows.seen_by_user(eigensystem(stack, UPLO.upper() == "L", False).eigenvalues)

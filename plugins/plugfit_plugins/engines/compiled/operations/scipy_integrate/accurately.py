@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 import threading
 import warnings
 from collections.abc import Callable
@@ -21,6 +22,10 @@ _TRIES = ((1e-60, 8_000), (1e-13, 20_000))
 _LAST_STEPS = 50_000  # with the user's own tolerances
 _FROM_NOTHING = 1e6  # times the user's absolute tolerance: the scale of a state that is all 0
 _lock = threading.RLock()  # before SciPy 1.17, its LSODA solves one problem at a time
+if hasattr(os, "register_at_fork"):  # a child must not inherit it from another thread
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 
 
 def solved_accurately(

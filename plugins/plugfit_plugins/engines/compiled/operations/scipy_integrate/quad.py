@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial.legendre import leggauss
 
 from ...solvers.generated import values_code
-from ...solvers.inner import Closure, closure_of, placeholder
+from ...solvers.inner import Closure, closure_of, placeholder, require_fitted
 from ...solvers.inner_graph import CAPTURED, STATE, graph_of
 from ...solvers.quadrature import Integral
 from ...tracing.library_calls import holds_variable
@@ -60,7 +60,7 @@ def _integral(func: Any, a: Any, b: Any, args: Any, tolerance: float) -> Any:
         return _on_unit_interval(lambda x: function(x, *args), a, b, u)
 
     closure = closure_of(integrand, [u], is_elementwise=True)
-    closure.require_fitted()
+    require_fitted(closure.captured)
     _refuse_moving_jumps(closure)
     values_code(closure.function)  # now is the time to refuse
     fields = closure.function, not (_infinite_sign(a) or _infinite_sign(b))

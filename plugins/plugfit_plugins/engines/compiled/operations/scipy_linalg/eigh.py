@@ -4,8 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from ...solvers.inner import Rows
+from ...tracing.rows import is_in_loop
 from ...untraceable import Untraceable
-from ..numpy_calls.eigh import eigensystem
+from ..arguments import as_stand_ins
+from ..matrix_functions import as_stack
+from ..numpy_calls.eigh import adjoint, eigensystem, from_triangle
 from ..solving import solves
 
 
@@ -19,23 +23,24 @@ def _eigh(
     subset_by_index: Any = None,
     subset_by_value: Any = None,
     type: int = 1,
-    **_: Any,  # the others only steer LAPACK
+    **steering: Any,  # the others only steer LAPACK
 ) -> Any:
     if subset_by_value is not None or type != 1:
         raise Untraceable("it calls eigh with subset_by_value or type")
-    if b is not None:  # with B = L Lᵀ, the matrix L⁻¹ A L⁻ᵀ has the same eigenvalues
-        inverse = np.linalg.inv(np.linalg.cholesky(b))
-        a = inverse @ a @ np.swapaxes(inverse, -1, -2)
-    chosen = (
-        slice(None)
-        if subset_by_index is None
-        else slice(subset_by_index[0], subset_by_index[1] + 1)
-    )
-    if eigvals_only:
-        return eigensystem(a, lower, wants_vectors=False)[..., chosen]
-    values, vectors = eigensystem(a, lower, wants_vectors=True)
-    vectors = vectors if b is None else np.swapaxes(inverse, -1, -2) @ vectors
-    return values[..., chosen], vectors[..., chosen]
+    if b is None:
+        stack, rows = as_stack(a)
+        values, vectors = eigensystem(stack, lower, not eigvals_only)
+    else:
+        rows = Rows.of([a, b])
+        a, b = as_stand_ins(*(own.array if is_in_loop(own) else own for own in (a, b)))
+        # With B = L Lᵀ, the matrix L⁻¹ A L⁻ᵀ has the same eigenvalues.
+        inverse = np.linalg.inv(np.linalg.cholesky(from_triangle(b, lower)))
+        stack, _ = as_stack(inverse @ from_triangle(a, lower) @ adjoint(inverse))
+        values, vectors = eigensystem(stack, True, not eigvals_only)
+        vectors = vectors if eigvals_only else adjoint(inverse) @ vectors
+    first, last = (0, values.shape[-1] - 1) if subset_by_index is None else subset_by_index
+    values = rows.seen_by_user(values[..., first : last + 1])
+    return values if eigvals_only else (values, rows.seen_by_user(vectors[..., first : last + 1]))
 
 
 @solves("scipy.linalg.eigvalsh")

@@ -26,7 +26,7 @@ def _separately(function: Callable[[Any], Any], guess: Any) -> Any:
         lambda: function(given), [x], others=[guess], is_elementwise=bool(guess.shape)
     )
     if guess.shape and closure.rows.shape != guess.shape:
-        raise Untraceable("it has not as many equations as unknowns")
+        raise Untraceable("its equations are not one for each row")
     return closure.rows.seen_by_user(roots_of(closure, [guess], recorder, is_bracketed=False)[0])
 
 
@@ -35,7 +35,8 @@ def _of_system(function: Callable[[Any], Any], guess: Any) -> Any:
     recorder = current_recorder()
     guesses = numbers_in(recorder, guess)
     if len(guesses) > 1 and not any(map(is_in_loop, guesses)):
-        with contextlib.suppress(Exception):  # they may be separate equations, one for each row
+        # They may be separate equations, one for each row. A real fault is met again below.
+        with contextlib.suppress(Exception):
             return _separately(function, recorder.operand(guess).reshape(-1))
     if len(guesses) > _MOST_UNKNOWNS:
         raise Untraceable(f"it solves a system of over {_MOST_UNKNOWNS} equations")

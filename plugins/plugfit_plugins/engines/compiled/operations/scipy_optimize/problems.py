@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ...solvers.generated import values_code
-from ...solvers.inner import Closure
+from ...solvers.inner import Closure, require_fitted
 from ...solvers.roots import Root
 from ...untraceable import Untraceable
 from ..declare import substitute
@@ -22,7 +22,7 @@ def roots_of(closure: Closure, starts: Sequence[Any], recorder: Any, is_brackete
     function, rows = closure.function, closure.rows
     if len(function.outputs) != function.state_size:
         raise Untraceable("it has not as many equations as unknowns")
-    closure.require_fitted()
+    require_fitted(closure.captured)
     values_code(function)  # now is the time to refuse
     inputs = [*closure.captured, *(rows.spread(recorder, start) for start in starts)]
     shape = function.state_size, *rows.shape

@@ -16,6 +16,7 @@ from .error_control import Errors, distance, errors_of
 from .system import DEGREE, END_STAGE, STAGES, System, stage, write_slopes
 
 ORDER = 8
+_OF_THIRD = 0.1  # the weight of the third-order estimate in the method's formula for its error
 
 
 def _stage_weights() -> Floats:
@@ -73,7 +74,7 @@ def _estimate(system: System, step: float, weights: Floats) -> Errors:
 
 @inlined
 def _extrapolated(fifth: float, third: float) -> float:
-    return fifth * fifth / math.sqrt(fifth * fifth + 0.01 * third * third) if fifth else 0.0
+    return fifth * fifth / math.sqrt(fifth * fifth + (_OF_THIRD * third) ** 2) if fifth else 0.0
 
 
 @inlined

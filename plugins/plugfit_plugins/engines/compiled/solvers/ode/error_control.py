@@ -20,15 +20,15 @@ from ....vectors import BYTES, DOUBLE, WIDTH
 from ..duals import value_bytes
 from .system import ABSOLUTE_TOLERANCE, System, stage
 
-_FAST, _FAST_SHARE = (
-    70.0,
-    1e-2,
-)  # e-folds over the whole span; the share of its peak that then counts
-_SLOW_SHARE = 1e-10  # and otherwise, which only keeps rounding noise from being followed
-_DEEP_FAST, _DEEP_SHARE = 1400.0, 1e-52  # in their place, for tolerances that follow every tail
+# A value changes fast if that rate would make so many e-folds over the whole span. Its error is
+# then measured against one share of its peak, and otherwise against another, which only keeps
+# rounding noise from being followed.
+_FAST, _FAST_SHARE, _SLOW_SHARE = 70.0, 1e-2, 1e-10
+_DEEP_FAST, _DEEP_SHARE = 1400.0, 1e-52  # in their place, where every tail is followed
 _LOOSER = 1e2  # the derivatives' tolerance, in the values'
 _SLIGHT_EFFECT = 1e-3  # of a parameter on a value, both relative: below it the error is absolute
-_TINY = 1e-300  # keeps the weight of a 0 finite
+_FROM_NOTHING = 1e-30  # the scale of a state that is all 0, until it has grown
+TINY = 1e-300  # keeps the weight of a 0 finite
 
 
 class Errors(NamedTuple):
@@ -64,8 +64,7 @@ def begin(system: System) -> float:
         store(system.peaks + at, absolute(load(system.state + at)))
     for i in range(inner.size):
         store(system.is_unscaled + DOUBLE * i, 1.0 * (load_one(system.state + DOUBLE * i) == 0))
-    scale = _largest_value(system, system.state)
-    scale = scale or load_one(system.words + DOUBLE * ABSOLUTE_TOLERANCE)
+    scale = _largest_value(system, system.state) or _FROM_NOTHING
     _note_changes(system, system.state, inner.size, scale)
     _note_changes(system, inner.captured, inner.captured_size, 1.0)
     return scale
@@ -83,7 +82,7 @@ def weigh(system: System, tolerance: float, scale: float, span: float, is_deep: 
         share = lanes.where_less(change, before, spread(slow_share), spread(_FAST_SHARE))
         peak = larger(load(system.peaks + at), spread(scale) * load(system.is_unscaled + at))
         floor = spread(tolerance) * share * peak
-        floor = lanes.where_less(asked, floor, asked, floor) + spread(_TINY)
+        floor = lanes.where_less(asked, floor, asked, floor) + spread(TINY)
         now = larger(absolute(load(system.trial + at)), before)
         store(system.weights + at, spread(1.0) / lanes.times_plus(spread(tolerance), now, floor))
     for i in range(size if system.inner.blocks else 0):
@@ -93,7 +92,7 @@ def weigh(system: System, tolerance: float, scale: float, span: float, is_deep: 
             at = first + BYTES * (size * block + i)
             peak = larger(absolute(load(system.trial + at)), load(system.peaks + at))
             peak = lanes.times_plus(spread(slight), load(system.changes + BYTES * block), peak)
-            allowed = lanes.times_plus(spread(_LOOSER * tolerance), peak, spread(_TINY))
+            allowed = lanes.times_plus(spread(_LOOSER * tolerance), peak, spread(TINY))
             store(system.weights + at, spread(1.0) / allowed)
 
 

@@ -1,8 +1,7 @@
 """The loop over the steps of a solution.
 
-It begins with the explicit method. If that keeps taking steps as short as the fastest decay, with
-far to go, the problem is stiff and Rosenbrock's method takes over, for as long as its steps are
-longer. Times before the first are reached by a second solution, backwards.
+It begins with the explicit method, and `stiffness` says when to change. Times before the first
+are reached by a second solution, backwards.
 """
 
 import math
@@ -13,9 +12,9 @@ from .... import lanes
 from ....lanes import load_one, start_of, word_at
 from ....vectors import BYTES, DOUBLE
 from ..base import DEEP_TOLERANCE, Call, call_at, input_at, read_dual, tolerance_of
-from ..duals import copy, value_bytes
+from ..duals import copy
 from ..jacobian import write_units
-from . import dormand_prince, error_control, outputs, rosenbrock, switches
+from . import dormand_prince, error_control, outputs, rosenbrock, stiffness, switches
 from .outputs import Dense, interpolate, wanted_time
 from .system import (
     END_STAGE,
@@ -38,10 +37,7 @@ _SAFETY, _MOST_GROWTH, _MOST_SHRINKING = 0.8, 6.0, 0.2  # for the next step's le
 _SHORTEST = 4 * EPSILON  # of the time
 _FIRST_CHANGE = 0.05  # of the state, in the first step
 _SHORTEST_FOR_TANGENTS = 1e-6  # of the span. A derivative that needs shorter steps is not smooth
-_STIFF_STEP = 1.5  # times the fastest time scale, where a solution that follows it takes under 1
-_STIFF_RUN = 6  # steps like that, after which the method changes
-_WORTH_CHANGING = 150  # such steps to the end
-_TRIAL_OF_STIFF = 25  # steps, in which the stiff method's have to grow longer
+_SHORTEST_FIRST = 1e-6  # of the span. The error control may still ask for less
 
 
 @kernel
@@ -79,12 +75,12 @@ def _start(system: System, call: Call) -> None:
 @helper
 def _first_time(system: System, time: float, way: int) -> float:
     """A jump at the very start, as after a lag of 0, has its derivative only if it is crossed."""
-    before = time - way * max(EPSILON * abs(time), 1e-300)
+    before = time - way * max(EPSILON * abs(time), error_control.TINY)
     if switches.first_in_time(system, before, time)[0] == time:
         return time
-    write_slopes(system, before, system.state, system.error)
+    write_slopes(system, before, system.state, system.slopes)
     for i in range(system.inner.size):
-        if not math.isfinite(load_one(system.error + DOUBLE * i)):
+        if not math.isfinite(load_one(system.slopes + DOUBLE * i)):
             return time
     return before
 
@@ -95,12 +91,13 @@ def _first_step(system: System, scale: float, span: float) -> float:
     for i in range(system.inner.size):
         size = abs(load_one(system.state + DOUBLE * i)) or scale
         fastest = max(fastest, abs(load_one(stage(system, 0) + DOUBLE * i)) / size)
-    return _FIRST_CHANGE / fastest
+    return max(_FIRST_CHANGE / fastest, _SHORTEST_FIRST * span)
 
 
 @inlined
-def _growth(error: float, order: int) -> float:
+def _growth(error: float, is_stiff: bool) -> float:
     """From a step's length to the next one's."""
+    order = rosenbrock.ORDER if is_stiff else dormand_prince.ORDER
     factor = _SAFETY * math.exp(-math.log(error) / order)
     return min(factor, _MOST_GROWTH) if factor > _MOST_SHRINKING else _MOST_SHRINKING
 
@@ -116,11 +113,11 @@ def _dense_output(system: System, time: float, end: float, is_stiff: bool) -> De
 @helper
 def _cross_in_state(system: System, dense: Dense) -> None:
     """Find the switch that the step has crossed, and add its jump to the trial's derivatives."""
-    before, after, states = dense.time, dense.time + dense.step, (system.argument, system.weights)
+    before, after, states = dense.time, dense.time + dense.step, (system.argument, system.beyond)
     for _ in range(switches.BISECTIONS):
         middle = 0.5 * (before + after)
         interpolate(system, dense, middle, system.argument, False)
-        if switches.has_crossed(system, STATE_SWITCHES, middle, system.argument):
+        if switches.has_crossed(system, STATE_SWITCHES, middle, system.argument, 1):
             after = middle
         else:
             before = middle
@@ -144,14 +141,14 @@ def _conclude_step(
     has_switched = system.inner.blocks > 0 and switches.count_of(system, STATE_SWITCHES) > 0
     if has_switched:
         switches.note_side(system, STATE_SWITCHES, time, system.state)
-        has_switched = switches.has_crossed(system, STATE_SWITCHES, end, system.trial)
+        has_switched = switches.has_crossed(system, STATE_SWITCHES, end, system.trial, 1)
     if has_switched or way * (end - wanted_time(system, call, rank)) > 0:
         dense = _dense_output(system, time, end, is_stiff)
         while rank != stop and way * (end - wanted_time(system, call, rank)) > 0:
             interpolate(system, dense, wanted_time(system, call, rank), system.argument, False)
             if outputs.is_fitted_time(system, call, rank):
-                interpolate(system, dense, wanted_time(system, call, rank), system.error, True)
-            outputs.write_state(system, call, rank, system.argument, system.error)
+                interpolate(system, dense, wanted_time(system, call, rank), system.slopes, True)
+            outputs.write_state(system, call, rank, system.argument, system.slopes)
             rank += way
         if has_switched:
             _cross_in_state(system, dense)
@@ -185,79 +182,76 @@ def _last_wanted_before(
 @helper
 def _attempt(
     system: System,
-    time: float,
-    end: float,
+    call: Call,
+    times: tuple[float, float],
     is_stiff: bool,
-    tolerance: float,
     scale: float,
     span: float,
-) -> error_control.Errors:
+) -> tuple[float, bool]:
+    """Write the trial. Gives its error, as a share of what is allowed, and whether that is the
+    derivatives'."""
+    (time, end), tolerance = times, tolerance_of(call)
     if is_stiff:
         rosenbrock.attempt(system, time, end)
     else:
         dormand_prince.attempt(system, time, end)
     allowed = tolerance * (rosenbrock.LOOSER if is_stiff else 1.0)
     error_control.weigh(system, allowed, scale, span, tolerance <= DEEP_TOLERANCE)
-    return rosenbrock.errors(system) if is_stiff else dormand_prince.errors(system, end - time)
+    errors = rosenbrock.errors(system) if is_stiff else dormand_prince.errors(system, end - time)
+    if errors.tangents > errors.values and abs(end - time) > _SHORTEST_FOR_TANGENTS * span:
+        return errors.tangents, True
+    return errors.values, False
+
+
+@helper
+def _cross_in_time(system: System, before: float, after: float) -> None:
+    if system.inner.blocks:
+        states = system.state, system.state
+        switches.add_jump(system, TIME_SWITCHES, (before, after), states, system.state)
+    write_slopes(system, after, system.state, stage(system, 0))
 
 
 @inlined
 def _integrate(system: System, call: Call, rank: int, stop: int, way: int) -> int:
     """Write the wanted times from this rank on. Gives the rank at which it failed, or `stop`."""
-    last = wanted_time(system, call, stop - way)
+    last_time = wanted_time(system, call, stop - way)
     time = _first_time(system, input_at(call, FIRST_TIME, 0), way)
     write_slopes(system, time, system.state, stage(system, 0))
-    span, scale = abs(last - time), error_control.begin(system)
+    span, scale = abs(last_time - time), error_control.begin(system)
     longest = load_one(system.words + DOUBLE * LONGEST_STEP)
     longest = min(longest, span / word_at(system.words, LEAST_STEPS))
-    length = _first_step(system, scale, span)
-    most = _MOST_STEPS + _MORE_PER_TIME * system.time_count + 2 * span / longest
-    attempts = crossings = run = 0  # the run is of steps that suggest the other method
-    is_stiff, patience, explicit_length = False, _STIFF_RUN, 0.0
+    step, method = _first_step(system, scale, span), stiffness.at_first()
+    attempts_left = _MOST_STEPS + _MORE_PER_TIME * system.time_count + span / longest
+    crossings = 0
     while True:
         rank = _write_those_at(system, call, time, rank, stop, way)
-        if rank == stop:
-            break
-        attempts, length = attempts + 1, min(length, longest)
-        end = last if length >= way * (last - time) else time + way * length
-        if end != last and not length > _SHORTEST * abs(time):  # the solution blows up
-            break
-        if not attempts < most + _MORE_PER_SWITCH * min(crossings, _MOST_SWITCHES):
-            break
-        reach = end
-        if is_stiff:
+        step, attempts_left = min(step, longest), attempts_left - 1
+        is_last = step >= way * (last_time - time)
+        if rank == stop or not (attempts_left > 0 and (is_last or step > _SHORTEST * abs(time))):
+            return rank
+
+        # The step may end sooner than it could. After a switch, the next begins just past it.
+        end = full_end = last_time if is_last else time + way * step
+        if method.is_stiff:
             end = _last_wanted_before(system, call, end, rank, stop, way)
-        end, beyond = switches.first_in_time(system, time, end)
+        end, next_time = switches.first_in_time(system, time, end)
         if end != time:
+            error, is_of_tangents = _attempt(
+                system, call, (time, end), method.is_stiff, scale, span
+            )
             taken = abs(end - time)
-            errors = _attempt(system, time, end, is_stiff, tolerance_of(call), scale, span)
-            follows_tangents = (
-                errors.tangents > errors.values and taken > _SHORTEST_FOR_TANGENTS * span
-            )
-            error = errors.tangents if follows_tangents else errors.values
-            following = taken * _growth(
-                error, rosenbrock.ORDER if is_stiff else dormand_prince.ORDER
-            )
+            advised = taken * _growth(error, method.is_stiff)
+            step = advised if end == full_end or not error <= 1 else max(advised, step)
             if not error <= 1:
-                length = following
                 continue
-            length = following if end == reach else max(following, length)
             scale = error_control.note_peaks(system, scale)
             write_slopes(system, end, system.trial, stage(system, END_STAGE))
-            if is_stiff:
-                run = run + 1 if length < explicit_length else 0
-            elif abs(last - end) > _WORTH_CHANGING * following:
-                part = system.length if follows_tangents else value_bytes(system.inner.size)
-                is_long = taken * dormand_prince.fastest_rate(system, part) > _STIFF_STEP
-                run, explicit_length = run + 1 if is_long else max(run - 1, 0), taken
-            rank = _conclude_step(system, call, (time, end), is_stiff, rank, stop, way)
-            if run >= (_TRIAL_OF_STIFF if is_stiff else patience):
-                is_stiff, run, patience = not is_stiff, 0, 2 * patience
-        if beyond != end:
-            if system.inner.blocks:
-                states = system.state, system.state
-                switches.add_jump(system, TIME_SWITCHES, (end, beyond), states, system.state)
-            write_slopes(system, beyond, system.state, stage(system, 0))
+            left = abs(last_time - end)
+            following = stiffness.after_step(system, method, taken, step, left, is_of_tangents)
+            rank = _conclude_step(system, call, (time, end), method.is_stiff, rank, stop, way)
+            method = following
+        if next_time != end:
+            _cross_in_time(system, end, next_time)
             crossings += 1
-        time = beyond
-    return rank
+            attempts_left += _MORE_PER_SWITCH * (crossings < _MOST_SWITCHES)
+        time = next_time

@@ -21,6 +21,7 @@ ABSOLUTE_TOLERANCE, LONGEST_STEP, LEAST_STEPS = range(9, 12)  # the first two ar
 
 STAGES = 16  # that the explicit method takes, with those for its dense output
 END_STAGE = 12  # the slope at a step's end. The first stage is that at its start
+SWITCH_READINGS = 5  # within a step
 DEGREE = 7  # of the dense output
 
 
@@ -34,7 +35,9 @@ class System(NamedTuple):
     state: int  # at the start of the step
     trial: int  # at its end
     argument: int  # of a stage
-    error: int
+    error: int  # an estimate of it; and for the stiff method, the right side of its equations
+    beyond: int  # the state just after a switch
+    slopes: int  # two arrays, for the right-hand side on either side of one, or at a wanted time
     zeros: int
     weights: int  # the reciprocal of the error that each entry may have
     peaks: int  # the largest size that each has had
@@ -45,7 +48,7 @@ class System(NamedTuple):
     order: int  # the places of the wanted times, as they rise
     units: int
     jacobian: int  # also for the switches
-    switches: int  # two dual arrays of them
+    switches: int  # a dual array for each of their readings, and one more
     elimination: int
     stages: int  # `STAGES` arrays
     end: int  # of the memory
@@ -63,7 +66,7 @@ def system_at(memory: int, call: Call, words: int) -> System:
     state = memory + dual_bytes(captured_size, blocks)
     trial, argument, error = state + length, state + 2 * length, state + 3 * length
     zeros, weights, peaks = state + 4 * length, state + 5 * length, state + 6 * length
-    is_unscaled = peaks + length
+    beyond, slopes, is_unscaled = peaks + length, peaks + 2 * length, peaks + 4 * length
     changes = is_unscaled + value_bytes(size)
     coefficients = changes + BYTES * blocks
     direction = coefficients + DOUBLE * STAGES + value_bytes(DEGREE)
@@ -71,12 +74,12 @@ def system_at(memory: int, call: Call, words: int) -> System:
     units = order + value_bytes(time_count)
     jacobian = units + unit_bytes(inner)
     switches = jacobian + jacobian_bytes(inner, max(size, switch_outputs))
-    elimination = switches + 2 * dual_bytes(switch_outputs, blocks)
+    elimination = switches + (SWITCH_READINGS + 1) * dual_bytes(switch_outputs, blocks)
     stages = elimination + elimination_bytes(size)
     return System(
-        inner, length, time_count, words, state, trial, argument, error, zeros, weights, peaks,
-        is_unscaled, changes, coefficients, direction, order, units, jacobian, switches,
-        elimination, stages, stages + STAGES * length,
+        inner, length, time_count, words, state, trial, argument, error, beyond, slopes, zeros,
+        weights, peaks, is_unscaled, changes, coefficients, direction, order, units, jacobian,
+        switches, elimination, stages, stages + STAGES * length,
     )  # fmt: skip
 
 

@@ -57,12 +57,13 @@ def _code_for(function: InnerFunction) -> _Code:
         return graph.reads(node, range(time, time + 1))
 
     in_time = [own for own in graph.switches if reads_time(own.step) and not reads_state(own)]
+    in_time.sort(key=lambda own: not own.is_jump)  # a corner is never the cause of a jump
     in_state = [own for own in graph.switches if reads_state(own) and own.is_jump]
     held = [values_code(function), InnerCode(graph, graph.along_direction(graph.outputs))]
     words = [code.address for code in held]
     for switches in in_time, in_state:
         held += [_of_switches(graph, switches)] if switches else []
-        words += [held[-1].address, len(switches)]
+        words += [held[-1].address if switches else 0, len(switches)]
     is_forced = any(map(reads_time, graph.outputs))
     has_kinks = any(graph.depends[own.step] != 1 << time for own in graph.switches)
     return _Code(held, words, is_forced, has_kinks)
