@@ -150,6 +150,14 @@ def test_profiles_resamples_and_chains_are_those_of_the_closed_form():
     assert chain.ok and chain.errors == approx(twin.errors, rel=0.05)
 
 
+@pytest.mark.parametrize("name", ["enzyme", "repeated_doses"])
+def test_a_loose_tolerance_is_loosened_no_further(name):
+    trial = Trial.of(name)
+    values, errors = trial.by_scipy_accurately(trial.fit().x)
+    result = trial.fit(optimizer={"name": "lm", "tolerance": 2e-3})
+    assert result.ok and np.abs((result.x - values) / errors).max() < 0.01
+
+
 def test_intervals_cover():
     trial = Trial.of("lotka_volterra", noise=0.03)
     samples = trial.fit().resample("simulate", 1000, seed=0)

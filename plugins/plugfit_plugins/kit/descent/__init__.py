@@ -84,7 +84,7 @@ def descend(
     if not problem.compiled:
         tolerance = _python_tolerance(tolerance, problem.points)
     elif problem.solver_tolerance > _TO_ROUNDING:
-        tolerance *= _SOLVER_TOLERANCE / TOLERANCE
+        tolerance = max(tolerance, _SOLVER_TOLERANCE)
     common = (
         rule,
         tolerance,
