@@ -64,7 +64,8 @@ AWKWARD = {
     "small exponent": _awkward(lambda x, a, b: a * (np.exp(1e-7 * b * x) - 1) * 1e7 + b, 2, 3),
     "large terms": _awkward(lambda x, a, b: (1e7 + a * np.exp(-x / b)) - 1e7, 2, 3),
 }
-GRAINS = {"small exponent": 1e-9, "large terms": 1e-8}  # the relative rounding of their values
+# The relative rounding of their values; for the ODE, the error of the reference's tight solution.
+GRAINS = {"small exponent": 1e-9, "large terms": 1e-8, "progress_curve": 1e-11}
 
 
 class Density(NamedTuple):

@@ -1,6 +1,7 @@
 """Seeded random fits for the audit, each with a reference that does not use plugfit's fitting."""
 
 import contextlib
+import copy
 import zlib
 from typing import NamedTuple
 
@@ -9,6 +10,7 @@ from scipy import stats
 
 import plugfit as pf
 
+from ..solved_models import accurately
 from ..zoo import ZOO, Specimen
 from . import audit_reference as reference
 from .audit_models import AWKWARD, DENSITIES, GRAINS
@@ -166,6 +168,15 @@ def _real_curve(model):
     return curve
 
 
+def _without_solver_error(model):
+    """For the data and the reference: the least noise is below `odeint`'s default error."""
+    if not isinstance(model, InUnits) or model.function is not ZOO["progress_curve"].function:
+        return model
+    twin = copy.copy(model)
+    twin.function = accurately(model.function)
+    return twin
+
+
 def _jagged(model, grain):
     """Relative noise that depends on the values alone, as an adaptive solver's does."""
 
@@ -223,7 +234,8 @@ def least_squares(rng):
     if traits["family"] == "ordinary":
         ways |= {"joint": 3, "float32": 3, "noisy": 3}
     way = traits["way"] = _pick(rng, ways)
-    y, curve = model(x, **dict(zip(model.parameters, truth, strict=True))), _real_curve(model)
+    exact = _without_solver_error(model)
+    y, curve = exact(x, **dict(zip(model.parameters, truth, strict=True))), _real_curve(exact)
     curve.is_complex = y.dtype.kind == "c"
 
     traits["noise"] = _pick(rng, {_spread(rng, 1e-9, 1e-3): 6, _spread(rng, 1e-3, 0.5): 13, 0: 1})

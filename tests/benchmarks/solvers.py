@@ -47,6 +47,17 @@ def others():
     _beside_curve_fit("Integrals, roots and matrix functions", OTHERS)
 
 
+def uncompiled():
+    for title, names in ("ODEs", _IN_BULK), ("Integrals and roots", OTHERS):
+        table = Table(f"{title}, on the Python engine", "curve_fit")
+        for name in names:
+            trial = Trial.of(name)
+            times, (ours, _) = race(lambda t=trial: t.fit(engine="python"), trial.by_curve_fit)
+            agree((ours.x, np.sqrt(ours.covariance.diagonal())), _answer(trial.fit()))
+            table.row(name, times)
+        table.close()
+
+
 def rewritten():
     table = Table("ODEs, beside tools for which they are rewritten", "CasADi", "diffrax")
     for name, model in REWRITTEN.items():
@@ -164,4 +175,4 @@ def stat5():
     table.row("STAT5", times, f"χ² {ours.chi2:.5f} and {2 * found.cost:.5f}")
 
 
-BENCHMARKS = [odes, others, rewritten, first_fits, misfits, bootstrap, posterior, stat5]
+BENCHMARKS = [odes, others, uncompiled, rewritten, first_fits, misfits, bootstrap, posterior, stat5]
