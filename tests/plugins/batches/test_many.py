@@ -269,7 +269,8 @@ def test_after_a_fork():
 
 
 ENDLESS = """
-import numpy as np, plugfit as pf
+import signal, numpy as np, plugfit as pf
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits none
 x = np.linspace(0, 8, 1000)
 y = 5 * np.exp(-x / 2) + np.random.default_rng(0).normal(0, 0.1, 1000)
 pf.fit_many("a*exp(-x/t)", x, np.tile(y, (3, 1)))
@@ -284,11 +285,7 @@ except KeyboardInterrupt:
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 def test_ctrl_c_stops_a_batch_and_a_pipe_gets_no_progress_bar():
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen(
-        [sys.executable, "-c", ENDLESS],
-        **pipes,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-    ) as child:
+    with subprocess.Popen([sys.executable, "-c", ENDLESS], **pipes) as child:
         assert child.stdout.readline() == "started\n"
         time.sleep(2)
         child.send_signal(signal.SIGINT)
