@@ -1,5 +1,6 @@
 """Public reference data, read from the folder that PLUGFIT_DATA names."""
 
+import importlib.util
 import os
 import re
 from pathlib import Path
@@ -18,6 +19,13 @@ def folder():
 
 def paper(name):
     return np.genfromtxt(folder() / "papers" / f"{name}.csv", delimiter=",", names=True)
+
+
+def analyses():
+    """The module whose functions each give the arguments of one published analysis."""
+    spec = importlib.util.spec_from_file_location("problems", folder() / "analyses/problems.py")
+    spec.loader.exec_module(problems := importlib.util.module_from_spec(spec))
+    return problems
 
 
 def untraceable(function):

@@ -131,9 +131,15 @@ def test_drug_and_metabolite(run):
     assert {"drug", "metabolite"} <= {text.get_text() for text in legend.get_texts()}
 
 
-def test_ode_that_fails(run):
+def test_ode_that_fails(run, monkeypatch):
     got = run("ode_bootstrap")
     assert_recovers(got["bootstrap"], rate=0.25, order=1.8)
+    # Only the Python engine raises where a trial fails; a compiled solver gives NaN.
+    failures = []
+    monkeypatch.setattr(pf.ModelFailure, "__init__", lambda self, why: failures.append(why))
+    plain = pf.fit(got["runaway"], got["t"], got["y"], sigma=0.1, engine="python")
+    assert failures
+    assert plain.values == approx(got["result"].values, rel=1e-4)
     exact = pf.fit(
         "(1 + (1 - order)*rate*x)**(1/(1 - order))",
         got["t"],

@@ -1,6 +1,5 @@
 """Models that solve an ODE, an integral or an equation."""
 
-import importlib.util
 import time
 import warnings
 
@@ -10,7 +9,7 @@ from scipy.optimize import least_squares
 
 import plugfit as pf
 from tests.oracles import run_python
-from tests.reference import folder
+from tests.reference import analyses
 from tests.solved_models import ODES, OTHERS, SOLVED, STIFF, Trial
 
 from .harness import Table, agree, duration, race
@@ -155,11 +154,10 @@ def posterior():
 
 def stat5():
     try:
-        spec = importlib.util.spec_from_file_location("problems", folder() / "analyses/problems.py")
+        problems = analyses()
     except pytest.skip.Exception as missing:
         print(f"\n{missing}, so the measured data are left out.")
         return
-    spec.loader.exec_module(problems := importlib.util.module_from_spec(spec))
     (model, t, y, sigma), options = problems.stat5()
 
     def theirs():

@@ -1,6 +1,5 @@
 """Whole fits of models that solve an ODE, an integral or an equation, through every route."""
 
-import importlib.util
 import math
 import pickle
 
@@ -12,7 +11,7 @@ from scipy.integrate import odeint, quad, solve_ivp
 
 import plugfit as pf
 from tests.oracles import assert_agrees, differenced, noise, solved_by_scipy
-from tests.reference import folder
+from tests.reference import analyses
 from tests.solved_models import SOLVED, Trial
 
 pytestmark = pytest.mark.filterwarnings("ignore::plugfit.FitWarning")
@@ -307,9 +306,7 @@ def test_errors_hold_through_the_noise_of_a_solver_that_cannot_be_tightened(tole
 @pytest.mark.parametrize("engine", ENGINES)
 def test_stat5(engine):
     """Boehm et al. (2014). The answers are SciPy's, with the two rates at their bounds held."""
-    spec = importlib.util.spec_from_file_location("problems", folder() / "analyses/problems.py")
-    spec.loader.exec_module(problems := importlib.util.module_from_spec(spec))
-    arguments, options = problems.stat5()
+    arguments, options = analyses().stat5()
     result = pf.fit(*arguments, **options, engine=engine)
     assert result.converged and result.chi2 == approx(47.97655, abs=1e-4)
     assert result.x == approx([-1.5691, -5, -2.2099, -1.7859, 5, 4.1977], abs=2e-3)
