@@ -96,7 +96,7 @@ class ResidualDifferences(ForwardDifferences):
         self._forget_noise(x)
         rows, probes = self._central_rows(x, terms)
         sizes = np.array([self._size_of(x, j) for j in range(len(x))])
-        point = NoisyPoint(self._call, x, sizes, self._limits)
+        point = NoisyPoint(self._call, x, terms, sizes, self._limits)
         if not self.expects_noise:
             factor = triangular_factor(rows)
             second_order = self._second_order(x, terms, probes, factor)

@@ -28,10 +28,15 @@ class NoisyPoint:
     """The terms round x, within the bounds. `sizes` are the values', or what stands in for a 0."""
 
     def __init__(
-        self, call: Callable[[Floats], Floats], x: Floats, sizes: Floats, limits: Floats
+        self,
+        call: Callable[[Floats], Floats],
+        x: Floats,
+        terms: Floats,
+        sizes: Floats,
+        limits: Floats,
     ) -> None:
         self._call, self._x, self._sizes, self._limits = call, x, sizes, limits
-        self._terms = call(x)
+        self._terms = terms
         self._error = norm(self._terms) / math.sqrt(len(self._terms))
 
     def is_jagged(self) -> bool:
