@@ -57,11 +57,8 @@ def _agrees_at(
     part: CostPart, point: Floats, data_set: Ints, cost: float | None, closely: bool
 ) -> bool:
     terms = part.terms.for_set(data_set[0]) if len(data_set) else part.terms
-    terms, rounding, tolerance = (
-        part.evaluator.reference(terms),
-        _ROUNDING,
-        part.can.difference_error,
-    )
+    terms = part.evaluator.reference(terms)
+    rounding, tolerance = _ROUNDING, part.can.difference_error
     if part.evaluator.tolerance:
         rounding, tolerance = _SOLVER_ROUNDING, max(tolerance, _SOLVER_GAP)
     if cost is None:
@@ -164,10 +161,8 @@ def checked_evaluator(
     if evaluator.compiled:
         suspects = points[[*evaluator.suspects(terms, points, NO_BATCH)]]
         pairs = zip(evaluator.terms(suspects), suspects, strict=True)
-        plain, share = (
-            evaluator.reference(terms),
-            _SOLVER_ROUNDING if evaluator.tolerance else _ROUNDING,
-        )
+        plain = evaluator.reference(terms)
+        share = _SOLVER_ROUNDING if evaluator.tolerance else _ROUNDING
         if not all(_are_close(translated, plain(point), share) for translated, point in pairs):
             return evaluator_for(terms, MISTRANSLATED)[0]
     return evaluator

@@ -17,12 +17,12 @@ Batch = Mapping[str, Any]  # columns that vary between data sets, with those alo
 
 _DOUBLE = np.dtype(float)
 _FAILURES = (ModelFailure, ArithmeticError, np.linalg.LinAlgError)
-_DOMAIN_ERRORS: tuple[str, ...] = (
+_DOMAIN_ERRORS = (
     "math domain error",
     "expected a positive input",
     "expected a nonnegative input",
+    "f(a) and f(b) must have different signs",  # SciPy's, for a root's bracket
 )
-_DOMAIN_ERRORS += ("f(a) and f(b) must have different signs",)  # SciPy's, for a root's bracket
 
 
 def terms_of(objective: Objective, values: Values) -> Any:

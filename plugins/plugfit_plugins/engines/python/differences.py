@@ -28,9 +28,7 @@ class FiniteDifferences(Evaluator):
     """
 
     precision = 1e-8
-    expects_noise = (
-        False  # even where the function looks smooth, as an adaptive solver does up close
-    )
+    expects_noise = False  # even where it looks smooth, as an adaptive solver does up close
 
     def __init__(self, terms: Terms, at_start: Floats) -> None:
         self._function, self.count = terms, len(at_start)

@@ -47,6 +47,7 @@ class CompiledExplorer:
     _LAST_STEPS = 150
     _WITHOUT_MINIMUM = 30  # times the effort, for a fit that is at no proper minimum
     _WITH_SOLVER = 0.15  # of the effort, where each evaluation solves an ODE or the like
+    _WITHOUT_MINIMUM_WITH_SOLVER = 2  # since the far points of a long search are slow to solve
 
     def __init__(self, problem: pf.Problem) -> None:
         self.problem = problem
@@ -56,7 +57,8 @@ class CompiledExplorer:
         self._effort = min(math.sqrt(self._CHEAP_WORK / ((problem.points + k * k) * k)), 1)
         self._without_minimum = self._WITHOUT_MINIMUM
         if problem.solver_tolerance:
-            self._effort, self._without_minimum = min(self._effort, self._WITH_SOLVER), 2
+            self._effort = min(self._effort, self._WITH_SOLVER)
+            self._without_minimum = self._WITHOUT_MINIMUM_WITH_SOLVER
 
     def candidate_count(self, unknowns: int) -> int:
         """How many starts to draw for one round."""

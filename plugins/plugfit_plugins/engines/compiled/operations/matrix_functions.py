@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ..solvers.inner import Rows, require_fitted
-from ..tracing.rows import Row
+from ..tracing.rows import all_rows
 from ..untraceable import Untraceable
 from .arguments import as_stand_ins
 
@@ -15,7 +15,7 @@ _LARGEST = 200  # rows, above which BLAS and differences beat plain loops
 def as_stack(matrix: Any) -> tuple[Any, Rows]:
     """A stand-in for square matrices, and the loop that it has come from."""
     rows = Rows.of([matrix])
-    (stack,) = as_stand_ins(matrix.array if type(matrix) is Row else matrix)
+    (stack,) = as_stand_ins(all_rows(matrix))
     require_fitted([stack])
     if stack.ndim < 2 or not stack.shape[-2] == stack.shape[-1] <= _LARGEST:
         raise Untraceable(f"it takes a function of a matrix of shape {stack.shape}")

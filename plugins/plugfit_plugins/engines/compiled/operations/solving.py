@@ -8,7 +8,7 @@ from typing import Any
 
 from ..tracing.library_calls import holds_variable
 from ..tracing.standin import values_of
-from .declare import takes_every_call, traces
+from .declare import substitute, takes_every_call, traces
 
 Function = Callable[..., Any]
 
@@ -29,6 +29,12 @@ def solves(*names: str, reference: Function | None = None) -> Callable[[Function
         return record
 
     return note
+
+
+def with_arguments(function: Any, args: Any) -> Callable[[Any], Any]:
+    """The user's function, of its first argument alone."""
+    traced, args = substitute(function), args if isinstance(args, tuple) else (args,)
+    return lambda x: traced(x, *args)
 
 
 def _recorded_or_plain(record: Function, original: Function, /, *args: Any, **kwargs: Any) -> Any:

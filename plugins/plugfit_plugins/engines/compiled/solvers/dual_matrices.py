@@ -4,7 +4,7 @@ from plugfit.kernels import helper
 
 from ... import lanes
 from ...lanes import load, load_one, spread, store
-from ...vectors import BYTES, DOUBLE
+from ...vectors import BYTES, DOUBLE, WIDTH
 from ..transforms.small_linalg import add_multiple
 from .duals import dual_bytes, value_bytes
 
@@ -17,11 +17,7 @@ def add_times_block(out: int, matrix: int, block: int, size: int) -> None:
             entry = load_one(matrix + DOUBLE * (i * size + k))
             if entry != 0:
                 target, source = out + BYTES * size * i, block + BYTES * size * k
-                for at in range(0, BYTES * size, BYTES):
-                    store(
-                        target + at,
-                        lanes.times_plus(spread(entry), load(source + at), load(target + at)),
-                    )
+                add_multiple(target, entry, source, WIDTH * size)
 
 
 @helper

@@ -7,11 +7,18 @@ vectors adds or scales both the values and the derivatives.
 
 from typing import NamedTuple
 
-from plugfit.kernels import helper, inlined
+from plugfit.kernels import Floats, borrow, helper, inlined
 
 from ... import lanes
 from ...lanes import load, load_one, spread, store, times_plus
 from ...vectors import BYTES, DOUBLE, WIDTH
+
+
+@inlined
+def borrow_vectors(length: int) -> tuple[Floats, int]:
+    """An array to give back, and an address in it at which so many bytes lie in whole vectors."""
+    memory = borrow(((length + BYTES) // DOUBLE,))
+    return memory, lanes.whole_lanes(lanes.start_of(memory))
 
 
 @inlined
@@ -23,7 +30,7 @@ def blocks_for(directions: int) -> int:
 @inlined
 def value_bytes(size: int) -> int:
     """What the values of an array take. Its first block follows them."""
-    return (DOUBLE * size + BYTES - 1) & -BYTES
+    return lanes.whole_lanes(DOUBLE * size)
 
 
 @inlined

@@ -9,15 +9,15 @@ import math
 import attrs
 from numba.extending import get_cython_function_address
 
-from plugfit.kernels import borrow, give_back, helper, kernel, machine_code_of
+from plugfit.kernels import give_back, helper, kernel, machine_code_of
 
 from ... import lanes
-from ...lanes import load, load_one, spread, start_of, store, word_at
+from ...lanes import load, load_one, spread, store, word_at
 from ...vectors import BYTES, DOUBLE
 from ..transforms.base import Routine
 from .base import Solver, call_at, read_dual, write_dual, write_failure
 from .dual_matrices import add_block_times, add_times_block
-from .duals import blocks_for, dual_bytes, value_bytes
+from .duals import blocks_for, borrow_vectors, dual_bytes, value_bytes
 
 _EQUAL = 1e-12  # of the largest eigenvalue: a gap that is only rounding
 _SCRATCH_BLOCKS = 4  # each of a matrix's derivatives: enough for `_perturb`, and for LAPACK
@@ -55,8 +55,7 @@ def _eigensystems(table: int, directions: int, words: int) -> None:
     entries, wants_vectors = size * size, word_at(words, _WANTS_VECTORS) != 0
     length, results = dual_bytes(entries, blocks), size + entries * wants_vectors
     needed = length + dual_bytes(size, blocks) + _SCRATCH_BLOCKS * BYTES * entries
-    memory = borrow(((needed + BYTES) // DOUBLE,))
-    matrix = lanes.whole_lanes(start_of(memory))
+    memory, matrix = borrow_vectors(needed)
     values, scratch = matrix + length, matrix + length + dual_bytes(size, blocks)
     for number in range(word_at(words, _STACK)):
         lanes.clear(matrix, length)

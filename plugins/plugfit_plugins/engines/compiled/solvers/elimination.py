@@ -10,7 +10,8 @@ from plugfit.kernels import helper, inlined
 
 from ... import lanes
 from ...lanes import load, load_one, spread, store, word_at
-from ...vectors import BYTES, DOUBLE
+from ...vectors import BYTES, DOUBLE, WIDTH
+from ..transforms.small_linalg import add_multiple
 from .duals import value_bytes
 
 # A row operation is three words: add `factor` times row `source` to row `target`.
@@ -77,13 +78,10 @@ def eliminate(own: Elimination) -> None:
             row = word_at(rows, i)
             entry = load_one(entry_at(own, row, j))
             if entry != 0:
-                count = _note(own, count, row, pivot_row, -entry * reciprocal)
-                factor = spread(-entry * reciprocal)
-                target, source = entry_at(own, row, 0), entry_at(own, pivot_row, 0)
-                for at in range(DOUBLE * j & -BYTES, value_bytes(size), BYTES):
-                    store(
-                        target + at, lanes.times_plus(factor, load(source + at), load(target + at))
-                    )
+                factor, first = -entry * reciprocal, j & -WIDTH  # from a whole vector on
+                count = _note(own, count, row, pivot_row, factor)
+                target, source = entry_at(own, row, first), entry_at(own, pivot_row, first)
+                add_multiple(target, factor, source, value_bytes(size) // DOUBLE - first)
     for j in range(size - 1, 0, -1):
         for i in range(j):
             entry = load_one(entry_at(own, word_at(rows, i), j))

@@ -9,7 +9,7 @@ import math
 import attrs
 import numpy as np
 
-from plugfit.kernels import borrow, give_back, helper, kernel, machine_code_of
+from plugfit.kernels import give_back, helper, kernel, machine_code_of
 
 from ... import lanes
 from ...lanes import load, load_one, spread, start_of, store, word_at
@@ -17,7 +17,7 @@ from ...vectors import BYTES, DOUBLE
 from ..transforms.base import Routine
 from .base import Solver, call_at, read_dual, write_dual
 from .dual_matrices import multiply
-from .duals import blocks_for, combine, copy, dual_bytes
+from .duals import blocks_for, borrow_vectors, combine, copy, dual_bytes
 
 _LARGEST_NORM = 0.7  # for which the terms that are left out are below rounding
 _MOST_SQUARINGS = 100
@@ -45,8 +45,7 @@ def _exponentials(table: int, directions: int, words: int) -> None:
     call, size, blocks = call_at(table, directions), word_at(words, _SIZE), blocks_for(directions)
     entries = size * size
     length = dual_bytes(entries, blocks)
-    memory = borrow(((_MATRICES * length + BYTES) // DOUBLE,))
-    powers = lanes.whole_lanes(start_of(memory))
+    memory, powers = borrow_vectors(_MATRICES * length)
     lanes.clear(powers, 2 * length)
     for i in range(size):
         store(powers + DOUBLE * (size + 1) * i, 1.0)

@@ -15,7 +15,7 @@ from plugfit.kernels import Floats
 from ..nodes import MARK, PLACEHOLDER, Node
 from ..tracing.complex import is_complex
 from ..tracing.recorder import Recorder
-from ..tracing.rows import DEPENDENT, Row, Turn, is_in_loop
+from ..tracing.rows import DEPENDENT, Row, Turn, all_rows, is_in_loop
 from ..tracing.traced import Traced
 from ..transforms.base import Shape
 from ..untraceable import Untraceable
@@ -56,7 +56,7 @@ class Rows(NamedTuple):
 
     def spread(self, recorder: Recorder, item: Any) -> Traced:
         """A value for each problem."""
-        array = recorder.operand(item.array if type(item) is Row else item)
+        array = recorder.operand(all_rows(item))
         return recorder.operand(array.astype(float, copy=False)).gathered().spread(self.shape)
 
     def seen_by_user(self, array: Any) -> Any:

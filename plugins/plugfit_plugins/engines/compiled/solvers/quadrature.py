@@ -15,14 +15,14 @@ import attrs
 import numpy as np
 from numpy.polynomial import legendre
 
-from plugfit.kernels import Floats, borrow, give_back, helper, inlined, kernel, machine_code_of
+from plugfit.kernels import Floats, give_back, helper, inlined, kernel, machine_code_of
 
 from ... import lanes
-from ...lanes import absolute, load, load_one, spread, start_of, store, word_at
+from ...lanes import absolute, load, load_one, spread, store, word_at
 from ...vectors import BYTES, DOUBLE
 from ..transforms.base import Routine
 from .base import Solver, call_at, numbers_of, read_dual, tolerance_of, write_dual, write_failure
-from .duals import Inner, blocks_for, copy, dual_bytes, evaluate
+from .duals import Inner, blocks_for, borrow_vectors, copy, dual_bytes, evaluate
 from .generated import values_code
 from .inner import InnerFunction
 
@@ -89,8 +89,7 @@ def _integrate_rows(table: int, directions: int, words: int) -> None:
     blocks = blocks_for(directions)
     length, captured_bytes = dual_bytes(1, blocks), dual_bytes(captured_size, blocks)
     needed = captured_bytes + length * (2 + (_ENDS + 1) * (_MOST_INTERVALS + 1))
-    memory = borrow(((needed + BYTES) // DOUBLE,))
-    captured = lanes.whole_lanes(start_of(memory))
+    memory, captured = borrow_vectors(needed)
     point = captured + captured_bytes
     lanes.clear(captured, captured_bytes + length)
     inner = Inner(1, captured_size, blocks, captured, numbers_of(call))

@@ -11,14 +11,14 @@ from typing import NamedTuple
 
 import attrs
 
-from plugfit.kernels import borrow, give_back, helper, inlined, kernel, machine_code_of
+from plugfit.kernels import give_back, helper, inlined, kernel, machine_code_of
 
 from ... import lanes
-from ...lanes import load_one, start_of, store, word_at
-from ...vectors import BYTES, DOUBLE
+from ...lanes import load_one, store, word_at
+from ...vectors import DOUBLE
 from ..transforms.base import Routine
 from .base import Call, Solver, call_at, input_at, numbers_of, read_dual, write_dual, write_failure
-from .duals import Inner, blocks_for, copy, dual_bytes, evaluate, value_bytes
+from .duals import Inner, blocks_for, borrow_vectors, copy, dual_bytes, evaluate, value_bytes
 from .elimination import (
     Elimination,
     eliminate,
@@ -97,24 +97,22 @@ def _solve_rows(table: int, directions: int, words: int) -> None:
     call, blocks = call_at(table, directions), blocks_for(directions)
     size, captured_size = word_at(words, _SIZE), word_at(words, _CAPTURED_SIZE)
     length, inner = dual_bytes(size, blocks), Inner(size, captured_size, blocks, 0, 0)
-    parts = (
-        dual_bytes(captured_size, blocks),
-        5 * length,
-        unit_bytes(inner),
-        jacobian_bytes(inner, size),
-    )
-    needed = sum(parts) + elimination_bytes(size)
-    memory = borrow(((needed + BYTES) // DOUBLE,))
-    captured = lanes.whole_lanes(start_of(memory))
+    # Offsets in the memory, which begins with what is captured.
+    to_point = dual_bytes(captured_size, blocks)
+    to_units = to_point + 5 * length
+    to_jacobian = to_units + unit_bytes(inner)
+    to_elimination = to_jacobian + jacobian_bytes(inner, size)
+    needed = to_elimination + elimination_bytes(size)
+    memory, captured = borrow_vectors(needed)
     lanes.clear(captured, needed)
-    point, units = captured + parts[0], captured + sum(parts[:2])
+    point, units = captured + to_point, captured + to_units
     work = _Work(
         Inner(size, captured_size, blocks, captured, numbers_of(call)),
-        elimination_at(captured + sum(parts), size),
+        elimination_at(captured + to_elimination, size),
         word_at(words, _FUNCTION),
         *(point, point + length, point + 2 * length, point + 3 * length, point + 4 * length),
         units,
-        units + unit_bytes(inner),
+        captured + to_jacobian,
     )
     write_units(inner, units)
     for row in range(word_at(words, _ROWS)):

@@ -13,7 +13,7 @@ import numpy as np
 from ..nodes import CONSTANT, LEAVES
 from ..untraceable import Untraceable
 from . import bytecode
-from .rows import Row
+from .rows import all_rows
 
 _LOOKS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)  # each look costs a small compilation
 _SPARE_TURNS = 2
@@ -45,7 +45,7 @@ class Iterations:
 
     def decide(self, condition: Any, frame: FrameType) -> bool | None:
         """The answer to a condition in this frame; None unless it ends such a loop."""
-        condition = condition.array if type(condition) is Row else condition
+        condition = all_rows(condition)
         leaving = bytecode.answer_that_leaves_loop(frame.f_code, frame.f_lasti)
         if leaving is None or not _is_tolerance(condition):
             return None

@@ -110,9 +110,8 @@ class Reach:
         self.slots: list[tuple[Any, Any]] = []
         self.namespaces: list[tuple[Any, Iterable[str]]] = []
         self.is_blind, self.has_unknown_code, self.has_stand_ins = True, False, False
-        self.rebinds = self._assigns = self._mutates = self._has_containers = self._has_arrays = (
-            False
-        )
+        self.rebinds = self._assigns = self._mutates = False
+        self._has_containers = self._has_arrays = False
         self._names, self._library_names = set(_IMPLICIT), set[str]()
         self._unnamed: dict[str, list[Any]] = {}  # attributes that no code has named so far
         self._pending, seen = list(roots), {id(without)}

@@ -144,6 +144,11 @@ def is_in_loop(item: Any) -> bool:
     return isinstance(item, StandIn) and item.is_row
 
 
+def all_rows(item: Any) -> Any:
+    """The array that a row belongs to. Anything else stays as it is."""
+    return item.array if type(item) is Row else item
+
+
 def _is_carried(item: Any) -> bool:
     """Whether it comes from an earlier turn of a loop that is still running."""
     if not is_in_loop(item):

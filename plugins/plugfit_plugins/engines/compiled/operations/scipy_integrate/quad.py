@@ -16,7 +16,7 @@ from ...tracing.library_calls import holds_variable
 from ...tracing.standin import values_of
 from ...untraceable import Untraceable
 from ..declare import current_recorder, substitute, takes_every_call, traces
-from ..solving import solves
+from ..solving import solves, with_arguments
 
 _DEFAULT_TOLERANCE = 1.49e-8  # SciPy's
 _REFERENCE_OPTIONS = {"epsabs": 1e-300, "epsrel": 1e-10, "limit": 500, "full_output": True}
@@ -53,13 +53,8 @@ def _refuse_moving_jumps(closure: Closure) -> None:
 
 
 def _integral(func: Any, a: Any, b: Any, args: Any, tolerance: float) -> Any:
-    function, u = substitute(func), placeholder(current_recorder())
-    args = args if isinstance(args, tuple) else (args,)
-
-    def integrand() -> Any:
-        return _on_unit_interval(lambda x: function(x, *args), a, b, u)
-
-    closure = closure_of(integrand, [u], is_elementwise=True)
+    function, u = with_arguments(func, args), placeholder(current_recorder())
+    closure = closure_of(lambda: _on_unit_interval(function, a, b, u), [u], is_elementwise=True)
     require_fitted(closure.captured)
     _refuse_moving_jumps(closure)
     values_code(closure.function)  # now is the time to refuse

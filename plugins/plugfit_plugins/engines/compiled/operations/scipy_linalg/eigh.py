@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ...solvers.inner import Rows
-from ...tracing.rows import is_in_loop
+from ...tracing.rows import all_rows
 from ...untraceable import Untraceable
 from ..arguments import as_stand_ins
 from ..matrix_functions import as_stack
@@ -32,7 +32,7 @@ def _eigh(
         values, vectors = eigensystem(stack, lower, not eigvals_only)
     else:
         rows = Rows.of([a, b])
-        a, b = as_stand_ins(*(own.array if is_in_loop(own) else own for own in (a, b)))
+        a, b = as_stand_ins(all_rows(a), all_rows(b))
         # With B = L Lᵀ, the matrix L⁻¹ A L⁻ᵀ has the same eigenvalues.
         inverse = np.linalg.inv(np.linalg.cholesky(from_triangle(b, lower)))
         stack, _ = as_stack(inverse @ from_triangle(a, lower) @ adjoint(inverse))

@@ -11,8 +11,8 @@ from ...solvers.inner import as_vector, closure_of, for_each_row, numbers_in, pl
 from ...tracing.rows import is_in_loop
 from ...untraceable import Untraceable
 from ..declare import current_recorder
-from ..solving import solves
-from .problems import report, roots_of, with_arguments
+from ..solving import solves, with_arguments
+from .problems import report, roots_of
 
 _MOST_UNKNOWNS = 100  # of a system, whose Jacobian is dense
 

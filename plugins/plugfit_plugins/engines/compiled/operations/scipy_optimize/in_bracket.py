@@ -4,8 +4,8 @@ from typing import Any
 
 from ...solvers.inner import closure_of, placeholder
 from ..declare import current_recorder
-from ..solving import solves
-from .problems import report, roots_of, with_arguments
+from ..solving import solves, with_arguments
+from .problems import report, roots_of
 
 METHODS = ("brentq", "brenth", "bisect", "ridder", "toms748")
 # SciPy's own absolute tolerance of 2e-12 is too coarse for a concentration, say.

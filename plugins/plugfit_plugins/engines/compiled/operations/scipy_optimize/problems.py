@@ -1,20 +1,13 @@
 """What the root finders share. A search that fails gives NaN, so each reports success."""
 
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ...solvers.generated import values_code
 from ...solvers.inner import Closure, require_fitted
 from ...solvers.roots import Root
 from ...untraceable import Untraceable
-from ..declare import substitute
-
-
-def with_arguments(function: Any, args: Any) -> Callable[[Any], Any]:
-    """The user's function, of the unknown alone."""
-    traced, args = substitute(function), args if isinstance(args, tuple) else (args,)
-    return lambda x: traced(x, *args)
 
 
 def roots_of(closure: Closure, starts: Sequence[Any], recorder: Any, is_bracketed: bool) -> Any:

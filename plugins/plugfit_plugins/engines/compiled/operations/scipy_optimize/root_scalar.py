@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ..solving import solves
+from ..solving import solves, with_arguments
 from .from_guess import newton
 from .in_bracket import METHODS, REFERENCE_OPTIONS, in_bracket
-from .problems import report, with_arguments
+from .problems import report
 
 
 def _uses_bracket(method: str | None, bracket: Any) -> bool:

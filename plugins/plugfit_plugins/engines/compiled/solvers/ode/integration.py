@@ -6,13 +6,13 @@ are reached by a second solution, backwards.
 
 import math
 
-from plugfit.kernels import EPSILON, borrow, give_back, helper, inlined, kernel
+from plugfit.kernels import EPSILON, give_back, helper, inlined, kernel
 
 from .... import lanes
 from ....lanes import load_one, start_of, word_at
-from ....vectors import BYTES, DOUBLE
+from ....vectors import DOUBLE
 from ..base import DEEP_TOLERANCE, Call, call_at, input_at, read_dual, tolerance_of
-from ..duals import copy
+from ..duals import borrow_vectors, copy
 from ..jacobian import write_units
 from . import dormand_prince, error_control, outputs, rosenbrock, stiffness, switches
 from .outputs import Dense, interpolate, wanted_time
@@ -44,8 +44,7 @@ _SHORTEST_FIRST = 1e-6  # of the span. The error control may still ask for less
 def solve(table: int, directions: int, words: int) -> None:
     """The transform's routine."""
     call = call_at(table, directions)
-    memory = borrow(((system_at(0, call, words).end + BYTES) // DOUBLE,))
-    first = lanes.whole_lanes(start_of(memory))
+    memory, first = borrow_vectors(system_at(0, call, words).end)
     system = system_at(first, call, words)
     lanes.clear(first, system.end - first)
     write_units(system.inner, system.units)
