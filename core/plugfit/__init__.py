@@ -1,6 +1,6 @@
 """Parameter estimation for plain NumPy functions: best fit, errors and an honest verdict."""
 
-from .clients import compare, load, read_table, run
+from .clients import compare, groups, load, read_table, run
 from .errors import FitWarning, InputError, ModelFailure, PluginError, listed, rows_where, suggest
 from .fitting.entry import fit, fit_joint, fit_many, minimize
 from .inputs.data import Data
@@ -65,6 +65,7 @@ __all__ = [
     "fit",
     "fit_joint",
     "fit_many",
+    "groups",
     "hookimpl",
     "listed",
     "load",

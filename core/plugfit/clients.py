@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Protocol
 
+from .inputs.data import Data
 from .inputs.model import ModelLike
 from .inputs.options import Seed
 from .protocols import Array, Choice, FilePath
@@ -67,6 +68,22 @@ def compare(*results: Any, draws: int = 1000, seed: Seed = 0, **named: Result) -
     `draws` simulations.
     """
     return tools["comparison.compare"](results, named, draws, seed)
+
+
+def groups(
+    table: Any,
+    by: str | Sequence[str],
+    x: Any,
+    y: str | None = None,
+    sigma: Any = None,
+    **others: Any,
+) -> dict[Any, Data]:
+    """Split a long table into a `Data` for each value in the column `by`, in order of appearance.
+
+    `fit_many` and `fit_joint` take the dict. x, y and sigma name columns, and the `others` are
+    those of `Data`. With several columns `by`, the labels are tuples.
+    """
+    return tools["tables.groups"](table, by, {"x": x, "y": y, "sigma": sigma, **others})
 
 
 def read_table(path: FilePath, reader: Choice | None = None, **options: Any) -> NamedColumns:

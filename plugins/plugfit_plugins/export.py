@@ -17,11 +17,12 @@ from .report.layout import flattened
 def columns_of_fits(fits: pf.Fits) -> dict[str, Any]:
     """Flat arrays by name: each parameter and its error, the statistics and the verdict."""
     found = {}
-    for name, values in fits.values.items():
+    for name in fits.values:
+        values, errors = np.asarray(fits.values[name]), np.asarray(fits.errors[name])
         names = elements(name, values.shape[len(fits.shape) :])
         for place, element in enumerate(names):
             found[element] = values.reshape(-1, len(names))[:, place]
-            found[f"{element}_error"] = fits.errors[name].reshape(-1, len(names))[:, place]
+            found[f"{element}_error"] = errors.reshape(-1, len(names))[:, place]
     kinds, which = np.unique(fits.doubts.ravel(), return_inverse=True)
     words = ["; ".join(d.title for bits, d in DOUBTS.items() if kind & bits) for kind in kinds]
     extras = {"cost": fits.cost, "dof": fits.dof, "p_value": fits.p_value, "ok": fits.ok}
@@ -36,8 +37,27 @@ def to_csv(item: pf.Result | pf.Fits | pf.Samples, path: FilePath) -> None:
     if isinstance(item, pf.Result):
         names, values, errors = zip(*flattened(item.values, item.errors), strict=True)
         write_csv(path, {"name": names, "value": values, "error": errors})
+    elif isinstance(item, pf.Fits) and item.coords:
+        labels, columns = _index_of(item).to_frame(), item.columns()
+        named = {f"{n}_label" if n in columns else str(n): labels[n].to_numpy() for n in labels}
+        write_csv(path, named | columns)
     else:
         write_csv(path, item.columns())
+
+
+def _index_of(fits: pf.Fits) -> Any:
+    """pandas' index of the fits: their labels or coordinates, or else their places."""
+    import pandas
+
+    if fits.labels is not None:
+        (by,) = fits.coords
+        index = pandas.Index(fits.labels)  # of several levels, if the labels are tuples
+        return index.set_names(by) if isinstance(by, tuple) or index.nlevels == 1 else index
+    axes = [*fits.coords.values()] or [np.arange(length) for length in fits.shape]
+    names = [*fits.coords] or None
+    if len(axes) > 1:
+        return pandas.MultiIndex.from_product(axes, names=names)
+    return pandas.Index(axes[0], name=names[0]) if names else None
 
 
 def to_pandas(item: pf.Fits | pf.Samples) -> Any:
@@ -45,8 +65,8 @@ def to_pandas(item: pf.Fits | pf.Samples) -> Any:
     import pandas
 
     index = None
-    if isinstance(item, pf.Fits) and len(item.shape) > 1:
-        index = pandas.MultiIndex.from_product(map(range, item.shape))
+    if isinstance(item, pf.Fits):
+        index = _index_of(item)
     elif isinstance(item, pf.Samples) and item.chain_count:
         axes = range(item.chain_count), range(len(item) // item.chain_count)
         index = pandas.MultiIndex.from_product(axes, names=["chain", "draw"])

@@ -1,3 +1,4 @@
 """The entry functions, and the one `solve` behind them. These names are for plugin authors."""
 
+from .entry import fitted
 from .solving import MOST_REFINEMENTS, check_enough_data, may_refine, solve, solve_single

@@ -9,14 +9,12 @@ from numpy.typing import ArrayLike
 
 from ..cost.engine import engine_named
 from ..cost.total import FitSpec
-from ..errors import InputError, suggest, warn_unless_ok
-from ..inputs.capabilities import ModelCapabilities
-from ..inputs.data import Data, Range, omits_bad_rows
-from ..inputs.joint import Joint, Member, forget_offers, offers
-from ..inputs.model import ModelLike, as_model
-from ..inputs.objective import FunctionObjective, checked_objective, named_in, objective_for
+from ..errors import InputError, warn_unless_ok
+from ..inputs.data import Data, Range
+from ..inputs.joint import Joint, forget_offers, offers
+from ..inputs.model import ModelLike
+from ..inputs.objective import FunctionObjective, named_in, objective_for
 from ..inputs.options import Options, prepared
-from ..inputs.settings import as_mapping, start_by_name
 from ..protocols import Choice, Objective
 from ..registry.lookup import tools
 from ..results.fits import Fits
@@ -52,6 +50,7 @@ def fit(
     mask: ArrayLike | None = None,
     ranges: Range | Sequence[Range] | None = None,
     nan_policy: str = "raise",
+    data: Any = None,
     **options: Unpack[Options],
 ) -> Result:
     """Fit a model to data.
@@ -59,7 +58,7 @@ def fit(
     Args:
         model: a function `f(x, a, b, ...)`, a formula such as "a*exp(-x/tau)", the name of a
             registered model, or a Model.
-        x: whatever the model takes; or a `Data`, which then holds the next nine too.
+        x: whatever the model takes; or a `Data`, which then holds the next ten too.
         y: the measured values. Without them, x holds events.
         sigma: the standard deviation of y. It is absolute; without it the scatter is estimated.
         sigma_x, rho: the standard deviation of x, and its correlation with y.
@@ -67,6 +66,7 @@ def fit(
         support: the (low, high) range in which events were looked for.
         mask, ranges: true for each point to leave out; a list of the (low, high) of x to keep.
         nan_policy: "raise", or "omit" to leave out the points that are not finite.
+        data: a table. Then x, y, their errors and the mask may be names of its columns.
         objective: a name, or a dict of a name and options. "chi2" by default, "xy" with `sigma_x`.
     """
     if type(x) is not Data:
@@ -81,16 +81,17 @@ def fit(
             mask=mask,
             ranges=ranges,
             nan_policy=nan_policy,
+            data=data,
         )
     elif nan_policy == "raise" and all(
-        given is None for given in (y, sigma, sigma_x, rho, covariance, support, mask, ranges)
+        given is None for given in (y, sigma, sigma_x, rho, covariance, support, mask, ranges, data)
     ):
         data = x
     else:
         raise InputError("x is a plugfit.Data, so y, sigma and the like belong inside it.")
     if solution := tools["repeats.solve_again"](model, objective, data, options):
         return Result(solution)
-    result = _fitted(objective_for(objective, model, data), options)
+    result = _warned(fitted(objective_for(objective, model, data), options))
     tools["repeats.keep"](model, objective, result.solution)
     return result
 
@@ -98,58 +99,31 @@ def fit(
 @_shows_options
 def fit_joint(
     model: ModelLike,
-    datasets: Mapping[str, Data],
+    x: Any,
+    ys: ArrayLike | None = None,
+    sigma: ArrayLike | None = None,
     *,
     shared: Collection[str] = (),
     objective: Choice | None = None,
+    mask: ArrayLike | None = None,
+    ranges: Range | Sequence[Range] | None = None,
+    nan_policy: str = "raise",
     **options: Unpack[Options],
 ) -> Result:
-    """Fit one model to several data sets at once.
+    """Fit one model to several data sets at once. The parameters in `shared` are common to all.
 
-    The parameters in `shared` are common to all. The others are named "<label>_<name>"; in start,
-    bounds, fixed, tied and priors the plain name stands for each data set's own.
+    x may be a dict of label to `Data`, as from `groups`. The other parameters are then named
+    "<label>_<name>", and in start, bounds, fixed, tied and priors the plain name stands for each
+    data set's own. Or each row of `ys` is a data set, with the arguments of `fit_many`; the other
+    parameters are then arrays, of the leading shape of `ys`.
 
     Data sets without sigma share their scatter as far as their residuals agree. `scatter="pooled"`
     gives them one for all, and `scatter="separate"` one each.
     """
-    if not isinstance(datasets, Mapping) or not datasets:
-        raise InputError('datasets must be a dict such as {"run1": plugfit.Data(x, y, sigma)}.')
-    for label, data in datasets.items():
-        if not isinstance(data, Data):
-            raise InputError(
-                f"datasets[{label!r}] must be a plugfit.Data, not {type(data).__name__}."
-            )
-    shared = [shared] if isinstance(shared, str) else list(shared)
-    if set(shared) & set(ModelCapabilities(as_model(model)).measured_at_origin):
-        first = next(iter(datasets.values()))
-        model = as_model(model, first.model_x)  # a shared amplitude must refer to one origin
-    members = []
-    for label, data in datasets.items():
-        own = checked_objective(objective_for(objective, model, data), options)
-        names = {name: name if name in shared else f"{label}_{name}" for name in own.parameters}
-        members.append(Member(str(label), own, names))
-    joint = Joint(members)
-    _check_shared(joint, shared)
-    if "start" in options:
-        options["start"] = start_by_name(options["start"], members[0].names, None)
-    spread: Any = {
-        role: joint.spread(role, as_mapping(role, options[role]))
-        for role in ("start", "bounds", "fixed", "tied", "priors")
-        if role in options
-    }
-    return _fitted(joint, options | spread)
-
-
-def _check_shared(joint: Joint, shared: Collection[str]) -> None:
-    known = joint.members[0].names
-    for name in shared:
-        if name not in known:
-            raise InputError(
-                f"shared names {name!r}, which is no parameter. {suggest(name, known)}"
-            )
-    unshared = sum(len(member.names.keys() - shared) for member in joint.members)
-    if len(joint.parameters) != len(set(shared)) + unshared:
-        raise InputError("Two parameters get the same <label>_<name>. Rename a data set.")
+    inputs = {"sigma": sigma, "mask": mask, "ranges": ranges}
+    result = tools["joint.fit_joint"](model, objective, x, ys, inputs, nan_policy, shared, options)
+    warn_unless_ok(result.flags, stacklevel=2)
+    return result
 
 
 @_shows_options
@@ -178,16 +152,20 @@ def minimize(objective: Any, *, kind: str | None = None, **options: Unpack[Optio
             if hasattr(bounds, "lb"):  # scipy.optimize.Bounds
                 bounds = np.stack(np.broadcast_arrays(bounds.lb, bounds.ub, start)[:2], -1)
             options["bounds"] = {"x": bounds}
-    return _fitted(objective, options)
+    return _warned(fitted(objective, options))
 
 
-def _fitted(objective: Objective, options: Options) -> Result:
+def fitted(objective: Objective, options: Options) -> Result:
+    """The result of any objective with the user's keywords. It gives no warning."""
     with np.errstate(all="ignore"):
         objective, parameters, priors = prepared(objective, options)
         spec = FitSpec(objective, parameters, priors, engine_named(options.get("engine", "auto")))
         if type(objective) is Joint or offers(objective).opening:
             spec = tools["starts.opened"](spec, options)
-        result = Result(solve_single(spec, options))
+        return Result(solve_single(spec, options))
+
+
+def _warned(result: Result) -> Result:
     if not result.ok:
         warn_unless_ok(result.flags, stacklevel=3)
     return result
@@ -210,7 +188,7 @@ def fit_many(
     nan_policy: str = "raise",
     **options: Unpack[Options],
 ) -> Fits:
-    """Fit one model to each row of `ys`, of shape (..., n). It may be a memory-mapped file.
+    """Fit one model to each row of `ys`, of shape (..., n); or to each of a dict x of `Data`.
 
     The arguments are those of `fit`. x, sigma, mask, and each start and fixed value are shared, or
     have the leading shape of `ys` and so differ between the fits. If x holds grids, such as an
@@ -223,7 +201,6 @@ def fit_many(
     """
     columns = {"sigma": sigma, "sigma_x": sigma_x, "rho": rho, "mask": mask}
     common = {"covariance": covariance, "support": support, "ranges": ranges}
-    omit = omits_bad_rows(nan_policy)
-    fits = tools["batches.fit_many"](model, objective, x, ys, columns, common, omit, options)
+    fits = tools["batches.fit_many"](model, objective, x, ys, columns, common, nan_policy, options)
     warn_unless_ok([] if fits.ok.all() else [fits.summary()], stacklevel=2)
     return fits

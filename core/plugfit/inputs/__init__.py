@@ -11,15 +11,16 @@ from .arrays import (
     named_predictors,
 )
 from .capabilities import ModelCapabilities, OptimizerCapabilities
-from .data import PER_ROW
+from .data import PER_ROW, omits_bad_rows
 from .guesses import can_guess, guessed, guesser
-from .joint import Joint, Member, ScatterPrior, members_of, offers, with_members
+from .joint import Joint, Member, Renamed, ScatterPrior, members_of, offers, with_members
 from .masking import Whole, as_mask, bin_centres, with_gaps_filled
 from .model import FunctionModel
 from .objective import (
     FunctionObjective,
     Symbolic,
     as_rows,
+    checked_objective,
     data_of,
     model_of,
     objective_for,
@@ -38,5 +39,6 @@ from .options import (
 )
 from .parameters import Parameters, all_free, elements
 from .rows import Shape, by_row, row_axis
-from .settings import moved_inside, plain_parameters
+from .settings import as_mapping, moved_inside, plain_parameters, start_by_name
+from .signature import Signature
 from .units import NO_UNITS, Units

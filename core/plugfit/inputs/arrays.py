@@ -90,10 +90,10 @@ def as_numbers(name: str, value: Any) -> Any:
 
 def columns_of(x: Any) -> Any:
     """A table of predictors as a dict of its columns; any other x as it is."""
-    names = getattr(getattr(x, "dtype", None), "names", None)
-    if names or isinstance(x, Mapping) or hasattr(x, "columns"):
-        return {key: x[key] for key in names or x}
-    return x
+    if isinstance(x, Mapping):
+        return dict(x)
+    names = getattr(getattr(x, "dtype", None), "names", None) or getattr(x, "column_names", None)
+    return {key: x[key] for key in names or x.columns} if names or hasattr(x, "columns") else x
 
 
 def as_predictors(x: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import types
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -18,7 +19,6 @@ from .arrays import (
     are_sound,
     as_numbers,
     as_predictors,
-    columns_of,
     copy_if_within,
     each_predictor,
     frozen,
@@ -58,10 +58,11 @@ class Data:
         mask: true for each point to leave out of the cost. So is any that a masked array masks.
         ranges: a list of (low, high): the ranges of x to keep.
         nan_policy: "raise", or "omit" to leave out the points that are not finite.
+        data: a table. Then x, y, their errors and the mask may be names of its columns.
 
     Its arrays hold the points that count, and `omitted` is the number of the others. If there are
     any, `whole` has all of x, which is what the model gets. Quantities with units become numbers in
-    the `units` of x and y.
+    the `units` of x and y, and their names the `labels` of a plot's axes.
     """
 
     x: Any = None
@@ -77,6 +78,8 @@ class Data:
     whole: Whole | None = None
     column_x: Any = None  # x as it was given, if its single columns have been made vectors
     units: Units = NO_UNITS
+    labels: Mapping[str, str] = types.MappingProxyType({})
+    fault: str | None = None  # why it cannot be fitted, for an invalid one of `plugfit.groups`
     omitted = 0
     is_traced = False
     _layout: tuple[list[Array], tuple[Any, ...]] | None = None
@@ -94,15 +97,17 @@ class Data:
         mask: ArrayLike | None = None,
         ranges: Range | Sequence[Range] | None = None,
         nan_policy: str = "raise",
+        data: Any = None,
     ) -> None:
         omit = omits_bad_rows(nan_policy)
         fields = self.__dict__
-        if sigma_x is rho is covariance is support is mask is ranges is None:
+        if sigma_x is rho is covariance is support is mask is ranges is data is None:
             if _fill_quickly(fields, x, y, sigma):
                 return
-        given = {"x": columns_of(x), "y": y, "sigma": sigma, "sigma_x": sigma_x, "rho": rho}
+        given = {"x": x, "y": y, "sigma": sigma, "sigma_x": sigma_x, "rho": rho}
         given |= {"covariance": covariance, "support": support, "mask": mask, "ranges": ranges}
-        given, fields["units"] = tools["inputs.plain_columns"](given)
+        given, described = tools["inputs.plain_columns"](given, data)
+        fields.update(described)
         self._fill(given, omit)
 
     def _fill(self, given: Mapping[str, Any], omit: bool) -> None:
@@ -173,7 +178,7 @@ class Data:
             return self._layout
         x, fields = self.x, self.__dict__
         arrays = [x] if type(x) is np.ndarray else list(named_predictors(x).values())
-        seen = [self.support, type(x), *(x if type(x) is Columns else ())]
+        seen = [self.support, self.labels.get("x"), type(x), *(x if type(x) is Columns else ())]
         for name in PER_ROW:
             if name in fields:
                 arrays += self.complex_parts if fields[name].dtype.kind == "c" else [fields[name]]

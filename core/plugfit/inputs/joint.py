@@ -122,19 +122,3 @@ class Joint(Addable):
             is_squared = member.objective.kind == "residuals" and self.kind != "residuals"
             parts.append(np.abs(terms) ** 2 if is_squared else terms)
         return np.concatenate(parts)
-
-    def spread(self, role: str, given: Values) -> dict[str, Any]:
-        """Let an unshared parameter's plain name stand for each member's own."""
-        plain = {
-            own for member in self.members for own, name in member.names.items() if own != name
-        }
-        spread = {}
-        common = {k: v for k, v in given.items() if str(k).partition("[")[0] in plain}
-        for member in self.members:
-            for key, value in common.items():
-                own, bracket, index = key.partition("[")
-                if own in member.names:
-                    spread[member.names[own] + bracket + index] = (
-                        Renamed(value, member.names) if role == "tied" else value
-                    )
-        return spread | {name: value for name, value in given.items() if name not in common}

@@ -43,9 +43,9 @@ class FunctionModel:
 def as_model(model: Any, x: Any = None) -> Model:
     """A Model from a function, a formula, a name (with options), a list to add up, or a Model.
 
-    `x` tells a formula which of its names are predictors.
+    `x` tells a formula or a function which of its names are predictors.
     """
-    if type(model) is types.FunctionType:
+    if type(model) is types.FunctionType and not isinstance(x, dict):
         return FunctionModel(model)
     if isinstance(model, str) and model.strip() not in models:
         return tools["formulas.model_from_text"](model.strip(), x)
@@ -60,4 +60,8 @@ def as_model(model: Any, x: Any = None) -> Model:
     if x is not None and type(model) is not FunctionModel:
         if anchored := ModelCapabilities(model).anchored:
             model = anchored(model, x)
-    return model if hasattr(model, "parameters") else FunctionModel(model)
+    if hasattr(model, "parameters"):
+        return model
+    return (
+        tools["tables.taking_predictors"](model, x) if isinstance(x, dict) else FunctionModel(model)
+    )

@@ -149,6 +149,8 @@ def _unusable(uses: tuple[str, ...]) -> frozenset[str]:
 
 def refuse_unused(objective: object, data: Data, uses: Collection[str]) -> None:
     """Input is used or refused, never ignored."""
+    if data.fault:
+        raise InputError(data.fault)
     if not (unusable := _unusable(tuple(uses))).isdisjoint(data.__dict__):
         name = min(unusable.intersection(data.__dict__))
         if name == "edges":
@@ -243,7 +245,7 @@ def checked_objective(objective: Any, options: Mapping[str, Any]) -> Objective:
     if type(model) is FunctionModel and (model.signature.constants or model.signature.is_open):
         own = set(objective.parameters) - set(model.parameters)
         named = [name for name in named_in(options) if name not in own]
-        wider = FunctionModel(model.function, [*model.parameters, *named])
+        wider = FunctionModel(model.function, [*model.parameters, *named], model.signature)
         if wider.parameters != model.parameters:
             return rebuilt(objective, objective.data, wider)
     return objective
@@ -257,6 +259,8 @@ def objective_for(spec: Any, model: Any, data: Data) -> Objective:
         raise InputError(
             "objective must be a name, a dict or a class. Pass a built one to minimize."
         )
+    if isinstance(model, str) and "x" in data.labels:
+        model = tools["formulas.in_terms_of_x"](model, [data.labels["x"]])
     objective = objectives.create(spec, as_model(model, data.model_x), data)
     if not isinstance(objective, DataObjective):
         refuse_unused(objective, data, getattr(objective, "uses", set(data.given) - {"edges"}))

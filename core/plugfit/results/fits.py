@@ -1,6 +1,6 @@
 """The outcome of many fits, as arrays."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -8,11 +8,11 @@ import attrs
 import numpy as np
 from scipy import special
 
-from ..errors import InputError, listed
+from ..errors import InputError, suggest
 from ..kernels import Floats, Ints
-from ..protocols import Bools, FilePath, OfParameters
+from ..protocols import Array, Bools, FilePath, OfParameters
 from ..registry.lookup import tools, views
-from ..verdict.doubts import BAD_DATA, CONSTANT, DOUBTS, UNCONVERGED, UNDETERMINED
+from ..verdict.doubts import DOUBTS, UNCONVERGED, UNDETERMINED, UNFITTED
 from .propagation import ONE_SIGMA, Estimate, Propagated, check_level
 from .result import Result
 
@@ -36,7 +36,7 @@ class Fits:
     """Arrays with one entry for each fit, of the leading `shape` of the data. Immutable.
 
     A fit that did not converge shows NaN in `values` and `errors`. Indexing gives any one fit as a
-    full `Result`, by fitting its data again.
+    full `Result`, by fitting its data again: by its label if there are `labels`.
 
     Attributes:
         names: of the free parameters, which lie along a last axis of `x` and `x_errors`.
@@ -47,6 +47,8 @@ class Fits:
         known_p_values: those of `p_value`, or None if they follow from `chi2`.
         engine: the name of the one that was used; "python" if any fit fell back to that.
         provenance: the seed, options and objectives that made these fits.
+        labels: of the data sets, in order, if they came as a dict; otherwise None.
+        coords: for such data sets or an xarray cube, each leading axis's name and its labels.
     """
 
     shape: tuple[int, ...]
@@ -63,6 +65,8 @@ class Fits:
     engine: str
     provenance: Mapping[str, Any]
     _refitter: Refitter | None = None
+    labels: tuple[Hashable, ...] | None = None
+    coords: Mapping[Hashable, Array] = attrs.field(factory=dict)
 
     @cached_property
     def ok(self) -> Bools:
@@ -72,7 +76,7 @@ class Fits:
     @cached_property
     def converged(self) -> Bools:
         """Which fits ended at a minimum."""
-        return (self.doubts & (UNCONVERGED | BAD_DATA | CONSTANT)) == 0
+        return (self.doubts & (UNCONVERGED | UNFITTED)) == 0
 
     @cached_property
     def determined(self) -> Bools:
@@ -103,9 +107,15 @@ class Fits:
         return self.shape[0] if self.shape else 1
 
     def __iter__(self) -> Iterator[Result]:
-        return (self[index] for index in np.ndindex(self.shape))
+        return (self._with_data().result(self, index) for index in np.ndindex(self.shape))
 
     def __getitem__(self, index: Any) -> Result:
+        if self.labels is not None:
+            if index not in self.labels:
+                raise KeyError(
+                    f"There is no data set {index!r}. {suggest(index, map(str, self.labels))}"
+                )
+            index = self.labels.index(index)
         index = index if isinstance(index, tuple) else (index,)
         if len(index) != len(self.shape) or not all(isinstance(i, int | np.integer) for i in index):
             raise IndexError(f"Give one whole number for each axis of the shape {self.shape}.")
@@ -120,13 +130,8 @@ class Fits:
         return self._refitter
 
     def summary(self) -> str:
-        """One sentence with the counts by flag."""
-        total, good = self.ok.size, np.count_nonzero(self.ok)
-        if good == total:
-            return f"All {total:,} fits are ok."
-        counts = [f"{np.count_nonzero(which):,} {title}" for title, which in self.flags.items()]
-        verdict = f"{total - good:,} of {total:,} fits are not ok"
-        return f"{verdict}: {listed(counts, 20)}. See .ok and .flags."
+        """The counts by flag, with the labels of such fits and why any could not be made."""
+        return tools["report.summary"](self)
 
     def columns(self) -> dict[str, Any]:
         """Flat arrays by name: each parameter and its error, the statistics and the verdict."""

@@ -18,12 +18,14 @@ from .doubts import (
     NOT_PARABOLIC,
     OTHER,
     SADDLE,
+    TOO_FEW_POINTS,
     TOO_HIGH,
     TOO_LOW,
     UNCONVERGED,
     UNDETERMINED,
     UNEVEN,
     UNEXPLAINED,
+    UNFITTED,
 )
 from .measure import examined
 from .plan import IMPOSSIBLE, plan_for

@@ -14,9 +14,11 @@ AT_LOWER, AT_UPPER, NO_EFFECT, DEGENERATE = 1, 2, 4, 8
 FAILED, NOT_AT_MINIMUM, SADDLE, NO_FREEDOM = 16, 32, 64, 128
 TOO_HIGH, TOO_LOW, NOT_PARABOLIC, OTHER = 256, 512, 1024, 2048
 BAD_DATA, CONSTANT, UNEVEN, UNEXPLAINED, FEW_POINTS = 4096, 8192, 16384, 32768, 65536
+TOO_FEW_POINTS = 131072
 AT_BOUND = AT_LOWER | AT_UPPER
 UNDETERMINED = NO_EFFECT | DEGENERATE
 UNCONVERGED = FAILED | NOT_AT_MINIMUM | SADDLE
+UNFITTED = BAD_DATA | CONSTANT | TOO_FEW_POINTS  # in a batch, such data are left alone
 
 _ADVICE = 'Try a better start, bounds, or optimizer="multistart".'
 
@@ -76,6 +78,10 @@ DOUBTS = {
         "with invalid data",
         "No fit was made: these data hold values that are not finite, or errors that are not "
         'positive. Correct them, or pass nan_policy="omit".',
+    ),
+    TOO_FEW_POINTS: Doubt(
+        "with fewer points than parameters",
+        "No fit was made: there are fewer points than free parameters. Fix some, or add data.",
     ),
     CONSTANT: Doubt(
         "dead or saturated",

@@ -108,6 +108,18 @@ def _shaped(table: Table, shape: tuple[int, ...]) -> Table:
     return frozen(table.reshape(shape + table.shape[1:]))
 
 
+def _is_chi2(job: Job) -> bool:
+    objective = job.spec.objective
+    return objective.kind == "residuals" and not (offers(objective).sandwich or job.spec.priors)
+
+
+def p_values_follow_from_chi2(job: Job, answers: BatchAnswers) -> bool:
+    """Then they are not among the answers, since they take as long to work out as a small fit."""
+    can = offers(job.spec.objective)
+    is_known = can.has_own_statistics or can.unknown_scatter or np.isfinite(answers.p_values).any()
+    return _is_chi2(job) and not is_known
+
+
 def as_fits(
     job: Job,
     answers: BatchAnswers,
@@ -118,10 +130,7 @@ def as_fits(
 ) -> pf.Fits:
     """The answers as the user gets them. `fixed` has the fixed values that differ between them."""
     objective, names = job.spec.objective, job.spec.parameters.names
-    can = offers(objective)
-    cost = _shaped(answers.costs, shape)
-    is_chi2 = objective.kind == "residuals" and not (can.sandwich or job.spec.priors)
-    is_known = can.has_own_statistics or can.unknown_scatter or np.isfinite(answers.p_values).any()
+    cost, has_p_values = _shaped(answers.costs, shape), not p_values_follow_from_chi2(job, answers)
     varying = {name: frozen(column) for name, column in (fixed or {}).items()}
     return pf.Fits(
         shape=shape,
@@ -133,8 +142,8 @@ def as_fits(
         doubts=_shaped(answers.doubts, shape),
         cost=cost,
         dof=_shaped(answers.dofs, shape),
-        chi2=cost if is_chi2 else None,
-        known_p_values=_shaped(answers.p_values, shape) if is_known or not is_chi2 else None,
+        chi2=cost if _is_chi2(job) else None,
+        known_p_values=_shaped(answers.p_values, shape) if has_p_values else None,
         engine="python" if answers.in_python.any() else engine,
         provenance=provenance_of(objective, job.options, job.entropy),
         refitter=refitter,

@@ -1,9 +1,10 @@
 """Solve many data sets a chunk at a time, on threads, processes or a cluster."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
+from scipy import special
 
 import plugfit as pf
 from plugfit.cost import Cost, Unsupported
@@ -11,14 +12,14 @@ from plugfit.fitting import check_enough_data
 from plugfit.inputs import OptimizerCapabilities, data_of, members_of, offers
 from plugfit.kernels import threads
 from plugfit.optimizing import stages_of
-from plugfit.verdict import FAILED, UNCONVERGED
+from plugfit.verdict import BAD_DATA, FAILED, UNCONVERGED
 
 from ..kit.allocator import keep_freed_memory
 from ..kit.progress import ProgressBar
 from ..parallel.processes import has_backend, in_processes, wants_processes
 from ..starts.opening import wants_opening
-from .answers import BatchAnswers
-from .job import Chunk, Job, Loader, solve_one
+from .answers import BatchAnswers, p_values_follow_from_chi2
+from .job import BatchPart, Chunk, Job, Loader, solve_one
 from .lockstep import agrees_for_batch, batch_cost, can_stand_for_batch, in_lockstep
 
 _LOCKSTEP_VALUES, _LOCKSTEP_FITS = 250_000, 4096  # at most in a chunk: some milliseconds of work
@@ -107,6 +108,23 @@ def solve_all(job: Job, count: int, load: Loader, workers: int | None) -> tuple[
             if agrees_for_batch(cost, answers):
                 return answers, engine
     return _by_chunks(job, count, load, workers, cost), engine
+
+
+def solve_parts(
+    parts: Sequence[BatchPart], count: int, workers: int | None
+) -> tuple[BatchAnswers, str]:
+    """The same for a batch of `count` fits in several parts. Those in none have invalid data."""
+    whole, engines = BatchAnswers.blank(count, parts[0].job), set()
+    whole.doubts[:] = BAD_DATA
+    for job, load, places in parts:
+        answers, engine = solve_all(job, len(places), load, workers)
+        engines.add(engine)
+        if p_values_follow_from_chi2(job, answers):  # which may not hold for the other parts
+            dofs = np.where(answers.dofs > 0, answers.dofs, np.nan)
+            answers.p_values[:] = special.chdtrc(dofs, answers.costs)
+        for table, own in zip(whole, answers, strict=True):
+            table[places] = own
+    return whole, "python" if "python" in engines else engine
 
 
 def _by_chunks(

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -29,6 +29,22 @@ class Chunk(NamedTuple):
 
 
 Loader = Callable[[int, int], Chunk]  # gives the data sets from the first to before the last
+
+
+class Rows(Protocol):
+    """The data of a batch: `BatchArrays`, which describes these members, or a `Stack`."""
+
+    shape: tuple[int, ...]
+    count: int
+    omits: bool
+    has_missing_x: bool
+    are_counts: bool
+
+    def take(self, array: Any, first: int, last: int) -> Any:
+        """Some fits' share of an array whose leading axes count the fits."""
+
+    def load(self, first: int, last: int) -> tuple[dict[str, Any], Ints]:
+        """The columns of some fits, and the doubts about each fit's data."""
 
 
 class Job(NamedTuple):
@@ -67,6 +83,14 @@ class Job(NamedTuple):
         if chunk.fixed:
             own = Parameters(own.shapes, own.free, own.fixed, own.tied, own.unstarted, chunk.fixed)
         return self.spec._replace(parameters=own, batches=chunk.batches)
+
+
+class BatchPart(NamedTuple):
+    """Fits whose data have one shape, and their `places` among all those of the batch."""
+
+    job: Job
+    load: Loader
+    places: Ints
 
 
 def solve_one(job: Job, chunk: Chunk, index: int) -> Solution:

@@ -1,6 +1,7 @@
 """Fit a batch again, for one fit's full result or for a derived quantity."""
 
 import math
+from collections.abc import Callable, Sequence
 from types import EllipsisType
 from typing import Any, NamedTuple
 
@@ -21,8 +22,8 @@ from plugfit.results import (
 from plugfit.verdict import BAD_DATA, CONSTANT, DOUBTS, FAILED
 
 from .answers import by_name
-from .chunks import solve_all
-from .job import Chunk, Job, Loader, solve_one
+from .chunks import solve_parts
+from .job import BatchPart, Chunk, solve_one
 
 _CHANGED = "These fits' data or model have changed since they were made. Fit again."
 _SAME, _ROUNDING = 0.5, 1e-7  # of an error, and of a value: two routes to one answer agree so far
@@ -30,25 +31,34 @@ _DERIVED = "the derived quantity"  # no parameter can have this name
 
 
 class BatchRefitter(NamedTuple):
-    """The `Refitter` of `fit_many`."""
+    """The `Refitter` of `fit_many`.
 
-    job: Job
-    load: Loader
+    `alone` gives one fit by its place, where the `parts` hold its data in another form than the
+    user gave them. It raises InputError for data that cannot be fitted.
+    """
+
+    parts: Sequence[BatchPart]
+    alone: Callable[[int], BatchPart] | None = None
 
     def result(self, fits: pf.Fits, index: tuple[int, ...]) -> pf.Result:
         """One fit in full, made again from its data."""
-        row = int(np.ravel_multi_index(index, fits.shape)) if index else 0
+        place = int(np.ravel_multi_index(index, fits.shape)) if index else 0
         with np.errstate(all="ignore"):
-            result = self._refitted(self.load, row)
+            try:
+                part, row = (self.alone(place), 0) if self.alone else (self.parts[0], place)
+            except pf.InputError as error:
+                return _unfitted(self.parts[0].job.spec.parameters, str(error))
+            result = _refitted(part, row)
             if _has_moved(fits, result.x, index):  # perhaps only to a minimum of equal cost
-                result = self._refitted(self._from_answers(fits), row)
+                result = _refitted(_from_answers(part, fits), row)
         if _has_moved(fits, result.x, index):
             raise pf.InputError(_CHANGED)
         return result
 
     def derive(self, fits: pf.Fits, function: Any) -> Propagated:
         """A function of the parameters in every fit, made again with that as one more tie."""
-        spec, own = self.job.spec, self.job.spec.parameters
+        spec = self.parts[0].job.spec
+        own = spec.parameters
         with np.errstate(all="ignore"):
             typical = own.values(own.start)
         tie = expression_of(
@@ -56,39 +66,44 @@ class BatchRefitter(NamedTuple):
         )
         shapes, tied = {**own.shapes, _DERIVED: ()}, {**own.tied, _DERIVED: tie}
         wider = Parameters(shapes, own.free, own.fixed, tied, own.unstarted)
-        job = self.job._replace(spec=spec._replace(parameters=wider), needs_dofs=True)
-        answers, _ = solve_all(job, fits.ok.size, self._from_answers(fits), None)
+        parts = []
+        for part in self.parts:
+            job = part.job._replace(spec=part.job.spec._replace(parameters=wider), needs_dofs=True)
+            parts.append(_from_answers(part._replace(job=job), fits))
+        answers, _ = solve_parts(parts, fits.ok.size, None)
         if _has_moved(fits, answers.x[:, : len(own.names)].reshape(fits.x.shape), ...).any():
             raise pf.InputError(_CHANGED)
         tables = answers.x, answers.errors, answers.interval_dofs
         return Propagated(*(by_name(job, table, fits.shape, False)[_DERIVED] for table in tables))
 
-    def _from_answers(self, fits: pf.Fits) -> Loader:
-        """The same data, with each fit starting where it ended."""
-        answers = fits.x.reshape(fits.ok.size, len(fits.names))
 
-        def moved(first: int, last: int) -> Chunk:
-            chunk, own = self.load(first, last), answers[first:last]
-            return chunk._replace(starts=np.where(np.isnan(own), chunk.starts, own))
+def _from_answers(part: BatchPart, fits: pf.Fits) -> BatchPart:
+    """The same data, with each fit starting where it ended."""
+    answers = fits.x.reshape(fits.ok.size, len(fits.names))
 
-        return moved
+    def moved(first: int, last: int) -> Chunk:
+        chunk, own = part.load(first, last), answers[part.places[first:last]]
+        return chunk._replace(starts=np.where(np.isnan(own), chunk.starts, own))
 
-    def _refitted(self, load: Loader, row: int) -> pf.Result:
-        chunk, parameters = load(row, row + 1), self.job.spec.parameters
-        doubts = int(chunk.doubts[0])
-        if doubts & BAD_DATA:
-            return _unfitted(parameters, str(DOUBTS[BAD_DATA].sentence))
-        if doubts & FAILED:
-            return _unfitted(parameters, "The start is not finite, so no fit was made.")
-        try:
-            result = pf.Result(solve_one(self.job, chunk, 0))
-        except pf.InputError as error:
-            return _unfitted(parameters, str(error))
-        if doubts & CONSTANT:
-            return pf.Result(
-                result.solution, ok=False, flags=(DOUBTS[CONSTANT].sentence, *result.flags)
-            )
-        return result
+    return part._replace(load=moved)
+
+
+def _refitted(part: BatchPart, row: int) -> pf.Result:
+    chunk, parameters = part.load(row, row + 1), part.job.spec.parameters
+    doubts = int(chunk.doubts[0])
+    if doubts & BAD_DATA:
+        return _unfitted(parameters, str(DOUBTS[BAD_DATA].sentence))
+    if doubts & FAILED:
+        return _unfitted(parameters, "The start is not finite, so no fit was made.")
+    try:
+        result = pf.Result(solve_one(part.job, chunk, 0))
+    except pf.InputError as error:
+        return _unfitted(parameters, str(error))
+    if doubts & CONSTANT:
+        return pf.Result(
+            result.solution, ok=False, flags=(DOUBTS[CONSTANT].sentence, *result.flags)
+        )
+    return result
 
 
 def _has_moved(fits: pf.Fits, x: Floats, index: tuple[int, ...] | EllipsisType) -> Bools:

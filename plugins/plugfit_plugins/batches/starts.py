@@ -1,6 +1,8 @@
 """Where each fit of a batch starts, and the fixed values that differ between the fits."""
 
+import collections
 import contextlib
+import copy
 from collections.abc import Mapping
 from typing import Any, cast
 
@@ -20,6 +22,7 @@ from plugfit.inputs import (
     guesser,
     model_of,
     moved_inside,
+    named_predictors,
     offers,
     prepared,
     rebuilt,
@@ -28,8 +31,7 @@ from plugfit.kernels import Floats, Ints
 from plugfit.verdict import BAD_DATA, FAILED
 
 from ..inputs.model_input import MISSING_X, check_pointwise
-from .arrays import BatchArrays
-from .job import Chunk
+from .job import Chunk, Rows
 
 _ROLES = ("start", "fixed")
 
@@ -49,7 +51,7 @@ class Starts:
     name, the values that were given for each fit.
     """
 
-    def __init__(self, arrays: BatchArrays, objective: pf.Objective, options: Options) -> None:
+    def __init__(self, arrays: Rows, objective: pf.Objective, options: Options) -> None:
         self._arrays, axes = arrays, len(arrays.shape)
         given = {r: own for r in _ROLES if isinstance(own := options.get(r), Mapping)}
         candidates = {
@@ -71,6 +73,12 @@ class Starts:
         is_listed = options.get("start") is not None and "start" not in given
         guesses = not is_listed and can_guess(self.objective)
         self._guessed = [n for n, at in self._places.items() if at and guesses and n not in stated]
+
+    def for_arrays(self, arrays: Rows, objective: pf.Objective) -> "Starts":
+        """For a part of the same batch, whose objective has data of another shape."""
+        twin = copy.copy(self)
+        twin._arrays, twin.objective, arrays.are_counts = arrays, objective, self._arrays.are_counts
+        return twin
 
     def _typical(
         self, objective: pf.Objective, options: Options, own: _Given
@@ -154,23 +162,43 @@ class Starts:
                 starts[:, j] = guess
 
     def _guesses(self, batch: Batch, doubts: Ints) -> pf.Values:
-        """For all the fits at once if the model can, and otherwise for each alone."""
+        """For all the fits with the same x at once if the model can, and otherwise one by one."""
         objective, data = self.objective, data_of(self.objective)
         assert data is not None
         guesses = {
             n: np.full((len(doubts), *self.parameters.shapes[n]), np.nan) for n in self._guessed
         }
-        singly, model = doubts == 0, guesser(model_of(objective), self._known)
+        model, sound = guesser(model_of(objective), self._known), np.flatnonzero(doubts == 0)
         guess_many = ModelCapabilities(model).guess_many
-        if guess_many and "x" not in batch and not offers(objective).guess:
-            for name, guess in guess_many(model, data, batch["y"]).items():
-                guesses[name] = np.array(guess, float)
-            # Only the fits that lack some points are left.
-            singly &= "weights" in batch and ~batch["weights"].reshape(len(doubts), -1).all(axis=1)
-        for index in np.flatnonzero(singly).tolist():
+        if offers(objective).guess or "y" not in batch:
+            guess_many = None
+        for rows in _with_same_x(batch, sound) if guess_many else sound[:, None]:
             with contextlib.suppress(pf.InputError):  # such data are flagged by their own fit
-                own = rebuilt(objective, data.for_set(batch, index, omits=True))
-                for name, value in guessed(own, self._known).items():
-                    if name in guesses:
-                        guesses[name][index] = value
+                own = data.for_set(batch, rows[0], omits=True)
+                if guess_many and len(rows) > 1:
+                    found = guess_many(model, own, _counted(batch, rows))
+                else:
+                    found = guessed(rebuilt(objective, own), self._known)
+                for name in found.keys() & guesses.keys():
+                    guesses[name][rows] = found[name]
         return guesses
+
+
+def _with_same_x(batch: Batch, fits: Ints) -> list[Ints]:
+    """These fits, in groups that have the same x and lack the same points."""
+    varying = [a for a in named_predictors(batch.get("x")).values() if a.shape == batch["y"].shape]
+    varying += [batch["weights"]] if "weights" in batch else []
+    if not (varying and len(fits)):
+        return [fits] if len(fits) else []
+    alike = collections.defaultdict(list)
+    for fit, pattern in zip(fits.tolist(), np.stack(varying, axis=1)[fits], strict=True):
+        alike[pattern.tobytes()].append(fit)
+    return [np.array(own) for own in alike.values()]
+
+
+def _counted(batch: Batch, fits: Ints) -> Floats:
+    """The y of fits that lack the same points, without those."""
+    ys = batch["y"][fits]
+    if "weights" not in batch or (present := batch["weights"][fits[0]] > 0).all():
+        return ys
+    return ys[:, present]

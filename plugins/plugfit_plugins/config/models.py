@@ -5,14 +5,14 @@ import functools
 import importlib
 import re
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import plugfit as pf
 
-from ..formulas.parser import parse
+from ..formulas.model import in_terms_of_x
 from ..readers.table import existing_file
 from .datasets import LabelledData, beside
 from .files import MAX_BYTES
@@ -46,9 +46,7 @@ def _resolved(given: Any, dataset: LabelledData, folder: Path, inputs: list[Path
         if file := getattr(module, "__file__", None):
             inputs.append(Path(file))
         return functools.reduce(_member, path["name"].split("."), module)
-    if isinstance(given, str) and not all(name.strip() in pf.models for name in given.split("+")):
-        return _in_terms_of_x(given, dataset.x_names)
-    return given
+    return in_terms_of_x(given, dataset.x_names) if isinstance(given, str) else given
 
 
 def is_users_code(given: Any) -> bool:
@@ -59,13 +57,6 @@ def is_users_code(given: Any) -> bool:
 
 def _import_path(given: Any) -> re.Match[str] | None:
     return _IMPORT_PATH.fullmatch(given.strip()) if isinstance(given, str) else None
-
-
-def _in_terms_of_x(formula: str, x_names: Collection[str]) -> str:
-    """A formula without x may call it by its column's name."""
-    used = parse(formula).names
-    name = next((name for name in ("x", *x_names) if name in used), "x")
-    return re.sub(rf"(?<![\w.]){re.escape(name)}(?![\w(.])", "x", formula)
 
 
 def _member(owner: Any, name: str) -> Any:

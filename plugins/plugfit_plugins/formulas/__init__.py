@@ -5,10 +5,14 @@ from typing import Any
 
 import plugfit as pf
 
-from .model import model_from_text
+from .model import in_terms_of_x, model_from_text
 from .parser import parse
 
 
 @pf.hookimpl
 def plugfit_tools() -> dict[str, Callable[..., Any]]:
-    return {"formulas.parse": parse, "formulas.model_from_text": model_from_text}
+    return {
+        "formulas.parse": parse,
+        "formulas.in_terms_of_x": in_terms_of_x,
+        "formulas.model_from_text": model_from_text,
+    }

@@ -1,10 +1,12 @@
 """A formula as a model."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
 import plugfit as pf
 
+from ..readers.table import without_unit
 from .parser import parse
 
 
@@ -22,6 +24,15 @@ class FormulaModel:
 
     def __str__(self) -> str:
         return self.formula.text
+
+
+def in_terms_of_x(text: str, column_names: Collection[str]) -> str:
+    """A formula without x may call it by its column's name, with or without the unit."""
+    if all(name.strip() in pf.models for name in text.split("+")):
+        return text
+    used, spellings = parse(text).names, ["x", *column_names, *map(without_unit, column_names)]
+    name = next((name for name in spellings if name in used), "x")
+    return re.sub(rf"(?<![\w.]){re.escape(name)}(?![\w(.])", "x", text)
 
 
 def model_from_text(text: str, x: Any) -> pf.Model:

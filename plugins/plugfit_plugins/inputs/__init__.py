@@ -1,4 +1,4 @@
-"""Inputs that carry more than numbers: units, names of dimensions, row labels and gaps."""
+"""Inputs that carry more than numbers: units, names of columns and dimensions, and gaps."""
 
 from collections.abc import Callable
 from typing import Any

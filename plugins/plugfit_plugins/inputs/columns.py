@@ -4,22 +4,26 @@ from collections.abc import Mapping
 from typing import Any
 
 import plugfit as pf
-from plugfit.inputs import Units, each_predictor, named_predictors
+from plugfit.inputs import columns_of, each_predictor, named_predictors
 
 from .dimensions import arranged, check_coordinates, dims_of
+from .labels import labels_of
+from .lookup import looked_up
 from .quantities import magnitude
 from .units import plain_inputs, units_of, without_units
 
 
-def plain_columns(given: Mapping[str, Any]) -> tuple[dict[str, Any], Units]:
-    """The arguments of `Data` as plain numbers in the order of y, and the units of x and y."""
-    x, y = given["x"], given["y"]
+def plain_columns(given: Mapping[str, Any], table: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The arguments of `Data` as plain numbers in the order of y; and its `units` and `labels`."""
+    given, names = looked_up(table, given)
+    x, y = columns_of(given["x"]), given["y"]
     per_row = {name: given[name] for name in ("sigma", "sigma_x", "rho", "mask")}
     _check_alignment({**named_predictors(x), "y": y, **per_row})
     units = units_of(x, y)
     in_order = {name: arranged(name, column, y) for name, column in per_row.items()}
     plain = plain_inputs({**given, **in_order}, units)
-    return plain | {"x": without_units(_arranged_predictors(x, y)), "y": magnitude(y)}, units
+    plain |= {"x": without_units(_arranged_predictors(x, y)), "y": magnitude(y)}
+    return plain, {"units": units, "labels": labels_of(x, y, names)}
 
 
 def _arranged_predictors(x: Any, y: Any) -> Any:

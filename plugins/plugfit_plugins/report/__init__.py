@@ -5,7 +5,7 @@ from typing import Any
 
 import plugfit as pf
 
-from .fits import fits_text
+from .fits import fits_text, summary
 from .notes import notes
 from .results import estimate_text, goodness, result_text
 from .samples import samples_text
@@ -22,4 +22,9 @@ def text(item: pf.Result | pf.Samples | pf.Fits | pf.Estimate) -> str:
 
 @pf.hookimpl
 def plugfit_tools() -> dict[str, Callable[..., Any]]:
-    return {"report.goodness": goodness, "report.notes": notes, "report.text": text}
+    return {
+        "report.goodness": goodness,
+        "report.notes": notes,
+        "report.summary": summary,
+        "report.text": text,
+    }

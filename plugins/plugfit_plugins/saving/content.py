@@ -29,7 +29,7 @@ def content_of(item: pf.Result | pf.Fits | pf.Samples) -> dict[str, Any]:
     """All that its file holds."""
     content: dict[str, Any] = {"provenance": _provenance(item)}
     if isinstance(item, pf.Fits):
-        return content | {"kind": "fits", "fits": {n: getattr(item, n) for n in BATCH_FIELDS}}
+        return content | {"kind": "fits", "fits": _fits_content(item)}
     result = item if isinstance(item, pf.Result) else item.result
     samples = item.samples if isinstance(item, pf.Result) else item
     return content | {
@@ -56,6 +56,15 @@ def _seed_used(run: RunState) -> object:
     if isinstance(seed, np.random.Generator):
         return getattr(seed.bit_generator.seed_seq, "entropy", None)
     return seed
+
+
+def _fits_content(fits: pf.Fits) -> dict[str, Any]:
+    content = {name: getattr(fits, name) for name in BATCH_FIELDS}
+    for name in "values", "errors":  # which may be xarray's
+        content[name] = {key: np.asarray(array) for key, array in content[name].items()}
+    # Labels keep their types in a list, as they would not in an array.
+    coords = [[axis, None if fits.labels else own] for axis, own in fits.coords.items()]
+    return content | {"labels": fits.labels, "coords": coords}
 
 
 def _samples_content(samples: pf.Samples) -> dict[str, Any]:
@@ -123,6 +132,7 @@ def _dataset_content(result: pf.Result, member: Member, data: pf.Data) -> dict[s
         "x": data.x,
         "x_is_tuple": isinstance(data.x, tuple),
         "shape": data.shape,
+        "labels": dict(data.labels),
         "data": {name: getattr(data, name) for name in DATA_FIELDS if name in stated},
         "whole": data.whole and data.whole._asdict(),
     }

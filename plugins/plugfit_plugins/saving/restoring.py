@@ -40,7 +40,16 @@ def _fits(saved: Mapping[str, Any], provenance: Mapping[str, Any]) -> pf.Fits:
     fields = {name: saved[name] for name in BATCH_FIELDS}
     fields |= {"shape": tuple(fields["shape"]), "names": tuple(fields["names"])}
     p_values = np.asarray(fields.pop("p_value"))
-    return pf.Fits(**fields, known_p_values=p_values, provenance=provenance)
+    coords = {_hashable(axis): own for axis, own in saved.get("coords", ())}
+    if (labels := saved.get("labels")) is not None:
+        fields["labels"] = labels = _hashable(labels)
+        coords = dict.fromkeys(coords, np.fromiter(labels, object, len(labels)))
+    return pf.Fits(**fields, known_p_values=p_values, provenance=provenance, coords=coords)
+
+
+def _hashable(item: Any) -> Any:
+    """A file holds tuples as lists."""
+    return tuple(map(_hashable, item)) if isinstance(item, list) else item
 
 
 def _samples(

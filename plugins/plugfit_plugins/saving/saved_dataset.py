@@ -48,6 +48,7 @@ class SavedDataset:
         saved = {name: own for name, own in self.content["data"].items() if name in DATA_FIELDS}
         fields = {name: tuple(own) if isinstance(own, list) else own for name, own in saved.items()}
         x, shape = self._predictors(self.content["x"]), tuple(self.content["shape"])
+        fields["labels"] = dict(self.content.get("labels", {}))
         return pf.Data.unchecked({**fields, "x": x, "whole": whole, "shape": shape})
 
     def _predictors(self, x: Any) -> Any:

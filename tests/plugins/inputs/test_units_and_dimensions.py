@@ -112,7 +112,7 @@ def cube():
 def test_a_cube_is_fitted_along_the_dimension_of_x():
     ys, taus = cube()
     for x in ys.t, T:
-        assert pf.fit_many(decay, x, ys).values["tau"] == approx(taus, rel=0.01)
+        assert pf.fit_many(decay, x, ys).values["tau"].data == approx(taus, rel=0.01)
     with pytest.raises(pf.InputError, match="more than one of the dimensions"):
         pf.fit_many(decay, T + 1, ys)
 
@@ -123,7 +123,7 @@ def test_what_goes_with_a_cube_is_matched_by_name():
     fixed = {"tau": xarray.DataArray(taus.T, dims=("x", "y"))}
     fits = pf.fit_many(decay, ys.t, ys, sigma, fixed=fixed, mask=ys.t > 9)
     shapes = np.exp(-T[T <= 9, None, None] / taus)
-    assert fits.errors["a"] == approx(sigma.data / np.linalg.norm(shapes, axis=0))
+    assert fits.errors["a"].data == approx(sigma.data / np.linalg.norm(shapes, axis=0))
 
 
 def test_one_fit_matches_dimensions_and_refuses_other_coordinates():

@@ -1,0 +1,29 @@
+"""What to write on the axes of a plot: the names and units that the columns came with."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from plugfit.inputs import named_predictors
+
+from .quantities import unit_of
+
+
+def _unit_text(column: Any) -> str:
+    if (unit := unit_of(column)) is None:
+        return str(getattr(column, "attrs", {}).get("units", ""))  # as xarray's users note them
+    return f"{unit:~P}" if hasattr(unit, "_REGISTRY") else f"{unit}"  # pint's symbols
+
+
+def label_of(column: Any, name: object = None) -> str:
+    """Such as "time (ms)". `name` is that in its table; otherwise the column may know its own."""
+    name = getattr(column, "attrs", {}).get("long_name") or name or getattr(column, "name", None)
+    text, unit = name if isinstance(name, str) else "", _unit_text(column)
+    return f"{text} ({unit})" if text and unit else text
+
+
+def labels_of(x: Any, y: Any, names: Mapping[str, str]) -> dict[str, str]:
+    """For y and each predictor that has a name. `names` are those of "x" and "y" in a table."""
+    named = {**names, **{f"x[{key!r}]": key for key in (x if isinstance(x, dict) else ())}}
+    columns = {**named_predictors(x), "y": y}
+    labels = {role: label_of(column, named.get(role)) for role, column in columns.items()}
+    return {role: label for role, label in labels.items() if label}

@@ -1,0 +1,82 @@
+"""A joint fit of data sets with labels, which begin the names of their own parameters."""
+
+from collections.abc import Collection, Hashable, Mapping
+from typing import Any
+
+import plugfit as pf
+from plugfit.fitting import fitted
+from plugfit.inputs import (
+    Joint,
+    Member,
+    ModelCapabilities,
+    Options,
+    Renamed,
+    as_mapping,
+    checked_objective,
+    objective_for,
+    start_by_name,
+)
+
+ROLES = ("start", "bounds", "fixed", "tied", "priors")
+
+
+def label_text(label: Hashable) -> str:
+    """A label as it stands in names. That of a group by several columns is a tuple."""
+    return "_".join(map(str, label)) if isinstance(label, tuple) else str(label)
+
+
+def check_shared(shared: Collection[str], known: Collection[str]) -> None:
+    """Refuse to share what is no parameter."""
+    for name in shared:
+        if name not in known:
+            raise pf.InputError(
+                f"shared names {name!r}, which is no parameter. {pf.suggest(name, known)}"
+            )
+
+
+def fit_labelled(
+    model: Any,
+    objective: Any,
+    datasets: Mapping[Any, pf.Data],
+    shared: Collection[str],
+    options: Options,
+) -> pf.Result:
+    """The parameters that are not `shared` are named "<label>_<name>"."""
+    for label, data in datasets.items():
+        if data.fault:
+            raise pf.InputError(f"In the data set {label!r}: {data.fault}")
+    if set(shared) & set(ModelCapabilities(pf.as_model(model)).measured_at_origin):
+        first = next(iter(datasets.values()))
+        model = pf.as_model(model, first.model_x)  # a shared amplitude must refer to one origin
+    members = []
+    for label, data in zip(map(label_text, datasets), datasets.values(), strict=True):
+        own = checked_objective(objective_for(objective, model, data), options)
+        names = {name: name if name in shared else f"{label}_{name}" for name in own.parameters}
+        members.append(Member(label, own, names))
+    joint = Joint(members)
+    check_shared(shared, members[0].names)
+    unshared = sum(len(member.names.keys() - shared) for member in members)
+    if len(joint.parameters) != len(set(shared)) + unshared:
+        raise pf.InputError("Two parameters get the same <label>_<name>. Rename a data set.")
+    given: dict[str, Any] = dict(options)
+    if "start" in given:
+        given["start"] = start_by_name(given["start"], members[0].names, None)
+    spread: Any = {
+        role: _spread(joint, role, as_mapping(role, given[role])) for role in ROLES if role in given
+    }
+    return fitted(joint, options | spread)
+
+
+def _spread(joint: Joint, role: str, given: pf.Values) -> dict[str, Any]:
+    """Let an unshared parameter's plain name stand for each member's own."""
+    plain = {own for member in joint.members for own, name in member.names.items() if own != name}
+    common = {key: value for key, value in given.items() if str(key).partition("[")[0] in plain}
+    spread = {}
+    for member in joint.members:
+        for key, value in common.items():
+            own, bracket, index = key.partition("[")
+            if own in member.names:
+                spread[member.names[own] + bracket + index] = (
+                    Renamed(value, member.names) if role == "tied" else value
+                )
+    return spread | {name: value for name, value in given.items() if name not in common}
