@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import xlog1py, xlogy
 
 import plugfit as pf
+from plugfit.inputs import name_and_index
 
 # ln p up to a constant, for the standardised value z and the shape parameters. Unlike
 # SciPy's own these are quick to call, and have no step at the support's edge, where bounds stand.
@@ -43,9 +44,9 @@ class Prior:
 
     def __init__(self, name: str, distribution: Any) -> None:
         self.name, self.distribution = name, distribution
-        base, _, index = name.partition("[")
+        base, index = name_and_index(name)
         self.parameters = (base,)
-        self._index = tuple(map(int, index[:-1].split(","))) if index else None
+        self._index = index or None
         family: Any = getattr(distribution, "dist", None)
         self._family: str | None = None  # if its density can be traced
         if type(family).__module__.startswith("scipy.") and family.name in _LOG_DENSITIES:

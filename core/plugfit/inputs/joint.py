@@ -8,6 +8,7 @@ import numpy as np
 
 from ..protocols import Objective, Values
 from .capabilities import ObjectiveCapabilities, objective_capabilities
+from .elements import name_and_index
 
 
 class Member(NamedTuple):
@@ -15,7 +16,7 @@ class Member(NamedTuple):
 
     label: str
     objective: Any  # an Objective, with whatever else it offers
-    names: Mapping[str, str]  # the objective's own name for a parameter -> the fit's
+    names: Mapping[str, str]  # the objective's own name -> the fit's, which may be an element
 
     def own(self, values: Values) -> dict[str, Any]:
         """The fit's values under this objective's own names."""
@@ -103,7 +104,8 @@ class Joint(Addable):
         self.scatter_priors = dict(scatter_priors or {})
         uses = collections.Counter(name for member in members for name in member.names.values())
         # With the shared ones last, the triangular factor stays sparse.
-        self.parameters = tuple(sorted(uses, key=lambda name: uses[name] > 1))
+        in_order = sorted(uses, key=lambda name: uses[name] > 1)
+        self.parameters = tuple(dict.fromkeys(name_and_index(name)[0] for name in in_order))
         kinds = {member.objective.kind for member in members}
         self.kind = next((kind for kind in ("cost", "deviance") if kind in kinds), "residuals")
 

@@ -11,18 +11,12 @@ import numpy as np
 from ..errors import InputError, listed, suggest
 from ..kernels import Floats, Ints
 from ..protocols import Bools, Values
+from .elements import ByName, element_name, elements, name_and_index
 from .expression import Expression
 from .objective import Symbolic
 
 INF = math.inf
 Shapes = Mapping[str, tuple[int, ...]]
-
-
-def elements(name: str, shape: tuple[int, ...]) -> list[str]:
-    """The names of an array parameter's elements: c[0], c[1] and so on."""
-    if not shape:
-        return [name]
-    return [f"{name}[{','.join(map(str, index))}]" for index in np.ndindex(shape)]
 
 
 class Parameters:
@@ -69,14 +63,14 @@ class Parameters:
         if len(self.shapes) == 1 and isinstance(vector, np.ndarray) and vector.ndim == 1:
             if not self.fixed and not self.tied:
                 ((name, shape),) = self.shapes.items()
-                return {name: vector.reshape(shape).copy()}
-        flat.update(self.fixed, **fixed or {})
+                return ByName({name: vector.reshape(shape).copy()})
+        flat = ByName({**flat, **self.fixed, **(fixed or {})})
         for name, shape in self.shapes.items():
             if shape and name not in self.tied:
                 flat[name] = _assembled([flat[element] for element in elements(name, shape)], shape)
         for name, expression in self.tied.items():
             flat[name] = expression.function(flat)
-        return {name: flat[name] for name in self.shapes}
+        return ByName({name: flat[name] for name in self.shapes})
 
     def columns(self, table: Floats, fixed: bool = True) -> dict[str, Any]:
         """All but the tied parameters by name, from an array whose last axis is the free ones.
@@ -96,17 +90,25 @@ class Parameters:
         return {name: place for place, name in enumerate(self.names)}
 
     def restricted(self, wanted: Collection[str]) -> tuple["Parameters", Ints]:
-        """Only what the wanted parameters depend on, and the places of its free elements here."""
+        """Only what the wanted parameters depend on, and the places of its free elements here.
+
+        An element or a row of an array, such as "a[3]", becomes a parameter of that name.
+        """
         needed = dict.fromkeys(wanted)
         for name in reversed(list(self.tied)):
             if name in needed:
                 needed |= dict.fromkeys(self.tied[name].names)
-        flat = [element for name in needed for element in elements(name, self.shapes[name])]
+        shapes, flat = {}, {}  # flat: each element's name here -> that in the part
+        for name in needed:
+            whole, index = (name, ()) if name in self.shapes else name_and_index(name)
+            shapes[name] = self.shapes[whole][len(index) :]
+            for own in np.ndindex(shapes[name]) if shapes[name] else [()]:
+                flat[element_name(whole, index + own)] = element_name(name, own)
         free = sorted((name for name in flat if name in self.free), key=self._places.__getitem__)
         part = Parameters(
-            {name: self.shapes[name] for name in needed},
-            {name: self.free[name] for name in free},
-            {name: self.fixed[name] for name in flat if name in self.fixed},
+            shapes,
+            {flat[name]: self.free[name] for name in free},
+            {flat[name]: self.fixed[name] for name in flat if name in self.fixed},
             {name: self.tied[name] for name in needed if name in self.tied},
             varying={n: v for n, v in self.varying.items() if n in needed},
         )

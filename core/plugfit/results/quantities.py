@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..inputs.capabilities import ModelCapabilities
+from ..inputs.elements import elements
 from ..inputs.expression import Expression
 from ..inputs.joint import Member
 from ..inputs.objective import model_of
-from ..inputs.parameters import elements
 from ..protocols import OfParameters, Values
 from .propagation import Quantity
 

@@ -15,6 +15,7 @@ from ..cost.agreement import for_exploring
 from ..cost.terms import Batch
 from ..errors import InputError, suggest
 from ..inputs.arrays import frozen
+from ..inputs.elements import name_and_index
 from ..inputs.joint import members_of
 from ..inputs.options import Seed, check_workers, require_likelihood
 from ..kernels import Floats
@@ -326,7 +327,7 @@ class Result:
 
     def interval(self, name: str, level: float = ONE_SIGMA) -> Estimate:
         """A parameter's symmetric interval from its standard error, with `.low` and `.high`."""
-        values, errors, own = self.values, self.errors, name.partition("[")[0]
+        values, errors, own = self.values, self.errors, name_and_index(name)[0]
         if own in values:
             found = {"value": values[own], "error": errors[own]}
             if name in self.names:

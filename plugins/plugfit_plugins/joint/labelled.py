@@ -13,6 +13,8 @@ from plugfit.inputs import (
     Renamed,
     as_mapping,
     checked_objective,
+    element_name,
+    name_and_index,
     objective_for,
     start_by_name,
 )
@@ -70,13 +72,13 @@ def fit_labelled(
 def _spread(joint: Joint, role: str, given: pf.Values) -> dict[str, Any]:
     """Let an unshared parameter's plain name stand for each member's own."""
     plain = {own for member in joint.members for own, name in member.names.items() if own != name}
-    common = {key: value for key, value in given.items() if str(key).partition("[")[0] in plain}
+    common = {key: value for key, value in given.items() if name_and_index(key)[0] in plain}
     spread = {}
     for member in joint.members:
         for key, value in common.items():
-            own, bracket, index = key.partition("[")
+            own, index = name_and_index(key)
             if own in member.names:
-                spread[member.names[own] + bracket + index] = (
+                spread[element_name(member.names[own], index)] = (
                     Renamed(value, member.names) if role == "tied" else value
                 )
     return spread | {name: value for name, value in given.items() if name not in common}

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 import plugfit as pf
+from plugfit.inputs import name_and_index
 
 from .layout import flattened, rounded, table, wrapped
 
@@ -19,7 +20,7 @@ def parameter_rows(result: pf.Result) -> list[tuple[str, str, str, str, str]]:
             values[name], errors[name], roles[name] = estimate.value, estimate.error, "derived"
     rows = []
     for element, value, error in flattened(values, errors):
-        role = roles.get(element) or roles.get(element.partition("[")[0])
+        role = roles.get(element) or roles.get(name_and_index(element)[0])
         value_text, error_text = rounded(value, math.nan if role == "fixed" else error)
         role = role or ("undetermined" if math.isinf(error) else "")
         rows.append((element, value_text, "±" if error_text else "", error_text, role))

@@ -20,7 +20,8 @@ from plugfit.inputs import (
     ScatterPrior,
     all_free,
     data_of,
-    elements,
+    element_name,
+    name_and_index,
     offers,
 )
 from plugfit.kernels import Floats
@@ -61,10 +62,12 @@ def _points(member: Member) -> int:
 def _spent(joint: Joint, members: Sequence[Member], parameters: Parameters) -> Floats:
     """About how many free parameters each data set determines: a part of each that it shares."""
     uses = collections.Counter(name for member in joint.members for name in member.names.values())
-    shares = {
-        name: sum(own in parameters.free for own in elements(name, parameters.shapes[name])) / count
-        for name, count in uses.items()
-    }
+    free = collections.Counter(
+        element_name(name, index[:axes])
+        for name, index in map(name_and_index, parameters.free)
+        for axes in range(len(index) + 1)
+    )
+    shares = {name: free[name] / count for name, count in uses.items()}
     return np.array([sum(shares[name] for name in member.names.values()) for member in members])
 
 

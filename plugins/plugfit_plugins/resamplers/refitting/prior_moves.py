@@ -3,6 +3,7 @@
 import numpy as np
 
 import plugfit as pf
+from plugfit.inputs import name_and_index
 from plugfit.kernels import Floats
 
 
@@ -16,7 +17,7 @@ def prior_moves(result: pf.Result) -> Floats:
         return np.zeros((0, len(names)))
     covariance, found = result.covariance, []
     for j, name in enumerate(names):
-        prior, variance = priors.get(name, priors.get(name.partition("[")[0])), covariance[j, j]
+        prior, variance = priors.get(name, priors.get(name_and_index(name)[0])), covariance[j, j]
         if prior is not None and 0 < variance < np.inf:
             low, high = prior.support()
             step = min(np.sqrt(variance), (high - low) / 4)
