@@ -12,6 +12,12 @@ from plugfit.kernels import Floats
 from ..kit.shapes import Step
 
 
+def logistic(z: Floats) -> Floats:
+    """The logistic function, from 0 to 1."""
+    # Far down the step exp would overflow, and its derivative would not be a number.
+    return 1 / (1 + np.exp(np.minimum(-z, 300.0)))
+
+
 @attrs.frozen
 class Logistic(Step):
     """height/(1 + exp(-rate·(x - center))).
@@ -20,11 +26,7 @@ class Logistic(Step):
     """
 
     rise_width: ClassVar = 2 * math.log(9)
-
-    def rise(self, z: Floats) -> Floats:
-        """The logistic function, from 0 to 1."""
-        # Far down the step exp would overflow, and its derivative would not be a number.
-        return 1 / (1 + np.exp(np.minimum(-z, 300.0)))
+    rise: ClassVar = staticmethod(logistic)
 
 
 @pf.hookimpl

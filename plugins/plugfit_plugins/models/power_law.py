@@ -9,6 +9,7 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit.shapes import Columns, Curves, Shape, Value
+from .searches.domain import refuse_negative_x
 from .searches.rates import growth_rate
 
 
@@ -24,11 +25,7 @@ class PowerLaw(Shape):
 
     def search(self, curves: Curves) -> list[Columns]:
         x = curves.x
-        if x[0] < 0:
-            raise pf.InputError(
-                f"A power law has no value at negative x, and x reaches {x[0]:g}. Shift x, or "
-                "leave those points out."
-            )
+        refuse_negative_x(curves, "A power law", "Shift x, or leave those points out.")
         if x[0] > 0:
             return [{"exponent": growth_rate(curves, np.log(x))}]
         # Only a positive power is finite at 0, and it is 0 there.

@@ -126,7 +126,11 @@ class Curves:
 
     def scores(self, candidates: Floats) -> Floats:
         """How well each of the (K, n) candidates fits each row, at its best amplitude: (m, K)."""
-        return np.abs(self.matches(lambda a: a @ candidates.T, lambda a: a @ (candidates**2).T))
+        return np.abs(self.signed_scores(candidates))
+
+    def signed_scores(self, candidates: Floats) -> Floats:
+        """The `scores`, each with the sign of that amplitude."""
+        return self.matches(lambda a: a @ candidates.T, lambda a: a @ (candidates**2).T)
 
 
 def interpolated_argmax(scores: Floats) -> Floats:
