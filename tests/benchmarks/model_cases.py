@@ -52,12 +52,70 @@ def _spot(rng, n):
     return [_sized(rng), *rng.uniform(0.2, 0.8, 2), *(_spread(rng, 0.06, 0.25) for _ in "xy")]
 
 
+def _peak_with(*ranges):
+    """A peak with a further parameter from each of these ranges."""
+    return lambda rng, n: [*_peak(rng, n), *(rng.uniform(*each) for each in ranges)]
+
+
+def _tailing(rng, n):
+    """The tail is from a third of the Gaussian's width to six times it, on either side."""
+    height, center, width = _peak(rng, n)
+    ratio = _spread(rng, 0.3, 6)
+    sigma = max(width / np.hypot(1, ratio), 1.5 / n)
+    return [height * np.hypot(1, ratio / 2), center, sigma, rng.choice([-1, 1]) * ratio * sigma]
+
+
+def _resonance(rng, n):
+    height, center, width = _peak(rng, n)
+    q = rng.choice([-1, 1]) * _spread(rng, 0.2, 8)
+    return [height / (1 + q * q), center, width, q]
+
+
+def _relaxation(rng, n):
+    return [_sized(rng), _spread(rng, 4 / n, 0.5), rng.uniform(0.3, 1.5)]
+
+
+def _response(rng, n):
+    """For doses from 1/n to 1."""
+    bottom, slope = rng.choice([0, 3 * rng.normal()]), rng.choice([-1, 1]) * _spread(rng, 0.5, 3)
+    return [bottom, bottom + rng.uniform(0.5, 1.5), -np.log(n) * rng.uniform(0.15, 0.85), slope]
+
+
 def _coefficients(count):
     return lambda rng, n: rng.normal(size=count)
 
 
 def _bell(u, center, width):
     return np.exp(-0.5 * ((u - center) / width) ** 2)
+
+
+def _pseudo_voigt(u, a, c, w, fraction):
+    fraction, z = np.clip(fraction, 0, 1), (u - c) / w
+    normal = _bell(z, 0, 1 / np.sqrt(np.log(4))) * np.sqrt(np.pi * np.log(2))
+    return a * (fraction / (1 + z * z) + (1 - fraction) * normal)
+
+
+def _exp_gaussian(u, a, c, w, tau):
+    z, rate = np.sign(tau) * (u - c) / abs(w), min(abs(w / tau), 1e3)
+    return (
+        a * np.sqrt(2 * np.pi) * rate * np.exp(rate * (rate / 2 - z) + special.log_ndtr(z - rate))
+    )
+
+
+def _doniach(u, a, c, w, asymmetry):
+    asymmetry = np.clip(asymmetry, 0, 1)
+    return a * (1j**asymmetry * (1 - 1j * (u - c) / abs(w)) ** (asymmetry - 1)).real
+
+
+def _crystal_ball(u, a, c, w, alpha, n):
+    z, alpha, n = (u - c) / abs(w), abs(alpha), abs(n)
+    tail = np.exp(-(alpha**2) / 2) * np.maximum(1 - alpha * (alpha + z) / n, 1) ** -n
+    return a * np.where(z > -alpha, _bell(z, 0, 1), tail)
+
+
+def _hill(u, bottom, top, log_ec50, slope):
+    with np.errstate(divide="ignore"):
+        return bottom + (top - bottom) * special.expit(slope * (np.log(u) - log_ec50))
 
 
 # By name: the true curve, and a draw of its parameters.
@@ -91,6 +149,29 @@ SHAPES = {
         lambda u, a, cx, cy, sx, sy: a * _bell(u[0], cx, sx) * _bell(u[1], cy, sy),
         _spot,
     ),
+    "pseudo-voigt": (_pseudo_voigt, _peak_with((0.05, 0.95))),
+    "pearson7": (
+        lambda u, a, c, w, m: a * (1 + ((u - c) / w) ** 2 / abs(m)) ** -abs(m),
+        _peak_with((0.8, 4)),
+    ),
+    "skewed-gaussian": (
+        lambda u, a, c, w, skew: 2 * a * _bell(u, c, w) * special.ndtr(skew * (u - c) / w),
+        _peak_with((-6, 6)),
+    ),
+    "exp-gaussian": (_exp_gaussian, _tailing),
+    "doniach": (_doniach, _peak_with((0.02, 0.35))),
+    "crystal-ball": (_crystal_ball, _peak_with((0.5, 2), (1.5, 6))),
+    "fano": (lambda u, a, c, w, q: a * (q * w + u - c) ** 2 / (w**2 + (u - c) ** 2), _resonance),
+    "stretched-exponential": (
+        lambda u, a, tau, beta: a * np.exp(-((u / abs(tau)) ** abs(beta))),
+        _relaxation,
+    ),
+    "gompertz": (lambda u, a, c, k: a * np.exp(-np.exp(np.minimum(k * (c - u), 9))), _step),
+    "hill": (_hill, _response),
+    "michaelis-menten": (
+        lambda u, a, km: a * u / (abs(km) + u),
+        lambda rng, n: [_sized(rng), n ** -rng.uniform(0.1, 0.9)],
+    ),
 }
 SUMS = [
     "gaussian + constant",
@@ -110,7 +191,22 @@ SUMS = [
     "gaussian + gaussian + gaussian + constant",
     "sine + sine",
 ]
+# Shapes with a parameter for their form, which a background can partly mimic.
+FORMS_ON_BACKGROUNDS = [
+    "pseudo-voigt + line",
+    "pearson7 + line",
+    "skewed-gaussian + line",
+    "exp-gaussian + line",
+    "doniach + line",
+    "crystal-ball + line",
+    "fano + line",
+    "stretched-exponential + constant",
+    "gompertz + constant",
+    "michaelis-menten + constant",
+]
 _PEAKS = ("gaussian", "lorentzian")
+_ON_DOSES = {"hill", "michaelis-menten"}
+_OFFSETS = {"power-law": 0.05, "stretched-exponential": 0, "hill": 0, "michaelis-menten": 0}
 
 
 def _draws(names, rng, n):
@@ -131,11 +227,22 @@ def _points(names, rng, n):
     return rng.random((2, 200 + 2 * n))
 
 
+def _doses(rng):
+    """8 to 12 serial dilutions from 1 down, in 2 to 4 replicates, and often a control."""
+    doses = _spread(rng, 2, 4) ** -np.arange(rng.integers(8, 13))
+    return np.repeat(np.append(doses, [0] * rng.integers(2)), rng.integers(2, 5))
+
+
 def trial(model, seed):
     """Fit one random data set. Gives the result, and whether it reached the true minimum."""
     rng, names = np.random.default_rng(seed), model.split(" + ")
-    n = int(_spread(rng, 40, 400))
-    u, draws = _points(names, rng, n), _draws(names, rng, n)
+    if _ON_DOSES.isdisjoint(names):
+        n = int(_spread(rng, 40, 400))
+        u = _points(names, rng, n)
+    else:
+        u = _doses(rng)
+        n = 1 / u[u > 0].min()
+    draws = _draws(names, rng, n)
     cuts = np.cumsum([len(draw) for draw in draws])[:-1]
 
     def curve(p):
@@ -143,9 +250,11 @@ def trial(model, seed):
 
     x_unit, y_unit = 10 ** rng.uniform(-20, 20, 2)
     offset = rng.choice([0, -0.5, 1.5, rng.uniform(-100, 100), 1.7e9 / _spread(rng, 60, 1e7)])
-    offset = 0.05 if "power-law" in names else offset
+    offset = _OFFSETS.get(names[0], offset)
     x = (u + offset) * x_unit
     u = x / x_unit - offset
+    if model == "hill" and x.all() and rng.random() < 0.5:
+        model, x = {"name": "hill", "log_dose": True}, np.log10(x)
     truth = np.concatenate(draws)
     y, has_sigma = curve(truth), rng.random() < 0.5
     sigma = _spread(rng, 0.003, 0.1) * (rng.uniform(0.5, 2, y.shape) if has_sigma else 1.0)

@@ -1,13 +1,14 @@
 """How often the built-in models reach the true minimum with no start, and what a guess costs."""
 
 import functools
+import warnings
 
 import numpy as np
 
 import plugfit as pf
 
 from .harness import duration, race
-from .model_cases import COUNTED, SHAPES, SUMS, counted_trial, trial
+from .model_cases import COUNTED, FORMS_ON_BACKGROUNDS, SHAPES, SUMS, counted_trial, trial
 
 
 def _rates(title, models, attempt, trials):
@@ -25,6 +26,10 @@ def alone():
 
 def sums():
     _rates("Sums with no start", SUMS, trial, 1000)
+
+
+def forms():
+    _rates("Shapes of free form on a background", FORMS_ON_BACKGROUNDS, trial, 1000)
 
 
 def counts():
@@ -49,4 +54,93 @@ def guesses():
         print(f"{text:34}{duration(one):>10}{duration(many / len(ys)):>14}")
 
 
-BENCHMARKS = [alone, sums, counts, guesses]
+def _lmfit_peers():
+    """By name: lmfit's model, or a formula and a rule for its start where lmfit has none."""
+    from lmfit import Model, models
+
+    def written(function, start):
+        model = Model(function)
+        model.guess = lambda y, x: model.make_params(**start(x, y))
+        return model
+
+    return {
+        "pseudo-voigt": models.PseudoVoigtModel(),
+        "pearson7": models.Pearson7Model(),
+        "skewed-gaussian": models.SkewedGaussianModel(),
+        "exp-gaussian": models.ExponentialGaussianModel(),
+        "doniach": models.DoniachModel(),
+        "fano": models.BreitWignerModel(),
+        "crystal-ball": written(
+            lambda x, a, c, w, alpha, n: SHAPES["crystal-ball"][0](x, a, c, w, alpha, n),
+            lambda x, y: dict(a=y.max(), c=x[y.argmax()], w=np.ptp(x) / 10, alpha=1, n=3),
+        ),
+        "stretched-exponential": written(
+            lambda x, a, tau, beta: a * np.exp(-((x / abs(tau)) ** beta)),
+            lambda x, y: dict(a=y[0], tau=x[np.argmax(y < y[0] / np.e)], beta=1),
+        ),
+        "gompertz": written(
+            lambda x, a, c, k: a * np.exp(-np.exp(k * (c - x))),
+            lambda x, y: dict(a=y.max(), c=x[np.argmax(y > y.max() / np.e)], k=10 / np.ptp(x)),
+        ),
+        "hill": written(
+            lambda x, low, high, mid, n: low + (high - low) / (1 + (abs(mid) / x) ** n),
+            lambda x, y: dict(low=y.min(), high=y.max(), mid=np.median(x), n=1),
+        ),
+        "michaelis-menten": written(
+            lambda x, vmax, km: vmax * x / (km + x),
+            lambda x, y: dict(vmax=y.max(), km=np.median(x)),
+        ),
+    }
+
+
+# Upright and in plain units, with tails on the side that lmfit's guesses expect.
+_TIMED = {
+    "pseudo-voigt": (1, 4, 0.6, 0.4),
+    "pearson7": (1, 4, 0.6, 2),
+    "skewed-gaussian": (1, 4, 1, 3),
+    "exp-gaussian": (1, 4, 0.5, 1),
+    "doniach": (1, 6, 0.4, 0.15),
+    "fano": (0.2, 5, 0.5, 2),
+    "crystal-ball": (1, 6, 0.6, 1.2, 2.5),
+    "stretched-exponential": (1, 2, 0.7),
+    "gompertz": (1, 4, 1.2),
+    "hill": (0.1, 1, -1, 1.3),
+    "michaelis-menten": (1, 0.4),
+}
+
+
+def against_lmfit():
+    print(f"\nOne fit with no start\n{'':24}{'plugfit':>10}{'lmfit':>10}{'ratio':>7}  same minimum")
+    for name, peer in _lmfit_peers().items():
+        is_dosed = name in ("hill", "michaelis-menten")
+        x = np.repeat(np.geomspace(0.003, 30, 10), 3) if is_dosed else np.linspace(0, 10, 200)
+        y = SHAPES[name][0](x, *_TIMED[name]) + np.random.default_rng(0).normal(0, 0.02, len(x))
+
+        def with_lmfit(peer=peer, x=x, y=y):
+            return peer.fit(y, peer.guess(y, x=x), x=x)
+
+        times, (ours, theirs) = race(functools.partial(pf.fit, name, x, y), with_lmfit, seconds=0.5)
+        is_same = np.isclose(np.sum((y - ours.predict(x)) ** 2), theirs.chisqr, rtol=1e-4)
+        columns = "".join(f"{duration(time):>10}" for time in times)
+        print(f"{name:24}{columns}{times[1] / times[0]:>7.1f}  {is_same}")
+
+
+def ec50():
+    """Nine doses over four decades and a control, in triplicate, with the scatter estimated."""
+    print(f"\nHow often 95% intervals hold the EC50\n{'':28}{'ec50':>8}{'log_ec50':>10}{'ok':>8}")
+    rng, doses = np.random.default_rng(0), np.repeat([0, *np.geomspace(1e-4, 1, 9)], 3)
+    for place, truth in ("central", 1e-2), ("near the top", 0.2):
+        for noise in 0.03, 0.1, 0.2:
+            clean = SHAPES["hill"][0](doses, 0, 1, np.log(truth), 1)
+            ys = clean + rng.normal(0, noise, (1000, len(doses)))
+            with warnings.catch_warnings(action="ignore"):
+                sound = [fit for y in ys if (fit := pf.fit("hill", doses, y)).ok]
+            rates = []
+            for name, value in ("ec50", truth), ("log_ec50", np.log10(truth)):
+                lows, highs = np.transpose([tuple(fit.interval(name, 0.95)) for fit in sound])
+                rates.append(np.mean((lows < value) & (value < highs)))
+            case = f"{place}, noise {noise:.0%}"
+            print(f"{case:28}{rates[0]:>8.1%}{rates[1]:>10.1%}{len(sound) / len(ys):>8.1%}")
+
+
+BENCHMARKS = [alone, sums, forms, counts, guesses, against_lmfit, ec50]

@@ -12,7 +12,7 @@ A guess goes through these modules:
 from .base import Shape
 from .curves import Columns, Curves, Value
 from .origin import Anchored
-from .peak import Peak
+from .peak import Peak, TailedPeak
 from .step import Step
 
-__all__ = ["Anchored", "Columns", "Curves", "Peak", "Shape", "Step", "Value"]
+__all__ = ["Anchored", "Columns", "Curves", "Peak", "Shape", "Step", "TailedPeak", "Value"]

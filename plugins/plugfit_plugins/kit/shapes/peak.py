@@ -6,6 +6,9 @@ from typing import ClassVar
 import attrs
 import numpy as np
 
+from plugfit.kernels import Floats
+
+from .. import options
 from .base import Shape
 from .boxes import box_sums, boxes, center_and_width
 from .curves import Columns, Curves
@@ -16,6 +19,7 @@ class Peak(Shape):
     """A peak or dip with a `height`, a `center`, and the widths that are named in `positive`.
 
     Each width starts at its entry in `width_shares` times a rough half-width at half height.
+    A peak with further parameters, such as a skew, starts them in `resembling`.
     """
 
     linear: ClassVar = ("height",)
@@ -33,10 +37,29 @@ class Peak(Shape):
         proposals = []
         for best in choices:
             center, width = center_and_width(curves.x, starts[best, None], stops[best, None])
-            shares = zip(self.positive, self.width_shares, strict=True)
-            widths = {name: share * width for name, share in shares}
-            proposals.append({"center": center, **widths})
+            proposals.append(self.resembling(center, width, curves))
         return proposals
+
+    def resembling(self, center: Floats, width: Floats, curves: Curves) -> Columns:
+        """Values that give a peak of about this place and half-width."""
+        shares = zip(self.positive, self.width_shares, strict=True)
+        return {"center": center, **{name: share * width for name, share in shares}}
 
     def scales(self, values: Columns, curves: Curves) -> Columns:
         return {"center": sum(values[name] for name in self.positive)}
+
+
+@attrs.frozen(slots=False)
+class TailedPeak(Peak):
+    """A peak with a long tail on a side that is known beforehand.
+
+    Options:
+        tail: "left" for a tail towards low x, or "right".
+    """
+
+    tail: str = options.one_of("left", "right")
+
+    @property
+    def side(self) -> float:
+        """The factor of x - center that puts the tail at negative values."""
+        return 1.0 if self.tail == "left" else -1.0

@@ -19,9 +19,9 @@ _SHARES = np.repeat([0.6, 0.25, 0.1], (3, 7, 17))
 
 @attrs.frozen(slots=False)
 class Step(Shape):
-    """From 0 up to `height`, passing half of it at `center`; the other way for a negative `rate`.
+    """From 0 up to `height`, most steeply at `center`; the other way for a negative `rate`.
 
-    A subclass writes `rise`, from 0 to 1 and symmetric about 0, and states its `rise_width`.
+    A subclass writes `rise`, from 0 to 1 and steepest at 0, and states its `rise_width`.
     """
 
     rise: ClassVar[Any]
@@ -45,9 +45,9 @@ class Step(Shape):
         widths = np.interp(_QUANTILES + _SHARES / 2, ranks, x)
         widths -= np.interp(_QUANTILES - _SHARES / 2, ranks, x)
         rates = self.rise_width / np.where(widths > 0, widths, _SHARES * curves.span)
-        rising = self.rise((x - centers[:, None]) * rates[:, None])
-        scores = curves.scores(np.concatenate([rising, 1 - rising]))
-        scores[:, : len(rates)] *= 1 + 1e-6  # on a background both ways fit alike: keep rate > 0
+        z = (x - centers[:, None]) * rates[:, None]
+        scores = curves.scores(self.rise(np.concatenate([z, -z])))
+        scores[:, : len(rates)] *= 1 + 1e-6  # where both ways fit alike, keep rate > 0
         is_falling, best = np.divmod(scores.argmax(axis=1)[:, None], len(rates))
         smooth = {"center": centers[best], "rate": rates[best] * (1 - 2 * is_falling)}
         has_flexible_background = curves.basis.shape[1] > 2 and len(x) > 2
