@@ -11,17 +11,20 @@ from .harness import duration, race
 from .model_cases import COUNTED, FORMS_ON_BACKGROUNDS, SHAPES, SUMS, counted_trial, trial
 
 
-def _rates(title, models, attempt, trials):
+_FORMS = [*(text.partition(" + ")[0] for text in FORMS_ON_BACKGROUNDS), "hill"]
+
+
+def _rates(title, models, attempt, trials, first=0):
     print(f"\n{title}, {trials} data sets each\n{'':44}{'reached':>9}{'and ok':>9}")
     for model in models:
-        outcomes = [attempt(model, seed) for seed in range(trials)]
+        outcomes = [attempt(model, seed) for seed in range(first, first + trials)]
         reached = np.mean([is_best for _, is_best in outcomes])
         ok = np.mean([is_best and result.ok for result, is_best in outcomes])
         print(f"{model:44}{reached:>9.1%}{ok:>9.1%}", flush=True)
 
 
 def alone():
-    _rates("Models with no start", SHAPES, trial, 1000)
+    _rates("Models with no start", [name for name in SHAPES if name not in _FORMS], trial, 1000)
 
 
 def sums():
@@ -29,7 +32,8 @@ def sums():
 
 
 def forms():
-    _rates("Shapes of free form on a background", FORMS_ON_BACKGROUNDS, trial, 1000)
+    models = [*_FORMS, *FORMS_ON_BACKGROUNDS]  # on other seeds than those of the tests
+    _rates("Shapes of free form", models, trial, 1000, first=10_000)
 
 
 def counts():
@@ -127,7 +131,8 @@ def against_lmfit():
 
 def ec50():
     """Nine doses over four decades and a control, in triplicate, with the scatter estimated."""
-    print(f"\nHow often 95% intervals hold the EC50\n{'':28}{'ec50':>8}{'log_ec50':>10}{'ok':>8}")
+    print(f"\nHow often 95% intervals hold the EC50, in the fits that are ok\n{'':28}", end="")
+    print("".join(f"{title:>10}" for title in ("ec50", "log_ec50", "profile", "ok")))
     rng, doses = np.random.default_rng(0), np.repeat([0, *np.geomspace(1e-4, 1, 9)], 3)
     for place, truth in ("central", 1e-2), ("near the top", 0.2):
         for noise in 0.03, 0.1, 0.2:
@@ -135,12 +140,17 @@ def ec50():
             ys = clean + rng.normal(0, noise, (1000, len(doses)))
             with warnings.catch_warnings(action="ignore"):
                 sound = [fit for y in ys if (fit := pf.fit("hill", doses, y)).ok]
-            rates = []
-            for name, value in ("ec50", truth), ("log_ec50", np.log10(truth)):
-                lows, highs = np.transpose([tuple(fit.interval(name, 0.95)) for fit in sound])
-                rates.append(np.mean((lows < value) & (value < highs)))
-            case = f"{place}, noise {noise:.0%}"
-            print(f"{case:28}{rates[0]:>8.1%}{rates[1]:>10.1%}{len(sound) / len(ys):>8.1%}")
+            intervals = [
+                [
+                    tuple(fit.interval("ec50", 0.95)),
+                    np.power(10.0, np.clip(tuple(fit.interval("log_ec50", 0.95)), -300, 300)),
+                    ((profile := fit.profile("ec50", 0.95)).low, profile.high),
+                ]
+                for fit in sound
+            ]
+            lows, highs = np.moveaxis(intervals, -1, 0)
+            rates = [*np.mean((lows < truth) & (truth < highs), axis=0), len(sound) / len(ys)]
+            print(f"{f'{place}, noise {noise:.0%}':28}" + "".join(f"{r:>10.1%}" for r in rates))
 
 
 BENCHMARKS = [alone, sums, forms, counts, guesses, against_lmfit, ec50]

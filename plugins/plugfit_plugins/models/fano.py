@@ -9,8 +9,24 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit.shapes import Columns, Curves, Peak, Value
+from ..kit.shapes.boxes import WIDTHS_PER_BOX, box_sums, boxes, center_and_width
 
 _MOST_Q = 20.0  # of a start: beyond it the profile is a Lorentzian, and q hardly matters
+_GAMMAS_PER_SWING = 10.0  # the length of the pair of boxes that best fits z/(1 + z²)
+
+
+def _swing(level: Curves) -> Columns:
+    """The best pair of neighbouring boxes, one up and one down, as a q near ±1 would give."""
+    starts, stops = boxes(len(level.x), 1.6)
+    middles = (starts + stops) // 2
+    matches = level.matches(
+        lambda values: box_sums(values, starts, middles) - box_sums(values, middles, stops),
+        lambda values: box_sums(values, starts, stops),
+    )
+    best = np.abs(matches).argmax(axis=1)[:, None]
+    _, width = center_and_width(level.x, starts[best], stops[best])
+    center, _ = center_and_width(level.x, middles[best], middles[best])
+    return {"center": center, "gamma": width * (WIDTHS_PER_BOX / _GAMMAS_PER_SWING)}
 
 
 def _with_q(rough: Columns, sign: Floats, level: Curves) -> tuple[Columns, Floats]:
@@ -50,15 +66,15 @@ class Fano(Peak):
         }
 
     def search(self, curves: Curves) -> list[Columns]:
-        """Look for a peak and a dip in the continuum, and take the better as the resonance."""
+        """The best of a peak, a dip and a swing from one to the other, in a flat continuum."""
         level = curves.with_background([1.0])
         # Turned over, the profile is that of -1/q plus a constant. Only the level tells them apart.
         is_level_free = ~level.basis[:, -1].any(axis=1, keepdims=True)
         sign = np.where(is_level_free | (curves.coefficients([1.0]) >= 0), 1.0, -1.0)
-        (first, first_fall), (second, second_fall) = (
-            _with_q(rough, sign, level) for rough in super().search(level)
-        )
-        return [{n: np.where(first_fall > second_fall, first[n], second[n]) for n in first}]
+        roughs = [*super().search(level), _swing(level)]
+        found, falls = zip(*(_with_q(rough, sign, level) for rough in roughs), strict=True)
+        best = np.argmax(np.nan_to_num(falls), axis=0)
+        return [{name: np.choose(best, [each[name] for each in found]) for name in found[0]}]
 
     def scales(self, values: Columns, curves: Curves) -> Columns:
         return super().scales(values, curves) | {"q": np.hypot(values["q"], 1.0)}

@@ -15,6 +15,8 @@ from ..kit.shapes import Columns, Curves, Shape
 from ..kit.shapes.stepwise import best_of, estimate
 from .combining.composite import Composite
 
+_SIZED = ("area", "volume", "maximum", "max_slope", "efficiency")  # they grow with an amplitude
+
 
 @attrs.frozen
 class Product(Composite):
@@ -53,7 +55,7 @@ class Product(Composite):
     def quantities(self, values: pf.Values) -> dict[str, Any]:
         """A factor's area is not the product's, so only what is free of sizes is reported."""
         found = super().quantities(values).items()
-        return {name: value for name, value in found if not name.endswith(("area", "volume"))}
+        return {name: value for name, value in found if not name.endswith(_SIZED)}
 
     def _from_factor(self, first: int, curves: Curves) -> Columns:
         """Find one factor as if it stood alone, then each of the others as its multiplier."""

@@ -4,7 +4,14 @@ import numpy as np
 import pytest
 
 import plugfit as pf
-from tests.benchmarks.model_cases import COUNTED, SHAPES, SUMS, counted_trial, trial
+from tests.benchmarks.model_cases import (
+    COUNTED,
+    FORMS_ON_BACKGROUNDS,
+    SHAPES,
+    SUMS,
+    counted_trial,
+    trial,
+)
 
 UNIX = 1.7e9
 
@@ -12,6 +19,11 @@ UNIX = 1.7e9
 @pytest.mark.parametrize("model", [*SHAPES, *SUMS])
 def test_random_data_sets_reach_the_true_minimum(model):
     assert sum(not trial(model, seed)[1] for seed in range(50)) <= 1
+
+
+@pytest.mark.parametrize("model", FORMS_ON_BACKGROUNDS)
+def test_shapes_of_free_form_on_a_background(model):
+    assert sum(not trial(model, seed)[1] for seed in range(15)) <= 1
 
 
 @pytest.mark.parametrize("is_binned", [True, False])
@@ -23,7 +35,11 @@ def test_counts_and_events(model, is_binned):
 @pytest.mark.parametrize("background", ["", " + constant", " + line"])
 @pytest.mark.parametrize(
     "name",
-    [name for name in SHAPES if name not in ("constant", "line", "polynomial", "gaussian-2d")],
+    [
+        name
+        for name in SHAPES
+        if name not in ("constant", "line", "polynomial", "gaussian-2d", "hill")
+    ],
 )
 def test_exact_data_are_ok_on_any_background(name, background):
     x, (curve, draw) = np.linspace(0, 1, 101), SHAPES[name]
