@@ -10,7 +10,6 @@ import plugfit as pf
 from .harness import duration, race
 from .model_cases import COUNTED, FORMS_ON_BACKGROUNDS, SHAPES, SUMS, counted_trial, trial
 
-
 _FORMS = [*(text.partition(" + ")[0] for text in FORMS_ON_BACKGROUNDS), "hill"]
 
 
@@ -76,23 +75,29 @@ def _lmfit_peers():
         "fano": models.BreitWignerModel(),
         "crystal-ball": written(
             lambda x, a, c, w, alpha, n: SHAPES["crystal-ball"][0](x, a, c, w, alpha, n),
-            lambda x, y: dict(a=y.max(), c=x[y.argmax()], w=np.ptp(x) / 10, alpha=1, n=3),
+            lambda x, y: {
+                "a": y.max(),
+                "c": x[y.argmax()],
+                "w": np.ptp(x) / 10,
+                "alpha": 1,
+                "n": 3,
+            },
         ),
         "stretched-exponential": written(
             lambda x, a, tau, beta: a * np.exp(-((x / abs(tau)) ** beta)),
-            lambda x, y: dict(a=y[0], tau=x[np.argmax(y < y[0] / np.e)], beta=1),
+            lambda x, y: {"a": y[0], "tau": x[np.argmax(y < y[0] / np.e)], "beta": 1},
         ),
         "gompertz": written(
             lambda x, a, c, k: a * np.exp(-np.exp(k * (c - x))),
-            lambda x, y: dict(a=y.max(), c=x[np.argmax(y > y.max() / np.e)], k=10 / np.ptp(x)),
+            lambda x, y: {"a": y.max(), "c": x[np.argmax(y > y.max() / np.e)], "k": 10 / np.ptp(x)},
         ),
         "hill": written(
             lambda x, low, high, mid, n: low + (high - low) / (1 + (abs(mid) / x) ** n),
-            lambda x, y: dict(low=y.min(), high=y.max(), mid=np.median(x), n=1),
+            lambda x, y: {"low": y.min(), "high": y.max(), "mid": np.median(x), "n": 1},
         ),
         "michaelis-menten": written(
             lambda x, vmax, km: vmax * x / (km + x),
-            lambda x, y: dict(vmax=y.max(), km=np.median(x)),
+            lambda x, y: {"vmax": y.max(), "km": np.median(x)},
         ),
     }
 
@@ -129,6 +134,12 @@ def against_lmfit():
         print(f"{name:24}{columns}{times[1] / times[0]:>7.1f}  {is_same}")
 
 
+def _intervals_of_ec50(fit):
+    logs = np.array(tuple(fit.interval("log_ec50", 0.95)))
+    profile = fit.profile("ec50", 0.95)
+    return tuple(fit.interval("ec50", 0.95)), 10**logs, (profile.low, profile.high)
+
+
 def ec50():
     """Nine doses over four decades and a control, in triplicate, with the scatter estimated."""
     print(f"\nHow often 95% intervals hold the EC50, in the fits that are ok\n{'':28}", end="")
@@ -140,14 +151,7 @@ def ec50():
             ys = clean + rng.normal(0, noise, (1000, len(doses)))
             with warnings.catch_warnings(action="ignore"):
                 sound = [fit for y in ys if (fit := pf.fit("hill", doses, y)).ok]
-            intervals = [
-                [
-                    tuple(fit.interval("ec50", 0.95)),
-                    np.power(10.0, np.clip(tuple(fit.interval("log_ec50", 0.95)), -300, 300)),
-                    ((profile := fit.profile("ec50", 0.95)).low, profile.high),
-                ]
-                for fit in sound
-            ]
+                intervals = [_intervals_of_ec50(fit) for fit in sound]
             lows, highs = np.moveaxis(intervals, -1, 0)
             rates = [*np.mean((lows < truth) & (truth < highs), axis=0), len(sound) / len(ys)]
             print(f"{f'{place}, noise {noise:.0%}':28}" + "".join(f"{r:>10.1%}" for r in rates))

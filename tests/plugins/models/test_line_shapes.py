@@ -1,5 +1,6 @@
 """Peaks with a free form, growth and relaxation: against SciPy, and on every route to a fit."""
 
+import itertools
 import json
 
 import numpy as np
@@ -87,7 +88,7 @@ def test_area_width_and_top(spec, values):
     assert derived.get("maximum", 2) == approx(curve(mode), rel=1e-10)
     if model.kind != "doniach":
         cuts = [-np.inf, 3, 3.9, 4.1, 5, np.inf]
-        area = sum(integrate.quad(curve, *ends)[0] for ends in zip(cuts, cuts[1:], strict=False))
+        area = sum(integrate.quad(curve, *ends)[0] for ends in itertools.pairwise(cuts))
         assert derived["area"] == approx(area, rel=1e-7)
 
 
@@ -196,6 +197,14 @@ def test_a_crystal_ball_fits_events_as_scipy_does():
     expected = stats.crystalball.fit(events, 1, 4, loc=5, scale=0.5)
     found = [result.values[name] for name in ("alpha", "n", "center", "sigma")]
     assert found == approx(expected, rel=1e-3)
+
+
+def test_a_gompertz_step_on_a_baseline_is_turned_over_unless_its_rate_is_started():
+    y = 5 - 2 * stats.gumbel_r.cdf(-Z)
+    values = pf.fit("gompertz + constant", X, y).values
+    assert values == approx({"height": -2, "center": 4, "rate": -1 / 0.7, "offset": 5})
+    noisy = y + 20 * NOISE[0]
+    assert pf.fit("gompertz + constant", X, noisy, start={"rate": 1}).values["rate"] > 0
 
 
 def test_a_product_reports_nothing_that_needs_the_size_of_a_factor():
