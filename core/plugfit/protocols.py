@@ -122,7 +122,7 @@ class OptimizerExtras(Protocol[ProblemT]):
         """
 
 
-class Starting(Protocol):
+class Starting(Protocol[MinimumT]):
     """For an objective that knows where and how its fit should start."""
 
     defaults: Values  # as for a model
@@ -136,11 +136,14 @@ class Starting(Protocol):
     def adjusted(self, guesses: Values, known: Values) -> Values:
         """The model's guesses, made to suit this objective."""
 
-    def opening(self) -> Objective:
-        """A simpler objective to fit first."""
+    def opening(self) -> Objective | list[Objective]:
+        """A simpler objective to fit first; or several, to try until one gives a finite cost."""
 
     def guess_from(self, values: Values) -> Values:
         """Starts for this objective's own parameters, from that first fit."""
+
+    def guess_many_from(self, minimum: MinimumT) -> Values:
+        """The same for many fits at once, which lets a batch of them run in lockstep."""
 
 
 class ScaleFree(Protocol):
@@ -188,6 +191,9 @@ class OwnErrors(Protocol[MinimumT]):
 
     def noise_weights(self, values: Values) -> Any:
         """With `noise_parameters`, the share that each point has in the narrowest noise."""
+
+    def noise_at(self, x: Any, values: Values) -> Any:
+        """For Gaussian noise that varies with the parameters: σ at x, or for None at each row."""
 
     def slope_noise(self, values: Values) -> Any:
         """Terms whose JᵀJ is the part of the gradient's variance that comes from noise in the

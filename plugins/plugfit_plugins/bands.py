@@ -23,6 +23,7 @@ Item = TypeVar("Item")
 
 _GRID_POINTS = 1000  # about one for each pixel across a figure
 _LOG_GRID_POINTS, _LOG_RANGE = 300, 10  # added where x spans this factor, for a logarithmic axis
+_LEAST_NOISE_DOF = 3.0  # a σ's error, being of first order, overstates how far it can rise
 
 
 def chosen_dataset(by_label: Mapping[str, Item], label: str | None) -> Item:
@@ -100,12 +101,39 @@ def band(
         )
     value, error, dof = result.propagate(curve(result, x, dataset))
     if kind == "prediction":
-        noise = _noise(result, _part_named(result, dataset), x is None, value, sigma)
+        part = _part_named(result, dataset)
+        if part.can.noise_at and sigma is None:
+            return _with_varying_noise(result, part, x, Propagated(value, error, dof)).estimate(level)
+        noise = _noise(result, part, x is None, value, sigma)
         if value.dtype.kind == "c":
             error = np.hypot(error.real, noise) + 1j * np.hypot(error.imag, noise)
         else:
             error = np.hypot(error, noise)
     return Propagated(value, error, dof).estimate(level)
+
+
+def _with_varying_noise(
+    result: pf.Result, part: CostPart, x: Any, curve: Propagated
+) -> Propagated:
+    """A new measurement's spread, where σ is a formula and is itself known only so well."""
+    objective, data = part.objective, part.objective.data
+    points = data.model_x if x is None else in_units(x, data.units)
+    names = part.terms.names or {name: name for name in objective.parameters}
+
+    def noise(values: pf.Values) -> Any:
+        return objective.noise_at(points, {own: values[name] for own, name in names.items()})
+
+    sigma, error, _ = result.propagate(noise)
+    with np.errstate(all="ignore"):
+        sigma, error = (np.reshape(own, np.shape(curve.value)) for own in (sigma, error))
+        # Satterthwaite's degrees of freedom: the logarithm of a variance varies by 2/dof.
+        dof = np.fmax((sigma / error) ** 2 / 2, _LEAST_NOISE_DOF)
+        if fitted := sum(names[own] in result.names for own in part.can.noise_parameters):
+            kept = min(((result.dof or 0) + fitted) / result.points, 1.0)  # by the curve's fit
+            sigma, dof = sigma / math.sqrt(kept), dof * kept
+        total = np.where(sigma > 0, np.hypot(curve.error, sigma), np.nan)
+        share = (sigma / total) ** 2
+        return Propagated(curve.value, total, 1 / (share / dof + (1 - share) / curve.dof))
 
 
 def _sigma_of_data(result: pf.Result, part: CostPart, is_own_x: bool) -> Any:

@@ -15,7 +15,7 @@ from ..inputs.joint import Joint, forget_offers, offers
 from ..inputs.model import ModelLike
 from ..inputs.objective import FunctionObjective, named_in, objective_for
 from ..inputs.options import Options, prepared
-from ..protocols import Choice, Objective
+from ..protocols import Choice, Objective, OfParameters
 from ..registry.lookup import tools
 from ..results.fits import Fits
 from ..results.result import Result
@@ -40,7 +40,7 @@ def fit(
     model: ModelLike,
     x: Any,
     y: ArrayLike | None = None,
-    sigma: ArrayLike | None = None,
+    sigma: ArrayLike | OfParameters | None = None,
     *,
     objective: Choice | None = None,
     sigma_x: ArrayLike | None = None,
@@ -61,6 +61,7 @@ def fit(
         x: whatever the model takes; or a `Data`, which then holds the next ten too.
         y: the measured values. Without them, x holds events.
         sigma: the standard deviation of y. It is absolute; without it the scatter is estimated.
+            A formula or function such as "cv*model + floor" has its new names fitted.
         sigma_x, rho: the standard deviation of x, and its correlation with y.
         covariance: of y, in place of sigma.
         support: the (low, high) range in which events were looked for.
@@ -176,7 +177,7 @@ def fit_many(
     model: ModelLike,
     x: Any,
     ys: ArrayLike | None = None,
-    sigma: ArrayLike | None = None,
+    sigma: ArrayLike | OfParameters | None = None,
     *,
     objective: Choice | None = None,
     sigma_x: ArrayLike | None = None,

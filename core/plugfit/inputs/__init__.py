@@ -40,5 +40,5 @@ from .options import (
 from .parameters import Parameters, all_free, elements
 from .rows import Shape, by_row, row_axis
 from .settings import as_mapping, moved_inside, plain_parameters, start_by_name
-from .signature import Signature
+from .signature import Signature, name_of, read_signature
 from .units import NO_UNITS, Units

@@ -63,6 +63,7 @@ class ObjectiveCapabilities:
     adjusted: Method | None = None
     opening: Method | None = None
     guess_from: Method | None = None
+    guess_many_from: Method | None = None
     # ScaleFree
     relative: Collection[str] = ()
     largest: Method | None = None
@@ -82,6 +83,7 @@ class ObjectiveCapabilities:
     sandwich: Method | None = None
     noise_weights: Method | None = None
     slope_noise: Method | None = None
+    noise_at: Method | None = None
     # Refining
     refines_each_fit: bool = False
     lacks_scale: bool = False
@@ -110,7 +112,7 @@ class ObjectiveCapabilities:
     def has_own_statistics(self) -> bool:
         """Whether errors, goodness of fit or flags need more than the cost and its curvature."""
         hooks = self.information or self.sandwich or self.slope_noise or self.noise_parameters
-        return bool(hooks or self.p_values or self.checks)
+        return bool(hooks or self.noise_at or self.p_values or self.checks)
 
 
 class ModelCapabilities(_OnDemand):

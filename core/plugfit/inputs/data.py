@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import InputError, suggest
 from ..kernels import Floats, Ints, threads
-from ..protocols import Array, Bools
+from ..protocols import Array, Bools, OfParameters
 from ..registry.lookup import tools
 from .arrays import (
     SIGMA_ROW,
@@ -34,7 +34,7 @@ Range = tuple[Any, Any]  # (low, high): numbers, quantities or dates, and None f
 PER_ROW = ("y", "sigma", "sigma_x", "rho")
 _PIECE = 2**16  # rows that one thread copies and checks while they are in its cache
 _PLAIN, _DOUBLE = {float, int}, np.dtype(float)
-INPUTS = frozenset((*PER_ROW, "covariance", "support", "edges"))
+INPUTS = frozenset((*PER_ROW, "sigma_formula", "covariance", "support", "edges"))
 
 
 def omits_bad_rows(nan_policy: str) -> bool:
@@ -51,7 +51,8 @@ class Data:
         x: whatever the model takes: an array, a (k, n) array, or a tuple or dict of arrays. For a
             histogram it may hold the n + 1 bin edges. Without y, it holds events.
         y: the measured values, real or complex, of any shape.
-        sigma: the standard deviation of y, one for all or one per point.
+        sigma: the standard deviation of y, one for all or one per point. Or a formula or function
+            such as "cv*model + floor", whose new names are fitted; it is kept in `sigma_formula`.
         sigma_x, rho: the standard deviation of x, and its correlation with y.
         covariance: the (n, n) covariance of y, in place of sigma.
         support: the (low, high) range in which events were looked for.
@@ -68,6 +69,7 @@ class Data:
     x: Any = None
     y: Any = None
     sigma: Any = None
+    sigma_formula: Any = None
     sigma_x: Any = None
     rho: Any = None
     covariance: Any = None
@@ -88,7 +90,7 @@ class Data:
         self,
         x: Any,
         y: ArrayLike | None = None,
-        sigma: ArrayLike | None = None,
+        sigma: ArrayLike | OfParameters | None = None,
         *,
         sigma_x: ArrayLike | None = None,
         rho: ArrayLike | None = None,
@@ -120,7 +122,7 @@ class Data:
             if given[name] is not None:
                 fields[name] = self._per_row(name, as_numbers(name, given[name]))
         if given["covariance"] is not None:
-            if self.sigma is not None:
+            if not self.sigma is self.sigma_formula is None:
                 raise InputError(
                     "Both sigma and covariance are given. Give one; C + diag(σ²) joins them."
                 )
@@ -178,7 +180,8 @@ class Data:
             return self._layout
         x, fields = self.x, self.__dict__
         arrays = [x] if type(x) is np.ndarray else list(named_predictors(x).values())
-        seen = [self.support, self.labels.get("x"), type(x), *(x if type(x) is Columns else ())]
+        seen = [self.support, self.labels.get("x"), self.sigma_formula, type(x)]
+        seen += x if type(x) is Columns else ()
         for name in PER_ROW:
             if name in fields:
                 arrays += self.complex_parts if fields[name].dtype.kind == "c" else [fields[name]]
@@ -190,7 +193,7 @@ class Data:
                 seen.append(array.shape)
             else:  # a fresh object equals nothing seen before
                 seen.append((array.shape, array.item(0)) if _is_one(array) else object())
-        if self.edges or self.whole or self.column_x is not None:
+        if self.edges or self.whole or self.column_x is not None or callable(self.sigma_formula):
             seen.append(object())
         return arrays, tuple(seen)
 

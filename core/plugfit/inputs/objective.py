@@ -19,6 +19,7 @@ from .signature import name_of, read_signature
 _REMEDIES = {
     "y": 'Give only the events, or choose an objective such as "chi2" or "poisson"',
     "sigma_x": 'Leave it out, or choose objective="xy" (with outliers, "mixture")',
+    "sigma_formula": "Give sigma as numbers, or leave out objective and sigma_x",
     "rho": 'Leave it out, or give sigma_x and choose objective="xy"',
     "support": 'Leave it out, or choose objective="unbinned"',
 }
@@ -254,7 +255,8 @@ def checked_objective(objective: Any, options: Mapping[str, Any]) -> Objective:
 def objective_for(spec: Any, model: Any, data: Data) -> Objective:
     """The objective that the keyword `objective` names, built for this model and these data."""
     if spec is None:
-        spec = "chi2" if data.sigma_x is None else "xy"
+        spec = "chi2" if data.sigma_formula is None else "noise"
+        spec = spec if data.sigma_x is None else "xy"
     elif not isinstance(spec, str | Mapping | type):
         raise InputError(
             "objective must be a name, a dict or a class. Pass a built one to minimize."

@@ -214,13 +214,16 @@ class Result:
     def chi2(self) -> float | None:
         """The sum of the squared residuals (for counts, the deviance), without priors."""
         cost = self.solution.cost
-        return sum(self.solution.part_costs) if cost.has_residuals and not cost.is_robust else None
+        if not cost.has_residuals:
+            return None if (own := tools["likelihood.chi2s"](self.solution)) is None else sum(own)
+        return None if cost.is_robust else sum(self.solution.part_costs)
 
     @cached_property
     def chi2_by_dataset(self) -> dict[str, float]:
         """Each data set's own cost, in a joint fit."""
         labels = [part.terms.label for part in self.solution.cost.parts]
-        return dict(zip(labels, self.solution.part_costs, strict=True))
+        costs = tools["likelihood.chi2s"](self.solution) or self.solution.part_costs
+        return dict(zip(labels, costs, strict=True))
 
     @cached_property
     def p_value(self) -> float | None:

@@ -55,10 +55,13 @@ class BatchArrays:
 
     x: Any
     are_counts = False
+    _noise: Mapping[str, Any] = {}  # a formula for sigma, which all the fits share
 
     def __init__(
         self, x: Any, ys: Any, columns: Mapping[str, Any], common: Mapping[str, Any], omit: bool
     ) -> None:
+        if isinstance(sigma := columns["sigma"], str) or callable(sigma):
+            columns, self._noise = {**columns, "sigma": None}, {"sigma": sigma}
         self.units = units_of(x, ys)
         x, ys, errors = without_units(x), magnitude(ys), plain_inputs(columns, self.units)
         self._common = plain_inputs(common, self.units)
@@ -220,7 +223,8 @@ class BatchArrays:
                 x = each_predictor(x, lambda a: np.nan_to_num(a, posinf=0, neginf=0))
             elif "weights" in batch:
                 x = each_predictor(x, lambda a: with_gaps_filled(a, self.data_shape))
-        return pf.Data(x, **columns, **self.shared, **self._common).with_units(self.units)
+        data = pf.Data(x, **columns, **self.shared, **self._common, **self._noise)
+        return data.with_units(self.units)
 
 
 def _grid_axes(shape: Shape, whole: Shape) -> int:

@@ -77,7 +77,8 @@ def _needs_each_alone(job: Job) -> bool:
         return True
     if job.is_refit:
         return False
-    return can.refines_each_fit or wants_opening(spec.objective, spec.parameters, job.options)
+    opens = wants_opening(spec.objective, spec.parameters, job.options)
+    return can.refines_each_fit or (opens and not can.guess_many_from)
 
 
 def _fits_per_chunk(job: Job, count: int, cost: Cost | None) -> int:

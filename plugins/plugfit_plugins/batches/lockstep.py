@@ -9,8 +9,10 @@ from plugfit.inputs import data_of
 from plugfit.kernels import Floats
 from plugfit.optimizing import LazyGenerator, RunState, stages_of
 
+from ..starts.opening import wants_opening
 from .answers import BatchAnswers
 from .job import Chunk, Job
+from .openings import opened_starts
 
 
 def batch_cost(job: Job, chunk: Chunk) -> Cost:
@@ -55,6 +57,8 @@ def in_lockstep(job: Job, chunk: Chunk, answers: BatchAnswers) -> bool:
 
     try:
         cost, starts, checks = batch_cost(job, chunk), chunk.starts[rows], not job.is_checked_at_end
+        if not job.is_refit and wants_opening(cost.objective, cost.parameters, job.options):
+            starts = opened_starts(job, cost, starts, sets)
         solution = solve(cost, run, optimize, starts, sets, _refines(job), checks_engine=checks)
     except Unsupported:  # once it was refined
         return False

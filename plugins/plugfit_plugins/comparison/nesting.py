@@ -34,7 +34,24 @@ def embedded(small: pf.Result, large: pf.Result) -> pf.Verdicts | None:
         if simple.has_residuals and rich.has_residuals:
             if all(model_of(part.objective) is not None for part in (*simple.parts, *rich.parts)):
                 return _by_curve(small, large)
+        if simple.scaled and all(part.can.noise_at for part in rich.parts):
+            return _as_constant_noise(small, large)
         return _by_name(small, large)
+
+
+def _as_constant_noise(small: pf.Result, large: pf.Result) -> pf.Verdicts | None:
+    """A noise formula contains one unknown σ if it gives the same likelihood with one of its
+    parameters at that σ, or at its square, and the others at 0."""
+    rich, variance = large.solution.cost, small.cost / small.points
+    wanted = small.points * (1 + np.log(variance))
+    for name in rich.parts[0].can.noise_parameters:
+        for value in (np.sqrt(variance), variance) if name in large.names else ():
+            point = _translated(small, large, small.x)
+            point[large.place(name)] = value
+            point = rich.parameters.clip(point)
+            if abs(_deviance(large, point) - wanted) < _SAME_COST:
+                return large.problem.judge(point[None])
+    return None
 
 
 def _scatter_option(objective: pf.Objective) -> str | None:

@@ -83,8 +83,7 @@ class Comparison:
     def _test(self, simpler: str, richer: str, inside: pf.Verdicts | None) -> RatioTest:
         small, large = self.results[simpler], self.results[richer]
         extra = self._freedom(simpler, richer)
-        is_regular = inside is not None and not inside.doubts[0] & (AT_BOUND | UNDETERMINED)
-        if is_regular:
+        if inside is not None and _is_regular(inside, large):
             found = asymptotic_test(small, large, extra)
         else:
             found = simulated_test(small, large, extra, self._draws, self._seed)
@@ -108,3 +107,10 @@ class Comparison:
         return "\n".join([*table(rows), "", f"Lowest AIC: {self.best}.", *wrapped(tests)])
 
     __repr__ = __str__
+
+
+def _is_regular(inside: pf.Verdicts, large: pf.Result) -> bool:
+    """Whether the simpler model lies off the richer one's bounds, and determines all of it."""
+    # A term of a noise formula may be at 0 without any doubt.
+    is_on_bound = (inside.points[0] == large.solution.cost.parameters.limits).any()
+    return not (is_on_bound or inside.doubts[0] & (AT_BOUND | UNDETERMINED))

@@ -23,7 +23,7 @@ _SLOPE_STEP = 0.3  # errors: long beside noise, and short beside skew
 
 def has_information(cost: Cost) -> bool:
     """Whether the errors come from the Fisher information, and not from the cost's own shape."""
-    return any(part.can.information for part in cost.parts)
+    return any(part.can.information or part.can.noise_at for part in cost.parts)
 
 
 def remeasure_curvature(cost: Cost, verdicts: pf.Verdicts, sets: Ints) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import plugfit as pf
 
 from .full import log_likelihood
+from .goodness import chi2s
 from .scatters import datasets, estimated_scatters
 from .thresholds import rise
 
@@ -13,6 +14,7 @@ from .thresholds import rise
 @pf.hookimpl
 def plugfit_tools() -> dict[str, Callable[..., Any]]:
     return {
+        "likelihood.chi2s": chi2s,
         "likelihood.datasets": datasets,
         "likelihood.estimated_scatters": estimated_scatters,
         "likelihood.log_likelihood": log_likelihood,

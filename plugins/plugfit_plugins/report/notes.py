@@ -22,7 +22,7 @@ def _error_method(result: pf.Result, cost: Cost) -> str:
         size = f" ({math.sqrt(result.cost / (result.dof or 1)):.3g})" if alone else ""
         source = f"scaled by the scatter{size} estimated from the residuals"
         return f"Errors: {source}; intervals use Student's t."
-    if any(part.can.information for part in cost.parts):
+    if any(part.can.information or part.can.noise_at for part in cost.parts):
         return "Errors: from the Fisher information of the likelihood."
     if cost.has_residuals:
         return "Errors: from the curvature, with the stated errors taken as absolute."

@@ -121,6 +121,8 @@ def _dataset_content(result: pf.Result, member: Member, data: pf.Data) -> dict[s
     # The curve of a fit to events is the model over its integral, which a file cannot work out.
     is_normalised = measure == "events" and offers(objective).integral
     stated = {*data.given, "omitted"} if data.omitted else data.given
+    if callable(data.sigma_formula):  # code is not saved
+        stated = {*stated} - {"sigma_formula"}
     return {
         "label": label,
         "names": names,

@@ -13,5 +13,7 @@ RESULT_FIELDS = (
     *("p_value", "log_likelihood", "fitted_parameters", "points", "chi2_by_dataset", "roles"),
     *("scatter_is_estimated", "evaluations", "engine", "engine_cause", "optimizers", "details"),
 )
-DATA_FIELDS = ("y", "sigma", "sigma_x", "rho", "covariance", "support", "edges", "omitted")
+DATA_FIELDS = (
+    *("y", "sigma", "sigma_formula", "sigma_x", "rho", "covariance", "support", "edges", "omitted"),
+)
 ESTIMATE_FIELDS = ("value", "error", "low", "high", "level")

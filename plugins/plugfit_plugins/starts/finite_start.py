@@ -12,7 +12,8 @@ _TRIES = 200  # a few milliseconds of plain calls
 _DECADES = 12  # to each side of 1
 
 
-def _cost(objective: pf.Objective, parameters: Parameters, vector: Floats) -> float:
+def plain_cost(objective: pf.Objective, parameters: Parameters, vector: Floats) -> float:
+    """By a plain call; inf where that fails."""
     values = parameters.values(vector)
     try:
         terms = np.asarray(objective.terms({name: values[name] for name in objective.parameters}))
@@ -39,7 +40,7 @@ def with_finite_start(objective: pf.Objective, parameters: Parameters) -> Parame
     if not is_open.any():
         return parameters
     objective = giving_up_in_time(objective)
-    if _cost(objective, parameters, start) < np.inf:
+    if plain_cost(objective, parameters, start) < np.inf:
         return parameters
     rng, shape = np.random.default_rng(0), (_TRIES, len(start))
     anywhere = rng.choice([-1, 1, 1], shape) * 10 ** rng.uniform(-_DECADES, _DECADES, shape)
@@ -47,5 +48,5 @@ def with_finite_start(objective: pf.Objective, parameters: Parameters) -> Parame
     scales = rng.choice(_data_scales(objective), shape)
     trials = np.choose(rng.integers(4, size=shape), [start, anywhere, scales, scales])
     trials = np.where(is_open & (lower < trials) & (trials < upper), trials, start)
-    costs = [_cost(objective, parameters, trial) for trial in trials]
+    costs = [plain_cost(objective, parameters, trial) for trial in trials]
     return parameters.moved(trials[np.argmin(costs)]) if min(costs) < np.inf else parameters

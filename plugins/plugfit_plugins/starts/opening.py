@@ -9,6 +9,9 @@ import plugfit as pf
 from plugfit.cost import FitSpec
 from plugfit.fitting import solve_single
 from plugfit.inputs import Joint, Member, Options, Parameters, members_of, moved_inside, offers
+from plugfit.kernels import Floats
+
+from .finite_start import plain_cost
 
 
 def wants_opening(objective: pf.Objective, parameters: Parameters, options: Options) -> bool:
@@ -19,12 +22,17 @@ def wants_opening(objective: pf.Objective, parameters: Parameters, options: Opti
     return all(offers(one).opening for one in own) and is_default and lacks_start
 
 
-def _opening(objective: pf.Objective) -> pf.Objective:
-    members = []
+def openings(objective: pf.Objective) -> list[pf.Objective]:
+    """The simpler objectives, in the order in which to try them."""
+    choices = []
     for label, own, names in members_of(objective):
-        simple = own.opening()
-        members.append(Member(label, simple, {name: names[name] for name in simple.parameters}))
-    return Joint(members) if type(objective) is Joint else members[0].objective
+        offered = own.opening()
+        listed = offered if isinstance(offered, list) else [offered]
+        choices.append([Member(label, o, {n: names[n] for n in o.parameters}) for o in listed])
+    if type(objective) is not Joint:
+        return [member.objective for member in choices[0]]
+    turns = range(max(map(len, choices)))
+    return [Joint([own[min(turn, len(own) - 1)] for own in choices]) for turn in turns]
 
 
 def _guesses_after_opening(objective: pf.Objective, values: pf.Values) -> dict[str, Any]:
@@ -33,27 +41,38 @@ def _guesses_after_opening(objective: pf.Objective, values: pf.Values) -> dict[s
     for member in members_of(objective):
         if guess_from := offers(member.objective).guess_from:
             for name, value in guess_from(member.objective, member.own(values)).items():
-                found.setdefault(member.names[name], []).append(value)
+                if not np.isnan(value).any():
+                    found.setdefault(member.names[name], []).append(value)
     return {name: np.median(own) if len(own) > 1 else own[0] for name, own in found.items()}
 
 
 def opened(spec: FitSpec, options: Options) -> FitSpec:
-    """The same fit from that start, if it wants one."""
+    """The same fit from that start, if it wants one.
+
+    Where the cost is finite after no opening, the model keeps the start that it had.
+    """
     objective, parameters = spec.objective, spec.parameters
     if not wants_opening(objective, parameters, options):
         return spec
-    simple, start = _opening(objective), parameters.start.copy()
-    lower, upper = parameters.limits
-    own, places = parameters.restricted(simple.parameters)
-    try:
-        first = pf.Result(solve_single(FitSpec(simple, own, engine=spec.engine), {}))
-    except pf.InputError:  # the real fit will report it
-        return spec
+    stated = options["start"] if isinstance(options.get("start"), Mapping) else {}
+    for simple in [*openings(objective), None]:
+        try:
+            start = parameters.start.copy() if simple is None else _after_fit(spec, simple)
+        except pf.InputError:  # the real fit will report it
+            return spec
+        for name, value in _guesses_after_opening(objective, parameters.values(start)).items():
+            if name in parameters.free and name not in stated:
+                j = parameters.place(name)
+                start[j] = moved_inside(value, *parameters.limits[:, j])
+        if plain_cost(objective, parameters, start) < np.inf:
+            return spec._replace(parameters=parameters.moved(start))
+    return spec
+
+
+def _after_fit(spec: FitSpec, simple: pf.Objective) -> Floats:
+    """The start, with the values that a fit of the simpler objective gives, if that succeeds."""
+    start, (own, places) = spec.parameters.start.copy(), spec.parameters.restricted(simple.parameters)
+    first = pf.Result(solve_single(FitSpec(simple, own, engine=spec.engine), {}))
     if first.converged and np.isfinite(first.covariance).all():
         start[places] = first.x
-    stated = options["start"] if isinstance(options.get("start"), Mapping) else {}
-    for name, value in _guesses_after_opening(objective, parameters.values(start)).items():
-        if name in parameters.free and name not in stated:
-            j = parameters.place(name)
-            start[j] = moved_inside(value, lower[j], upper[j])
-    return spec._replace(parameters=parameters.moved(start))
+    return start

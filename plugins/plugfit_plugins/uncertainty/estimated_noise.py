@@ -14,11 +14,11 @@ from .contributions import Contribution, widened
 
 # Kenward and Roger's term is of first order and takes the prior as known. With this much more,
 # simulations of 2 to 30 data sets of 3 to 15 points cover.
-_HIGHER_ORDERS = 1.5
+HIGHER_ORDERS = 1.5
 # A data set may be a few times noisier than the rest and not show it. So for what it determines
 # alone, the others count for less, and not at all if the scatters plainly differ.
 _TRUST_ALONE = 1 / 3
-_LEAST_DOF = 0.5  # less is no freedom at all; counts of it are fractions, and inexact
+LEAST_DOF = 0.5  # less is no freedom at all; counts of it are fractions, and inexact
 _BEYOND_NORMAL = 1.961  # no t has a 95% interval narrower than the normal's 1.960
 
 
@@ -46,12 +46,12 @@ class VarianceGroup(NamedTuple):
     @property
     def total_dof(self) -> Floats:
         """Those with the prior's."""
-        return np.maximum(self.dof + self.prior.dof, _LEAST_DOF)
+        return np.maximum(self.dof + self.prior.dof, LEAST_DOF)
 
     @property
     def has_freedom(self) -> Bools:
         """Whether anything is left to estimate the variance from."""
-        return self.dof + self.prior.dof >= _LEAST_DOF
+        return self.dof + self.prior.dof >= LEAST_DOF
 
     @property
     def fitted_variance(self) -> Floats:
@@ -80,7 +80,7 @@ def with_uncertain_weights(groups: Sequence[VarianceGroup], roots: Floats) -> tu
         own = np.concatenate([member.whitened(roots) for member in group.members], axis=1)
         alone = own @ own.mT @ own if own.shape[1] < own.shape[2] else own @ (own.mT @ own)
         weight_variance = 2 * group.dof / group.total_dof**2  # of the logarithm of its weight
-        change = (2 * _HIGHER_ORDERS * weight_variance)[:, None, None] * (own - alone)
+        change = (2 * HIGHER_ORDERS * weight_variance)[:, None, None] * (own - alone)
         share = np.square(own @ roots).sum(axis=1) / variances
         inverse_dof = 1 / group.total_dof[:, None]
         if group.prior.dof:
@@ -93,7 +93,7 @@ def with_uncertain_weights(groups: Sequence[VarianceGroup], roots: Floats) -> tu
         changes.append(change)
         inverse_dofs, estimated = inverse_dofs + share**2 * inverse_dof, estimated + share
     spread = np.concatenate(whitened, axis=1).mT @ np.concatenate(changes, axis=1)
-    all_dof = np.maximum(sum(group.dof for group in groups), _LEAST_DOF)[:, None]
+    all_dof = np.maximum(sum(group.dof for group in groups), LEAST_DOF)[:, None]
     dofs = 1 / np.maximum(inverse_dofs, estimated**2 / all_dof)
     return widened(roots, spread + np.eye(roots.shape[1])), dofs
 
@@ -113,10 +113,14 @@ def with_fitted_noise(
 
     Their estimates, from `count` points, are too low for the other parameters `spent` on those.
     """
-    dof = np.maximum(count - spent, _LEAST_DOF)
+    dof = np.maximum(count - spent, LEAST_DOF)
     count = np.maximum(count, dof)
     roots = roots * np.where(is_noise, 1.0, np.sqrt(count / dof)[:, None])[:, None]
-    # For the noise itself: the t whose 95% interval reaches as far as σ may lie above its estimate.
+    return roots, np.where(is_noise, dof_of_deviation(count, dof)[:, None], dof[:, None])
+
+
+def dof_of_deviation(count: int | Floats, dof: Floats) -> Floats:
+    """Of the t whose 95% interval reaches as far as a σ may lie above its estimate from `count`
+    points, which have `dof` degrees of freedom."""
     reach = (np.sqrt(count / special.chdtri(dof, 0.95)) - 1) * np.sqrt(2 * count)
-    noise_dof = np.minimum(special.stdtridf(0.975, np.maximum(reach, _BEYOND_NORMAL)), dof)
-    return roots, np.where(is_noise, noise_dof[:, None], dof[:, None])
+    return np.fmin(special.stdtridf(0.975, np.maximum(reach, _BEYOND_NORMAL)), dof)

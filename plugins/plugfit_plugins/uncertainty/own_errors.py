@@ -18,6 +18,8 @@ from .contributions import Contribution
 from .estimated_noise import VarianceGroup, noise_points, with_fitted_noise, with_uncertain_weights
 from .noisy_slopes import with_noisy_slopes
 from .sandwich import sandwiched
+from .vanishing_noise import excuse_absent_terms, informative_points
+from .varying_noise import with_varying_noise
 
 _FEW_RESIDUALS = 6  # with fewer, the inverse of an estimated variance varies too wildly
 _WEIGHED_BY_CHANCE = 1.2  # growth of a variance that shows that it depends on such weights
@@ -26,7 +28,12 @@ _WEIGHED_BY_CHANCE = 1.2  # growth of a variance that shows that it depends on s
 def complete(cost: Cost, verdicts: pf.Verdicts, sets: Ints, expansions: Floats) -> None:
     """Replace the verdicts' covariances, and give them degrees of freedom and p-values."""
     points = verdicts.points
-    by_part = {part: Contribution(cost, part, points, sets, expansions) for part in cost.all_parts}
+    if has_varying_noise := any(part.can.noise_at for part in cost.parts):
+        points = informative_points(cost, verdicts, sets)
+    by_part = {
+        part: Contribution(cost, part, verdicts.points, sets, expansions, points)
+        for part in cost.all_parts
+    }
     contributions, data = [*by_part.values()], [by_part[part] for part in cost.parts]
     groups = [VarianceGroup([by_part[p] for p in own], prior) for own, prior in cost.noise_groups]
     for group in groups:
@@ -43,7 +50,10 @@ def complete(cost: Cost, verdicts: pf.Verdicts, sets: Ints, expansions: Floats) 
         _allow_for_estimated_scatters(cost, verdicts, contributions, groups)
     if cost.is_robust:
         _allow_for_robust_loss(verdicts, contributions)
-    if fitting_noise := [own for own in data if own.part.can.noise_parameters]:
+    if has_varying_noise and cost.k:
+        excuse_absent_terms(cost, verdicts, points, sets)
+        _allow_for_varying_noise(verdicts, [own for own in data if own.scores])
+    if fitting_noise := [own for own in data if own.part.can.noise_parameters and not own.scores]:
         _allow_for_fitted_noise(cost, verdicts, fitting_noise)
     if noisy := [part for part in cost.parts if part.can.slope_noise]:
         _allow_for_noisy_slopes(noisy, verdicts, sets)
@@ -58,13 +68,20 @@ def complete(cost: Cost, verdicts: pf.Verdicts, sets: Ints, expansions: Floats) 
 
 def _combined(cost: Cost, verdicts: pf.Verdicts, contributions: list[Contribution]) -> pf.Verdicts:
     """The covariance from all the parts' information, and what that leaves undetermined."""
-    if verdicts.has_valleys:  # the parts' own Hessians do not show those, so the whole one stands
+    has_scores = all(own.scores for own in contributions if own.part in cost.parts)
+    # The parts' own Hessians do not show narrow valleys, so there the whole one stands.
+    if verdicts.has_valleys and not has_scores:
         return verdicts
     k, points = cost.k, verdicts.points
     total = np.zeros((len(points), 2 * k + 1, k + 1))
+    weakest = cost.weakest_pivot
+    if has_scores:  # which come from first derivatives, and priors have no valleys
+        weakest = cost.pivot_floor
+        for own in contributions:
+            if not own.is_factor:
+                own.factorize()
     for own in contributions:
         absorb(total, own.expansions, own.places, 0.0, 0.0)
-    weakest = cost.weakest_pivot
     if not all(own.is_factor for own in contributions):
         floor = cost.pivot_floor
         if cost.evaluator.squared:  # JᵀJ is as accurate as the square of J, as far as doubles allow
@@ -164,6 +181,12 @@ def _allow_for_fitted_noise(
         _widen(verdicts, verdicts.roots, np.maximum(fewest, 1.0)[:, None])
 
 
+def _allow_for_varying_noise(verdicts: pf.Verdicts, contributions: list[Contribution]) -> None:
+    allowance = with_varying_noise(contributions, verdicts.roots)
+    _widen(verdicts, allowance.roots, allowance.dofs)
+    verdicts.doubts |= FEW_POINTS * allowance.is_too_few
+
+
 def _allow_for_noisy_slopes(parts: list[CostPart], verdicts: pf.Verdicts, sets: Ints) -> None:
     if widened := with_noisy_slopes(parts, verdicts.points, sets, verdicts.roots):
         verdicts.roots[:], plain_roots = widened
@@ -185,12 +208,20 @@ def _merge_undetermined(cost: Cost, verdicts: pf.Verdicts, found: pf.Verdicts) -
     verdicts.flat[:] = np.where(found.flat.any(axis=2, keepdims=True), found.flat, verdicts.flat)
 
 
+def _fits_noise(part: CostPart) -> bool:
+    """Whether any parameter that sets the size of its noise is not fixed."""
+    names, fixed = part.terms.names or {}, part.terms.parameters.fixed
+    return any(names.get(name, name) not in fixed for name in part.can.noise_parameters)
+
+
 def _p_values(contributions: list[Contribution]) -> Floats | None:
     """Each data set's goodness as a χ² of its own freedom, and these added."""
     chi2: float | Floats = 0.0
     dof: float | Floats = 0.0
     for own in contributions:
         minimum, part = own.minimum, own.part
+        if _fits_noise(part):  # which then suits the residuals, whatever they are
+            return None
         if part.can.p_values:
             if (p_values := part.can.p_values(part.objective, minimum)) is None:
                 return None

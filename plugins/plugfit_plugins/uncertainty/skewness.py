@@ -12,23 +12,33 @@ from plugfit.kernels import Floats
 from plugfit.results import Solution
 from plugfit.verdict import UNCONVERGED
 
+from .vanishing_noise import are_terms
+
 _STEP = 0.2  # errors: short beside the skew, long beside the noise of finite differences
 _LEAST_DOF = 1.0  # with fewer, Student's t has no useful interval
 _GAUSSIAN = 1e4  # from here on t is the normal distribution, to a part in 5,000
 
 
-def _is_skew(cost: Cost) -> bool:
-    """Whether the noise of some data set depends on the parameters."""
-    if cost.is_bare or cost.is_robust:
-        return False
-    return any(not part.terms.squared or part.can.measure == "counts" for part in cost.parts)
+def _skew_places(cost: Cost) -> list[int]:
+    """All the parameters, if the noise of some data set depends on any.
+
+    A noise formula has been allowed for point by point. What is left is a coefficient that hangs on
+    an exponent, as in s*model**p.
+    """
+    skew = [part for part in cost.parts if not part.terms.squared or part.can.measure == "counts"]
+    if cost.is_bare or cost.is_robust or not skew:
+        return []
+    if all(part.can.noise_at for part in skew):
+        return np.flatnonzero(are_terms(cost)).tolist()
+    return [*range(cost.k)]
 
 
 def skew_dofs(solution: Solution) -> Floats:
     """For each fit and parameter; inf where the likelihood is as good as Gaussian."""
     cost, verdicts, sets = solution.cost, solution.verdicts, solution.sets
     dofs = np.full(verdicts.points.shape, np.inf)
-    if not _is_skew(cost) or not len(rows := np.flatnonzero(verdicts.doubts & UNCONVERGED == 0)):
+    places = _skew_places(cost)
+    if not places or not len(rows := np.flatnonzero(verdicts.doubts & UNCONVERGED == 0)):
         return dofs
     if not cost.evaluator.compiled:
         solution.require_unchanged()
@@ -43,7 +53,7 @@ def skew_dofs(solution: Solution) -> Floats:
 
     with np.errstate(all="ignore"):
         centre = whitened_slopes(np.zeros_like(points))
-        for j in range(cost.k):
+        for j in places:
             axis = roots[:, :, j] / np.linalg.norm(roots[:, :, j], axis=1, keepdims=True)
             move = _STEP * np.einsum("ma,mak->mk", axis, roots)
             # Third derivatives: how the curvature along this axis changes along each other one.

@@ -71,7 +71,8 @@ def _relative_rises(fits: Suspects, verdicts: pf.Verdicts, cost: Cost, dof: Ints
 def _unexplained_share(fits: Suspects) -> Floats:
     """The residuals' mean square over that about a constant; the median for a robust loss."""
     part, residuals, observed = fits.part, fits.residuals, fits.observed
-    if part.can.unknown_scatter and part.objective.data.given != ["y"]:  # they were standardised
+    are_standardised = part.can.unknown_scatter and part.objective.data.given != ["y"]
+    if are_standardised or part.can.noise_at:
         residuals = part.evaluator_of(plain_residuals, weighted=True).terms(fits.points, fits.sets)
     average: Callable[..., Floats] = np.nanmean if part.can.unknown_scatter else np.nanmedian
     spread = average((observed - average(observed, axis=1, keepdims=True)) ** 2, axis=1)

@@ -40,7 +40,8 @@ class Suspects(NamedTuple):
         rows = np.flatnonzero(symptoms * (verdicts.doubts & UNCONVERGED == 0))
         points, sets = part.own_points(verdicts.points)[rows], sets[rows] if len(sets) else sets
         observed, residuals = observed_y(part, sets, len(rows)), residuals[rows]
-        is_inexact = np.abs(residuals).max(axis=1) > _ROUNDING * np.nanmax(np.abs(observed), axis=1)
+        sizes = 1.0 if part.can.noise_at else np.nanmax(np.abs(observed), axis=1)  # σ, or y
+        is_inexact = np.abs(residuals).max(axis=1) > _ROUNDING * sizes
         return cls(part, rows, points, sets, residuals, observed, symptoms[rows]).where(is_inexact)
 
     def where(self, chosen: Bools) -> Suspects:

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from plugfit.cost import Terms, terms_of
-from plugfit.inputs import FunctionModel, Symbolic
+from plugfit.inputs import FunctionModel, Symbolic, data_of
 
 from . import bytecode
 from .packages import package_of
@@ -49,9 +49,12 @@ _MOST_OBJECTS, _MOST_MEMBERS = 1000, 200  # beyond them the search would outlast
 def users_code(terms: Terms) -> list[Any]:
     """What may hold the user's code: the objective with its model, the function and the ties."""
     holder: Any = terms.objective
+    noise = getattr(data_of(holder), "sigma_formula", None)
     if vars(type(holder)).get("is_pure") and type(holder.model) is FunctionModel:
         holder = holder.model.function  # which saves a tenth of a small fit's time
     found = [holder] if terms.function is terms_of else [holder, terms.function]
+    if callable(noise):
+        found.append(noise)
     for tie in terms.parameters.tied.values():
         found.append(tie.function)
     return found
