@@ -66,6 +66,13 @@ def scattered(rng, x, curve, place):
     return {"x": x, "y": rng.normal(curve, np.hypot(sigma, 1.5)), "sigma": sigma}
 
 
+def following(formula, size):
+    def noise(rng, x, curve, place):
+        return {"x": x, "y": rng.normal(curve, size(curve)), "sigma": formula}
+
+    return noise
+
+
 def events(rng, x, curve, place):
     return {"x": x[0] + rng.exponential(1 / RATE, len(x)), "support": (x[0], None)}
 
@@ -80,6 +87,7 @@ class Kind(NamedTuple):
     shared: tuple = ()  # the objective's own parameters
     determined_from: float = 0  # points in all; with fewer, a flag is no false alarm
     is_likelihood: bool = True
+    truths: dict = {}  # noqa: RUF012 - of a noise formula's parameters
 
 
 _OUTLIERS = ("outlier_fraction", "outlier_width")
@@ -100,6 +108,14 @@ KINDS = {
         f"{loss}{label}": Kind(loss, noise, is_likelihood=False)
         for loss in ("huber", "cauchy", "l1")
         for label, noise in {", σ": with_outliers, ", uneven": growing}.items()
+    },
+    **{
+        f"noise, {label}": Kind("noise", following(formula, size), (*own,), least, truths=own)
+        for label, formula, size, own, least in [
+            ("proportional", "cv*model", lambda f: 0.05 * f, {"cv": 0.05}, 0),
+            ("combined", "cv*model + floor", lambda f: 0.04 * f + 0.5, {"cv": 0.04, "floor": 0.5}, 15),
+            ("power", "s*(model/30)**p", lambda f: 1.5 * (f / 30) ** 0.7, {"s": 1.5, "p": 0.7}, 15),
+        ]
     },
 }
 
@@ -200,6 +216,8 @@ class Trial:
             found["derive", ""] = misses(result.derive(f"{a}/b", 0.95), self.a[0] / self.b)
         for name in {"scatter"} & set(self.kind.shared):
             truth = 1.5 if self.kind.objective == "scatter" else 1.0
+            found["interval", name] = misses(result.interval(name, 0.95), truth)
+        for name, truth in self.kind.truths.items():
             found["interval", name] = misses(result.interval(name, 0.95), truth)
         if self.kind.is_likelihood and not self.priors:
             start = {**self.start, **{name: result.values[name] for name in self.kind.shared}}

@@ -19,7 +19,7 @@ from .signature import name_of, read_signature
 _REMEDIES = {
     "y": 'Give only the events, or choose an objective such as "chi2" or "poisson"',
     "sigma_x": 'Leave it out, or choose objective="xy" (with outliers, "mixture")',
-    "sigma_formula": "Give sigma as numbers, or leave out objective and sigma_x",
+    "sigma_formula": "Give sigma as numbers; a formula needs the default objective and no sigma_x",
     "rho": 'Leave it out, or give sigma_x and choose objective="xy"',
     "support": 'Leave it out, or choose objective="unbinned"',
 }

@@ -22,6 +22,7 @@ from plugfit.inputs import (
 from plugfit.kernels import Ints
 from plugfit.protocols import Bools
 
+from ..formulas.noise import is_formula
 from ..inputs.dimensions import dims_of
 from ..inputs.quantities import magnitude
 from ..inputs.ranges import outside_ranges
@@ -60,7 +61,7 @@ class BatchArrays:
     def __init__(
         self, x: Any, ys: Any, columns: Mapping[str, Any], common: Mapping[str, Any], omit: bool
     ) -> None:
-        if isinstance(sigma := columns["sigma"], str) or callable(sigma):
+        if is_formula(sigma := columns["sigma"]):
             columns, self._noise = {**columns, "sigma": None}, {"sigma": sigma}
         self.units = units_of(x, ys)
         x, ys, errors = without_units(x), magnitude(ys), plain_inputs(columns, self.units)

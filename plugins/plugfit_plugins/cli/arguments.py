@@ -88,7 +88,7 @@ def _add_fit(fit: argparse.ArgumentParser) -> None:
     add = fit.add_argument_group("columns, by name or by number from 1").add_argument
     add("--x", metavar="COL", action="append", help="repeat it for several predictors")
     add("--y", metavar="COL")
-    add("--sigma", metavar="COL", help="the errors of y; or one for all, such as 0.5 or 2.0")
+    add("--sigma", metavar="COL", help='the errors of y; a number such as 2.0; or "cv*model + floor"')
     add("--sigma-x", metavar="COL", help="the errors of x")
     add("--rho", metavar="COL", help="the correlation of the two")
     add("--support", metavar="LOW:HIGH", help="the range in which events were looked for")

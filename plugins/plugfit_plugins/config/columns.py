@@ -10,6 +10,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.inputs import PER_ROW
 
+from ..formulas.noise import noise_formula
 from ..readers.table import Table
 from .keys import at, fault
 
@@ -32,6 +33,8 @@ def take_columns(key: str, table: Table, entries: dict[str, Any]) -> dict[str, s
         with at(f"{key}.{role}"):
             if role == "x" and isinstance(given, list | Mapping):
                 entries[role] = _predictors(table, given)
+            elif role == "sigma" and (formula := _noise_formula(table, entries, names.get("x"))):
+                entries[role] = formula
             elif role in entries and (role in ("x", "y") or _names_column(table, given)):
                 names[role] = name = table.name(given)
                 entries[role] = _numbers(table, name)
@@ -44,6 +47,11 @@ def take_columns(key: str, table: Table, entries: dict[str, Any]) -> dict[str, s
         with at(f"{key}.mask"):
             entries["mask"] = _flags(table[table.name(given)])
     return names
+
+
+def _noise_formula(table: Table, entries: Mapping[str, Any], x_name: str | None) -> str | None:
+    given = entries.get("sigma")
+    return noise_formula(given, table, entries["x"], x_name) if isinstance(given, str) else None
 
 
 def _names_column(table: Table, given: Any) -> bool:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import plugfit as pf
 from plugfit.inputs import PER_ROW
 
+from ..formulas.noise import is_noise_formula
 from ..readers.table import existing_file, read_table, reader_spec, without_unit
 from .columns import default_columns, take_columns
 from .files import MAX_BYTES
@@ -56,10 +57,15 @@ class DataEntry(NamedTuple):
                 }
             elif isinstance(given, str) and role in ("x", "y"):
                 raise fault(key, f"{given!r:.100} would name a column, but no file is given.")
-            else:
+            elif not (role == "sigma" and _is_formula(given, entries.get("x"))):
                 entries[role] = numeric(key, given)
         with at(self.key):
             return LabelledData(pf.Data(entries.pop("x", None), **entries), labels, x_names)
+
+
+def _is_formula(sigma: Any, x: Any) -> bool:
+    predictors = list(x) if isinstance(x, Mapping) else ["x"]
+    return isinstance(sigma, str) and is_noise_formula(sigma, predictors)
 
 
 def data_entries(config: Mapping[str, Any], folder: Path) -> dict[str, DataEntry]:

@@ -1,5 +1,6 @@
 """A sigma that is a formula or a function of the model's curve, of x and of parameters."""
 
+import contextlib
 import re
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -9,11 +10,18 @@ import numpy as np
 import plugfit as pf
 from plugfit.inputs import each_predictor, name_of, read_signature
 
+from ..readers.table import Table, without_unit
+from .model import in_terms_of_x
 from .parser import parse
 
 CURVE = "model"  # what the formula calls the fitted curve
 _OPERATOR = re.compile(r"[-+*/^(]")
 _HYPHENATED = re.compile(r"\w+(-\w+)+")  # such as "y-err"
+
+
+def is_formula(sigma: object) -> bool:
+    """Whether a sigma that names no column is a formula or a function, and not numbers."""
+    return isinstance(sigma, str) or callable(sigma)
 
 
 def is_noise_formula(text: str, predictors: Collection[str] = ("x",)) -> bool:
@@ -30,6 +38,28 @@ def is_noise_formula(text: str, predictors: Collection[str] = ("x",)) -> bool:
     if not names or _HYPHENATED.fullmatch(text.strip()):
         return False
     return bool(_OPERATOR.search(text)) or names[0] in predictors
+
+
+def noise_formula(text: str, columns: Collection[str], x: Any, x_name: str | None) -> str | None:
+    """For sigma beside a table: the formula, in terms of x; None if the text is to name a column.
+
+    `x` is as it was given, and `x_name` the name of its column if it is one.
+    """
+    with contextlib.suppress(pf.InputError):
+        Table(dict.fromkeys(columns)).name(text)
+        return None
+    x_names = [] if x_name is None else [x_name, without_unit(x_name)]
+    predictors = list(x) if isinstance(x, Mapping) else ["x", *x_names]
+    if not is_noise_formula(text, predictors):
+        return None
+    text = in_terms_of_x(text, x_names)
+    for name in parse(text).names:
+        if name in map(without_unit, columns) and name not in (CURVE, "y", *predictors):
+            raise pf.InputError(
+                f"The formula {text!r} would fit {name}, which is also a column. To use that "
+                "column, list it in x among the predictors. Otherwise rename the parameter."
+            )
+    return text
 
 
 class NoiseFormula:

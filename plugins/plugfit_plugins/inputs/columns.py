@@ -6,6 +6,8 @@ from typing import Any
 import plugfit as pf
 from plugfit.inputs import columns_of, each_predictor, named_predictors
 
+from ..formulas.model import in_terms_of_x
+from ..formulas.noise import is_formula
 from .dimensions import arranged, check_coordinates, dims_of
 from .labels import labels_of
 from .lookup import looked_up
@@ -14,8 +16,12 @@ from .units import plain_inputs, units_of, without_units
 
 
 def plain_columns(given: Mapping[str, Any], table: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The arguments of `Data` as plain numbers in the order of y; and its `units` and `labels`."""
+    """The arguments of `Data` as plain numbers in the order of y; and its `units`, its `labels`
+    and any `sigma_formula`."""
     given, names = looked_up(table, given)
+    formula = None
+    if is_formula(given["sigma"]):
+        formula, given["sigma"] = given["sigma"], None
     x, y = columns_of(given["x"]), given["y"]
     per_row = {name: given[name] for name in ("sigma", "sigma_x", "rho", "mask")}
     _check_alignment({**named_predictors(x), "y": y, **per_row})
@@ -23,7 +29,10 @@ def plain_columns(given: Mapping[str, Any], table: Any) -> tuple[dict[str, Any],
     in_order = {name: arranged(name, column, y) for name, column in per_row.items()}
     plain = plain_inputs({**given, **in_order}, units)
     plain |= {"x": without_units(_arranged_predictors(x, y)), "y": magnitude(y)}
-    return plain, {"units": units, "labels": labels_of(x, y, names)}
+    described: dict[str, Any] = {"units": units, "labels": (labels := labels_of(x, y, names))}
+    if isinstance(formula, str):
+        formula = in_terms_of_x(formula, [labels["x"]] if "x" in labels else [])
+    return plain, described if formula is None else described | {"sigma_formula": formula}
 
 
 def _arranged_predictors(x: Any, y: Any) -> Any:

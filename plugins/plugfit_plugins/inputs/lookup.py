@@ -12,6 +12,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.inputs import PER_ROW, columns_of
 
+from ..formulas.noise import noise_formula
 from ..readers.table import Table
 
 NAMING_ROLES = ("x", *PER_ROW, "mask")  # the arguments of `Data` that may name a column
@@ -58,6 +59,13 @@ def _as_predictor_names(x: Any) -> Any:
     return {name: name for name in x} if is_names else x
 
 
+def _noise_formula(table: Any, sigma: Any, x: Any, names: Mapping[str, str]) -> str | None:
+    if not isinstance(sigma, str):
+        return None
+    columns = [name for name in _column_names(table) if isinstance(name, str)]
+    return noise_formula(sigma, columns, columns_of(x), names.get("x"))
+
+
 def looked_up(table: Any, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     """The arguments of `Data` with columns in place of their names; and the names of x and y."""
     found, names = dict(given), dict[str, str]()
@@ -82,7 +90,9 @@ def looked_up(table: Any, given: Mapping[str, Any]) -> tuple[dict[str, Any], dic
 
     for role in NAMING_ROLES:
         value = _as_predictor_names(given[role]) if role == "x" else given[role]
-        if role == "x" and isinstance(value, Mapping):
+        if role == "sigma" and (formula := _noise_formula(table, value, found["x"], names)):
+            found[role] = formula
+        elif role == "x" and isinstance(value, Mapping):
             found[role] = {key: resolved(role, item) for key, item in value.items()}
         elif role == "x" and type(value) is tuple:
             found[role] = tuple(resolved(role, item) for item in value)

@@ -171,7 +171,9 @@ def checked_groups(
 def _without_gaps(data: pf.Data) -> pf.Data:
     if not data.fault:
         return data
-    return _checked(vars(data)["_arguments"], {"units": data.units, "labels": data.labels}, "omit")
+    fields = vars(data)
+    common = {name: fields[name] for name in fields.keys() & ("units", "labels", "sigma_formula")}
+    return _checked(fields["_arguments"], common, "omit")
 
 
 def are_groups(x: Any, ys: Any) -> bool:
