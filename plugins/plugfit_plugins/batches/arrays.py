@@ -22,6 +22,7 @@ from plugfit.inputs import (
 from plugfit.kernels import Ints
 from plugfit.protocols import Bools
 
+from ..formulas.noise import is_formula
 from ..inputs.dimensions import dims_of
 from ..inputs.quantities import magnitude
 from ..inputs.ranges import outside_ranges
@@ -55,10 +56,13 @@ class BatchArrays:
 
     x: Any
     are_counts = False
+    _noise: Mapping[str, Any] = {}  # a formula for sigma, which all the fits share
 
     def __init__(
         self, x: Any, ys: Any, columns: Mapping[str, Any], common: Mapping[str, Any], omit: bool
     ) -> None:
+        if is_formula(sigma := columns["sigma"]):
+            columns, self._noise = {**columns, "sigma": None}, {"sigma": sigma}
         self.units = units_of(x, ys)
         x, ys, errors = without_units(x), magnitude(ys), plain_inputs(columns, self.units)
         self._common = plain_inputs(common, self.units)
@@ -220,7 +224,8 @@ class BatchArrays:
                 x = each_predictor(x, lambda a: np.nan_to_num(a, posinf=0, neginf=0))
             elif "weights" in batch:
                 x = each_predictor(x, lambda a: with_gaps_filled(a, self.data_shape))
-        return pf.Data(x, **columns, **self.shared, **self._common).with_units(self.units)
+        data = pf.Data(x, **columns, **self.shared, **self._common, **self._noise)
+        return data.with_units(self.units)
 
 
 def _grid_axes(shape: Shape, whole: Shape) -> int:
