@@ -40,8 +40,8 @@ class NamedColumns(Protocol):
         """A column by its number, from 1, or by its name: case, spaces and a unit are ignored."""
 
 
-def run(config: FilePath | Mapping[str, Any], /, **changes: Any) -> Result:
-    """Fit as a config says, and return the Result, with any resampling in `.samples`.
+def run(config: FilePath | Mapping[str, Any], /, **changes: Any) -> Any:
+    """Fit as a config says: a Result, with any resampling in `.samples`; or for groups, Fits.
 
     Args:
         config: a TOML, YAML or JSON file, whose paths are relative to itself, or a dict.

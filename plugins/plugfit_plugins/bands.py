@@ -103,7 +103,9 @@ def band(
     if kind == "prediction":
         part = _part_named(result, dataset)
         if part.can.noise_at and sigma is None:
-            return _with_varying_noise(result, part, x, Propagated(value, error, dof)).estimate(level)
+            return _with_varying_noise(result, part, x, Propagated(value, error, dof)).estimate(
+                level
+            )
         noise = _noise(result, part, x is None, value, sigma)
         if value.dtype.kind == "c":
             error = np.hypot(error.real, noise) + 1j * np.hypot(error.imag, noise)
@@ -112,9 +114,7 @@ def band(
     return Propagated(value, error, dof).estimate(level)
 
 
-def _with_varying_noise(
-    result: pf.Result, part: CostPart, x: Any, curve: Propagated
-) -> Propagated:
+def _with_varying_noise(result: pf.Result, part: CostPart, x: Any, curve: Propagated) -> Propagated:
     """A new measurement's spread, where σ is a formula and is itself known only so well."""
     objective, data = part.objective, part.objective.data
     points = data.model_x if x is None else in_units(x, data.units)

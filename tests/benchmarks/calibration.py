@@ -113,7 +113,13 @@ KINDS = {
         f"noise, {label}": Kind("noise", following(formula, size), (*own,), least, truths=own)
         for label, formula, size, own, least in [
             ("proportional", "cv*model", lambda f: 0.05 * f, {"cv": 0.05}, 0),
-            ("combined", "cv*model + floor", lambda f: 0.04 * f + 0.5, {"cv": 0.04, "floor": 0.5}, 15),
+            (
+                "combined",
+                "cv*model + floor",
+                lambda f: 0.04 * f + 0.5,
+                {"cv": 0.04, "floor": 0.5},
+                15,
+            ),
             ("power", "s*(model/30)**p", lambda f: 1.5 * (f / 30) ** 0.7, {"s": 1.5, "p": 0.7}, 15),
         ]
     },

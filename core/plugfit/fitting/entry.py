@@ -115,7 +115,7 @@ def fit_joint(
 
     x may be a dict of label to `Data`, as from `groups`. The other parameters are then named
     "<label>_<name>", and in start, bounds, fixed, tied and priors the plain name stands for each
-    data set's own. Or each row of `ys` is a data set, with the arguments of `fit_many`; the other
+    data set's own. Or each row of `ys` is a data set, laid out as for `fit_many`; the other
     parameters are then arrays, of the leading shape of `ys`.
 
     Data sets without sigma share their scatter as far as their residuals agree. `scatter="pooled"`

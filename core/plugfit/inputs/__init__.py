@@ -13,6 +13,7 @@ from .arrays import (
 from .capabilities import ModelCapabilities, OptimizerCapabilities
 from .data import PER_ROW, omits_bad_rows
 from .elements import ByName, element_name, elements, name_and_index
+from .expression import Expression
 from .guesses import can_guess, guessed, guesser
 from .joint import Joint, Member, Renamed, ScatterPrior, members_of, offers, with_members
 from .masking import Whole, as_mask, bin_centres, with_gaps_filled
@@ -37,6 +38,7 @@ from .options import (
     check_workers,
     datasets_of,
     prepared,
+    with_scatter,
 )
 from .parameters import Parameters, all_free
 from .rows import Shape, by_row, row_axis

@@ -26,8 +26,8 @@ class Member(NamedTuple):
 class ScatterPrior(NamedTuple):
     """What other data sets tell about one's variance, as if it had that many more residuals."""
 
-    dof: float = 0.0
-    squares: float = 0.0  # their sum of squares
+    dof: Any = 0.0  # these two are arrays, where it stands for many data sets
+    squares: Any = 0.0  # their sum of squares
     are_unequal: bool = False  # whether the data sets' scatters plainly differ
 
 

@@ -73,7 +73,7 @@ def prepared(objective: Objective, options: Options) -> tuple[Objective, Paramet
             break
     objective = checked_objective(objective, options)
     if options.get("scatter") is not None:
-        objective = _with_scatter(objective, options["scatter"])
+        objective = with_scatter(objective, options["scatter"])
     if priors := as_mapping("priors", options.get("priors")):
         _check_priors(priors, objective)
     parameters = _plain(objective, options) or _parameters(objective, options, priors)
@@ -116,7 +116,8 @@ def _parameters(objective: Objective, options: Options, priors: Values) -> Param
     return build_parameters(objective, {"start": start, **roles, "priors": priors})
 
 
-def _with_scatter(objective: Objective, scatter: str | None) -> Joint:
+def with_scatter(objective: Objective, scatter: str | None) -> Joint:
+    """The joint objective with this value of the keyword, if that makes sense for it."""
     if scatter not in (choices := ("pooled", "separate")):
         raise InputError(f"scatter is {scatter!r}. {suggest(scatter, choices)}")
     if type(objective) is not Joint or not objective.can_share_scatter:

@@ -121,7 +121,7 @@ class Parameters:
             n: (pairs[n], low, high) for n, (_, low, high) in self.free.items() if n not in hold
         }
         fixed = {**self.fixed, **{name: np.float64(pairs[name]) for name in hold}}
-        return Parameters(self.shapes, free, fixed, self.tied, self.unstarted, self.varying)
+        return type(self)(self.shapes, free, fixed, self.tied, self.unstarted, self.varying)
 
     def for_set(self, index: int) -> "Parameters":
         """With one data set's share of the fixed values that differ within a batch."""

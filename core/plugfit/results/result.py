@@ -15,7 +15,7 @@ from ..cost.agreement import for_exploring
 from ..cost.terms import Batch
 from ..errors import InputError, suggest
 from ..inputs.arrays import frozen
-from ..inputs.elements import name_and_index
+from ..inputs.elements import ByName, name_and_index
 from ..inputs.joint import members_of
 from ..inputs.options import Seed, check_workers, require_likelihood
 from ..kernels import Floats
@@ -116,24 +116,24 @@ class Result:
     def values(self) -> dict[str, Any]:
         """Every parameter by name, the fixed and tied ones too."""
         if self._stored:
-            return dict(self._stored[0])
+            return ByName(self._stored[0])
         parameters, point = self.solution.cost.parameters, self.solution.verdicts.points[0]
         if parameters.is_plain:
             return dict(zip(self.names, point.tolist(), strict=False))
         with np.errstate(all="ignore"):
-            return {name: plain(value) for name, value in parameters.values(point).items()}
+            return ByName({name: plain(value) for name, value in parameters.values(point).items()})
 
     @property
     def errors(self) -> dict[str, Any]:
         """Standard errors by name: 0 if fixed, propagated if tied, inf if undetermined."""
         if self._stored:
-            return dict(self._stored[1])
+            return ByName(self._stored[1])
         cost, verdicts, *_ = self.solution
         if cost.parameters.is_plain and self.ok and not cost.is_bare:  # the common case, quickly
             return dict(zip(self.names, verdicts.errors[0].tolist(), strict=True))
         errors = cost.parameters.columns(np.sqrt(self.covariance.diagonal()), fixed=False)
         errors |= self._tied_errors
-        return {name: plain(errors[name]) for name in cost.parameters.shapes}
+        return ByName({name: plain(errors[name]) for name in cost.parameters.shapes})
 
     @cached_property
     def _tied_errors(self) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from ..optimizing.run_state import STOP_FLAGS, RunState
 from ..protocols import Bools, Values
 from ..registry.lookup import tools
 from ..verdict.curvature import NEAR
-from ..verdict.doubts import UNDETERMINED, Evidence, sentences
+from ..verdict.doubts import Evidence, sentences
 from ..verdict.verdicts import Verdicts
 from .covariance import Covariance
 
@@ -54,13 +54,10 @@ class Solution(NamedTuple):
         return np.minimum(self.noise_dofs(), tools["uncertainty.skew_dofs"](self))
 
     def covariance(self) -> Covariance:
-        """What errors are propagated from. Its flat directions agree with the verdict's marks."""
+        """What errors are propagated from."""
         verdicts = self.verdicts
-        is_lost = (verdicts.marks & UNDETERMINED) != 0
-        flat = verdicts.flat * is_lost[:, None, :]
-        is_lost_alone = is_lost & ~flat.any(axis=1)
         roots = verdicts.roots * math.nan if self.cost.is_bare else verdicts.roots
-        return Covariance(roots, flat + is_lost_alone[..., None] * np.eye(self.cost.k))
+        return Covariance(roots, verdicts.undetermined_directions)
 
     # The rest is about the first fit, which outside a batch is the only one.
 

@@ -1,7 +1,7 @@
 """Judge points, whichever optimizer found them. These names are for authors of checks."""
 
 from .checks import PATTERNED, Check, Finding, FitKind
-from .curvature import NEAR
+from .curvature import NEAR, examine
 from .doubts import (
     AT_BOUND,
     AT_LOWER,

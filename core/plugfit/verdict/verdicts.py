@@ -62,6 +62,13 @@ class Verdicts:
         return self.table[:, self.k : 2 * self.k, : self.k]
 
     @property
+    def undetermined_directions(self) -> Floats:
+        """Those, made to agree with the `marks`, which later stages may have changed."""
+        is_lost = (self.marks & UNDETERMINED) != 0
+        flat = self.flat * is_lost[:, None, :]
+        return flat + (is_lost & ~flat.any(axis=1))[..., None] * np.eye(self.k)
+
+    @property
     def directions(self) -> Floats:
         """A step towards the minimum."""
         return self.table[:, DIRECTION, : self.k]

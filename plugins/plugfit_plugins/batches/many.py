@@ -1,7 +1,7 @@
 """One model fitted to every row of an array, or to each of a dict of data sets."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,10 @@ from .arrays import BatchArrays
 from .chunks import solve_all
 from .cubes import by_dimension, with_coordinates
 from .groups import fit_groups
-from .job import BatchPart
+from .job import BatchPart, Job
 from .refitter import BatchRefitter
 from .setup import Run, check_origin, explain_if_all_failed, first_accepted, started
+from .starts import Starts
 
 
 def fit_many(
@@ -36,22 +37,47 @@ def fit_many(
     if are_groups(x, ys):
         datasets = checked_groups(x, {"ys": ys, **columns, **common}, nan_policy)
         return fit_groups(model, objective, datasets, Run.of(options))
+    batch = batch_of(model, objective, x, ys, columns, common, omits_bad_rows(nan_policy), options)
+    job, starts, arrays = batch.job, batch.starts, batch.arrays
+    answers, engine = solve_all(job, arrays.count, starts.load, batch.workers)
+    parts = [BatchPart(job, starts.load, np.arange(arrays.count))]
+    explain_if_all_failed(answers.doubts, batch.refusal, parts)
+    fits = as_fits(job, answers, arrays.shape, engine, starts.fixed, BatchRefitter(parts))
+    return fits if batch.cube is None else with_coordinates(fits, batch.cube)
+
+
+class ArrayBatch(NamedTuple):
+    """The rows of an array, checked and ready to be fitted."""
+
+    arrays: BatchArrays
+    job: Job
+    starts: Starts
+    workers: int | None
+    refusal: pf.InputError | None  # the objective's, if it took none of the first rows
+    cube: Any  # ys with the dimensions of x last, if it came from xarray
+
+
+def batch_of(
+    model: Any,
+    objective: Any,
+    x: Any,
+    ys: Any,
+    columns: Mapping[str, Any],
+    common: Mapping[str, Any],
+    omit: bool,
+    options: Options,
+) -> ArrayBatch:
+    """From the arguments of `fit_many`."""
     x, cube = columns_of(x), None
     if dims_of(ys):
         x, cube, columns, options = by_dimension(x, ys, columns, options)
-    arrays = BatchArrays(
-        x, ys if cube is None else cube, columns, common, omits_bad_rows(nan_policy)
-    )
+    arrays = BatchArrays(x, ys if cube is None else cube, columns, common, omit)
     run = Run.of(with_plain_parameters(options, [arrays.units]))
     with np.errstate(all="ignore"):
-        template, refusal = template_for(objective, model, arrays)
+        template, refusal = _template(objective, model, arrays)
         job, starts = started(template, arrays, run)
     check_origin(model, lambda: _extents(arrays))
-    answers, engine = solve_all(job, arrays.count, starts.load, run.workers)
-    parts = [BatchPart(job, starts.load, np.arange(arrays.count))]
-    explain_if_all_failed(answers.doubts, refusal, parts)
-    fits = as_fits(job, answers, arrays.shape, engine, starts.fixed, BatchRefitter(parts))
-    return fits if cube is None else with_coordinates(fits, cube)
+    return ArrayBatch(arrays, job, starts, run.workers, refusal, cube)
 
 
 def _extents(arrays: BatchArrays) -> tuple[Floats, Floats]:
@@ -63,7 +89,7 @@ def _extents(arrays: BatchArrays) -> tuple[Floats, Floats]:
     return lows, highs
 
 
-def template_for(
+def _template(
     spec: Any, model: Any, arrays: BatchArrays
 ) -> tuple[pf.Objective, pf.InputError | None]:
     """The objective for the first sound row. If there is none, also why the first was refused."""

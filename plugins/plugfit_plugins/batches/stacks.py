@@ -51,7 +51,7 @@ def _form(data: pf.Data, pads: bool) -> Hashable:
     shared = [(name, _fingerprint(fields[name])) for name in fields.keys() - _NOT_OF_FORM]
     predictors = () if type(data.x) is np.ndarray else tuple(named_predictors(data.x))
     kinds = [(name, fields[name].dtype.kind) for name in PER_ROW if name in fields]
-    form: Hashable = (frozenset(shared), predictors, *kinds)
+    form = frozenset([*shared, *kinds, predictors])
     if pads and can_be_padded(data):
         return form, len(data).bit_length()
     is_x_stacked = data.whole is None and _has_x_for_each_point(data)

@@ -87,8 +87,13 @@ def _add_fit(fit: argparse.ArgumentParser) -> None:
     )
     add = fit.add_argument_group("columns, by name or by number from 1").add_argument
     add("--x", metavar="COL", action="append", help="repeat it for several predictors")
-    add("--y", metavar="COL")
-    add("--sigma", metavar="COL", help='the errors of y; a number such as 2.0; or "cv*model + floor"')
+    add("--y", metavar="COL", action="append", help='repeat it, or give "*", for a curve in each')
+    add("--by", metavar="COL", action="append", help="a data set for each of its values")
+    add(
+        "--sigma",
+        metavar="COL",
+        help='the errors of y; a number such as 2.0; or "cv*model + floor"',
+    )
     add("--sigma-x", metavar="COL", help="the errors of x")
     add("--rho", metavar="COL", help="the correlation of the two")
     add("--support", metavar="LOW:HIGH", help="the range in which events were looked for")
@@ -98,8 +103,8 @@ def _add_fit(fit: argparse.ArgumentParser) -> None:
     add = fit.add_argument_group("parameters; repeat an option for each").add_argument
     for name, (metavar, summary) in PARAMETERS.items():
         add(f"--{name}", *_SINGULAR.get(name, ()), action="append", metavar=metavar, help=summary)
-    add("--shared", action="append", metavar="NAME", help="common to all the files")
-    add("--scatter", choices=("pooled", "separate"), help="of several files without sigma")
+    add("--shared", action="append", metavar="NAME", help="common to all the data sets")
+    add("--scatter", choices=("pooled", "separate"), help="of several data sets without sigma")
     add = fit.add_argument_group("methods; `plugfit plugins` lists them").add_argument
     add("--objective", metavar=_PLUGIN)
     add("--optimizer", metavar=_PLUGIN, action="append", help="repeat it to run several in turn")

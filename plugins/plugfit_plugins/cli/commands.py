@@ -30,10 +30,9 @@ def _report(arguments: Namespace, config: Any, **changes: Any) -> int:
         warnings.catch_warnings(action="ignore", category=pf.FitWarning),  # the report has them
     ):
         result = pf.run(config, **changes)
-        summary = to_json.summary(result)
-        text = to_json.strict(summary) if arguments.json else str(result)
+        text = to_json.strict(to_json.summary(result)) if arguments.json else str(result)
     print(text)
-    return OK if summary["ok"] else FLAGGED
+    return FLAGGED if to_json.flags_of(result) else OK
 
 
 def table(arguments: Namespace) -> int:

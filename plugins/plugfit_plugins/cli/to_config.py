@@ -15,9 +15,10 @@ from .arguments import OUTPUTS, PARAMETERS, READING
 def fit_config(arguments: Namespace) -> dict[str, Any]:
     """The config that the options of `plugfit fit` stand for."""
     given = {name: value for name, value in vars(arguments).items() if value is not None}
-    data = reading(arguments) | _pick(given, "y", "sigma", "sigma_x", "rho", "mask", "nan_policy")
+    data = reading(arguments) | _pick(given, "sigma", "sigma_x", "rho", "mask", "nan_policy")
     data |= {
-        key: given[key] if given[key][1:] else given[key][0] for key in _pick(given, "file", "x")
+        key: given[key] if given[key][1:] else given[key][0]
+        for key in _pick(given, "file", "x", "y", "by")
     }
     if "ranges" in given:
         data["ranges"] = [_range(text) for text in given["ranges"]]

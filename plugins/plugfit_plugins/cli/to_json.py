@@ -10,16 +10,27 @@ import numpy as np
 import plugfit as pf
 
 _FIELDS = (
-    "values errors names covariance converged cost chi2 dof p_value aic bic points "
+    "values errors names converged cost chi2 dof p_value aic bic points "
     "scatter_is_estimated evaluations optimizers engine notes"
 ).split()
+_MOST_NAMES = 1000  # with more, the covariance would be tens of megabytes of text
 
 
-def summary(result: pf.Result) -> dict[str, Any]:
-    """`ok` and `flags` speak for the fit and its samples together."""
+def flags_of(result: pf.Result | pf.Fits) -> list[str]:
+    """Of a fit and its samples together, or of all the fits."""
+    if isinstance(result, pf.Fits):
+        return [] if result.ok.all() else [result.summary()]
+    return [*result.flags, *(() if result.samples is None else result.samples.flags)]
+
+
+def summary(result: pf.Result | pf.Fits) -> dict[str, Any]:
+    """What `--json` prints."""
+    verdict: dict[str, Any] = {"ok": not (flags := flags_of(result)), "flags": flags}
+    if isinstance(result, pf.Fits):
+        return verdict | {"labels": result.labels, "fits": result.columns()}
     samples = result.samples
-    flags = [*result.flags, *(() if samples is None else samples.flags)]
-    fields = {"ok": not flags, "flags": flags} | {name: getattr(result, name) for name in _FIELDS}
+    fields = verdict | {name: getattr(result, name) for name in _FIELDS}
+    fields["covariance"] = result.covariance if len(result.names) <= _MOST_NAMES else None
     fields["derived"] = {n: {"value": e.value, "error": e.error} for n, e in result.derived.items()}
     return fields | {"samples": None if samples is None else _samples(samples)}
 

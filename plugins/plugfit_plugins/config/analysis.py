@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import plugfit as pf
 from plugfit.errors import is_users
@@ -15,6 +15,7 @@ from ..readers.table import existing_file
 from . import files
 from .datasets import DATA_KEYS, DataEntry, LabelledData, data_entries
 from .keys import at, check_options, fault, located, section
+from .many import LongTable, WideTable
 from .models import built_model, check_model, is_users_code
 from .options import FIT_KEYS, fit_options, resample_options
 from .outputs import Outputs
@@ -25,7 +26,7 @@ _MERGED_KEYS = ("start", "bounds", "fixed", "tied", "priors", "output")  # a cha
 _ABOUT_PARAMETER = re.compile(r"(start|bounds|fixed|tied|priors)(?: names |\[)'([^']*)'")
 
 
-def run(config: FilePath | Mapping[str, Any], changes: Mapping[str, Any]) -> pf.Result:
+def run(config: FilePath | Mapping[str, Any], changes: Mapping[str, Any]) -> Any:
     """For `plugfit.run`."""
     folder, inputs = Path(), []
     if not isinstance(config, Mapping):
@@ -42,7 +43,7 @@ def run(config: FilePath | Mapping[str, Any], changes: Mapping[str, Any]) -> pf.
     return _run(entries, folder, inputs)
 
 
-def _run(config: Mapping[str, Any], folder: Path, inputs: list[Path]) -> pf.Result:
+def _run(config: Mapping[str, Any], folder: Path, inputs: list[Path]) -> Any:
     if "model" not in config:
         raise fault("model", 'It is missing. Give a formula such as "a*exp(-x/tau)", or a name.')
     check_model(config["model"])
@@ -52,32 +53,56 @@ def _run(config: Mapping[str, Any], folder: Path, inputs: list[Path]) -> pf.Resu
         resampler, keywords = resample_options(config["resample"], options)
     outputs = Outputs(config.get("output", {}), folder)
     found = data_entries(config, folder)
-    shared = _shared(config, is_joint="" not in found)
-
-    datasets = _loaded(found)
+    shared, datasets = _shared(config), _loaded(found)
     first = next(iter(datasets.values()))
+    is_one_fit = bool(shared) or isinstance(first.data, pf.Data)
+    if shared and "" in datasets and isinstance(first.data, pf.Data):
+        raise fault("shared", "There is only one data set. Give several, or remove this key.")
+    if not is_one_fit:
+        _refuse_for_many_fits(config)
     with at("model"):
         model = built_model(config["model"], first, folder, inputs)
     outputs.protect([*inputs, *(one.file for one in found.values() if one.file)])
-    with at("objective"):
-        built = [objective_for(objective, model, one.data) for one in datasets.values()]
     with _locating_faults(config["model"]):
-        if "" in datasets:
-            result = pf.minimize(built[0], **options)
-        else:
-            data = {label: one.data for label, one in datasets.items()}
-            result = pf.fit_joint(model, data, shared=shared, objective=objective, **options)
+        result = _fitted(model, objective, datasets, shared, options)
     if "resample" in config:
         result = result.with_samples(result.resample(resampler, **keywords))
     outputs.write(result, first.labels)
     return result
 
 
+def _fitted(
+    model: Any,
+    objective: Any,
+    datasets: Mapping[str, LabelledData],
+    shared: list[str],
+    options: dict[str, Any],
+) -> Any:
+    data = {label: one.data for label, one in datasets.items()}
+    if isinstance(table := data.get(""), LongTable | WideTable):
+        return table.fit(model, shared, options | {"objective": objective})
+    with at("objective"):
+        built = [objective_for(objective, model, cast(pf.Data, one)) for one in data.values()]
+    if "" in data:
+        return pf.minimize(built[0], **options)
+    return pf.fit_joint(model, data, shared=shared, objective=objective, **options)
+
+
+def _refuse_for_many_fits(config: Mapping[str, Any]) -> None:
+    reason = "It is for one fit, and here each data set has its own. Remove it, or give shared."
+    for key in {"resample", "scatter"} & config.keys():
+        raise fault(key, reason)
+    if config.get("output", {}).get("html"):
+        raise fault("output.html", reason)
+
+
 def _loaded(entries: Mapping[str, DataEntry]) -> dict[str, LabelledData]:
     datasets = {label: entry.load() for label, entry in entries.items()}
-    first = next(iter(datasets.values()))
-    for label, one in datasets.items():
-        if named_predictors(one.data.x).keys() != named_predictors(first.data.x).keys():
+    predictors = None
+    for label, (data, *_) in datasets.items() if "" not in datasets else ():
+        if not isinstance(data, pf.Data):
+            raise fault(entries[label].key, "A table of many data sets must be the only one.")
+        if (own := named_predictors(data.x).keys()) != (predictors := predictors or own):
             raise fault(f"{entries[label].key}.x", "Give every data set the same predictors.")
     return datasets
 
@@ -97,11 +122,9 @@ def _locating_faults(model: Any) -> Iterator[None]:
         raise
 
 
-def _shared(config: Mapping[str, Any], is_joint: bool) -> list[str]:
+def _shared(config: Mapping[str, Any]) -> list[str]:
     shared = config.get("shared", [])
     shared = [shared] if isinstance(shared, str) else shared
     if not isinstance(shared, list | tuple) or not all(isinstance(name, str) for name in shared):
         raise fault("shared", f"Give a list of parameters' names, not {shared!r:.100}.")
-    if shared and not is_joint:
-        raise fault("shared", "There is only one data set. Give several, or remove this key.")
     return list(shared)

@@ -11,6 +11,7 @@ import plugfit as pf
 from plugfit.inputs import PER_ROW
 
 from ..formulas.noise import noise_formula
+from ..inputs.lookup import flags_of
 from ..readers.table import Table
 from .keys import at, fault
 
@@ -37,7 +38,7 @@ def take_columns(key: str, table: Table, entries: dict[str, Any]) -> dict[str, s
                 entries[role] = formula
             elif role in entries and (role in ("x", "y") or _names_column(table, given)):
                 names[role] = name = table.name(given)
-                entries[role] = _numbers(table, name)
+                entries[role] = numbers_in(table, name)
                 if role not in ("x", "y") and name in (names.get("x"), names.get("y")):
                     raise pf.InputError(
                         f"The column {name!r} is already x or y. For one value in every row, "
@@ -45,7 +46,7 @@ def take_columns(key: str, table: Table, entries: dict[str, Any]) -> dict[str, s
                     )
     if isinstance(given := entries.get("mask"), str | int):
         with at(f"{key}.mask"):
-            entries["mask"] = _flags(table[table.name(given)])
+            entries["mask"] = flags_of(table[table.name(given)])
     return names
 
 
@@ -61,23 +62,17 @@ def _names_column(table: Table, given: Any) -> bool:
     return isinstance(given, numbers.Integral)
 
 
-def _numbers(table: Table, name: str) -> Any:
+def numbers_in(table: Table, name: str, may_be_empty: bool = False) -> Any:
+    """The column of exactly this name, which must hold numbers."""
     column = table[name]
     if column.dtype.kind in "SUO":
         raise pf.InputError(f"The column {name!r} holds text, such as {str(max(column))!r:.60}.")
-    if column.dtype.kind == "f" and np.isnan(column).all():
+    if column.dtype.kind == "f" and not may_be_empty and np.isnan(column).all():
         raise pf.InputError(f"The column {name!r} is empty.")
     return column
-
-
-def _flags(column: Any) -> Any:
-    """True and False as a table holds them, or else the column as it is."""
-    words = np.char.lower(column.astype(str)) if column.dtype.kind in "SUO" else None
-    is_boolean = words is not None and np.isin(words, ("true", "false")).all()
-    return words == "true" if is_boolean else column
 
 
 def _predictors(table: Table, given: Any) -> dict[str, Any]:
     if isinstance(given, list):
         given = {key if isinstance(key, str) else table.name(key): key for key in given}
-    return {name: _numbers(table, table.name(key)) for name, key in given.items()}
+    return {name: numbers_in(table, table.name(key)) for name, key in given.items()}

@@ -11,19 +11,20 @@ import plugfit as pf
 from plugfit.inputs import PER_ROW
 
 from ..formulas.noise import is_noise_formula
-from ..readers.table import existing_file, read_table, reader_spec, without_unit
+from ..readers.table import Table, existing_file, read_table, reader_spec, without_unit
 from .columns import default_columns, take_columns
 from .files import MAX_BYTES
 from .keys import at, fault, numeric, section
+from .many import LongTable, WideTable, wide_columns
 
-DATA_KEYS = ("x", *PER_ROW, "covariance", "support", "mask", "ranges", "nan_policy")
+DATA_KEYS = ("x", *PER_ROW, "covariance", "support", "mask", "ranges", "nan_policy", "by")
 _FILE_KEYS = ("file", "reader")
 
 
 class LabelledData(NamedTuple):
-    """A data set, with the names that its file gave to x and y."""
+    """A data set or a table of many, with the names that its file gave to x and y."""
 
-    data: pf.Data
+    data: pf.Data | LongTable | WideTable
     labels: dict[str, str]  # the columns that x and y came from
     x_names: tuple[str, ...]  # what a formula may call x
 
@@ -40,16 +41,23 @@ class DataEntry(NamedTuple):
         """Read its file, if it has one, and check its numbers."""
         entries, labels = dict(self.entries), {}
         x_names: tuple[str, ...] = ()
+        table, wide = Table(), None
+        if not self.file and "by" in entries:
+            raise fault(f"{self.key}.by", "It would name a column, but no file is given.")
         if self.file:
             with at(f"{self.key}.file"):
                 table = read_table(self.file, self.reader)
             if "x" not in entries:
                 entries = default_columns(self.key, table, entries) | entries
             asked = entries["x"]
+            with at(f"{self.key}.y"):
+                wide = wide_columns(table, entries)
+            if wide:
+                del entries["y"]
             labels = take_columns(self.key, table, entries)
             if "x" in labels:
                 x_names = (str(asked), labels["x"], without_unit(labels["x"]))
-        for role in [role for role in entries if role not in ("nan_policy", "mask")]:
+        for role in [role for role in entries if role not in ("nan_policy", "mask", "by")]:
             key, given = f"{self.key}.{role}", entries[role]
             if role == "x" and isinstance(given, Mapping):
                 entries[role] = {
@@ -59,8 +67,17 @@ class DataEntry(NamedTuple):
                 raise fault(key, f"{given!r:.100} would name a column, but no file is given.")
             elif not (role == "sigma" and _is_formula(given, entries.get("x"))):
                 entries[role] = numeric(key, given)
+        if wide:
+            return LabelledData(WideTable.of(self.key, table, wide, entries), labels, x_names)
+        named = {axis: labels[axis] for axis in "xy" if axis in labels}  # so that plots get them
+        if "by" in entries:
+            with at(f"{self.key}.by"):
+                long = LongTable.of(table, entries.pop("by"), entries | named)
+            return LabelledData(long, labels, x_names)
         with at(self.key):
-            return LabelledData(pf.Data(entries.pop("x", None), **entries), labels, x_names)
+            entries |= named
+            data = pf.Data(entries.pop("x", None), **entries, data=table if named else None)
+        return LabelledData(data, labels, x_names)
 
 
 def _is_formula(sigma: Any, x: Any) -> bool:

@@ -33,11 +33,12 @@ def check_model(given: Any, key: str = "model") -> None:
             pf.as_model(given)
 
 
-def built_model(given: Any, dataset: LabelledData, folder: Path, inputs: list[Path]) -> pf.Model:
+def built_model(given: Any, dataset: LabelledData, folder: Path, inputs: list[Path]) -> Any:
     """The model. Files of code that it comes from are added to `inputs`."""
     if isinstance(given, list):
         given = [_resolved(part, dataset, folder, inputs) for part in given]
-    return pf.as_model(_resolved(given, dataset, folder, inputs), dataset.data.x)
+    model, data = _resolved(given, dataset, folder, inputs), dataset.data
+    return pf.as_model(model, data.x) if isinstance(data, pf.Data) else model
 
 
 def _resolved(given: Any, dataset: LabelledData, folder: Path, inputs: list[Path]) -> Any:

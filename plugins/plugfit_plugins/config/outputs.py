@@ -44,7 +44,7 @@ class Outputs:
                         f"output.{key}", f"It would overwrite the input {source}. Rename it."
                     )
 
-    def write(self, result: pf.Result, columns: Mapping[str, str]) -> None:
+    def write(self, result: pf.Result | pf.Fits, columns: Mapping[str, str]) -> None:
         """Write them all. `columns` names those of x and y, for the axes of a plot."""
         labels = {f"{axis}label": columns[axis] for axis in "xy" if axis in columns} | self._labels
         for key, path in self._paths.items():
@@ -54,6 +54,7 @@ class Outputs:
                     with atomically(path) as file:
                         figure.savefig(file, format=path.suffix[1:].lower())
                 elif key == "html":
+                    assert isinstance(result, pf.Result)
                     result.html(path, **labels)
                 elif key == "csv":
                     result.to_csv(path)

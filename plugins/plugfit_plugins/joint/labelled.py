@@ -19,6 +19,8 @@ from plugfit.inputs import (
     start_by_name,
 )
 
+from .runaway import without_runaway
+
 ROLES = ("start", "bounds", "fixed", "tied", "priors")
 
 
@@ -66,7 +68,12 @@ def fit_labelled(
     spread: Any = {
         role: _spread(joint, role, as_mapping(role, given[role])) for role in ROLES if role in given
     }
-    return fitted(joint, options | spread)
+    options = options | spread
+
+    def fit(scatter: str | None) -> pf.Result:
+        return fitted(joint, options if scatter is None else options | {"scatter": scatter})
+
+    return without_runaway(fit, options)
 
 
 def _spread(joint: Joint, role: str, given: pf.Values) -> dict[str, Any]:

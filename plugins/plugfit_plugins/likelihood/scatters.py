@@ -8,6 +8,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.cost import Cost, CostPart
 from plugfit.inputs import ScatterPrior, members_of
+from plugfit.kernels import Floats
 from plugfit.results import Solution
 
 
@@ -35,8 +36,12 @@ def estimated_scatters(cost: Cost) -> int:
     if len(groups) < 2:
         return len(groups) + cost.scaled
     counts = np.array([parts[0].evaluator.count for parts, _ in groups])
-    own_shares = counts / (counts + [prior.dof for _, prior in groups])
-    return round(1 + (len(groups) - 1) * own_shares.mean())
+    return scatters_in_effect(counts, np.array([prior.dof for _, prior in groups]))
+
+
+def scatters_in_effect(counts: Floats, borrowed: Floats) -> int:
+    """For data sets of so many points, which have borrowed so many degrees of freedom."""
+    return round(1 + (len(counts) - 1) * np.mean(counts / (counts + borrowed)))
 
 
 def datasets(solution: Solution) -> list[tuple[pf.Objective, dict[str, Any]]]:

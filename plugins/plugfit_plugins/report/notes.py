@@ -8,8 +8,13 @@ import numpy as np
 import plugfit as pf
 from plugfit.cost import Cost
 from plugfit.errors import counted
-from plugfit.inputs import FunctionObjective, datasets_of, model_of
+from plugfit.inputs import FunctionObjective, Options, datasets_of, model_of
 from plugfit.results import Solution
+
+CORRELATED_RESIDUALS = (
+    "The errors take the residuals for noise, which they may not be. See the plot."
+)
+SHARED_SCATTER = "The data sets share their scatter as far as their residuals agree."
 
 
 def _error_method(result: pf.Result, cost: Cost) -> str:
@@ -18,7 +23,8 @@ def _error_method(result: pf.Result, cost: Cost) -> str:
     if cost.is_robust:
         return "Errors: a sandwich estimate from the residuals, as a robust loss is no likelihood."
     if result.scatter_is_estimated:
-        alone = cost.scaled and result.dof and cost.parts[0].objective.data.given == ["y"]
+        is_alone = cost.scaled and not cost.spec.batches
+        alone = is_alone and result.dof and cost.parts[0].objective.data.given == ["y"]
         size = f" ({math.sqrt(result.cost / (result.dof or 1)):.3g})" if alone else ""
         source = f"scaled by the scatter{size} estimated from the residuals"
         return f"Errors: {source}; intervals use Student's t."
@@ -39,43 +45,44 @@ def _described(objective: pf.Objective) -> str:
 
 
 def notes(result: pf.Result) -> tuple[str, ...]:
-    """For `Result.notes`. Each sentence comes once, however many data sets give it."""
-    solution = result.solution
+    """For `Result.notes`."""
+    solution, cost = result.solution, result.solution.cost
+    found = [CORRELATED_RESIDUALS] if result.ok and solution.verdicts.patterned is not None else []
+    if len(cost.noise_groups) > 1 and any(group.prior.dof for group in cost.noise_groups):
+        found.append(SHARED_SCATTER)
+    found += [*_from_objectives(solution), *solution.run.notes]
+    omitted = sum(data.omitted for data in datasets_of(cost.objective))
+    return notes_on(result, cost, solution.run.options, omitted, found)
+
+
+def notes_on(
+    result: pf.Result, cost: Cost, options: Options, omitted: int, others: list[str]
+) -> tuple[str, ...]:
+    """Those of any fit, with the `others`. Each comes once, however many data sets give it."""
     found = [
-        _error_method(result, solution.cost),
-        *_on_inputs(solution.cost),
-        *_on_noise(result),
-        *_on_starts(result),
-        *_from_objectives(solution),
-        *solution.run.notes,
-        _how_it_ran(result),
+        _error_method(result, cost),
+        *_on_inputs(cost, omitted),
+        *_on_starts(result, cost, options.get("start")),
+        *others,
+        _how_it_ran(result, cost),
     ]
     return tuple(dict.fromkeys(found))
 
 
-def _on_inputs(cost: Cost) -> Iterator[str]:
+def _on_inputs(cost: Cost, omitted: int) -> Iterator[str]:
     if priors := cost.spec.priors:
         yield f"With priors on {pf.listed(priors)}, this is the posterior's mode."
-    datasets = datasets_of(cost.objective)
-    if omitted := sum(data.omitted for data in datasets):
+    if omitted:
         yield f"Omitted {counted(omitted, 'row')}, masked, out of range or not finite."
+    datasets = datasets_of(cost.objective)
     units = {f"{n} in {unit}" for data in datasets for n, unit in data.units.by_name().items()}
     if units:
         yield f"The values are for {pf.listed(sorted(units))}."
 
 
-def _on_noise(result: pf.Result) -> Iterator[str]:
-    if result.ok and result.solution.verdicts.patterned is not None:
-        yield "The errors take the residuals for noise, which they may not be. See the plot."
-    groups = result.solution.cost.noise_groups
-    if len(groups) > 1 and any(group.prior.dof for group in groups):
-        yield "The data sets share their scatter as far as their residuals agree."
-
-
-def _on_starts(result: pf.Result) -> Iterator[str]:
-    if unstarted := result.solution.cost.parameters.unstarted:
+def _on_starts(result: pf.Result, cost: Cost, start: object) -> Iterator[str]:
+    if unstarted := cost.parameters.unstarted:
         yield f"No start was given for {pf.listed(unstarted)}, so 1 was tried first."
-    start = result.solution.run.options.get("start")
     if isinstance(start, Mapping) and (idle := [name for name in start if name in result.roles]):
         yield f"The start of {pf.listed(idle)} was not needed, being fixed or tied."
 
@@ -89,9 +96,8 @@ def _from_objectives(solution: Solution) -> list[str]:
     return found
 
 
-def _how_it_ran(result: pf.Result) -> str:
-    parts = result.solution.cost.parts
-    described = "; ".join(dict.fromkeys(_described(part.objective) for part in parts))
+def _how_it_ran(result: pf.Result, cost: Cost) -> str:
+    described = "; ".join(dict.fromkeys(_described(part.objective) for part in cost.parts))
     ran = f"optimizer {' → '.join(result.optimizers)}, " if result.optimizers else ""
     spent = counted(result.evaluations, "evaluation")
     cause = f" ({result.engine_cause})" if result.engine_cause else ""

@@ -1,15 +1,16 @@
 """The report on one fit, and on one estimate."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 import plugfit as pf
-from plugfit.inputs import name_and_index
 
 from .layout import flattened, rounded, table, wrapped
 
 STRONG_CORRELATION = 0.9  # from here, holding one parameter more than halves the other's error
+_ONE_SCREEN, _SHORT_ARRAY = 40, 8  # with more numbers, each longer array gets one line
 
 
 def parameter_rows(result: pf.Result) -> list[tuple[str, str, str, str, str]]:
@@ -18,13 +19,38 @@ def parameter_rows(result: pf.Result) -> list[tuple[str, str, str, str, str]]:
     for name, estimate in result.derived.items():
         if name not in values:
             values[name], errors[name], roles[name] = estimate.value, estimate.error, "derived"
-    rows = []
-    for element, value, error in flattened(values, errors):
-        role = roles.get(element) or roles.get(name_and_index(element)[0])
-        value_text, error_text = rounded(value, math.nan if role == "fixed" else error)
-        role = role or ("undetermined" if math.isinf(error) else "")
-        rows.append((element, value_text, "±" if error_text else "", error_text, role))
+    rows, is_crowded = [], sum(map(np.size, values.values())) > _ONE_SCREEN
+    for name, array in values.items():
+        if is_crowded and np.size(array) > _SHORT_ARRAY:
+            rows.append(
+                (
+                    name,
+                    f"{np.size(array):,} values",
+                    "",
+                    "",
+                    _range_of(array, errors[name], roles.get(name)),
+                )
+            )
+            continue
+        for element, value, error in flattened({name: array}, errors):
+            role = roles.get(element) or roles.get(name)
+            value_text, error_text = rounded(value, math.nan if role == "fixed" else error)
+            role = role or ("undetermined" if math.isinf(error) else "")
+            rows.append((element, value_text, "±" if error_text else "", error_text, role))
     return rows
+
+
+def _range_of(values: Any, errors: Any, role: str | None) -> str:
+    """A long array in a few words."""
+    values, errors = np.ravel(values), np.ravel(errors)
+    words = [role] if role else []
+    if (is_known := np.isfinite(values)).any():
+        words.append(f"from {values[is_known].min():.3g} to {values[is_known].max():.3g}")
+    if (has_error := (errors > 0) & (errors < math.inf)).any():
+        words.append(f"median error {np.median(errors[has_error]):.2g}")
+    if lost := np.count_nonzero(np.isinf(errors)):
+        words.append(f"{lost:,} undetermined")
+    return ", ".join(words)
 
 
 def goodness(result: pf.Result) -> str:
@@ -37,13 +63,17 @@ def goodness(result: pf.Result) -> str:
 
 def correlations(result: pf.Result) -> list[str]:
     """The strong ones, strongest first, each with enough digits to tell it from 1."""
-    matrix = np.triu(np.nan_to_num(result.correlation), 1)
+    names, matrix = getattr(result, "leading_correlation", None) or (
+        result.names,
+        result.correlation,
+    )
+    matrix = np.triu(np.nan_to_num(matrix), 1)
     pairs = np.argwhere(np.abs(matrix) >= STRONG_CORRELATION).tolist()
     found = []
     for i, j in sorted(pairs, key=lambda pair: -abs(matrix[*pair])):
         gap = abs(1 - abs(matrix[i, j])) + 1e-9
         places = max(2, min(1 - math.floor(math.log10(gap)), 8))
-        found.append(f"{result.names[i]} with {result.names[j]} {matrix[i, j]:+.{places}f}")
+        found.append(f"{names[i]} with {names[j]} {matrix[i, j]:+.{places}f}")
     return found
 
 
@@ -56,7 +86,9 @@ def statistics(result: pf.Result) -> list[str]:
     lines = [line + ("" if result.p_value is None else f", p = {result.p_value:.2g}")]
     if len(result.chi2_by_dataset) > 1:
         shares = (f"{label} {own:.5g}" for label, own in result.chi2_by_dataset.items())
-        lines.append(f"By data set: {pf.listed(shares, 10)}")
+        lines.append(
+            f"By data set: {pf.listed(shares, 10 if len(result.chi2_by_dataset) <= 10 else 4)}"
+        )
     if strong := correlations(result):
         lines.append(f"Strong correlations: {pf.listed(strong, 5)}")
     return lines

@@ -71,7 +71,10 @@ def opened(spec: FitSpec, options: Options) -> FitSpec:
 
 def _after_fit(spec: FitSpec, simple: pf.Objective) -> Floats:
     """The start, with the values that a fit of the simpler objective gives, if that succeeds."""
-    start, (own, places) = spec.parameters.start.copy(), spec.parameters.restricted(simple.parameters)
+    start, (own, places) = (
+        spec.parameters.start.copy(),
+        spec.parameters.restricted(simple.parameters),
+    )
     first = pf.Result(solve_single(FitSpec(simple, own, engine=spec.engine), {}))
     if first.converged and np.isfinite(first.covariance).all():
         start[places] = first.x

@@ -69,32 +69,40 @@ class VarianceGroup(NamedTuple):
             member.divide_by(variances)
 
 
-def with_uncertain_weights(groups: Sequence[VarianceGroup], roots: Floats) -> tuple[Floats, Floats]:
-    """The roots, widened for the noise in the groups' weights; and each parameter's dof.
+class WeightEffect(NamedTuple):
+    """What the noise in one group's weight does to the errors."""
 
-    The first is Kenward and Roger's correction (1997) and the second Satterthwaite's.
-    """
-    whitened, changes, inverse_dofs, estimated = [], [], 0.0, 0.0
+    whitened: Floats  # G, with GᵀG its information where the covariance is the identity
+    change: Floats  # Gᵀ·change is added to that identity
+    shares: Floats  # of each parameter's variance, that come from this group
+    inverse_dofs: Floats  # its part of the inverse of each parameter's degrees of freedom
+
+
+def weight_effect(group: VarianceGroup, roots: Floats, variances: Floats) -> WeightEffect:
+    """By Kenward and Roger's correction (1997), and Satterthwaite's. `variances` are the roots'."""
+    own = np.concatenate([member.whitened(roots) for member in group.members], axis=1)
+    alone = own @ own.mT @ own if own.shape[1] < own.shape[2] else own @ (own.mT @ own)
+    weight_variance = 2 * group.dof / group.total_dof**2  # of the logarithm of its weight
+    change = (2 * HIGHER_ORDERS * weight_variance)[:, None, None] * (own - alone)
+    share = np.square(own @ roots).sum(axis=1) / variances
+    inverse_dof = 1 / group.total_dof[:, None]
+    if np.any(group.prior.dof):
+        trust = 0.0 if group.prior.are_unequal else _TRUST_ALONE
+        dof = group.dof + trust * group.prior.dof
+        variance = (group.squares + trust * group.prior.squares) / np.maximum(dof, 1.0)
+        change += np.where(dof < 1, 0.0, variance / group.variance - 1)[:, None, None] * alone
+        inverse_dof = share / np.maximum(dof, 1.0)[:, None] + (1 - share) * inverse_dof
+    return WeightEffect(own, change, share, share**2 * inverse_dof)
+
+
+def with_uncertain_weights(groups: Sequence[VarianceGroup], roots: Floats) -> tuple[Floats, Floats]:
+    """The roots, widened for the noise in the groups' weights; and each parameter's dof."""
     variances = np.square(roots).sum(axis=1) + 1e-300
-    for group in groups:
-        own = np.concatenate([member.whitened(roots) for member in group.members], axis=1)
-        alone = own @ own.mT @ own if own.shape[1] < own.shape[2] else own @ (own.mT @ own)
-        weight_variance = 2 * group.dof / group.total_dof**2  # of the logarithm of its weight
-        change = (2 * HIGHER_ORDERS * weight_variance)[:, None, None] * (own - alone)
-        share = np.square(own @ roots).sum(axis=1) / variances
-        inverse_dof = 1 / group.total_dof[:, None]
-        if group.prior.dof:
-            trust = 0.0 if group.prior.are_unequal else _TRUST_ALONE
-            dof = group.dof + trust * group.prior.dof
-            variance = (group.squares + trust * group.prior.squares) / np.maximum(dof, 1.0)
-            change += np.where(dof < 1, 0.0, variance / group.variance - 1)[:, None, None] * alone
-            inverse_dof = share / np.maximum(dof, 1.0)[:, None] + (1 - share) * inverse_dof
-        whitened.append(own)
-        changes.append(change)
-        inverse_dofs, estimated = inverse_dofs + share**2 * inverse_dof, estimated + share
+    effects = [weight_effect(group, roots, variances) for group in groups]
+    whitened, changes, shares, inverse_dofs = zip(*effects, strict=True)
     spread = np.concatenate(whitened, axis=1).mT @ np.concatenate(changes, axis=1)
     all_dof = np.maximum(sum(group.dof for group in groups), LEAST_DOF)[:, None]
-    dofs = 1 / np.maximum(inverse_dofs, estimated**2 / all_dof)
+    dofs = 1 / np.maximum(sum(inverse_dofs), sum(shares) ** 2 / all_dof)
     return widened(roots, spread + np.eye(roots.shape[1])), dofs
 
 

@@ -11,7 +11,7 @@ from scipy import special
 
 import plugfit as pf
 from plugfit.cost import Cost, CostPart, Evaluator
-from plugfit.kernels import Floats, Ints, absorb, factorize
+from plugfit.kernels import Bools, Floats, Ints, absorb, factorize
 from plugfit.verdict import FAILED, FEW_POINTS, NO_FREEDOM, NOT_AT_MINIMUM, UNDETERMINED, examined
 
 from .contributions import Contribution
@@ -152,9 +152,14 @@ def _least_ratio(roots: Floats, plain_roots: Floats) -> Floats:
 def _doubt_short_sets(verdicts: pf.Verdicts, dofs: list[Floats], unwidened: Floats) -> None:
     """Weights from each short data set's own residuals can be too noisy for any correction."""
     if len(dofs) > 1:
-        growth = np.square(verdicts.roots).sum(axis=1) / np.square(unwidened).sum(axis=1)
-        is_short = np.min(dofs, axis=0) < _FEW_RESIDUALS
-        verdicts.doubts |= FEW_POINTS * (is_short & np.any(growth > _WEIGHED_BY_CHANCE, axis=1))
+        fewest = np.min(dofs, axis=0)
+        verdicts.doubts |= FEW_POINTS * are_weighed_by_chance(fewest, verdicts.roots, unwidened)
+
+
+def are_weighed_by_chance(fewest: Floats, roots: Floats, unwidened: Floats) -> Bools:
+    """By fit, whether some error depends much on the scatter of a data set of the `fewest` dof."""
+    growth = np.square(roots).sum(axis=1) / np.square(unwidened).sum(axis=1)
+    return (fewest < _FEW_RESIDUALS) & np.any(growth > _WEIGHED_BY_CHANCE, axis=1)
 
 
 def _allow_for_fitted_noise(
@@ -214,6 +219,11 @@ def _fits_noise(part: CostPart) -> bool:
     return any(names.get(name, name) not in fixed for name in part.can.noise_parameters)
 
 
+def chi2_of(p_values: Floats, dofs: Floats) -> Floats:
+    """The χ² that would be as good."""
+    return special.chdtri(dofs, np.clip(p_values, 1e-300, 1))
+
+
 def _p_values(contributions: list[Contribution]) -> Floats | None:
     """Each data set's goodness as a χ² of its own freedom, and these added."""
     chi2: float | Floats = 0.0
@@ -227,7 +237,7 @@ def _p_values(contributions: list[Contribution]) -> Floats | None:
                 return None
             if len(contributions) == 1:
                 return np.array(p_values, float)
-            chi2 = chi2 + special.chdtri(minimum.dof, np.clip(p_values, 1e-300, 1))
+            chi2 = chi2 + chi2_of(p_values, minimum.dof)
         elif part.terms.squared and not part.can.unknown_scatter:
             chi2 = chi2 + minimum.costs
         else:

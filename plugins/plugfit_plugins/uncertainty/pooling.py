@@ -6,7 +6,7 @@ to go by. So each variance gets an inverse-gamma prior, estimated from all the d
 """
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import special
@@ -29,29 +29,46 @@ from plugfit.kernels import Floats
 from ..refining import refined_at
 from .variance_prior import EVIDENCE, fit_variance_prior
 
-_ENOUGH = 30  # points, from which a data set's own variance costs under 4% in precision
-_SETTLED = 3e-3  # a relative change in the weights that moves no value by a hundredth of its error
+ENOUGH = 30  # points, from which a data set's own variance costs under 4% in precision
+SETTLED = 3e-3  # a relative change in the weights that moves no value by a hundredth of its error
 _MEDIAN_EFFICIENCY = 0.37  # a median residual is worth this share of the degrees of freedom
 _MAD_TO_SIGMA = 1 / special.ndtri(0.75)
+
+
+def moderating_priors(
+    squares: Floats, dofs: Floats, counts: Floats, sizes: Callable[[], Floats]
+) -> ScatterPrior:
+    """For each data set, what the others tell about its variance: the fields are arrays.
+
+    `counts` are their numbers of points, and `sizes` gives the variance of each one's curve.
+    """
+    found = fit_variance_prior(squares, dofs, np.ones(len(squares)))
+    are_unequal = found.are_unequal
+    # In different units the scatters differ as the curves do, and agree beside those.
+    if are_unequal and np.all((of_curves := sizes()) > 0):
+        relative = fit_variance_prior(squares, dofs, of_curves)
+        if relative.log_likelihood > found.log_likelihood + EVIDENCE:
+            found = relative
+    borrowed = np.minimum(np.minimum(np.maximum(ENOUGH - counts, 0), found.dof), dofs.sum() - dofs)
+    return ScatterPrior(borrowed, borrowed * found.variances, are_unequal)
+
+
+def each_prior(priors: ScatterPrior) -> list[ScatterPrior]:
+    """From those arrays, one for each data set."""
+    pairs = zip(priors.dof.tolist(), priors.squares.tolist(), strict=True)
+    return [ScatterPrior(dof, squares, priors.are_unequal) for dof, squares in pairs]
 
 
 def _priors(
     members: Sequence[Member], values: pf.Values, squares: Floats, dofs: Floats
 ) -> list[ScatterPrior]:
-    """For each data set, what the others tell about its variance."""
-    found = fit_variance_prior(squares, dofs, np.ones(len(members)))
-    are_unequal = found.are_unequal
-    if are_unequal and all(isinstance(member.objective, pf.DataObjective) for member in members):
-        # In different units the scatters differ as the curves do, and agree beside those.
-        sizes = np.array([np.var(m.objective.predict(m.own(values))) for m in members])
-        if np.all(sizes > 0):
-            relative = fit_variance_prior(squares, dofs, sizes)
-            if relative.log_likelihood > found.log_likelihood + EVIDENCE:
-                found = relative
-    lacking = np.maximum(_ENOUGH - np.array([_points(member) for member in members]), 0)
-    borrowed = np.minimum(np.minimum(lacking, found.dof), dofs.sum() - dofs)
-    pairs = zip(borrowed.tolist(), found.variances.tolist(), strict=True)
-    return [ScatterPrior(dof, dof * variance, are_unequal) for dof, variance in pairs]
+    def sizes() -> Floats:
+        if not all(isinstance(member.objective, pf.DataObjective) for member in members):
+            return np.zeros(len(members))
+        return np.array([np.var(m.objective.predict(m.own(values))) for m in members])
+
+    counts = np.array([_points(member) for member in members])
+    return each_prior(moderating_priors(squares, dofs, counts, sizes))
 
 
 def _points(member: Member) -> int:
@@ -83,7 +100,7 @@ def _robust(joint: Joint) -> list[Member]:
 def _is_moderated(joint: Joint) -> bool:
     """Whether the variances are to get a prior: by default, if some data set is short."""
     members = _least_squares(joint)
-    return joint.scatter is None and len(members) > 1 and min(map(_points, members)) < _ENOUGH
+    return joint.scatter is None and len(members) > 1 and min(map(_points, members)) < ENOUGH
 
 
 def _with_scatter_priors(joint: Joint, parameters: Parameters, values: pf.Values) -> Joint | None:
@@ -102,7 +119,7 @@ def _with_scatter_priors(joint: Joint, parameters: Parameters, values: pf.Values
         return (squares + prior_squares) / (counts + prior_dofs)
 
     if joint.scatter_priors:
-        if np.abs(variances(priors) / variances(joint.scatter_priors) - 1).max() < _SETTLED:
+        if np.abs(variances(priors) / variances(joint.scatter_priors) - 1).max() < SETTLED:
             return None
     return Joint(joint.members, joint.scatter, priors)
 
@@ -125,7 +142,7 @@ def _with_robust_scales(joint: Joint, parameters: Parameters, values: pf.Values)
         prior_dofs, prior_squares, _ = np.array(_priors(members, values, dofs * variances, dofs)).T
         variances = (dofs * variances + prior_squares) / (dofs + prior_dofs)
     scales = np.sqrt(variances)
-    if np.abs(scales / [m.objective.estimate for m in members] - 1).max() < _SETTLED:
+    if np.abs(scales / [m.objective.estimate for m in members] - 1).max() < SETTLED:
         return None
     rescaled = {
         member.label: member._replace(objective=member.objective.with_scale(scale))

@@ -14,7 +14,9 @@ from plugfit.verdict import AT_LOWER
 from .contributions import Scores
 
 _PROBE = 1e-3  # of a parameter's width: so small that its term changes no σ
-_QUADRATIC = 1.5  # on doubling a parameter, a slope that grows by more than this is that of a square
+_QUADRATIC = (
+    1.5  # on doubling a parameter, a slope that grows by more than this is that of a square
+)
 # Errors by which the data would take a term below 0. Chance gives more in one fit of 4,000, so the
 # formula is then wrong, and the flag for its bound stays.
 _MOST_PUSH = 3.5

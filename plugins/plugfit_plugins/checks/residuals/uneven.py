@@ -36,7 +36,7 @@ def check_unequal(fits: Suspects, verdicts: pf.Verdicts, data_sets: int) -> Iter
 def check_pooled(places: list[int], verdicts: pf.Verdicts) -> Iterator[Finding]:
     """For the data sets at these places, which have been given one common scatter."""
     assert verdicts.part_costs is not None and verdicts.part_dofs is not None
-    is_uneven = _among_sets(verdicts.part_costs[:, places], verdicts.part_dofs[:, places])
+    is_uneven = among_sets(verdicts.part_costs[:, places], verdicts.part_dofs[:, places])
     yield unless_at_bound(UNEVEN, verdicts, np.flatnonzero(is_uneven & verdicts.converged))
 
 
@@ -72,7 +72,7 @@ def _differ(squares: Floats, shares: Floats, data_sets: int) -> bool:
     return bool(special.fdtrc(firsts, count - firsts, ratios).min() < _chance(count) / data_sets)
 
 
-def _among_sets(squares: Floats, dofs: Floats) -> Bools:
+def among_sets(squares: Floats, dofs: Floats) -> Bools:
     """By fit, the same for data sets whose scatter is pooled, from their sums of squares."""
     total, dof = squares.sum(axis=1, keepdims=True), dofs.sum(axis=1, keepdims=True)
     chances = special.fdtrc(dofs, dof - dofs, squares / dofs / ((total - squares) / (dof - dofs)))

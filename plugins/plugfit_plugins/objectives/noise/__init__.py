@@ -87,7 +87,9 @@ class Noise(Generative):
     def _noise(self, curve: Any, x: Any, values: pf.Values) -> Any:
         sigma = self.formula(curve, x, values)
         if not isinstance(sigma, Symbolic) and np.asarray(sigma).dtype.kind not in "iuf":
-            raise pf.InputError(f"sigma = {self.formula} must give real numbers, not {sigma!r:.60}.")
+            raise pf.InputError(
+                f"sigma = {self.formula} must give real numbers, not {sigma!r:.60}."
+            )
         if np.shape(sigma) == np.shape(curve):
             return sigma
         try:

@@ -59,7 +59,9 @@ def _with_coefficients(
     unknown = {name: power for name, power in powers.items() if name not in known}
     found = {**values, **{name: 1 / dominant(power) for name, power in unknown.items()}}
     for name, power in unknown.items():
-        size = _coefficient(deviation, np.mean(_term(noise, found, name, power)), power, len(powers))
+        size = _coefficient(
+            deviation, np.mean(_term(noise, found, name, power)), power, len(powers)
+        )
         found[name] = size if 0 < size < math.inf else 1.0
     return found
 

@@ -142,12 +142,7 @@ class Auto(Lockstep):
             rows = rows[lacks_minimum(attempt.verdicts)[rows]]
         if len(rows):
             attempt.search(explorer_for(problem), rows)
-        if attempt.rounds:
-            outcome = "a" if (attempt.verdicts.costs < first.costs).any() else "no clearly"
-            problem.note(
-                "The first attempt was in doubt, so a second was made from other starts; "
-                f"it found {outcome} better minimum."
-            )
+        attempt.note_outcome(first)
         return attempt.verdicts.points.copy()
 
 

@@ -31,16 +31,20 @@ def lacks_minimum(verdicts: pf.Verdicts) -> Bools:
     return ~verdicts.converged | verdicts.undetermined
 
 
-def budgets(problem: pf.Problem, verdicts: pf.Verdicts, rows: Ints) -> Floats:
+def budgets(
+    problem: pf.Problem, verdicts: pf.Verdicts, rows: Ints, unexplained: Floats | None = None
+) -> Floats:
     """By fit, as a multiple of a usual first attempt: inf for no limit, and 0 outside these rows.
 
     It depends on nothing but that fit's data and verdict, so it is the same alone and in a batch.
+    `unexplained` is each fit's cost over that of a constant, where the problem cannot tell.
     """
     found = np.zeros(len(verdicts.points))
     found[rows] = np.inf
     if problem.has_residuals and len(rows := rows[~lacks_minimum(verdicts)[rows]]):
         excess = _squares(problem, verdicts, rows)[:, 0] / problem.points / _EXCESSIVE
-        chances = np.maximum(_unexplained(problem, verdicts, rows) / _MUCH_UNEXPLAINED, excess)
+        shares = _unexplained(problem, verdicts, rows) if unexplained is None else unexplained[rows]
+        chances = np.maximum(shares / _MUCH_UNEXPLAINED, excess)
         loose = _looseness(problem, verdicts, rows) / _LOOSE
         # A baseline may rightly be near 0. To tell one takes a pass, so only where it matters.
         matters = _budget(loose.max(axis=1)) >= np.maximum(_budget(chances), BRIEF_ROUND)

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import plugfit as pf
+from plugfit.inputs import element_name, name_and_index
 from plugfit.kernels import Floats, Ints
 
 from .data_scales import KNOTS, DataScale, scale_tables
@@ -111,9 +112,9 @@ def _origins(problem: pf.Problem) -> list[tuple[str, int]]:
         known = {name: (own, place) for own, name in member.names.items()} | known
     origins = []
     for element in problem.names:
-        name, bracket, index = element.partition("[")
+        name, index = (element, ()) if element in known else name_and_index(element)
         own, place = known.get(name, (name, 0))
-        origins.append((own + bracket + index, place))
+        origins.append((element_name(own, index), place))
     return origins
 
 

@@ -63,6 +63,15 @@ class SecondAttempt:
         is_affordable = self._budgets[rows] >= explorer.first_attempts(count)
         self._rounds(explorer, candidates, count, rows[is_affordable], _MOST_ROUNDS)
 
+    def note_outcome(self, first: pf.Verdicts) -> None:
+        """Say in the report how it ended, if it made any round."""
+        if self.rounds:
+            outcome = "a" if (self.verdicts.costs < first.costs).any() else "no clearly"
+            self._problem.note(
+                "The first attempt was in doubt, so a second was made from other starts; "
+                f"it found {outcome} better minimum."
+            )
+
     def _rounds(
         self, explorer: Explorer, candidates: Candidates, count: int, rows: Ints, most: int
     ) -> None:
