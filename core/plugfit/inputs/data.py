@@ -279,7 +279,10 @@ class Data:
         drop = rows_to_drop(columns, originals, left_out, omit)
         if omitted := np.count_nonzero(drop):
             rows = np.flatnonzero(~drop)
-            fields.update(self._taken(rows), whole=self._whole_for(rows), omitted=int(omitted))
+            if whole := self._whole_for(rows):
+                measured = {name: frozen(fields[name]) for name in PER_ROW if name in fields}
+                whole = whole._replace(measured=measured)
+            fields.update(self._taken(rows), whole=whole, omitted=int(omitted))
 
     def _whole_for(self, rows: Ints) -> Whole | None:
         # Events that are left out were not seen, so the model needs none of them.
@@ -353,8 +356,9 @@ class Data:
         fields = {n: as_predictors(v) if n == "x" else as_numbers(n, v) for n, v in columns.items()}
         if self.y is None and "x" in fields:
             fields["shape"] = next(iter(named_predictors(fields["x"]).values())).shape[-1:]
-        if self.whole and "x" in fields:
-            fields["whole"] = self.whole._replace(x=self.whole.x_with(fields["x"]))
+        if self.whole:
+            x = self.whole.x_with(fields["x"]) if "x" in fields else self.whole.x
+            fields["whole"] = self.whole._replace(x=x, measured=None)
         return self._with(fields)
 
     def for_set(self, batch: Mapping[str, Any], index: int, omits: bool) -> "Data":

@@ -20,6 +20,7 @@ class Whole(NamedTuple):
         shape: of the y that was given.
         rows: the places of those that count, in the flattened y.
         missing: in that shape, where x was missing; or None if it is complete.
+        measured: y and its errors by name, in that shape, for a plot; or None if they are gone.
     """
 
     x: Any
@@ -27,6 +28,7 @@ class Whole(NamedTuple):
     shape: Shape
     rows: Ints
     missing: Bools | None = None
+    measured: dict[str, Array] | None = None
 
     def counted(self, array: Any) -> Any:
         """From a value for every row, those of the rows that count."""

@@ -19,7 +19,7 @@ from .drawing.layout import (
     MOST_PANELS,
     AxesGrid,
     ParameterOptions,
-    legend,
+    legend_above,
     text,
     tiling,
 )
@@ -136,8 +136,7 @@ def _explain(ax: Axes, is_map: bool) -> None:
     keys = {"s": "not ok"} if is_map else {"x": "not ok", "|": "not ok, no value in range"}
     for marker, label in keys.items():
         ax.plot([], [], marker, color=FLAG_COLOR, label=label)
-    place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0, "ncols": 2}
-    legend(ax, **place, handletextpad=0, frameon=False)
+    legend_above(ax, handletextpad=0)
 
 
 def _draw_row(

@@ -15,7 +15,7 @@ from plugfit.kernels import Floats
 from ..kit import options
 from ..kit.search.region import spans_decades
 from .drawing import primitives
-from .drawing.layout import LabelledOptions, chosen, legend, legend_label
+from .drawing.layout import LabelledOptions, chosen, legend, legend_above, legend_label
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -70,7 +70,7 @@ class PlotPath:
                 _draw_map(ax, axes, costs, result.cost)
         _draw_path(ax, path, " → ".join(result.optimizers))
         settings.label_axes(ax, *[*names, "cost"][:2])
-        legend(ax)
+        (legend if len(places) == 1 else legend_above)(ax)
         others = [name for name in result.names if name not in names]
         notes = [f"The map shows the cost {note} {pf.listed(others)}."] * bool(others)
         return settings.finish(grid, flags=result.flags, notes=notes)

@@ -7,10 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+import plugfit as pf
 from plugfit.kernels import Floats
 
+from .curves import FittedCurve
 from .layout import FLAG_COLOR, legend_label, text_color
-from .primitives import off_scale_arrows, points, suits_log
+from .primitives import keeps_zero, off_scale_arrows, points, suits_log
 from .series import Series
 
 if TYPE_CHECKING:
@@ -20,20 +22,55 @@ if TYPE_CHECKING:
 FIT_LAYER = 3.1  # above the data. Earlier fits in an Axes are known by it.
 _DASHES = ("--", "-.", ":")
 _MOST_NAMED = 10
+_DASH_AT_ZERO = 14  # points wide
+_GROWTH = 5  # from the errors of the lowest third of y to those of the highest
+
+
+def set_x_scale(axes: Sequence[Axes], group: Sequence[Series], asked: str | None) -> None:
+    """For Axes that share their x. The fits that they hold already are kept in view."""
+    from .log_axis import remove_break, set_log_x
+
+    first = axes[0]
+    is_log = all(series.is_log for series in group) or keeps_zero(first)
+    if not (asked == "log" or (asked is None and (is_log or first.get_xscale() == "log"))):
+        for ax in axes if asked else ():
+            remove_break(ax)
+            ax.set_xscale("linear")
+        return
+    faint = [series.left_out.x for series in group if series.left_out]
+    x = np.concatenate([series.x for series in group] + [own[own >= 0] for own in faint])
+    if first.has_data():
+        limits = first.dataLim
+        x = np.r_[x, limits.xmin, limits.minposx, limits.xmax]
+    if not len(positive := x[np.isfinite(x) & (x > 0)]):
+        raise pf.InputError('No x is positive, so xscale cannot be "log".')
+    set_log_x(axes, positive.min(), positive.max(), has_zero=x.min() == 0)
+
+
+def set_y_scale(ax: Axes, asked: str | None, suits: bool) -> None:
+    """The scale that was asked for; or else a logarithmic one, if that `suits` the data."""
+    from .log_axis import set_log_ticks
+
+    if asked or suits:
+        ax.set_yscale(asked or "log")
+        if ax.get_yscale() == "log":
+            set_log_ticks(ax.yaxis)
 
 
 def wants_log_y(group: Sequence[Series]) -> bool:
     """For data that span decades, unless errors of one size would swamp the small ones."""
     # An empty bin still shows there, by its error bar.
     y = np.concatenate([s.y if s.yerr is None else s.y[s.y != 0] for s in group])
-    return (
-        len(y) > 0
-        and suits_log(y)
-        and all(
-            series.is_log or (series.yerr is not None and suits_log(series.yerr[1]))
-            for series in group
-        )
-    )
+    return len(y) > 0 and suits_log(y) and all(map(_errors_grow, group))
+
+
+def _errors_grow(series: Series) -> bool:
+    """Whether large y have much larger errors than small ones."""
+    if not series.is_log:
+        return series.yerr is not None and suits_log(series.yerr[1])
+    sizes = np.abs(series.residuals) if series.yerr is None else series.yerr[1]
+    ordered, third = sizes[np.argsort(series.y)], len(sizes) // 3 + 1
+    return bool(ordered[-third:].mean() >= _GROWTH * ordered[:third].mean())
 
 
 def draw_fit(
@@ -50,15 +87,19 @@ def draw_fit(
     _circle(ax, series.x[series.outliers], series.y[series.outliers], series.outlier_name)
     limits = ax.dataLim.frozen()
     label = "fit" if name is None else name
+    is_broken = keeps_zero(ax) and curve.is_joined
+    line = curve.where(curve.x > 0) if is_broken else curve
     if curve.is_joined:
-        ax.plot(curve.x, curve.y, color=color, linewidth=1.5, zorder=FIT_LAYER, label=label)
+        ax.plot(line.x, line.y, color=color, linewidth=1.5, zorder=FIT_LAYER, label=label)
     else:
         points(ax, curve.x, curve.y, color, label)
-    if curve.band and curve.is_joined and np.isfinite(curve.band).any():
+    if line.band and curve.is_joined and np.isfinite(line.band).any():
         label = band_name * is_alone
-        ax.fill_between(curve.x, *curve.band, color=color, alpha=0.25, linewidth=0, label=label)
+        ax.fill_between(line.x, *line.band, color=color, alpha=0.25, linewidth=0, label=label)
+    if is_broken:
+        _draw_at_zero(ax, curve.where(curve.x == 0), color)
     is_named = is_alone and len(curve.components) <= _MOST_NAMED
-    for place, (own, part) in enumerate(curve.components.items() if curve.is_joined else ()):
+    for place, (own, part) in enumerate(line.components.items() if curve.is_joined else ()):
         shade = f"C{place % 9 + 1}" if is_alone else color
         style: dict[str, Any] = {
             "color": shade,
@@ -66,7 +107,7 @@ def draw_fit(
             "zorder": 2.5,
             "label": legend_label(own) * is_named,
         }
-        ax.plot(curve.x, part, _DASHES[place % 3], **style)
+        ax.plot(line.x, part, _DASHES[place % 3], **style)
     # A pole, a wild band or a component's far tail must not squeeze the data flat.
     ax.dataLim = limits
     is_log = ax.get_yscale() == "log"
@@ -79,10 +120,26 @@ def draw_fit(
     ax.autoscale_view()
 
 
+def _draw_at_zero(ax: Axes, curve: FittedCurve, color: ColorType) -> None:
+    """The curve's value and its band at x = 0, as a short stretch to the left of the break."""
+    dash = {"markersize": _DASH_AT_ZERO, "markeredgewidth": 1.5, "zorder": 3}
+    ax.plot(curve.x, curve.y, "_", color=color, **dash)
+    if curve.band:
+        ax.vlines(curve.x, *curve.band, color, linewidth=_DASH_AT_ZERO, alpha=0.25, zorder=1)
+
+
 def draw_residuals(ax: Axes, group: Sequence[Series], colors: Sequence[ColorType]) -> None:
-    """Outliers do not set the scale."""
-    sizes = np.abs(np.concatenate([series.residuals for series in group]))
-    is_sound, is_outlier = np.isfinite(sizes), np.concatenate([s.outliers for s in group])
+    """Outliers do not set the scale. Of complex residuals, the imaginary parts are open circles."""
+    marks = [
+        (part, color, bool(place))
+        for series, color in zip(group, colors, strict=True)
+        for place, part in enumerate(series.parts())
+    ]
+    sizes = np.abs(np.concatenate([part.residuals for part, _, _ in marks]))
+    is_sound, is_outlier = (
+        np.isfinite(sizes),
+        np.concatenate([part.outliers for part, _, _ in marks]),
+    )
     usual = sizes[is_sound & ~is_outlier].max(initial=0)
     limit = max(usual, sizes[is_sound & (sizes < 3 * usual)].max(initial=0))
     names = {series.residual_name for series in group}
@@ -90,16 +147,17 @@ def draw_residuals(ax: Axes, group: Sequence[Series], colors: Sequence[ColorType
         limit = max(limit, 2)
         ax.axhspan(-1, 1, color=text_color(), alpha=0.08, linewidth=0)
     ax.axhline(0, color=text_color(), linewidth=0.6)
-    for series, color in zip(group, colors, strict=True):
+    for series, color, is_imaginary in marks:
         x, z = series.x, series.residuals
         is_far = np.abs(z) > limit
-        points(ax, x[~is_far], z[~is_far], color)
+        points(ax, x[~is_far], z[~is_far], color, is_open=is_imaginary)
         _circle(ax, x[series.outliers & ~is_far], z[series.outliers & ~is_far], "")
         off_scale_arrows(ax, x[is_far], z[is_far] > 0, FLAG_COLOR)
     ax.locator_params(axis="y", steps=[1, 2, 5, 10], nbins=5)
     if limit:
         ax.set_ylim(-1.25 * limit, 1.25 * limit)
-    ax.set_ylabel(names.pop() if len(names) == 1 else "residual", usetex=False)
+    key = "\n● Re  ○ Im" * (len(marks) > len(group))
+    ax.set_ylabel((names.pop() if len(names) == 1 else "residual") + key, usetex=False)
 
 
 def _circle(ax: Axes, x: Floats, y: Floats, label: str) -> None:

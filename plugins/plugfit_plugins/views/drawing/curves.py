@@ -1,6 +1,7 @@
 """The fitted curve with its band and components, between the data where the model allows."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import attrs
@@ -15,6 +16,7 @@ from .primitives import spaced
 Heights = Callable[[Floats], Floats]  # picks or changes the heights of a curve
 
 _STRETCHES = 800  # about the pixels across a figure
+_LONGEST_CHORD, _MOST_HALVINGS = 0.02, 8  # a share of the curve's extent; a circle then looks round
 
 
 @attrs.frozen(eq=False)
@@ -35,6 +37,10 @@ class FittedCurve:
             band=self.band and (change(self.band[0]), change(self.band[1])),
             components={name: change(part) for name, part in self.components.items()},
         )
+
+    def where(self, is_kept: NDArray[np.bool]) -> "FittedCurve":
+        """Only some of its points."""
+        return attrs.evolve(self.changed(lambda heights: heights[is_kept]), x=self.x[is_kept])
 
 
 @attrs.frozen
@@ -80,26 +86,44 @@ class CurveMaker:
             low = own[own > 0].min(initial=own[-1]) if is_log else own[0]
             grid = np.union1d(spaced(low, own[-1], 1000, is_log and bool(low > 0)), own)
 
-            def pick(heights: Floats) -> Floats:
-                if np.size(heights) <= len(grid):
-                    return np.broadcast_to(np.ravel(heights), grid.shape)
-                return np.take(heights, output, axis=int(len(heights) == len(grid)))
-
-            if self._agrees(grid, pick, own, dataset.fitted[rows]):
-                return self._at(grid, dataset.moved(grid), pick)
+            if self._agrees(grid, output, own, dataset.fitted[rows]):
+                if dataset.fitted.dtype.kind == "c":
+                    grid = self._refined(grid, output)
+                return self._at(grid, dataset.moved(grid), partial(_picked, grid, output))
         curve = self.own(x, rows)
         is_function = not np.any((np.diff(own) == 0) & (np.diff(curve.y) != 0))
         return attrs.evolve(curve, is_joined=is_function and len(rows) > 1)
 
-    def _agrees(self, grid: Floats, pick: Heights, own: Floats, fitted: Floats) -> bool:
+    def _heights(self, grid: Floats, output: int) -> Floats:
+        return _picked(grid, output, self.dataset.predict(self.dataset.moved(grid)))
+
+    def _refined(self, grid: Floats, output: int) -> Floats:
+        """With more points where a complex curve moves fast, as it does through a resonance."""
+        for _ in range(_MOST_HALVINGS):
+            heights = self._heights(grid, output)
+            extent = np.nanmax(np.abs(heights - np.nanmean(heights)))
+            is_long = np.abs(np.diff(heights)) > _LONGEST_CHORD * extent
+            if not is_long.any() or len(grid) > 10 * _STRETCHES:
+                break
+            grid = np.union1d(grid, (grid[:-1] + np.diff(grid) / 2)[is_long])
+        return grid
+
+    def _agrees(self, grid: Floats, output: int, own: Floats, fitted: Floats) -> bool:
         """A model that convolves, sums or centres x gives another curve on another grid."""
         try:
-            heights = pick(self.dataset.predict(self.dataset.moved(grid)))
+            heights = self._heights(grid, output)
             gaps = np.abs(heights[np.searchsorted(grid, own)] - fitted)
         except Exception:  # the user's model may refuse other x in any way
             return False
         allowed = 2e-3 * np.abs(fitted - fitted.mean()).max() + 1e-12 * np.abs(fitted).max()
         return bool(gaps.max() <= allowed and np.isfinite(heights).mean() > 0.9)
+
+
+def _picked(grid: Floats, output: int, heights: Floats) -> Floats:
+    """One of the curves that a model gave on this grid."""
+    if np.size(heights) <= len(grid):
+        return np.broadcast_to(np.ravel(heights), grid.shape)
+    return np.take(heights, output, axis=int(len(heights) == len(grid)))
 
 
 def _extreme_rows(rows: NDArray[np.intp], heights: Floats) -> NDArray[np.intp]:

@@ -11,7 +11,10 @@ from scipy import special
 
 import plugfit as pf
 from plugfit.inputs import offers
-from plugfit.kernels import Floats
+from plugfit.kernels import Floats, Ints
+
+from .left_out import LeftOut
+from .predictors import flat, numeric_columns
 
 ROW = "row"
 _TAIL = 0.158655  # beyond one standard deviation
@@ -75,9 +78,7 @@ class FittedDataset:
 
     def flat(self, array: ArrayLike) -> Floats:
         """With one value for each point."""
-        array = np.asarray(array)
-        is_whole = array.size == len(self.data)
-        return (array if is_whole else np.broadcast_to(array, self.data.shape)).ravel()
+        return flat(array, self.data.shape)
 
     @cached_property
     def y(self) -> Floats:
@@ -92,36 +93,34 @@ class FittedDataset:
     @cached_property
     def predictors(self) -> dict[str, Floats]:
         """By name, the numeric columns of x that vary."""
-        x = self.data.x
-        if isinstance(x, Mapping):
-            members = {str(name): member for name, member in x.items()}
-        elif isinstance(x, tuple):
-            names = getattr(x, "_fields", [f"x[{place}]" for place in range(len(x))])
-            members = dict(zip(names, x, strict=True))
-        else:
-            members = {} if x is None else {"x": x}
-        found: dict[str, Floats] = {}
-        for name, member in members.items():
-            if member.dtype.kind == "c":
-                found |= self._columns(f"Re {name}", member.real)
-                found |= self._columns(f"Im {name}", member.imag)
-            elif member.dtype.kind in "fb":
-                found |= self._columns(name, member.astype(float, copy=False))
+        found = numeric_columns(self.data.x, self.data.shape)
         return {name: c for name, c in found.items() if np.ptp(c) or len(found) == 1}
 
-    def _columns(self, name: str, member: Floats) -> dict[str, Floats]:
-        shape, own = self.data.shape, member.shape
-        fits = len(own) <= len(shape) and all(
-            a in (1, b) for a, b in zip(own[::-1], shape[::-1], strict=False)
-        )
-        if fits or member.size == len(self.data):
-            return {name: self.flat(member)}
-        if own == shape[: len(own)]:
-            return {name: self.flat(member.reshape(own + (1,) * (len(shape) - len(own))))}
-        if shape in (own[1:], own[:-1]):
-            stack = member if own[1:] == shape else np.moveaxis(member, -1, 0)
-            return {f"{name}[{place}]": column.ravel() for place, column in enumerate(stack)}
-        return {}
+    @cached_property
+    def given_columns(self) -> dict[str, Floats]:
+        """The columns of x and the row, for the points that are left out too. NaN if missing."""
+        whole = self.data.whole
+        if whole is None:
+            return self.predictors | {ROW: np.arange(len(self.data), dtype=float)}
+        found = numeric_columns(whole.x, whole.shape)
+        if whole.missing is not None:
+            found = {name: np.where(whole.missing.ravel(), np.nan, c) for name, c in found.items()}
+        return found | {ROW: np.arange(np.prod(whole.shape), dtype=float)}
+
+    def left_out(self, x: Floats, rows: Ints) -> LeftOut | None:
+        """Of these given rows, those that do not count and can be drawn. x is for all rows."""
+        whole = self.data.whole
+        if whole is None or whole.measured is None:
+            return None
+        y, sigma = whole.measured["y"].ravel(), whole.measured.get("sigma")
+        is_shown = np.isfinite(x) & np.isfinite(y)
+        is_shown[whole.rows] = False
+        if not len(rows := rows[is_shown[rows]]):
+            return None
+        if self.is_counts:
+            return LeftOut(x[rows], y[rows], count_bars(y[rows]))
+        bars = None if sigma is None else np.tile(sigma.ravel()[rows], (2, 1))
+        return LeftOut(x[rows], y[rows], bars)
 
     def moved(self, grid: Floats) -> Any:
         """x in the form that the model takes, with its one varying column replaced by the grid."""
@@ -131,10 +130,14 @@ class FittedDataset:
                 return old
             if old.size > 1 and (old == old.flat[0]).all():
                 return np.full(grid.shape, old.flat[0])
+            column = grid
+            if old.dtype.kind == "c":  # such as s = iω
+                is_real = np.ptp(old.real) > 0
+                column = grid + 1j * old.imag.flat[0] if is_real else old.real.flat[0] + 1j * grid
             is_vector = max(old.shape) == old.size
-            return grid.reshape([-1 if n > 1 else 1 for n in old.shape]) if is_vector else grid
+            return column.reshape([-1 if n > 1 else 1 for n in old.shape]) if is_vector else column
 
-        x = self.data.x
+        x = self.data.model_x
         if isinstance(x, tuple):
             return getattr(x, "_make", tuple)(map(member, x))
         return {k: member(v) for k, v in x.items()} if isinstance(x, Mapping) else member(x)

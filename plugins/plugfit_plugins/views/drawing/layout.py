@@ -26,8 +26,11 @@ AxesGrid = NDArray[Any]  # of rows and columns of Axes, with None where there is
 FLAG_COLOR = "#d1342f"
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # so that names are shown as given
 MOST_PANELS = 12
+LEFT_OUT = "left out"  # the last entry of a legend
 _LETTERS_PER_INCH = 14
 _MOST_FLAGS = 3
+_UNPLACED, _ABOVE = "unplaced legend", "legend above"
+_TITLE_OVER_LEGEND = 22  # points
 
 
 def text() -> Any:
@@ -72,18 +75,28 @@ def text_color() -> ColorType:
 
 
 def legend(ax: Axes, **style: Any) -> None:
-    """Add a legend with each label once, if anything has a label."""
+    """Add a legend with each label once. Without a `loc`, `PlotOptions.finish` finds its place."""
     handles, labels = ax.get_legend_handles_labels()
-    if unique := dict(zip(labels, handles, strict=True)):
+    pairs = sorted(zip(labels, handles, strict=True), key=lambda pair: pair[0] == LEFT_OUT)
+    if unique := dict(pairs):
         style = {"fontsize": "small", "edgecolor": "none", "ncols": len(unique) // 9 + 1, **style}
-        box = ax.legend(unique.values(), unique, **style)
+        box = ax.legend(unique.values(), unique, **{"loc": "upper right", **style})
+        box.set_gid(None if "loc" in style else _UNPLACED)
         for words in box.get_texts():
             words.set(parse_math=True, usetex=False)
 
 
-def tiling(count: int) -> tuple[int, int]:
-    """Rows and columns for this many panels."""
-    columns = 2 if count == 4 else min(count, 3)
+def legend_above(ax: Axes, **style: Any) -> None:
+    """In one row, for a map or another panel that has no free place."""
+    place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
+    legend(ax, **place, ncols=len(ax.lines), frameon=False, **style)
+    if (box := ax.get_legend()) is not None:
+        box.set_gid(_ABOVE)
+
+
+def tiling(count: int, asked: int | None = None) -> tuple[int, int]:
+    """Rows and columns for this many panels, with as many columns as were `asked` for."""
+    columns = min(count, asked or (2 if count == 4 else 3))
     return math.ceil(count / columns), columns
 
 
@@ -141,7 +154,7 @@ class PlotOptions:
         return found
 
     def panels(
-        self, used: ArrayLike, size: tuple[float, float], heights: Sequence[int] | None = None
+        self, used: ArrayLike, size: tuple[float, float], heights: Sequence[float] | None = None
     ) -> AxesGrid:
         """A grid of Axes where `used` is true, and of None elsewhere."""
         used, given = np.array(used, bool, ndmin=2), self.axes
@@ -207,7 +220,9 @@ class PlotOptions:
             self.write(figure.suptitle, self.title)
         elif self.title is not None:
             below = first.get_title()
-            self.write(first.set_title, "\n".join(filter(None, [self.title, below])))
+            box = first.get_legend()
+            pad = _TITLE_OVER_LEGEND if box and box.get_gid() == _ABOVE else None
+            self.write(first.set_title, "\n".join(filter(None, [self.title, below])), pad=pad)
         doubts = [f"{subject} NOT ok: {flag}" for flag in flags[:1]] + [*flags[1:_MOST_FLAGS]]
         if len(flags) > _MOST_FLAGS:
             doubts.append(f"The report has {len(flags) - _MOST_FLAGS} more.")
@@ -218,9 +233,22 @@ class PlotOptions:
             figure.supxlabel("\n".join(lines), x=0.01, ha="left", **style)
         elif flags or notes:
             lines = (textwrap.fill(n, 45) for n in [f"{subject} NOT ok"] * bool(flags) + [*notes])
-            above = {"xycoords": first.title, "ha": "center", "va": "bottom"}
+            above: dict[str, Any] = {"xycoords": first.title, "ha": "center", "va": "bottom"}
+            if self.title is None and (box := first.get_legend()) and box.get_gid() == _ABOVE:
+                above["xycoords"] = box
             first.annotate("\n".join(lines), (0.5, 1), annotation_clip=False, **above, **style)
+        self._place_legends(figure, axes)
         return figure
+
+    def _place_legends(self, figure: Figure, axes: Sequence[Axes]) -> None:
+        from .legends import place_legend
+
+        for ax in axes:
+            if (box := ax.get_legend()) is not None and box.get_gid() == _UNPLACED:
+                box.set_gid(None)
+                if self.ax is None and (engine := figure.get_layout_engine()):
+                    engine.execute(figure)
+                place_legend(ax, box, self.ax is None)
 
 
 @attrs.frozen(kw_only=True)

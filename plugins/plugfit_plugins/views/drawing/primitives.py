@@ -13,9 +13,14 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.typing import ColorType
 
+AXIS_BREAK = "axis break"  # the id of its marks
 _MOST_BARS = 1000
 _MOST_MARKERS = 20_000
 _CELLS = (360, 200)
+# A dilution series has at least so many doses, over at least the span of six twofold steps. Most
+# of its steps are within a factor of the usual one, which lets 1, 2, 5, 10 and a missing well pass.
+_FEWEST_DOSES, _LEAST_SPAN, _STEP_FACTOR, _REGULAR_SHARE = 4, 30, 1.6, 0.7
+_SPAN_BESIDE_ZERO = 1000  # times of sampling also start at 0, and often span a factor of 100
 
 
 def suits_log(values: Floats) -> bool:
@@ -26,6 +31,33 @@ def suits_log(values: Floats) -> bool:
     middle = np.median(values[:: len(values) // 10_000 + 1])
     linear, logarithmic = (middle - low) / (high - low), np.log(middle / low) / np.log(high / low)
     return bool(linear < 0.02 or 0.5 - linear > abs(logarithmic - 0.5) + 0.25)
+
+
+def is_dilution_series(x: Floats) -> bool:
+    """Whether the distinct values, apart from zero, rise by about one factor at each step."""
+    if len(x) > _MOST_MARKERS or np.any(x < 0):
+        return False
+    doses = np.unique(x[x > 0])
+    if len(doses) < _FEWEST_DOSES or doses[-1] < _LEAST_SPAN * doses[0]:
+        return False
+    steps = np.diff(np.log(doses))
+    is_regular = np.abs(np.log(steps / np.median(steps))) <= np.log(_STEP_FACTOR)
+    # Of the span and not of the steps: most steps of an even spacing are small and alike.
+    return bool(steps[is_regular].sum() >= _REGULAR_SHARE * steps.sum())
+
+
+def suits_log_x(x: Floats) -> bool:
+    """As `suits_log`, for an axis that has a place for zero. A dilution series suits it too."""
+    positive = x[x > 0]
+    if x.min() < 0 or not len(positive):
+        return False
+    is_wide = x.min() > 0 or positive.max() >= _SPAN_BESIDE_ZERO * positive.min()
+    return is_dilution_series(x) or bool(is_wide and suits_log(positive))
+
+
+def keeps_zero(ax: Axes) -> bool:
+    """Whether its x axis is logarithmic, with a place for zero left of a break."""
+    return any(line.get_gid() == AXIS_BREAK for line in ax.lines)
 
 
 def spaced(low: float, high: float, count: int, is_log: bool) -> Floats:
@@ -41,16 +73,18 @@ def points(
     label: str = "",
     yerr: Floats | None = None,
     xerr: Floats | None = None,
+    opacity: float = 1.0,
+    is_open: bool = False,
 ) -> None:
     """Markers, with error bars while those can be told apart; for very many, their density."""
     count = len(x)
     if count > _MOST_MARKERS:
-        _density(ax, x, y, color)
-        ax.plot([], [], "s", color=color, alpha=0.5, markeredgewidth=0, label=label)
+        _density(ax, x, y, color, opacity)
+        ax.plot([], [], "s", color=color, alpha=0.5 * opacity, markeredgewidth=0, label=label)
         return
     crowding = max(count / 60, 1)
     if count <= _MOST_BARS and not (yerr is None and xerr is None):
-        faint = max(0.75 / crowding**0.5, 0.2)
+        faint = opacity * max(0.75 / crowding**0.5, 0.2)
         ax.errorbar(x, y, yerr, xerr, "none", ecolor=color, elinewidth=0.8, alpha=faint, zorder=1.8)
     ax.plot(
         x,
@@ -58,14 +92,15 @@ def points(
         "o",
         color=color,
         markersize=max(4 / crowding**0.25, 1.5),
-        markeredgewidth=0,
-        alpha=max(0.9 / crowding**0.15, 0.35),
+        markeredgewidth=0.8 / crowding**0.25 * is_open,
+        markerfacecolor="none" if is_open else color,
+        alpha=opacity * max(0.9 / crowding**0.15, 0.35),
         label=label,
         rasterized=count > 5000,
     )
 
 
-def _density(ax: Axes, x: Floats, y: Floats, color: ColorType) -> None:
+def _density(ax: Axes, x: Floats, y: Floats, color: ColorType, opacity: float) -> None:
     """Count the points in small cells. Unlike thinning them, this loses no outlier."""
     from matplotlib.colors import ListedColormap, LogNorm, to_rgba
 
@@ -82,12 +117,10 @@ def _density(ax: Axes, x: Floats, y: Floats, color: ColorType) -> None:
         edges.append(scale.inverted().transform(np.linspace(low, low + width, count + 1)))
         cell = cell * count + np.minimum(((places - low) * (count / width)).astype(int), count - 1)
     counts = np.bincount(cell, minlength=np.prod(_CELLS)).reshape(_CELLS).T
-    shades = ListedColormap([to_rgba(color, alpha) for alpha in np.linspace(0.3, 0.75, 32)])
+    shades = ListedColormap([to_rgba(color, opacity * a) for a in np.linspace(0.3, 0.75, 32)])
     mesh = ax.pcolormesh(
         *edges, np.ma.masked_equal(counts, 0), cmap=shades, norm=LogNorm(), rasterized=True
     )
-    column, row = (index[::13] for index in np.nonzero(counts.T))
-    ax.plot(edges[0][column], edges[1][row], " ")  # a legend avoids lines, even unseen ones
     mesh.sticky_edges.x.clear()
     mesh.sticky_edges.y.clear()
 

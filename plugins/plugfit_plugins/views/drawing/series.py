@@ -8,12 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 import plugfit as pf
-from plugfit.kernels import Floats
+from plugfit.kernels import Floats, Ints
 
 from ...kit.quadrature import gauss_legendre
 from .curves import CurveMaker, FittedCurve
 from .dataset import ROW, FittedDataset, count_bars, deviance_residuals
-from .primitives import spaced, suits_log
+from .left_out import LeftOut
+from .primitives import is_dilution_series, spaced, suits_log, suits_log_x
 
 FITTED = "fitted value"
 MOST_OUTPUTS = 6
@@ -30,6 +31,7 @@ class Series:
     yerr: Floats | None = None
     xerr: Floats | None = None
     curve: FittedCurve
+    left_out: LeftOut | None = None
     residuals: Floats
     residual_name: str = "residual / σ"
     outliers: NDArray[np.bool]
@@ -50,6 +52,7 @@ class Series:
                 x=part(self.x) if self.x.dtype.kind == "c" else self.x,
                 y=part(self.y),
                 residuals=part(self.residuals),
+                left_out=self.left_out and self.left_out._replace(y=part(self.left_out.y)),
                 curve=attrs.evolve(self.curve.changed(part), x=self.curve.x.real),
             )
             for name, part in (("real part", np.real), ("imaginary part", np.imag))
@@ -60,15 +63,23 @@ def _is_log(x: Floats, scale: str | None) -> bool:
     return suits_log(x) if scale is None else scale == "log"
 
 
-def outputs(dataset: FittedDataset) -> list[NDArray[np.intp]]:
-    """The rows of each curve: several if y holds a few curves over one x."""
-    rows = np.arange(len(dataset.data)).reshape(dataset.data.shape)
+def _given_outputs(dataset: FittedDataset) -> list[Ints]:
+    """The given rows of each curve: several if y holds a few curves over one x."""
+    shape = (dataset.data.whole or dataset.data).shape
+    rows = np.arange(np.prod(shape)).reshape(shape)
     if rows.ndim == 2 and len(dataset.predictors) == 1:
-        (x,) = dataset.predictors.values()
-        for table in rows, rows.T:
-            if len(table) <= MOST_OUTPUTS and (x[table] == x[table[0]]).all():
+        x = dataset.given_columns.get(next(iter(dataset.predictors)))
+        for table in (rows, rows.T) if x is not None else ():
+            first = np.broadcast_to(table[0], table.shape)
+            if len(table) <= MOST_OUTPUTS and np.array_equal(x[table], x[first], equal_nan=True):
                 return list(table)
     return [rows.ravel()]
+
+
+def outputs(dataset: FittedDataset) -> list[Ints]:
+    """The rows of each curve, numbered among those that count."""
+    groups, whole = _given_outputs(dataset), dataset.data.whole
+    return groups if whole is None else [np.flatnonzero(np.isin(whole.rows, g)) for g in groups]
 
 
 def measurements(
@@ -76,14 +87,18 @@ def measurements(
 ) -> list[Series]:
     """Against the one predictor. With several, against the chosen one or else the fitted value."""
     dataset = maker.dataset
-    columns = dataset.predictors | {ROW: np.arange(len(dataset.data), dtype=float)}
+    columns = dataset.predictors | {ROW: dataset.data.counted(dataset.given_columns[ROW])}
     default = FITTED if len(dataset.predictors) > 1 else next(iter(columns))
     if (name := default if against is None else against) not in [*columns, FITTED]:
         raise pf.InputError(f"against is {name!r}. {pf.suggest(name, [*columns, FITTED])}")
     x = dataset.fitted if name == FITTED else columns[name]
     residuals, residual_name = dataset.residuals
     outliers, outlier_name = dataset.outliers
-    is_log, found, groups = _is_log(x.real, scale), [], outputs(dataset)
+    found, groups, given_groups = [], outputs(dataset), _given_outputs(dataset)
+    given_x = dataset.given_columns.get(name)
+    is_log = scale == "log"
+    if scale is None:  # a masked dose is still a step of its series
+        is_log = suits_log_x(x.real) or (given_x is not None and is_dilution_series(given_x))
     if names is None:
         names = [f"y[{output}]" * (len(groups) > 1) for output in range(len(groups))]
     elif len(names) != len(groups):
@@ -91,6 +106,8 @@ def measurements(
             f"curves has {len(names)} names, and the model gives {len(groups)} curves."
         )
     for output, rows in enumerate(groups):
+        if not len(rows):
+            continue
         if name == FITTED:
             curve = _diagonal(x)
         elif name == default:
@@ -106,6 +123,7 @@ def measurements(
             yerr=None if dataset.bars is None else dataset.bars[:, rows],
             xerr=None if sigma_x is None else sigma_x.ravel()[rows],
             curve=curve,
+            left_out=None if given_x is None else dataset.left_out(given_x, given_groups[output]),
             residuals=residuals[rows],
             residual_name=residual_name,
             outliers=outliers[rows],
@@ -113,9 +131,16 @@ def measurements(
             xlabel=name,
             ylabel="counts" if dataset.is_counts else "y",
             is_log=is_log,
+            note=_unseen(x[rows].real) if is_log else "",
         )
-        found += series.parts()
+        found.append(series)
     return found
+
+
+def _unseen(x: Floats) -> str:
+    """A note on the points for which a logarithmic axis has no place."""
+    count = np.count_nonzero(x <= 0) if x.min() < 0 else 0
+    return f"Off this logarithmic axis: {count:,} of the {len(x):,} points." * bool(count)
 
 
 def _diagonal(fitted: Floats) -> FittedCurve:
@@ -130,7 +155,17 @@ def histogram(maker: CurveMaker, edges: tuple[Floats, Floats], scale: str | None
     """Counts in the bins that were fitted."""
     dataset = maker.dataset
     is_log = _is_log(np.append(edges[0], edges[1][-1]), scale)
-    return _binned(maker, edges, dataset.y, dataset.fitted, 1.0, is_log, "counts")
+    series = _binned(maker, edges, dataset.y, dataset.fitted, 1.0, is_log, "counts")
+    if (whole := dataset.data.whole) is None or whole.edges is None:
+        return series
+    low, high = whole.edges
+    places = np.arange(len(low))
+    if (bins := dataset.left_out(places.astype(float), places)) is None or bins.yerr is None:
+        return series
+    low, high = low[bins.x.astype(int)], high[bins.x.astype(int)]
+    factor = _unit(edges[1] - edges[0]) / (high - low)
+    left_out = LeftOut(_centres(low, high, is_log), bins.y * factor, bins.yerr * factor)
+    return attrs.evolve(series, left_out=left_out)
 
 
 def events(maker: CurveMaker, bins: Any, scale: str | None) -> Series:
@@ -173,6 +208,19 @@ def _window(data: pf.Data, is_log: bool) -> tuple[float, float]:
     return start, end if end > start else start + (abs(start) or 1.0)
 
 
+def _are_even(widths: Floats) -> bool:
+    return bool(np.ptp(widths) <= 1e-3 * widths.min())
+
+
+def _unit(widths: Floats) -> float:
+    """The stretch of x whose counts the heights give."""
+    return widths.mean() if _are_even(widths) else 1.0
+
+
+def _centres(low: Floats, high: Floats, is_log: bool) -> Floats:
+    return np.sqrt(low) * np.sqrt(high) if is_log and low[0] > 0 else (low + high) / 2
+
+
 def _binned(
     maker: CurveMaker,
     edges: tuple[Floats, Floats],
@@ -186,10 +234,9 @@ def _binned(
     if maker.band == "prediction":
         raise pf.InputError('A density has no prediction band. Use band="confidence".')
     (low, high), widths = edges, edges[1] - edges[0]
-    is_even = np.ptp(widths) <= 1e-3 * widths.min()
-    unit = widths.mean() if is_even else 1.0
+    is_even, unit = _are_even(widths), _unit(widths)
     is_geometric = is_log and bool(low[0] > 0)
-    centres = np.sqrt(low) * np.sqrt(high) if is_geometric else (low + high) / 2
+    centres = _centres(low, high, is_log)
     grid = spaced(low[0], high[-1], 1000, is_geometric)
     grid = np.union1d(grid, centres[:: len(centres) // 4000 + 1])
     factor = 1.0 if is_even else 1 / widths

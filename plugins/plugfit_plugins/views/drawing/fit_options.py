@@ -1,0 +1,78 @@
+"""The options of a fit's plot."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+
+from ...kit import options
+from .layout import LabelledOptions, choice, is_level, text
+
+
+def _are_bins(value: Any) -> bool:
+    bins = np.asarray(value)
+    if not bins.ndim:
+        return bins.dtype.kind in "iu" and 1 <= value <= 10_000
+    is_list = bins.dtype.kind in "iuf" and bins.ndim == 1 and len(bins) > 1
+    return bool(is_list and np.isfinite(bins).all() and np.all(bins[1:] > bins[:-1]))
+
+
+def _are_names(value: Any) -> bool:
+    return isinstance(value, list | tuple) and all(isinstance(name, str) for name in value)
+
+
+def _is_color(value: Any) -> bool:
+    from matplotlib.colors import is_color_like
+
+    return is_color_like(value)
+
+
+@attrs.frozen(kw_only=True)
+class FitOptions(LabelledOptions):
+    """The options of `Result.plot`, beside those of every plot.
+
+    Options:
+        kind: "curves"; "nyquist" or "bode" for complex y; or "grid" for many data sets.
+        band, level: "confidence", "prediction" or False; and the band's probability.
+        components: draw each part of a sum of models.
+        left_out: draw the masked points and those out of range, faintly.
+        residuals: draw them under the fit. By default, unless each fit is given just one Axes.
+        legend: whether to draw one.
+        label, color: of this fit, beside others in one Axes.
+        xscale, yscale: "linear" or "log". By default "log" if the data span decades.
+        curves: a name for each, of a model that gives several at once.
+        dataset, overlay: of a joint fit, the labels to show, and whether they share one panel.
+        against: what goes on the x axis: a predictor's name, "fitted value" or "row".
+        bins: for events, a number of bins or their edges.
+        impedance: whether complex y is one, so that a Nyquist plot has −Im y upward.
+        columns: how many panels go side by side.
+    """
+
+    kind: str | None = options.one_of(None, "curves", "nyquist", "bode", "grid")
+    band: bool | str = choice(True, True, False, "confidence", "prediction")
+    level: float = options.checked(pf.ONE_SIGMA, is_level, "a probability, such as 0.95")
+    components: bool = options.switch(True)
+    left_out: bool = options.switch(True)
+    residuals: bool | None = choice(None, True, False)
+    legend: bool = options.switch(True)
+    label: str | None = text()
+    color: str | Sequence[float] | None = options.checked(None, _is_color, "a matplotlib colour")
+    xscale: str | None = options.one_of(None, "linear", "log")
+    yscale: str | None = options.one_of(None, "linear", "log")
+    curves: Sequence[str] | None = options.checked(None, _are_names, "a list of names")
+    dataset: str | Sequence[str] | None = None
+    overlay: bool | None = choice(None, True, False)
+    against: str | None = text()
+    bins: int | Sequence[float] | None = options.checked(
+        None, _are_bins, "a number of bins, or their rising edges"
+    )
+    impedance: bool | None = choice(None, True, False)
+    columns: int | None = options.whole(None)
+
+    @property
+    def band_kind(self) -> str | bool:
+        """`band`, with True spelled out."""
+        return "confidence" if self.band is True else self.band
