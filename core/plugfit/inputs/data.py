@@ -356,9 +356,10 @@ class Data:
         fields = {n: as_predictors(v) if n == "x" else as_numbers(n, v) for n, v in columns.items()}
         if self.y is None and "x" in fields:
             fields["shape"] = next(iter(named_predictors(fields["x"]).values())).shape[-1:]
-        if self.whole:
-            x = self.whole.x_with(fields["x"]) if "x" in fields else self.whole.x
-            fields["whole"] = self.whole._replace(x=x, measured=None)
+        if whole := self.whole:
+            x = whole.x_with(fields["x"]) if "x" in fields else whole.x
+            is_same = np.array_equal(fields.get("y", self.y), self.y)
+            fields["whole"] = whole._replace(x=x, measured=whole.measured if is_same else None)
         return self._with(fields)
 
     def for_set(self, batch: Mapping[str, Any], index: int, omits: bool) -> "Data":

@@ -55,7 +55,8 @@ def _form(data: pf.Data, pads: bool) -> Hashable:
     if pads and can_be_padded(data):
         return form, len(data).bit_length()
     is_x_stacked = data.whole is None and _has_x_for_each_point(data)
-    return form, data.shape, None if is_x_stacked else _fingerprint((data.x, data.whole))
+    whole = data.whole and data.whole._replace(measured=None)
+    return form, data.shape, None if is_x_stacked else _fingerprint((data.x, whole))
 
 
 def stacks_of(datasets: Sequence[pf.Data], places: Sequence[int], pads: bool) -> Iterator["Stack"]:

@@ -120,6 +120,7 @@ def _add_outputs(command: argparse.ArgumentParser) -> None:
     add("--json", action="store_true", help="print the result as JSON, and nothing else")
     for name, summary in OUTPUTS.items():
         add(f"--{name}", metavar="FILE", help=summary)
+    add("--plot-option", action="append", metavar="NAME=VALUE", help="as kind=bode or xscale=log")
 
 
 def _add_reading(command: argparse.ArgumentParser) -> None:

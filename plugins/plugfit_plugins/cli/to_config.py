@@ -47,6 +47,8 @@ def changes(arguments: Namespace) -> dict[str, Any]:
     output = {
         key: path and os.path.abspath(path) for key, path in paths.items() if path is not None
     }
+    if arguments.plot_option:
+        output["plot_options"] = _assignments("--plot-option", arguments.plot_option, _value)
     return {"seed": arguments.seed, "output": output}
 
 

@@ -19,11 +19,12 @@ class Outputs:
     """The files that a config asks for. Making it checks that each can be written."""
 
     def __init__(self, given: Any, folder: Path) -> None:
-        given = section("output", given, (*_FILES, *_LABELS))
+        given = section("output", given, (*_FILES, *_LABELS, "plot_options"))
         self._labels = {key: given[key] for key in _LABELS if key in given}
         for key, label in self._labels.items():
             if not isinstance(label, str) or "plot" not in given:
                 raise fault(f"output.{key}", "A label must be text, and needs a plot to go on.")
+        self._options = _plot_options(given)
         self._paths: dict[str, Path] = {}
         for key in (key for key in _FILES if key in given):
             with at(f"output.{key}"):
@@ -50,16 +51,43 @@ class Outputs:
         for key, path in self._paths.items():
             with at(f"output.{key}"):
                 if key == "plot":
-                    figure = result.plot(pyplot=False, **labels)
+                    figure = self._figure(result, labels)
                     with atomically(path) as file:
                         figure.savefig(file, format=path.suffix[1:].lower())
                 elif key == "html":
                     assert isinstance(result, pf.Result)
-                    result.html(path, **labels)
+                    result.html(path, **labels | self._options)
                 elif key == "csv":
                     result.to_csv(path)
                 else:
                     result.save(path)
+
+    def _figure(self, result: pf.Result | pf.Fits, labels: Mapping[str, str]) -> Any:
+        from ..views.plot_batch import asks_for_parameters
+
+        if asks_for_parameters(self._options):  # whose axes are not those of the data
+            labels = self._labels
+        return result.plot(pyplot=False, **{**labels, **self._options})
+
+
+def _plot_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Checked before the fit, as far as they can be."""
+    if "plot_options" not in given:
+        return {}
+    from ..views.drawing.fit_options import FitOptions
+    from ..views.plot_batch import BatchOptions, asks_for_parameters
+
+    options = given["plot_options"]
+    with at("output.plot_options"):
+        if not isinstance(options, Mapping) or not given.keys() & {"plot", "html"}:
+            raise pf.InputError('Give options such as {kind = "bode"}, and a plot for them.')
+        for name in options.keys() & {"ax", "pyplot"}:
+            raise pf.InputError(f"{name} is for a figure in Python. Leave it out.")
+        if asks_for_parameters(options):
+            BatchOptions.of({name: own for name, own in options.items() if name != "kind"})
+        else:
+            FitOptions.of(options)
+    return dict(options)
 
 
 def _are_one(a: Path, b: Path) -> bool:

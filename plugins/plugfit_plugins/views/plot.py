@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import attrs
@@ -12,10 +12,11 @@ import plugfit as pf
 
 from .drawing.dataset import FittedDataset, datasets_of
 from .drawing.fit_options import FitOptions
+from .drawing.global_fit import GlobalFit, draw_global_fit
 from .drawing.images import Image, draw_image, images_of
-from .drawing.layout import AS_TEXT, MOST_PANELS, chosen, legend, tiling
-from .drawing.panels import KINDS, overlaid, series_of
-from .drawing.series import Series
+from .drawing.layout import MOST_PANELS, chosen
+from .drawing.small_panels import MOST_SMALL_PANELS, Cell, draw_grid
+from .drawing.stacks import draw_stacks
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -27,32 +28,37 @@ class Plot:
 
     def __call__(self, result: pf.Result, **given: Any) -> Figure:
         settings = FitOptions.of(given)
-        datasets = _selected(result, settings)
-        _refuse_unused(given, settings)
-        may_be_maps = settings.against is None and settings.kind is None
         with np.errstate(all="ignore"):
-            images = [images_of(d) if may_be_maps and not _is_binned(d) else [] for d in datasets]
-            if all(images):
-                return _maps(result, [image for own in images for image in own], settings)
-            return _charts(result, datasets, settings)
+            matrix = GlobalFit.of(result)
+            datasets = _selected(datasets_of(result) if matrix is None else matrix.rows, settings)
+            is_default = settings.kind is settings.against is settings.overlay is None
+            if matrix and matrix.is_of_curves and is_default and len(settings.axes) not in (1, 2):
+                settings.refuse("share", 'kind="grid"')
+                traces = None if settings.dataset is None else datasets
+                return draw_global_fit(matrix, traces, settings)
+            settings.refuse("coords", "the overview of a global fit")
+            return _plot(result, datasets, settings)
 
 
-def _refuse_unused(given: Mapping[str, Any], settings: FitOptions) -> None:
-    """Options that ask for what this kind of plot does not have."""
-    of_curves = "band", "level", "components", "against"
-    unused = {"nyquist": (*of_curves, "yscale"), "bode": of_curves}
-    for name in unused.get(settings.kind or "", ("impedance",)):
-        if given.get(name) or (name == "impedance" and name in given):
-            kind = "This plot" if settings.kind is None else f'A plot of kind "{settings.kind}"'
-            raise pf.InputError(f"{kind} has no use for {name}. Leave it out, or change kind.")
+def _plot(result: pf.Result, datasets: Sequence[FittedDataset], settings: FitOptions) -> Figure:
+    if settings.against is settings.kind is None and not any(map(_is_binned, datasets)):
+        if all(images := [images_of(one) for one in datasets]):
+            return _maps(result, [image for own in images for image in own], settings)
+    is_many = len(datasets) > MOST_PANELS and not (settings.kind or settings.needs_large_panels)
+    if settings.kind != "grid" and not is_many:
+        return draw_stacks({one.label: one for one in datasets}, settings, result.flags)
+    shown = datasets[: MOST_SMALL_PANELS if settings.dataset is None else None]
+    note = f"The first {len(shown)} of {len(datasets):,} data sets. Choose others with dataset=."
+    cells = [Cell(one.label, one) for one in shown]
+    return draw_grid(cells, settings, result.flags, [note] * (len(shown) < len(datasets)))
 
 
 def _is_binned(dataset: FittedDataset) -> bool:
     return dataset.data.y is None or dataset.data.edges is not None
 
 
-def _selected(result: pf.Result, settings: FitOptions) -> list[FittedDataset]:
-    by_label = {dataset.label: dataset for dataset in datasets_of(result)}
+def _selected(datasets: Sequence[FittedDataset], settings: FitOptions) -> list[FittedDataset]:
+    by_label = {dataset.label: dataset for dataset in datasets}
     if not by_label:
         raise pf.InputError(
             "This result has no data and model to draw: it comes from a bare function, or its data "
@@ -60,7 +66,10 @@ def _selected(result: pf.Result, settings: FitOptions) -> list[FittedDataset]:
         )
     labels = list(by_label)
     if settings.dataset is not None:
-        labels = chosen("dataset", settings.dataset, [label for label in labels if label])
+        asked = settings.dataset
+        asked = [asked] if isinstance(asked, str) or not np.iterable(asked) else asked
+        names = [",".join(map(str, np.atleast_1d(one))) for one in asked]  # a row's, by its index
+        labels = chosen("dataset", names, [label for label in labels if label])
     datasets = [by_label[label] for label in labels]
     if settings.bins is not None and all(dataset.data.y is not None for dataset in datasets):
         raise pf.InputError("bins is for the events of an unbinned fit. Leave it out.")
@@ -70,7 +79,7 @@ def _selected(result: pf.Result, settings: FitOptions) -> list[FittedDataset]:
 
 
 def _maps(result: pf.Result, images: Sequence[Image], settings: FitOptions) -> Figure:
-    for name in "label", "color", "xscale", "yscale", "overlay", "columns":
+    for name in "label", "color", "xscale", "yscale", "overlay", "columns", "share":
         if getattr(settings, name) is not None:
             raise pf.InputError(
                 f"{name} is for curves, and these data are drawn as maps. Leave it out, or choose "
@@ -82,47 +91,6 @@ def _maps(result: pf.Result, images: Sequence[Image], settings: FitOptions) -> F
     for axes, image in zip(grid, images, strict=False):
         draw_image(axes, image, settings)
     return settings.finish(grid, flags=result.flags, notes=[note] * (len(images) > rows))
-
-
-def _panels_of_series(
-    datasets: Sequence[FittedDataset], settings: FitOptions, depth: int
-) -> dict[str, list[Series]]:
-    """By its title, what each panel shows: one data set, or all of them if they are overlaid."""
-    given, is_many = len(settings.axes), len(datasets) > MOST_PANELS
-    is_overlaid = settings.overlay
-    if is_overlaid is None:
-        is_overlaid = 0 < given <= depth or (is_many and given <= depth + 1)
-    groups = {
-        one.label: series_of(one, settings, not (is_many and is_overlaid)) for one in datasets
-    }
-    return {"": overlaid(groups)} if is_overlaid and len(groups) > 1 else groups
-
-
-def _charts(result: pf.Result, datasets: Sequence[FittedDataset], settings: FitOptions) -> Figure:
-    kind = KINDS[settings.kind or "curves"]
-    groups, given = _panels_of_series(datasets, settings, kind.depth), len(settings.axes)
-    has_residuals = settings.residuals
-    if has_residuals is None:  # in the user's Axes, only if there is one to spare for them
-        has_residuals = given not in (1, len(groups) * kind.depth)
-    heights = kind.heights(overlaid(groups)) + (1,) * has_residuals
-    depth, (rows, columns) = len(heights), tiling(len(groups), settings.columns)
-    used = np.repeat(np.arange(rows * columns).reshape(rows, columns) < len(groups), depth, axis=0)
-    width, margin = (6.4, 0.8) if len(groups) == 1 else (4.2, -0.2)
-    size = width * columns, (sum(heights) + margin) * rows
-    grid = settings.panels(used, size, heights * rows)
-    explained: set[str] = set()
-    for place, (label, group) in enumerate(groups.items()):
-        row, column = divmod(place, columns)
-        axes = grid[depth * row : depth * (row + 1), column]
-        kind.draw(axes, group, settings)
-        _, entries = axes[0].get_legend_handles_labels()
-        if settings.legend and not explained.issuperset(entries):
-            explained.update(entries)
-            legend(axes[0])
-        if label:
-            axes[0].set_title(label, fontsize="medium", **AS_TEXT)
-    notes = [one.note for group in groups.values() for one in group if one.note]
-    return settings.finish(grid, flags=result.flags, notes=notes, is_single=len(groups) == 1)
 
 
 @pf.hookimpl

@@ -1,4 +1,4 @@
-"""Each parameter across a batch of fits."""
+"""A batch of fits: the curves of its groups, or each parameter across it."""
 
 from __future__ import annotations
 
@@ -12,8 +12,12 @@ from numpy.typing import ArrayLike, NDArray
 import plugfit as pf
 from plugfit.kernels import Floats
 
+from ..inputs.labels import label_of
 from ..kit import options
 from .drawing import primitives
+from .drawing.coordinates import Coordinate, is_monotonic
+from .drawing.fit_options import FitOptions
+from .drawing.group_fits import draw_groups, summary_of
 from .drawing.layout import (
     FLAG_COLOR,
     MOST_PANELS,
@@ -31,7 +35,7 @@ if TYPE_CHECKING:
 
 @attrs.frozen(kw_only=True)
 class BatchOptions(ParameterOptions):
-    """The options of `Fits.plot`, beside those of every plot.
+    """The options of `Fits.plot` for parameters, beside those of every plot.
 
     Options:
         x, y: coordinates along the batch's last axis and, for a map, its first.
@@ -44,16 +48,22 @@ class BatchOptions(ParameterOptions):
     y: ArrayLike | None = None
     errors: bool = options.switch(False)
 
-    def coordinates(self, name: str, count: int, is_ordered: bool) -> Floats:
-        """The option "x" or "y", checked; by default 0, 1, 2 and so on."""
-        given = getattr(self, name)
-        found: Any = np.arange(count) if given is None else np.asarray(given)
+    def coordinate(self, name: str, default: Coordinate, is_ordered: bool) -> Coordinate:
+        """The option "x" or "y", checked; or else the default."""
+        if (given := getattr(self, name)) is None:
+            return default
+        found, count = np.asarray(given), len(default.places)
         if found.shape != (count,) or found.dtype.kind not in "iuf" or not np.isfinite(found).all():
             raise pf.InputError(f"{name} must be {count} finite numbers, one for each place.")
-        steps = np.diff(found := found.astype(float))
-        if is_ordered and not (np.all(steps > 0) or np.all(steps < 0)):
+        if is_ordered and not is_monotonic(found.astype(float)):
             raise pf.InputError(f"For a map, {name} must rise or fall all the way.")
-        return found
+        return Coordinate(name, found.astype(float))
+
+
+def asks_for_parameters(given: Mapping[str, Any]) -> bool:
+    """Whether these options are those of a plot of the parameters, and not of the curves."""
+    own = attrs.fields_dict(BatchOptions).keys() - attrs.fields_dict(FitOptions).keys()
+    return given.get("kind", "parameters" if own & given.keys() else None) == "parameters"
 
 
 class _Panel(NamedTuple):
@@ -67,21 +77,59 @@ class _Panel(NamedTuple):
 
 @attrs.frozen
 class PlotBatch:
-    """What `Fits.plot` calls. A batch of two dimensions is a map, and any other a row."""
+    """What `Fits.plot` calls. Labelled groups are drawn with their curves (see `FitOptions`), and
+    other batches by their parameters: as a map if they have two dimensions, or else as a row."""
 
     def __call__(self, fits: pf.Fits, **given: Any) -> Figure:
-        settings, columns = BatchOptions.of(given), fits.columns()
-        known = [name for name in columns if f"{name}_error" in columns]
-        names, notes = settings.shown(fits.names, known, MOST_PANELS)
-        panels = [_panel(name, columns, settings) for name in names]
-        shape, ok = [side for side in fits.shape if side > 1], np.ravel(fits.ok)
-        is_map = len(shape) == 2
-        grid = _maps(panels, ok.reshape(shape), settings) if is_map else _rows(panels, ok, settings)
-        if not ok.all():
-            _explain(grid.flat[0], is_map)
-            if settings.ax is None:
-                notes = [fits.summary().removesuffix(" See .ok and .flags."), *notes]
-        return settings.finish(grid, notes=notes)
+        if given.get("kind") is None:
+            given.pop("kind", None)
+        of_curves = attrs.fields_dict(FitOptions).keys() - attrs.fields_dict(BatchOptions).keys()
+        wants_curves = of_curves & given.keys() or (fits.labels is not None and _has_data(fits))
+        if wants_curves and not asks_for_parameters(given):
+            settings = FitOptions.of(given)
+            settings.refuse("coords", "the overview of a global fit")
+            with np.errstate(all="ignore"):
+                return draw_groups(fits, settings)
+        given.pop("kind", None)
+        return _parameters(fits, BatchOptions.of(given))
+
+
+def _has_data(fits: pf.Fits) -> bool:
+    """A loaded batch has none."""
+    try:
+        next(iter(fits))
+    except pf.InputError:
+        return False
+    return True
+
+
+def _parameters(fits: pf.Fits, settings: BatchOptions) -> Figure:
+    columns = fits.columns()
+    known = [name for name in columns if f"{name}_error" in columns]
+    names, notes = settings.shown(fits.names, known, MOST_PANELS)
+    panels = [_panel(name, columns, settings) for name in names]
+    shape, ok = [side for side in fits.shape if side > 1], np.ravel(fits.ok)
+    is_map = len(shape) == 2
+    axes = _coordinates(fits, is_map)
+    if is_map:
+        grid = _maps(panels, ok.reshape(shape), axes, settings)
+    else:
+        grid = _rows(panels, ok, axes[0], settings)
+    if not ok.all():
+        _explain(grid.flat[0], is_map)
+    return settings.finish(grid, notes=summary_of(fits) * (settings.ax is None) + notes)
+
+
+def _coordinates(fits: pf.Fits, is_map: bool) -> list[Coordinate]:
+    """Those of a map's two axes, or of a row's one: the batch's own, or else 0, 1, 2 and so on."""
+    shape = [side for side in fits.shape if side > 1]
+    own = {name: labels for name, labels in fits.coords.items() if len(labels) > 1}
+    if 0 < len(own) == len(shape) <= 2:
+        like = next(iter(fits.values.values()))  # a cube's coordinates may have a unit
+        titles = [label_of(like[n], str(n)) if hasattr(like, "dims") else n for n in own]
+        return [Coordinate.of(*pair, is_map) for pair in zip(titles, own.values(), strict=True)]
+    sides = zip(("row", "column"), shape, strict=True) if is_map else [("fit", fits.ok.size)]
+    return [Coordinate(title, np.arange(side, dtype=float)) for title, side in sides]
 
 
 def _panel(name: str, columns: Mapping[str, Floats], settings: BatchOptions) -> _Panel:
@@ -91,31 +139,41 @@ def _panel(name: str, columns: Mapping[str, Floats], settings: BatchOptions) -> 
     return _Panel(errors, None, None if label is None else f"error of {label}", f"error of {name}")
 
 
-def _maps(panels: Sequence[_Panel], ok: NDArray[np.bool], settings: BatchOptions) -> AxesGrid:
-    height, width = ok.shape
-    x, y = settings.coordinates("x", width, True), settings.coordinates("y", height, True)
+def _maps(
+    panels: Sequence[_Panel],
+    ok: NDArray[np.bool],
+    axes: Sequence[Coordinate],
+    settings: BatchOptions,
+) -> AxesGrid:
+    up, along = axes
+    x, y = settings.coordinate("x", along, True), settings.coordinate("y", up, True)
     rows, across = tiling(len(panels))
     used = np.arange(rows * across).reshape(rows, -1) < len(panels)
     grid = settings.panels(used, (4.0 * across, 3.1 * rows + 0.3))
     for ax, panel in zip(grid.flat, panels, strict=False):
-        _draw_map(ax, x, y, panel.values.reshape(ok.shape), ok)
+        _draw_map(ax, x.places, y.places, panel.values.reshape(ok.shape), ok)
         settings.write(ax.set_title, panel.label, panel.default_label, fontsize="medium")
-        settings.write(ax.set_xlabel, settings.xlabel, "column" if settings.x is None else "x")
-        settings.write(ax.set_ylabel, settings.ylabel, "row" if settings.y is None else "y")
+        settings.write(ax.set_xlabel, settings.xlabel, x.title)
+        settings.write(ax.set_ylabel, settings.ylabel, y.title)
+        x.mark(ax.xaxis)
+        y.mark(ax.yaxis)
     return grid
 
 
-def _rows(panels: Sequence[_Panel], ok: NDArray[np.bool], settings: BatchOptions) -> AxesGrid:
+def _rows(
+    panels: Sequence[_Panel], ok: NDArray[np.bool], along: Coordinate, settings: BatchOptions
+) -> AxesGrid:
     if settings.y is not None or (settings.ylabel is not None and len(panels) > 1):
         raise pf.InputError("y and ylabel are for maps. To rename parameters, use labels=.")
-    x = settings.coordinates("x", ok.size, False)
+    x = settings.coordinate("x", along, False)
     grid = settings.panels(np.ones((len(panels), 1)), (6.4, 1.6 * len(panels) + 1.2))
     top, bottom = grid.flat[0], grid.flat[-1]
     for ax, panel in zip(grid.flat, panels, strict=True):
-        _draw_row(ax, x, panel.values, panel.bars, ok)
+        _draw_row(ax, x.places, panel.values, panel.bars, ok)
+        x.mark(ax.xaxis)
         ax.tick_params(labelbottom=ax is bottom)
         settings.write(ax.set_ylabel, settings.ylabel or panel.label, panel.default_label)
-    settings.write(bottom.set_xlabel, settings.xlabel, "fit" if settings.x is None else "x")
+    settings.write(bottom.set_xlabel, settings.xlabel, x.title)
     top.figure.align_ylabels(grid.ravel())
     return grid
 
@@ -128,7 +186,7 @@ def _draw_map(ax: Axes, x: Floats, y: Floats, values: Floats, ok: NDArray[np.boo
     shown = np.ma.masked_array(values, ~(ok & np.isfinite(values)))
     drawn = primitives.cells(ax, x, y, shown, cmap=shades)
     if shown.count():
-        ax.figure.colorbar(drawn, cax=ax.inset_axes((1.04, 0, 0.05, 1)))
+        primitives.color_bar(ax, drawn)
 
 
 def _explain(ax: Axes, is_map: bool) -> None:
@@ -145,6 +203,8 @@ def _draw_row(
     """Fits that are not ok are crosses, or ticks on the axis if they are off the scale or NaN."""
     if primitives.suits_log(x):
         ax.set_xscale("log")
+    if ok.any() and primitives.suits_log(values[ok]):  # as EC50s do
+        ax.set_yscale("log")
     primitives.points(ax, x[ok], values[ok], "C0", yerr=None if bars is None else bars[ok])
     low, high = ax.get_ylim() if ok.any() else (-np.inf, np.inf)
     is_near = ~ok & (low < values) & (values < high)

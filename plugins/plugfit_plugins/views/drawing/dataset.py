@@ -22,17 +22,26 @@ _TAIL = 0.158655  # beyond one standard deviation
 
 @attrs.frozen(eq=False, slots=False)
 class FittedDataset:
-    """One data set with its fit. `label` is its name in a joint fit, and otherwise empty."""
+    """One data set with its fit. `label` is its name in a joint fit, and otherwise empty.
+
+    `known_curve` is the fit at the data's own x, where that was worked out for many at once.
+    """
 
     result: pf.Result
     label: str
     objective: Any
     values: Mapping[str, Any]
+    known_curve: Floats | None = None
 
     @property
     def data(self) -> pf.Data:
         """The points that were fitted."""
         return self.objective.data
+
+    def title_of(self, name: str) -> str:
+        """For an axis: the name and the unit that this predictor came with."""
+        role = f"x[{name!r}]" if isinstance(self.data.x, Mapping) else name
+        return self.data.labels.get(role, name)
 
     def _counted(self, heights: Any, x: Any) -> Floats:
         """At the data's own x a result gives all the points, and those left out are not drawn."""
@@ -42,6 +51,8 @@ class FittedDataset:
 
     def predict(self, x: Any = None) -> Floats:
         """The fitted curve at x, or at the data; from the stored curve if the model is gone."""
+        if x is None and self.known_curve is not None:
+            return self._counted(self.known_curve, x)
         try:
             return self._counted(self.result.predict(x, dataset=self.label or None), x)
         except pf.InputError:

@@ -1,7 +1,7 @@
 """The options of a fit's plot."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import attrs
 import numpy as np
@@ -44,11 +44,13 @@ class FitOptions(LabelledOptions):
         label, color: of this fit, beside others in one Axes.
         xscale, yscale: "linear" or "log". By default "log" if the data span decades.
         curves: a name for each, of a model that gives several at once.
-        dataset, overlay: of a joint fit, the labels to show, and whether they share one panel.
+        dataset, overlay: of several data sets, those to show, and whether they share one panel.
         against: what goes on the x axis: a predictor's name, "fitted value" or "row".
         bins: for events, a number of bins or their edges.
         impedance: whether complex y is one, so that a Nyquist plot has −Im y upward.
         columns: how many panels go side by side.
+        share: whether the panels of a grid have the same axes. By default, where that suits them.
+        coords: of a global fit's rows: for each leading axis, its title and its labels.
     """
 
     kind: str | None = options.one_of(None, "curves", "nyquist", "bode", "grid")
@@ -63,7 +65,7 @@ class FitOptions(LabelledOptions):
     xscale: str | None = options.one_of(None, "linear", "log")
     yscale: str | None = options.one_of(None, "linear", "log")
     curves: Sequence[str] | None = options.checked(None, _are_names, "a list of names")
-    dataset: str | Sequence[str] | None = None
+    dataset: Any = None
     overlay: bool | None = choice(None, True, False)
     against: str | None = text()
     bins: int | Sequence[float] | None = options.checked(
@@ -71,6 +73,32 @@ class FitOptions(LabelledOptions):
     )
     impedance: bool | None = choice(None, True, False)
     columns: int | None = options.whole(None)
+    share: bool | None = choice(None, True, False)
+    coords: Mapping[str, Any] | None = options.checked(
+        None, lambda value: isinstance(value, Mapping), 'a dict such as {"wavelength": values}'
+    )
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> Self:
+        """Also refuses an option that asks for what this kind of plot does not have."""
+        settings, of_curves = super().of(given), ("band", "level", "components", "against")
+        unused = {"nyquist": (*of_curves, "yscale"), "bode": of_curves}.get(settings.kind or "")
+        for name in unused or ():
+            if given.get(name):
+                raise pf.InputError(f"A {settings.kind} plot has no use for {name}. Leave it out.")
+        if unused is None and settings.impedance is not None:
+            raise pf.InputError('impedance is for kind="nyquist" or "bode". Leave it out.')
+        return settings
+
+    def refuse(self, name: str, use: str) -> None:
+        """An option that this plot has no use for, if it was given."""
+        if getattr(self, name) is not None:
+            raise pf.InputError(f"{name} is for {use}. Leave it out.")
+
+    @property
+    def needs_large_panels(self) -> bool:
+        """Whether the options ask for what a grid of small panels does not have."""
+        return bool(self.residuals or self.overlay or 0 < len(self.axes) <= 2)
 
     @property
     def band_kind(self) -> str | bool:

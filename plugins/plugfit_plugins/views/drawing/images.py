@@ -9,7 +9,7 @@ from plugfit.kernels import Floats, Ints
 
 from .dataset import FittedDataset
 from .layout import AS_TEXT, AxesGrid, LabelledOptions
-from .primitives import cells
+from .primitives import cells, color_bar
 from .series import outputs
 
 _FEWEST_LINES = 5
@@ -24,6 +24,7 @@ class Image:
     axes: tuple[Floats, ...]  # across and up
     maps: list[Floats]  # data, fit and residuals
     residual_name: str
+    data_name: str
 
 
 def images_of(dataset: FittedDataset) -> list[Image]:
@@ -44,12 +45,16 @@ def images_of(dataset: FittedDataset) -> list[Image]:
     residuals, residual_name = dataset.residuals
     is_complex = dataset.y.dtype.kind == "c"
     parts: Any = {"real part": np.real, "imaginary part": np.imag} if is_complex else {"": np.real}
-    found = []
+    found, labels = [], tuple(map(dataset.title_of, columns))
     for name, part in parts.items():
         maps = np.full((3, len(axes[1]), len(axes[0])), np.nan)
         maps.reshape(3, -1)[:, places] = [part(v) for v in (dataset.y, dataset.fitted, residuals)]
         title = f"{dataset.label} {name}".strip()
-        found.append(Image(title, tuple(columns), axes, list(maps), residual_name))
+        found.append(
+            Image(
+                title, labels, axes, list(maps), residual_name, dataset.data.labels.get("y", "data")
+            )
+        )
     return found
 
 
@@ -70,12 +75,12 @@ def draw_image(axes: AxesGrid, image: Image, settings: LabelledOptions) -> None:
     shared = {"vmin": np.nanmin(data), "vmax": np.nanmax(data)}
     limit = np.abs(residuals[np.isfinite(residuals)]).max(initial=0) or 1.0
     signed = {"vmin": -limit, "vmax": limit, "cmap": "RdBu_r"}
-    titles = "data", "fit", image.residual_name.replace("\n", " ")
+    titles = image.data_name, "fit", image.residual_name.replace("\n", " ")
     across, up = image.axes
     for ax, values, title in zip(axes, (data, fit, residuals), titles, strict=False):
         drawn = cells(ax, across, up, values, **(signed if values is residuals else shared))
         if np.ptp(across) / 2 <= np.ptp(up) <= 2 * np.ptp(across):
             ax.set_aspect("equal")
-        ax.figure.colorbar(drawn, cax=ax.inset_axes((1.04, 0, 0.05, 1)))
+        color_bar(ax, drawn)
         ax.set_title(": ".join(filter(None, [image.name, title])), fontsize="medium", **AS_TEXT)
         settings.label_axes(ax, *image.labels)

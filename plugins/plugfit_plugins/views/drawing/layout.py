@@ -19,6 +19,7 @@ from ...kit import options
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.legend import Legend
     from matplotlib.typing import ColorType
 
 AxesGrid = NDArray[Any]  # of rows and columns of Axes, with None where there is no panel
@@ -28,6 +29,7 @@ AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}  # so that name
 MOST_PANELS = 12
 LEFT_OUT = "left out"  # the last entry of a legend
 _LETTERS_PER_INCH = 14
+_INCHES_PER_ENTRY = 1.3  # of a legend in a row
 _MOST_FLAGS = 3
 _UNPLACED, _ABOVE = "unplaced legend", "legend above"
 _TITLE_OVER_LEGEND = 22  # points
@@ -74,23 +76,43 @@ def text_color() -> ColorType:
     return matplotlib.rcParams["text.color"]
 
 
+def _add_legend(owner: Axes | Figure, axes: Sequence[Axes], **style: Any) -> Legend | None:
+    """With each label of these Axes once, if anything has a label."""
+    pairs = [pair for ax in axes for pair in zip(*ax.get_legend_handles_labels(), strict=True)]
+    pairs.sort(key=lambda pair: pair[1] == LEFT_OUT)
+    if not (unique := {label: handle for handle, label in pairs}):
+        return None
+    style = {"fontsize": "small", "edgecolor": "none", "ncols": len(unique) // 9 + 1, **style}
+    box = owner.legend([*unique.values()], [*unique], **style)
+    for words in box.get_texts():
+        words.set(parse_math=True, usetex=False)
+    return box
+
+
 def legend(ax: Axes, **style: Any) -> None:
-    """Add a legend with each label once. Without a `loc`, `PlotOptions.finish` finds its place."""
-    handles, labels = ax.get_legend_handles_labels()
-    pairs = sorted(zip(labels, handles, strict=True), key=lambda pair: pair[0] == LEFT_OUT)
-    if unique := dict(pairs):
-        style = {"fontsize": "small", "edgecolor": "none", "ncols": len(unique) // 9 + 1, **style}
-        box = ax.legend(unique.values(), unique, **{"loc": "upper right", **style})
-        box.set_gid(None if "loc" in style else _UNPLACED)
-        for words in box.get_texts():
-            words.set(parse_math=True, usetex=False)
+    """Add a legend, for which `PlotOptions.finish` will find a place."""
+    if box := _add_legend(ax, [ax], loc="upper right", **style):
+        box.set_gid(_UNPLACED)
+
+
+def shared_legend(axes: Sequence[Axes], settings: PlotOptions) -> None:
+    """One for a grid of small panels: in the figure's margin, if the figure is our own."""
+    if not axes:
+        return
+    figure = axes[0].figure.figure
+    if settings.ax is not None:
+        legend(axes[0], fontsize="x-small")
+    elif settings.title is None:
+        columns = int(figure.get_figwidth() / _INCHES_PER_ENTRY)
+        _add_legend(figure, axes, loc="outside upper center", ncols=columns)
+    elif box := _add_legend(figure, axes, loc="outside right center"):
+        figure.set_figwidth(figure.get_figwidth() + box.get_window_extent().width / figure.dpi)
 
 
 def legend_above(ax: Axes, **style: Any) -> None:
     """In one row, for a map or another panel that has no free place."""
     place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
-    legend(ax, **place, ncols=len(ax.lines), frameon=False, **style)
-    if (box := ax.get_legend()) is not None:
+    if box := _add_legend(ax, [ax], **place, ncols=len(ax.lines), frameon=False, **style):
         box.set_gid(_ABOVE)
 
 

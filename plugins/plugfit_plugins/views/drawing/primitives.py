@@ -134,6 +134,11 @@ def cells(ax: Axes, across: Floats, up: Floats, values: Any, **style: Any) -> An
     return ax.pcolormesh(_edges(across), _edges(up), values, rasterized=True, **style)
 
 
+def color_bar(ax: Axes, drawn: Any) -> None:
+    """Beside a map, and as high as it is."""
+    ax.figure.colorbar(drawn, cax=ax.inset_axes((1.04, 0, 0.05, 1)))
+
+
 def _edges(centres: Floats) -> Floats:
     if len(centres) == 1:
         return centres + np.array([-0.5, 0.5])

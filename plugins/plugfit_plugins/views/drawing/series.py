@@ -128,8 +128,8 @@ def measurements(
             residual_name=residual_name,
             outliers=outliers[rows],
             outlier_name=outlier_name,
-            xlabel=name,
-            ylabel="counts" if dataset.is_counts else "y",
+            xlabel=dataset.title_of(name),
+            ylabel=dataset.data.labels.get("y", "counts" if dataset.is_counts else "y"),
             is_log=is_log,
             note=_unseen(x[rows].real) if is_log else "",
         )
@@ -155,7 +155,8 @@ def histogram(maker: CurveMaker, edges: tuple[Floats, Floats], scale: str | None
     """Counts in the bins that were fitted."""
     dataset = maker.dataset
     is_log = _is_log(np.append(edges[0], edges[1][-1]), scale)
-    series = _binned(maker, edges, dataset.y, dataset.fitted, 1.0, is_log, "counts")
+    noun = dataset.data.labels.get("y", "counts")
+    series = _binned(maker, edges, dataset.y, dataset.fitted, 1.0, is_log, noun)
     if (whole := dataset.data.whole) is None or whole.edges is None:
         return series
     low, high = whole.edges
@@ -239,7 +240,7 @@ def _binned(
     centres = _centres(low, high, is_log)
     grid = spaced(low[0], high[-1], 1000, is_geometric)
     grid = np.union1d(grid, centres[:: len(centres) // 4000 + 1])
-    factor = 1.0 if is_even else 1 / widths
+    factor, xlabel = 1.0 if is_even else 1 / widths, maker.dataset.title_of("x")
     return Series(
         x=centres,
         y=counts * factor,
@@ -248,6 +249,7 @@ def _binned(
         curve=maker.density(grid).changed(lambda heights: heights * (total * unit)),
         residuals=deviance_residuals(counts, expected),
         outliers=np.zeros(len(counts), bool),
-        ylabel=f"{noun} per bin of {unit:.3g}" if is_even else f"{noun} per unit of x",
+        xlabel=xlabel,
+        ylabel=f"{noun} per bin of {unit:.3g}" if is_even else f"{noun} per unit of {xlabel}",
         is_log=is_log,
     )
