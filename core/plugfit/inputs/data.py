@@ -139,7 +139,7 @@ class Data:
     def unchecked(cls, fields: Mapping[str, Any]) -> "Data":
         """Data with exactly these attributes: for a plugin that has checked them itself."""
         data = object.__new__(cls)
-        data.__dict__.update(fields, _layout=None)
+        object.__setattr__(data, "__dict__", {**fields, "_layout": None})
         return data
 
     def __setattr__(self, name: str, value: object) -> None:

@@ -178,6 +178,9 @@ class BatchArrays:
             return array.reshape(self.count, *array.shape[len(self.shape) :])[first:last]
         return array[np.unravel_index(np.arange(first, last), self.shape)]
 
+    def given(self, index: int) -> None:
+        """No fit's data came as a `Data`."""
+
     def load(self, first: int, last: int) -> tuple[dict[str, Any], Ints]:
         """The columns of some fits as doubles, and the doubts about each fit's data."""
         count, absent = last - first, None

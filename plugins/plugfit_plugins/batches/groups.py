@@ -1,6 +1,7 @@
 """One model fitted to each of a dict of data sets, which may differ in length."""
 
 import contextlib
+import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ from plugfit.kernels import Floats, Ints
 from plugfit.verdict import BAD_DATA, TOO_FEW_POINTS
 
 from ..inputs.parameter_units import require_like_units, with_plain_parameters
+from ..tables.groups import Groups
+from ..tables.splitting import Joined
 from .answers import BatchAnswers, as_fits
 from .chunks import solve_parts
 from .job import BatchPart, Job
@@ -26,20 +29,20 @@ _SAME_CURVE = 1e-9  # of its size: a difference that is only rounding
 _COMPARED = 3  # fits of a padded stack whose curves are also worked out without the padding
 
 
-def fit_groups(model: Any, objective: Any, datasets: Mapping[Any, pf.Data], run: Run) -> pf.Fits:
-    """For `plugfit.fit_many`. `datasets` may be those of `plugfit.groups`."""
+def fit_groups(model: Any, objective: Any, datasets: Groups, run: Run) -> pf.Fits:
+    """For `plugfit.fit_many`."""
     labels, members = tuple(datasets), list(datasets.values())
     options = _by_place(run.options, labels)
-    if any(data.units.x for data in members):
+    if datasets.joined is None and any(data.units.x for data in members):
         require_like_units({repr(label): data.units for label, data in datasets.items()})
     options = with_plain_parameters(options, [members[0].units])
     with np.errstate(all="ignore"):
         groups = _Groups.of(model, objective, labels, members, run._replace(options=options))
-        parts, answers, engine = groups.solved()
+        parts, answers, engine = groups.solved(datasets.joined)
     explain_if_all_failed(answers.doubts, None, parts)
     refitter = BatchRefitter(parts, groups.alone)
     fits = as_fits(groups.job, answers, (len(labels),), engine, groups.starts.fixed, refitter)
-    coords = {getattr(datasets, "by", "label"): np.fromiter(labels, object, len(labels))}
+    coords = {datasets.by: np.fromiter(labels, object, len(labels))}
     return attrs.evolve(fits, coords=coords, labels=labels, known_p_values=frozen(answers.p_values))
 
 
@@ -82,7 +85,7 @@ class _Groups(NamedTuple):
         cls, model: Any, objective: Any, labels: Sequence[Any], members: list[pf.Data], run: Run
     ) -> "_Groups":
         """The longest data set stands for all, while the options are checked."""
-        lengths = np.array([0 if data.fault else len(data) for data in members])
+        lengths = np.array([0 if data.fault else math.prod(data.shape) for data in members])
         longest = np.argsort(-lengths, kind="stable").tolist()
         try:
             place, template = first_accepted(
@@ -92,7 +95,7 @@ class _Groups(NamedTuple):
             if not members[longest[0]].fault:
                 raise
             raise pf.InputError(f"In the data set {labels[longest[0]]!r}: {error}") from None
-        job, starts = started(template, Stack(members, [place], pads=False), run)
+        job, starts = started(template, Stack(members, np.array([place]), pads=False), run)
         doubts = BAD_DATA * (lengths == 0)
         if template.kind == "residuals" and not starts.priors:
             points = lengths * (2 if np.iscomplexobj(members[place].y) else 1)
@@ -117,12 +120,12 @@ class _Groups(NamedTuple):
         """One data set just as it was given. Raises InputError if it cannot be fitted."""
         if fault := self.members[place].fault:
             raise pf.InputError(fault)
-        return self._part(Stack(self.members, [place], pads=False))
+        return self._part(Stack(self.members, np.array([place]), pads=False))
 
-    def solved(self) -> tuple[list[BatchPart], BatchAnswers, str]:
+    def solved(self, table: Joined | None) -> tuple[list[BatchPart], BatchAnswers, str]:
         """With padding, unless that turns out to change the model's curve."""
-        sound = np.flatnonzero(self.doubts == 0).tolist()
-        stacks = list(stacks_of(self.members, sound, pads=True))
+        sound = np.flatnonzero(self.doubts == 0)
+        stacks = list(stacks_of(self.members, sound, True, table))
         typical = np.tile(self.starts.parameters.start, (len(self.members), 1))
         if all(self._ignores_padding(stack, typical) for stack in stacks):
             parts, answers, engine = self._solved_in(stacks)
@@ -150,10 +153,11 @@ class _Groups(NamedTuple):
             return True
         typical, parameters = self.job.spec.objective, self.starts.parameters
         points = points[stack.places, : len(parameters.names)]
-        omitted = np.array([data.omitted for data in stack.members])
-        changes = (stack.lengths.max() - stack.lengths + omitted) * np.isfinite(points).all(axis=1)
+        changes = (stack.lengths.max() - stack.lengths + stack.omitted) * np.isfinite(points).all(
+            axis=1
+        )
         for index in np.argsort(-changes, kind="stable")[:_COMPARED].tolist():
-            values, own = parameters.values(points[index]), stack.members[index]
+            values, own = parameters.values(points[index]), stack.given(index)
             values = {name: values[name] for name in typical.parameters}
             if changes[index] and not _has_same_terms(typical, own, stack.data(index), values):
                 return False

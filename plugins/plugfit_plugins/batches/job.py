@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+import plugfit as pf
 from plugfit.cost import Batch, FitSpec
 from plugfit.fitting import solve_single
 from plugfit.inputs import Options, Parameters
@@ -42,6 +43,9 @@ class Rows(Protocol):
 
     def take(self, array: Any, first: int, last: int) -> Any:
         """Some fits' share of an array whose leading axes count the fits."""
+
+    def given(self, index: int) -> pf.Data | None:
+        """One fit's data, if the user gave them as such."""
 
     def load(self, first: int, last: int) -> tuple[dict[str, Any], Ints]:
         """The columns of some fits, and the doubts about each fit's data."""

@@ -7,6 +7,7 @@ of the very same form are stacked.
 
 import collections
 from collections.abc import Hashable, Iterator, Sequence
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -15,11 +16,23 @@ import plugfit as pf
 from plugfit.inputs import PER_ROW, each_predictor, named_predictors
 from plugfit.kernels import Ints
 
+from ..tables.splitting import Joined
 from .screening import doubts_about
 
-# Fields of `Data` that have a value for each point, or follow from the others.
+# Fields of `Data` that may differ within a stack, or that follow from the others.
 _NOT_OF_FORM = frozenset(
-    ("x", *PER_ROW, "shape", "whole", "omitted", "labels", "cholesky", "complex_parts", "_layout")
+    (
+        "x",
+        *PER_ROW,
+        "shape",
+        "whole",
+        "omitted",
+        "labels",
+        "units",
+        "cholesky",
+        "complex_parts",
+        "_layout",
+    )
 )
 
 
@@ -30,7 +43,7 @@ def _has_x_for_each_point(data: pf.Data) -> bool:
     return all(array.shape == data.shape and array.dtype.kind == "f" for array in arrays)
 
 
-def can_be_padded(data: pf.Data) -> bool:
+def _can_be_padded(data: pf.Data) -> bool:
     """Whether it is a plain list of points, each of which stands alone."""
     is_list = data.y is not None and len(data.shape) == 1 and _has_x_for_each_point(data)
     return is_list and data.covariance is data.edges is data.column_x is None
@@ -47,25 +60,59 @@ def _fingerprint(item: Any) -> Hashable:
 
 def _form(data: pf.Data, pads: bool) -> Hashable:
     """Equal for the data sets that can be stacked. Padding at most doubles a data set."""
-    fields = vars(data)
-    shared = [(name, _fingerprint(fields[name])) for name in fields.keys() - _NOT_OF_FORM]
-    predictors = () if type(data.x) is np.ndarray else tuple(named_predictors(data.x))
-    kinds = [(name, fields[name].dtype.kind) for name in PER_ROW if name in fields]
-    form = frozenset([*shared, *kinds, predictors])
-    if pads and can_be_padded(data):
-        return form, len(data).bit_length()
-    is_x_stacked = data.whole is None and _has_x_for_each_point(data)
-    whole = data.whole and data.whole._replace(measured=None)
-    return form, data.shape, None if is_x_stacked else _fingerprint((data.x, whole))
+    fields, x, y = vars(data), data.x, data.y
+    form: tuple[Hashable, ...] = (
+        data.sigma is None,
+        data.sigma_x is None,
+        data.rho is None,
+        y is None or y.dtype.kind,
+        x.dtype.kind if type(x) is np.ndarray else tuple(named_predictors(x)),
+    )
+    if not _NOT_OF_FORM.issuperset(fields):
+        form += tuple(
+            (name, _fingerprint(fields[name])) for name in sorted(fields.keys() - _NOT_OF_FORM)
+        )
+    if pads and _can_be_padded(data):
+        return form, data.shape[0].bit_length()
+    if (whole := data.whole) is None:
+        return form, data.shape, _has_x_for_each_point(data) or _fingerprint(x)
+    return form, data.shape, _fingerprint((whole.x, whole.rows))
 
 
-def stacks_of(datasets: Sequence[pf.Data], places: Sequence[int], pads: bool) -> Iterator["Stack"]:
-    """Those of the data sets that are at these places, in as few stacks as can be."""
+def stacks_of(
+    datasets: Sequence[pf.Data], places: Ints, pads: bool, table: Joined | None = None
+) -> Iterator["Stack"]:
+    """Those of the data sets that are at these places, in as few stacks as can be.
+
+    Those that are in the `table` are known to be of one form.
+    """
+    if pads and table and _can_be_padded(datasets[table.lengths.argmax()]):
+        _, octaves = np.frexp(table.lengths[places])  # as `bit_length`, and 0 if it is not there
+        for octave in np.unique(octaves[octaves > 0]):
+            own = places[octaves == octave]
+            joined = Joined(
+                table.columns, table.starts[own], table.lengths[own], table.omitted[own]
+            )
+            yield Stack(datasets, own, pads, joined)
+        places = places[octaves == 0]
     alike = collections.defaultdict(list)
-    for place in places:
+    for place in places.tolist():
         alike[_form(datasets[place], pads)].append(place)
-    for own in alike.values():
-        yield Stack(datasets, own, pads and can_be_padded(datasets[own[0]]))
+    for members in alike.values():
+        yield Stack(datasets, np.array(members), pads and _can_be_padded(datasets[members[0]]))
+
+
+def _joined(members: Sequence[pf.Data]) -> Joined:
+    first = members[0]
+    names = (name for name in PER_ROW if name in vars(first))
+    columns = {name: np.concatenate([*map(attrgetter(name), members)]) for name in names}
+    if type(first.x) is np.ndarray and _has_x_for_each_point(first):
+        columns["x"] = np.concatenate([data.x for data in members])
+    elif _has_x_for_each_point(first):
+        by_predictor = zip(*(named_predictors(data.x).values() for data in members), strict=True)
+        columns["x"] = each_predictor(first.x, lambda _: np.concatenate(next(by_predictor)))
+    lengths, omitted = np.array([(data.shape[0], data.omitted) for data in members]).T
+    return Joined(columns, np.cumsum(lengths) - lengths, lengths, omitted)
 
 
 class Stack:
@@ -77,18 +124,21 @@ class Stack:
     shape: tuple[int, ...]
     has_missing_x = are_counts = False
 
-    def __init__(self, datasets: Sequence[pf.Data], places: Sequence[int], pads: bool) -> None:
-        self.shape, self.count, self.places = (len(datasets),), len(datasets), np.array(places)
-        self.members = members = [datasets[place] for place in places]
-        first = members[0]
-        self.lengths = np.array([data.shape[0] for data in members])
-        self.is_padded = pads and bool(np.ptp(self.lengths) or any(d.omitted for d in members))
-        self.omits = self.is_padded
-        self._starts = np.cumsum(self.lengths) - self.lengths
-        names = (name for name in PER_ROW if name in vars(first))
-        self._columns = {n: np.concatenate([vars(data)[n] for data in members]) for n in names}
-        if self.is_padded or (first.whole is None and _has_x_for_each_point(first)):
-            self._columns["x"] = _joined_predictors(members)
+    def __init__(
+        self, datasets: Sequence[pf.Data], places: Ints, pads: bool, joined: Joined | None = None
+    ) -> None:
+        self.shape, self.count, self.places = (len(datasets),), len(datasets), places
+        self._datasets = datasets
+        columns, self._starts, self.lengths, self.omitted = joined or _joined(
+            [datasets[place] for place in places.tolist()]
+        )
+        self.omits = self.is_padded = pads and bool(np.ptp(self.lengths) or self.omitted.any())
+        takes_x = self.is_padded or self.given(0).whole is None  # or they all have the first's
+        self._columns = {name: own for name, own in columns.items() if name != "x" or takes_x}
+
+    def given(self, index: int) -> pf.Data:
+        """One data set as the user gave it."""
+        return self._datasets[self.places[index]]
 
     def take(self, array: Any, first: int, last: int) -> Any:
         """Some fits' share of an array with a value for each of all the data sets."""
@@ -99,7 +149,7 @@ class Stack:
         steps, lengths = np.arange(self.lengths.max()), self.lengths[first:last, None]
         rows = self._starts[first:last, None] + np.minimum(steps, lengths - 1)
         batch = {
-            name: each_predictor(column, lambda array: array[rows])
+            name: each_predictor(column, lambda array: array.take(rows, 0))
             for name, column in self._columns.items()
         }
         return batch | {"weights": (steps < lengths) * 1.0} if self.is_padded else batch
@@ -114,17 +164,10 @@ class Stack:
 
     def data(self, index: int) -> pf.Data:
         """One data set as it stands in the stack, with any padding."""
-        data = self.members[index]
+        data = self.given(index)
         if not self.is_padded:
             return data
         batch = self._stacked(index, index + 1)
         fields = {name: each_predictor(batch[name], lambda a: a[0]) for name in self._columns}
         fields |= {"shape": fields["y"].shape, "whole": None, "omitted": 0}
         return pf.Data.unchecked(vars(data) | fields).replace()
-
-
-def _joined_predictors(members: Sequence[pf.Data]) -> Any:
-    if type(members[0].x) is np.ndarray:
-        return np.concatenate([data.x for data in members])
-    by_predictor = zip(*(named_predictors(data.x).values() for data in members), strict=True)
-    return each_predictor(members[0].x, lambda _: np.concatenate(next(by_predictor)))

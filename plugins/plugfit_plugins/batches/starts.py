@@ -139,7 +139,7 @@ class Starts:
         for column in fixed.values():
             doubts[~np.isfinite(column)] |= BAD_DATA
         if self._guessed:
-            self._put_guesses(self._guesses(batch, doubts), starts)
+            self._put_guesses(self._guesses(batch, doubts, first), starts)
         for (_, name), values in self.own.items():
             columns = arrays.take(values, first, last).reshape(len(starts), -1)
             for element, j in self._places[name]:
@@ -161,7 +161,7 @@ class Starts:
                     guess = np.where(is_inside, guess, moved_inside(guess, lower[j], upper[j]))
                 starts[:, j] = guess
 
-    def _guesses(self, batch: Batch, doubts: Ints) -> pf.Values:
+    def _guesses(self, batch: Batch, doubts: Ints, first: int) -> pf.Values:
         """For all the fits with the same x at once if the model can, and otherwise one by one."""
         objective, data = self.objective, data_of(self.objective)
         assert data is not None
@@ -174,8 +174,8 @@ class Starts:
             guess_many = None
         for rows in _with_same_x(batch, sound) if guess_many else sound[:, None]:
             with contextlib.suppress(pf.InputError):  # such data are flagged by their own fit
-                own = data.for_set(batch, rows[0], omits=True)
-                if guess_many and len(rows) > 1:
+                own = self._arrays.given(first + rows[0]) or data.for_set(batch, rows[0], True)
+                if guess_many and (len(rows) > 1 or not offers(objective).adjusted):
                     found = guess_many(model, own, _counted(batch, rows))
                 else:
                     found = guessed(rebuilt(objective, own), self._known)

@@ -1,26 +1,18 @@
 """Split a long table into a data set for each group of its rows."""
 
-import itertools
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 import plugfit as pf
 from plugfit.inputs import (
-    PER_ROW,
-    as_mask,
-    as_numbers,
-    as_predictors,
-    each_predictor,
-    frozen,
-    named_predictors,
     omits_bad_rows,
 )
-from plugfit.kernels import Bools, Ints
+from plugfit.kernels import Ints
 
-from ..inputs.columns import plain_columns
 from ..inputs.lookup import NAMING_ROLES, column, exact_name
+from .splitting import Joined, SortedRows, without_gaps
 
 _ARGUMENTS = dict.fromkeys((*NAMING_ROLES, "support", "ranges")) | {"nan_policy": "raise"}
 
@@ -29,6 +21,22 @@ class Groups(dict[Hashable, pf.Data]):
     """What `plugfit.groups` returns: a dict that also knows the column, or columns, it is `by`."""
 
     by: str | tuple[str, ...] = "label"
+    _split: tuple[list[pf.Data], Joined] | None = None
+
+    @classmethod
+    def of(
+        cls, labels: Iterable[Hashable], members: list[pf.Data], by: Any, joined: Joined | None
+    ) -> "Groups":
+        """`joined` has the rows of these members."""
+        found = cls(zip(labels, members, strict=True))
+        found.by, found._split = by, joined and (members, joined)
+        return found
+
+    @property
+    def joined(self) -> Joined | None:
+        """The table that they were cut from, which spares joining them again; None if the dict has
+        been changed since."""
+        return self._split[1] if self._split and self._split[0] == [*self.values()] else None
 
 
 def groups(table: Any, by: str | Sequence[str], given: Mapping[str, Any]) -> Groups:
@@ -53,12 +61,11 @@ def groups(table: Any, by: str | Sequence[str], given: Mapping[str, Any]) -> Gro
         )
     if not labels:
         raise pf.InputError("The table has no rows to group.")
-    order = np.argsort(codes, kind="stable")[np.count_nonzero(~is_labelled) :]
-    ends = np.cumsum(np.bincount(codes[is_labelled])).tolist()
-    rows = _SortedRows(table, given, order, len(codes))
-    found = Groups(zip(labels, rows.split([0, *ends], given["nan_policy"]), strict=True))
-    found.by = names[0] if len(names) == 1 else tuple(names)
-    return found
+    ranks = (codes + 1).astype(np.min_scalar_type(len(labels)))  # short integers sort quickest
+    edges, unlabelled = np.cumsum(np.bincount(ranks)), np.count_nonzero(~is_labelled)
+    rows = SortedRows(table, given, np.argsort(ranks, kind="stable")[unlabelled:], len(codes))
+    members, joined = rows.split(edges - unlabelled)
+    return Groups.of(labels, members, names[0] if len(names) == 1 else tuple(names), joined)
 
 
 def _labels_and_codes(keys: Mapping[str, Any]) -> tuple[list[Hashable], Ints]:
@@ -68,7 +75,9 @@ def _labels_and_codes(keys: Mapping[str, Any]) -> tuple[list[Hashable], Ints]:
     codes, distinct = [], []
     for key in keys.values():
         series = key if isinstance(key, pandas.Series) else pandas.Series(np.asarray(key))
-        own_codes, own_labels = series.where(series != "").factorize()  # a file's empty cell
+        own_codes, own_labels = series.factorize()
+        if "" in own_labels.tolist():  # a file's empty cell
+            own_codes, own_labels = series.where(series != "").factorize()
         codes.append(own_codes)
         distinct.append(own_labels.tolist())
     if len(keys) == 1:
@@ -80,74 +89,9 @@ def _labels_and_codes(keys: Mapping[str, Any]) -> tuple[list[Hashable], Ints]:
     return list(labels), combined
 
 
-class _SortedRows:
-    """The table's columns as plain arrays, with the rows of each group together."""
-
-    def __init__(self, table: Any, given: Mapping[str, Any], order: Ints, count: int) -> None:
-        plain, self._common = plain_columns(given, table)
-        self._support, self._ranges = plain["support"], plain["ranges"]
-
-        def in_order(name: str, array: Any) -> Any:
-            if array.shape not in ((), (count,)):
-                raise pf.InputError(
-                    f"{name} has shape {array.shape}, but the table has {count} rows. Name one of "
-                    "its columns."
-                )
-            return frozen(np.broadcast_to(array, count)[order])
-
-        self._x = each_predictor(as_predictors(plain["x"]), lambda array: in_order("x", array))
-        self._columns = {
-            name: in_order(name, as_numbers(name, plain[name]))
-            for name in PER_ROW
-            if plain[name] is not None
-        }
-        self._mask = None if plain["mask"] is None else in_order("mask", as_mask(plain["mask"]))
-
-    def _are_ordinary(self) -> Bools:
-        """Which rows are valid and count, so that a group of such needs no check of its own."""
-        columns = self._columns
-        arrays = [*named_predictors(self._x).values(), *columns.values()]
-        is_ordinary = np.all([np.isfinite(a) for a in arrays if a.dtype.kind in "fc"], axis=0)
-        if self._support is not None or self._ranges is not None or columns.keys() - {"y", "sigma"}:
-            return np.zeros_like(is_ordinary)
-        if "sigma" in columns:
-            is_ordinary &= np.isrealobj(columns["sigma"]) and columns["sigma"] > 0
-        return is_ordinary if self._mask is None else is_ordinary & ~self._mask
-
-    def split(self, edges: list[int], nan_policy: str) -> Iterator[pf.Data]:
-        """A data set for the rows from each edge to the next."""
-        are_ordinary = np.logical_and.reduceat(self._are_ordinary(), edges[:-1]).tolist()
-        x, columns = self._x, self._columns.items()
-        for (first, last), is_ordinary in zip(itertools.pairwise(edges), are_ordinary, strict=True):
-            rows = slice(first, last)
-            own = {name: array[rows] for name, array in columns}
-            own["x"] = x[rows] if type(x) is np.ndarray else _rows_of(x, rows)
-            if is_ordinary:
-                yield pf.Data.unchecked({**own, **self._common, "shape": (last - first,)})
-                continue
-            own |= {"support": self._support, "ranges": self._ranges}
-            own["mask"] = None if self._mask is None else self._mask[rows]
-            yield _checked(own, self._common, nan_policy)
-
-
-def _rows_of(x: Any, rows: slice) -> Any:
-    return each_predictor(x, lambda array: array[rows])
-
-
-def _checked(arguments: Mapping[str, Any], common: Mapping[str, Any], nan_policy: str) -> pf.Data:
-    """A group's data. If they are invalid they say why, so that the other groups can go on."""
-    try:
-        return pf.Data.unchecked(vars(pf.Data(**arguments, nan_policy=nan_policy)) | dict(common))
-    except pf.InputError as error:
-        shape = next(iter(named_predictors(arguments["x"]).values())).shape
-        arrays = {name: arguments[name] for name in ("x", *PER_ROW) if name in arguments}
-        fields = {"shape": shape, "fault": str(error), "_arguments": arguments}
-        return pf.Data.unchecked({**arrays, **common, **fields})
-
-
 def checked_groups(
     datasets: Mapping[Any, Any], beside: Mapping[str, Any], nan_policy: str
-) -> Mapping[Any, pf.Data]:
+) -> Groups:
     """The dict that `fit_many` or `fit_joint` was given. `beside` are their other inputs."""
     if not datasets:
         raise pf.InputError(
@@ -163,17 +107,10 @@ def checked_groups(
             raise pf.InputError(
                 f"The data set {label!r} must be a plugfit.Data, not {type(data).__name__}."
             )
+    groups = datasets if isinstance(datasets, Groups) else Groups(datasets)
     if not omits_bad_rows(nan_policy):
-        return datasets
-    return {label: _without_gaps(data) for label, data in datasets.items()}
-
-
-def _without_gaps(data: pf.Data) -> pf.Data:
-    if not data.fault:
-        return data
-    fields = vars(data)
-    common = {name: fields[name] for name in fields.keys() & ("units", "labels", "sigma_formula")}
-    return _checked(fields["_arguments"], common, "omit")
+        return groups
+    return Groups.of(groups, [*map(without_gaps, groups.values())], groups.by, groups.joined)
 
 
 def are_groups(x: Any, ys: Any) -> bool:

@@ -117,7 +117,8 @@ def test_such_a_model_gets_the_points_that_are_left_out_too():
 @pytest.mark.parametrize("where", ["groups", "fit_many"])
 def test_gaps_are_left_out_on_request(where):
     table = long_table(lengths=(10, 40))
-    table.loc[::7, "v"] = np.nan
+    table.loc[table.index[table.well == "w0"][0], "v"] = np.nan
+    table.loc[::37, "v"] = np.nan
     first, second = (
         {"nan_policy": "omit"} if where == own else {} for own in ("groups", "fit_many")
     )
@@ -125,6 +126,26 @@ def test_gaps_are_left_out_on_request(where):
         decay, pf.groups(table, "well", "t", "v", "dv", **first), start=START, **second
     )
     assert_as_scipy(fits, table.dropna())
+    assert fits.to_pandas().index.name == "well"
+    assert fits["w0"].objective.data.omitted == table.v[table.well == "w0"].isna().sum() > 0
+    strict = pf.fit_many(decay, pf.groups(table, "well", "t", "v", "dv"), start=START)
+    assert "y is NaN or infinite in row" in strict["w0"].flags[0]
+
+
+def test_a_dict_that_has_been_changed_is_fitted_as_it_is():
+    table = long_table()
+    groups = pf.groups(table, "well", "t", "v", "dv")
+    groups["w1"], groups["w2"] = groups["w2"], groups["w1"]
+    del groups["w3"]
+    swapped = table[table.well != "w3"].replace({"w1": "w2", "w2": "w1"})
+    assert_as_scipy(pf.fit_many(decay, groups, start=START), swapped)
+
+
+def test_a_masked_column_leaves_its_points_out():
+    table = long_table(lengths=(10, 40))
+    columns = {**table, "v": np.ma.array(table.v, mask=table.index % 5 == 0)}
+    fits = pf.fit_many(decay, pf.groups(columns, "well", "t", "v", "dv"), start=START)
+    assert_as_scipy(fits, table[table.index % 5 > 0])
 
 
 def test_one_bad_group_stops_no_other_and_says_why():
