@@ -13,6 +13,7 @@ from plugfit.inputs import Symbolic, Whole, as_numbers, as_rows, model_of
 from plugfit.kernels import Floats
 from plugfit.results import Propagated, Quantity
 
+from .inputs.labels import label_text
 from .inputs.model_input import call_model
 from .inputs.quantities import converted
 from .inputs.units import in_units
@@ -26,10 +27,12 @@ _LOG_GRID_POINTS, _LOG_RANGE = 300, 10  # added where x spans this factor, for a
 _LEAST_NOISE_DOF = 3.0  # a σ's error, being of first order, overstates how far it can rise
 
 
-def chosen_dataset(by_label: Mapping[str, Item], label: str | None) -> Item:
+def chosen_dataset(by_label: Mapping[str, Item], label: Any) -> Item:
     """The one that the keyword `dataset` means. If there is only one, it need not be named."""
     if label is None and len(by_label) == 1:
         return next(iter(by_label.values()))
+    if label is not None:
+        label = label_text(label)
     if label is None or label not in by_label:
         raise pf.InputError(
             f"Say which data set is meant, by dataset=. {pf.suggest(label, filter(None, by_label))}"

@@ -109,6 +109,9 @@ class Fits:
     def __iter__(self) -> Iterator[Result]:
         return (self._with_data().result(self, index) for index in np.ndindex(self.shape))
 
+    def __contains__(self, label: object) -> bool:
+        return label in (self.labels or ())
+
     def __getitem__(self, index: Any) -> Result:
         if self.labels is not None:
             if index not in self.labels:

@@ -42,7 +42,7 @@ def fit_groups(model: Any, objective: Any, datasets: Groups, run: Run) -> pf.Fit
     explain_if_all_failed(answers.doubts, None, parts)
     refitter = BatchRefitter(parts, groups.alone)
     fits = as_fits(groups.job, answers, (len(labels),), engine, groups.starts.fixed, refitter)
-    coords = {datasets.by: np.fromiter(labels, object, len(labels))}
+    coords: dict[Hashable, Any] = {datasets.by: np.fromiter(labels, object, len(labels))}
     return attrs.evolve(fits, coords=coords, labels=labels, known_p_values=frozen(answers.p_values))
 
 

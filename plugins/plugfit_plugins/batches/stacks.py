@@ -86,7 +86,7 @@ def stacks_of(
 
     Those that are in the `table` are known to be of one form.
     """
-    if pads and table and _can_be_padded(datasets[table.lengths.argmax()]):
+    if pads and table and _can_be_padded(datasets[int(table.lengths.argmax())]):
         _, octaves = np.frexp(table.lengths[places])  # as `bit_length`, and 0 if it is not there
         for octave in np.unique(octaves[octaves > 0]):
             own = places[octaves == octave]

@@ -1,6 +1,6 @@
-"""What to write on the axes of a plot: the names and units that the columns came with."""
+"""Labels as text: of data sets, and of a plot's axes from the columns' names and units."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 from plugfit.inputs import named_predictors
@@ -27,3 +27,8 @@ def labels_of(x: Any, y: Any, names: Mapping[str, str]) -> dict[str, str]:
     columns = {**named_predictors(x), "y": y}
     labels = {role: label_of(column, named.get(role)) for role, column in columns.items()}
     return {role: label for role, label in labels.items() if label}
+
+
+def label_text(label: Hashable) -> str:
+    """A data set's label as it stands in names. That of a group by several columns is a tuple."""
+    return "_".join(map(str, label)) if isinstance(label, tuple) else str(label)

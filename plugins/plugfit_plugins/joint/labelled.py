@@ -1,6 +1,6 @@
 """A joint fit of data sets with labels, which begin the names of their own parameters."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import plugfit as pf
@@ -19,14 +19,10 @@ from plugfit.inputs import (
     start_by_name,
 )
 
+from ..inputs.labels import label_text
 from .runaway import without_runaway
 
 ROLES = ("start", "bounds", "fixed", "tied", "priors")
-
-
-def label_text(label: Hashable) -> str:
-    """A label as it stands in names. That of a group by several columns is a tuple."""
-    return "_".join(map(str, label)) if isinstance(label, tuple) else str(label)
 
 
 def check_shared(shared: Collection[str], known: Collection[str]) -> None:

@@ -6,6 +6,7 @@ Fuller, Measurement Error Models, section 1.3).
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +15,8 @@ from plugfit.kernels import Floats, Ints
 
 # Shares of the information in one direction. The allowance sets in gradually between the first
 # two, so that errors which are right to a few percent stay the conventional ones.
-_SLIGHT, _CLEAR = 0.03, 0.06
-_MOST = 0.75  # beyond this too little is left to measure, and the objective should flag the fit
+SLIGHT_NOISE, _CLEAR = 0.03, 0.06
+MOST_NOISE = 0.75  # beyond this too little is left to measure, and the fit should be flagged
 
 
 def _whitened_noise(part: CostPart, points: Floats, sets: Ints, roots: Floats) -> Floats:
@@ -37,11 +38,21 @@ def with_noisy_slopes(
 ) -> tuple[Floats, Floats] | None:
     """Roots of the covariance and of H⁻¹, or None if the noise is negligible in every fit."""
     noise = sum(_whitened_noise(part, points, sets, roots) for part in parts)
-    if not np.einsum("mii->m", noise).max() > _SLIGHT:
+    if not np.einsum("mii->m", noise).max() > SLIGHT_NOISE:
         return None
+    if any(part.terms.squared for part in parts):
+        return widened_for_noise(noise, roots)
+    shares, axes = _shares(noise)  # the roots are those of H⁻¹ already
+    return _stretched(roots, axes, np.sqrt(1 + shares)), roots.copy()
+
+
+def _shares(noise: Any) -> tuple[Floats, Floats]:
     shares, axes = np.linalg.eigh(noise)
-    shares *= np.clip((shares - _SLIGHT) / (_CLEAR - _SLIGHT), 0, 1)
-    if not any(part.terms.squared for part in parts):  # the roots are those of H⁻¹ already
-        return _stretched(roots, axes, np.sqrt(1 + shares)), roots.copy()
-    gains = 1 / (1 - np.minimum(shares, _MOST))
+    return shares * np.clip((shares - SLIGHT_NOISE) / (_CLEAR - SLIGHT_NOISE), 0, 1), axes
+
+
+def widened_for_noise(noise: Any, roots: Floats) -> tuple[Floats, Floats]:
+    """The same from the roots of (JᵀJ)⁻¹, and G in the coordinates where that is the identity."""
+    shares, axes = _shares(noise)
+    gains = 1 / (1 - np.minimum(shares, MOST_NOISE))
     return _stretched(roots, axes, gains), _stretched(roots, axes, np.sqrt(gains))

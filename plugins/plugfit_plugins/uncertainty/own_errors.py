@@ -16,6 +16,7 @@ from plugfit.verdict import FAILED, FEW_POINTS, NO_FREEDOM, NOT_AT_MINIMUM, UNDE
 
 from .contributions import Contribution
 from .estimated_noise import VarianceGroup, noise_points, with_fitted_noise, with_uncertain_weights
+from .faint_sets import FEWEST_SETS, allow_for_faint_sets
 from .noisy_slopes import with_noisy_slopes
 from .sandwich import sandwiched
 from .vanishing_noise import excuse_absent_terms, informative_points
@@ -57,6 +58,11 @@ def complete(cost: Cost, verdicts: pf.Verdicts, sets: Ints, expansions: Floats) 
         _allow_for_fitted_noise(cost, verdicts, fitting_noise)
     if noisy := [part for part in cost.parts if part.can.slope_noise]:
         _allow_for_noisy_slopes(noisy, verdicts, sets)
+    elif len(data) >= FEWEST_SETS and cost.has_residuals and not (cost.is_robust or len(sets)):
+        variances = {}
+        for group in groups:
+            variances |= dict.fromkeys((own.part for own in group.members), group.variance)
+        allow_for_faint_sets(verdicts, data, variances)
 
     _merge_undetermined(cost, verdicts, found)
     for own in data:

@@ -132,6 +132,34 @@ def test_intervals_cover_with_many_rows_of_uneven_noise(points):
     assert np.all(np.mean(misses, axis=0) < [0.11, 0.11, 0.07]), np.mean(misses, axis=0)
 
 
+@pytest.mark.parametrize(("rows", "signal"), [(10, 2), (50, 1), (50, 0.3), (300, 1)])
+def test_intervals_cover_where_each_row_is_faint(rows, signal):
+    """The signal is in errors of one row's amplitude. Plain least squares misses up to half."""
+    rng, shape, outcomes = np.random.default_rng(9), np.exp(-T / 2), []
+    for _ in range(100):
+        ys = signal * shape / np.linalg.norm(shape) + rng.normal(size=(rows, 40))
+        result = pf.fit_joint("a*exp(-k*x)", T, ys, 1.0, shared="k", start={"k": 0.5})
+        low, high = result.interval("k", 0.95)
+        outcomes.append((result.ok, result.ok and not low < 0.5 < high))
+    ok, missed = np.mean(outcomes, axis=0)
+    assert missed < 0.12 and (ok > 0.95 or rows < 300), (ok, missed)
+
+
+@pytest.mark.parametrize("sigma", [1.0, None])
+def test_faint_rows_get_the_same_allowance_as_labelled_data_sets(sigma):
+    shape = np.exp(-T / 2)
+    ys = 2 * shape / np.linalg.norm(shape) + np.random.default_rng(0).normal(size=(30, 40))
+    options = {"shared": "k", "start": {"k": 0.5}}
+    result = pf.fit_joint("a*exp(-k*x)", T, ys, sigma, **options)
+    joint = pf.fit_joint(
+        "a*exp(-k*x)", dict(enumerate(pf.Data(T, y, sigma) for y in ys)), **options
+    )
+    assert result.errors["k"] == pytest.approx(joint.errors["k"], rel=0.01)
+    assert result.errors["k"] == pytest.approx(np.sqrt(result.covariance[-1, -1]), rel=0.01)
+    assert [*result.profile("k")] == pytest.approx([*joint.profile("k")], rel=0.01)
+    assert result.predict(dataset=7) == pytest.approx(joint.predict(dataset=7), rel=1e-3)
+
+
 def test_own_parameters_that_are_not_linear_and_start_badly():
     def peak(x, height, center, width):
         return height * np.exp(-0.5 * ((x - center) / width) ** 2)

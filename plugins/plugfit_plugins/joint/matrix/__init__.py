@@ -8,8 +8,8 @@ is a small fit of the shared ones, and no matrix over all the parameters is ever
     elimination.py   the algebra of taking those out of each row's factor
     reduced.py       the fit of the shared parameters
     scatter.py       the rows' weights, and what their uncertainty does to the errors
-    by_elimination.py   those steps in order
-    verdict.py       the errors and the doubts
+    by_elimination.py   those steps in order, up to an ending.py
+    errors.py, verdict.py   the errors there, and the doubts
     dense.py         the same fit as an ordinary joint one, for all that elimination cannot do
     result.py        what the user gets from either; and eliminated_result.py, from the first
 """

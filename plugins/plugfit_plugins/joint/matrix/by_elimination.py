@@ -20,11 +20,12 @@ from ...optimizers.auto.second_attempt import SecondAttempt
 from ...uncertainty.pooling import SETTLED
 from ..runaway import KEPT_POOLED
 from .eliminated_result import EliminatedResult
+from .ending import Ending
 from .own_values import OwnValues, own_values_for
 from .reduced import Reduced, points_in_rows
 from .rows import Matrix
 from .scatter import priors_of_rows
-from .verdict import Ending, judged, unexplained_share
+from .verdict import judged, unexplained_share
 
 _DESCENT = {"name": "auto", "retry": False}
 _CLEARLY_LOWER = 9.0  # a fall in χ² of three errors, as for any fit's second attempt

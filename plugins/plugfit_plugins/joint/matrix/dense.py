@@ -28,8 +28,8 @@ from plugfit.results import Solution
 from ...starts.opening import opened
 from ...uncertainty.pooling import each_prior
 from ..runaway import without_runaway
+from .ending import Ending
 from .rows import Matrix
-from .verdict import Ending
 
 MOST_PARAMETERS = 4000  # the verdict on so many takes a gigabyte
 

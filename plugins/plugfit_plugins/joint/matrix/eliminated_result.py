@@ -1,5 +1,6 @@
 """The result of a fit by elimination. What needs all its parameters together is made on demand."""
 
+import copy
 import math
 from functools import cached_property
 from typing import Any
@@ -16,8 +17,9 @@ from ...likelihood.scatters import scatters_in_effect
 from ...report.notes import CORRELATED_RESIDUALS, SHARED_SCATTER, notes_on
 from ...uncertainty.pooling import ENOUGH
 from .dense import as_dense
+from .ending import Ending
 from .result import MatrixResult, row_propagator
-from .verdict import Ending, Judgement
+from .verdict import Judgement
 
 
 class EliminatedResult(MatrixResult):
@@ -35,16 +37,18 @@ class EliminatedResult(MatrixResult):
             _ending=ending,
             _judgement=judgement,
             matrix=matrix,
-            by_row=row_propagator(matrix, points, judgement.covariance, judgement.dofs),
+            by_row=row_propagator(
+                matrix, points, judgement.errors.covariance, judgement.errors.dofs
+            ),
             ok=not (judgement.doubts or judgement.flags or run.stopped or run.flags),
             converged=judgement.converged,
             evaluations=run.spent,
             x=frozen(matrix.in_order(points)),
-            interval_dofs=frozen(matrix.in_order(judgement.dofs)),
+            interval_dofs=frozen(matrix.in_order(judgement.errors.dofs)),
             names=matrix.free_names,
             details=dict(run.details),
             points=count,
-            dof=count - judgement.rank,
+            dof=count - judgement.errors.rank,
             chi2=float(judgement.costs.sum()),
             chi2_by_dataset=dict(zip(labels, judgement.costs.tolist(), strict=True)),
             p_value=judgement.p_value,
@@ -144,4 +148,10 @@ class EliminatedResult(MatrixResult):
         if name not in solution.cost.parameters.names or has_weights or rows.parts[0].can.measure:
             return super().profile(name, level)
         self._require_unchanged()
-        return pf.Result(solution).profile(name, level)
+        # The reduced fit takes the rows' weights as known, and their own values as exact.
+        widening = (self.errors[name] / pf.Result(solution).errors[name]) ** 2
+        if faint := self._judgement.errors.faint:
+            widening /= faint.in_curvature[0, self.by_row.parameters.place(name)]
+        verdicts = copy.deepcopy(solution.verdicts)
+        verdicts.units[:] *= widening if 0 < widening < math.inf else 1.0
+        return pf.Result(solution._replace(verdicts=verdicts)).profile(name, level)

@@ -1,4 +1,4 @@
-"""The errors of a global fit and the doubts about it, from each row's own factor."""
+"""The doubts about a global fit: of its shared parameters, its rows and its residuals."""
 
 import math
 from collections.abc import Iterator
@@ -9,14 +9,11 @@ from scipy import special
 
 import plugfit as pf
 from plugfit.cost import Cost
-from plugfit.inputs import ScatterPrior
 from plugfit.kernels import Bools, Floats, Ints
-from plugfit.results import Covariance, Solution
 from plugfit.verdict import (
     AT_BOUND,
     AT_LOWER,
     AT_UPPER,
-    FEW_POINTS,
     IMPOSSIBLE,
     NO_FREEDOM,
     NOT_AT_MINIMUM,
@@ -34,153 +31,70 @@ from ...checks.residuals.screening import CORRELATED, UNEQUAL, WEAKLY_CORRELATED
 from ...checks.residuals.suspects import Suspects
 from ...checks.residuals.uneven import among_sets, check_unequal
 from ...uncertainty.contributions import Contribution
-from ...uncertainty.estimated_noise import VarianceGroup
-from ...uncertainty.own_errors import are_weighed_by_chance, chi2_of
-from .elimination import eliminated, examined
+from ...uncertainty.faint_sets import TOO_FAINT
+from ...uncertainty.own_errors import chi2_of
+from .elimination import eliminated
+from .ending import Ending
+from .errors import RowErrors, contribution_of_rows, errors_of
 from .rows import Matrix
-from .scatter import with_uncertain_weights
 
 _SAMPLED_ROWS = 64  # that stand for all, where a pattern in the residuals is looked for
-_REAL_SHARE = 0.01  # of a flat direction, as the core has it for one that it finds by curvature
 _AT_A_TIME = 32  # rows whose Jacobians are held, in the search for one with uneven scatter
 
 
-class Ending(NamedTuple):
-    """Where a fit by elimination ended."""
-
-    matrix: Matrix
-    rows: Cost  # of all the rows, as a batch
-    solution: Solution  # of the reduced cost
-    points: Floats  # each row's own values, and then the shared ones
-    priors: ScatterPrior | None  # with an entry for each row, if each has a scatter of its own
-
-
 class Judgement(NamedTuple):
-    """For m rows of k parameters, the shared ones included.
+    """On the whole fit."""
 
-    In `covariance` the roots are those of each row's parameters together. Their lines for the
-    shared parameters stand for the same errors in every row, and the others for independent ones.
-    """
-
-    covariance: Covariance
-    dofs: Floats  # of Student's t
-    marks: Ints
-    costs: Floats  # each row's
-    counts: Floats  # of each row's points
-    rank: int
+    errors: RowErrors
+    marks: Ints  # of each row's parameters, the shared ones included
     p_value: float | None
-    doubts: int  # of the whole fit, but for those that `flags` explain
+    doubts: int  # but for those that `flags` explain
     flags: list[str]
     converged: bool
     is_patterned: bool
-
-
-class _Errors(NamedTuple):
-    """Those of the rows' factors as they are weighted."""
-
-    own: pf.Verdicts
-    shared: pf.Verdicts
-    covariance: Covariance
-
-
-def _errors(ending: Ending, factors: Floats) -> _Errors:
-    p, k, limits = ending.matrix.own_count, ending.rows.k, ending.rows.parameters.limits
-    weakest, points = ending.rows.weakest_pivot, ending.points
-    own, slopes, _ = found = eliminated(factors, points[:, :p], limits[:, :p], weakest)
-    factor = found.factor(np.ones(len(points)))
-    factor[:-1, -1], factor[-1, -1] = 0, 0  # convergence has been judged, with the bounds in force
-    # What the own parameters make up for altogether leaves only rounding, which is no slope.
-    sizes = np.sqrt(np.square(factors[:, :k, p:k]).sum(axis=(0, 1)))
-    factor[:, :-1] *= np.linalg.norm(factor[:, :-1], axis=0) > weakest * sizes
-    shared = examined(factor[None], points[:1, p:], limits[:, p:], weakest)
-    roots = _lines_of_rows(own.roots, shared.roots[0], slopes)
-    lost = [verdicts.undetermined_directions for verdicts in (shared, ending.solution.verdicts)]
-    shared_flat = np.vstack([flat[0, flat[0].any(axis=1)] for flat in lost])
-    flat = _lines_of_rows(own.undetermined_directions, shared_flat, slopes)
-    # An own parameter keeps its error unless it has a real share in such a direction.
-    effects = np.abs(flat) * np.linalg.norm(factors[:, :k, :k], axis=1)[:, None]
-    flat[:, p:, :p] *= (effects > _REAL_SHARE * effects.max(axis=2, keepdims=True))[:, p:, :p]
-    return _Errors(own, shared, Covariance(roots, flat))
-
-
-def _lines_of_rows(own: Floats, shared: Floats, slopes: Floats) -> Floats:
-    """Moves of each row's parameters: of its own alone, then of the shared, which they follow."""
-    count, p, s = slopes.shape
-    lines = np.zeros((count, p + len(shared), p + s))
-    lines[:, :p, :p], lines[:, p:, :p], lines[:, p:, p:] = own, shared @ slopes.mT, shared
-    return lines
+    costs: Floats  # each row's
+    counts: Floats  # of each row's points
 
 
 def judged(ending: Ending) -> Judgement:
-    """It evaluates every row in full, so it also checks the shortcuts of the fit."""
-    matrix, rows, solution, points, priors = ending
-    p, k, part = matrix.own_count, rows.k, rows.parts[0]
-    expansions = np.zeros((len(points), 2 * k + 1, k + 1))
-    expansions[:, : k + 1] = rows.evaluator.factors(points, matrix.sets)
-    each = Contribution(rows, part, points, matrix.sets, expansions, points)
-    costs, counts = each.minimum.costs, each.count + np.zeros(len(points))
-    group = VarianceGroup([each], priors or ScatterPrior())
-    variances = np.ones(len(points))
-    if rows.scaled:
-        variances = (
-            group.fitted_variance if priors else variances * costs.sum() / counts.sum() + 1e-300
-        )
-    each.divide_by(variances)
-    each.expansions[:, k, k] /= variances
-    errors = _errors(ending, each.expansions[:, : k + 1])
-    of_shared = np.square(each.whitened(errors.covariance.root)[:, :, p:]).sum(axis=(1, 2))
-    each.minimum.dof = counts - errors.own.ranks - of_shared
-    rank = int(errors.own.ranks.sum() + min(errors.shared.ranks[0], solution.verdicts.ranks[0]))
-    doubts = int(solution.verdicts.doubts[0]) & ~(TOO_HIGH | TOO_LOW | NO_FREEDOM)
-    doubts |= int(errors.shared.doubts[0]) & UNDETERMINED
-    covariance, dofs = errors.covariance, np.full(points.shape, math.inf)
-    if priors:
-        each.divide_by(group.variance / variances)
-        unbiased = _errors(ending, each.expansions[:, : k + 1]).covariance.root
-        roots, dofs = with_uncertain_weights(group, unbiased, p)
-        covariance = covariance._replace(root=roots)
-        doubts |= NO_FREEDOM * (not group.has_freedom.all())
-        if not np.any(priors.dof):
-            doubts |= FEW_POINTS * any(are_weighed_by_chance(group.dof.min(), roots, unbiased))
-    elif rows.scaled:
-        dofs[:] = freedom = counts.sum() - rank
-        covariance = covariance._replace(root=covariance.root * np.sqrt(counts.sum() / freedom))
-        doubts |= NO_FREEDOM * (freedom <= 0)
-    verdicts = _of_rows(ending, errors, covariance)
-    each.minimum.roots = covariance.root
-    p_value = _p_value(each, rows.scaled)
-    if p_value is not None:
+    """As the core judges any joint fit."""
+    matrix, rows, solution, points, _ = ending
+    each, part = contribution_of_rows(ending), rows.parts[0]
+    errors = errors_of(ending, each)
+    verdicts, minimum = _of_rows(ending, errors), each.minimum
+    minimum.roots = errors.covariance.root
+    # The reduced cost cannot tell its own goodness: it knows neither the objective nor the rank.
+    doubts = int(solution.verdicts.doubts[0]) & ~(TOO_HIGH | TOO_LOW | NO_FREEDOM) | errors.doubts
+    if (p_value := _p_value(each, rows.scaled)) is not None:
         doubts |= TOO_HIGH * (p_value < IMPOSSIBLE) | TOO_LOW * (p_value > 1 - IMPOSSIBLE)
-    findings = [*_check_residuals(ending, verdicts, each.minimum)] if rows.scaled else []
+    findings = _check_residuals(ending, verdicts, minimum) if rows.scaled else ()
     found = {finding.doubt for finding in findings if len(np.arange(len(points))[finding.fits])}
     for doubt in found - {PATTERNED}:
         doubts |= int(doubt)
-    flags = [*own_flags(matrix, verdicts.marks[:, :p], verdicts.converged)]
+    flags = [*own_flags(matrix, verdicts.marks[:, : matrix.own_count], verdicts.converged)]
+    flags += [TOO_FAINT] if errors.faint and errors.faint.is_too_faint else []
     if part.can.checks:
-        for sentence, which in part.can.checks(part.objective, each.minimum).items():
+        for sentence, which in part.can.checks(part.objective, minimum).items():
             flags += [f"In {matrix.rows_where(which)}: {sentence}"] if which.any() else []
-    converged = verdicts.converged.all() and not doubts & UNCONVERGED
     return Judgement(
-        covariance,
-        dofs,
+        errors,
         verdicts.marks,
-        costs,
-        counts,
-        rank,
         p_value,
         int(doubts),
         flags,
-        bool(converged),
-        PATTERNED in found,
+        converged=bool(verdicts.converged.all()) and not doubts & UNCONVERGED,
+        is_patterned=PATTERNED in found,
+        costs=minimum.costs,
+        counts=np.asarray(each.count),
     )
 
 
-def _of_rows(ending: Ending, errors: _Errors, covariance: Covariance) -> pf.Verdicts:
+def _of_rows(ending: Ending, errors: RowErrors) -> pf.Verdicts:
     """Each row's verdict, as if it were a fit of its own and the shared parameters."""
     verdicts, shared = pf.Verdicts(ending.points), ending.solution.verdicts
     marks = np.tile(shared.marks | errors.shared.marks & UNDETERMINED, (len(ending.points), 1))
     verdicts.marks = np.hstack([errors.own.marks, marks])
-    verdicts.roots[:], verdicts.doubts[:] = covariance.root, errors.own.doubts
+    verdicts.roots[:], verdicts.doubts[:] = errors.covariance.root, errors.own.doubts
     if ending.rows.parts[0].can.information:  # whose factor is not that of the cost
         p, rows = ending.matrix.own_count, ending.rows
         factors = rows.evaluator.factors(ending.points, ending.matrix.sets)
