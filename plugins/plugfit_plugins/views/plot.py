@@ -31,7 +31,7 @@ class Plot:
         with np.errstate(all="ignore"):
             matrix = GlobalFit.of(result)
             datasets = _selected(datasets_of(result) if matrix is None else matrix.rows, settings)
-            is_default = settings.kind is settings.against is settings.overlay is None
+            is_default = (settings.kind, settings.against, settings.overlay) == (None,) * 3
             if matrix and matrix.is_of_curves and is_default and len(settings.axes) not in (1, 2):
                 settings.refuse("share", 'kind="grid"')
                 traces = None if settings.dataset is None else datasets

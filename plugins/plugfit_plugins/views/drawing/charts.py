@@ -122,7 +122,7 @@ def draw_fit(
 
 def _draw_at_zero(ax: Axes, curve: FittedCurve, color: ColorType) -> None:
     """The curve's value and its band at x = 0, as a short stretch to the left of the break."""
-    dash = {"markersize": _DASH_AT_ZERO, "markeredgewidth": 1.5, "zorder": 3}
+    dash: dict[str, Any] = {"markersize": _DASH_AT_ZERO, "markeredgewidth": 1.5, "zorder": 3}
     ax.plot(curve.x, curve.y, "_", color=color, **dash)
     if curve.band:
         ax.vlines(curve.x, *curve.band, color, linewidth=_DASH_AT_ZERO, alpha=0.25, zorder=1)

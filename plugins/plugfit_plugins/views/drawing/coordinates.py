@@ -49,11 +49,13 @@ class Coordinate(NamedTuple):
         return cls(words_for(title), np.arange(len(labels), dtype=float), [*map(words_for, labels)])
 
     def name_at(self, place: int) -> str:
-        """Such as "wavelength = 520"."""
-        return f"{self.title} = {self.names[place] if self.names else f'{self.places[place]:.5g}'}"
+        """The label or the number there, as text."""
+        return self.names[place] if self.names else f"{self.places[place]:.5g}"
 
     def mark(self, axis: Axis) -> None:
         """Write the names along an axis, or keep the ticks of whole numbers whole."""
+        from matplotlib.ticker import MaxNLocator
+
         if self.names is not None:
             step = -(-len(self.names) // _MOST_NAMES)
             names = self.names[::step]
@@ -61,7 +63,7 @@ class Coordinate(NamedTuple):
             style = {"rotation": 90 * is_upright, "fontsize": "small", **AS_TEXT}
             axis.set_ticks(self.places[::step], names, **style)
         elif axis.get_scale() == "linear" and np.all(self.places % 1 == 0):
-            axis.get_major_locator().set_params(integer=True)
+            axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
 
 
 def is_monotonic(places: Floats) -> bool:

@@ -18,17 +18,19 @@ from . import charts
 from .coordinates import Coordinate
 from .dataset import FittedDataset, datasets_of
 from .fit_options import FitOptions
-from .layout import AS_TEXT, MOST_PANELS, legend, text_color, tiling
+from .layout import AS_TEXT, MOST_PANELS, legend, legend_label, text_color, tiling
 from .panels import draw_fits, overlaid, series_of
-from .primitives import cells, color_bar, points
+from .primitives import cells, color_bar, points, signed_shades
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-_TRACES = 5
+_TRACES, _QUIET = 5, 0.9  # so many, from this share of the rows
+_CROWDED = 0.05  # x is, if half of its values lie in the first such share of its range
 _MOST_DOTS = 40  # of a parameter along the rows; more are a line in a band
 _IN_COLOR_SCALE = 0.998  # the share of the residuals. A few wild ones would leave the rest white.
+_BOTH_SIGNS = 0.15  # of the data's range on each side of zero: more than noise would be
 _INDEX = re.compile(r"\d+(,\d+)*")
 
 
@@ -116,7 +118,9 @@ def draw_global_fit(
     grid = settings.panels(used, (4.1 * columns, 3.1 * rows))
     first, *others = grid[used]
     xlabel = _draw_traces(first, traces or _distinct_rows(fit.rows), axes, settings)
-    along = axes[0] if len(axes) == 1 else Coordinate("row", np.arange(np.prod(fit.shape)) * 1.0)
+    along = (
+        axes[0] if len(axes) == 1 else Coordinate("row", np.arange(np.prod(fit.shape), dtype=float))
+    )
     _draw_maps(others[:maps], fit, along, first)
     for ax in others[:maps]:
         if not ax.get_xlabel():
@@ -132,7 +136,11 @@ def draw_global_fit(
 
 
 def _distinct_rows(rows: Sequence[FittedDataset]) -> list[FittedDataset]:
-    """The row with the strongest signal, and then each time that least like those chosen."""
+    """The row with the strongest signal, and then each time that least like those chosen. Of many
+    rows, the noisiest are passed over."""
+    if len(rows) > 4 * _TRACES:
+        noise = np.array([np.std(row.y - row.fitted) for row in rows])
+        rows = [rows[place] for place in np.sort(noise.argsort()[: int(_QUIET * len(rows))])]
     x = np.unique(next(iter(rows[0].predictors.values())))
 
     def curve(row: FittedDataset) -> Floats:
@@ -163,11 +171,17 @@ def _draw_traces(
 
     group = overlaid({title(row): series_of(row, settings) for row in traces})
     charts.set_x_scale([ax], group, settings.xscale)
+    low, middle, high = np.quantile(group[0].x, [0, 0.5, 1])
+    is_crowded = middle > 0 and max(middle, -low) < _CROWDED * high
+    if is_crowded and not (settings.xscale or group[0].is_log):
+        # As for delays after a pulse: linear through zero, and logarithmic later.
+        ax.set_xscale("symlog", linthresh=10 ** np.round(np.log10(middle)), linscale=1.5)
     charts.set_y_scale(ax, settings.yscale, charts.wants_log_y(group))
     draw_fits(ax, group, settings)
     settings.label_axes(ax, group[0].xlabel, group[0].ylabel)
     if settings.legend:
-        legend(ax, fontsize="x-small", labelspacing=0.25)
+        heading = legend_label(", ".join(axis.title for axis in axes))
+        legend(ax, title=heading, title_fontsize="x-small", fontsize="x-small", labelspacing=0.25)
     return group[0].xlabel
 
 
@@ -178,19 +192,22 @@ def _draw_maps(axes: Sequence[Axes], fit: GlobalFit, along: Coordinate, traces: 
     is_by_x = len(across.places) <= 2 * max(map(len, xs))
     is_by_x = is_by_x and all(len(np.unique(x)) == len(x) for x in xs)
     if not is_by_x:
-        across = Coordinate("point", np.arange(max(map(len, xs))) * 1.0)
+        across = Coordinate("point", np.arange(max(map(len, xs)), dtype=float))
     data, residuals = np.full((2, len(along.places), len(across.places)), np.nan)
     for row, x in zip(fit.rows, xs, strict=True):
         place = fit.place_of(row), np.searchsorted(across.places, x) if is_by_x else slice(len(x))
         data[place], residuals[place] = row.y, row.residuals[0]
     limit = np.nanquantile(np.abs(residuals), _IN_COLOR_SCALE) or 1.0
-    _draw_map(axes[0], across, along, data, "data")
+    low, high = np.nanmin(data), np.nanmax(data)
+    has_both_signs = min(-low, high) > _BOTH_SIGNS * (high - low)
+    shades = signed_shades(max(-low, high)) if has_both_signs else {}
+    _draw_map(axes[0], across, along, data, fit.rows[0].data.labels.get("y", "data"), **shades)
     for ax in axes[1:]:
-        signed = {"vmin": -limit, "vmax": limit, "cmap": "RdBu_r"}
-        _draw_map(ax, across, along, residuals, fit.rows[0].residuals[1], **signed)
-    for ax in axes if is_by_x and traces.get_xscale() == "log" else ():
-        ax.set_xscale("log")
-        ax.set_xlim(across.places[across.places > 0].min(), across.places[-1])
+        _draw_map(ax, across, along, residuals, fit.rows[0].residuals[1], **signed_shades(limit))
+    for ax in axes if is_by_x and traces.get_xscale() != "linear" else ():
+        limits = traces.get_xlim()
+        ax.sharex(traces)
+        ax.set_xlim(limits)
 
 
 def _draw_map(

@@ -61,7 +61,7 @@ def _cell(fits: pf.Fits, place: int) -> Cell:
         result, title = fits[fits.labels[place]], words_for(fits.labels[place])
     else:
         axes = (Coordinate.of(name, labels, False) for name, labels in fits.coords.items())
-        names = [axis.name_at(i) for axis, i in zip(axes, index, strict=False)]
+        names = [f"{axis.title} = {axis.name_at(i)}" for axis, i in zip(axes, index, strict=False)]
         result, title = fits[index], ", ".join(names) or f"fit {words_for(index)}"
     flag = "" if fits.ok[index] else next(iter(result.flags), "It is flagged in the batch.")
     return Cell(title, next(iter(datasets_of(result)), None), flag)

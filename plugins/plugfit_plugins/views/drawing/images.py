@@ -9,7 +9,7 @@ from plugfit.kernels import Floats, Ints
 
 from .dataset import FittedDataset
 from .layout import AS_TEXT, AxesGrid, LabelledOptions
-from .primitives import cells, color_bar
+from .primitives import cells, color_bar, signed_shades
 from .series import outputs
 
 _FEWEST_LINES = 5
@@ -74,7 +74,7 @@ def draw_image(axes: AxesGrid, image: Image, settings: LabelledOptions) -> None:
     data, fit, residuals = image.maps
     shared = {"vmin": np.nanmin(data), "vmax": np.nanmax(data)}
     limit = np.abs(residuals[np.isfinite(residuals)]).max(initial=0) or 1.0
-    signed = {"vmin": -limit, "vmax": limit, "cmap": "RdBu_r"}
+    signed = signed_shades(limit)
     titles = image.data_name, "fit", image.residual_name.replace("\n", " ")
     across, up = image.axes
     for ax, values, title in zip(axes, (data, fit, residuals), titles, strict=False):

@@ -84,7 +84,7 @@ def _add_legend(owner: Axes | Figure, axes: Sequence[Axes], **style: Any) -> Leg
         return None
     style = {"fontsize": "small", "edgecolor": "none", "ncols": len(unique) // 9 + 1, **style}
     box = owner.legend([*unique.values()], [*unique], **style)
-    for words in box.get_texts():
+    for words in *box.get_texts(), box.get_title():
         words.set(parse_math=True, usetex=False)
     return box
 

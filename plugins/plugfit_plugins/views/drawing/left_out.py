@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -59,7 +59,12 @@ def draw_left_out(
 def _point_to(ax: Axes, both: Floats, color: ColorType) -> None:
     """Arrowheads at the frame: one for each point above or below it, and one for each side."""
     across, up = (ax.transScale + ax.transLimits).transform(both).T
-    style = {"color": color, "alpha": _OPACITY, "markersize": 5, "markeredgewidth": 0}
+    style: dict[str, Any] = {
+        "color": color,
+        "alpha": _OPACITY,
+        "markersize": 5,
+        "markeredgewidth": 0,
+    }
     is_between = (0 <= across) & (across <= 1)
     for is_beyond, height, marker in (up > 1, 1 - _INSET, "^"), (up < 0, _INSET, "v"):
         if len(x := both[is_between & is_beyond, 0]):

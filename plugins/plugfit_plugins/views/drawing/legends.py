@@ -1,13 +1,14 @@
 """Put a legend where it hides nothing: in a free place, in room made for it, or beside the Axes."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.legend import Legend
 
-_PLACES = (
+_PLACES: tuple[Any, ...] = (
     *("upper right", "upper left", "lower right", "lower left"),
     *("center right", "center left", "upper center", "lower center"),
 )
@@ -22,7 +23,8 @@ _UNSETTLED = 0.15
 def place_legend(ax: Axes, legend: Legend, is_own_figure: bool) -> None:
     """A figure of our own must have been laid out. It is widened for a legend beside the Axes."""
     width, height = ax.figure.figure.bbox.size
-    renderer = RendererAgg(int(width) + 1, int(height) + 1, ax.figure.dpi)
+    canvas: Any = RendererAgg
+    renderer = canvas(int(width) + 1, int(height) + 1, ax.figure.dpi)
     slack = 0.0 if is_own_figure else _UNSETTLED
     if _finds_place(ax, legend, renderer, slack):
         return
@@ -41,7 +43,7 @@ def place_legend(ax: Axes, legend: Legend, is_own_figure: bool) -> None:
     _put_beside(ax, legend, renderer, is_own_figure)
 
 
-def _finds_place(ax: Axes, legend: Legend, renderer: RendererAgg, slack: float) -> bool:
+def _finds_place(ax: Axes, legend: Legend, renderer: Any, slack: float) -> bool:
     """Draw all that the Axes holds, and move the legend to the first place that has no ink."""
     ax.apply_aspect()
     renderer.clear()
@@ -53,7 +55,7 @@ def _finds_place(ax: Axes, legend: Legend, renderer: RendererAgg, slack: float) 
         box = legend.get_window_extent(renderer)
         if not all(ax.bbox.contains(*corner) for corner in box.get_points()):
             return False
-        margin = renderer.points_to_pixels(clearance) + slack * box.size
+        margin = renderer.points_to_pixels(clearance) + slack * np.array(box.size)
         left, bottom = np.maximum(box.min - margin, 0).astype(int)
         right, top = np.ceil(box.max + margin).astype(int)
         if not ink[bottom:top, left:right].any():
@@ -61,7 +63,7 @@ def _finds_place(ax: Axes, legend: Legend, renderer: RendererAgg, slack: float) 
     return False
 
 
-def _put_beside(ax: Axes, legend: Legend, renderer: RendererAgg, is_own_figure: bool) -> None:
+def _put_beside(ax: Axes, legend: Legend, renderer: Any, is_own_figure: bool) -> None:
     """To its right. Where no layout engine will make room there, the Axes is narrowed."""
     figure = ax.figure.figure
     legend.set_loc("upper left")
@@ -70,7 +72,8 @@ def _put_beside(ax: Axes, legend: Legend, renderer: RendererAgg, is_own_figure: 
     if is_own_figure:
         figure.set_figwidth(figure.get_figwidth() + needed / figure.dpi)
     elif figure.get_layout_engine() is None and (cell := ax.get_subplotspec()) is not None:
-        right = cell.get_position(ax.figure).x1 - needed / ax.figure.bbox.width
+        parent: Any = ax.figure
+        right = cell.get_position(parent).x1 - needed / ax.figure.bbox.width
         for other in ax.get_shared_x_axes().get_siblings(ax):
             box = other.get_position(original=True)
             if box.x0 == ax.get_position(original=True).x0 < right:

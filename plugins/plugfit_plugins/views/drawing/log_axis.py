@@ -32,7 +32,7 @@ def set_log_x(axes: Sequence[Axes], low: float, high: float, has_zero: bool) -> 
         remove_break(ax)
         if has_zero:
             ax.set_xscale("symlog", linthresh=start, linscale=_GAP * decades)
-            ax.set_xmargin(max(ax.margins()[0], 0.06))  # room for the curve's dash at zero
+            ax.set_xmargin(0.06)  # room for the curve's dash at zero
             _mark_break(ax, 0.62 * start)
         else:
             ax.set_xscale("log")

@@ -17,9 +17,9 @@ AXIS_BREAK = "axis break"  # the id of its marks
 _MOST_BARS = 1000
 _MOST_MARKERS = 20_000
 _CELLS = (360, 200)
-# A dilution series has at least so many doses, over at least the span of six twofold steps. Most
-# of its steps are within a factor of the usual one, which lets 1, 2, 5, 10 and a missing well pass.
-_FEWEST_DOSES, _LEAST_SPAN, _STEP_FACTOR, _REGULAR_SHARE = 4, 30, 1.6, 0.7
+_FEWEST_DOSES, _LEAST_SPAN = 4, 30  # of a dilution series: six twofold doses span a factor of 32
+# Its steps lie between these multiples of the usual one, which lets one missing dose pass.
+_SHORTEST_STEP, _LONGEST_STEP, _REGULAR_SHARE = 0.75, 1.55, 0.9
 _SPAN_BESIDE_ZERO = 1000  # times of sampling also start at 0, and often span a factor of 100
 
 
@@ -40,9 +40,9 @@ def is_dilution_series(x: Floats) -> bool:
     doses = np.unique(x[x > 0])
     if len(doses) < _FEWEST_DOSES or doses[-1] < _LEAST_SPAN * doses[0]:
         return False
-    steps = np.diff(np.log(doses))
-    is_regular = np.abs(np.log(steps / np.median(steps))) <= np.log(_STEP_FACTOR)
-    # Of the span and not of the steps: most steps of an even spacing are small and alike.
+    steps = np.log(doses[2:] / doses[:-2])  # over two doses, so that 1, 5, 10, 50 is regular
+    usual = np.median(steps)
+    is_regular = (_SHORTEST_STEP * usual <= steps) & (steps <= _LONGEST_STEP * usual)
     return bool(steps[is_regular].sum() >= _REGULAR_SHARE * steps.sum())
 
 
@@ -132,6 +132,11 @@ def cells(ax: Axes, across: Floats, up: Floats, values: Any, **style: Any) -> An
         style |= {"origin": "lower", "aspect": "auto", "interpolation": "none"}
         return ax.imshow(values, extent=(left, right, bottom, top), **style)
     return ax.pcolormesh(_edges(across), _edges(up), values, rasterized=True, **style)
+
+
+def signed_shades(limit: float) -> dict[str, Any]:
+    """The style of a map that is white at zero."""
+    return {"vmin": -limit, "vmax": limit, "cmap": "RdBu_r"}
 
 
 def color_bar(ax: Axes, drawn: Any) -> None:

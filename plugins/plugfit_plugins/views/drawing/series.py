@@ -69,7 +69,9 @@ def _given_outputs(dataset: FittedDataset) -> list[Ints]:
     rows = np.arange(np.prod(shape)).reshape(shape)
     if rows.ndim == 2 and len(dataset.predictors) == 1:
         x = dataset.given_columns.get(next(iter(dataset.predictors)))
-        for table in (rows, rows.T) if x is not None else ():
+        if x is None:
+            return [rows.ravel()]
+        for table in rows, rows.T:
             first = np.broadcast_to(table[0], table.shape)
             if len(table) <= MOST_OUTPUTS and np.array_equal(x[table], x[first], equal_nan=True):
                 return list(table)
