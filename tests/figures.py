@@ -9,6 +9,17 @@ import numpy as np
 AWKWARD = ["$\\nosuch$", "_hidden", "cost in $ and $", "a\\$b", "<b>&amp;", "50% #1 {x}^2"]
 
 
+def drawn(item, **options):
+    return item.plot(pyplot=False, **options).axes
+
+
+def marks(ax, marker):
+    """The points of all the lines with this marker."""
+    return np.concatenate(
+        [np.empty((0, 2))] + [n.get_xydata() for n in ax.lines if n.get_marker() == marker]
+    ).T
+
+
 def line(ax, label):
     (found,) = (line for line in ax.lines if line.get_label() == label)
     return np.asarray(found.get_xdata(), float), np.asarray(found.get_ydata(), float)

@@ -56,6 +56,7 @@ class BatchArrays:
 
     x: Any
     are_counts = False
+    labels: Mapping[str, str] = {}  # for the axes of a plot
     _noise: Mapping[str, Any] = {}  # a formula for sigma, which all the fits share
 
     def __init__(
@@ -228,7 +229,7 @@ class BatchArrays:
             elif "weights" in batch:
                 x = each_predictor(x, lambda a: with_gaps_filled(a, self.data_shape))
         data = pf.Data(x, **columns, **self.shared, **self._common, **self._noise)
-        return data.with_units(self.units)
+        return pf.Data.unchecked({**vars(data), "units": self.units, "labels": self.labels})
 
 
 def _grid_axes(shape: Shape, whole: Shape) -> int:

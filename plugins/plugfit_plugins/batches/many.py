@@ -10,6 +10,7 @@ from plugfit.inputs import Options, columns_of, objective_for, omits_bad_rows
 from plugfit.kernels import Floats
 
 from ..inputs.dimensions import dims_of
+from ..inputs.labels import labels_of
 from ..inputs.parameter_units import with_plain_parameters
 from ..tables.groups import are_groups, checked_groups
 from .answers import as_fits
@@ -69,9 +70,11 @@ def batch_of(
 ) -> ArrayBatch:
     """From the arguments of `fit_many`."""
     x, cube = columns_of(x), None
+    labels = labels_of(x, ys, {})
     if dims_of(ys):
         x, cube, columns, options = by_dimension(x, ys, columns, options)
     arrays = BatchArrays(x, ys if cube is None else cube, columns, common, omit)
+    arrays.labels = labels
     run = Run.of(with_plain_parameters(options, [arrays.units]))
     with np.errstate(all="ignore"):
         template, refusal = _template(objective, model, arrays)

@@ -15,6 +15,8 @@ from ..inputs.lookup import flags_of
 from ..readers.table import Table
 from .keys import at, fault
 
+_COMPLEX = r"(?P<real>.+?) (?P<sign>[+-]) i (?P<imaginary>.+)"
+
 
 def default_columns(key: str, table: Table, entries: Mapping[str, Any]) -> dict[str, Any]:
     """Where x is not named: the columns called x and y, or else the only ones."""
@@ -24,6 +26,18 @@ def default_columns(key: str, table: Table, entries: Mapping[str, Any]) -> dict[
     if len(table) > 2 or "y" in entries:
         raise fault(f"{key}.x", f"Name the columns for x and y. {pf.suggest('', table)}")
     return dict(zip("xy", table, strict=False))
+
+
+def with_complex_y(table: Table, entries: dict[str, Any]) -> Table:
+    """If y joins two columns, as "re + i im" or "re - i im" does, the table with it as "y"."""
+    y = entries.get("y")
+    if not isinstance(y, str) or y in table or not (parts := re.fullmatch(_COMPLEX, y)):
+        return table
+    if "y" in table and "y" not in (table.name(parts["real"]), table.name(parts["imaginary"])):
+        raise pf.InputError("The complex column would be called y, which the file has. Rename it.")
+    real, imaginary = (numbers_in(table, table.name(parts[n])) for n in ("real", "imaginary"))
+    entries["y"] = "y"
+    return Table({**table, "y": real + (1j if parts["sign"] == "+" else -1j) * imaginary})
 
 
 def take_columns(key: str, table: Table, entries: dict[str, Any]) -> dict[str, str]:

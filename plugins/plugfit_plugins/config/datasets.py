@@ -12,7 +12,7 @@ from plugfit.inputs import PER_ROW
 
 from ..formulas.noise import is_noise_formula
 from ..readers.table import Table, existing_file, read_table, reader_spec, without_unit
-from .columns import default_columns, take_columns
+from .columns import default_columns, take_columns, with_complex_y
 from .files import MAX_BYTES
 from .keys import at, fault, numeric, section
 from .many import LongTable, WideTable, wide_columns
@@ -51,6 +51,7 @@ class DataEntry(NamedTuple):
                 entries = default_columns(self.key, table, entries) | entries
             asked = entries["x"]
             with at(f"{self.key}.y"):
+                table = with_complex_y(table, entries)
                 wide = wide_columns(table, entries)
             if wide:
                 del entries["y"]

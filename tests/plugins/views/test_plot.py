@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from scipy import optimize, special, stats
 
 import plugfit as pf
-from tests.figures import AWKWARD, dots, line, words
+from tests.figures import AWKWARD, dots, drawn, line, words
 
 T = np.linspace(0, 10, 40)
 NOISE = np.random.default_rng(1).standard_normal(40)
@@ -24,21 +24,6 @@ def straight(x, a=1.0, b=0.0):
 
 
 Y = decay(T) + 0.2 * NOISE
-
-
-def drawn(result, **options):
-    return result.plot(pyplot=False, **options).axes
-
-
-@pytest.fixture(params=["live", "loaded"])
-def kept(request, tmp_path):
-    """A result as it is, and as it comes back from a file."""
-
-    def through_file(result):
-        result.save(tmp_path / "fit")
-        return pf.load(tmp_path / "fit")
-
-    return through_file if request.param == "loaded" else lambda result: result
 
 
 @pytest.fixture(scope="module")
@@ -222,8 +207,8 @@ def test_a_joint_fit_has_a_panel_for_each_data_set(kept):
     assert line(drawn(result, overlay=True)[0], "b")[1][0] == pytest.approx(4, abs=0.3)
 
 
-def test_many_data_sets_share_one_panel():
-    main, _ = drawn(joint([f"run{n}" for n in range(13)]))
+def test_many_data_sets_can_share_one_panel():
+    main, _ = drawn(joint([f"run{n}" for n in range(13)]), overlay=True)
     assert dots(main).shape == (2, 13 * 40)
 
 

@@ -21,6 +21,7 @@ from .fit_options import FitOptions
 from .layout import AS_TEXT, MOST_PANELS, legend, legend_label, text_color, tiling
 from .panels import draw_fits, overlaid, series_of
 from .primitives import cells, color_bar, points, signed_shades
+from .series import Series
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -117,14 +118,11 @@ def draw_global_fit(
     used = np.arange(rows * columns).reshape(rows, columns) < count
     grid = settings.panels(used, (4.1 * columns, 3.1 * rows))
     first, *others = grid[used]
-    xlabel = _draw_traces(first, traces or _distinct_rows(fit.rows), axes, settings)
+    group = _draw_traces(first, traces or _distinct_rows(fit.rows), axes, settings)
     along = (
         axes[0] if len(axes) == 1 else Coordinate("row", np.arange(np.prod(fit.shape), dtype=float))
     )
-    _draw_maps(others[:maps], fit, along, first)
-    for ax in others[:maps]:
-        if not ax.get_xlabel():
-            settings.write(ax.set_xlabel, settings.xlabel, xlabel)
+    _draw_maps(others[:maps], fit, along, group, settings)
     for ax, name in zip(others[maps:], names, strict=True):
         value, error = (np.asarray(own[name]) for own in (fit.result.values, fit.result.errors))
         if len(axes) == 2:
@@ -162,35 +160,46 @@ def _draw_traces(
     traces: Sequence[FittedDataset],
     axes: Sequence[Coordinate],
     settings: FitOptions,
-) -> str:
-    """Gives the label of x."""
-
+) -> list[Series]:
     def title(row: FittedDataset) -> str:
         index = map(int, row.label.split(","))
         return ", ".join(axis.name_at(i) for axis, i in zip(axes, index, strict=True))
 
     group = overlaid({title(row): series_of(row, settings) for row in traces})
-    charts.set_x_scale([ax], group, settings.xscale)
-    low, middle, high = np.quantile(group[0].x, [0, 0.5, 1])
-    is_crowded = middle > 0 and max(middle, -low) < _CROWDED * high
-    if is_crowded and not (settings.xscale or group[0].is_log):
-        # As for delays after a pulse: linear through zero, and logarithmic later.
-        ax.set_xscale("symlog", linthresh=10 ** np.round(np.log10(middle)), linscale=1.5)
+    _set_x_scale(ax, group, settings.xscale)
     charts.set_y_scale(ax, settings.yscale, charts.wants_log_y(group))
     draw_fits(ax, group, settings)
     settings.label_axes(ax, group[0].xlabel, group[0].ylabel)
     if settings.legend:
         heading = legend_label(", ".join(axis.title for axis in axes))
         legend(ax, title=heading, title_fontsize="x-small", fontsize="x-small", labelspacing=0.25)
-    return group[0].xlabel
+    return group
 
 
-def _draw_maps(axes: Sequence[Axes], fit: GlobalFit, along: Coordinate, traces: Axes) -> None:
+def _set_x_scale(ax: Axes, group: Sequence[Series], asked: str | None) -> None:
+    """Delays after a pulse get an axis that is linear through zero, and logarithmic later."""
+    low, middle, high = np.quantile(group[0].x, [0, 0.5, 1])
+    is_crowded = middle > 0 and max(middle, -low) < _CROWDED * high
+    if is_crowded and not (asked or group[0].is_log):
+        ax.set_xscale("symlog", linthresh=10 ** np.round(np.log10(middle)), linscale=1.5)
+    else:
+        charts.set_x_scale([ax], group, asked)
+
+
+def _draw_maps(
+    axes: Sequence[Axes],
+    fit: GlobalFit,
+    along: Coordinate,
+    traces: Sequence[Series],
+    settings: FitOptions,
+) -> None:
     """Of the data and of the residuals. Rows that differ in their x are drawn by point."""
     xs = [next(iter(row.predictors.values())) for row in fit.rows]
     across = Coordinate("", np.unique(np.concatenate(xs)))
     is_by_x = len(across.places) <= 2 * max(map(len, xs))
     is_by_x = is_by_x and all(len(np.unique(x)) == len(x) for x in xs)
+    for ax in axes if is_by_x else ():
+        _set_x_scale(ax, traces, settings.xscale)
     if not is_by_x:
         across = Coordinate("point", np.arange(max(map(len, xs)), dtype=float))
     data, residuals = np.full((2, len(along.places), len(across.places)), np.nan)
@@ -204,10 +213,11 @@ def _draw_maps(axes: Sequence[Axes], fit: GlobalFit, along: Coordinate, traces: 
     _draw_map(axes[0], across, along, data, fit.rows[0].data.labels.get("y", "data"), **shades)
     for ax in axes[1:]:
         _draw_map(ax, across, along, residuals, fit.rows[0].residuals[1], **signed_shades(limit))
-    for ax in axes if is_by_x and traces.get_xscale() != "linear" else ():
-        limits = traces.get_xlim()
-        ax.sharex(traces)
-        ax.set_xlim(limits)
+    for ax in axes if is_by_x else ():
+        settings.write(ax.set_xlabel, settings.xlabel, traces[0].xlabel)
+        if ax.get_xscale() != "linear":  # the outer edge of the first cell may be off the scale
+            shown = across.places[across.places > 0] if ax.get_xscale() == "log" else across.places
+            ax.set_xlim(shown[0], shown[-1])
 
 
 def _draw_map(

@@ -82,7 +82,7 @@ def _add_legend(owner: Axes | Figure, axes: Sequence[Axes], **style: Any) -> Leg
     pairs.sort(key=lambda pair: pair[1] == LEFT_OUT)
     if not (unique := {label: handle for handle, label in pairs}):
         return None
-    style = {"fontsize": "small", "edgecolor": "none", "ncols": len(unique) // 9 + 1, **style}
+    style = {"fontsize": "small", "edgecolor": "none", "ncols": len(unique) // 16 + 1, **style}
     box = owner.legend([*unique.values()], [*unique], **style)
     for words in *box.get_texts(), box.get_title():
         words.set(parse_math=True, usetex=False)
@@ -111,7 +111,7 @@ def shared_legend(axes: Sequence[Axes], settings: PlotOptions) -> None:
 
 def legend_above(ax: Axes, **style: Any) -> None:
     """In one row, for a map or another panel that has no free place."""
-    place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
+    place = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0.1}
     if box := _add_legend(ax, [ax], **place, ncols=len(ax.lines), frameon=False, **style):
         box.set_gid(_ABOVE)
 

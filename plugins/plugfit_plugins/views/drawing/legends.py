@@ -18,6 +18,7 @@ _CLEARANCES = 20, 4
 _HEADROOMS = (0.1, 0.2, 0.3, 0.45)
 # A figure of the user's is laid out later, and its Axes may then be smaller by this share.
 _UNSETTLED = 0.15
+_WIDEST = 0.45  # of such an Axes: a wider legend beside it would leave too little, and is left out
 
 
 def place_legend(ax: Axes, legend: Legend, is_own_figure: bool) -> None:
@@ -26,8 +27,18 @@ def place_legend(ax: Axes, legend: Legend, is_own_figure: bool) -> None:
     canvas: Any = RendererAgg
     renderer = canvas(int(width) + 1, int(height) + 1, ax.figure.dpi)
     slack = 0.0 if is_own_figure else _UNSETTLED
-    if _finds_place(ax, legend, renderer, slack):
+    if _finds_place(ax, legend, renderer, slack) or _makes_room(ax, legend, renderer, slack):
         return
+    if not is_own_figure:  # which cannot be widened
+        for words in legend.get_texts():
+            words.set_fontsize("x-small")
+        if _finds_place(ax, legend, renderer, slack) or _makes_room(ax, legend, renderer, slack):
+            return
+    _put_beside(ax, legend, renderer, is_own_figure)
+
+
+def _makes_room(ax: Axes, legend: Legend, renderer: Any, slack: float) -> bool:
+    """Extend the y axis upward, unless its limits were set. It is put back if that is no help."""
     if ax.get_autoscaley_on():
         limits, scale = ax.dataLim.frozen(), ax.yaxis.get_transform()
         low, high = scale.transform(np.array(ax.get_ylim()))
@@ -37,10 +48,10 @@ def place_legend(ax: Axes, legend: Legend, is_own_figure: bool) -> None:
             ax.update_datalim([(1.0, top.item())], updatex=False)
             ax.autoscale_view(scalex=False)
             if _finds_place(ax, legend, renderer, slack):
-                return
+                return True
         ax.dataLim = limits
         ax.autoscale_view(scalex=False)
-    _put_beside(ax, legend, renderer, is_own_figure)
+    return False
 
 
 def _finds_place(ax: Axes, legend: Legend, renderer: Any, slack: float) -> bool:
@@ -71,6 +82,8 @@ def _put_beside(ax: Axes, legend: Legend, renderer: Any, is_own_figure: bool) ->
     needed = legend.get_window_extent(renderer).x1 - ax.bbox.x1
     if is_own_figure:
         figure.set_figwidth(figure.get_figwidth() + needed / figure.dpi)
+    elif needed > _WIDEST * ax.bbox.width:
+        legend.remove()
     elif figure.get_layout_engine() is None and (cell := ax.get_subplotspec()) is not None:
         parent: Any = ax.figure
         right = cell.get_position(parent).x1 - needed / ax.figure.bbox.width

@@ -66,11 +66,11 @@ class _Ticks(Locator):
         low = max(low, self.start or 0)
         zero = [0.0] * (self.start is not None and not self._is_minor)
         if not 0 < low < high:
-            return zero
+            return np.array(zero)
         decades, room = np.log10(high / low), max(axis.get_tick_space(), 2)
         if self._is_minor:
             steps: Any = np.arange(1, 10) if decades < 2 * room else (1,)
-            ticks = LogLocator(subs=steps, numticks=999).tick_values(low, high)
+            ticks: Any = LogLocator(subs=steps, numticks=999).tick_values(low, high)
         elif decades < 1:  # too few of 1, 2 and 5 may be in view
             ticks = MaxNLocator(min(room, 5), steps=[1, 2, 5, 10]).tick_values(low, high)
         elif decades < _FEW_DECADES and 3 * decades <= room + 2:
@@ -79,7 +79,7 @@ class _Ticks(Locator):
             stride = int(np.ceil(decades / (room + 1)))
             powers = np.arange(np.ceil(np.log10(low)), np.log10(high))
             ticks = 10.0 ** powers[powers % stride == 0]
-        return [*zero, *(tick for tick in ticks if low <= tick <= high)]
+        return np.r_[zero, ticks[(low <= ticks) & (ticks <= high)]]
 
     def nonsingular(self, v0: float, v1: float) -> tuple[float, float]:
         """Limits that differ; on a plain logarithmic axis, positive ones."""
@@ -112,7 +112,7 @@ def _mark_break(ax: Axes, x: float) -> None:
     corners = np.array([(-0.9, -1), (-0.1, 1), (0.9, 1), (0.1, -1), (-0.9, -1)])
     gap = MarkerStyle(Path(corners, closed=True))
     slashes = MarkerStyle(Path(corners[:4], [Path.MOVETO, Path.LINETO] * 2))
-    edge, width = matplotlib.rcParams["axes.edgecolor"], matplotlib.rcParams["axes.linewidth"]
+    edge, width = matplotlib.rcParams["xtick.color"], matplotlib.rcParams["axes.linewidth"]
     for side, height in ("bottom", 0), ("top", 1):
         for marker, stroke in ((gap, 0), (slashes, width)) if ax.spines[side].get_visible() else ():
             mark = Line2D([x], [height], marker=marker, markersize=8, markeredgewidth=stroke)

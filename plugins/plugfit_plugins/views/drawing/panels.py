@@ -109,7 +109,7 @@ def _name_part(
 ) -> None:
     """Label an axis with a part of the complex quantity. `pattern` has its {name} and {unit}."""
     label = settings.ylabel or group[0].ylabel
-    if settings.ylabel is None and label == "y" and _is_impedance(group, settings):
+    if label == "y" and _is_impedance(group, settings):
         label = "Z"
     name, unit = phasors.name_and_unit(label)
     words = pattern.format(name=name, unit=unit)
