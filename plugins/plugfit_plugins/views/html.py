@@ -14,6 +14,7 @@ import numpy as np
 import plugfit as pf
 
 from ..report.results import parameter_rows, statistics
+from ..joint.matrix.result import MatrixResult
 from .drawing.dataset import datasets_of
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ class Html:
             _paragraphs(statistics(result), ""),
             _paragraphs(result.notes, "opacity:.8;font-size:.92em"),
         ]
-        if page and (options or datasets_of(result)):
+        if page and (options or isinstance(result, MatrixResult) or datasets_of(result)):
             figure = result.plot(**{"pyplot": False, **options})
             pieces.append(_picture(figure, "The data with the fit and its residuals"))
         if samples is not None:

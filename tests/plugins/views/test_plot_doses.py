@@ -68,10 +68,11 @@ def test_a_dilution_series_is_known_with_or_without_zeros(x, is_log, zeros):
         assert suits_log_x(unit * np.r_[np.zeros(zeros), x, x]) == is_log
 
 
-def test_a_later_fit_with_lower_doses_moves_the_break():
-    ax = Figure().subplots()
+@pytest.mark.parametrize("panels", [1, 2])
+def test_a_later_fit_with_lower_doses_moves_the_break(panels):
+    ax, other = Figure().subplots(panels, sharex=True, squeeze=False)[[0, -1], 0]
     fitted().plot(ax=ax, label="weak")
-    fitted(DOSES / 100).plot(ax=ax, label="strong")
+    fitted(DOSES / 100).plot(ax=other, label="strong")
     (cut,) = breaks(ax)
     decades = across(ax, [1e-4, 1e-3, 1, 10])
     assert cut < 1e-4 and decades[1] - decades[0] == pytest.approx(decades[3] - decades[2])

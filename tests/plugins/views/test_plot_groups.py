@@ -70,6 +70,13 @@ def test_groups_of_very_different_size_keep_their_own_y_axes():
     assert len({ax.get_ylim() for ax in drawn(fits, share=True)}) == 1
 
 
+def test_panels_whose_labels_differ_each_have_their_own():
+    events = {tau: pf.Data(np.random.default_rng(2).exponential(tau, 99), support=(0, 8 * tau)) for tau in (1, 2)}
+    fits = pf.fit_many("exp(-x/tau)", events, objective="unbinned", start={"tau": 1})
+    labels = [ax.get_ylabel() for ax in drawn(fits, bins=8)]
+    assert labels == ["events per bin of 1", "events per bin of 2"]
+
+
 def test_of_very_many_groups_only_the_first_are_fitted_again(monkeypatch):
     fits = pf.fit_many("a*x", lines(dict.fromkeys(range(50), 1)))
     monkeypatch.setattr(group_fits, "MOST_SMALL_PANELS", 3)
@@ -82,7 +89,8 @@ def test_a_loaded_batch_shows_each_parameter_against_the_labels(fits, tmp_path):
     fits.save(tmp_path / "fits")
     loaded = pf.load(tmp_path / "fits")
     for top, bottom in drawn(loaded), drawn(fits, kind="parameters"):
-        assert dots(top) == pytest.approx(np.array([[0, 1, 2], [1, 2, 3]]), abs=0.15)
+        slopes = [np.polyfit(X, a * (X + NOISE[a - 1]), 1)[0] for a in (1, 2, 3)]
+        assert dots(top) == pytest.approx(np.array([[0, 1, 2], slopes]))
         assert [t.get_text() for t in bottom.get_xticklabels()][1:] == [
             "b, 2",
             "7",
@@ -104,7 +112,7 @@ def test_a_joint_fit_of_many_data_sets_is_a_grid(kept):
 def test_a_config_draws_its_groups(tmp_path, monkeypatch):
     figures = []
     monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: figures.append(figure))
-    rows = (f"{g},{x},{x + e}" for g, own in zip("ab", NOISE) for x, e in zip(X, own))  # noqa: B905
+    rows = (f"{'ab'[i]},{X[j]},{X[j] + NOISE[i, j]}" for i, j in np.ndindex(2, 12))
     (tmp_path / "t.csv").write_text("\n".join(["well,t,v", *rows]))
     data = {"file": str(tmp_path / "t.csv"), "x": "t", "y": "v", "by": "well"}
     for options in {"columns": 1}, {"kind": "parameters"}:

@@ -27,10 +27,11 @@ _GROWTH = 5  # from the errors of the lowest third of y to those of the highest
 
 
 def set_x_scale(axes: Sequence[Axes], group: Sequence[Series], asked: str | None) -> None:
-    """For Axes that share their x. The fits that they hold already are kept in view."""
+    """For these Axes and any that share their x. The fits that they hold already are kept in view."""
     from .log_axis import remove_break, set_log_x
 
     first = axes[0]
+    axes = [*dict.fromkeys([*axes, *first.get_shared_x_axes().get_siblings(first)])]
     is_log = all(series.is_log for series in group) or keeps_zero(first)
     if not (asked == "log" or (asked is None and (is_log or first.get_xscale() == "log"))):
         for ax in axes if asked else ():
@@ -39,8 +40,7 @@ def set_x_scale(axes: Sequence[Axes], group: Sequence[Series], asked: str | None
         return
     faint = [series.left_out.x for series in group if series.left_out]
     x = np.concatenate([series.x for series in group] + [own[own >= 0] for own in faint])
-    if first.has_data():
-        limits = first.dataLim
+    for limits in (ax.dataLim for ax in axes if np.isfinite(ax.dataLim.x0)):
         x = np.r_[x, limits.xmin, limits.minposx, limits.xmax]
     if not len(positive := x[np.isfinite(x) & (x > 0)]):
         raise pf.InputError('No x is positive, so xscale cannot be "log".')

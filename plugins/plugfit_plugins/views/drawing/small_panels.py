@@ -50,7 +50,7 @@ def draw_grid(
     # One short or incomplete series must not have another scale than its neighbours.
     votes = [series.is_log for group in groups for series in group]
     if settings.xscale is None and votes:
-        is_log = np.mean(votes) > 0.5 and all(s.x.max() > 0 for group in groups for s in group)
+        is_log = np.mean(votes) > 0.5
         settings = attrs.evolve(settings, xscale="log" if is_log else "linear")
         for place, (cell, group) in enumerate(zip(cells, groups, strict=True)):
             if cell.dataset is not None and group[0].is_log != is_log:
@@ -61,10 +61,10 @@ def draw_grid(
     grid = settings.panels(used, (max(_WIDTH * columns + 0.6, 4.5), _HEIGHT * rows + 0.9))
     drawn = [(ax, group) for ax, group in zip(grid.flat, groups, strict=False) if group]
     shared = _draw_all(drawn, everything, settings) if drawn else []
-    for (row, column), cell in zip(np.argwhere(used).tolist(), cells, strict=True):
+    for (row, column), cell, group in zip(np.argwhere(used).tolist(), cells, groups, strict=True):
         _write_title(grid[row, column], cell)
-        if cell.dataset is not None:
-            _label_if_outer(grid, row, column, everything[0], shared, settings)
+        if group:
+            _label(grid, (row, column), group[0], everything, shared, settings)
     if settings.legend:
         shared_legend([ax for ax, _ in drawn], settings)
     notes = [*notes, *dict.fromkeys(series.note for series in everything if series.note)]
@@ -93,7 +93,8 @@ def _draw_all(
     ]
     corners = np.array([[f(s.x), f(s.y)] for s in everything for f in (np.min, np.max)])
     for ax, group in drawn:
-        charts.set_x_scale([ax], everything if "x" in shared else group, xscale)
+        is_own = "x" not in shared and any(series.x.max() > 0 for series in group)
+        charts.set_x_scale([ax], group if is_own else everything, xscale)
         charts.set_y_scale(ax, scales["y"], False)
         ax.update_datalim(corners, updatex="x" in shared, updatey="y" in shared)
         draw_fits(ax, group, settings)
@@ -115,7 +116,9 @@ def _suits_sharing(drawn: Sequence[tuple[Axes, list[Series]]], axis: str, scale:
         return np.array([values.min(), values.max()] if len(values) else [np.nan] * 2)
 
     low, high = np.transpose([ends(group) for _, group in drawn])
-    return bool(np.quantile(high - low, 0.25) >= _LEAST_FILLED[axis] * (high.max() - low.min()))
+    spans, whole = np.nan_to_num(high - low), np.fmax.reduce(high) - np.fmin.reduce(low)
+    is_alike = len({getattr(group[0], f"{axis}label") for _, group in drawn}) == 1
+    return is_alike and bool(np.quantile(spans, 0.25) >= _LEAST_FILLED[axis] * whole)
 
 
 def _write_title(ax: Axes, cell: Cell) -> None:
@@ -133,27 +136,22 @@ def _write_title(ax: Axes, cell: Cell) -> None:
         ax.set(xticks=[], yticks=[])
 
 
-def _label_if_outer(
+def _label(
     grid: AxesGrid,
-    row: int,
-    column: int,
-    first: Series,
+    place: tuple[int, int],
+    own: Series,
+    everything: Sequence[Series],
     shared: Sequence[str],
     settings: FitOptions,
 ) -> None:
-    """Only the panels with no drawn one below or to the left get labels, and shared numbers."""
-
-    def are_blank(others: AxesGrid) -> bool:
-        return not any(other is not None and other.has_data() for other in others)
-
-    ax = grid[row, column]
-    if are_blank(grid[row + 1 :, column]):
-        settings.write(ax.set_xlabel, settings.xlabel, first.xlabel, fontsize="small")
-    elif "x" in shared:
-        ax.tick_params(labelbottom=False)
-        ax.xaxis.get_offset_text().set_visible(False)
-    if are_blank(grid[row, :column]):
-        settings.write(ax.set_ylabel, settings.ylabel, first.ylabel, fontsize="small")
-    elif "y" in shared:
-        ax.tick_params(labelleft=False)
-        ax.yaxis.get_offset_text().set_visible(False)
+    """A label or numbers that all the panels have in common stand only at the grid's edge."""
+    ax, (row, column) = grid[place], place
+    for name, outward in ("x", grid[row + 1 :, column]), ("y", grid[row, :column]):
+        axis, label = getattr(ax, f"{name}axis"), f"{name}label"
+        is_outer = not any(other is not None and other.has_data() for other in outward)
+        given, defaults = getattr(settings, label), {getattr(s, label) for s in everything}
+        if is_outer or (given is None and len(defaults) > 1):
+            settings.write(axis.set_label_text, given, getattr(own, label), fontsize="small")
+        if name in shared and not is_outer:
+            axis.set_tick_params(label1On=False)
+            axis.get_offset_text().set_visible(False)
