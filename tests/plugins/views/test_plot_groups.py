@@ -71,7 +71,10 @@ def test_groups_of_very_different_size_keep_their_own_y_axes():
 
 
 def test_panels_whose_labels_differ_each_have_their_own():
-    events = {tau: pf.Data(np.random.default_rng(2).exponential(tau, 99), support=(0, 8 * tau)) for tau in (1, 2)}
+    events = {
+        tau: pf.Data(np.random.default_rng(2).exponential(tau, 99), support=(0, 8 * tau))
+        for tau in (1, 2)
+    }
     fits = pf.fit_many("exp(-x/tau)", events, objective="unbinned", start={"tau": 1})
     labels = [ax.get_ylabel() for ax in drawn(fits, bins=8)]
     assert labels == ["events per bin of 1", "events per bin of 2"]
