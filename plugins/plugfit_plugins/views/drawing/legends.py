@@ -1,13 +1,14 @@
 """Put a legend where it hides nothing: in a free place, in room made for it, or beside the Axes."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.legend import Legend
 
-_PLACES = (
+_PLACES: tuple[Any, ...] = (
     *("upper right", "upper left", "lower right", "lower left"),
     *("center right", "center left", "upper center", "lower center"),
 )
@@ -17,15 +18,27 @@ _CLEARANCES = 20, 4
 _HEADROOMS = (0.1, 0.2, 0.3, 0.45)
 # A figure of the user's is laid out later, and its Axes may then be smaller by this share.
 _UNSETTLED = 0.15
+_WIDEST = 0.45  # of such an Axes: a wider legend beside it would leave too little, and is left out
 
 
 def place_legend(ax: Axes, legend: Legend, is_own_figure: bool) -> None:
     """A figure of our own must have been laid out. It is widened for a legend beside the Axes."""
     width, height = ax.figure.figure.bbox.size
-    renderer = RendererAgg(int(width) + 1, int(height) + 1, ax.figure.dpi)
+    canvas: Any = RendererAgg
+    renderer = canvas(int(width) + 1, int(height) + 1, ax.figure.dpi)
     slack = 0.0 if is_own_figure else _UNSETTLED
-    if _finds_place(ax, legend, renderer, slack):
+    if _finds_place(ax, legend, renderer, slack) or _makes_room(ax, legend, renderer, slack):
         return
+    if not is_own_figure:  # which cannot be widened
+        for words in legend.get_texts():
+            words.set_fontsize("x-small")
+        if _finds_place(ax, legend, renderer, slack) or _makes_room(ax, legend, renderer, slack):
+            return
+    _put_beside(ax, legend, renderer, is_own_figure)
+
+
+def _makes_room(ax: Axes, legend: Legend, renderer: Any, slack: float) -> bool:
+    """Extend the y axis upward, unless its limits were set. It is put back if that is no help."""
     if ax.get_autoscaley_on():
         limits, scale = ax.dataLim.frozen(), ax.yaxis.get_transform()
         low, high = scale.transform(np.array(ax.get_ylim()))
@@ -35,13 +48,13 @@ def place_legend(ax: Axes, legend: Legend, is_own_figure: bool) -> None:
             ax.update_datalim([(1.0, top.item())], updatex=False)
             ax.autoscale_view(scalex=False)
             if _finds_place(ax, legend, renderer, slack):
-                return
+                return True
         ax.dataLim = limits
         ax.autoscale_view(scalex=False)
-    _put_beside(ax, legend, renderer, is_own_figure)
+    return False
 
 
-def _finds_place(ax: Axes, legend: Legend, renderer: RendererAgg, slack: float) -> bool:
+def _finds_place(ax: Axes, legend: Legend, renderer: Any, slack: float) -> bool:
     """Draw all that the Axes holds, and move the legend to the first place that has no ink."""
     ax.apply_aspect()
     renderer.clear()
@@ -53,7 +66,7 @@ def _finds_place(ax: Axes, legend: Legend, renderer: RendererAgg, slack: float) 
         box = legend.get_window_extent(renderer)
         if not all(ax.bbox.contains(*corner) for corner in box.get_points()):
             return False
-        margin = renderer.points_to_pixels(clearance) + slack * box.size
+        margin = renderer.points_to_pixels(clearance) + slack * np.array(box.size)
         left, bottom = np.maximum(box.min - margin, 0).astype(int)
         right, top = np.ceil(box.max + margin).astype(int)
         if not ink[bottom:top, left:right].any():
@@ -61,7 +74,7 @@ def _finds_place(ax: Axes, legend: Legend, renderer: RendererAgg, slack: float) 
     return False
 
 
-def _put_beside(ax: Axes, legend: Legend, renderer: RendererAgg, is_own_figure: bool) -> None:
+def _put_beside(ax: Axes, legend: Legend, renderer: Any, is_own_figure: bool) -> None:
     """To its right. Where no layout engine will make room there, the Axes is narrowed."""
     figure = ax.figure.figure
     legend.set_loc("upper left")
@@ -69,8 +82,11 @@ def _put_beside(ax: Axes, legend: Legend, renderer: RendererAgg, is_own_figure: 
     needed = legend.get_window_extent(renderer).x1 - ax.bbox.x1
     if is_own_figure:
         figure.set_figwidth(figure.get_figwidth() + needed / figure.dpi)
+    elif needed > _WIDEST * ax.bbox.width:
+        legend.remove()
     elif figure.get_layout_engine() is None and (cell := ax.get_subplotspec()) is not None:
-        right = cell.get_position(ax.figure).x1 - needed / ax.figure.bbox.width
+        parent: Any = ax.figure
+        right = cell.get_position(parent).x1 - needed / ax.figure.bbox.width
         for other in ax.get_shared_x_axes().get_siblings(ax):
             box = other.get_position(original=True)
             if box.x0 == ax.get_position(original=True).x0 < right:
