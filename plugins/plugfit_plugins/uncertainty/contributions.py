@@ -12,30 +12,38 @@ from plugfit.kernels import Floats, Ints, factorize
 
 class Scores(NamedTuple):
     """Of Gaussian points whose σ varies, each of shape (m, k, n): ∂f/∂p over σ, and √2·∂ln σ/∂p.
-    Side by side they are a root of the Fisher information."""
+    Side by side they are a root of the Fisher information.
+
+    `misfits`, of shape (m, 1, 2n), are what those are multiplied by to give half the gradient.
+    """
 
     of_curve: Floats
     of_noise: Floats
+    misfits: Floats
 
     @classmethod
     def at(cls, minimum: pf.Minimum) -> "Scores":
         """A point that is left out has none."""
-        curve, noise = minimum.differentiate(_curve), minimum.differentiate(_noise)
-        weights = minimum.weights if np.ndim(minimum.weights) == 0 else minimum.weights[:, None]
-        factors = np.sqrt(weights) / noise[:, -1:]
-        of_curve, of_noise = curve[:, :-1] * factors, noise[:, :-1] * (math.sqrt(2) * factors)
-        if np.ndim(weights):
-            of_curve, of_noise = (np.where(weights > 0, own, 0.0) for own in (of_curve, of_noise))
-        return cls(of_curve, of_noise)
+        gaps, noise = minimum.differentiate(_gaps), minimum.differentiate(_noise)
+        gaps, noise = gaps / noise[:, -1:], noise[:, :-1] * (math.sqrt(2) / noise[:, -1:])
+        pulls = gaps[:, -1:]
+        found = [gaps[:, :-1], noise, pulls, (1 - pulls**2) / math.sqrt(2)]
+        if np.ndim(minimum.weights):
+            roots = np.sqrt(minimum.weights)[:, None]
+            found = [np.where(roots > 0, own * roots, 0.0) for own in found]
+        of_curve, of_noise, *misfits = found
+        return cls(of_curve, of_noise, np.concatenate(misfits, axis=2))
 
-    @property
-    def factors(self) -> Floats:
-        """Triangular ones of that information."""
-        return np.asarray(np.linalg.qr(np.concatenate(self, axis=2).mT, mode="r"))
+    def put_into(self, expansions: Floats) -> None:
+        """Make the information the curvature of these expansions, as in Fisher's scoring."""
+        k, slopes = self.of_curve.shape[1], np.concatenate([self.of_curve, self.of_noise], axis=2)
+        factors = np.asarray(np.linalg.qr(np.concatenate([slopes, self.misfits], 1).mT, mode="r"))
+        expansions[:, :k] = expansions[:, k + 1 :] = 0.0
+        expansions[:, : min(k, factors.shape[1])] = factors[:, :k]
 
 
-def _curve(objective: Any, values: pf.Values) -> Any:
-    return objective.predict(values)
+def _gaps(objective: Any, values: pf.Values) -> Any:
+    return objective.predict(values) - objective.data.y
 
 
 def _noise(objective: Any, values: pf.Values) -> Any:
@@ -70,9 +78,7 @@ class Contribution:
         self.scores = None
         if part.can.noise_at and k:
             self.scores = Scores.at(pf.Minimum(part, scored, sets, self.minimum.costs))
-            factors = self.scores.factors
-            self.expansions[:, :k] = 0.0
-            self.expansions[:, : factors.shape[1], :k] = factors
+            self.scores.put_into(self.expansions)
         elif information:
             factors = part.evaluator_of(information, weighted=True).factors(own, sets)
             self.expansions[:, :k] = factors[:, :k]

@@ -8,6 +8,7 @@ from plugfit.cost import Cost
 from plugfit.kernels import Floats, Ints, factorize
 from plugfit.protocols import Bools
 
+from .scoring import can_score, score_valleys
 from .valleys import NARROWEST, remeasure_valleys
 
 _ROUNDING = 1e3  # times the derivatives' precision: a curvature below this may be only rounding
@@ -31,6 +32,10 @@ def factorize_hessians(
         _zero_cancelled(cost, expansions, points, sets)
     _uncouple_at_bounds(cost, expansions, points)
     factorize(expansions, cost.pivot_floor)
+    if can_score(cost):
+        neither = np.zeros(len(points), bool)
+        is_scored = score_valleys(cost, expansions, points, sets)
+        return Factorized(neither, neither, NARROWEST) if is_scored else None
     if cost.is_bare or not (
         valleys := remeasure_valleys(cost, expansions, points, sets, all_points=True)
     ):
@@ -46,7 +51,9 @@ def convex_models(points: Floats, sets: Ints, cost: Cost) -> Floats:
     """For `Problem.quadratics`: factors of the whole Hessian, made positive definite."""
     expansions = cost.evaluator.expansions(points, sets)
     factorize(expansions, cost.pivot_floor)
-    if not (cost.is_bare or cost.evaluator.squared):  # it has no errors to step by, or no need
+    if can_score(cost):
+        score_valleys(cost, expansions, points, sets)
+    elif not (cost.is_bare or cost.evaluator.squared):  # it has no errors to step by, or no need
         remeasure_valleys(cost, expansions, points, sets, all_points=False)
     return expansions[:, : cost.k + 1].copy()
 

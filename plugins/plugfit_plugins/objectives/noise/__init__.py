@@ -22,6 +22,8 @@ from ..generative import Generative
 from . import starts
 from .roles import DOMINANT, Roles, roles_of
 
+_BY_CHANCE = 0.1  # of the rows: noise may carry so many y across 0, to where a wrong sign is right
+
 
 @attrs.frozen(slots=False)
 class Noise(Generative):
@@ -39,20 +41,20 @@ class Noise(Generative):
             )
         self.require_real()
         self.formula.check(self.data.model_x, self.model.parameters)
-        if self._is_never_positive():
+        if self._is_hardly_ever_positive():
             raise pf.InputError(
-                f"sigma = {self.formula} is not positive in any row, for a curve through these "
+                f"sigma = {self.formula} is not positive in nearly all rows, for a curve through these "
                 f"data. Correct its sign, or for data below 0 write abs({CURVE})."
             )
 
-    def _is_never_positive(self) -> bool:
+    def _is_hardly_ever_positive(self) -> bool:
         """With the data for the curve, and the parameters all of one size, of either extreme."""
         sizes = (1.0, DOMINANT, 1 / DOMINANT, *[-1.0] * bool(self.formula.predictors))
         for size in sizes:
             values = dict.fromkeys(self.parameters, np.float64(size))
             try:
                 with np.errstate(all="ignore"):
-                    if np.any(self.formula(self.data.y, self.data.x, values) > 0):
+                    if np.mean(self.formula(self.data.y, self.data.x, values) > 0) > _BY_CHANCE:
                         return False
             except Exception:  # it may need arrays for parameters; or else the fit will show why
                 return False
