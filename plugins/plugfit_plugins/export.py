@@ -1,6 +1,6 @@
 """Results as tables and files for other programs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -23,13 +23,16 @@ def columns_of_fits(fits: pf.Fits) -> dict[str, Any]:
         for place, element in enumerate(names):
             found[element] = values.reshape(-1, len(names))[:, place]
             found[f"{element}_error"] = errors.reshape(-1, len(names))[:, place]
+    return found | statistics_of_fits(fits, found)
+
+
+def statistics_of_fits(fits: pf.Fits, taken: Collection[str]) -> dict[str, Any]:
+    """The columns that follow the parameters', under names that are not `taken`."""
     kinds, which = np.unique(fits.doubts.ravel(), return_inverse=True)
     words = ["; ".join(d.title for bits, d in DOUBTS.items() if kind & bits) for kind in kinds]
     extras = {"cost": fits.cost, "dof": fits.dof, "p_value": fits.p_value, "ok": fits.ok}
     extras["flags"] = np.array(words, object)[which]
-    for name, column in extras.items():
-        found[f"fit_{name}" if name in found else name] = column.ravel()
-    return found
+    return {f"fit_{n}" if n in taken else n: column.ravel() for n, column in extras.items()}
 
 
 def to_csv(item: pf.Result | pf.Fits | pf.Samples, path: FilePath) -> None:
@@ -38,14 +41,14 @@ def to_csv(item: pf.Result | pf.Fits | pf.Samples, path: FilePath) -> None:
         names, values, errors = zip(*flattened(item.values, item.errors), strict=True)
         write_csv(path, {"name": names, "value": values, "error": errors})
     elif isinstance(item, pf.Fits) and item.coords:
-        labels, columns = _index_of(item).to_frame(), item.columns()
+        labels, columns = index_of(item).to_frame(), item.columns()
         named = {f"{n}_label" if n in columns else str(n): labels[n].to_numpy() for n in labels}
         write_csv(path, named | columns)
     else:
         write_csv(path, item.columns())
 
 
-def _index_of(fits: pf.Fits) -> Any:
+def index_of(fits: pf.Fits) -> Any:
     """pandas' index of the fits: their labels or coordinates, or else their places."""
     import pandas
 
@@ -60,17 +63,15 @@ def _index_of(fits: pf.Fits) -> Any:
     return pandas.Index(axes[0], name=names[0]) if names else None
 
 
-def to_pandas(item: pf.Fits | pf.Samples) -> Any:
-    """A table with a row for each fit or draw."""
+def to_pandas(samples: pf.Samples) -> Any:
+    """A table with a row for each draw."""
     import pandas
 
     index = None
-    if isinstance(item, pf.Fits):
-        index = _index_of(item)
-    elif isinstance(item, pf.Samples) and item.chain_count:
-        axes = range(item.chain_count), range(len(item) // item.chain_count)
+    if samples.chain_count:
+        axes = range(samples.chain_count), range(len(samples) // samples.chain_count)
         index = pandas.MultiIndex.from_product(axes, names=["chain", "draw"])
-    return pandas.DataFrame(item.columns(), index)
+    return pandas.DataFrame(samples.columns(), index)
 
 
 def to_arviz(samples: pf.Samples) -> Any:

@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,17 @@ def name_and_index(element: str) -> tuple[str, tuple[int, ...]]:
 class ByName(dict[str, Any]):
     """Values by parameter, which also gives an element, or a row of them, by its name."""
 
+    _leading: tuple[slice, ...] = ()
+
+    @classmethod
+    def of_many(cls, arrays: Mapping[str, Any], axes: int) -> "ByName":
+        """For arrays whose first `axes` count the fits."""
+        (found := cls(arrays))._leading = (slice(None),) * axes
+        return found
+
     def __missing__(self, element: str) -> Any:
         name, index = name_and_index(element)
         if index and name in self:
             with contextlib.suppress(IndexError, TypeError):
-                return self[name][index]
+                return self[name][self._leading + index]
         raise KeyError(element)

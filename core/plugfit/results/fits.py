@@ -9,6 +9,7 @@ import numpy as np
 from scipy import special
 
 from ..errors import InputError, suggest
+from ..inputs.elements import ByName
 from ..kernels import Floats, Ints
 from ..protocols import Array, Bools, FilePath, OfParameters
 from ..registry.lookup import tools, views
@@ -29,6 +30,12 @@ class Refitter(Protocol):
 
     def derive(self, fits: "Fits", function: OfParameters) -> Propagated:
         """A formula or function of the parameters, in every fit."""
+
+    def interval_dofs(self, fits: "Fits") -> dict[str, Any]:
+        """Those of Student's t in every fit, laid out as `Fits.values`."""
+
+    def derived_names(self) -> tuple[str, ...]:
+        """The quantities that the model offers."""
 
 
 @attrs.frozen(eq=False, slots=False, repr=False)
@@ -68,6 +75,10 @@ class Fits:
     labels: tuple[Hashable, ...] | None = None
     coords: Mapping[Hashable, Array] = attrs.field(factory=dict)
 
+    def __attrs_post_init__(self) -> None:
+        for name in "values", "errors":
+            vars(self)[name] = ByName.of_many(vars(self)[name], len(self.shape))
+
     @cached_property
     def ok(self) -> Bools:
         """Which fits have no flag."""
@@ -102,6 +113,20 @@ class Fits:
         """
         check_level(level)
         return self._with_data().derive(self, function).estimate(level)
+
+    def interval(self, name: str, level: float = ONE_SIGMA) -> Estimate:
+        """As `Result.interval`, with an array for each of `.low` and `.high`."""
+        return tools["publishing.interval_of_fits"](self, name, level)
+
+    @cached_property
+    def interval_dofs(self) -> dict[str, Any]:
+        """By parameter, the degrees of freedom of Student's t in its intervals."""
+        return self._with_data().interval_dofs(self)
+
+    @property
+    def derived_names(self) -> tuple[str, ...]:
+        """The quantities that the model offers to `derive`; none once the fits have been loaded."""
+        return self._refitter.derived_names() if self._refitter else ()
 
     def __len__(self) -> int:
         return self.shape[0] if self.shape else 1
@@ -149,9 +174,15 @@ class Fits:
         """Write `columns`, with a row for each fit."""
         tools["export.to_csv"](self, path)
 
-    def to_pandas(self) -> "DataFrame":
-        """A table with a row for each fit."""
-        return tools["export.to_pandas"](self)
+    def to_pandas(self, level: float | None = None, derived: Any = False) -> "DataFrame":
+        """A row for each fit. A `level` adds intervals; `derived` is True, or lists formulas."""
+        return tools["publishing.table_of_fits"](self, level, derived)
+
+    def to_latex(
+        self, path: FilePath | None = None, level: float | None = None, derived: Any = False
+    ) -> str:
+        """The same as a `tabular`, rounded to the errors; written to `path` if given."""
+        return tools["publishing.to_latex"](self, path, level, derived)
 
     def __str__(self) -> str:
         return tools["report.text"](self)

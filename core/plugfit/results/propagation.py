@@ -46,6 +46,9 @@ class Estimate:
     def __str__(self) -> str:
         return tools["report.text"](self)
 
+    def __format__(self, specification: str) -> str:
+        return tools["publishing.formatted"](self, specification)
+
 
 def plain(value: Any) -> Any:
     """A Python number, or an array of one's own."""

@@ -40,6 +40,7 @@ from .solution import CHANGED, Solution
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+    from pandas import DataFrame
 
     from .fits import Fits
 
@@ -237,6 +238,16 @@ class Result:
             return None
         return float(special.chdtrc(self.dof, self.cost))
 
+    @property
+    def residuals(self) -> Any:
+        """y less the curve, NaN where a point was left out; for a joint fit, a dict by label."""
+        return tools["publishing.residuals"](self)
+
+    @cached_property
+    def r_squared(self) -> float:
+        """The share of y's variation that the curve explains, weighted by any stated errors."""
+        return tools["publishing.r_squared"](self)
+
     @cached_property
     def scatter_is_estimated(self) -> bool:
         """Whether the errors rest on the residuals' scatter, so that intervals use Student's t."""
@@ -398,6 +409,16 @@ class Result:
     def to_csv(self, path: FilePath) -> None:
         """Write a row for each parameter, with its value and error."""
         tools["export.to_csv"](self, path)
+
+    def to_pandas(self, level: float = ONE_SIGMA, intervals: Any = "symmetric") -> "DataFrame":
+        """A row for each number. `intervals` may also be "profile", "samples" or some `Samples`."""
+        return tools["publishing.table_of_result"](self, level, intervals)
+
+    def to_latex(
+        self, path: FilePath | None = None, level: float = ONE_SIGMA, intervals: Any = "symmetric"
+    ) -> str:
+        """The same as a `tabular`, rounded to the errors; written to `path` if given."""
+        return tools["publishing.to_latex"](self, path, level, intervals)
 
     def save(self, path: FilePath) -> None:
         """Write a file for `plugfit.load`. It holds numbers and text, and never code."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..errors import InputError, suggest, warn_unless_ok
 from ..inputs.arrays import as_numbers, frozen
+from ..inputs.elements import ByName
 from ..kernels import Floats, Ints
 from ..protocols import Bools, FilePath, OfParameters
 from ..registry.lookup import tools, views
@@ -165,12 +166,12 @@ class Samples:
     @property
     def values(self) -> dict[str, Any]:
         """The medians of a chain, and otherwise the fit's own values."""
-        return {name: self.interval(name).value for name in self.draws}
+        return ByName({name: self.interval(name).value for name in self.draws})
 
     @property
     def errors(self) -> dict[str, Any]:
         """Standard errors by name: the spread of the draws, or the jackknife's."""
-        return {name: tools["samples.error"](self, name) for name in self.draws}
+        return ByName({name: tools["samples.error"](self, name) for name in self.draws})
 
     @property
     def _offered(self) -> Mapping[str, Any]:

@@ -9,21 +9,22 @@ import numpy as np
 
 import plugfit as pf
 from plugfit.cost import AUTOMATIC
-from plugfit.inputs import Parameters, members_of
+from plugfit.inputs import Parameters, members_of, offers
 from plugfit.kernels import Floats
 from plugfit.protocols import Bools
 from plugfit.results import (
     Covariance,
     Propagated,
     Propagator,
+    Quantity,
     expression_of,
     offered_by_models,
 )
 from plugfit.verdict import BAD_DATA, CONSTANT, DOUBTS, FAILED
 
-from .answers import by_name
+from .answers import BatchAnswers, by_name
 from .chunks import solve_parts
-from .job import BatchPart, Chunk, solve_one
+from .job import BatchPart, Chunk, Job, solve_one
 
 _CHANGED = "These fits' data or model have changed since they were made. Fit again."
 _SAME, _ROUNDING = 0.5, 1e-7  # of an error, and of a value: two routes to one answer agree so far
@@ -57,24 +58,57 @@ class BatchRefitter(NamedTuple):
 
     def derive(self, fits: pf.Fits, function: Any) -> Propagated:
         """A function of the parameters in every fit, made again with that as one more tie."""
-        spec = self.parts[0].job.spec
-        own = spec.parameters
-        with np.errstate(all="ignore"):
-            typical = own.values(own.start)
-        tie = expression_of(
-            function, typical, offered_by_models(members_of(spec.objective), typical)
-        )
+        own = self.parts[0].job.spec.parameters
+        tie = expression_of(function, *self._typical_and_offered())
         shapes, tied = {**own.shapes, _DERIVED: ()}, {**own.tied, _DERIVED: tie}
-        wider = Parameters(shapes, own.free, own.fixed, tied, own.unstarted)
-        parts = []
-        for part in self.parts:
-            job = part.job._replace(spec=part.job.spec._replace(parameters=wider), needs_dofs=True)
-            parts.append(_from_answers(part._replace(job=job), fits))
-        answers, _ = solve_parts(parts, fits.ok.size, None)
-        if _has_moved(fits, answers.x[:, : len(own.names)].reshape(fits.x.shape), ...).any():
-            raise pf.InputError(_CHANGED)
+        job, answers = self._again(
+            fits, Parameters(shapes, own.free, own.fixed, tied, own.unstarted)
+        )
         tables = answers.x, answers.errors, answers.interval_dofs
         return Propagated(*(by_name(job, table, fits.shape, False)[_DERIVED] for table in tables))
+
+    def derived_names(self) -> tuple[str, ...]:
+        """The quantities that the model offers."""
+        typical, offered = self._typical_and_offered()
+        return tuple(name for name in offered if name not in typical)
+
+    def interval_dofs(self, fits: pf.Fits) -> dict[str, Any]:
+        """Those of plain least squares are known. For anything else, the fits are made again."""
+        job = self.parts[0].job
+        are_unknown = {offers(part.job.spec.objective).unknown_scatter for part in self.parts}
+        if len(are_unknown) == 1 and all(_is_least_squares(part.job) for part in self.parts):
+            dofs = fits.dof if are_unknown.pop() else np.float64(np.inf)
+            return {
+                name: np.broadcast_to(np.transpose(dofs), np.shape(own)[::-1]).T
+                for name, own in fits.values.items()
+            }
+        job, answers = self._again(fits, job.spec.parameters)
+        found = by_name(job, answers.interval_dofs, fits.shape, False)
+        return {name: np.where(own == 0, np.inf, own) for name, own in found.items()}  # if fixed
+
+    def _typical_and_offered(self) -> tuple[pf.Values, dict[str, Quantity]]:
+        spec = self.parts[0].job.spec
+        with np.errstate(all="ignore"):
+            typical = spec.parameters.values(spec.parameters.start)
+        return typical, offered_by_models(members_of(spec.objective), typical)
+
+    def _again(self, fits: pf.Fits, parameters: Parameters) -> tuple[Job, BatchAnswers]:
+        """Every fit from its answer, with the degrees of freedom of its intervals."""
+        parts = []
+        for part in self.parts:
+            spec = part.job.spec._replace(parameters=parameters)
+            job = part.job._replace(spec=spec, needs_dofs=True)
+            parts.append(_from_answers(part._replace(job=job), fits))
+        answers, _ = solve_parts(parts, fits.ok.size, None)
+        if _has_moved(fits, answers.x[:, : len(fits.names)].reshape(fits.x.shape), ...).any():
+            raise pf.InputError(_CHANGED)
+        return job, answers
+
+
+def _is_least_squares(job: Job) -> bool:
+    objective = job.spec.objective
+    is_plain = not (job.spec.priors or offers(objective).has_own_statistics)
+    return objective.kind == "residuals" and is_plain
 
 
 def _from_answers(part: BatchPart, fits: pf.Fits) -> BatchPart:

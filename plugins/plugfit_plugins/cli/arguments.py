@@ -27,6 +27,7 @@ OUTPUTS = {
     "save": "save the result, for plugfit.load",
     "html": "write a self-contained report",
     "csv": "write the parameters as a table",
+    "latex": "write them as a LaTeX table, with intervals",
 }
 PARAMETERS = {
     "start": ("NAME=VALUE", "where to start"),

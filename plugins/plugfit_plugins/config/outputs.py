@@ -11,7 +11,7 @@ from ..kit.writing import atomically
 from .datasets import beside
 from .keys import at, fault, section
 
-_FILES = ("save", "csv", "html", "plot")
+_FILES = ("save", "csv", "latex", "html", "plot")
 _LABELS = ("xlabel", "ylabel")
 
 
@@ -58,8 +58,18 @@ class Outputs:
                     result.html(path, **labels)
                 elif key == "csv":
                     result.to_csv(path)
+                elif key == "latex":
+                    _write_latex(result, path)
                 else:
                     result.save(path)
+
+
+def _write_latex(result: pf.Result | pf.Fits, path: Path) -> None:
+    """With the derived quantities, and the intervals of any samples that were asked for."""
+    if isinstance(result, pf.Fits):
+        result.to_latex(path, derived=result.derived_names)
+    else:
+        result.to_latex(path, intervals="symmetric" if result.samples is None else "samples")
 
 
 def _are_one(a: Path, b: Path) -> bool:

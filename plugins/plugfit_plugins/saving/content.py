@@ -62,9 +62,16 @@ def _fits_content(fits: pf.Fits) -> dict[str, Any]:
     content = {name: getattr(fits, name) for name in BATCH_FIELDS}
     for name in "values", "errors":  # which may be xarray's
         content[name] = {key: np.asarray(array) for key, array in content[name].items()}
+    with contextlib.suppress(pf.InputError):  # the data may be gone or have changed
+        content["interval_dofs"] = {n: _compact(own) for n, own in fits.interval_dofs.items()}
     # Labels keep their types in a list, as they would not in an array.
     coords = [[axis, None if fits.labels else own] for axis, own in fits.coords.items()]
     return content | {"labels": fits.labels, "coords": coords}
+
+
+def _compact(dofs: Floats) -> Any:
+    """One number, if all are the same."""
+    return np.min(dofs) if np.all(dofs == np.min(dofs)) else dofs
 
 
 def _samples_content(samples: pf.Samples) -> dict[str, Any]:
@@ -154,7 +161,7 @@ def _curves_content(result: pf.Result, part: CostPart) -> dict[str, Any]:
 def _curve_content(result: pf.Result, part: CostPart, x: Floats | None) -> list[Any]:
     """The curve's value, error and degrees of freedom: one number, if all points have the same."""
     value, error, dofs = result.propagate(curve_of(part, x))
-    return [value, error, np.min(dofs) if np.all(dofs == np.min(dofs)) else dofs]
+    return [value, error, _compact(dofs)]
 
 
 def _or_none(function: Callable[[], Any]) -> Any:

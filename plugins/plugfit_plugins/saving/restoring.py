@@ -44,7 +44,11 @@ def _fits(saved: Mapping[str, Any], provenance: Mapping[str, Any]) -> pf.Fits:
     if (labels := saved.get("labels")) is not None:
         fields["labels"] = labels = _hashable(labels)
         coords = dict.fromkeys(coords, np.fromiter(labels, object, len(labels)))
-    return pf.Fits(**fields, known_p_values=p_values, provenance=provenance, coords=coords)
+    fits = pf.Fits(**fields, known_p_values=p_values, provenance=provenance, coords=coords)
+    if dofs := saved.get("interval_dofs"):  # which older files lack
+        shapes = {name: np.shape(own) for name, own in fits.values.items()}
+        vars(fits)["interval_dofs"] = {n: np.broadcast_to(dofs[n], shapes[n]) for n in shapes}
+    return fits
 
 
 def _hashable(item: Any) -> Any:

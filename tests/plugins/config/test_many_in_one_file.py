@@ -20,13 +20,17 @@ def decay(t, amp, tau):
 
 
 EACH = np.array([curve_fit(decay, T, y)[0] for y in YS])
-SHARED = curve_fit(lambda t, tau, *amps: decay(t, np.c_[amps].T, tau).ravel(), T, YS.ravel(), [1] * 4)[0]
+SHARED = curve_fit(
+    lambda t, tau, *amps: decay(t, np.c_[amps].T, tau).ravel(), T, YS.ravel(), [1] * 4
+)[0]
 
 
 @pytest.fixture
 def long(tmp_path):
     columns = {"plate": np.repeat([7, 8, 9], 20), "t": np.tile(T, 3), "v": YS.ravel()}
-    pd.DataFrame(columns).assign(drug=np.repeat([*"abc"], 20)).to_csv(tmp_path / "l.csv", index=False)
+    pd.DataFrame(columns).assign(drug=np.repeat([*"abc"], 20)).to_csv(
+        tmp_path / "l.csv", index=False
+    )
     return str(tmp_path / "l.csv")
 
 
@@ -38,7 +42,8 @@ def wide(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("by", "labels"), [("drug", "abc"), (1, (7, 8, 9)), (["plate", "drug"], [(7, "a"), (8, "b"), (9, "c")])]
+    ("by", "labels"),
+    [("drug", "abc"), (1, (7, 8, 9)), (["plate", "drug"], [(7, "a"), (8, "b"), (9, "c")])],
 )
 def test_a_fit_for_each_group(long, by, labels):
     fits = pf.run({"model": MODEL, "data": {"file": long, "x": "t", "y": "v"}, "by": by})
@@ -66,7 +71,9 @@ def test_the_command_writes_a_row_for_each_group(long, tmp_path, capsys):
     outputs = ["--csv", files["csv"], "--save", files["save"], "--plot", files["png"]]
     assert main([*command, *map(str, outputs)]) == 0
     assert "All 3 fits are ok" in capsys.readouterr().out and files["png"].stat().st_size
-    assert pd.read_csv(files["csv"], index_col="drug").tau["c"] == pytest.approx(EACH[2, 1], rel=1e-5)
+    assert pd.read_csv(files["csv"], index_col="drug").tau["c"] == pytest.approx(
+        EACH[2, 1], rel=1e-5
+    )
     assert pf.load(files["save"]).labels == ("a", "b", "c")
     with open(long, "a") as file:
         file.write("9,1.0,2.0,lone\n")
@@ -79,7 +86,9 @@ def test_the_command_writes_a_row_for_each_group(long, tmp_path, capsys):
 def test_the_command_makes_a_global_fit(wide, capsys):
     columns = ["--x", "t", "--y", "*", "--sigma", "dv"]
     assert main(["fit", wide, "--model", MODEL, *columns, "--shared", "tau", "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["values"]["amp"] == pytest.approx(SHARED[1:], rel=1e-5)
+    assert json.loads(capsys.readouterr().out)["values"]["amp"] == pytest.approx(
+        SHARED[1:], rel=1e-5
+    )
 
 
 @pytest.mark.parametrize(

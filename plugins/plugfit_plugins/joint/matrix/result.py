@@ -27,6 +27,7 @@ from plugfit.results import (
 
 from ...bands import curve_of, grid_across
 from ...batches.cubes import as_map
+from ...publishing.residuals import Fitted, explained_share
 from .rows import Matrix
 from .verdict import own_flags
 
@@ -194,6 +195,22 @@ class MatrixResult(pf.Result):
     def predict(self, x: Any = None, dataset: Any = None) -> Any:
         """The fitted curves at x or at the data's own: of every row, or of the row `dataset`."""
         return self._for_rows(dataset, lambda i: self._curve_of(i, x)(self._values_of(i)))
+
+    def _fitted(self, place: int) -> Fitted:
+        curve = self._curve_of(place, None)(self._values_of(place))
+        return Fitted.of(self._objective_of(place).data, curve)
+
+    @property
+    def residuals(self) -> Any:
+        """ys less the curves, with NaN where a point or a row was left out."""
+        return self._for_rows(None, lambda place: self._fitted(place).laid_out)
+
+    @cached_property
+    def r_squared(self) -> float:
+        """The share of the rows' variation that the curves explain."""
+        self._require_unchanged()
+        with np.errstate(all="ignore"):
+            return explained_share([*map(self._fitted, range(len(self.matrix.sets)))])
 
     def band(
         self,
