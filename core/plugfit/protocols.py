@@ -87,6 +87,8 @@ class ModelExtras(Protocol[DataT]):
     defaults: Values  # starting values
     bounds: Values  # (low, high), where the model means nothing outside them
     measured_at_origin: Collection[str]  # parameters whose meaning depends on where x begins
+    log_scaled: Collection[str]  # parameters and derived quantities with intervals on a log scale
+    probed: Mapping[str, str]  # parameters whose intervals the verdict tests, with advice or ""
     identity: Hashable  # equal only for models that compute the same thing, which share a trace
 
     def guess(self, data: DataT) -> Values:

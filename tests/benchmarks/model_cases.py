@@ -233,16 +233,27 @@ def _doses(rng):
     return np.repeat(np.append(doses, [0] * rng.integers(2)), rng.integers(2, 5))
 
 
-def trial(model, seed):
-    """Fit one random data set. Gives the result, and whether it reached the true minimum."""
-    rng, names = np.random.default_rng(seed), model.split(" + ")
+def _experiment(names, rng):
+    """The points, and each shape's true parameters."""
     if _ON_DOSES.isdisjoint(names):
         n = int(_spread(rng, 40, 400))
         u = _points(names, rng, n)
     else:
         u = _doses(rng)
         n = 1 / u[u > 0].min()
-    draws = _draws(names, rng, n)
+    return u, _draws(names, rng, n)
+
+
+def _noise(rng, shape):
+    """From 0.3 to 10% of the signal, and whether it is stated."""
+    has_sigma = rng.random() < 0.5
+    return _spread(rng, 0.003, 0.1) * (rng.uniform(0.5, 2, shape) if has_sigma else 1.0), has_sigma
+
+
+def trial(model, seed):
+    """Fit one random data set. Gives the result, and whether it reached the true minimum."""
+    rng, names = np.random.default_rng(seed), model.split(" + ")
+    u, draws = _experiment(names, rng)
     cuts = np.cumsum([len(draw) for draw in draws])[:-1]
 
     def curve(p):
@@ -256,8 +267,8 @@ def trial(model, seed):
     if model == "hill" and x.all() and rng.random() < 0.5:
         model, x = {"name": "hill", "log_dose": True}, np.log10(x)
     truth = np.concatenate(draws)
-    y, has_sigma = curve(truth), rng.random() < 0.5
-    sigma = _spread(rng, 0.003, 0.1) * (rng.uniform(0.5, 2, y.shape) if has_sigma else 1.0)
+    y = curve(truth)
+    sigma, has_sigma = _noise(rng, y.shape)
     y = y + sigma * rng.normal(size=y.shape)
     with warnings.catch_warnings(action="ignore"):
         best = optimize.least_squares(
@@ -267,6 +278,37 @@ def trial(model, seed):
         result = pf.fit(fitted, x, y * y_unit, sigma * y_unit if has_sigma else None)
     chi2 = np.sum(((y - result.predict(x) / y_unit) / sigma) ** 2)
     return result, chi2 <= 2 * best.cost + 1e-3
+
+
+# From a draw to the model's own parameters, where they differ.
+_AS_NAMED = {
+    "pseudo-voigt": lambda a, c, w, f: (a * (f + (1 - f) * np.sqrt(np.pi * np.log(2))), c, w, f),
+    "pearson7": lambda a, c, w, m: (a, c, w * np.sqrt(m * (2 ** (1 / m) - 1)), m),
+    "hill": lambda bottom, top, log_ec50, slope: (bottom, top, np.exp(log_ec50), slope),
+}
+_PRECISE = 0.05  # of a value: the error up to which it counts as well determined
+_LOCATIONS = ("center", "bottom", "top")  # whose size is no measure for their error
+
+
+def interval_trial(model, seed):
+    """Fit one random data set. Gives the result; by parameter of the first shape, whether its 95%
+    interval missed; and whether the errors at the truth show a well-determined fit."""
+    rng, names = np.random.default_rng(seed), model.split(" + ")
+    u, draws = _experiment(names, rng)
+    if names[0] == "fano":  # on a baseline, only this sign is reported
+        draws[0][0] = abs(draws[0][0])
+    clean = sum(SHAPES[name][0](u, *own) for name, own in zip(names, draws, strict=True))
+    sigma, has_sigma = _noise(rng, clean.shape)
+    own = _AS_NAMED.get(names[0], lambda *draw: draw)(*draws[0])
+    truth = dict(zip(pf.as_model(names[0]).parameters, own, strict=True))
+    y = clean + sigma * rng.normal(size=clean.shape)
+    with warnings.catch_warnings(action="ignore"):
+        result = pf.fit(model, u, y, sigma if has_sigma else None)
+        errors = pf.fit(model, u, clean, sigma, start=truth).errors
+    intervals = {name: result.interval(name, 0.95) for name in truth}
+    missed = {name: not low <= truth[name] <= high for name, (low, high) in intervals.items()}
+    sizes = {name: abs(value) for name, value in truth.items() if name not in _LOCATIONS}
+    return result, missed, all(errors[name] < _PRECISE * size for name, size in sizes.items())
 
 
 COUNTED = ["gaussian", "lorentzian + constant", "gaussian + line", "exponential + constant"]

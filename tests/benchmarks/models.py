@@ -8,7 +8,15 @@ import numpy as np
 import plugfit as pf
 
 from .harness import duration, race
-from .model_cases import COUNTED, FORMS_ON_BACKGROUNDS, SHAPES, SUMS, counted_trial, trial
+from .model_cases import (
+    COUNTED,
+    FORMS_ON_BACKGROUNDS,
+    SHAPES,
+    SUMS,
+    counted_trial,
+    interval_trial,
+    trial,
+)
 
 _FORMS = [*(text.partition(" + ")[0] for text in FORMS_ON_BACKGROUNDS), "hill"]
 
@@ -134,27 +142,60 @@ def against_lmfit():
         print(f"{name:24}{columns}{times[1] / times[0]:>7.1f}  {is_same}")
 
 
-def _intervals_of_ec50(fit):
-    logs = np.array(tuple(fit.interval("log_ec50", 0.95)))
-    profile = fit.profile("ec50", 0.95)
-    return tuple(fit.interval("ec50", 0.95)), 10**logs, (profile.low, profile.high)
+def intervals(trials=1000, first=100_000, models=(*_FORMS, *FORMS_ON_BACKGROUNDS)):
+    print(f"\nIn % of {trials} fits: flagged; flagged if well determined; ok and missed at 95%")
+    for model in models:
+        outcomes = [interval_trial(model, seed) for seed in range(first, first + trials)]
+        ok = np.array([result.ok for result, _, _ in outcomes])
+        is_precise = np.array([is_precise for _, _, is_precise in outcomes])
+        names, missed = outcomes[0][1], [[*missed.values()] for _, missed, _ in outcomes]
+        shares = zip(names, 100 * np.mean(ok[:, None] & missed, axis=0), strict=True)
+        print(
+            f"{model:33}{100 * np.mean(~ok):5.1f}{100 * np.mean(~ok[is_precise]):5.1f}"
+            f" of {is_precise.sum():4}  " + "  ".join(f"{n} {share:.1f}" for n, share in shares),
+            flush=True,
+        )
+
+
+def _coverage(title, model, x, truth, noise, names):
+    """4,000 fits with the scatter estimated, and their 95% intervals."""
+    noises = np.random.default_rng(2024).normal(0, noise, (4000, len(x)))
+    with warnings.catch_warnings(action="ignore"):
+        fits = pf.fit_many(model, x, pf.as_model(model)(x, **truth) + noises)
+    line = f"{title:42}flagged {100 * np.mean(~fits.ok):4.1f}  ok and missed:"
+    for name in names:
+        low, high = fits.interval(name, 0.95)
+        line += (
+            f" {name} {100 * np.mean(fits.ok & ((truth[name] < low) | (high < truth[name]))):.1f}"
+        )
+    print(line, flush=True)
+
+
+def symmetry():
+    print("\nNearly symmetric peaks of 120 points with 2% noise, in % of all fits")
+    x, peak = np.linspace(0, 10, 120), {"height": 1, "center": 4, "sigma": 0.7}
+    for model, name, values in [
+        ("skewed-gaussian", "skew", (0, 0.55, 0.7, 1, 3)),
+        ("exp-gaussian", "tau", (0, 0.2, 0.3, 0.4, 1)),
+    ]:
+        for value in values:
+            truth = peak | {name: value}
+            _coverage(f"{model}, {name} {value}", model, x, truth, 0.02, truth)
 
 
 def ec50():
-    """Nine doses over four decades and a control, in triplicate, with the scatter estimated."""
-    print(f"\nHow often 95% intervals hold the EC50, in the fits that are ok\n{'':28}", end="")
-    print("".join(f"{title:>10}" for title in ("ec50", "log_ec50", "profile", "ok")))
-    rng, doses = np.random.default_rng(0), np.repeat([0, *np.geomspace(1e-4, 1, 9)], 3)
-    for place, truth in ("central", 1e-2), ("near the top", 0.2):
+    """Nine doses over four decades and a control, in triplicate; six concentrations, twice."""
+    print("\nDose-response curves and saturation, in % of all fits")
+    doses = np.repeat([0, *np.geomspace(1e-4, 1, 9)], 3)
+    for ec50 in 1e-2, 0.2:
         for noise in 0.03, 0.1, 0.2:
-            clean = SHAPES["hill"][0](doses, 0, 1, np.log(truth), 1)
-            ys = clean + rng.normal(0, noise, (1000, len(doses)))
-            with warnings.catch_warnings(action="ignore"):
-                sound = [fit for y in ys if (fit := pf.fit("hill", doses, y)).ok]
-                intervals = [_intervals_of_ec50(fit) for fit in sound]
-            lows, highs = np.moveaxis(intervals, -1, 0)
-            rates = [*np.mean((lows < truth) & (truth < highs), axis=0), len(sound) / len(ys)]
-            print(f"{f'{place}, noise {noise:.0%}':28}" + "".join(f"{r:>10.1%}" for r in rates))
+            truth = {"bottom": 0, "top": 1, "ec50": ec50, "slope": 1}
+            _coverage(f"hill, ec50 {ec50}, noise {noise:.0%}", "hill", doses, truth, noise, truth)
+    x = np.repeat(np.geomspace(0.03, 1, 6), 2)
+    for km in 0.2, 1:
+        for noise in 0.02, 0.1:
+            truth, model = {"vmax": 1, "km": km}, "michaelis-menten"
+            _coverage(f"{model}, km {km}, noise {noise:.0%}", model, x, truth, noise, truth)
 
 
-BENCHMARKS = [alone, sums, forms, counts, guesses, against_lmfit, ec50]
+BENCHMARKS = [alone, sums, forms, counts, guesses, against_lmfit, intervals, symmetry, ec50]

@@ -120,6 +120,8 @@ class ModelCapabilities(_OnDemand):
 
     bounds: Values = _NONE
     measured_at_origin: Collection[str] = ()
+    log_scaled: Collection[str] = ()
+    probed: Values = _NONE
     identity: Hashable = ()
     guess: Method | None = None
     guess_many: Method | None = None

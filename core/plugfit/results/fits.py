@@ -49,7 +49,7 @@ class Fits:
         names: of the free parameters, which lie along a last axis of `x` and `x_errors`.
         values, errors: every parameter by name.
         doubts: each fit's flags as the bits of one number; `flags` spells them out.
-        cost, dof: as for a `Result`.
+        cost, dof, log_scaled: as for a `Result`.
         chi2: the cost where that is a sum of squares alone, and otherwise None.
         known_p_values: those of `p_value`, or None if they follow from `chi2`.
         engine: the name of the one that was used; "python" if any fit fell back to that.
@@ -74,6 +74,7 @@ class Fits:
     _refitter: Refitter | None = None
     labels: tuple[Hashable, ...] | None = None
     coords: Mapping[Hashable, Array] = attrs.field(factory=dict)
+    log_scaled: tuple[str, ...] = ()
 
     def __attrs_post_init__(self) -> None:
         for name in "values", "errors":
@@ -112,6 +113,8 @@ class Fits:
         "area", with arrays in `.value` and `.error`. Covariances are not kept, so this fits again.
         """
         check_level(level)
+        if function in self.log_scaled:
+            return self.interval(str(function), level)
         return self._with_data().derive(self, function).estimate(level)
 
     def interval(self, name: str, level: float = ONE_SIGMA) -> Estimate:

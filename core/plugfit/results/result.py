@@ -13,9 +13,9 @@ from scipy import special
 
 from ..cost.agreement import for_exploring
 from ..cost.terms import Batch
-from ..errors import InputError, suggest
+from ..errors import InputError
 from ..inputs.arrays import frozen
-from ..inputs.elements import ByName, name_and_index
+from ..inputs.elements import ByName
 from ..inputs.joint import members_of
 from ..inputs.options import Seed, check_workers, require_likelihood
 from ..kernels import Floats
@@ -33,7 +33,7 @@ from .propagation import (
     check_level,
     plain,
 )
-from .quantities import by_element, expression_of, offered_by_models
+from .quantities import expression_of, offered_by_models
 from .resampling import resample
 from .samples import Samples
 from .solution import CHANGED, Solution
@@ -175,7 +175,7 @@ class Result:
     @cached_property
     def derived(self) -> dict[str, Estimate]:
         """The quantities that the model offers, such as a peak's area and full width."""
-        return {name: self.propagate(f).estimate(ONE_SIGMA) for name, f in self.offered.items()}
+        return tools["intervals.derived"](self)
 
     @cached_property
     def details(self) -> dict[str, Any]:
@@ -336,28 +336,20 @@ class Result:
 
         It may also name those in `derived`, as "left_area/right_area" does.
         """
+        if function in self.log_scaled:
+            return self.interval(str(function), level)
         expression = expression_of(function, self.values, self.offered)
         return self.propagate(expression.function).estimate(level)
 
     def interval(self, name: str, level: float = ONE_SIGMA) -> Estimate:
-        """A parameter's symmetric interval from its standard error, with `.low` and `.high`."""
-        values, errors, own = self.values, self.errors, name_and_index(name)[0]
-        if own in values:
-            found = {"value": values[own], "error": errors[own]}
-            if name in self.names:
-                found["dof"] = np.full(np.shape(values[own]), self.interval_dofs[self.place(name)])
-            else:
-                found["dof"] = self.propagate(operator.itemgetter(own)).dof
-            if name != own:
-                found = {key: by_element({own: whole}).get(name) for key, whole in found.items()}
-            if found["value"] is not None:
-                return Propagated(**found).estimate(level)
-        if name in self.offered:
-            return self.propagate(self.offered[name]).estimate(level)
-        if (saved := self.derived.get(name)) is not None:  # without its model
-            return Propagated(saved.value, saved.error, self.interval_dofs.min()).estimate(level)
-        choices = [*dict.fromkeys([*values, *self.names]), *self.derived]
-        raise InputError(f"There is no parameter {name!r}. {suggest(name, choices)}")
+        """The interval from a standard error, with `.low` and `.high`. It is symmetric in the
+        value, or for a name in `log_scaled` in its logarithm."""
+        return tools["intervals.interval"](self, name, level)
+
+    @cached_property
+    def log_scaled(self) -> tuple[str, ...]:
+        """The parameters and derived quantities that the model asks to have on a log scale."""
+        return tools["intervals.log_scaled"](self.objective) if self.has_solution else ()
 
     def profile(self, name: str | None = None, level: float = ONE_SIGMA) -> Any:
         """The interval where the cost, minimised over the others, stays within the level.

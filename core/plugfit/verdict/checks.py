@@ -41,6 +41,7 @@ class FitKind(NamedTuple):
     is_robust: bool  # a loss that is no likelihood
     is_squared: bool  # a sum of squares
     is_chi2: bool  # one whose value alone gives the goodness of fit
+    is_probed: bool  # a model names parameters whose intervals are to be tested
 
 
 class Check(Protocol):

@@ -8,6 +8,8 @@ from typing import NamedTuple
 from scipy import special
 
 from ..cost.total import Cost
+from ..inputs.capabilities import ModelCapabilities
+from ..inputs.objective import model_of
 from ..registry.discovery import plugins
 from .checks import Check, FitKind, checks_for
 
@@ -33,8 +35,9 @@ def plan_for(cost: Cost) -> Plan:
     else:  # but at a kink, errors are needed to judge convergence
         is_own = any(part.can.has_kinks for part in cost.parts)
     is_chi2 = cost.has_residuals and cost.spec.needs_errors and not (is_own or cost.scaled)
-    names, needs_errors = cost.parameters.names, cost.spec.needs_errors
-    kind = FitKind(names, needs_errors, cost.is_bare, cost.is_robust, evaluator.squared, is_chi2)
+    is_probed = any(ModelCapabilities(model_of(part.objective)).probed for part in cost.parts)
+    form = cost.is_bare, cost.is_robust, evaluator.squared, is_chi2
+    kind = FitKind(cost.parameters.names, cost.spec.needs_errors, *form, is_probed)
     return Plan(
         has_own_statistics=is_own,
         believable=believable_chi2(cost.count - cost.k) if is_chi2 else ANY_COST,

@@ -13,6 +13,7 @@ from plugfit.kernels import Bools, Floats, Ints
 from plugfit.results import Propagator, Refitter, Solution
 from plugfit.verdict import OTHER
 
+from ..intervals import log_scaled
 from ..kit.provenance import provenance_of
 from .job import Job
 
@@ -147,4 +148,5 @@ def as_fits(
         engine="python" if answers.in_python.any() else engine,
         provenance=provenance_of(objective, job.options, job.entropy),
         refitter=refitter,
+        log_scaled=log_scaled(objective),
     )

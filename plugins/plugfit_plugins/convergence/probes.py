@@ -15,7 +15,7 @@ from plugfit.kernels import Floats, Ints
 from plugfit.protocols import Bools
 from plugfit.verdict import NEAR, NOT_AT_MINIMUM, NOT_PARABOLIC, SADDLE, UNDETERMINED
 
-from ..kit.surroundings import Surroundings
+from ..kit.surroundings import Surroundings, is_down_to_rounding
 from .gradient_sampling import descent_along_kinks
 from .noise import HARMFUL, SIGNIFICANT, noise_level, random_directions, without_jumps
 from .slopes import slopes_mislead
@@ -62,7 +62,8 @@ def _within_rounding(cost: Cost, verdicts: pf.Verdicts, rows: Ints) -> Ints:
     Where the scatter is estimated, the whole cost may be rounding.
     """
     limits = np.maximum(verdicts.units[rows], _ROUNDING * np.abs(verdicts.costs[rows]))
-    return rows[verdicts.distances[rows] ** 2 <= np.where(cost.scaled, np.inf, limits)]
+    is_exact = bool(cost.noise_groups) & is_down_to_rounding(verdicts)[rows]
+    return rows[verdicts.distances[rows] ** 2 <= np.where(cost.scaled | is_exact, np.inf, limits)]
 
 
 class _Probes:

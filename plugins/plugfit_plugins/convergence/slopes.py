@@ -11,7 +11,7 @@ import plugfit as pf
 from plugfit.kernels import Floats
 from plugfit.protocols import Bools
 
-from ..kit.surroundings import Surroundings, principal_axes
+from ..kit.surroundings import Surroundings, is_down_to_rounding, principal_axes
 from .curvature import has_information
 from .noise import HARMFUL, SIGNIFICANT
 
@@ -30,6 +30,9 @@ def slopes_mislead(near: Surroundings, verdicts: pf.Verdicts, noise: Floats) -> 
     rises = near.both_ways(widths[:, None] * np.eye(near.cost.k)).max(axis=0)
     is_flat = rises < np.maximum(_FLAT * units, SIGNIFICANT * noise)
     is_flat &= widths > _RESOLVED * spacings
+    if near.cost.noise_groups:
+        # For exact data, rounding in one value drowns the rise along a finer one, such as a zero.
+        is_flat &= ~is_down_to_rounding(verdicts)[near.rows, None]
     cannot_tell = np.any((noise > HARMFUL * units) | (widths < _WELL_RESOLVED * spacings), axis=1)
     roots = verdicts.roots[near.rows]
     if has_information(near.cost):  # those are not the residuals' own

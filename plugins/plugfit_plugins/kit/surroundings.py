@@ -7,6 +7,9 @@ import numpy as np
 import plugfit as pf
 from plugfit.cost import Cost
 from plugfit.kernels import Floats, Ints
+from plugfit.protocols import Bools
+
+_LAST_DIGITS = 30  # spacings of a value: as far as rounding in a model or its data may move it
 
 
 class Surroundings:
@@ -60,6 +63,12 @@ class Surroundings:
         """The widths; where one is unknown, a tenth of the value, or 1 if that is 0."""
         is_known = np.isfinite(widths) & (widths > 0)
         return np.where(is_known, widths, 0.1 * np.abs(self.points) + (self.points == 0))
+
+
+def is_down_to_rounding(verdicts: pf.Verdicts) -> Bools:
+    """Whether an error lies in its value's last digits, as for exact data without sigma. Probes of
+    the cost over such a distance show only rounding."""
+    return np.any(verdicts.widths < _LAST_DIGITS * np.spacing(np.abs(verdicts.points)), axis=1)
 
 
 def principal_axes(roots: Floats, widths: Floats) -> Floats:

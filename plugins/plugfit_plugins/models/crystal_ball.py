@@ -25,6 +25,8 @@ class CrystalBall(TailedPeak):
     """
 
     positive: ClassVar = ("sigma",)
+    logarithmic: ClassVar = ("n",)
+    fragile: ClassVar = {"n": "The data say little of the tail: fix n."}
 
     def curve(
         self, x: Floats, height: Value, center: Value, sigma: Value, alpha: Value, n: Value

@@ -13,7 +13,7 @@ from plugfit.kernels import Floats
 from ..kit.shapes import Columns, Curves, Peak, Value
 from .gaussian import FWHM_PER_SIGMA
 from .searches.half_height import half_height_point
-from .searches.skewness import leaning
+from .searches.skewness import NEARLY_SYMMETRIC, leaning
 
 _ROOT_HALF, _ROOT_HALF_PI = math.sqrt(0.5), math.sqrt(math.pi / 2)
 # Beyond this a, Mills' ratio Φ(-a)/φ(a) is 1/a times a series in 1/a², to the last bit.
@@ -59,6 +59,7 @@ class ExpGaussian(Peak):
     """
 
     positive: ClassVar = ("sigma",)
+    fragile: ClassVar = dict.fromkeys(("center", "tau"), NEARLY_SYMMETRIC)
 
     def curve(self, x: Floats, height: Value, center: Value, sigma: Value, tau: Value) -> Floats:
         """The peak at x. A negative height makes it a dip."""

@@ -12,6 +12,7 @@ from ..kit.shapes import Columns, Curves, Peak, Value
 from ..kit.shapes.boxes import WIDTHS_PER_BOX, box_sums, boxes, center_and_width
 
 _MOST_Q = 20.0  # of a start: beyond it the profile is a Lorentzian, and q hardly matters
+_LARGE_Q = 4.0  # from which the profile is nearly symmetric
 _GAMMAS_PER_SWING = 10.0  # the length of the pair of boxes that best fits z/(1 + z²)
 
 
@@ -50,6 +51,7 @@ class Fano(Peak):
 
     linear: ClassVar = ("amplitude",)
     positive: ClassVar = ("gamma",)
+    fragile: ClassVar = {"amplitude": "", "q": ""}
 
     def curve(self, x: Floats, amplitude: Value, center: Value, gamma: Value, q: Value) -> Floats:
         """The profile at x."""
@@ -74,7 +76,11 @@ class Fano(Peak):
         roughs = [*super().search(level), _swing(level)]
         found, falls = zip(*(_with_q(rough, sign, level) for rough in roughs), strict=True)
         best = np.argmax(np.nan_to_num(falls), axis=0)
-        return [{name: np.choose(best, [each[name] for each in found]) for name in found[0]}]
+        chosen = {name: np.choose(best, [each[name] for each in found]) for name in found[0]}
+        # A background hides the sign of a large q, and no descent passes through infinity.
+        is_doubtful = is_level_free & (np.abs(chosen["q"]) > _LARGE_Q)
+        rival = chosen | {"q": np.where(is_doubtful, -chosen["q"], chosen["q"])}
+        return [chosen, rival] if is_doubtful.any() else [chosen]
 
     def scales(self, values: Columns, curves: Curves) -> Columns:
         return super().scales(values, curves) | {"q": np.hypot(values["q"], 1.0)}

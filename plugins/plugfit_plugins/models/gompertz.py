@@ -11,8 +11,10 @@ from plugfit.kernels import Floats
 
 from ..kit.shapes import Columns, Curves, Step
 from ..kit.shapes.stepwise import best_of
+from ..kit.shapes.variable_projection import cost_of
 
 _TURN = -2 * math.log(math.log(2))  # in 1/rate: twice the way from the center to half height
+_CLEARLY_BETTER = 6.0  # in χ²: true growth gains so much by its mirror image in under 1% of fits
 
 
 @attrs.frozen
@@ -36,15 +38,29 @@ class Gompertz(Step):
         return super().quantities(values) | tangent
 
     def search(self, curves: Curves) -> list[Columns]:
-        """On a background it could also be turned over, which only a fit of each can tell."""
+        """On a background it could also be turned over, which only a fit of each can tell.
+
+        Data that rise are taken for growth, unless the mirrored curve fits clearly better.
+        """
         proposals = super().search(curves)
         if not curves.basis.shape[1]:
             return proposals
-        turned = [
-            {"center": p["center"] + _TURN / p["rate"], "rate": -p["rate"]} for p in proposals
-        ]
-        best, _ = best_of([attrs.evolve(self, prefix="")], curves, proposals + turned)
-        return [{"center": best["center"], "rate": best["rate"]}]
+        plain = [attrs.evolve(self, prefix="")]
+        (usual, left), (mirrored, left_by_mirrored) = (
+            best_of(plain, curves, [_facing(sign, p) for p in proposals]) for sign in (1.0, -1.0)
+        )
+        cost, rival = cost_of(left)[:, None], cost_of(left_by_mirrored)[:, None]
+        variance = rival / max(len(curves.x) - len(self.names) - curves.basis.shape[1], 1)
+        margin = np.where(usual["height"] > 0, _CLEARLY_BETTER * variance, 0.0)
+        is_mirrored = rival + margin < cost
+        return [{n: np.where(is_mirrored, mirrored[n], usual[n]) for n in ("center", "rate")}]
+
+
+def _facing(sign: float, step: Columns) -> Columns:
+    """The step with this sign of rate, and its half height where it was."""
+    center, rate = step["center"], step["rate"]
+    turn = np.where(sign * rate < 0, _TURN / rate, 0.0)
+    return {"center": center + turn, "rate": np.copysign(rate, sign)}
 
 
 @pf.hookimpl

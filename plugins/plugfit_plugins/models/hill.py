@@ -17,6 +17,7 @@ from .searches.domain import positive_range, refuse_negative_x
 
 _LN10 = math.log(10)
 _PLATEAU = 300.0  # a logit at which the curve has reached its plateau, to the last bit
+_TOO_FEW_DOSES = "Fix a plateau or the slope if it is known, or measure more doses."
 
 # Candidates: where the EC50 lies in the range of log dose, and the logits that this range spans.
 _COUNTS = (5, 9, 15, 23)
@@ -37,11 +38,17 @@ class Hill(Shape):
 
     log_dose: bool = options.switch(False)
     linear: ClassVar = ("top", "bottom")
+    logarithmic: ClassVar = ("ec50",)
     search_order: ClassVar = 1
 
     @cached_property
     def names(self) -> tuple[str, ...]:
         return "bottom", "top", "log_ec50" if self.log_dose else "ec50", "slope"
+
+    @property
+    def fragile(self) -> dict[str, str]:
+        """The EC50, which hangs on a plateau that the doses may not reach."""
+        return {"log_ec50" if self.log_dose else "ec50": _TOO_FEW_DOSES}
 
     def limits(self) -> dict[str, tuple[float, float]]:
         return {} if self.log_dose else {"ec50": (0.0, math.inf)}

@@ -26,6 +26,8 @@ class MichaelisMenten(Shape):
 
     linear: ClassVar = ("vmax",)
     positive: ClassVar = ("km",)
+    logarithmic: ClassVar = ("km",)
+    fragile: ClassVar = {"km": "Measure nearer to saturation, or quote the efficiency, vmax/km."}
 
     def curve(self, x: Floats, vmax: Value, km: Value) -> Floats:
         """The rate at x. It is half of vmax at x = km."""

@@ -27,6 +27,8 @@ class Pearson7(Peak):
     """
 
     positive: ClassVar = ("gamma",)
+    logarithmic: ClassVar = ("exponent",)
+    fragile: ClassVar = {"exponent": "The data say little of the wings: fix the exponent."}
 
     def curve(
         self, x: Floats, height: Value, center: Value, gamma: Value, exponent: Value

@@ -13,7 +13,7 @@ from plugfit.kernels import Floats
 from ..kit.shapes import Columns, Curves, Peak, Value
 from .gaussian import FWHM_PER_SIGMA
 from .searches.half_height import half_height_point
-from .searches.skewness import leaning
+from .searches.skewness import NEARLY_SYMMETRIC, leaning
 
 _ROOT_2PI = math.sqrt(2 * math.pi)
 _NEWTON_STEPS = 5  # for the mode, enough for twelve digits at any skew
@@ -44,6 +44,7 @@ class SkewedGaussian(Peak):
     """
 
     positive: ClassVar = ("sigma",)
+    fragile: ClassVar = dict.fromkeys(("center", "skew"), NEARLY_SYMMETRIC)
 
     def curve(self, x: Floats, height: Value, center: Value, sigma: Value, skew: Value) -> Floats:
         """The peak at x. A negative height makes it a dip."""

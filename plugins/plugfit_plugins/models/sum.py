@@ -15,7 +15,7 @@ from ..kit.shapes import Columns, Curves, Shape
 from ..kit.shapes.stepwise import estimate
 from .combining.composite import Composite
 
-_ORDERED_BY = ("center", "center_x", "frequency", "tau", "exponent")
+_ORDERED_BY = ("center", "center_x", "frequency", "tau", "exponent", "ec50", "log_ec50")
 
 
 @attrs.frozen

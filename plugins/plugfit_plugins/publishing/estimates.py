@@ -10,6 +10,7 @@ from plugfit.inputs import ByName, elements, name_and_index
 from plugfit.results import Propagated, check_level
 
 from ..export import index_of, statistics_of_fits
+from ..intervals import from_logarithm, on_own_scale
 
 SYMMETRIC, PROFILE, SAMPLES = _KINDS = ("symmetric", "profile", "samples")
 
@@ -56,7 +57,8 @@ def _symmetric_rows(result: pf.Result, level: float) -> Iterator[Row]:
         else:
             value, error = np.asarray(values[name]), np.asarray(errors[name])
             own = [dofs.get(element, np.inf) for element in elements(name, value.shape)]
-            estimate = Propagated(value, error, np.reshape(own, value.shape)).estimate(level)
+            symmetric = Propagated(value, error, np.reshape(own, value.shape)).estimate(level)
+            estimate = on_own_scale(result, name, symmetric)
         for element, numbers in _by_element(name, estimate).items():
             role = (
                 roles.get(element) or roles.get(name) or ("free" if name in values else "derived")
@@ -117,9 +119,12 @@ def interval_of_fits(fits: pf.Fits, name: str, level: float) -> pf.Estimate:
             raise pf.InputError(
                 f"There is no parameter {name!r}. {pf.suggest(name, choices)}"
             ) from None
+        if name in fits.log_scaled:
+            return from_logarithm(fits.derive(f"log({name})", level))
         return fits.derive(name, level)
     dofs = ByName.of_many(fits.interval_dofs, len(fits.shape))[name]
-    return Propagated(np.asarray(value), np.asarray(error), dofs).estimate(level)
+    symmetric = Propagated(np.asarray(value), np.asarray(error), dofs).estimate(level)
+    return on_own_scale(fits, name, symmetric)
 
 
 def estimates_of(

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from typing import Any
 
-from ..report.layout import rounded
+from ..report.layout import rounded, rounded_ends
 
 _GREEK = (
     "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma "
@@ -69,5 +69,5 @@ def interval(low: Any, high: Any, error: Any) -> str:
     if isinstance(low, complex) or not low < high:
         return ""
     error = error if 0 < error < math.inf else (high - low) / 2
-    ends = (rounded(end, error)[0] if math.isfinite(error) else f"{end:.3g}" for end in (low, high))
+    ends = rounded_ends(low, high, error) if math.isfinite(error) else (f"{low:.3g}", f"{high:.3g}")
     return "$[{}, {}]$".format(*map(_in_maths, ends))

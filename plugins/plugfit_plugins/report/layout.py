@@ -32,6 +32,11 @@ def rounded(value: float, error: float) -> tuple[str, str]:
     return value_text, error_text
 
 
+def rounded_ends(low: float, high: float, error: float) -> tuple[str, str]:
+    """To the error's digits. On a log scale the low end may be far smaller, and keeps its own."""
+    return rounded(low, low if 0 < low < error / 10 else error)[0], rounded(high, error)[0]
+
+
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
     """Indented lines with aligned columns; the first to the left, and the last as it comes."""
     if len(rows) > _MOST_ROWS:

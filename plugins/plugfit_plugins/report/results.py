@@ -7,7 +7,7 @@ import numpy as np
 
 import plugfit as pf
 
-from .layout import flattened, rounded, table, wrapped
+from .layout import flattened, rounded, rounded_ends, table, wrapped
 
 STRONG_CORRELATION = 0.9  # from here, holding one parameter more than halves the other's error
 _ONE_SCREEN, _SHORT_ARRAY = 40, 8  # with more numbers, each longer array gets one line
@@ -99,7 +99,7 @@ def estimate_text(estimate: pf.Estimate) -> str:
     if np.ndim(estimate.value) or np.iscomplexobj(estimate.value):
         return repr(estimate)
     value, error = rounded(estimate.value, estimate.error)
-    low, high = (rounded(end, estimate.error)[0] for end in estimate)
+    low, high = rounded_ends(estimate.low, estimate.high, estimate.error)
     return f"{value} ± {error} ({100 * estimate.level:.4g}%: {low} to {high})" if error else value
 
 

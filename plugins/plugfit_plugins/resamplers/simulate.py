@@ -9,7 +9,9 @@ import numpy as np
 import plugfit as pf
 from plugfit.inputs import offers
 from plugfit.kernels import Floats
+from plugfit.results import Propagated
 
+from ..intervals import on_own_scale
 from ..kit.solvers import as_fitted
 from .refitting import refits
 from .refitting.refits import Variations
@@ -100,7 +102,7 @@ def _checks(result: pf.Result, done: _Simulations) -> dict[str, Any]:
     return {
         "pulls": pulls,
         "coverage": {
-            level: {name: _coverage(result, name, level, own) for name, own in pulls.items()}
+            level: {name: _coverage(result, name, level, done) for name in result.names}
             for level in _LEVELS
         },
         "bias": dict(zip(result.names, (vectors.mean(axis=0) - result.x).tolist(), strict=True)),
@@ -108,11 +110,13 @@ def _checks(result: pf.Result, done: _Simulations) -> dict[str, Any]:
     }
 
 
-def _coverage(result: pf.Result, name: str, level: float, pulls: Floats) -> float:
-    """Each parameter has its own quantile: Student's, where the noise was estimated."""
-    interval = result.interval(name, level)
-    reach = np.divide(interval.high - interval.low, 2 * interval.error)
-    return float(np.mean(np.abs(pulls) <= reach))
+def _coverage(result: pf.Result, name: str, level: float, done: _Simulations) -> float:
+    """Each parameter has its own scale and quantile: Student's, where the noise was estimated."""
+    place = result.place(name)
+    vectors, errors, _, _ = done
+    refitted = Propagated(vectors[:, place], errors[:, place], result.interval_dofs[place])
+    low, high = on_own_scale(result, name, refitted.estimate(level))
+    return float(np.mean((low <= result.x[place]) & (result.x[place] <= high)))
 
 
 def _goodness(result: pf.Result, costs: Floats) -> dict[str, float | None]:

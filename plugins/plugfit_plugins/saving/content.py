@@ -66,7 +66,7 @@ def _fits_content(fits: pf.Fits) -> dict[str, Any]:
         content["interval_dofs"] = {n: _compact(own) for n, own in fits.interval_dofs.items()}
     # Labels keep their types in a list, as they would not in an array.
     coords = [[axis, None if fits.labels else own] for axis, own in fits.coords.items()]
-    return content | {"labels": fits.labels, "coords": coords}
+    return content | {"labels": fits.labels, "coords": coords, "log_scaled": fits.log_scaled}
 
 
 def _compact(dofs: Floats) -> Any:
@@ -84,7 +84,7 @@ def _result_content(result: pf.Result) -> dict[str, Any]:
         return result.content
     content = {name: getattr(result, name) for name in RESULT_FIELDS}
     content["root"], content["flat"] = (matrices[0] for matrices in result.propagator.covariance)
-    content["interval_dofs"] = result.interval_dofs
+    content |= {"interval_dofs": result.interval_dofs, "log_scaled": result.log_scaled}
     content |= {"values": result.values, "errors": result.errors, "datasets": [], "path": None}
     content["derived"] = {
         name: [getattr(estimate, field) for field in ESTIMATE_FIELDS]

@@ -39,6 +39,7 @@ def restored(content: Mapping[str, Any], model: Any) -> SavedResult | pf.Fits | 
 def _fits(saved: Mapping[str, Any], provenance: Mapping[str, Any]) -> pf.Fits:
     fields = {name: saved[name] for name in BATCH_FIELDS}
     fields |= {"shape": tuple(fields["shape"]), "names": tuple(fields["names"])}
+    fields["log_scaled"] = tuple(saved.get("log_scaled", ()))  # which older files lack
     p_values = np.asarray(fields.pop("p_value"))
     coords = {_hashable(axis): own for axis, own in saved.get("coords", ())}
     if (labels := saved.get("labels")) is not None:

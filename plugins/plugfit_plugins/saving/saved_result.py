@@ -44,6 +44,7 @@ class SavedResult(pf.Result):
             content=content,
             provenance=provenance,
             interval_dofs=content["interval_dofs"],
+            log_scaled=tuple(content.get("log_scaled", ())),  # which older files lack
             derived={name: pf.Estimate(*numbers) for name, numbers in content["derived"].items()},
             values=content["values"],
             errors=content["errors"],

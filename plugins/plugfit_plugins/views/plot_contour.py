@@ -10,6 +10,7 @@ import numpy as np
 
 import plugfit as pf
 from plugfit.kernels import Floats
+from plugfit.results import quantile
 
 from ..kit import options
 from .contour import Contour
@@ -68,8 +69,7 @@ def _ellipse(result: pf.Result, places: list[int], level: float) -> Floats:
     errors = np.sqrt(result.covariance.diagonal()[places])
     lag = np.arccos(np.clip(result.correlation[*places], -1, 1))
     radius = np.sqrt(result.rise(level, 2, places) / result.rise(pf.ONE_SIGMA, of=places[:1]))
-    one = result.interval(result.names[places[0]])
-    radius *= (one.high - one.value) / one.error  # Student's t, if the scatter was estimated
+    radius *= quantile(result.interval_dofs[places[0]], pf.ONE_SIGMA)  # for an estimated scatter
     angles = np.linspace(0, 2 * np.pi, 200)
     return result.x[places, None] + radius * errors[:, None] * np.cos([angles, angles + lag])
 

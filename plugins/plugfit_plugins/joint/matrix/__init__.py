@@ -9,7 +9,8 @@ is a small fit of the shared ones, and no matrix over all the parameters is ever
     reduced.py       the fit of the shared parameters
     scatter.py       the rows' weights, and what their uncertainty does to the errors
     by_elimination.py   those steps in order, up to an ending.py
-    errors.py, verdict.py   the errors there, and the doubts
+    rows_alone.py    each row's own fit, to retry it or to test its intervals
+    errors.py, verdict.py   the errors at the ending, and the doubts
     dense.py         the same fit as an ordinary joint one, for all that elimination cannot do
     result.py        what the user gets from either; and eliminated_result.py, from the first
 """

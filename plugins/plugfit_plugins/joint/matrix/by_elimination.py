@@ -7,12 +7,11 @@ import numpy as np
 import plugfit as pf
 from plugfit.cost import Cost, Unsupported, batch_agrees
 from plugfit.fitting import MOST_REFINEMENTS, may_refine, solve
-from plugfit.inputs import Parameters, ScatterPrior, offers
+from plugfit.inputs import ScatterPrior, offers
 from plugfit.kernels import Floats
 from plugfit.optimizing import RunState
 from plugfit.results import Solution
 
-from ...batches.chunks import solve_chunk
 from ...kit.allocator import keep_freed_memory
 from ...optimizers.auto.budget import BRIEF_ROUND, budgets, lacks_minimum
 from ...optimizers.auto.explorers import explorer_for
@@ -24,6 +23,7 @@ from .ending import Ending
 from .own_values import OwnValues, own_values_for
 from .reduced import Reduced, points_in_rows
 from .rows import Matrix
+from .rows_alone import fitted_alone
 from .scatter import priors_of_rows
 from .verdict import judged, unexplained_share
 
@@ -125,10 +125,7 @@ class _Steps(NamedTuple):
         if not self.is_default or set(range(p)) <= set(self.rows.evaluator.linear):
             return fit
         for _ in range(_MOST_RETRIES):
-            starts = matrix.spread(fit.points[:, :p], 0.0).reshape(-1, p)
-            held: Parameters = matrix.parameters.moved(fit.points[0], matrix.parameters.names[p:])
-            job = matrix.job._replace(spec=matrix.job.spec._replace(parameters=held), options={})
-            found = solve_chunk(job, matrix.chunk._replace(starts=starts), lockstep=True)
+            found = fitted_alone(matrix, fit.points)
             costs, points = found.costs[matrix.sets], fit.points.copy()
             units = costs / points_in_rows(self.rows, matrix) if self.rows.scaled else 1.0
             own = found.x[matrix.sets, :p]

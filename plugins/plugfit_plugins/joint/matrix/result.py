@@ -27,6 +27,7 @@ from plugfit.results import (
 
 from ...bands import curve_of, grid_across
 from ...batches.cubes import as_map
+from ...intervals import log_scaled
 from ...publishing.residuals import Fitted, explained_share
 from .rows import Matrix
 from .verdict import own_flags
@@ -135,6 +136,11 @@ class MatrixResult(pf.Result):
         objective, parameters = self.matrix.job.spec.objective, self.by_row.parameters
         member = Member("", objective, {name: name for name in objective.parameters})
         return offered_by_models([member], parameters.values(parameters.start))
+
+    @cached_property
+    def log_scaled(self) -> tuple[str, ...]:
+        """Those of any one row."""
+        return log_scaled(self.matrix.job.spec.objective)
 
     def propagate(self, function: Quantity) -> Propagated:
         """Row by row, if that gives the same as for the whole arrays. Most formulas do."""

@@ -37,6 +37,7 @@ from .elimination import eliminated
 from .ending import Ending
 from .errors import RowErrors, contribution_of_rows, errors_of
 from .rows import Matrix
+from .rows_alone import narrow_flags
 
 _SAMPLED_ROWS = 64  # that stand for all, where a pattern in the residuals is looked for
 _AT_A_TIME = 32  # rows whose Jacobians are held, in the search for one with uneven scatter
@@ -76,6 +77,8 @@ def judged(ending: Ending) -> Judgement:
     if part.can.checks:
         for sentence, which in part.can.checks(part.objective, minimum).items():
             flags += [f"In {matrix.rows_where(which)}: {sentence}"] if which.any() else []
+    if not (doubts or flags):
+        flags += narrow_flags(matrix, solution, points)
     return Judgement(
         errors,
         verdicts.marks,

@@ -45,6 +45,8 @@ class Shape:
     curve: ClassVar[Any]
     linear: ClassVar[Any] = ()  # the curve is the sum of these, each times a term of its own
     positive: ClassVar[Sequence[str]] = ()
+    logarithmic: ClassVar[Any] = ()  # parameters and quantities that are uncertain by a factor
+    fragile: ClassVar[Any] = {}  # parameters whose intervals may fail, each with advice or ""
     dimensions: ClassVar[Any] = 1  # of x
     most_points: ClassVar[Any] = 2048  # a guess averages neighbours down to this many
     search_order: ClassVar[Any] = 0  # a sum looks for its terms in rising order of this
@@ -99,6 +101,16 @@ class Shape:
     def bounds(self) -> Mapping[str, tuple[float, float]]:
         """The `limits`, under the names of the `parameters`."""
         return self.prefixed(self.limits())
+
+    @cached_property
+    def log_scaled(self) -> tuple[str, ...]:
+        """The `logarithmic` names, with the prefix. Their intervals are taken on a log scale."""
+        return tuple(self.prefix + name for name in self.logarithmic)
+
+    @cached_property
+    def probed(self) -> Mapping[str, str]:
+        """The `fragile` parameters, with the prefix. The verdict tests their intervals."""
+        return self.prefixed(self.fragile)
 
     @property
     def measured_at_origin(self) -> tuple[str, ...]:

@@ -146,6 +146,23 @@ class Composite(Shape):
         carriers = self.linear if set(moving) & set(self.held(self.parts).values()) else ()
         return tuple(self.prefix + name for name in self.names if name in (*moving, *carriers))
 
+    @property
+    def logarithmic(self) -> list[str]:
+        """What its parts have `log_scaled`. A derived name that clashes gets its part's label."""
+        found = []
+        for label, part in zip(self.labels, self.parts, strict=True):
+            for name in part.log_scaled:
+                if name not in part.parameters:
+                    found.append(f"{label}_{name}")
+                if name in part.parameters or name not in self.names:
+                    found.append(name)
+        return found
+
+    @property
+    def fragile(self) -> dict[str, str]:
+        """What its parts have `probed`."""
+        return {n: advice for p in self.parts for n, advice in p.probed.items() if n in self.names}
+
     def limits(self) -> Mapping[str, tuple[float, float]]:
         return {name: pair for part in self.parts for name, pair in part.bounds.items()}
 

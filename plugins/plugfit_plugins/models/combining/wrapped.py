@@ -1,6 +1,6 @@
 """Any model in the form of a `Shape`, so that it can be a part of a sum or product."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.inputs import ModelCapabilities
 from plugfit.kernels import Floats
 
 from ...kit.shapes import Columns, Curves, Shape
@@ -39,6 +40,16 @@ class WrappedModel(Shape):
     def defaults(self) -> dict[str, Any]:
         """The model's own starting values, with the prefix."""
         return self.prefixed(getattr(self.model, "defaults", {}))
+
+    @property
+    def logarithmic(self) -> Collection[str]:
+        """What the model has `log_scaled`."""
+        return ModelCapabilities(self.model).log_scaled
+
+    @property
+    def fragile(self) -> Mapping[str, str]:
+        """What the model has `probed`."""
+        return ModelCapabilities(self.model).probed
 
     def curve(self, x: Any, /, **values: Any) -> Any:
         """The model's value at x."""

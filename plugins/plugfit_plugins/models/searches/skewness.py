@@ -20,6 +20,13 @@ class Leaning(NamedTuple):
     skewness: Floats
 
 
+# Near symmetry, the shape changes only as the cube of the parameter that skews it.
+NEARLY_SYMMETRIC = (
+    "The data hardly tell this peak from a symmetric one, and a slight skew looks like a shift. "
+    'Quote its mode, fwhm and area, or fit a "gaussian".'
+)
+
+
 def leaning(curves: Curves, center: Floats, sigma: Floats) -> Leaning:
     """From a rough Gaussian, by fitting the first four terms of the Gram-Charlier series."""
     for _ in range(_PASSES):
