@@ -1,6 +1,7 @@
 """Each example script, against the truth that it simulated or a formula."""
 
 import runpy
+import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -9,6 +10,7 @@ import pytest
 from pytest import approx
 
 import plugfit as pf
+from tests import reference
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 DESIGN = np.column_stack([np.linspace(0, 1, 50), np.ones(50)])
@@ -17,7 +19,8 @@ LINE_COVARIANCE = 0.2**2 * np.linalg.inv(DESIGN.T @ DESIGN)
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
-    def script(name, figures=1):
+    def script(name, figures=1, arguments=()):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, arguments)])
         names = runpy.run_path(str(EXAMPLES / f"{name}.py"), run_name="__main__")
         assert capsys.readouterr().out.strip()
         assert len(list(tmp_path.glob("*.png"))) == figures
@@ -91,6 +94,24 @@ def test_overlapping_peaks(run):
     assert_recovers(got["result"], gaussian1_center=4, gaussian2_sigma=0.3)
     assert 4.8 < got["center"].low < 4.9 < got["center"].high < 5.1
     assert got["ratio"].value == approx(400 / 1500, abs=3 * got["ratio"].error)
+
+
+def test_gold_doublets(run):
+    got = run("gold_doublets")
+    assert_recovers(got["result"], voigt3_area=40e3, voigt2_area=12e3, step=0.04, offset=3000)
+    assert got["shift"].value == approx(0.3, abs=3 * got["shift"].error)
+
+
+def test_gold_doublets_as_measured(run):
+    with pytest.warns(pf.FitWarning, match="too high"):
+        got = run("gold_doublets", arguments=[reference.folder() / "analyses/gold_4f.csv"])
+    # The reference's χ² is that of a running sum over the points, in place of the integral.
+    assert got["result"].chi2 == approx(4655.098, abs=0.05)
+
+
+def test_reconvolved_lifetime(run):
+    result = run("reconvolved_lifetime")["result"]
+    assert_recovers(result, exponential1_tau=0.4, exponential2_tau=3.5, shift=0.03, offset=5)
 
 
 def test_shared_lifetime(run):

@@ -6,7 +6,7 @@ import sys
 TIMINGS = "single breadth written batches likelihoods parameters uncertainty sampling".split()
 TIMINGS += "solvers tables local calls files".split()
 STUDIES = (
-    "search starts models coverage calibration audit fuzzing".split()
+    "search starts models spectra instruments coverage calibration audit fuzzing".split()
 )  # success rates; these take minutes each
 
 for wanted in sys.argv[1:] or TIMINGS:

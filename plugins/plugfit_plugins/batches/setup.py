@@ -76,7 +76,14 @@ def check_origin(model: Any, extents: Callable[[], tuple[Floats, Floats]]) -> No
 
     `extents` gives each fit's lowest and highest x.
     """
-    if names := ModelCapabilities(pf.as_model(model)).measured_at_origin:
+    model = pf.as_model(model)
+    if placed := getattr(model, "placed_by_x", ()):
+        if any(len(ends) and np.nanmax(ends) > np.nanmin(ends) for ends in extents()):
+            raise pf.InputError(
+                "The fits cover different ranges of x, but share one model, which would take its "
+                f"{pf.listed(placed)} from one of them. State that as an option of the model."
+            )
+    if names := ModelCapabilities(model).measured_at_origin:
         lows, highs = extents()
         if len(lows) and np.nanmax(lows) - np.nanmin(lows) > _FARTHEST * np.nanmedian(highs - lows):
             raise pf.InputError(

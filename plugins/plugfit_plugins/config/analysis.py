@@ -61,7 +61,7 @@ def _run(config: Mapping[str, Any], folder: Path, inputs: list[Path]) -> Any:
     if not is_one_fit:
         _refuse_for_many_fits(config)
     with at("model"):
-        model = built_model(config["model"], first, folder, inputs)
+        model = built_model(config["model"], [*datasets.values()], folder, inputs)
     outputs.protect([*inputs, *(one.file for one in found.values() if one.file)])
     with _locating_faults(config["model"]):
         result = _fitted(model, objective, datasets, shared, options)

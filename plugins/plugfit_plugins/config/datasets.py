@@ -27,6 +27,7 @@ class LabelledData(NamedTuple):
     data: pf.Data | LongTable | WideTable
     labels: dict[str, str]  # the columns that x and y came from
     x_names: tuple[str, ...]  # what a formula may call x
+    table: Table  # its file's; empty if it has none
 
 
 class DataEntry(NamedTuple):
@@ -69,16 +70,18 @@ class DataEntry(NamedTuple):
             elif not (role == "sigma" and _is_formula(given, entries.get("x"))):
                 entries[role] = numeric(key, given)
         if wide:
-            return LabelledData(WideTable.of(self.key, table, wide, entries), labels, x_names)
+            return LabelledData(
+                WideTable.of(self.key, table, wide, entries), labels, x_names, table
+            )
         named = {axis: labels[axis] for axis in "xy" if axis in labels}  # so that plots get them
         if "by" in entries:
             with at(f"{self.key}.by"):
                 long = LongTable.of(table, entries.pop("by"), entries | named)
-            return LabelledData(long, labels, x_names)
+            return LabelledData(long, labels, x_names, table)
         with at(self.key):
             entries |= named
             data = pf.Data(entries.pop("x", None), **entries, data=table if named else None)
-        return LabelledData(data, labels, x_names)
+        return LabelledData(data, labels, x_names, table)
 
 
 def _is_formula(sigma: Any, x: Any) -> bool:

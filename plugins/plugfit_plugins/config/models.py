@@ -5,15 +5,18 @@ import functools
 import importlib
 import re
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+
+import numpy as np
 
 import plugfit as pf
 
 from ..formulas.model import in_terms_of_x
 from ..readers.table import existing_file
+from .columns import numbers_in
 from .datasets import LabelledData, beside
 from .files import MAX_BYTES
 from .keys import at, check_options
@@ -29,31 +32,62 @@ def check_model(given: Any, key: str = "model") -> None:
     elif not _import_path(given):
         if isinstance(given, Mapping):
             check_options(key, pf.models, given)
+            if "model" in given:  # one that wraps another, and may need a column of the data
+                return check_model(given["model"], f"{key}.model")
         with at(key):
             pf.as_model(given)
 
 
-def built_model(given: Any, dataset: LabelledData, folder: Path, inputs: list[Path]) -> Any:
-    """The model. Files of code that it comes from are added to `inputs`."""
+def built_model(
+    given: Any, datasets: Sequence[LabelledData], folder: Path, inputs: list[Path]
+) -> Any:
+    """The model, as `fit` takes it. Files of code that it comes from are added to `inputs`."""
+    model = _resolved(given, datasets, folder, inputs)
+    for dataset in datasets:  # only a check: each data set's fit adapts the model to its own x
+        if isinstance(dataset.data, pf.Data):
+            pf.as_model(model, dataset.data.model_x)
+    return model
+
+
+def _resolved(
+    given: Any, datasets: Sequence[LabelledData], folder: Path, inputs: list[Path]
+) -> Any:
     if isinstance(given, list):
-        given = [_resolved(part, dataset, folder, inputs) for part in given]
-    model, data = _resolved(given, dataset, folder, inputs), dataset.data
-    return pf.as_model(model, data.x) if isinstance(data, pf.Data) else model
-
-
-def _resolved(given: Any, dataset: LabelledData, folder: Path, inputs: list[Path]) -> Any:
+        return [_resolved(part, datasets, folder, inputs) for part in given]
+    if isinstance(given, Mapping) and "model" in given:
+        named = getattr(pf.models[given.get("name", "")], "column_options", ())
+        columns = {
+            n: _column(given[n], datasets) for n in named if type(given.get(n)) in (str, int)
+        }
+        return {**given, **columns, "model": _resolved(given["model"], datasets, folder, inputs)}
     if path := _import_path(given):
         module = _imported(path["module"], folder)
         if file := getattr(module, "__file__", None):
             inputs.append(Path(file))
         return functools.reduce(_member, path["name"].split("."), module)
-    return in_terms_of_x(given, dataset.x_names) if isinstance(given, str) else given
+    return in_terms_of_x(given, datasets[0].x_names) if isinstance(given, str) else given
+
+
+def _column(name: str | int, datasets: Sequence[LabelledData]) -> Any:
+    """A column of the data's file. Several data sets have one model, so theirs must agree."""
+    tables = [dataset.table for dataset in datasets if dataset.table]
+    if len(tables) < len(datasets):
+        raise pf.InputError(f"{name!r:.100} would name a column, but no file is given.")
+    first, *others = (numbers_in(table, table.name(name)) for table in tables)
+    if not all(np.array_equal(first, other, equal_nan=True) for other in others):
+        raise pf.InputError(
+            f"The column {name!r} differs between the data sets, which share one model."
+        )
+    return first
 
 
 def is_users_code(given: Any) -> bool:
     """Whether any part of the model is the user's Python, whose errors should show as they are."""
-    parts = given if isinstance(given, list) else [given]
-    return any(callable(part) or _import_path(part) for part in parts)
+    if isinstance(given, list):
+        return any(map(is_users_code, given))
+    if isinstance(given, Mapping):
+        return is_users_code(given.get("model"))
+    return bool(callable(given) or _import_path(given))
 
 
 def _import_path(given: Any) -> re.Match[str] | None:

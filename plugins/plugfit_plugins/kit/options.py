@@ -14,10 +14,13 @@ import attrs
 import plugfit as pf
 
 
-def checked(default: object, is_valid: Callable[[Any], object], allowed: str) -> Any:
+def checked(
+    default: object, is_valid: Callable[[Any], object], allowed: str, **keywords: Any
+) -> Any:
     """A field whose value must pass `is_valid`. None passes if it is the default.
 
-    `allowed` completes the sentence "The option is ..., but must be".
+    `allowed` completes the sentence "The option is ..., but must be". The keywords are those of
+    `attrs.field`.
     """
 
     def validate(instance: object, field: "attrs.Attribute[object]", value: object) -> None:
@@ -26,7 +29,7 @@ def checked(default: object, is_valid: Callable[[Any], object], allowed: str) ->
                 f"The option {field.name} is {value!r:.100}, but must be {allowed}."
             )
 
-    return attrs.field(default=default, validator=validate)
+    return attrs.field(default=default, validator=validate, **keywords)
 
 
 def is_number(value: Any) -> bool:

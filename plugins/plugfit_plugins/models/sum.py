@@ -14,13 +14,40 @@ import plugfit as pf
 from ..kit.shapes import Columns, Curves, Shape
 from ..kit.shapes.stepwise import estimate
 from .combining.composite import Composite
+from .combining.follower import Follower
 
 _ORDERED_BY = ("center", "center_x", "frequency", "tau", "exponent", "ec50", "log_ec50")
+
+
+def _estimate_with_followers(parts: Sequence[Shape], curves: Curves) -> Columns:
+    """Find the leaders beside a stand-in for each follower, and then all of the background."""
+    followers = [part for part in parts if isinstance(part, Follower)]
+    others = [part for part in parts if not isinstance(part, Follower)]
+    stand_ins = [term for follower in followers for term in follower.stand_ins(curves)]
+    values = estimate(others, curves.with_background(stand_ins))
+    if not followers:
+        return values
+    found = [part for part in followers if not any(leader.is_opaque for leader in part.leaders)]
+    background = [part for part in others if len(part.linear) == len(part.names)]
+    terms = [term for part in background for term in part.terms(curves.x, {})]
+    if terms := terms + [part.following(curves.x, values) for part in found]:
+        shaped = sum(
+            curves.projected(p.at(curves.x, values)) for p in others if p not in background
+        )
+        coefficients = attrs.evolve(curves, target=curves.target - shaped).coefficients(terms)
+        names = [name for part in background + found for name in part.parameters]
+        values |= zip(names, coefficients.T[..., None], strict=True)
+    return values
 
 
 @attrs.frozen
 class Sum(Composite):
     """Adds its parts. Parts of one kind start in rising order of center, frequency or tau."""
+
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
+        parts = (p.among(self.parts) if isinstance(p, Follower) else p for p in self.parts)
+        object.__setattr__(self, "parts", tuple(parts))
 
     @cached_property
     def linear(self) -> tuple[str, ...]:
@@ -56,7 +83,7 @@ class Sum(Composite):
     @staticmethod
     def _ordered_estimate(parts: Sequence[Shape], curves: Curves) -> Columns:
         """Every value of these parts, with those of equal parts sorted by `_ORDERED_BY`."""
-        values = estimate(parts, curves)
+        values = _estimate_with_followers(parts, curves)
         for kind in {type(part) for part in parts}:
             alike = [part for part in parts if type(part) is kind]
             keys = [name for name in _ORDERED_BY if name in alike[0].names]

@@ -6,6 +6,7 @@ A guess goes through these modules:
     preparation           turns the data into `Curves`, many data sets at once
     stepwise              asks each shape of a sum to `search`, and picks among the proposals
     variable_projection   improves them, solving for the amplitudes at every step
+    crowd, crowd_fit      take the place of those two for a sum of many peaks
     positivity            keeps a start for counts above zero
 """
 

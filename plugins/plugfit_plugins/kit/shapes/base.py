@@ -18,6 +18,8 @@ from .positivity import kept_positive
 from .preparation import curves_of
 from .stepwise import estimate
 
+PEAK_ORDER = 3  # the `search_order` of peaks
+
 
 @cache
 def _arguments(function: Callable[..., Any]) -> tuple[str, ...]:
@@ -87,6 +89,11 @@ class Shape:
         is_usable = known and not self.is_opaque and not any(map(np.ndim, known.values()))
         return PartlyKnown.of(self, known) if is_usable else self
 
+    @property
+    def is_peak(self) -> bool:
+        """Whether it has a center, and is looked for as late as peaks are: a step comes earlier."""
+        return "center" in self.names and self.search_order >= PEAK_ORDER
+
     @cached_property
     def parameters(self) -> tuple[str, ...]:
         """The names that a fit uses, with the prefix."""
@@ -115,6 +122,11 @@ class Shape:
     @property
     def measured_at_origin(self) -> tuple[str, ...]:
         """The parameters whose meaning changes with an origin that `anchored` is yet to choose."""
+        return ()
+
+    @property
+    def placed_by_x(self) -> tuple[str, ...]:
+        """The options that `anchored` is yet to fill in, and that suit only that range of x."""
         return ()
 
     @property
@@ -201,6 +213,11 @@ class Shape:
             for field in attrs.fields(type(self))[::-1]
             if (value := getattr(self, field.name)) != field.default and (value or field.default)
         ]
+        return f"{self.kind}({', '.join(stated)})" if stated else self.kind
+
+    def described(self, *settings: str) -> str:
+        """Its text with these settings and its prefix, where the fields are too long to show."""
+        stated = [*settings, *[f"prefix={self.prefix!r}"] * bool(self.prefix)]
         return f"{self.kind}({', '.join(stated)})" if stated else self.kind
 
 

@@ -81,6 +81,13 @@ class Curves:
         gain, basis = (a if len(a) == 1 else a[rows] for a in (self.gain, self.basis))
         return Curves(self.x, self.target[rows], gain, basis)
 
+    def part(self, is_kept: NDArray[np.bool]) -> "Curves":
+        """Only these points."""
+        x, target = self.x[is_kept], self.target[:, is_kept]
+        unweighted = Curves(x, target, np.ones((1, len(x))), self.basis[:1, :0, is_kept])
+        cut = unweighted.with_background([*self.basis[..., is_kept].swapaxes(0, 1)])
+        return attrs.evolve(cut, gain=self.gain[:, is_kept])
+
     def times(self, factor: Floats | NDArray[np.bool]) -> "Curves":
         """For a search for what multiplies this known factor."""
         return Curves(self.x, self.target, self.gain * factor, self.basis)

@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 import numpy as np
 
+import plugfit as pf
 from plugfit.kernels import Floats
 
 from .base import Shape
@@ -54,15 +55,23 @@ class PartlyKnown(Shape):
         return self.shape.search_order - 0.5
 
     @property
+    def is_peak(self) -> bool:
+        return self.shape.is_peak
+
+    @property
     def kind(self) -> str:
         return self.shape.kind
 
     def curve(self, x: Any, /, **values: Any) -> Any:
         """The shape's curve, with the known values filled in."""
-        return self.shape.curve(x, **values, **dict(self.known))
+        return self.shape.curve(x, **dict(self.known) | values)
+
+    def own(self, values: pf.Values) -> dict[str, Any]:
+        """These may replace a known value, which a search can then treat as only roughly known."""
+        return {n: values[self.prefix + n] for n in self.shape.names if self.prefix + n in values}
 
     def scales(self, values: Columns, curves: Curves) -> Columns:
-        return self.shape.scales(values | dict(self.known), curves)
+        return self.shape.scales(dict(self.known) | values, curves)
 
     def search(self, curves: Curves) -> list[Columns]:
         return [self._reconciled(found, curves) for found in self.shape.search(curves)]

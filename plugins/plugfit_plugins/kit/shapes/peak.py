@@ -9,7 +9,7 @@ import numpy as np
 from plugfit.kernels import Floats
 
 from .. import options
-from .base import Shape
+from .base import PEAK_ORDER, Shape
 from .boxes import box_sums, boxes, center_and_width
 from .curves import Columns, Curves
 
@@ -24,7 +24,7 @@ class Peak(Shape):
 
     linear: ClassVar = ("height",)
     width_shares: ClassVar[Sequence[float]] = (1.0,)
-    search_order: ClassVar = 3
+    search_order: ClassVar = PEAK_ORDER
 
     def search(self, curves: Curves) -> list[Columns]:
         """The box that fits best; on a background, both the best peak and the best dip."""

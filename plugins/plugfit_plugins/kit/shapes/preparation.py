@@ -66,6 +66,16 @@ def pair(x: Any) -> tuple[Any, Any]:
     return axes[0], axes[1]
 
 
+def distinct_x(x: Any, needed_by: str) -> Floats:
+    """The finite values of x in rising order, each once, for a model that adapts to them."""
+    if not isinstance(x, list | np.ndarray) or np.asarray(x).dtype.kind not in "fiu":
+        raise pf.InputError(f"{needed_by} takes one real x for each point. Give x as one array.")
+    distinct = np.unique(np.asarray(x, float))
+    if len(distinct := distinct[np.isfinite(distinct)]) < 2:
+        raise pf.InputError(f"{needed_by} needs at least two different values of x.")
+    return distinct
+
+
 def _coordinates(x: Any, shape: tuple[int, ...], dimensions: int) -> Floats:
     if dimensions == 2:
         return np.array([_coordinates(axis, shape, 1) for axis in pair(x)])

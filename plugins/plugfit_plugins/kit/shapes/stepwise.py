@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from plugfit.kernels import Floats
 
+from .crowd import estimate_crowd, is_crowd
 from .curves import Columns, Curves
 from .variable_projection import cost_of, minimised, rows_of, scaled_slopes, with_best_amplitudes
 
@@ -31,7 +32,10 @@ def estimate(parts: Sequence["Shape"], curves: Curves) -> Columns:
     values: Columns = {}
     if shaped:
         rest = curves.with_background(terms)
-        values = _single(shaped[0], rest) if len(shaped) == 1 else _several(shaped, rest)
+        if is_crowd(shaped):
+            values = estimate_crowd(shaped, rest)
+        else:
+            values = _single(shaped[0], rest) if len(shaped) == 1 else _several(shaped, rest)
     if background:
         found = sum(curves.gain * part.at(curves.x, values) for part in shaped)
         coefficients = attrs.evolve(curves, target=curves.target - found).coefficients(terms)

@@ -14,11 +14,11 @@ if TYPE_CHECKING:
     from .base import Shape
 
 _STEPS = 25
-_DIFFERENCE_STEP = 1e-4  # of a scale: small enough for a slope, and still seen by an x in Unix time
-_LONGEST_MOVE = 0.6  # of a scale, so that widths stay positive
+DIFFERENCE_STEP = 1e-4  # of a scale: small enough for a slope, and still seen by an x in Unix time
+LONGEST_MOVE = 0.6  # of a scale, so that widths stay positive
 _RIDGE = 1e-12  # keeps the normal equations regular
 _FIRST_DAMPING, _MOST_DAMPING = 1e-3, 1e3
-_SETTLED = 0.3  # a fall in cost, over the cost per point, that is well within one error
+SETTLED = 0.3  # a fall in cost, over the cost per point, that is well within one error
 
 
 class LinearFit(NamedTuple):
@@ -71,7 +71,7 @@ def scaled_slopes(
         for name, value in own.items():
             if name not in part.linear:
                 scales[part.prefix + name] = scale = special.get(name, np.abs(value))
-                moved = value + _DIFFERENCE_STEP * scale
+                moved = value + DIFFERENCE_STEP * scale
                 change = part.curve(curves.x, **{**own, name: moved}) - curve
                 found[part.prefix + name] = change * (scale / (moved - value))
     return scales, found
@@ -88,7 +88,7 @@ def _step(parts: Sequence["Shape"], curves: Curves, fit: LinearFit, damping: Flo
     dampings = damping[:, None, None] * sizes[..., linear:].max(axis=2, keepdims=True) / sizes
     dampings[..., :linear] = 0.0
     moves = _solved(jacobian, fit.residuals, _RIDGE + np.fmin(dampings, 1 / _RIDGE))
-    moves = moves[:, linear:].T[..., None].clip(-_LONGEST_MOVE, _LONGEST_MOVE)
+    moves = moves[:, linear:].T[..., None].clip(-LONGEST_MOVE, LONGEST_MOVE)
     for (name, scale), move in zip(scales.items(), moves, strict=True):
         values[name] += scale * move
     return with_best_amplitudes(parts, curves, values)
@@ -113,6 +113,6 @@ def minimised(parts: Sequence["Shape"], curves: Curves, values: Columns) -> tupl
         residuals[better], columns[better] = trial.residuals[is_better], trial.columns[is_better]
         costs[better] -= fall[is_better]
         damping[rows] *= np.where(is_better, 0.1, 30)
-        is_settled = np.abs(fall) < _SETTLED * costs[rows] / residuals.shape[1]
+        is_settled = np.abs(fall) < SETTLED * costs[rows] / residuals.shape[1]
         rows = rows[~is_settled & (damping[rows] < _MOST_DAMPING)]
     return values, residuals

@@ -1,1 +1,1 @@
-"""What `sum` and `product` share: parts of any kind, with names that do not clash."""
+"""What the models that are made of other models need: parts of any kind, and a response."""

@@ -130,6 +130,10 @@ class Composite(Shape):
         return max(part.search_order for part in self.parts)
 
     @property
+    def is_peak(self) -> bool:
+        return any(part.is_peak for part in self.parts)
+
+    @property
     def identity(self) -> Hashable:
         return type(self), self.prefix, *(part.identity for part in self.parts)
 
@@ -162,6 +166,10 @@ class Composite(Shape):
     def fragile(self) -> dict[str, str]:
         """What its parts have `probed`."""
         return {n: advice for p in self.parts for n, advice in p.probed.items() if n in self.names}
+
+    @property
+    def placed_by_x(self) -> tuple[str, ...]:
+        return tuple(name for part in self.parts for name in part.placed_by_x)
 
     def limits(self) -> Mapping[str, tuple[float, float]]:
         return {name: pair for part in self.parts for name, pair in part.bounds.items()}

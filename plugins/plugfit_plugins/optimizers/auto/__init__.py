@@ -18,7 +18,7 @@ from plugfit.kernels import Floats, Ints
 
 from ...kit import descent, options
 from ..shared.lockstep import Lockstep
-from .budget import BRIEF_ROUND, budgets, lacks_minimum
+from .budget import BRIEF_ROUND, budgets, is_crowded, lacks_minimum
 from .explorers import explorer_for
 from .second_attempt import SecondAttempt
 from .subsample import fit_from_subsample
@@ -169,7 +169,8 @@ def _in_doubt(problem: pf.Problem, verdicts: pf.Verdicts) -> NDArray[np.bool_]:
     """By fit, whether it calls for a second attempt."""
     doubted = ~verdicts.converged
     if not problem.is_refit:
-        doubted |= verdicts.undetermined
+        if not is_crowded(problem):
+            doubted |= verdicts.undetermined
         if problem.compiled or problem.points <= _LARGE:
             doubted |= verdicts.misfit
         data = data_of(problem.objective)

@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import plugfit as pf
-from plugfit.inputs import members_of, offers, rebuilt
+from plugfit.inputs import can_guess, members_of, offers, rebuilt
 from plugfit.kernels import Bools, Floats, Ints
 
 # From either of these on, nothing is spared. That was so for all of 1,100 side minima: of NIST's
@@ -23,12 +23,18 @@ _MUCH_UNEXPLAINED, _LOOSE = 0.05, 3.0
 _EXCESSIVE = 1000.0  # likewise, χ² for each point: misses of 30 stated errors
 _WIDEST = 1000.0  # first attempts: up to there, the budget grows by equal factors from 1 to this
 BRIEF_ROUND = 4.0  # first attempts: about what the fewest candidates cost. Less buys nothing.
+_TOO_MANY = 24  # parameters, for random starts to be likely to beat a model's own search
 _SAME_EFFECT = 1e-6  # the share by which finite differences may miss a column's length
 
 
 def lacks_minimum(verdicts: pf.Verdicts) -> Bools:
     """By fit, whether it is at no proper minimum at all."""
     return ~verdicts.converged | verdicts.undetermined
+
+
+def is_crowded(problem: pf.Problem) -> bool:
+    """Whether the model makes its own search, in too many parameters for random starts to."""
+    return len(problem.names) > _TOO_MANY and can_guess(problem.objective)
 
 
 def budgets(
@@ -51,7 +57,7 @@ def budgets(
         if len(some := np.flatnonzero(matters & (chances < 1))):
             loose[some] = np.where(_are_baselines(problem, verdicts, rows[some]), 0, loose[some])
         found[rows] = _budget(np.maximum(chances, loose.max(axis=1)))
-    return found
+    return np.minimum(found, BRIEF_ROUND) if is_crowded(problem) else found
 
 
 def _budget(chances: Floats) -> Floats:
