@@ -33,7 +33,7 @@ from plugfit.registry import plugins
 from plugfit.results import Solution
 from plugfit.verdict import plan_for
 
-_KEPT_OPTIONS = frozenset(("start", "bounds", "fixed", "tied"))
+_KEPT_OPTIONS = frozenset(("start", "bounds", "fixed", "tied", "constraints"))
 _MOST_POINTS = 10_000  # beyond them the set-up is a small part of the time
 _MOST_SETUPS, _MOST_FORMULAS = 4, 64  # kept for one model; and models kept that are text
 
@@ -77,7 +77,8 @@ class _Setup:
         """Its own, or the same from another start."""
         if options == self.options:
             return self.parameters
-        if self.parameters.is_plain and {**options, "start": 0} == {**self.options, "start": 0}:
+        is_plain = self.parameters.is_plain and "constraints" not in options
+        if is_plain and {**options, "start": 0} == {**self.options, "start": 0}:
             return plain_parameters(
                 self.parameters.names, options.get("start"), options.get("bounds")
             )

@@ -35,13 +35,16 @@ def solve(
     refines: bool = False,
     plan: Plan | None = None,
     checks_engine: bool = True,
+    is_relaxed: bool = False,
 ) -> Solution | None:
     """Optimise, refine, judge, check the engine, and ask the objective.
 
     Fit i starts at `starts[i]`, and has the data set `sets[i]`; by default there is one fit.
     Gives None if the engine turns out not to compute the user's function. A caller that does
-    without `checks_engine` must call `batch_agrees` itself.
+    without `checks_engine` must call `batch_agrees` itself. `is_relaxed` ignores constraints.
     """
+    if cost.parameters.constraints and not is_relaxed:
+        return tools["constraints.solve"](cost, run, optimize, starts, sets, refines, checks_engine)
     problem = Problem(cost, run, starts, sets, plan)
     try:
         points = optimize(problem) if cost.k else problem.starts

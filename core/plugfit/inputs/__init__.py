@@ -14,7 +14,7 @@ from .capabilities import ModelCapabilities, OptimizerCapabilities
 from .data import PER_ROW, omits_bad_rows
 from .elements import ByName, element_name, elements, name_and_index
 from .expression import Expression
-from .guesses import can_guess, guessed, guesser
+from .guesses import can_guess, defaults_and_bounds, guessed, guesser
 from .joint import Joint, Member, Renamed, ScatterPrior, members_of, offers, with_members
 from .masking import Whole, as_mask, bin_centres, with_gaps_filled
 from .model import FunctionModel
@@ -40,8 +40,17 @@ from .options import (
     prepared,
     with_scatter,
 )
-from .parameters import Parameters, all_free
+from .parameters import Parameters, all_free, assembled
 from .rows import Shape, by_row, row_axis
-from .settings import as_mapping, moved_inside, plain_parameters, start_by_name
+from .settings import (
+    Roles,
+    as_mapping,
+    build_parameters,
+    checked_limits,
+    checked_value,
+    moved_inside,
+    plain_parameters,
+    start_by_name,
+)
 from .signature import Signature, name_of, read_signature
 from .units import NO_UNITS, Units

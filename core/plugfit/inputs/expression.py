@@ -7,6 +7,7 @@ import attrs
 
 from ..errors import InputError, suggest
 from ..registry.lookup import tools
+from .elements import ByName
 from .joint import Renamed
 from .signature import read_signature
 
@@ -24,9 +25,7 @@ class Expression(NamedTuple):
     ) -> "Expression":
         """A function that takes **keywords gets all that is known, less the `tied`."""
         if isinstance(source, Renamed):
-            inner = cls.of(source.source, [*source.names, *known], role, tied)
-            names = tuple(source.names.get(name, name) for name in inner.names)
-            return cls(source.source, names, _Translated(inner, names))
+            return cls.of(source.source, [*source.names, *known], role, tied).renamed(source.names)
         if isinstance(source, str):
             formula = tools["formulas.parse"](source)
             expression = cls(source, formula.names, formula)
@@ -47,6 +46,11 @@ class Expression(NamedTuple):
                 )
         return expression
 
+    def renamed(self, new: Mapping[str, str]) -> "Expression":
+        """The same, of values that go by other names."""
+        names = tuple(new.get(name, name) for name in self.names)
+        return Expression(self.source, names, _Translated(self, names))
+
 
 @attrs.frozen
 class _ByKeyword:
@@ -64,4 +68,4 @@ class _Translated:
 
     def __call__(self, values: Mapping[str, Any]) -> Any:
         pairs = zip(self.inner.names, self.names, strict=True)
-        return self.inner.function({own: values[name] for own, name in pairs})
+        return self.inner.function(ByName({own: values[name] for own, name in pairs}))

@@ -223,7 +223,8 @@ class FunctionObjective(Addable):
 def named_in(options: Mapping[str, Any]) -> list[str]:
     """The names that the user gave a value or a tie."""
     roles = (options.get(role) for role in ("start", "fixed", "tied"))
-    return [name for given in roles if isinstance(given, Mapping) for name in given]
+    keys = (name for given in roles if isinstance(given, Mapping) for name in given)
+    return [name for name in keys if "*" not in str(name)]  # a pattern brings in no parameter
 
 
 def checked_objective(objective: Any, options: Mapping[str, Any]) -> Objective:

@@ -16,7 +16,7 @@ from .joint import Joint, members_of, offers
 from .model import FunctionModel
 from .objective import checked_objective, data_of, model_of
 from .parameters import Parameters
-from .settings import as_mapping, build_parameters, plain_parameters, start_by_name
+from .settings import as_mapping, plain_parameters, start_by_name
 from .units import NO_UNITS
 
 Seed = int | np.integer[Any] | np.random.Generator | np.random.SeedSequence | None
@@ -31,6 +31,8 @@ class Options(TypedDict, total=False):
     fixed: name -> value.
     tied: name -> a formula or function of other parameters.
     priors: name -> a frozen scipy.stats distribution.
+    constraints: comparisons such as "c1 < c2" or "f1 + f2 == 1". These, and all of the above but
+        priors, may name derived quantities such as "area". A key may be a pattern: "*_height".
     scatter: "pooled" or "separate", for several data sets without sigma.
     optimizer: a name, a dict of name and options, an instance, or a list to run in turn.
     max_evaluations: the budget; 50,000·(k + 1) by default.
@@ -47,6 +49,7 @@ class Options(TypedDict, total=False):
     fixed: Values | None
     tied: Values | None
     priors: Values | None
+    constraints: str | Sequence[str] | None
     scatter: str | None
     optimizer: Strategy
     max_evaluations: int | None
@@ -58,7 +61,7 @@ class Options(TypedDict, total=False):
 
 
 _OPTIONS = frozenset(Options.__annotations__)
-_ROLES = frozenset(("fixed", "tied", "priors"))
+_ROLES = frozenset(("fixed", "tied", "priors", "constraints"))
 _OF_PARAMETERS = _ROLES | {"start", "bounds"}
 _RENAMED = {"p0": "start", "x0": "start", "method": "optimizer", "maxfev": "max_evaluations"}
 
@@ -76,7 +79,8 @@ def prepared(objective: Objective, options: Options) -> tuple[Objective, Paramet
         objective = with_scatter(objective, options["scatter"])
     if priors := as_mapping("priors", options.get("priors")):
         _check_priors(priors, objective)
-    parameters = _plain(objective, options) or _parameters(objective, options, priors)
+    if (parameters := _plain(objective, options)) is None:
+        parameters, priors = _parameters(objective, options, priors)
     objective = checked_model_input(objective, parameters, parameters.start)
     if parameters.unstarted and datasets:
         parameters = tools["starts.with_finite_start"](objective, parameters)
@@ -108,12 +112,15 @@ def _plain(objective: Objective, options: Options) -> Parameters | None:
     return plain_parameters(objective.parameters, options.get("start"), options.get("bounds"))
 
 
-def _parameters(objective: Objective, options: Options, priors: Values) -> Parameters:
+def _parameters(
+    objective: Objective, options: Options, priors: Values
+) -> tuple[Parameters, Values]:
     model = model_of(objective)
     starred = model.signature.starred if type(model) is FunctionModel else None
     start = start_by_name(options.get("start"), objective.parameters, starred)
     roles = {role: as_mapping(role, options.get(role)) for role in ("bounds", "fixed", "tied")}
-    return build_parameters(objective, {"start": start, **roles, "priors": priors})
+    roles |= {"start": start, "priors": priors}
+    return tools["constraints.build"](objective, roles, options.get("constraints"))
 
 
 def with_scatter(objective: Objective, scatter: str | None) -> Joint:

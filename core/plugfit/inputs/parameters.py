@@ -25,6 +25,7 @@ class Parameters:
     `names`, `start` and `limits` describe the free elements, in one order. `limits` has two rows:
     the lower bounds and the upper. `unstarted` are those that had no start, guess or default.
     `varying` holds the fixed ones that differ within a batch, with a value for each data set.
+    `constraints` are those that are no tie or bound, as the tools of that name keep them.
     """
 
     def __init__(
@@ -35,8 +36,9 @@ class Parameters:
         tied: Mapping[str, Expression],
         unstarted: Sequence[str] = (),
         varying: Mapping[str, Floats] | None = None,
+        constraints: Any = None,
     ) -> None:
-        self.varying = varying or {}
+        self.varying, self.constraints = varying or {}, constraints
         self.shapes, self.free, self.fixed, self.unstarted = shapes, free, fixed, unstarted
         self.tied = _in_order(tied) if tied else tied
         self.names = tuple(free)
@@ -67,7 +69,7 @@ class Parameters:
         flat = ByName({**flat, **self.fixed, **(fixed or {})})
         for name, shape in self.shapes.items():
             if shape and name not in self.tied:
-                flat[name] = _assembled([flat[element] for element in elements(name, shape)], shape)
+                flat[name] = assembled([flat[element] for element in elements(name, shape)], shape)
         for name, expression in self.tied.items():
             flat[name] = expression.function(flat)
         return ByName({name: flat[name] for name in self.shapes})
@@ -94,7 +96,7 @@ class Parameters:
 
         An element or a row of an array, such as "a[3]", becomes a parameter of that name.
         """
-        needed = dict.fromkeys(wanted)
+        needed = dict.fromkeys(w if (w := name_and_index(n)[0]) in self.tied else n for n in wanted)
         for name in reversed(list(self.tied)):
             if name in needed:
                 needed |= dict.fromkeys(self.tied[name].names)
@@ -121,14 +123,16 @@ class Parameters:
             n: (pairs[n], low, high) for n, (_, low, high) in self.free.items() if n not in hold
         }
         fixed = {**self.fixed, **{name: np.float64(pairs[name]) for name in hold}}
-        return type(self)(self.shapes, free, fixed, self.tied, self.unstarted, self.varying)
+        rest = self.tied, self.unstarted, self.varying, self.constraints
+        return type(self)(self.shapes, free, fixed, *rest)
 
     def for_set(self, index: int) -> "Parameters":
         """With one data set's share of the fixed values that differ within a batch."""
         if not self.varying:
             return self
         fixed = {**self.fixed, **{name: column[index] for name, column in self.varying.items()}}
-        return Parameters(self.shapes, self.free, fixed, self.tied, self.unstarted)
+        rest = self.tied, self.unstarted, None, self.constraints
+        return Parameters(self.shapes, self.free, fixed, *rest)
 
     def place(self, name: str) -> int:
         """Where a free element lies in the vector."""
@@ -148,7 +152,7 @@ def all_free(values: Values) -> Parameters:
     return Parameters({name: np.shape(value) for name, value in values.items()}, free, {}, {})
 
 
-def _assembled(members: list[Any], shape: tuple[int, ...]) -> Any:
+def assembled(members: list[Any], shape: tuple[int, ...]) -> Any:
     """An array parameter, from its elements."""
     symbolic = next((member for member in members if isinstance(member, Symbolic)), None)
     array = np.fromiter(members, float if symbolic is None else object).reshape(shape)

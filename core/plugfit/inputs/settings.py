@@ -16,7 +16,7 @@ from .parameters import INF, Parameters
 
 _OPEN = (-INF, INF)
 _NUMBERS = (float, int)
-_EXCLUSIVE = (("tied", "fixed"), ("tied", "bounds"), ("tied", "priors"), ("fixed", "priors"))
+_EXCLUSIVE = (("tied", "fixed"), ("tied", "priors"), ("fixed", "priors"))
 Roles = Mapping[str, Mapping[str, Any]]  # "start", "bounds", "fixed", "tied" and "priors", by name
 
 
@@ -43,7 +43,8 @@ def start_by_name(start: Any, names: Collection[str], starred: str | None) -> Ma
     return dict(zip(names, start, strict=True))
 
 
-def _real(role: str, name: str, value: Any) -> Any:
+def checked_value(role: str, name: str, value: Any) -> Any:
+    """A finite real number, or an array of them."""
     if type(value) is float or (type(value) is int and abs(value) < 1e308):
         number = float(value)
         if math.isfinite(number):
@@ -54,13 +55,13 @@ def _real(role: str, name: str, value: Any) -> Any:
     return array if array.ndim else float(array)
 
 
-def _limits(name: str, pair: Any, shape: tuple[int, ...]) -> list[tuple[float, float]]:
+def checked_limits(name: str, pair: Any, shape: tuple[int, ...]) -> list[tuple[float, float]]:
     """One (low, high) for each element."""
     try:
         if shape and len(pair) == shape[0] and len(shape) == 1 and all(np.ndim(p) for p in pair):
             # For two elements, a list of tuples is two pairs and anything else is (lows, highs).
             if len(pair) != 2 or name == "x" or (type(pair) is list and type(pair[0]) is tuple):
-                return [_limits(f"{name}[{i}]", p, ())[0] for i, p in enumerate(pair)]
+                return [checked_limits(f"{name}[{i}]", p, ())[0] for i, p in enumerate(pair)]
         low, high = [] if isinstance(pair, str | Mapping) else list(pair)
         low, high = -INF if low is None else low, INF if high is None else high
         if shape:
@@ -133,7 +134,7 @@ def _first_values(
     """Each parameter's value as stated, guessed, a default or a prior's; and those with none."""
     tied, priors = roles["tied"], roles["priors"]
     stated = {
-        name: _real(role, name, roles[role][name])
+        name: checked_value(role, name, roles[role][name])
         for role in ("start", "fixed")
         for name in names
         if name in roles[role]
@@ -146,11 +147,11 @@ def _first_values(
         if guesses is None and name not in tied:
             guesses = guessed(objective, stated)
         if guesses and name in guesses and np.isfinite(guesses[name]).all():
-            values[name] = _real("guess", name, guesses[name])
+            values[name] = checked_value("guess", name, guesses[name])
         elif name in defaults:
-            values[name] = _real("the default", name, defaults[name])
+            values[name] = checked_value("the default", name, defaults[name])
         elif name in priors:
-            values[name] = _real("priors", name, priors[name].median())
+            values[name] = checked_value("priors", name, priors[name].median())
         else:
             values[name] = 1.0
             if name not in tied:
@@ -163,11 +164,11 @@ def _bounded_elements(
 ) -> Iterator[tuple[str, float, float, float]]:
     """Each element's name, value and bounds. What is said of an element overrides the whole's."""
     shape, bounds, priors = np.shape(value), roles["bounds"], roles["priors"]
-    pairs = _limits(name, _OPEN if pair is None else pair, shape)
+    pairs = checked_limits(name, _OPEN if pair is None else pair, shape)
     numbers = np.ravel(value).tolist()
     for element, number, (low, high) in zip(elements(name, shape), numbers, pairs, strict=True):
         if shape and element in bounds:
-            low, high = _limits(element, bounds[element], ())[0]
+            low, high = checked_limits(element, bounds[element], ())[0]
         if (prior := priors.get(element, priors.get(name))) is not None:
             low, high = max(low, prior.support()[0]), min(high, prior.support()[1])
             if not low < high:
@@ -175,7 +176,7 @@ def _bounded_elements(
         role = "fixed" if name in roles["fixed"] or element in roles["fixed"] else "start"
         given = roles[role]
         if shape and element in given:
-            number = _real(role, element, given[element])
+            number = checked_value(role, element, given[element])
         is_within = low <= number <= high
         if name in given or element in given:
             if not is_within:
@@ -189,15 +190,21 @@ def _bounded_elements(
         yield element, number, low, high
 
 
-def build_parameters(objective: Objective, roles: Roles) -> Parameters:
-    """Give every parameter its shape, its role, its start and its bounds."""
+def build_parameters(
+    objective: Objective, roles: Roles, used: Collection[str] = (), sizing: Collection[str] = ()
+) -> Parameters:
+    """Give every parameter its shape, its role, its start and its bounds.
+
+    Constraints have `used` some names, and with those in `sizing` they set the model's size.
+    """
     bounds, fixed, tied, priors = roles["bounds"], roles["fixed"], roles["tied"], roles["priors"]
     names, ties = list(objective.parameters), {}
-    if tied:
+    if tied or used:
         # A tie may bring in a new parameter, such as a ratio, if it is given a value.
         new = [name for name in (*roles["start"], *fixed) if name not in names]
         ties = {n: Expression.of(s, names + new, f"tied[{n!r}]", tied) for n, s in tied.items()}
-        names += [name for name in new if any(name in tie.names for tie in ties.values())]
+        used = {*used, *(name for tie in ties.values() for name in tie.names)}
+        names += [name for name in dict.fromkeys(new) if name in used]
     defaults, natural = defaults_and_bounds(objective)
     values, unstarted = _first_values(objective, names, roles, defaults)
     shapes = {name: () if type(value) is float else value.shape for name, value in values.items()}
@@ -208,7 +215,7 @@ def build_parameters(objective: Objective, roles: Roles) -> Parameters:
             f"tied names {name!r}, but only a whole parameter can be tied. Make that element an "
             "argument of its own."
         )
-    unsized = held_for_scale(objective, values, fixed, [*tied, *priors])
+    unsized = held_for_scale(objective, values, fixed, [*tied, *priors, *sizing])
     free, held = {}, {}
     for name, value in values.items():
         if name in ties:

@@ -169,8 +169,7 @@ class Result:
     @cached_property
     def roles(self) -> dict[str, str]:
         """Either "fixed" or "tied", for each parameter or element that is not free."""
-        parameters = self.solution.cost.parameters
-        return dict.fromkeys(parameters.fixed, "fixed") | dict.fromkeys(parameters.tied, "tied")
+        return tools["report.roles"](self.solution.cost.parameters)
 
     @cached_property
     def derived(self) -> dict[str, Estimate]:
@@ -261,7 +260,9 @@ class Result:
     @cached_property
     def fitted_parameters(self) -> int:
         """What AIC and BIC count: the free parameters, and each estimated scatter."""
-        return len(self.names) + tools["likelihood.estimated_scatters"](self.solution.cost)
+        cost = self.solution.cost
+        held = cost.parameters.constraints.equalities if cost.parameters.constraints else 0
+        return cost.k - held + tools["likelihood.estimated_scatters"](cost)
 
     @property
     def aic(self) -> float | None:
@@ -354,7 +355,8 @@ class Result:
     def profile(self, name: str | None = None, level: float = ONE_SIGMA) -> Any:
         """The interval where the cost, minimised over the others, stays within the level.
 
-        It has `.low` and `.high`. Without a name: a dict of those of all free parameters.
+        It has `.low` and `.high`. The name may be that of a tied or a derived quantity, or a
+        formula such as "s/b". Without one: a dict of the intervals of all free parameters.
         """
         return views.create("profile")(self, name, check_level(level))
 
@@ -454,12 +456,14 @@ class Result:
         if self.solution.run.constraint:
             raise InputError(
                 "Only the optimizer knows this fit's constraints, so profiles and samplers would "
-                'break them. Use "bootstrap", or state them as bounds and ties.'
+                'break them. Use "bootstrap", or give them to the fit as constraints=[...].'
             )
         self.solution.require_unchanged()
         run = RunState(self.solution.cost.parameters)
         run.workers = self.workers
         cost = for_exploring(self.solution.cost, self.x, lambda: self.covariance)
+        if cost.parameters.constraints:
+            cost = tools["constraints.walled"](cost, run, self.solution.verdicts)
         return Problem(cost, run, self.x[None])
 
     @cached_property

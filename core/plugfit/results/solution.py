@@ -102,7 +102,7 @@ class Solution(NamedTuple):
             cost.parameters, verdicts.marks[0], not cost.is_bare, position, goodness
         )
         stop = [STOP_FLAGS[run.stopped]] if run.stopped else []
-        own = dict.fromkeys([*run.flags, *self.objections])
+        own = dict.fromkeys([*verdicts.binding, *run.flags, *self.objections])
         return (*stop, *sentences(int(verdicts.doubts[0]), evidence), *own)
 
     def details(self) -> dict[str, Any]:

@@ -37,6 +37,7 @@ class Verdicts:
 
     objections: Mapping[str, Bools] = {}
     is_constrained = False  # by an optimizer; then no probe of the cost may leave the point
+    binding: tuple[str, ...] = ()  # the flags of the constraints that bind, for a single fit
     has_valleys = False  # too narrow for the Hessian, so their curvature is from differences
     patterned: Bools | None = None  # where the residuals are plainly not noise, if anywhere
     # Set only where the curvature alone does not give the errors.

@@ -85,7 +85,8 @@ class Job(NamedTuple):
         """With a chunk's data sets, and the fixed values that differ between them."""
         own = self.spec.parameters
         if chunk.fixed:
-            own = Parameters(own.shapes, own.free, own.fixed, own.tied, own.unstarted, chunk.fixed)
+            rest = own.tied, own.unstarted, chunk.fixed, own.constraints
+            own = Parameters(own.shapes, own.free, own.fixed, *rest)
         return self.spec._replace(parameters=own, batches=chunk.batches)
 
 

@@ -61,9 +61,8 @@ class BatchRefitter(NamedTuple):
         own = self.parts[0].job.spec.parameters
         tie = expression_of(function, *self._typical_and_offered())
         shapes, tied = {**own.shapes, _DERIVED: ()}, {**own.tied, _DERIVED: tie}
-        job, answers = self._again(
-            fits, Parameters(shapes, own.free, own.fixed, tied, own.unstarted)
-        )
+        wider = Parameters(shapes, own.free, own.fixed, tied, own.unstarted, None, own.constraints)
+        job, answers = self._again(fits, wider)
         tables = answers.x, answers.errors, answers.interval_dofs
         return Propagated(*(by_name(job, table, fits.shape, False)[_DERIVED] for table in tables))
 

@@ -30,6 +30,7 @@ from plugfit.inputs import (
 from plugfit.kernels import Floats, Ints
 from plugfit.verdict import BAD_DATA, FAILED
 
+from ..constraints.building import parameters_behind, spelled_out_options
 from ..inputs.model_input import MISSING_X, check_pointwise
 from .job import Chunk, Rows
 
@@ -53,6 +54,7 @@ class Starts:
 
     def __init__(self, arrays: Rows, objective: pf.Objective, options: Options) -> None:
         self._arrays, axes = arrays, len(arrays.shape)
+        options = spelled_out_options(objective, options)
         given = {r: own for r in _ROLES if isinstance(own := options.get(r), Mapping)}
         candidates = {
             (role, name): as_numbers(f"{role}[{name!r}]", value)
@@ -69,6 +71,7 @@ class Starts:
         stated = [name for values in given.values() for name in values if name in self._places]
         typical = parameters.values(parameters.start)
         common = {*stated, *parameters.fixed} - {name for _, name in self.own}
+        stated += parameters_behind(self.objective, parameters, given.get("start", ()))
         self._known = {name: typical[name] for name in typical if name in common}
         is_listed = options.get("start") is not None and "start" not in given
         guesses = not is_listed and can_guess(self.objective)
@@ -111,7 +114,7 @@ class Starts:
             if name not in self._places:
                 raise pf.InputError(
                     f"{role}[{name!r}] differs between the fits, which only a whole parameter can. "
-                    "Make that element an argument of its own."
+                    "Make that an argument of its own."
                 )
             if role == "fixed" and values.shape != self._arrays.shape:
                 raise pf.InputError(

@@ -104,6 +104,7 @@ def _add_fit(fit: argparse.ArgumentParser) -> None:
     add = fit.add_argument_group("parameters; repeat an option for each").add_argument
     for name, (metavar, summary) in PARAMETERS.items():
         add(f"--{name}", *_SINGULAR.get(name, ()), action="append", metavar=metavar, help=summary)
+    add("--constraints", "--constraint", action="append", metavar="A<B", help="or A==B, A<B<C")
     add("--shared", action="append", metavar="NAME", help="common to all the data sets")
     add("--scatter", choices=("pooled", "separate"), help="of several data sets without sigma")
     add = fit.add_argument_group("methods; `plugfit plugins` lists them").add_argument

@@ -26,7 +26,7 @@ def fit_config(arguments: Namespace) -> dict[str, Any]:
         data["support"] = _range(given["support"])
     config = {"data": data, **changes(arguments)}
     config |= _pick(given, "model", "max_evaluations", "workers")
-    config |= _pick(given, "scatter")
+    config |= _pick(given, "constraints", "scatter")
     if "shared" in given:
         config["shared"] = [name for names in given["shared"] for name in _split(names)]
     for role in _pick(given, *PARAMETERS):

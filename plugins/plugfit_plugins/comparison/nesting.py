@@ -19,6 +19,8 @@ from plugfit.inputs import (
 )
 from plugfit.kernels import Floats
 
+from ..constraints.exploring import without_walls
+
 _SAME_COST = 1e-4  # of -2 ln L; two grids of integration differ by less
 _EXACT = 1e-10  # of the real data's cost: a match to a curve that is exact but for convergence
 _NEGLIGIBLE = 1e-4  # of an error: a value this near to 0 or to a bound is there
@@ -67,7 +69,7 @@ def _by_name(small: pf.Result, large: pf.Result) -> pf.Verdicts | None:
         points.append(point := _translated(small, large, own))
         if not abs(_deviance(small, own) - _deviance(large, point)) < _SAME_COST:
             return None
-    return large.problem.judge(points[0][None])
+    return without_walls(large).problem.judge(points[0][None])
 
 
 def _translated(small: pf.Result, large: pf.Result, vector: Floats) -> Floats:
@@ -131,7 +133,7 @@ def _by_curve(small: pf.Result, large: pf.Result) -> pf.Verdicts | None:
 
 def _judged_beside(exact: pf.Result, errors: Floats) -> pf.Verdicts:
     """Judge an exact fit with the real data's errors, beside which a zero is a zero."""
-    problem, point = exact.problem, exact.x
+    problem, point = without_walls(exact).problem, exact.x
     for special_value in 0.0, problem.lower, problem.upper:
         point = np.where(np.abs(point - special_value) < _NEGLIGIBLE * errors, special_value, point)
     return problem.judge(exact.solution.cost.parameters.clip(point)[None])

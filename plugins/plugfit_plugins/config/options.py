@@ -7,6 +7,7 @@ import plugfit as pf
 from plugfit.inputs import Options, check_run_options, check_seed, check_workers
 from plugfit.results import check_draws
 
+from ..constraints.parsing import comparisons
 from ..formulas.parser import parse
 from .keys import at, check_options, fault, numeric, section, whole_number
 
@@ -51,6 +52,12 @@ def _ties(key: str, given: Any) -> dict[str, Any]:
     return ties
 
 
+def _constraints(key: str, given: Any) -> Any:
+    with at(key):
+        list(comparisons(given))
+    return given
+
+
 def _priors(key: str, given: Any) -> dict[str, Any]:
     return {name: _prior(f"{key}.{name}", prior) for name, prior in _filled(key, given).items()}
 
@@ -93,9 +100,12 @@ def _run_option(key: str, given: Any) -> Any:
     return given
 
 
-_CONVERTERS = {"tied": _ties, "priors": _priors, "optimizer": _optimizer} | dict.fromkeys(
-    ("start", "bounds", "fixed"), _numbers_by_name
-)
+_CONVERTERS = {
+    "tied": _ties,
+    "constraints": _constraints,
+    "priors": _priors,
+    "optimizer": _optimizer,
+} | dict.fromkeys(("start", "bounds", "fixed"), _numbers_by_name)
 
 
 def resample_options(

@@ -7,7 +7,7 @@ import plugfit as pf
 
 from .fits import fits_text, summary
 from .notes import notes
-from .results import estimate_text, goodness, result_text
+from .results import estimate_text, goodness, result_text, roles
 from .samples import samples_text
 
 
@@ -25,6 +25,7 @@ def plugfit_tools() -> dict[str, Callable[..., Any]]:
     return {
         "report.goodness": goodness,
         "report.notes": notes,
+        "report.roles": roles,
         "report.summary": summary,
         "report.text": text,
     }

@@ -11,6 +11,8 @@ from plugfit.errors import counted
 from plugfit.inputs import FunctionObjective, Options, datasets_of, model_of
 from plugfit.results import Solution
 
+from ..constraints.parsing import texts_of
+
 CORRELATED_RESIDUALS = (
     "The errors take the residuals for noise, which they may not be. See the plot."
 )
@@ -59,10 +61,12 @@ def notes_on(
     result: pf.Result, cost: Cost, options: Options, omitted: int, others: list[str]
 ) -> tuple[str, ...]:
     """Those of any fit, with the `others`. Each comes once, however many data sets give it."""
+    constraints = texts_of(options.get("constraints"))  # these use the start of what they tie
     found = [
         _error_method(result, cost),
         *_on_inputs(cost, omitted),
-        *_on_starts(result, cost, options.get("start")),
+        *([f"Constraints: {pf.listed(constraints, 10)}."] if constraints else ()),
+        *_on_starts(result, cost, None if constraints else options.get("start")),
         *others,
         _how_it_ran(result, cost),
     ]

@@ -6,11 +6,22 @@ from typing import Any
 import numpy as np
 
 import plugfit as pf
+from plugfit.inputs import Parameters, elements
 
 from .layout import flattened, rounded, rounded_ends, table, wrapped
 
 STRONG_CORRELATION = 0.9  # from here, holding one parameter more than halves the other's error
 _ONE_SCREEN, _SHORT_ARRAY = 40, 8  # with more numbers, each longer array gets one line
+
+
+def roles(parameters: Parameters) -> dict[str, str]:
+    """For `Result.roles`. An equality may tie only some elements of an array."""
+    found = dict.fromkeys(parameters.fixed, "fixed")
+    for name in parameters.tied:
+        own = elements(name, parameters.shapes[name])
+        tied = [one for one in own if one not in parameters.free and one not in found]
+        found |= dict.fromkeys([name] if tied == own else tied, "tied")
+    return found
 
 
 def parameter_rows(result: pf.Result) -> list[tuple[str, str, str, str, str]]:

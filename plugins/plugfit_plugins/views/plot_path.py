@@ -12,6 +12,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
+from ..constraints.exploring import without_walls
 from ..kit import options
 from ..kit.search.region import spans_decades
 from .drawing import primitives
@@ -103,7 +104,7 @@ def _sliced(
     result: pf.Result, places: list[int], path: Floats, count: int | None
 ) -> tuple[list[Floats], Floats]:
     """Axes that span the path, and the cost on them with the other parameters as fitted."""
-    problem = result.problem
+    problem = without_walls(result).problem
     affordable = min(2e8 / problem.points, 14_400 if problem.compiled else 3600)
     count = count or int(np.clip(affordable ** (1 / len(places)), 20, 400))
     axes = []

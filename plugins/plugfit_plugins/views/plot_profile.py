@@ -38,8 +38,7 @@ class PlotProfile:
     def __call__(self, profile: Profile, **given: Any) -> Figure:
         settings, result = ProfileOptions.of(given), profile.result
         values, rises = profile.curve(settings.points)
-        place = result.place(profile.name)
-        unit, error = result.rise(pf.ONE_SIGMA, of=[place]), result.interval(profile.name).error
+        unit, error = profile.unit, profile.error
         heights = {rise / unit for rise in profile.rises}
         grid = settings.panels(True, (5.2, 3.8))
         ax = grid.item()

@@ -13,6 +13,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
+from ..constraints.exploring import with_quantity
 from .profiling import few_counts
 from .profiling.crossings import Crossings, Mask
 from .profiling.profiler import Profiler
@@ -26,16 +27,16 @@ _NEAR_PARABOLA = 0.15  # an end of one count lies 50 to 70% off where its error 
 
 @attrs.frozen(eq=False)
 class Profile:
-    """One parameter's profile-likelihood interval, from `Result.profile`.
+    """The profile-likelihood interval of a parameter or a quantity, from `Result.profile`.
 
     It unpacks as `low, high`, and prints with its distances from the value. Check `ok` before you
     quote it; `plot` shows the cost across it.
 
     Attributes:
-        name, value: the parameter, and its fitted value.
+        name, value: the parameter or the formula, and its fitted value.
         low, high: the ends. One is infinite if the data set no limit on that side.
         level: the probability with which such an interval covers the true value.
-        at_bound: for each end, whether it is the parameter's bound. The other is then a limit.
+        at_bound: for each end, whether it is at a bound or constraint. The other is then a limit.
         rises: of the cost, that each end stands for. It is higher where few counts were seen.
         flags: a sentence for each reason to doubt the interval, with what to do about it.
         better: the values at a lower minimum than the fit's, if one was met. Fit again from there.
@@ -53,6 +54,18 @@ class Profile:
     better: dict[str, Any] | None
     result: pf.Result = attrs.field(repr=False)
     _ends: Floats = attrs.field(repr=False)
+    _fit: pf.Result = attrs.field(repr=False)  # the same, with the quantity as a free parameter
+    _place: int = attrs.field(repr=False)  # of that
+
+    @property
+    def error(self) -> float:
+        """The standard error, for comparison."""
+        return math.sqrt(self._fit.covariance[self._place, self._place])
+
+    @property
+    def unit(self) -> float:
+        """The rise in cost that one error is worth."""
+        return self._fit.rise(pf.ONE_SIGMA, of=[self._place])
 
     @property
     def ok(self) -> bool:
@@ -67,9 +80,8 @@ class Profile:
 
         The rise is in units that make it 1 at one standard error. Each value takes one fit.
         """
-        j = self.result.place(self.name)
-        profiler = Profiler(self.result, [j])
-        spare = 3 * self.result.errors.get(self.name, math.inf)
+        fit, j, spare = self._fit, self._place, 3 * self.error
+        profiler = Profiler(fit, [j])
         spare = spare if math.isfinite(spare) else abs(self.value) or 1.0
         below, above = (
             1.6 * gap if math.isfinite(gap) else spare
@@ -78,10 +90,10 @@ class Profile:
         low = max(self.value - below, profiler.problem.lower[j])
         high = min(self.value + above, profiler.problem.upper[j])
         grid = np.linspace(low, high, points)
-        ends = np.where(np.isfinite(self._ends), self._ends, self.result.x)
+        ends = np.where(np.isfinite(self._ends), self._ends, fit.x)
         with np.errstate(all="ignore"):
             _, costs = profiler.minima_along(j, grid, ends)
-            return grid, (costs - self.result.cost) / profiler.unit
+            return grid, (costs - fit.cost) / profiler.unit
 
     def plot(self, **options: Any) -> Figure:
         """Draw the profiled cost with the interval, and give the figure.
@@ -133,16 +145,18 @@ def _allow_for_counts(
 
 
 def _profiles_at(
-    result: pf.Result, places: list[int], level: float, rise: float
+    result: pf.Result, fit: pf.Result, names: dict[int, str], level: float, rise: float
 ) -> dict[int, Profile]:
-    """Of the parameters at these places, which share one `rise` and so are searched together."""
-    profiler = Profiler(result, places[:1])
+    """Of the parameters at these places of `fit`, which share a `rise` and so a search."""
+    places = list(names)
+    profiler = Profiler(fit, places[:1], result.names)
     ends = profiler.interval_ends(places, rise)
     rises, doubtful = _allow_for_counts(profiler, ends, places, level, rise)
     better = None if profiler.better is None else profiler.problem.values(profiler.better)
+    better = better and {name: better[name] for name in result.values}
     found, bounds, jumps = {}, ends.at_bound.tolist(), ends.at_jump.tolist()
     for row, j in enumerate(places):
-        name, both = result.names[j], slice(2 * row, 2 * row + 2)
+        name, both = names[j], slice(2 * row, 2 * row + 2)
         low, high = ends.points[both, j].tolist()
         flags = [*profiler.flags, *_flags_of_ends(name, [low, high], jumps[both])]
         if doubtful[both].any():
@@ -152,7 +166,7 @@ def _profiles_at(
             )
         found[j] = Profile(
             name=name,
-            value=float(result.x[j]),
+            value=float(fit.x[j]),
             low=low,
             high=high,
             level=level,
@@ -162,26 +176,31 @@ def _profiles_at(
             better=better,
             result=result,
             ends=ends.points[both],
+            fit=fit,
+            place=j,
         )
     return found
 
 
 @attrs.frozen
 class ProfileView:
-    """What `Result.profile` calls: one parameter's `Profile`, or for no name a dict of all."""
+    """What `Result.profile` calls: one `Profile`, or for no name a dict of each parameter's."""
 
     def __call__(
         self, result: pf.Result, name: str | None, level: float
     ) -> Profile | dict[str, Profile]:
-        places = list(range(len(result.names))) if name is None else [result.place(name)]
-        by_rise: dict[float, list[int]] = {}  # it differs where the noise was estimated
-        for j in places:
-            by_rise.setdefault(result.rise(level, of=[j]), []).append(j)
+        fit, names = result, dict(enumerate(result.names))
+        if name is not None:
+            fit, own = (result, name) if name in result.names else with_quantity(result, name)
+            names = {fit.place(own): name}
+        by_rise: dict[float, dict[int, str]] = {}  # it differs where the noise was estimated
+        for j in names:
+            by_rise.setdefault(fit.rise(level, of=[j]), {})[j] = names[j]
         by_place: dict[int, Profile] = {}
         with np.errstate(all="ignore"):
             for rise, alike in by_rise.items():
-                by_place |= _profiles_at(result, alike, level, rise)
-        found = {result.names[j]: by_place[j] for j in places}
+                by_place |= _profiles_at(result, fit, alike, level, rise)
+        found = {names[j]: by_place[j] for j in names}
         if doubts := dict.fromkeys(flag for profile in found.values() for flag in profile.flags):
             warnings.warn(" ".join(doubts), pf.FitWarning, stacklevel=3)
         return found if name is None else found[name]

@@ -17,7 +17,6 @@ from plugfit.inputs import (
     Joint,
     Member,
     Parameters,
-    Renamed,
     elements,
     name_and_index,
 )
@@ -25,6 +24,7 @@ from plugfit.kernels import Floats, Ints
 from plugfit.optimizing import RunState
 from plugfit.results import Solution
 
+from ...constraints.reducing import for_each
 from ...starts.opening import opened
 from ...uncertainty.pooling import each_prior
 from ..runaway import without_runaway
@@ -91,15 +91,15 @@ def _parameters(matrix: Matrix, members: list[Member], points: Floats) -> Parame
         fixed |= {matrix.name_in(place, element): values[place] for place in rows}
     tied = dict(row.tied)
     for name in filter(matrix.is_own, row.tied):
-        of_rows = {
-            names[name]: Expression.of(Renamed(row.tied[name].source, names), (), name, row.tied)
-            for _, _, names in members
-        }
+        of_rows = {names[name]: row.tied[name].renamed(names) for _, _, names in members}
         tied[name] = row.tied[name]._replace(
             function=_TieOfRows(of_rows, matrix.shape, matrix.sets)
         )
     fixed = {name: value for name, value in fixed.items() if name not in free}
-    return _ParametersOfRows(shapes, free, fixed, tied, row.unstarted)
+    renamings = [functools.partial(matrix.name_in, place) for place in matrix.sets.tolist()]
+    found = _ParametersOfRows(shapes, free, fixed, tied, row.unstarted)
+    found.constraints = matrix.constraints and for_each(matrix.constraints, found, renamings)
+    return found
 
 
 def _priors(matrix: Matrix) -> dict[str, Any]:

@@ -44,6 +44,7 @@ class Matrix:
         sets: the rows that take part. The others have no points, or a y that never changes.
         options: the user's keywords.
         cube: ys, if it came from xarray.
+        constraints: those of one row that are no tie or bound. The job's parameters lack them.
     """
 
     job: Job
@@ -53,6 +54,7 @@ class Matrix:
     shared: Collection[str]
     options: Options
     cube: Any
+    constraints: Any
 
     @classmethod
     def of(
@@ -98,7 +100,8 @@ class Matrix:
         )
         job = batch.job._replace(spec=batch.job.spec._replace(parameters=ordered))
         chunk = chunk._replace(starts=np.ascontiguousarray(starts), doubts=BAD_DATA * is_left_out)
-        return cls(job, chunk, arrays.shape, sets, shared, options, batch.cube)
+        rest = shared, options, batch.cube, parameters.constraints
+        return cls(job, chunk, arrays.shape, sets, *rest)
 
     @property
     def parameters(self) -> Parameters:

@@ -9,6 +9,7 @@ import plugfit as pf
 from plugfit.inputs import offers
 from plugfit.kernels import Floats
 
+from ...constraints.exploring import kept_inside
 from .prior_moves import prior_moves
 
 # The columns of one data set that change ("y", "x" or row "weights"), with the variations along
@@ -54,7 +55,7 @@ def with_priors(result: pf.Result, vectors: Floats, rng: np.random.Generator) ->
     if not len(moves := prior_moves(result)):
         return vectors
     shifts = rng.standard_normal((len(vectors), len(moves))) @ moves
-    return np.clip(vectors + shifts, result.problem.lower, result.problem.upper)
+    return kept_inside(result, vectors + shifts)
 
 
 def prior_notes(result: pf.Result) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 
 import plugfit as pf
 
+from ...constraints.exploring import on_surface
 from ...kit import options
 from ...kit.chains.chain import Chain
 from ...kit.chains.posterior import Posterior, Walkers
@@ -63,6 +64,7 @@ class Sampler:
     ) -> tuple[pf.Samples, Chain]:
         """As `resample`, and also gives the chain that made the samples."""
         self.check_draws(draws)
+        result = on_surface(result)
         posterior = Posterior.of(result, self.max_evaluations)
         target = self.ess or (4000 if posterior.is_cheap else 1000)
         chains = self.chains or _chain_count(posterior, draws)

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -10,12 +11,15 @@ import plugfit as pf
 from plugfit.fitting import solve_single
 from plugfit.inputs import offers
 from plugfit.kernels import Bools, Floats
+from plugfit.results import by_element
 
+from ...constraints.exploring import are_held_outside, are_outside, without_walls
 from ...kit import descent
 from .crossings import Crossings, Searches, find_crossings
 
 _CLEAR_RISE = 0.03  # of what one error should give
 _FAR_FROM_PARABOLA = 0.2  # the share by which an end misses where the error puts it
+_AT_CONSTRAINT = 1e-3  # of the way to an end: a jump is located more closely than this
 _MOST_DECADES = 330  # that a step is lengthened by, from the least double up to 1
 _UNDERFLOWING = 1e-150  # a variance of this squared is taken for none
 
@@ -23,13 +27,18 @@ _UNDERFLOWING = 1e-150  # a variance of this squared is taken for none
 class Profiler:
     """The profiled cost of a fit, for the parameters at the places `of`.
 
+    A flag quotes the parameters that are `shown`, or else the free ones.
+
     Attributes:
         unit: the rise in cost that one error is worth to those parameters.
         better, lowest: the lowest point that was met, if it is clearly below the fit, and its cost.
     """
 
-    def __init__(self, result: pf.Result, of: list[int]) -> None:
-        self.result, self.problem = result, result.problem
+    def __init__(self, result: pf.Result, of: list[int], shown: Sequence[str] = ()) -> None:
+        self._shown = shown or result.names
+        self.result, self.problem = result, without_walls(result).problem
+        self._constraints = result.solution.cost.parameters.constraints
+        self._forbidden = np.empty((0, len(result.x)))  # starts whose held values allow no point
         self.unit = result.rise(pf.ONE_SIGMA, of=of)
         self.lowest, self.better = result.cost - 1e-3 * self.unit, None
         self._has_kinks = any(offers(own).has_kinks for own, _ in result.datasets)
@@ -45,10 +54,32 @@ class Profiler:
             tolerance = 1e-3 if problem.compiled else 1e-5
             points = descent.descend(problem, tolerance=tolerance, held=held)
         costs = problem.costs(points)
+        if self._constraints:
+            self._constrain(problem.starts, held, points, costs)
         best = costs.argmin()
         if costs[best] < self.lowest:
             self.lowest, self.better = costs[best], points[best]
         return points, costs
+
+    def _constrain(self, starts: Floats, held: Any, points: Floats, costs: Floats) -> None:
+        """Put right, in place, the minima that break a constraint. The cost is inf if they must."""
+        result = self.result
+        if len(rows := np.flatnonzero(are_outside(result, points))):
+            for row in rows[~are_held_outside(result, points[rows], held[rows])]:
+                points[row] = _holding(result, starts[row], held[row])
+            costs[rows] = self.problem.costs(points[rows])
+            forbidden = rows[are_outside(result, points[rows])]
+            costs[forbidden] = math.inf
+            self._forbidden = np.vstack([self._forbidden, starts[forbidden]])
+
+    def _mark_constraints(self, searches: Searches, ends: Crossings) -> None:
+        """A jump to where the constraints allow no point is a bound."""
+        for row in np.flatnonzero(ends.at_jump):
+            j = searches.moved[row]
+            end, step = ends.points[row, j], searches.directions[row, j]
+            beyond = (self._forbidden[:, j] - end) / (end - searches.origins[row, j] + step)
+            if np.any((beyond >= 0) & (beyond < _AT_CONSTRAINT)):
+                ends.at_jump[row], ends.at_bound[row] = False, True
 
     def direction(self, j: int, given: int | None = None) -> Floats:
         """The move of all parameters that goes with one error of j, another perhaps held."""
@@ -66,7 +97,7 @@ class Profiler:
         """With j held. From the covariance itself, not its root, this would cancel to nothing
         when x has an offset."""
         is_known = self._covariance.diagonal() > 0
-        root = np.where(is_known, self.problem.judge(self.result.x[None]).roots[0], 0.0)
+        root = np.where(is_known, self.result.solution.verdicts.roots[0], 0.0)
         along = root[:, j] / np.linalg.norm(root[:, j])
         root -= np.outer(along, along @ root)
         root[:, j] = 0
@@ -84,7 +115,9 @@ class Profiler:
 
     def crossings(self, searches: Searches, threshold: float) -> Crossings:
         """Where the profiled cost reaches the threshold in each search."""
-        return find_crossings(self.minima, self.problem.limits[0], searches, threshold)
+        ends = find_crossings(self.minima, self.problem.limits[0], searches, threshold)
+        self._mark_constraints(searches, ends)
+        return ends
 
     def interval_ends(self, places: list[int], rise: float) -> Crossings:
         """The lower and then the upper end for each of these parameters."""
@@ -137,8 +170,8 @@ class Profiler:
         """The flag for a lower minimum, if one was met."""
         if self.better is None:
             return ()
-        pairs = zip(self.result.names[:20], self.better, strict=False)
-        values = ", ".join(f"{name}={value:.6g}" for name, value in pairs)
+        found = by_element(self.problem.values(self.better))
+        values = ", ".join(f"{name}={found[name]:.6g}" for name in self._shown[:20])
         return (
             f"The profile found a lower minimum, with cost {self.lowest:.6g} against "
             f"{self.result.cost:.6g}. Fit again from there: {values}.",
