@@ -26,8 +26,11 @@ plate = pd.read_csv(sys.argv[1]) if sys.argv[1:] else simulated_plate()
 groups = pf.groups(plate, "compound", "dose", "response")
 
 fits = pf.fit_many("hill", groups)
-print(fits.to_pandas()[["ec50", "ec50_error", "slope", "ok"]])
+table = fits.to_pandas(level=0.95)
+print(table[["ec50", "ec50_low", "ec50_high", "slope", "ok"]])
+fits.plot().savefig("plate.png")
 
 each = pf.fit_joint("hill", groups, scatter="pooled")
 shared = pf.fit_joint("hill", groups, shared="ec50", scatter="pooled")
-print(pf.compare(each=each, shared=shared))
+test = pf.compare(each=each, shared=shared)
+print(test)

@@ -31,4 +31,5 @@ data = np.load(sys.argv[1]) if sys.argv[1:] else simulated()
 start = {"k1": 1, "k2": 0.1, "k3": 0.002, "zero": 1.2, "pulse": 0.1}
 result = pf.fit_joint(decays, data["time"], data["signal"], shared=list(start), start=start)
 print(result)
-print("The slowest lifetime:", result.derive("1/min(k2, k3)"))
+print(f"The slowest lifetime: {result.derive('1/min(k2, k3)'):.2uS} ps")
+result.plot().savefig("transient_absorption.png")

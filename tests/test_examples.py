@@ -114,6 +114,30 @@ def test_reconvolved_lifetime(run):
     assert_recovers(result, exponential1_tau=0.4, exponential2_tau=3.5, shift=0.03, offset=5)
 
 
+def test_plate(run):
+    got = run("plate")
+    table, truth = got["table"], [0.12, 0.5, 0.55, 2.0, 0.3, 1.1]
+    assert table.ok.all() and list(table.index) == list("ABCDEF")
+    assert np.all(np.abs(table.ec50 - truth) < 3 * table.ec50_error)
+    assert np.all(table.ec50_error < 0.15 * table.ec50)
+    assert got["test"].best == "each" and got["test"].tests[0].dof == 5
+
+
+def test_transient_absorption(run):
+    result = run("transient_absorption")["result"]
+    assert_recovers(result, k1=5, k2=0.06, k3=0.015, zero=1.2, pulse=0.15)
+    assert result.values["a1"].shape == (320,)
+
+
+def test_transient_absorption_as_measured(run, tmp_path):
+    (_, time, signal), _ = reference.analyses().transient()
+    np.savez(tmp_path / "measured.npz", time=time, signal=signal)
+    with pytest.warns(pf.FitWarning, match="uneven"):
+        result = run("transient_absorption", arguments=["measured.npz"])["result"]
+    rates = sorted(result.values[name] for name in ("k1", "k2", "k3"))
+    assert rates == approx([0.017548, 0.056738, 5.6645], rel=1e-3)
+
+
 def test_shared_lifetime(run):
     result = run("shared_lifetime")["result"]
     assert_recovers(result, tau=2.5, weak_amplitude=2, medium_amplitude=5, strong_amplitude=10)

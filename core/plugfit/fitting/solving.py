@@ -44,7 +44,9 @@ def solve(
     without `checks_engine` must call `batch_agrees` itself. `is_relaxed` ignores constraints.
     """
     if cost.parameters.constraints and not is_relaxed:
-        return tools["constraints.solve"](cost, run, optimize, starts, sets, refines, checks_engine)
+        return tools["constraints.solve_within"](
+            cost, run, optimize, starts, sets, refines, checks_engine
+        )
     problem = Problem(cost, run, starts, sets, plan)
     try:
         points = optimize(problem) if cost.k else problem.starts

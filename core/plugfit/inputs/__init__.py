@@ -12,7 +12,7 @@ from .arrays import (
 )
 from .capabilities import ModelCapabilities, OptimizerCapabilities
 from .data import PER_ROW, omits_bad_rows
-from .elements import ByName, element_name, elements, name_and_index
+from .element_names import ByName, element_name, elements, name_and_index
 from .expression import Expression
 from .guesses import can_guess, defaults_and_bounds, guessed, guesser
 from .joint import Joint, Member, Renamed, ScatterPrior, members_of, offers, with_members

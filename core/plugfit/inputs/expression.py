@@ -7,7 +7,7 @@ import attrs
 
 from ..errors import InputError, suggest
 from ..registry.lookup import tools
-from .elements import ByName
+from .element_names import ByName
 from .joint import Renamed
 from .signature import read_signature
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..protocols import Objective, Values
 from .capabilities import ObjectiveCapabilities, objective_capabilities
-from .elements import name_and_index
+from .element_names import name_and_index
 
 
 class Member(NamedTuple):

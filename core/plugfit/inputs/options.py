@@ -52,7 +52,7 @@ class Options(TypedDict, total=False):
     constraints: str | Sequence[str] | None
     scatter: str | None
     optimizer: Strategy
-    max_evaluations: int | None
+    max_evaluations: float | None
     callback: Callable[[Any], bool | None] | None
     seed: Seed
     keep_path: bool

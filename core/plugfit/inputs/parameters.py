@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import InputError, listed, suggest
 from ..kernels import Floats, Ints
 from ..protocols import Bools, Values
-from .elements import ByName, element_name, elements, name_and_index
+from .element_names import ByName, element_name, elements, name_and_index
 from .expression import Expression
 from .objective import Symbolic
 

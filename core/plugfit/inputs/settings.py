@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import InputError, suggest
 from ..protocols import Objective, Values
 from .arrays import as_numbers
-from .elements import elements
+from .element_names import elements
 from .expression import Expression
 from .guesses import defaults_and_bounds, guessed, held_for_scale
 from .parameters import INF, Parameters

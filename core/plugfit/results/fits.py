@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from ..errors import InputError, suggest
-from ..inputs.elements import ByName
+from ..inputs.element_names import ByName
 from ..kernels import Floats, Ints
 from ..protocols import Array, Bools, FilePath, OfParameters
 from ..registry.lookup import tools, views

@@ -130,6 +130,7 @@ class Propagator(NamedTuple):
             function = functools.partial(_where, is_finite, function)  # the rest still has errors
         evaluator = checked_evaluator(function, self.parameters, self.engine, self.points)
         both = evaluator.jacobians(self.points)
+        both[:, :-1][np.isnan(self.points)] = 0.0  # of data that were left out
         values = value[None] if is_single else _shaped_like(value, both[:, -1])
         if is_single and evaluator.tolerance:  # the plain call's own solver may be a rough one
             values = np.where(is_finite, _shaped_like(value, both[:, -1]), values)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..inputs.capabilities import ModelCapabilities
-from ..inputs.elements import elements
+from ..inputs.element_names import elements
 from ..inputs.expression import Expression
 from ..inputs.joint import Member
 from ..inputs.objective import model_of

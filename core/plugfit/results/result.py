@@ -15,7 +15,7 @@ from ..cost.agreement import for_exploring
 from ..cost.terms import Batch
 from ..errors import InputError
 from ..inputs.arrays import frozen
-from ..inputs.elements import ByName
+from ..inputs.element_names import ByName
 from ..inputs.joint import members_of
 from ..inputs.options import Seed, check_workers, require_likelihood
 from ..kernels import Floats

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..errors import InputError, suggest, warn_unless_ok
 from ..inputs.arrays import as_numbers, frozen
-from ..inputs.elements import ByName
+from ..inputs.element_names import ByName
 from ..kernels import Floats, Ints
 from ..protocols import Bools, FilePath, OfParameters
 from ..registry.lookup import tools, views

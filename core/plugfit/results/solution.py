@@ -95,7 +95,7 @@ class Solution(NamedTuple):
     def flags(self, goodness: str) -> tuple[str, ...]:
         """Each doubt as a sentence. `goodness` reads like "χ² = 30 for 3 degrees of freedom"."""
         cost, verdicts, run = self.cost, self.verdicts, self.run
-        errors = verdicts.distances[0] / math.sqrt(verdicts.units[0] or math.inf)
+        errors = float(verdicts.distances[0]) / math.sqrt(verdicts.units[0] or math.inf)
         is_known = not cost.is_bare and NEAR < errors < math.inf
         position = f"about {errors:.2g} errors from a minimum" if is_known else "not at a minimum"
         evidence = Evidence(

@@ -21,6 +21,7 @@ from .doubts import (
     TOO_FEW_POINTS,
     TOO_HIGH,
     TOO_LOW,
+    TOO_NARROW,
     UNCONVERGED,
     UNDETERMINED,
     UNEVEN,

@@ -14,7 +14,7 @@ AT_LOWER, AT_UPPER, NO_EFFECT, DEGENERATE = 1, 2, 4, 8
 FAILED, NOT_AT_MINIMUM, SADDLE, NO_FREEDOM = 16, 32, 64, 128
 TOO_HIGH, TOO_LOW, NOT_PARABOLIC, OTHER = 256, 512, 1024, 2048
 BAD_DATA, CONSTANT, UNEVEN, UNEXPLAINED, FEW_POINTS = 4096, 8192, 16384, 32768, 65536
-TOO_FEW_POINTS = 131072
+TOO_FEW_POINTS, TOO_NARROW = 131072, 262144
 AT_BOUND = AT_LOWER | AT_UPPER
 UNDETERMINED = NO_EFFECT | DEGENERATE
 UNCONVERGED = FAILED | NOT_AT_MINIMUM | SADDLE
@@ -135,7 +135,9 @@ DOUBTS = {
         "A scatter is estimated from too few points. Those that fit well by luck then take the "
         "weight, and the errors do not hold. Give sigma, or let data sets share their scatter.",
     ),
-    OTHER: Doubt("stopped early or otherwise in doubt", ""),  # each such flag has its own sentence
+    # Each flag of these kinds has a sentence of its own.
+    TOO_NARROW: Doubt("with an interval that is too narrow", ""),
+    OTHER: Doubt("stopped early or otherwise in doubt", ""),
 }
 
 

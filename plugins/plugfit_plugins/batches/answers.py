@@ -11,7 +11,7 @@ import plugfit as pf
 from plugfit.inputs import frozen, offers
 from plugfit.kernels import Bools, Floats, Ints
 from plugfit.results import Propagator, Refitter, Solution
-from plugfit.verdict import OTHER
+from plugfit.verdict import OTHER, TOO_NARROW
 
 from ..intervals import log_scaled
 from ..kit.provenance import provenance_of
@@ -47,7 +47,7 @@ class BatchAnswers(NamedTuple):
         cost, verdicts, run, _, objections = solution
         k, doubts = cost.k, verdicts.doubts | OTHER * bool(run.stopped or run.flags)
         for has_it in objections.values():
-            doubts |= OTHER * has_it
+            doubts |= OTHER * (has_it & (doubts & TOO_NARROW == 0))  # which has its own title
         self.x[rows, :k] = verdicts.points
         self.costs[rows], self.doubts[rows] = verdicts.costs, doubts
         self.in_python[rows] = cost.engine.name == "python"

@@ -13,7 +13,7 @@ from plugfit.inputs import ModelCapabilities, Parameters, members_of, model_of, 
 from plugfit.kernels import Bools, Floats, Ints
 from plugfit.optimizing import RunState
 from plugfit.results import Solution, quantile
-from plugfit.verdict import NOT_PARABOLIC, Finding, FitKind
+from plugfit.verdict import TOO_NARROW, Finding, FitKind
 
 from ..intervals import end_on_log_scale, log_scaled
 from ..kit.descent import descend
@@ -45,14 +45,15 @@ class NarrowIntervals:
         solution = Solution(cost, verdicts, RunState(cost.parameters), sets, {})
         advice = advice_by_place(cost.objective, cost.parameters)
         for flag, rows in narrow_intervals(solution, advice, log_scaled(cost.objective)):
-            yield Finding(NOT_PARABOLIC, rows)
+            yield Finding(TOO_NARROW, rows)
             yield Finding(flag, rows)
 
 
 def too_narrow(names: str, advice: Iterable[str]) -> str:
     """The flag for these parameters, with each piece of advice once."""
     sentences = filter(None, dict.fromkeys(advice))
-    return " ".join([f"The interval is too narrow for {names}.", *sentences])
+    flag = f"The interval from the standard error is too narrow for {names}: quote result.profile."
+    return " ".join([flag, *sentences])
 
 
 def narrow_intervals(
@@ -80,9 +81,11 @@ def advice_by_place(objective: pf.Objective, parameters: Parameters) -> dict[int
     advice = {}
     for member in members_of(objective):
         for own, sentence in ModelCapabilities(model_of(member.objective)).probed.items():
-            if (name := member.names.get(own)) in parameters.free:
+            if (name := member.names.get(own)) is None:
+                continue
+            if name in parameters.free:
                 advice[parameters.place(name)] = sentence
-            elif name is not None:
+            else:
                 advice |= dict.fromkeys(parameters.restricted([name])[1].tolist(), sentence)
     return advice
 

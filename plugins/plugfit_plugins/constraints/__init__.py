@@ -24,6 +24,6 @@ def plugfit_tools() -> dict[str, Callable[..., Any]]:
     return {
         "constraints.build": build,
         "constraints.on_surface": on_surface,
-        "constraints.solve": solve_within,
+        "constraints.solve_within": solve_within,
         "constraints.walled": walled,
     }

@@ -124,6 +124,10 @@ class _Search:
         ):  # or else there is one minimum
             yield lambda rows: inside(self._starts, rows, mirrors=True)
             yield lambda rows: inside(points, rows, mirrors=False)
+        if not self._is_met.all():  # there is no chart where a constraint has no slope
+            moves = np.random.default_rng(0).standard_normal(self._cost.k) * self._widths
+            nudged = self._base.clip(self._starts + moves)
+            yield lambda rows: inside(nudged, rows, mirrors=True)
 
     def _by_users_optimizer(self, optimize: Optimize, start: Floats) -> Floats:
         """A global search then looks only where the constraints hold."""

@@ -132,7 +132,8 @@ class Convolved(Shape):
     @property
     def identity(self) -> Hashable:
         settings: Any = self.response, self.response_x, self.causal, repr(self.shift), self.nodes
-        return type(self), self.prefix, self.inner.identity, settings
+        kind: type = type(self)
+        return kind, self.prefix, self.inner.identity, settings
 
     @property
     def defaults(self) -> dict[str, Any]:

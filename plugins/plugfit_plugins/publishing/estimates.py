@@ -87,7 +87,7 @@ def _profiled(result: pf.Result, row: Row, level: float) -> Row:
 
 def _sampled(rows: list[Row], samples: pf.Samples, level: float) -> list[Row]:
     """A derived quantity needs its model, which a loaded result may lack."""
-    found = {}
+    found: dict[str, tuple[Any, Any, Any, Any]] = {}
     for name, role in {name_and_index(row.name)[0]: row.role for row in rows}.items():
         try:
             found |= _by_element(name, samples.interval(name, level))
@@ -142,9 +142,9 @@ def estimates_of(
     for name, whole in wholes.items():
         names = elements(name, np.shape(whole.value)[len(fits.shape) :])
         fields = whole.value, whole.error, whole.low, whole.high
-        value, error, low, high = (np.asarray(own).reshape(-1, len(names)).T for own in fields)
-        for element, *own in zip(names, value, error, low, high, strict=True):
-            found[element] = pf.Estimate(*own, whole.level)
+        columns: list[Any] = [np.asarray(own).reshape(-1, len(names)).T for own in fields]
+        for element, value, error, low, high in zip(names, *columns, strict=True):
+            found[element] = pf.Estimate(value, error, low, high, whole.level)
     return found
 
 
@@ -166,7 +166,7 @@ def table_of_fits(fits: pf.Fits, level: float | None, derived: bool | Sequence[s
     """For `Fits.to_pandas`."""
     import pandas
 
-    columns = {}
+    columns: dict[str, Any] = {}
     for name, estimate in estimates_of(fits, level, derived).items():
         columns |= {name: estimate.value, f"{name}_error": estimate.error}
         if level is not None:

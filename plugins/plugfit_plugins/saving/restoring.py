@@ -48,7 +48,10 @@ def _fits(saved: Mapping[str, Any], provenance: Mapping[str, Any]) -> pf.Fits:
     fits = pf.Fits(**fields, known_p_values=p_values, provenance=provenance, coords=coords)
     if dofs := saved.get("interval_dofs"):  # which older files lack
         shapes = {name: np.shape(own) for name, own in fits.values.items()}
-        vars(fits)["interval_dofs"] = {n: np.broadcast_to(dofs[n], shapes[n]) for n in shapes}
+        vars(fits)["interval_dofs"] = {
+            name: np.broadcast_to(np.asarray(dofs[name], float), shape)
+            for name, shape in shapes.items()
+        }
     return fits
 
 

@@ -99,7 +99,8 @@ class SortedRows:
                     vars(data).update(_left_out(whole, own["rows"]))
         for place in np.flatnonzero(are_unusual).tolist():
             members[place] = self._checked(edges[place : place + 2])
-        for place in () if self._omits else np.flatnonzero(np.logical_or.reduceat(has_gap, firsts)):
+        with_gaps = np.flatnonzero(np.logical_or.reduceat(has_gap, firsts)).tolist()
+        for place in () if self._omits else with_gaps:
             data, fault = members[place], self._about_gaps(slice(edges[place], edges[place + 1]))
             vars(data).update({"fault": fault, _IF_OMITTING: data.fault})
         return members, Joined(counted, kept_edges[:-1], kept * ~are_unusual, lengths - kept)

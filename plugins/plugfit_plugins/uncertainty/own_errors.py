@@ -59,7 +59,7 @@ def complete(cost: Cost, verdicts: pf.Verdicts, sets: Ints, expansions: Floats) 
     if noisy := [part for part in cost.parts if part.can.slope_noise]:
         _allow_for_noisy_slopes(noisy, verdicts, sets)
     elif len(data) >= FEWEST_SETS and cost.has_residuals and not (cost.is_robust or len(sets)):
-        variances = {}
+        variances: dict[CostPart, Floats] = {}
         for group in groups:
             variances |= dict.fromkeys((own.part for own in group.members), group.variance)
         allow_for_faint_sets(verdicts, data, variances)

@@ -13,8 +13,8 @@ import numpy as np
 
 import plugfit as pf
 
-from ..report.results import parameter_rows, statistics
 from ..joint.matrix.result import MatrixResult
+from ..report.results import parameter_rows, statistics
 from .drawing.dataset import datasets_of
 
 if TYPE_CHECKING:

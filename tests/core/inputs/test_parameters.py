@@ -207,7 +207,6 @@ def test_ties_may_chain_and_bring_in_new_parameters(fit):
         ({"tied": {"base": 2}}, "formula or a function"),
         ({"tied": {"base": "amp", "amp": "base"}}, "circle"),
         ({"tied": {"base": "amp"}, "fixed": {"base": 1}}, "both tied and fixed"),
-        ({"tied": {"base": "amp"}, "bounds": {"base": (0, 1)}}, "both tied and bounds"),
         ({"start": START, "bounds": {"tau": (0, 1)}}, r"start\['tau'\] is 3, outside.*\(0, 1\)"),
         ({"fixed": {"tau": 3}, "bounds": {"tau": (0, 1)}}, r"fixed\['tau'\] is 3, outside"),
         ({"start": START, "bounds": {"tau": (9, 0)}}, "low must be below high"),

@@ -65,7 +65,7 @@ def test_an_inequality_that_does_not_bind_changes_nothing():
 
 
 def test_one_that_binds_is_named_and_keeps_the_errors_across_it():
-    y = mixed(0.35, 0.3, 0.5)
+    y = mixed(0.45, 0.3, 0.6)
     result = pf.fit(MIX, X, y, 0.1, constraints="a < b < c", start={"a": 3, "b": 2, "c": 1})
     assert result.x == pytest.approx(on_plane(y, [1, -1, 0], 0)[0]) and result.converged
     assert result.covariance == pytest.approx(on_plane(y, [], [])[1])
@@ -192,7 +192,7 @@ def test_fractions_of_events():
 
 
 def test_a_model_that_fails_beyond_the_constraint():
-    y = mixed(0.3, 0.3, -0.05)
+    y = mixed(0.4, 0.3, -0.05)
     model = "a*sin(7*x) + b*cos(5*x) + (b - a)**1.5*x"
     result = pf.fit(
         model, X, y - 0.1 * DESIGN[:, 1], 0.1, start={"a": 1, "b": 0}, constraints="a < b"
@@ -215,7 +215,7 @@ def test_fixed_values_that_differ_within_a_batch():
 
 
 def test_the_budget_the_callback_and_the_path_span_the_whole_fit():
-    y, seen = mixed(0.4, 0.3, 0.5), []
+    y, seen = mixed(0.5, 0.3, 0.5), []
     result = pf.fit(MIX, X, y, 0.1, constraints="a < b", callback=seen.append, keep_path=True)
     assert seen[-1].x == pytest.approx(result.x) and [*seen[-1].values] == ["a", "b", "c"]
     assert result.path.shape[1] == 3
@@ -362,4 +362,4 @@ def test_draws_meet_curved_constraints(method):
     samples = result.resample(method, None if method == "jackknife" else 200, seed=0)
     a, b, c = vector(samples.draws)
     assert np.hypot(a, b) == pytest.approx(np.ones(len(a))) and np.min(c - a) > -0.1 - 1e-8
-    assert not samples.failures and 0.4 < samples.error("b") / result.errors["b"] < 1.5
+    assert not samples.failures and 0.4 < samples.errors["b"] / result.errors["b"] < 1.5

@@ -258,9 +258,9 @@ def test_ties_fixed_values_and_rows_that_are_left_out(route, tmp_path):
         assert own.errors["a2"][kept] == pytest.approx(own.errors["a1"][kept])
         assert np.isnan([own.values["a1"][2], own.values["a2"][2]]).all()
         gap = np.array([1, 0, 0, -1, 0, 0])
-        assert own.derive("a2[0] - a2[4]").error == pytest.approx(
-            np.sqrt(gap @ covariance @ gap), 2e-3
-        )
+        for quantity in "a2[0] - a2[4]", lambda a2: float(str(a2[0] - a2[4])):  # no trace
+            error = own.derive(quantity).error
+            assert error == pytest.approx(np.sqrt(gap @ covariance @ gap), 2e-3)
         assert own.predict(dataset="3") == pytest.approx(ys[3] - 0.01 * residuals(x)[2], abs=1e-5)
 
 

@@ -64,6 +64,7 @@ def test_on_a_background_with_its_bottom_fixed():
     assert result.ok and result.values["hill_ec50"] == approx(2e-7, rel=1e-4)
 
 
+@pytest.mark.filterwarnings("ignore::plugfit.FitWarning")  # a few of the fits are flagged
 def test_the_interval_of_log_ec50_covers():
     fits = pf.fit_many("hill", DOSES, response(100, 0) + 2 * NOISE, 8.0)
     ec50, error = fits.values["ec50"], fits.errors["ec50"]

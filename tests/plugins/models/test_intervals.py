@@ -21,7 +21,7 @@ SKEW = {
     "skewed-gaussian": 2.5 * stats.skewnorm.pdf(Z, 2),
     "exp-gaussian": 2.5 * stats.exponnorm.pdf(Z, 1.5),
 }
-NO_PARABOLA = "with a cost that is no parabola"
+TOO_NARROW = "with an interval that is too narrow"
 
 DOSES = np.repeat(np.geomspace(1e-9, 1e-5, 9), 3)
 SCATTER = np.random.default_rng(8).normal(size=(600, len(DOSES)))
@@ -50,7 +50,7 @@ def test_a_symmetric_peak_is_flagged_where_its_center_would_miss(model, sigma):
     fits = pf.fit_many(model, X, SYMMETRIC + NOISE, sigma)
     assert np.mean(missed(fits, "center", 4)) > 0.4
     assert np.mean(fits.ok & missed(fits, "center", 4)) < 0.05
-    flagged = np.flatnonzero(fits.flags[NO_PARABOLA])[0]
+    flagged = np.flatnonzero(fits.flags[TOO_NARROW])[0]
     assert "Quote its mode" in fits[flagged].flags[-1]
 
 

@@ -222,8 +222,9 @@ def test_resampling_agrees_with_the_information(strategy):
 def test_constant_noise_is_seen_to_be_a_special_case():
     y = noisy(2.0)
     constant, combined = pf.fit(decay, X, y), pf.fit(decay, X, y, COMBINED)
-    (test,) = pf.compare(constant=constant, combined=combined, draws=100, seed=1).tests
-    assert "simulations" in test.method and test.p_value > 0.05  # as cv = 0 is on a bound
+    (test,) = pf.compare(constant=constant, combined=combined, draws=400, seed=1).tests
+    assert "simulations" in test.method  # as cv = 0 is on a bound, which halves the tail
+    assert test.p_value == pytest.approx(stats.chi2.sf(test.statistic, 1) / 2, abs=0.025)
 
 
 @pytest.mark.parametrize("text", ["cv*model", "model", "a + b*x", "x", "sqrt(v)", "cv*model +"])

@@ -23,7 +23,7 @@ from .ending import Ending
 from .own_values import OwnValues, own_values_for
 from .reduced import Reduced, points_in_rows
 from .rows import Matrix
-from .rows_alone import fitted_alone
+from .rows_alone import can_test_rows_alone, fitted_alone
 from .scatter import priors_of_rows
 from .verdict import judged, unexplained_share
 
@@ -42,6 +42,8 @@ def _cost_of_rows(matrix: Matrix) -> Cost | None:
     ties_rows = spec.priors or matrix.options.get("constraints")
     is_watched = any(matrix.options.get(name) for name in _OF_A_LOCAL_FIT)
     if not (is_least_squares and is_plain) or ties_rows or is_watched or len(matrix.sets) < 2:
+        return None
+    if not can_test_rows_alone(matrix):
         return None
     try:
         cost = Cost(spec)

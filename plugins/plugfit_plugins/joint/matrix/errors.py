@@ -109,7 +109,9 @@ def errors_of(ending: Ending, each: Contribution) -> RowErrors:
         bias = np.sum(each.count) / freedom
         covariance = covariance._replace(root=covariance.root * bias**0.5)
         variances = variances * bias
-        found = found._replace(covariance=covariance, doubts=doubts | NO_FREEDOM * (freedom <= 0))
+        found = found._replace(
+            covariance=covariance, doubts=doubts | NO_FREEDOM * int(freedom <= 0)
+        )
     return _with_faint_rows(ending, found, variances)
 
 

@@ -4,13 +4,23 @@ from collections.abc import Iterator
 
 from plugfit.kernels import Floats
 from plugfit.results import Solution
-from plugfit.verdict import NOT_PARABOLIC
+from plugfit.verdict import TOO_NARROW
 
 from ...batches.answers import BatchAnswers
 from ...batches.chunks import solve_chunk
 from ...checks.narrow_intervals import advice_by_place, narrow_intervals, too_narrow
 from ...intervals import log_scaled
 from .rows import Matrix
+
+_FEWEST_ROWS = (
+    20  # from which the shared parameters are so well known that a row's test may hold them
+)
+
+
+def can_test_rows_alone(matrix: Matrix) -> bool:
+    """Whether `narrow_flags` finds what the test of an ordinary joint fit would."""
+    probed = advice_by_place(matrix.job.spec.objective, matrix.parameters)
+    return len(matrix.sets) >= _FEWEST_ROWS or all(place >= matrix.own_count for place in probed)
 
 
 def fitted_alone(matrix: Matrix, points: Floats) -> BatchAnswers:
@@ -25,13 +35,12 @@ def fitted_alone(matrix: Matrix, points: Floats) -> BatchAnswers:
 def narrow_flags(matrix: Matrix, reduced: Solution, points: Floats) -> Iterator[str]:
     """The test of the intervals that a model has `probed`: the shared, and then the rows' own."""
     objective, p = matrix.job.spec.objective, matrix.own_count
-    probed = advice_by_place(objective, matrix.parameters)
-    advice = {place: sentence or "Use result.profile." for place, sentence in probed.items()}
+    advice = advice_by_place(objective, matrix.parameters)
     of_shared = {place - p: sentence for place, sentence in advice.items() if place >= p}
     for flag, _ in narrow_intervals(reduced, of_shared, log_scaled(objective)):
         yield flag
     if own := {place: sentence for place, sentence in advice.items() if place < p}:
-        is_narrow = fitted_alone(matrix, points).doubts[matrix.sets] & NOT_PARABOLIC != 0
+        is_narrow = fitted_alone(matrix, points).doubts[matrix.sets] & TOO_NARROW != 0
         if is_narrow.any():
             names = " or ".join(matrix.parameters.names[place] for place in own)
             yield f"In {matrix.rows_where(is_narrow)}: {too_narrow(names, own.values())}"

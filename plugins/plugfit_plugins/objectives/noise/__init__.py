@@ -43,8 +43,8 @@ class Noise(Generative):
         self.formula.check(self.data.model_x, self.model.parameters)
         if self._is_hardly_ever_positive():
             raise pf.InputError(
-                f"sigma = {self.formula} is not positive in nearly all rows, for a curve through these "
-                f"data. Correct its sign, or for data below 0 write abs({CURVE})."
+                f"sigma = {self.formula} is not positive in nearly all rows, for a curve through "
+                f"these data. Correct its sign, or for data below 0 write abs({CURVE})."
             )
 
     def _is_hardly_ever_positive(self) -> bool:

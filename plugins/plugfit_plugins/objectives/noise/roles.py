@@ -61,7 +61,7 @@ def roles_of(formula: NoiseFormula, x: Any, model_parameters: tuple[str, ...]) -
 
 
 def _power(noise: Any) -> float | None:
-    """The one power by which σ grows without end, at every point, with a parameter or its inverse."""
+    """The power of a parameter, or of its inverse, by which σ grows without end at every point."""
     for sign in 1, -1:
         far = dominant(sign)
         with np.errstate(all="ignore"):

@@ -27,7 +27,7 @@ _GROWTH = 5  # from the errors of the lowest third of y to those of the highest
 
 
 def set_x_scale(axes: Sequence[Axes], group: Sequence[Series], asked: str | None) -> None:
-    """For these Axes and any that share their x. The fits that they hold already are kept in view."""
+    """For these Axes and any that share their x. The fits that they already hold stay in view."""
     from .log_axis import remove_break, set_log_x
 
     first = axes[0]
