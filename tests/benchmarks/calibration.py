@@ -88,6 +88,14 @@ class Kind(NamedTuple):
     determined_from: float = 0  # points in all; with fewer, a flag is no false alarm
     is_likelihood: bool = True
     truths: dict = {}  # noqa: RUF012 - of a noise formula's parameters
+    constraint: str = ""  # on {a} and {b} over their true values, with {error} about that of {b}
+
+    @property
+    def title(self):
+        """Its row in the summary."""
+        if self.constraint:
+            return "equality" if "==" in self.constraint else "inequality"
+        return self.objective
 
 
 _OUTLIERS = ("outlier_fraction", "outlier_width")
@@ -123,6 +131,13 @@ KINDS = {
             ("power", "s*(model/30)**p", lambda f: 1.5 * (f / 30) ** 0.7, {"s": 1.5, "p": 0.7}, 15),
         ]
     },
+    "equality, linear": Kind("chi2", without_sigma(gaussian), constraint="{a} + {b} == 2"),
+    "equality, curved": Kind("poisson", counts, constraint="{a}^2 + {b}^2 == 2"),
+    # These lie about one error from the truth, so they often bind, which is flagged.
+    "inequality, linear": Kind("poisson", counts, (), np.inf, constraint="{b} - {a} < {error}"),
+    "inequality, curved": Kind(
+        "chi2", without_sigma(gaussian), (), np.inf, constraint="{a}*{b} > 1 - {error}"
+    ),
 }
 
 
@@ -177,6 +192,15 @@ class Trial:
             )
             self.priors = {"b": stats.norm(rng.normal(self.b, width), width)}
 
+        self.constraints = self._constraints(heights[0]) if self.kind.constraint else None
+
+    def _constraints(self, height):
+        at_origin = f"({self._own('a')} + b*{self.origin})" if self.origin else self._own("a")
+        error = (0.3 if self.kind.objective == "poisson" else 0.1) / self.cell.points**0.5
+        return self.kind.constraint.format(
+            a=f"({at_origin}/{height})", b=f"(b/{self.b})", error=error
+        )
+
     def _own(self, name, place=0):
         return f"s{place}_{name}" if self.cell.sets > 1 else name
 
@@ -197,6 +221,7 @@ class Trial:
 
     def fit(self, **options):
         options = {"objective": self.kind.objective, "start": self.start, **options}
+        options["constraints"] = self.constraints
         if self.cell.sets == 1:
             return pf.fit(self.model, self.data["s0"], **options)
         return pf.fit_joint(self.model, self.data, shared=["b", *self.kind.shared], **options)
@@ -283,7 +308,7 @@ def calibration(seed=1):
         cells(), joblib.Parallel(-1, return_as="generator")(tasks), strict=True
     ):
         print(row(cell, outcome), flush=True)
-        by_objective[KINDS[cell.kind].objective].append((cell, outcome))
+        by_objective[KINDS[cell.kind].title].append((cell, outcome))
     print(f"\nOver all the cells of each objective; flags where well determined\n{'':19}{titles}")
     for objective, found in by_objective.items():
         columns = [[(o.flagged, o.trials) for cell, o in found if cell.is_determined]]

@@ -21,6 +21,9 @@ QUICK = [
     Cell("huber, uneven", 30, 1, "mask offset"),
     Cell("cauchy, σ", 5, 3),
     Cell("l1, σ", 30, 1),
+    Cell("noise, combined", 30, 1, "mask"),
+    Cell("equality, curved", 30, 1, "offset"),
+    Cell("inequality, linear", 5, 3),
 ]
 
 

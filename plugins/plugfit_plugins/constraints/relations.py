@@ -71,9 +71,12 @@ class Constraint(NamedTuple):
         return value - np.minimum(np.maximum(value, self.low.value), self.high.value)
 
     def rounding(self, values: pf.Values) -> Any:
-        """The excess that rounding alone can cause."""
+        """The excess that rounding alone can cause: that of its terms, or of the values in them."""
         terms = (abs(weight * atom.at(values, {})) for weight, atom in self.form.parts.values())
-        return _ROUNDING * sum(terms, abs(self.form.constant))
+        size = sum(terms, abs(self.form.constant))
+        if not self.form.is_linear:  # large values may cancel within a term
+            size = size + np.nan_to_num(self.width(values, values), posinf=0.0)
+        return _ROUNDING * size
 
     def width(self, values: pf.Values, widths: pf.Values) -> Any:
         """How far the form moves when the parameters move by their widths."""
