@@ -29,16 +29,19 @@ def _errors(result: pf.Result) -> Floats:
     return usable_widths(np.sqrt(result.covariance.diagonal())[None], result.x[None])[0]
 
 
+def _widths(result: pf.Result) -> Floats:
+    """Each parameter's error with the others held, which no correlation inflates."""
+    return usable_widths(result.solution.verdicts.widths, result.x[None])[0]
+
+
 def _in_chart(result: pf.Result, chart: Chart, others: list[Constraint]) -> pf.Result:
     """The fit in the chart's parameters, within the other constraints and the pivots' bounds."""
     result.solution.require_unchanged()
     kept = [*others, *own_bounds(chart.base, chart.forms)]
     kept = [own.with_forms(chart.forms)._replace(bounds=None) for own in kept]
     parameters = carrying(*with_bounds(chart.parameters, [own for own in kept if own.form.parts]))
-    cost, run = (
-        Cost(result.solution.cost.spec._replace(parameters=parameters)),
-        RunState(parameters),
-    )
+    cost = Cost(result.solution.cost.spec._replace(parameters=parameters))
+    run = RunState(parameters)
     solution = solve(cost, run, lambda problem: problem.run(_LOCAL, run.rng), checks_engine=False)
     return pf.Result(solution, workers=result.workers)
 
@@ -99,7 +102,7 @@ def without_walls(result: pf.Result) -> pf.Result:
 def are_outside(result: pf.Result, points: Floats) -> Bools:
     """Whether each of these vectors breaks a constraint."""
     base = result.solution.cost.parameters
-    return any_broken(constraints_of(base), base, points, _errors(result))
+    return any_broken(constraints_of(base), base, points, _widths(result))
 
 
 def are_held_outside(result: pf.Result, points: Floats, held: Bools) -> Bools:
@@ -107,11 +110,11 @@ def are_held_outside(result: pf.Result, points: Floats, held: Bools) -> Bools:
     base = result.solution.cost.parameters
     constraints = constraints_of(base)
     uses = np.array([[name in own.form.names for own in constraints] for name in base.names])
-    is_stuck = broken(constraints, base, points, _errors(result)) & ~(~held @ uses)
+    is_stuck = broken(constraints, base, points, _widths(result)) & ~(~held @ uses)
     return np.asarray(is_stuck.any(axis=1))
 
 
 def kept_inside(result: pf.Result, points: Floats) -> Floats:
     """The vectors, moved to within the bounds and the constraints."""
     base = result.solution.cost.parameters
-    return moved_inside(constraints_of(base), base, base.clip(points), _errors(result), False)
+    return moved_inside(constraints_of(base), base, base.clip(points), _widths(result), False)

@@ -99,6 +99,7 @@ class _Search:
         best, is_lost = self._best, ~self._is_met & (self._best.doubts & FAILED == 0)
         best.doubts = best.doubts | NOT_AT_MINIMUM * is_lost
         best.distances[is_lost] = math.inf
+        best.widths[:] = np.fmin(best.widths, self._widths)  # in a chart a pivot was not held
         objections = {**best.objections, NOT_MET: is_lost}
         objections = {sentence: fits for sentence, fits in objections.items() if fits.any()}
         self._run.flags = self._flags

@@ -363,3 +363,16 @@ def test_draws_meet_curved_constraints(method):
     a, b, c = vector(samples.draws)
     assert np.hypot(a, b) == pytest.approx(np.ones(len(a))) and np.min(c - a) > -0.1 - 1e-8
     assert not samples.failures and 0.4 < samples.errors["b"] / result.errors["b"] < 1.5
+
+
+@pytest.mark.parametrize("sign", ["==", "<="])
+def test_a_curved_constraint_and_its_profile_do_not_depend_on_an_offset(sign):
+    y, found = 1.1 + 1.1 * X + mixed(0, 0, 0), []
+    for origin in 0, 1.7e9:
+        circle = f"(a + b*{origin})^2 + b^2 {sign} 2"
+        start = {"a": 0.9 - origin, "b": 1}
+        result = pf.fit("a + b*x", origin + X, y, 0.1, start=start, constraints=circle)
+        profile = result.profile("b", 0.95)
+        assert result.converged and profile.ok
+        found.append([result.values["b"], result.errors["b"], *profile])
+    assert found[1] == pytest.approx(found[0], abs=1e-3)
