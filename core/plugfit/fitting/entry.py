@@ -70,7 +70,7 @@ def fit(
         data: a table. Then x, y, their errors and the mask may be names of its columns.
         objective: a name, or a dict of a name and options. "chi2" by default, "xy" with `sigma_x`.
     """
-    if type(x) is not Data:
+    if not isinstance(x, Data):
         data = Data(
             x,
             y,

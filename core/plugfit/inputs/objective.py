@@ -55,7 +55,7 @@ class DataObjective(Addable):
 
     def __attrs_post_init__(self) -> None:
         data = self.data
-        if type(data) is not Data:
+        if not isinstance(data, Data):
             raise InputError(f"An objective takes a plugfit.Data, not {type(data).__name__}.")
         if data.is_traced:  # the real data have been checked
             return

@@ -15,6 +15,7 @@ from plugfit.kernels import Floats, Ints
 from plugfit.verdict import BAD_DATA, TOO_FEW_POINTS
 
 from ..inputs.parameter_units import require_like_units, with_plain_parameters
+from ..tables.deferred import DeferredData
 from ..tables.groups import Groups
 from ..tables.splitting import Joined
 from .answers import BatchAnswers, as_fits
@@ -33,12 +34,12 @@ def fit_groups(model: Any, objective: Any, datasets: Groups, run: Run) -> pf.Fit
     """For `plugfit.fit_many`."""
     labels, members = tuple(datasets), list(datasets.values())
     options = _by_place(run.options, labels)
-    if datasets.joined is None and any(data.units.x for data in members):
+    if (table := datasets.joined) is None and any(data.units.x for data in members):
         require_like_units({repr(label): data.units for label, data in datasets.items()})
     options = with_plain_parameters(options, [members[0].units])
     with np.errstate(all="ignore"):
-        groups = _Groups.of(model, objective, labels, members, run._replace(options=options))
-        parts, answers, engine = groups.solved(datasets.joined)
+        groups = _Groups.of(model, objective, datasets, table, run._replace(options=options))
+        parts, answers, engine = groups.solved(table)
     explain_if_all_failed(answers.doubts, None, parts)
     refitter = BatchRefitter(parts, groups.alone)
     fits = as_fits(groups.job, answers, (len(labels),), engine, groups.starts.fixed, refitter)
@@ -64,6 +65,15 @@ def _by_place(options: Options, labels: Sequence[Hashable]) -> Any:
     return changed
 
 
+def _usable_lengths(members: Sequence[pf.Data], table: Joined | None) -> Ints:
+    """The points that count in each data set, or 0 if it has a fault. None is cut out for this."""
+    lengths = table.lengths.copy() if table else np.zeros(len(members), np.int64)
+    for place, data in enumerate(members):
+        if not (table and type(data) is DeferredData):
+            lengths[place] = 0 if data.fault else math.prod(data.shape)
+    return lengths
+
+
 def _extents(members: Sequence[pf.Data]) -> tuple[Floats, Floats]:
     """The lowest and the highest x of each data set that has one plain predictor."""
     xs = [data.x.ravel() for data in members if type(data.x) is np.ndarray]
@@ -82,10 +92,11 @@ class _Groups(NamedTuple):
 
     @classmethod
     def of(
-        cls, model: Any, objective: Any, labels: Sequence[Any], members: list[pf.Data], run: Run
+        cls, model: Any, objective: Any, datasets: Groups, table: Joined | None, run: Run
     ) -> "_Groups":
         """The longest data set stands for all, while the options are checked."""
-        lengths = np.array([0 if data.fault else math.prod(data.shape) for data in members])
+        labels, members = list(datasets), list(datasets.values())
+        lengths = _usable_lengths(members, table)
         longest = np.argsort(-lengths, kind="stable").tolist()
         try:
             place, template = first_accepted(

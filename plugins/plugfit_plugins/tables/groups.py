@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 
 import plugfit as pf
-from plugfit.inputs import (
-    omits_bad_rows,
-)
+from plugfit.inputs import omits_bad_rows
 from plugfit.kernels import Ints
 
 from ..inputs.lookup import NAMING_ROLES, column, exact_name
@@ -68,6 +66,11 @@ def groups(table: Any, by: str | Sequence[str], given: Mapping[str, Any]) -> Gro
     return Groups.of(labels, members, names[0] if len(names) == 1 else tuple(names), joined)
 
 
+def _factorized(series: Any) -> tuple[Ints, list[Hashable]]:
+    codes, labels = series.factorize()
+    return codes, labels.tolist()
+
+
 def _labels_and_codes(keys: Mapping[str, Any]) -> tuple[list[Hashable], Ints]:
     """The groups in order of appearance, and each row's place among them; -1 if it has none."""
     import pandas
@@ -75,11 +78,11 @@ def _labels_and_codes(keys: Mapping[str, Any]) -> tuple[list[Hashable], Ints]:
     codes, distinct = [], []
     for key in keys.values():
         series = key if isinstance(key, pandas.Series) else pandas.Series(np.asarray(key))
-        own_codes, own_labels = series.factorize()
-        if "" in own_labels.tolist():  # a file's empty cell
-            own_codes, own_labels = series.where(series != "").factorize()
+        own_codes, own_labels = _factorized(series)
+        if "" in own_labels:  # a file's empty cell
+            own_codes, own_labels = _factorized(series.where(series != ""))
         codes.append(own_codes)
-        distinct.append(own_labels.tolist())
+        distinct.append(own_labels)
     if len(keys) == 1:
         return distinct[0], codes[0]
     is_labelled, combined = np.min(codes, axis=0) >= 0, np.full(len(codes[0]), -1)
@@ -102,12 +105,12 @@ def checked_groups(
             f"x is a dict of data sets, so {pf.listed(given)} must be given to plugfit.groups or "
             "to each plugfit.Data."
         )
-    for label, data in datasets.items():
-        if type(data) is not pf.Data:
+    groups = datasets if isinstance(datasets, Groups) else Groups(datasets)
+    for label, data in () if groups.joined else groups.items():
+        if not isinstance(data, pf.Data):
             raise pf.InputError(
                 f"The data set {label!r} must be a plugfit.Data, not {type(data).__name__}."
             )
-    groups = datasets if isinstance(datasets, Groups) else Groups(datasets)
     if not omits_bad_rows(nan_policy):
         return groups
     return Groups.of(groups, [*map(without_gaps, groups.values())], groups.by, groups.joined)
@@ -115,4 +118,6 @@ def checked_groups(
 
 def are_groups(x: Any, ys: Any) -> bool:
     """Whether x is a dict of data sets, and not one of predictors."""
-    return isinstance(x, Mapping) and (ys is None or any(type(v) is pf.Data for v in x.values()))
+    return isinstance(x, Mapping) and (
+        ys is None or any(isinstance(v, pf.Data) for v in x.values())
+    )

@@ -4,9 +4,8 @@ Checking a `Data` takes longer than fitting it in lockstep. So the rows are chec
 and only a group with something unusual goes through the checks of its own.
 """
 
-import itertools
 import operator
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +26,7 @@ from plugfit.kernels import Bools, Ints
 
 from ..inputs.columns import plain_columns
 from ..inputs.ranges import outside_ranges
+from .deferred import DeferredData, deferred
 
 _IF_OMITTING = "_fault_if_omitting"  # a field of a data set whose `fault` is that it has gaps
 
@@ -83,37 +83,32 @@ class SortedRows:
     def split(self, edges: Ints) -> tuple[list[pf.Data], Joined]:
         """A data set for the rows from each edge to the next; and their rows that count."""
         has_gap = np.any([*self._gaps.values()], axis=0) & ~self._is_out
-        is_kept, firsts = ~(has_gap | self._is_out), edges[:-1]
-        lengths, kept = np.diff(edges), np.add.reduceat(is_kept, firsts)
-        are_unusual = np.logical_or.reduceat(self._need_checks(is_kept), firsts) | (kept == 0)
+        is_kept, lengths = ~(has_gap | self._is_out), np.diff(edges)
         counted = given = {"x": self._x, **self._columns}
-        if has_left_out := not is_kept.all():
+        omitted = np.bincount(_groups_of(~is_kept, edges), minlength=len(lengths))
+        if omitted.any():
             counted = {n: each_predictor(a, lambda a: frozen(a[is_kept])) for n, a in given.items()}
-        kept_edges = np.concatenate([[0], np.cumsum(kept)])
-        members = [*map(pf.Data.unchecked, _pieces(counted, kept_edges, self._common))]
-        if has_left_out:
-            rows = frozen(np.flatnonzero(is_kept) - np.repeat(firsts, kept))
-            pieces = _pieces(given, edges, {}), _pieces({"rows": rows}, kept_edges, {})
-            for data, whole, own in zip(members, *pieces, strict=True):
-                if whole["shape"] != data.shape:
-                    vars(data).update(_left_out(whole, own["rows"]))
+        kept = lengths - omitted
+        joined = Joined(counted, np.cumsum(kept) - kept, kept, omitted)
+        cutter = _Cutter(joined, given, edges, is_kept, self._common)
+        members = deferred(cutter.fields_of, len(kept))
+
+        are_unusual = kept == 0
+        are_unusual[_groups_of(self._need_checks(is_kept), edges)] = True
         for place in np.flatnonzero(are_unusual).tolist():
-            members[place] = self._checked(edges[place : place + 2])
-        with_gaps = np.flatnonzero(np.logical_or.reduceat(has_gap, firsts)).tolist()
-        for place in () if self._omits else with_gaps:
+            members[place] = self._checked(slice(edges[place], edges[place + 1]))
+        for place in () if self._omits else np.unique(_groups_of(has_gap, edges)).tolist():
             data, fault = members[place], self._about_gaps(slice(edges[place], edges[place + 1]))
             vars(data).update({"fault": fault, _IF_OMITTING: data.fault})
-        return members, Joined(counted, kept_edges[:-1], kept * ~are_unusual, lengths - kept)
+        return members, joined._replace(lengths=kept * ~are_unusual)
 
-    def _checked(self, edges: Ints) -> pf.Data:
+    def _checked(self, rows: slice) -> pf.Data:
         """One group. If it is invalid it says why, so that the other groups can go on."""
-        (fields,) = _pieces({"x": self._x, **self._columns}, edges, {})
-        arguments = {name: fields[name] for name in fields.keys() - {"shape"}}
-        mask = self._is_out[slice(*edges)]
+        arguments, mask = _cut({"x": self._x, **self._columns}, rows), self._is_out[rows]
         try:
             fields = vars(pf.Data(**arguments, support=self._support, mask=mask, nan_policy="omit"))
         except pf.InputError as error:
-            fields["fault"] = str(error)
+            fields = arguments | {"shape": mask.shape, "fault": str(error)}
         return pf.Data.unchecked(fields | self._common)
 
     def _about_gaps(self, rows: slice) -> str:
@@ -125,30 +120,39 @@ class SortedRows:
         )
 
 
-def _pieces(
-    columns: Mapping[str, Any], edges: Ints, common: Mapping[str, Any]
-) -> Iterator[dict[str, Any]]:
-    """The columns from each edge to the next, with their shape and what they have in common."""
-    arrays = [(name, own) for name, own in columns.items() if type(own) is np.ndarray]
-    several = None if len(arrays) == len(columns) else columns["x"]
-    for first, last in itertools.pairwise(edges.tolist()):
-        piece = {**common, "shape": (last - first,)}
-        for name, array in arrays:
-            piece[name] = array[first:last]
-        if several is not None:
-            piece["x"] = each_predictor(several, operator.itemgetter(slice(first, last)))
-        yield piece
+def _groups_of(rows: Bools, edges: Ints) -> Ints:
+    """For each of these rows, the place of its group."""
+    return np.searchsorted(edges, np.flatnonzero(rows), "right") - 1
 
 
-def _left_out(given: dict[str, Any], rows: Ints) -> dict[str, Any]:
-    """The further fields of a data set of which only these rows count."""
-    x, shape = given.pop("x"), given.pop("shape")
-    return {"whole": Whole(x, None, shape, rows, measured=given), "omitted": shape[0] - len(rows)}
+def _cut(columns: Mapping[str, Any], rows: slice) -> dict[str, Any]:
+    return {name: each_predictor(own, operator.itemgetter(rows)) for name, own in columns.items()}
+
+
+class _Cutter(NamedTuple):
+    """Gives the attributes of an ordinary group, from its place."""
+
+    counted: Joined
+    given: Mapping[str, Any]  # the same columns, with the rows that are left out
+    edges: Ints  # of the groups among those
+    is_kept: Bools
+    common: Mapping[str, Any]
+
+    def fields_of(self, place: int) -> dict[str, Any]:
+        first, length = int(self.counted.starts[place]), int(self.counted.lengths[place])
+        fields = {**self.common, **_cut(self.counted.columns, slice(first, first + length))}
+        fields["shape"] = (length,)
+        if omitted := int(self.counted.omitted[place]):
+            rows = slice(self.edges[place], self.edges[place + 1])
+            measured, kept = _cut(self.given, rows), frozen(np.flatnonzero(self.is_kept[rows]))
+            whole = Whole(measured.pop("x"), None, (length + omitted,), kept, measured=measured)
+            fields |= {"whole": whole, "omitted": omitted}
+        return fields
 
 
 def without_gaps(data: pf.Data) -> pf.Data:
     """A group as it would be with nan_policy="omit"."""
-    if _IF_OMITTING not in (fields := vars(data)):
+    if isinstance(data, DeferredData) or _IF_OMITTING not in (fields := vars(data)):
         return data
     omitting = {name: fields[name] for name in fields.keys() - {"fault", _IF_OMITTING}}
     return pf.Data.unchecked(
