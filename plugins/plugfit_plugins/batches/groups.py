@@ -15,7 +15,7 @@ from plugfit.kernels import Floats, Ints
 from plugfit.verdict import BAD_DATA, TOO_FEW_POINTS
 
 from ..inputs.parameter_units import require_like_units, with_plain_parameters
-from ..tables.deferred import DeferredData
+from ..tables.deferred import filled_in
 from ..tables.groups import Groups
 from ..tables.splitting import Joined
 from .answers import BatchAnswers, as_fits
@@ -68,9 +68,9 @@ def _by_place(options: Options, labels: Sequence[Hashable]) -> Any:
 def _usable_lengths(members: Sequence[pf.Data], table: Joined | None) -> Ints:
     """The points that count in each data set, or 0 if it has a fault. None is cut out for this."""
     lengths = table.lengths.copy() if table else np.zeros(len(members), np.int64)
-    for place, data in enumerate(members):
-        if not (table and type(data) is DeferredData):
-            lengths[place] = 0 if data.fault else math.prod(data.shape)
+    for place in filled_in(members) if table else range(len(members)):
+        data = members[place]
+        lengths[place] = 0 if data.fault else math.prod(data.shape)
     return lengths
 
 
@@ -138,10 +138,10 @@ class _Groups(NamedTuple):
         sound = np.flatnonzero(self.doubts == 0)
         stacks = list(stacks_of(self.members, sound, True, table))
         typical = np.tile(self.starts.parameters.start, (len(self.members), 1))
-        if all(self._ignores_padding(stack, typical) for stack in stacks):
+        if all(self._ignores_padding(stack, typical, 1) for stack in stacks):
             parts, answers, engine = self._solved_in(stacks)
             # The start may have hidden what the model does with x.
-            if all(self._ignores_padding(stack, answers.x) for stack in stacks):
+            if all(self._ignores_padding(stack, answers.x, _COMPARED) for stack in stacks):
                 return parts, answers, engine
         return self._solved_in(stacks_of(self.members, sound, pads=False))
 
@@ -158,16 +158,15 @@ class _Groups(NamedTuple):
         answers.doubts[self.doubts != 0] = self.doubts[self.doubts != 0]
         return parts, answers, engine
 
-    def _ignores_padding(self, stack: Stack, points: Floats) -> bool:
-        """Whether the data sets that padding changes most still get their own curves."""
+    def _ignores_padding(self, stack: Stack, points: Floats, count: int) -> bool:
+        """Whether so many data sets, those that padding changes most, still get their curves."""
         if not stack.is_padded:
             return True
         typical, parameters = self.job.spec.objective, self.starts.parameters
         points = points[stack.places, : len(parameters.names)]
-        changes = (stack.lengths.max() - stack.lengths + stack.omitted) * np.isfinite(points).all(
-            axis=1
-        )
-        for index in np.argsort(-changes, kind="stable")[:_COMPARED].tolist():
+        padding = stack.lengths.max() - stack.lengths + stack.omitted
+        changes = padding * np.isfinite(points).all(axis=1)
+        for index in np.argsort(-changes)[:count].tolist():
             values, own = parameters.values(points[index]), stack.given(index)
             values = {name: values[name] for name in typical.parameters}
             if changes[index] and not _has_same_terms(typical, own, stack.data(index), values):

@@ -87,14 +87,14 @@ def stacks_of(
     Those that are in the `table` are known to be of one form.
     """
     if pads and table and _can_be_padded(datasets[int(table.lengths.argmax())]):
-        _, octaves = np.frexp(table.lengths[places])  # as `bit_length`, and 0 if it is not there
-        for octave in np.unique(octaves[octaves > 0]):
-            own = places[octaves == octave]
+        lengths = table.lengths[places]
+        while longest := lengths.max(initial=0):
+            is_long = 2 * lengths > longest  # padding at most doubles a data set
+            own, places, lengths = places[is_long], places[~is_long], lengths[~is_long]
             joined = Joined(
                 table.columns, table.starts[own], table.lengths[own], table.omitted[own]
             )
             yield Stack(datasets, own, pads, joined)
-        places = places[octaves == 0]
     alike = collections.defaultdict(list)
     for place in places.tolist():
         alike[_form(datasets[place], pads)].append(place)

@@ -4,7 +4,7 @@
 fitting them all.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import plugfit as pf
@@ -17,9 +17,8 @@ class DeferredData(pf.Data):
     """The first use of any attribute fills it in, and makes it a plain `Data`."""
 
     def __getattribute__(self, name: str) -> Any:
-        fields = object.__getattribute__(self, "__dict__")
-        if source := fields.get(_SOURCE):  # or another thread has just filled it in
-            fields_of, place = source
+        if source := object.__getattribute__(self, "__dict__").get(_SOURCE):
+            fields_of, place = source  # if there is none, another thread has just filled it in
             object.__setattr__(self, "__dict__", vars(pf.Data.unchecked(fields_of(place))))
         object.__setattr__(self, "__class__", pf.Data)
         return getattr(self, name)
@@ -27,7 +26,13 @@ class DeferredData(pf.Data):
 
 def deferred(fields_of: FieldsOf, count: int) -> list[pf.Data]:
     """So many data sets, whose attributes have been checked and are yet to be made."""
-    members: list[pf.Data] = [object.__new__(DeferredData) for _ in range(count)]
+    members: list[pf.Data] = [*map(object.__new__, [DeferredData] * count)]
+    set_attribute = object.__setattr__  # a `Data` is immutable
     for place, data in enumerate(members):
-        object.__setattr__(data, _SOURCE, (fields_of, place))
+        set_attribute(data, _SOURCE, (fields_of, place))
     return members
+
+
+def filled_in(members: Iterable[pf.Data]) -> list[int]:
+    """The places of those that are not deferred, or no longer."""
+    return [place for place, kind in enumerate(map(type, members)) if kind is not DeferredData]

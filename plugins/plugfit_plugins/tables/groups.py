@@ -7,7 +7,7 @@ import numpy as np
 
 import plugfit as pf
 from plugfit.inputs import omits_bad_rows
-from plugfit.kernels import Ints
+from plugfit.kernels import Ints, IntsIn1, IntsOut1, kernel
 
 from ..inputs.lookup import NAMING_ROLES, column, exact_name
 from .splitting import Joined, SortedRows, without_gaps
@@ -59,11 +59,25 @@ def groups(table: Any, by: str | Sequence[str], given: Mapping[str, Any]) -> Gro
         )
     if not labels:
         raise pf.InputError("The table has no rows to group.")
-    ranks = (codes + 1).astype(np.min_scalar_type(len(labels)))  # short integers sort quickest
-    edges, unlabelled = np.cumsum(np.bincount(ranks)), np.count_nonzero(~is_labelled)
-    rows = SortedRows(table, given, np.argsort(ranks, kind="stable")[unlabelled:], len(codes))
-    members, joined = rows.split(edges - unlabelled)
+    order, edges = np.empty(len(codes), np.int64), np.zeros(len(labels) + 1, np.int64)
+    _sort_by_counting(np.ascontiguousarray(codes, np.int64), order, edges)
+    members, joined = SortedRows(table, given, order[: edges[-1]], len(codes)).split(edges)
     return Groups.of(labels, members, names[0] if len(names) == 1 else tuple(names), joined)
+
+
+@kernel
+def _sort_by_counting(codes: IntsIn1, order: IntsOut1, edges: IntsOut1) -> None:
+    """List the rows of each group in turn, but none whose code is -1. Each group's then lie from
+    its edge to the next. NumPy's stable sort takes longer."""
+    for code in codes:
+        if code >= 0:
+            edges[code] += 1
+    for group in range(1, len(edges)):
+        edges[group] += edges[group - 1]
+    for row in range(len(codes) - 1, -1, -1):  # each edge moves from its group's end to its start
+        if codes[row] >= 0:
+            edges[codes[row]] -= 1
+            order[edges[codes[row]]] = row
 
 
 def _factorized(series: Any) -> tuple[Ints, list[Hashable]]:

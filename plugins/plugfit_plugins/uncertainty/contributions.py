@@ -59,6 +59,7 @@ class Contribution:
     Attributes:
         expansions: its information, laid out as by `Evaluator.expansions`.
         is_factor: whether all of that lies in the triangular factor.
+        is_plain: whether it is just the whole cost's, as for one data set of least squares.
         count: of its points that have weight.
         scores: for an objective with `noise_at`; otherwise None.
     """
@@ -83,6 +84,7 @@ class Contribution:
             factors = part.evaluator_of(information, weighted=True).factors(own, sets)
             self.expansions[:, :k] = factors[:, :k]
         self.is_factor = part.terms.squared or is_alone or bool(information or self.scores)
+        self.is_plain = is_alone and part.terms.squared and not (information or self.scores)
         if self.is_factor:
             self.expansions[:, k + 1 :] = 0
 
@@ -94,6 +96,7 @@ class Contribution:
     def divide_by(self, variances: Floats) -> None:
         """Weigh it as data of these variances, one for each fit."""
         self.expansions[:, : len(self.places)] /= np.sqrt(variances)[:, None, None]
+        self.is_plain = False
 
     def whitened(self, roots: Floats) -> Floats:
         """G, with GᵀG its information in the coordinates where the covariance is the identity.

@@ -74,6 +74,8 @@ def complete(cost: Cost, verdicts: pf.Verdicts, sets: Ints, expansions: Floats) 
 
 def _combined(cost: Cost, verdicts: pf.Verdicts, contributions: list[Contribution]) -> pf.Verdicts:
     """The covariance from all the parts' information, and what that leaves undetermined."""
+    if all(own.is_plain for own in contributions):
+        return verdicts
     has_scores = all(own.scores for own in contributions if own.part in cost.parts)
     # The parts' own Hessians do not show narrow valleys, so there the whole one stands.
     if verdicts.has_valleys and not has_scores:
@@ -213,6 +215,8 @@ def _merge_undetermined(cost: Cost, verdicts: pf.Verdicts, found: pf.Verdicts) -
         verdicts.doubts[:] = verdicts.doubts & ~UNDETERMINED | NOT_AT_MINIMUM
         verdicts.ranks[:], verdicts.flat[:], verdicts.directions[:] = found.ranks, 0, 0
         verdicts.widths[:] = np.where(found.marks & UNDETERMINED, np.inf, verdicts.errors)
+    if found is verdicts:
+        return
     verdicts.marks |= found.marks & UNDETERMINED
     verdicts.doubts |= found.doubts & UNDETERMINED
     verdicts.ranks[:] = np.minimum(verdicts.ranks, found.ranks)

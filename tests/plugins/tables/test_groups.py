@@ -1,5 +1,9 @@
 """A long table split into groups, and a fit of each."""
 
+import copy
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -52,6 +56,53 @@ def test_groups_hold_their_rows_in_order_of_appearance(kind):
         data = groups[label]
         assert np.array_equal([data.x, data.y, data.sigma], rows[["t", "v", "dv"]].T)
         assert data.labels == {"x": "t", "y": "v"} and not data.y.flags.writeable
+
+
+@pytest.mark.parametrize(
+    "first_use",
+    [
+        copy.copy,
+        copy.deepcopy,
+        lambda data: pickle.loads(pickle.dumps(data)),
+        lambda data: data.replace(y=data.y),
+        lambda data: pf.fit(decay, data, start=START).objective.data,
+        lambda data: repr(data) and len(data) and data,
+    ],
+)
+def test_a_group_is_whole_at_its_first_use(first_use):
+    table = long_table()
+    data = first_use(pf.groups(table, "well", "t", "v", "dv", ranges=(0, 6))["w3"])
+    rows = table[table.well == "w3"]
+    assert type(data) is pf.Data and data.omitted == (rows.t > 6).sum() > 0
+    assert np.array_equal(data.y, rows.v[rows.t <= 6]) and np.array_equal(data.whole.x, rows.t)
+
+
+def test_threads_may_look_at_the_same_groups():
+    table = long_table(groups=300)
+    groups = pf.groups(table, "well", "t", "v")
+    with ThreadPoolExecutor(4) as pool:
+        totals = list(pool.map(lambda _: [data.y.sum() for data in groups.values()], range(4)))
+    expected = table.groupby("well", sort=False).v.sum()
+    assert np.allclose(totals, expected.to_numpy())
+
+
+def _ripple(t, slope, size, frequency):
+    return slope * t + size * np.sin(frequency * t)
+
+
+@pytest.mark.parametrize("are_groups", [False, True])
+def test_each_fit_of_a_batch_has_its_residuals_read_in_the_order_of_its_own_x(are_groups):
+    """Only then do they show that the first minimum is not the best."""
+    rng = np.random.default_rng(0)
+    ts = rng.uniform(0, 8, (30, 80))
+    vs = _ripple(ts, 1, 1, 3) + rng.normal(0, 0.02, ts.shape)
+    start = {"slope": 1, "size": 1, "frequency": 1.9}
+    if are_groups:
+        datasets = {i: pf.Data(ts[i, i // 2 :], vs[i, i // 2 :]) for i in range(30)}
+        fits = pf.fit_many(_ripple, datasets, start=start)
+    else:
+        fits = pf.fit_many(_ripple, ts, vs, start=start)
+    assert np.abs(fits.values["frequency"]) == pytest.approx(3, abs=0.01)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -67,21 +67,36 @@ def screen(part: CostPart, residuals: Floats, sets: Ints, compares_y: bool) -> I
     elif compares_y or "weights" in batches:
         observed = observed_y(part, sets, fits)
         y = observed if compares_y else y
-    if "weights" in batches:  # close the gaps, as a single fit does
-        order = np.argsort(np.where(np.isnan(observed), np.inf, x if len(x) else 0), stable=True)
-        counts, x = np.count_nonzero(~np.isnan(observed), axis=1), _NO_X
-        residuals = np.take_along_axis(residuals, order, 1)
-        y = np.take_along_axis(y, order, 1) if compares_y else y
+    if "weights" in batches or (len(x) and "x" in batches):  # each fit has an order of its own
+        places = _x_of_each(part, sets, fits) if len(x) else np.arange(count)
+        if "weights" in batches:  # close the gaps, as a single fit does
+            is_absent = np.isnan(observed)
+            places, counts = np.where(is_absent, np.inf, places), count - is_absent.sum(axis=1)
+        x = _NO_X
+        if np.any(places[:, 1:] < places[:, :-1]):
+            order = np.argsort(places, axis=1) + count * np.arange(fits)[:, None]
+            residuals, y = residuals.take(order), y.take(order) if compares_y else y
     together = _screen(residuals, x, y, counts, symptoms)
     if together & _UNSORTED:
         together = _screen(residuals.take(x.argsort(), axis=1), _NO_X, y, counts, symptoms)
     return symptoms if together else None
 
 
+def _x_of_each(part: CostPart, sets: Ints, count: int) -> Floats:
+    """The x of so many fits, which is one for all unless the batch has its own."""
+    if "x" not in part.terms.batch:
+        return np.asarray(part.objective.data.x)
+    return np.asarray(part.terms.batch["x"].take(_chosen(sets, count), 0))
+
+
+def _chosen(sets: Ints, count: int) -> Ints:
+    return sets if len(sets) else np.zeros(count, int)
+
+
 def observed_y(part: CostPart, sets: Ints, count: int) -> Floats:
     """Each fit's y, laid out as its residuals are, with NaN for the points that it lacks."""
     batches, data = part.terms.batch, part.objective.data
-    chosen = sets if len(sets) else np.zeros(count, int)
+    chosen = _chosen(sets, count)
     y = batches["y"].take(chosen, 0) if "y" in batches else np.tile(data.y.ravel(), (count, 1))
     y = y.reshape(count, len(data))
     y = np.hstack([y.real, y.imag]) if y.dtype.kind == "c" else y
