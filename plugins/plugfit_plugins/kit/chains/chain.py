@@ -1,14 +1,13 @@
 """The base class of a Markov chain, and the warm-up that tunes it."""
 
-import functools
 import math
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 import plugfit as pf
 from plugfit.kernels import Floats
 
+from ..blas_threads import one_blas_thread
 from .posterior import Posterior, Walkers
 
 _WARM_UP_SHARE = 0.4  # of the budget
@@ -17,7 +16,6 @@ _ROUND_GROWTH = 1.3
 _KEPT_PER_ROUND = 100  # draws of each chain; a longer round is thinned to this
 _FEWEST_FOR_ESS = 10  # draws of each chain; with fewer the budget has cut the round short
 _MOST_LEARNED = 4000  # draws, which bounds the time that learning takes
-_thread_pools = functools.cache(ThreadpoolController)
 
 
 class Chain:
@@ -97,8 +95,7 @@ class Chain:
             ess = _least_ess(draws.points)
             self.autocorrelation_time = chains * length / ess
             good_rounds = good_rounds + 1 if ess > enough_ess else 0
-            # On a busy machine BLAS's threads make these small factorisations ten times slower.
-            with _thread_pools().limit(limits=1, user_api="blas"):
+            with one_blas_thread():
                 self.learn(draws, ess, rng)
             sweeps *= _ROUND_GROWTH
         self.is_tuning = False

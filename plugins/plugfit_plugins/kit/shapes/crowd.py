@@ -14,6 +14,7 @@ import numpy as np
 
 from plugfit.kernels import Floats
 
+from ..blas_threads import one_blas_thread
 from .crowd_fit import Crowd, Member, is_one_peak, known_center, member_at
 from .curves import Columns, Curves
 
@@ -49,7 +50,8 @@ def estimate_crowd(parts: Sequence["Shape"], curves: Curves) -> Columns:
     shapes = [attrs.evolve(part, prefix="") for part in parts]
     values = {name: np.full((len(curves), 1), np.nan) for p in parts for name in p.parameters}
     for row in np.flatnonzero(np.isfinite(curves.target).all(axis=1) & (curves.span > 0)):
-        crowd = _best_crowd(shapes, curves.take(np.array([row])))
+        with one_blas_thread():
+            crowd = _best_crowd(shapes, curves.take(np.array([row])))
         found = collections.defaultdict(list)
         for member, amplitude in zip(crowd.members, crowd.amplitudes, strict=True):
             found[member.shape].append(member.values | {member.shape.linear[0]: amplitude})
