@@ -4,7 +4,7 @@ import importlib
 import sys
 
 TIMINGS = "single breadth written batches likelihoods parameters uncertainty sampling".split()
-TIMINGS += "solvers tables local calls files".split()
+TIMINGS += "solvers tables lab local calls files".split()
 STUDIES = (
     "search starts models spectra instruments coverage calibration audit fuzzing".split()
 )  # success rates; these take minutes each
