@@ -14,6 +14,7 @@ from plugfit.inputs import Options, frozen, objective_for, rebuilt
 from plugfit.kernels import Floats, Ints
 from plugfit.verdict import BAD_DATA, TOO_FEW_POINTS
 
+from ..inputs.labels import for_each_label
 from ..inputs.parameter_units import require_like_units, with_plain_parameters
 from ..tables.deferred import filled_in
 from ..tables.groups import Groups
@@ -49,19 +50,13 @@ def fit_groups(model: Any, objective: Any, datasets: Groups, run: Run) -> pf.Fit
 
 def _by_place(options: Options, labels: Sequence[Hashable]) -> Any:
     """A start or a fixed value for each label, as a dict or a Series, becomes an array."""
-
-    def in_order(role: str, name: str, value: Any) -> Any:
-        is_series = hasattr(value, "iloc") and not set(labels).isdisjoint(value.index)
-        if not (is_series or isinstance(value, Mapping)):
-            return value
-        if missing := [repr(label) for label in labels if label not in value]:
-            raise pf.InputError(f"{role}[{name!r}] has no value for {pf.listed(missing)}.")
-        return [value[label] for label in labels]
-
     changed: dict[str, Any] = dict(options)
     for role in "start", "fixed":
         if isinstance(given := options.get(role), Mapping):
-            changed[role] = {name: in_order(role, name, value) for name, value in given.items()}
+            changed[role] = {
+                name: for_each_label(role, name, value, labels) or value
+                for name, value in given.items()
+            }
     return changed
 
 

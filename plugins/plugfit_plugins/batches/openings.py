@@ -11,7 +11,7 @@ from plugfit.inputs import moved_inside
 from plugfit.kernels import Floats, Ints
 from plugfit.optimizing import LazyGenerator, RunState
 
-from ..starts.opening import openings
+from ..starts.opening import SLIGHT, openings
 from .job import Job
 
 
@@ -22,8 +22,13 @@ def opened_starts(job: Job, cost: Cost, starts: Floats, sets: Ints) -> Floats:
         trials = starts[pending]
         if simple is not None:
             _put_first_fits(job, cost, simple, trials, sets[pending])
-        _put_guesses(job, cost, trials, sets[pending])
+        guessed = _put_guesses(job, cost, trials, sets[pending])
         is_finite = np.isfinite(cost.evaluator.costs(trials, sets[pending]))
+        for j in guessed if not is_finite.all() else ():
+            slight = trials.copy()
+            slight[:, j] = moved_inside(SLIGHT * trials[:, j], *cost.parameters.limits[:, j])
+            is_cured = ~is_finite & np.isfinite(cost.evaluator.costs(slight, sets[pending]))
+            trials[is_cured], is_finite[is_cured] = slight[is_cured], True
         found[pending[is_finite]] = trials[is_finite]
         if not len(pending := pending[~is_finite]):
             break
@@ -47,13 +52,15 @@ def _put_first_fits(job: Job, cost: Cost, simple: pf.Objective, starts: Floats, 
     starts[:, places] = np.where(is_good[:, None], verdicts.points, first)
 
 
-def _put_guesses(job: Job, cost: Cost, starts: Floats, sets: Ints) -> None:
-    parameters, (part,) = cost.parameters, cost.parts
+def _put_guesses(job: Job, cost: Cost, starts: Floats, sets: Ints) -> list[int]:
+    """Gives the places of the parameters that were guessed."""
+    parameters, (part,), guessed = cost.parameters, cost.parts, []
     stated = job.options["start"] if isinstance(job.options.get("start"), Mapping) else {}
     assert part.can.guess_many_from
     minimum = pf.Minimum(part, starts, sets, np.full(len(sets), np.nan))
     for name, guesses in part.can.guess_many_from(part.objective, minimum).items():
         if name in parameters.free and name not in stated:
-            j = parameters.place(name)
+            guessed.append(j := parameters.place(name))
             inside = moved_inside(guesses, *parameters.limits[:, j])
             starts[:, j] = np.where(np.isnan(guesses), starts[:, j], inside)
+    return guessed

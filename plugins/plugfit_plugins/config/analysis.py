@@ -16,7 +16,7 @@ from . import files
 from .datasets import DATA_KEYS, DataEntry, LabelledData, data_entries
 from .keys import at, check_options, fault, located, section
 from .many import LongTable, WideTable
-from .models import built_model, check_model, is_users_code
+from .models import built_model, check_model, columns_used_by, is_users_code
 from .options import FIT_KEYS, fit_options, resample_options
 from .outputs import Outputs
 
@@ -53,7 +53,9 @@ def _run(config: Mapping[str, Any], folder: Path, inputs: list[Path]) -> Any:
         resampler, keywords = resample_options(config["resample"], options)
     outputs = Outputs(config.get("output", {}), folder)
     found = data_entries(config, folder)
-    shared, datasets = _shared(config), _loaded(found)
+    with at("model"):
+        of_model = columns_used_by(config["model"])
+    shared, datasets = _shared(config), _loaded(found, of_model)
     first = next(iter(datasets.values()))
     is_one_fit = bool(shared) or isinstance(first.data, pf.Data)
     if shared and "" in datasets and isinstance(first.data, pf.Data):
@@ -96,8 +98,8 @@ def _refuse_for_many_fits(config: Mapping[str, Any]) -> None:
         raise fault("output.html", reason)
 
 
-def _loaded(entries: Mapping[str, DataEntry]) -> dict[str, LabelledData]:
-    datasets = {label: entry.load() for label, entry in entries.items()}
+def _loaded(entries: Mapping[str, DataEntry], of_model: list[str | int]) -> dict[str, LabelledData]:
+    datasets = {label: entry.load(of_model) for label, entry in entries.items()}
     predictors = None
     for label, (data, *_) in datasets.items() if "" not in datasets else ():
         if not isinstance(data, pf.Data):

@@ -3,7 +3,7 @@
 import inspect
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,8 +38,8 @@ class DataEntry(NamedTuple):
     file: Path | None = None
     reader: Any = None
 
-    def load(self) -> LabelledData:
-        """Read its file, if it has one, and check its numbers."""
+    def load(self, of_model: Sequence[str | int] = ()) -> LabelledData:
+        """Read any file and check the numbers. `of_model` are the columns that the model takes."""
         entries, labels = dict(self.entries), {}
         x_names: tuple[str, ...] = ()
         table, wide = Table(), None
@@ -53,7 +53,7 @@ class DataEntry(NamedTuple):
             asked = entries["x"]
             with at(f"{self.key}.y"):
                 table = with_complex_y(table, entries)
-                wide = wide_columns(table, entries)
+                wide = wide_columns(table, entries, of_model)
             if wide:
                 del entries["y"]
             labels = take_columns(self.key, table, entries)

@@ -43,7 +43,9 @@ def _as_labels(column: Any) -> Any:
     return column.astype(np.int64) if is_whole else column
 
 
-def wide_columns(table: Table, entries: Mapping[str, Any]) -> list[str] | None:
+def wide_columns(
+    table: Table, entries: Mapping[str, Any], of_model: Sequence[str | int]
+) -> list[str] | None:
     """Those that y names, if it is a list of columns or a pattern such as "A*"; otherwise None."""
     y = entries.get("y")
     if isinstance(y, list) and y:
@@ -52,7 +54,7 @@ def wide_columns(table: Table, entries: Mapping[str, Any]) -> list[str] | None:
         return None
     x, taken = entries.get("x"), set()
     others = [*x.values()] if isinstance(x, Mapping) else x if isinstance(x, list) else [x]
-    for key in *others, *(entries.get(role) for role in (*PER_ROW[1:], "mask")):
+    for key in *others, *of_model, *(entries.get(role) for role in (*PER_ROW[1:], "mask")):
         try:
             taken.add(table.name(key))
         except pf.InputError:  # it is no column, or its own key will be blamed

@@ -55,10 +55,7 @@ def _resolved(
     if isinstance(given, list):
         return [_resolved(part, datasets, folder, inputs) for part in given]
     if isinstance(given, Mapping) and "model" in given:
-        named = getattr(pf.models[given.get("name", "")], "column_options", ())
-        columns = {
-            n: _column(given[n], datasets) for n in named if type(given.get(n)) in (str, int)
-        }
+        columns = {option: _column(name, datasets) for option, name in _own_columns(given).items()}
         return {**given, **columns, "model": _resolved(given["model"], datasets, folder, inputs)}
     if path := _import_path(given):
         module = _imported(path["module"], folder)
@@ -66,6 +63,21 @@ def _resolved(
             inputs.append(Path(file))
         return functools.reduce(_member, path["name"].split("."), module)
     return in_terms_of_x(given, datasets[0].x_names) if isinstance(given, str) else given
+
+
+def _own_columns(given: Mapping[str, Any]) -> dict[str, str | int]:
+    """The options of a model that name a column, such as a measured response."""
+    options = getattr(pf.models[given.get("name", "")], "column_options", ())
+    return {option: given[option] for option in options if type(given.get(option)) in (str, int)}
+
+
+def columns_used_by(given: Any) -> list[str | int]:
+    """Those that any part of the model names."""
+    if isinstance(given, list):
+        return [name for part in given for name in columns_used_by(part)]
+    if isinstance(given, Mapping) and "model" in given:
+        return [*_own_columns(given).values(), *columns_used_by(given["model"])]
+    return []
 
 
 def _column(name: str | int, datasets: Sequence[LabelledData]) -> Any:

@@ -31,7 +31,11 @@ def fit_options(config: Mapping[str, Any]) -> dict[str, Any]:
 def _numbers_by_name(key: str, given: Any) -> Any:
     if key == "start" and isinstance(given, list):
         return numeric(key, given)
-    return {name: numeric(f"{key}.{name}", value) for name, value in _filled(key, given).items()}
+    found = {}
+    for name, value in _filled(key, given).items():
+        is_by_label = key in ("start", "fixed") and isinstance(value, Mapping)
+        found[name] = (_numbers_by_name if is_by_label else numeric)(f"{key}.{name}", value)
+    return found
 
 
 def _filled(key: str, given: Any) -> dict[str, Any]:

@@ -53,7 +53,9 @@ class Chart(NamedTuple):
         bounded = {name for name, (_, *ends) in base.free.items() if np.isfinite(ends).any()}
         forms, slacks, new, branches = dict[str, Form](), dict[str, Constraint](), {}, []
         for constraint in constraints:
-            slack, low, high = f"slack {len(slacks)}", constraint.low.value, constraint.high.value
+            # The base may be a chart's own parameters, so count on from all the names in use.
+            slack = f"slack {len(base.shapes) + len(slacks)}"
+            low, high = constraint.low.value, constraint.high.value
             values[slack] = constraint.form.at(values)
             target = low if constraint.is_equality else Form.named(slack)
             zero = constraint.form.with_forms(forms) - target

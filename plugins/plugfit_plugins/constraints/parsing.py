@@ -43,11 +43,11 @@ def texts_of(given: object) -> list[str]:
 
 
 def _sides_and_signs(text: str) -> tuple[list[str], list[str]]:
-    """Split at the signs outside brackets. One inside belongs to a formula, as in `where`."""
+    """Split at the signs outside brackets and backticks. One inside belongs to a formula."""
     first, *rest = _SIGNS.split(text)
     sides, signs = [first], list[str]()
     for sign, piece in zip(rest[::2], rest[1::2], strict=True):
-        if sides[-1].count("(") > sides[-1].count(")"):
+        if sides[-1].count("(") > sides[-1].count(")") or sides[-1].count("`") % 2:
             sides[-1] += sign + piece
         else:
             sides, signs = [*sides, piece], [*signs, sign]

@@ -1,7 +1,7 @@
 """Patterns such as "*_height", and a joint fit's plain names, as keys of start, bounds or such."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import plugfit as pf
@@ -23,15 +23,20 @@ def _is_pattern(key: object) -> bool:
     return isinstance(key, str) and "*" in key
 
 
+def matching(pattern: object, names: Iterable[str]) -> list[str]:
+    """Those that a name or a pattern stands for."""
+    regex = re.compile(re.escape(str(pattern)).replace(r"\*", ".*"))
+    return [name for name in names if regex.fullmatch(name)]
+
+
 def _matches(names: Names, role: str, pattern: str) -> Iterator[tuple[str, Scope]]:
     """The parameters that match; or if none does, the derived names. Brackets are an index."""
     stem, bracket, index = pattern.partition("[")
-    regex = re.compile(re.escape(stem).replace(r"\*", ".*"))
     for is_derived in False, True:
         found: dict[str, Scope] = {}
         for scope in names.scopes(is_derived):
             for own, name in scope.items():
-                if regex.fullmatch(own) or regex.fullmatch(name):
+                if matching(stem, (own, name)):
                     found.setdefault(name + bracket + index, scope)
         if found:
             yield from found.items()

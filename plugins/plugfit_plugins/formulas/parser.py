@@ -19,6 +19,7 @@ MAX_LENGTH = 10_000
 MAX_DEPTH = 300
 
 _SUFFIX = "_keyword_"  # lets `lambda` be a parameter
+_QUOTED, _QUOTED_PREFIX = re.compile("`([^`]+)`"), "_quoted_"  # as in pandas' queries
 
 
 class Formula:
@@ -28,6 +29,7 @@ class Formula:
         self.text = text
         self._names: dict[str, None] = {}
         self._steps: list[tuple[Any, int]] = []  # postfix: (f, arity), (name, -1), (number, 0)
+        self._quoted: dict[str, str] = {}  # by the identifiers that stand in for them
         self._has_euler = False
         self._read(self._syntax_tree(), 0)
         if self._has_euler and "e" in self._names:
@@ -55,6 +57,7 @@ class Formula:
         text = self.text
         if len(text) > MAX_LENGTH:
             raise self._fault(f"it is longer than the limit of {MAX_LENGTH} characters")
+        text = _QUOTED.sub(self._stand_in, text)
         source = " ".join(text.replace("^", "**").replace("−", "-").split())
         source = re.sub(r"\b(np|numpy|math)\.e\b", "exp(1)", source)
         source = re.sub(r"\b(np|numpy|math)\.(?=[a-z])", "", source)
@@ -67,9 +70,15 @@ class Formula:
                 return ast.parse(source, mode="eval").body
         except (SyntaxError, ValueError) as error:
             hint = 'Write only the right-hand side, with * for every product, as in "a*x + b"'
+            hint += ". Put a name with spaces or signs in backticks, as in `5-FU_ec50`"
             raise self._fault(f"{getattr(error, 'msg', error)}. {hint}") from None
         except (RecursionError, MemoryError):
             raise self._fault(f"it is nested deeper than the limit of {MAX_DEPTH}") from None
+
+    def _stand_in(self, quoted: re.Match[str]) -> str:
+        """An identifier for a name in backticks."""
+        self._quoted[stand_in := f"{_QUOTED_PREFIX}{len(self._quoted)}"] = quoted[1]
+        return f" {stand_in} "
 
     def _apply(self, function: Any, arguments: list[ast.expr], depth: int) -> None:
         """Add the steps of a call. If all its arguments are numbers, it becomes one."""
@@ -110,7 +119,8 @@ class Formula:
             case ast.Name("pi" | "π"):
                 self._number(math.pi)
             case ast.Name(name) if not name.startswith("__") and not keyword.iskeyword(name):
-                self._names[name := name.removesuffix(_SUFFIX)] = None
+                name = self._quoted.get(name) or name.removesuffix(_SUFFIX)
+                self._names[name] = None
                 self._steps.append((name, -1))
             case ast.BinOp(ast.Name("e"), ast.Pow(), exponent) if _has_names(exponent):
                 self._has_euler = True  # but e**2 is an eccentricity, say

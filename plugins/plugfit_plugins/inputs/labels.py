@@ -1,8 +1,9 @@
 """Labels as text: of data sets, and of a plot's axes from the columns' names and units."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
+import plugfit as pf
 from plugfit.inputs import named_predictors
 
 from .quantities import unit_of
@@ -27,6 +28,22 @@ def labels_of(x: Any, y: Any, names: Mapping[str, str]) -> dict[str, str]:
     columns = {**named_predictors(x), "y": y}
     labels = {role: label_of(column, named.get(role)) for role, column in columns.items()}
     return {role: label for role, label in labels.items() if label}
+
+
+def for_each_label(
+    role: str, name: str, value: Any, labels: Sequence[Hashable]
+) -> list[Any] | None:
+    """A start or a fixed value for each label, from a dict or a Series; None if it is neither.
+
+    A config's keys are all text, so a label may also be given as its text.
+    """
+    is_series = hasattr(value, "iloc") and not set(labels).isdisjoint(value.index)
+    if not (is_series or isinstance(value, Mapping)):
+        return None
+    keys = [label if label in value else label_text(label) for label in labels]
+    if missing := [repr(key) for key in keys if key not in value]:
+        raise pf.InputError(f"{role}[{name!r}] has no value for {pf.listed(missing)}.")
+    return [value[key] for key in keys]
 
 
 def label_text(label: Hashable) -> str:

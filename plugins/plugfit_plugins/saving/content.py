@@ -12,11 +12,12 @@ import numpy as np
 
 import plugfit as pf
 from plugfit.cost import CostPart
-from plugfit.inputs import Member, data_of, elements, members_of, model_of, offers
+from plugfit.inputs import Member, all_free, data_of, elements, members_of, model_of, offers
 from plugfit.kernels import Floats
 from plugfit.optimizing import RunState
 
 from ..bands import curve_of, grid_across
+from ..inputs.row_layout import RowLayout
 from ..kit.provenance import provenance_of
 from .fields import BATCH_FIELDS, DATA_FIELDS, ESTIMATE_FIELDS, RESULT_FIELDS, SAMPLE_FIELDS
 from .model_specs import spec_of
@@ -60,8 +61,7 @@ def _seed_used(run: RunState) -> object:
 
 def _fits_content(fits: pf.Fits) -> dict[str, Any]:
     content = {name: getattr(fits, name) for name in BATCH_FIELDS}
-    for name in "values", "errors":  # which may be xarray's
-        content[name] = {key: np.asarray(array) for key, array in content[name].items()}
+    content |= {"values": _plain(fits.values), "errors": _plain(fits.errors)}
     with contextlib.suppress(pf.InputError):  # the data may be gone or have changed
         content["interval_dofs"] = {n: _compact(own) for n, own in fits.interval_dofs.items()}
     # Labels keep their types in a list, as they would not in an array.
@@ -85,7 +85,8 @@ def _result_content(result: pf.Result) -> dict[str, Any]:
     content = {name: getattr(result, name) for name in RESULT_FIELDS}
     content["root"], content["flat"] = (matrices[0] for matrices in result.propagator.covariance)
     content |= {"interval_dofs": result.interval_dofs, "log_scaled": result.log_scaled}
-    content |= {"values": result.values, "errors": result.errors, "datasets": [], "path": None}
+    content |= {"values": _plain(result.values), "errors": _plain(result.errors)}
+    content |= {"datasets": [], "path": None}
     content["derived"] = {
         name: [getattr(estimate, field) for field in ESTIMATE_FIELDS]
         for name, estimate in result.derived.items()
@@ -100,8 +101,25 @@ def _result_content(result: pf.Result) -> dict[str, Any]:
                 curves = _curves_content(result, part) if has_curves else _NO_CURVES
                 content["datasets"].append(_dataset_content(result, member, data) | curves)
         content["path"] = None if result.solution.run.path is None else result.path
-        content["slopes"] = _slopes_of_all(result) if result.roles else None
+        are_all_free_in_order = all_free(content["values"]).names == result.names
+        content["slopes"] = None if are_all_free_in_order else _slopes_of_all(result)
+    if layout := getattr(result, "row_layout", None):  # of a global fit
+        content["rows"] = _rows_content(layout)
     return content
+
+
+def _plain(by_name: Mapping[str, Any]) -> dict[str, Any]:
+    """With NumPy's arrays in place of xarray's."""
+    return {name: np.asarray(own) if np.ndim(own) else own for name, own in by_name.items()}
+
+
+def _rows_content(layout: RowLayout) -> dict[str, Any]:
+    return {
+        "shape": layout.shape,
+        "fitted": layout.sets,
+        "given_axes": layout.given_axes,
+        "coords": [[str(axis), own] for axis, own in layout.coords.items()],
+    }
 
 
 def _slopes_of_all(result: pf.Result) -> Floats:

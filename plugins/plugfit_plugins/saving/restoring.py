@@ -9,6 +9,7 @@ import numpy as np
 import plugfit as pf
 
 from .fields import BATCH_FIELDS, SAMPLE_FIELDS
+from .saved_matrix import SavedMatrixResult
 from .saved_result import SavedResult
 
 
@@ -26,7 +27,8 @@ def restored(content: Mapping[str, Any], model: Any) -> SavedResult | pf.Fits | 
         return _fits(content["fits"], provenance)
     result = samples = None
     if content["result"] is not None:
-        result = SavedResult(content["result"], provenance, model)
+        result_type = SavedMatrixResult if "rows" in content["result"] else SavedResult
+        result = result_type(content["result"], provenance, model)
     if content["samples"] is not None:
         samples = _samples(content["samples"], provenance, result)
     if kind == "samples" and samples is not None:

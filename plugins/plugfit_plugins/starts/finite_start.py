@@ -3,7 +3,7 @@
 import numpy as np
 
 import plugfit as pf
-from plugfit.inputs import Parameters, data_of, members_of, named_predictors
+from plugfit.inputs import ByName, Parameters, data_of, members_of, named_predictors
 from plugfit.kernels import Floats
 
 from ..kit.solvers import giving_up_in_time
@@ -16,7 +16,8 @@ def plain_cost(objective: pf.Objective, parameters: Parameters, vector: Floats) 
     """By a plain call; inf where that fails."""
     values = parameters.values(vector)
     try:
-        terms = np.asarray(objective.terms({name: values[name] for name in objective.parameters}))
+        own = ByName({name: values[name] for name in objective.parameters})
+        terms = np.asarray(objective.terms(own))
         total = np.sum(np.abs(terms) ** 2 if objective.kind == "residuals" else terms)
         return float(total) if np.isfinite(total) else np.inf
     except Exception:  # if it fails everywhere, the fit itself shows why

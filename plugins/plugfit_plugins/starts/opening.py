@@ -1,6 +1,6 @@
 """Start from the fit of a simpler objective, which the objective itself has named."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from plugfit.inputs import Joint, Member, Options, Parameters, members_of, moved
 from plugfit.kernels import Floats
 
 from .finite_start import plain_cost
+
+SLIGHT = 1e-3  # of a guess
 
 
 def wants_opening(objective: pf.Objective, parameters: Parameters, options: Options) -> bool:
@@ -35,15 +37,24 @@ def openings(objective: pf.Objective) -> list[pf.Objective]:
     return [Joint([own[min(turn, len(own) - 1)] for own in choices]) for turn in turns]
 
 
-def _guesses_after_opening(objective: pf.Objective, values: pf.Values) -> dict[str, Any]:
-    """For the objectives' own parameters. A shared one gets the median of its guesses."""
+def _guesses_after_opening(objective: pf.Objective, values: pf.Values) -> Iterator[dict[str, Any]]:
+    """For the objectives' own parameters. A shared one gets the median of its guesses.
+
+    Then come the same with each in turn made slight. In cv*model + floor, the usual cv leaves σ
+    negative where the curve is, and a slight one does not.
+    """
     found: dict[str, list[Any]] = {}
+    own_names: dict[str, str] = {}
     for member in members_of(objective):
         if guess_from := offers(member.objective).guess_from:
-            for name, value in guess_from(member.objective, member.own(values)).items():
+            for own, value in guess_from(member.objective, member.own(values)).items():
                 if not np.isnan(value).any():
-                    found.setdefault(member.names[name], []).append(value)
-    return {name: np.median(own) if len(own) > 1 else own[0] for name, own in found.items()}
+                    found.setdefault(member.names[own], []).append(value)
+                    own_names[member.names[own]] = own
+    guesses = {name: np.median(own) if len(own) > 1 else own[0] for name, own in found.items()}
+    yield guesses
+    for slight in dict.fromkeys(own_names.values()):
+        yield guesses | {n: SLIGHT * guesses[n] for n, own in own_names.items() if own == slight}
 
 
 def opened(spec: FitSpec, options: Options) -> FitSpec:
@@ -60,12 +71,13 @@ def opened(spec: FitSpec, options: Options) -> FitSpec:
             start = parameters.start.copy() if simple is None else _after_fit(spec, simple)
         except pf.InputError:  # the real fit will report it
             return spec
-        for name, value in _guesses_after_opening(objective, parameters.values(start)).items():
-            if name in parameters.free and name not in stated:
-                j = parameters.place(name)
-                start[j] = moved_inside(value, *parameters.limits[:, j])
-        if plain_cost(objective, parameters, start) < np.inf:
-            return spec._replace(parameters=parameters.moved(start))
+        for guesses in _guesses_after_opening(objective, parameters.values(start)):
+            for name, value in guesses.items():
+                if name in parameters.free and name not in stated:
+                    j = parameters.place(name)
+                    start[j] = moved_inside(value, *parameters.limits[:, j])
+            if plain_cost(objective, parameters, start) < np.inf:
+                return spec._replace(parameters=parameters.moved(start))
     return spec
 
 

@@ -132,6 +132,11 @@ def checked_groups(
 
 def are_groups(x: Any, ys: Any) -> bool:
     """Whether x is a dict of data sets, and not one of predictors."""
+    if isinstance(x, str) or isinstance(ys, str):
+        raise pf.InputError(
+            "To fit the groups of a table, pass plugfit.groups(table, by, x, y) in place of x and "
+            "ys. Names of columns go there."
+        )
     return isinstance(x, Mapping) and (
         ys is None or any(isinstance(v, pf.Data) for v in x.values())
     )

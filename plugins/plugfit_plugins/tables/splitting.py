@@ -108,16 +108,21 @@ class SortedRows:
         try:
             fields = vars(pf.Data(**arguments, support=self._support, mask=mask, nan_policy="omit"))
         except pf.InputError as error:
-            fields = arguments | {"shape": mask.shape, "fault": str(error)}
+            fields = arguments | {"shape": mask.shape, "fault": _within_group(str(error))}
         return pf.Data.unchecked(fields | self._common)
 
     def _about_gaps(self, rows: slice) -> str:
         gaps = {name: gaps[rows] & ~self._is_out[rows] for name, gaps in self._gaps.items()}
         name = next(name for name in gaps if gaps[name].any())
-        return (
+        return _within_group(
             f"{name} is NaN or infinite in {pf.rows_where(gaps[name])}. Correct the values, or "
             'pass nan_policy="omit" to leave those rows out.'
         )
+
+
+def _within_group(message: str) -> str:
+    """Or its rows would be taken for the table's."""
+    return message.replace("(counting from 0)", "(counting from 0 within the group)")
 
 
 def _groups_of(rows: Bools, edges: Ints) -> Ints:

@@ -73,6 +73,7 @@ class _Panel(NamedTuple):
     bars: Floats | None
     label: str | None  # the user's
     default_label: str
+    is_by_factor: bool = False  # uncertain by a factor, as an EC50 is
 
 
 @attrs.frozen
@@ -107,7 +108,7 @@ def _parameters(fits: pf.Fits, settings: BatchOptions) -> Figure:
     columns = fits.columns()
     known = [name for name in columns if f"{name}_error" in columns]
     names, notes = settings.shown(fits.names, known, MOST_PANELS)
-    panels = [_panel(name, columns, settings) for name in names]
+    panels = [_panel(name, columns, settings, name in fits.log_scaled) for name in names]
     shape, ok = [side for side in fits.shape if side > 1], np.ravel(fits.ok)
     is_map = len(shape) == 2
     axes = _coordinates(fits, is_map)
@@ -132,10 +133,12 @@ def _coordinates(fits: pf.Fits, is_map: bool) -> list[Coordinate]:
     return [Coordinate(title, np.arange(side, dtype=float)) for title, side in sides]
 
 
-def _panel(name: str, columns: Mapping[str, Floats], settings: BatchOptions) -> _Panel:
+def _panel(
+    name: str, columns: Mapping[str, Floats], settings: BatchOptions, is_by_factor: bool
+) -> _Panel:
     errors, label = columns[f"{name}_error"], settings.labels.get(name)
     if not settings.errors:
-        return _Panel(columns[name], errors, label, name)
+        return _Panel(columns[name], errors, label, name, is_by_factor)
     return _Panel(errors, None, None if label is None else f"error of {label}", f"error of {name}")
 
 
@@ -169,7 +172,7 @@ def _rows(
     grid = settings.panels(np.ones((len(panels), 1)), (6.4, 1.6 * len(panels) + 1.2))
     top, bottom = grid.flat[0], grid.flat[-1]
     for ax, panel in zip(grid.flat, panels, strict=True):
-        _draw_row(ax, x.places, panel.values, panel.bars, ok)
+        _draw_row(ax, x.places, panel, ok)
         x.mark(ax.xaxis)
         ax.tick_params(labelbottom=ax is bottom)
         settings.write(ax.set_ylabel, settings.ylabel or panel.label, panel.default_label)
@@ -197,14 +200,15 @@ def _explain(ax: Axes, is_map: bool) -> None:
     legend_above(ax, handletextpad=0)
 
 
-def _draw_row(
-    ax: Axes, x: Floats, values: Floats, bars: Floats | None, ok: NDArray[np.bool]
-) -> None:
+def _draw_row(ax: Axes, x: Floats, panel: _Panel, ok: NDArray[np.bool]) -> None:
     """Fits that are not ok are crosses, or ticks on the axis if they are off the scale or NaN."""
+    values, bars = panel.values, panel.bars
     if primitives.suits_log(x):
         ax.set_xscale("log")
-    if ok.any() and primitives.suits_log(values[ok]):  # as EC50s do
-        ax.set_yscale("log")
+    if ok.any():
+        spans_decade = 0 < 10 * values[ok].min() < values[ok].max()
+        if (panel.is_by_factor and spans_decade) or primitives.suits_log(values[ok]):
+            ax.set_yscale("log")
     primitives.points(ax, x[ok], values[ok], "C0", yerr=None if bars is None else bars[ok])
     low, high = ax.get_ylim() if ok.any() else (-np.inf, np.inf)
     is_near = ~ok & (low < values) & (values < high)

@@ -102,6 +102,18 @@ class Profile:
         """
         return pf.views.create("plot-profile")(self, **options)
 
+    def __format__(self, specification: str) -> str:
+        """The value and its distances to the two ends, each as a float in that format."""
+        if not specification:
+            return str(self)
+        numbers = self.value, self.value - self.low, self.high - self.value
+        try:
+            return "{} -{} +{}".format(*(format(number, specification) for number in numbers))
+        except ValueError:
+            raise pf.InputError(
+                f"{specification!r} is no format for a profile. Use a float's, such as .2f or .3g."
+            ) from None
+
     def __str__(self) -> str:
         below, above = self.value - self.low, self.high - self.value
         line = f"{self.name} = {self.value:.6g} -{below:.3g} +{above:.3g} "

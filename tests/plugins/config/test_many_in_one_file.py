@@ -106,3 +106,19 @@ def test_the_command_makes_a_global_fit(wide, capsys):
 def test_refusals(long, changes, message):
     with pytest.raises(pf.InputError, match=message):
         pf.run({"model": MODEL, "data": long, "x": "t", "y": "v"} | changes)
+
+
+def test_fixed_values_by_label(long):
+    data = {"file": long, "x": "t", "y": "v", "by": "plate"}
+    amps = dict(zip(("7", "8", "9"), EACH[:, 0].tolist(), strict=True))
+    fits = pf.run({"model": MODEL, "data": data, "fixed": {"amp": amps}})
+    assert fits.values["tau"] == pytest.approx(EACH[:, 1], rel=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore::plugfit.FitWarning")
+def test_a_pattern_leaves_out_the_column_of_a_response(tmp_path):
+    columns = {"t": T, "first": YS[0], "irf": np.exp(-((T - 1) ** 2)), "second": YS[1]}
+    pd.DataFrame(columns).to_csv(tmp_path / "w.csv", index=False)
+    model = [{"name": "convolved", "model": "exponential", "response": "irf"}, "constant"]
+    fits = pf.run({"model": model, "data": {"file": str(tmp_path / "w.csv"), "x": "t", "y": "*"}})
+    assert fits.labels == ("first", "second")

@@ -376,3 +376,25 @@ def test_a_curved_constraint_and_its_profile_do_not_depend_on_an_offset(sign):
         assert result.converged and profile.ok
         found.append([result.values["b"], result.errors["b"], *profile])
     assert found[1] == pytest.approx(found[0], abs=1e-3)
+
+
+@pytest.mark.parametrize("limit", [2.8, 3.02], ids=["binds at the fit", "binds at one end"])
+@pytest.mark.parametrize(
+    ("text", "quantity"),
+    [("a*b", lambda p: p[0] * p[1]), ("2*a + c", lambda p: 2 * p[0] + p[2])],
+)
+def test_the_profile_of_a_formula_keeps_to_a_constraint(limit, text, quantity):
+    y = mixed(1, 2, 0.5)
+    within = {"type": "ineq", "fun": lambda p: limit - p[0] - p[1]}
+
+    def least(*constraints):
+        return optimize.minimize(
+            lambda p: chi2(y, p), [1, 1.7, 0.5], constraints=[within, *constraints], tol=1e-11
+        )
+
+    profile = pf.fit(MIX, X, y, 0.1, constraints=[f"a + b <= {limit}"]).profile(text, 0.95)
+    best = least()
+    assert profile.ok and profile.value == pytest.approx(quantity(best.x), rel=1e-5)
+    for end in profile:
+        held = least({"type": "eq", "fun": lambda p, end=end: quantity(p) - end})
+        assert held.fun - best.fun == pytest.approx(stats.chi2.ppf(0.95, 1), rel=0.01)

@@ -254,3 +254,23 @@ def test_the_command_line_tells_formulas_from_columns(tmp_path, capsys):
     assert "dv, which is also a column" in printed("hypot(dv, cv*model)")
     inline = {"model": "a*exp(-b*x)", "x": X.tolist(), "y": Y.tolist(), "sigma": COMBINED}
     assert pf.run(inline).names == ("a", "b", "cv", "floor")
+
+
+@pytest.mark.parametrize("how", ["single", "batch", "global"])
+def test_a_floor_may_hold_up_the_noise_of_a_negative_curve(how):
+    """The usual start of cv would make σ negative there."""
+    t, sizes = np.linspace(0, 20, 120), np.linspace(0.5, 1, 24)[:, None]
+    truth = sizes * np.exp(-2 * t) - sizes[::-1] * np.exp(-0.15 * t)
+    ys = np.random.default_rng(0).normal(truth, 0.01)
+    model, start = "fast*exp(-k1*x) + slow*exp(-k2*x)", {"k1": 1, "k2": 0.1}
+    options = {"sigma": "cv*model + floor", "start": start}
+    if how == "global":
+        found = pf.fit_joint(model, t, ys, shared=["k*", "cv", "floor"], **options)
+    else:
+        found = (
+            pf.fit(model, t, ys[0], **options)
+            if how == "single"
+            else pf.fit_many(model, t, ys, **options)
+        )
+    assert np.all(found.ok) and found.values["floor"] == pytest.approx(0.01, rel=0.5)
+    assert np.minimum(found.values["k1"], found.values["k2"]) == pytest.approx(0.15, rel=0.04)

@@ -335,3 +335,34 @@ def test_a_cube_gives_maps_with_its_coordinates(tmp_path):
 def test_refusals(call, message):
     with pytest.raises(pf.InputError, match=message):
         call(long_table(groups=3))
+
+
+@pytest.mark.parametrize("kind", [dict, pd.Series])
+def test_a_joint_fit_takes_fixed_values_by_label(kind):
+    table, amps = long_table(groups=3), {"w2": 5.0, "w0": 4.0, "w1": 3.0}
+    groups = pf.groups(table, "well", "t", "v", "dv")
+    result = pf.fit_joint(decay, groups, shared="tau", start={"tau": 2}, fixed={"amp": kind(amps)})
+    amp = table.well.map(amps)
+    expected = curve_fit(lambda t, tau: decay(t, amp, tau), table.t, table.v, [2], table.dv)[0]
+    assert result.x == pytest.approx(expected, rel=1e-4)
+
+
+def test_a_formula_takes_any_label_in_backticks():
+    table = long_table(groups=2).replace({"w0": "5-FU", "w1": "cpd (2<3"})
+    groups = pf.groups(table, "well", "t", "v", "dv")
+    first, second = (
+        curve_fit(decay, own.x, own.y, [4, 2], own.sigma)[0][1]
+        for own in (groups["5-FU"], groups["cpd (2<3"])
+    )
+    ratio = "`5-FU_tau`/`cpd (2<3_tau`"
+    result = pf.fit_joint(decay, groups, start=START)
+    assert result.derive(ratio).value == pytest.approx(first / second, rel=1e-5)
+    assert f"{result.profile(ratio):.3f}".startswith(f"{first / second:.3f} -0.0")
+    result = pf.fit_joint(decay, groups, start=START, constraints=[f"{ratio} == 2"])
+    assert result.values["5-FU_tau"] == pytest.approx(2 * result.values["cpd (2<3_tau"])
+
+
+@pytest.mark.parametrize("fit", [pf.fit_many, pf.fit_joint])
+def test_names_of_columns_are_sent_to_groups(fit):
+    with pytest.raises(pf.InputError, match=r"plugfit\.groups\(table"):
+        fit(decay, "t", "v", data=long_table(), by="well")

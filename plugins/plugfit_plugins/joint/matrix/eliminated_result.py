@@ -107,7 +107,7 @@ class EliminatedResult(MatrixResult):
             total = np.sum(costs / variances + counts * np.log(2 * math.pi * variances))
         if normalization := self._ending.rows.parts[0].can.normalization:
             of_rows = self._for_rows(
-                None, lambda i: normalization(self._objective_of(i), self._values_of(i))
+                lambda i: normalization(self._objective_of(i), self._values_of(i))
             )
             total += np.nansum(of_rows)
         return float(-total / 2)

@@ -27,6 +27,7 @@ from plugfit.results import (
 
 from ...bands import curve_of, grid_across
 from ...batches.cubes import as_map
+from ...inputs.row_layout import RowLayout
 from ...intervals import log_scaled
 from ...publishing.residuals import Fitted, explained_share
 from .rows import Matrix
@@ -67,6 +68,11 @@ class MatrixResult(pf.Result):
 
     matrix: Matrix
     by_row: Propagator
+
+    @property
+    def row_layout(self) -> RowLayout:
+        """What a saved file keeps of the `matrix`."""
+        return self.matrix
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: field for name, field in vars(self).items() if name != "_part"}
@@ -158,19 +164,6 @@ class MatrixResult(pf.Result):
             return Propagated(*(column[0] for column in found))
         return super().propagate(function)
 
-    def _row_of(self, dataset: Any) -> int:
-        """The place among the rows that take part, from an index or a label."""
-        matrix = self.matrix
-        with contextlib.suppress(ValueError, IndexError, TypeError):
-            parts = dataset.split(",") if isinstance(dataset, str) else np.atleast_1d(dataset)
-            index = tuple(int(p) if isinstance(p, str) else operator.index(p) for p in parts)
-            row = np.arange(len(matrix.indices)).reshape(matrix.shape)[index].item()
-            return matrix.sets.tolist().index(row)
-        raise pf.InputError(
-            f"dataset is {dataset!r}. Give the index of a row that was fitted, within the shape "
-            f"{matrix.shape}."
-        )
-
     def _objective_of(self, place: int) -> Any:
         return self.solution.cost.parts[place].objective
 
@@ -190,17 +183,32 @@ class MatrixResult(pf.Result):
         terms = part.terms._replace(objective=self._objective_of(place))
         return curve_of(CostPart(terms, part.evaluator, part.engine, part.can), x)
 
-    def _for_rows(self, dataset: Any, function: Callable[[int], Any]) -> Any:
-        """The function of one row's place; or without a `dataset`, of every row's in turn."""
+    def _for_rows(self, function: Callable[[int], Any], dataset: Any = None) -> list[Any]:
+        """The function of each row's place; or of just that of the row `dataset`."""
         self._require_unchanged()
+        matrix = self.matrix
+        places = range(len(matrix.sets)) if dataset is None else [matrix.place_of(dataset)]
         with np.errstate(all="ignore"):
-            if dataset is not None:
-                return np.asarray(function(self._row_of(dataset)))[()]
-            return self.matrix.spread(np.array([*map(function, range(len(self.matrix.sets)))]))
+            return [*map(function, places)]
+
+    def curves_by_row(self, x: Any = None, dataset: Any = None) -> list[Any]:
+        """The fitted curve of each row that takes part."""
+        return self._for_rows(lambda i: self._curve_of(i, x)(self._values_of(i)), dataset)
+
+    def _labelled(self, like_ys: Any) -> Any:
+        """With the coordinates of ys, if that is a cube."""
+        cube, axes = self.matrix.cube, self.matrix.given_axes
+        if axes is None:
+            return like_ys
+        return cube.transpose(*(cube.dims[axis] for axis in axes)).copy(data=like_ys)
 
     def predict(self, x: Any = None, dataset: Any = None) -> Any:
         """The fitted curves at x or at the data's own: of every row, or of the row `dataset`."""
-        return self._for_rows(dataset, lambda i: self._curve_of(i, x)(self._values_of(i)))
+        curves = self.curves_by_row(x, dataset)
+        if dataset is not None:
+            return np.asarray(curves[0])[()]
+        whole = self.matrix.curves(curves, x)
+        return self._labelled(whole) if x is None else whole
 
     def _fitted(self, place: int) -> Fitted:
         curve = self._curve_of(place, None)(self._values_of(place))
@@ -209,14 +217,14 @@ class MatrixResult(pf.Result):
     @property
     def residuals(self) -> Any:
         """ys less the curves, with NaN where a point or a row was left out."""
-        return self._for_rows(None, lambda place: self._fitted(place).laid_out)
+        by_row = [fitted.laid_out for fitted in self._for_rows(self._fitted)]
+        return self._labelled(self.matrix.like_ys(by_row))
 
     @cached_property
     def r_squared(self) -> float:
         """The share of the rows' variation that the curves explain."""
-        self._require_unchanged()
         with np.errstate(all="ignore"):
-            return explained_share([*map(self._fitted, range(len(self.matrix.sets)))])
+            return explained_share(self._for_rows(self._fitted))
 
     def band(
         self,
@@ -228,19 +236,15 @@ class MatrixResult(pf.Result):
     ) -> pf.Estimate:
         """The curves' uncertainty, laid out as by `predict`."""
 
-        def fields(place: int) -> list[Any]:
+        def band_of(place: int) -> pf.Estimate:
             if kind == "confidence" and sigma is None:
                 found = self._row_alone(place).propagate(self._curve_of(place, x))
-                band = Propagated(*(column[0] for column in found)).estimate(level)
-            else:
-                label = self.matrix.label(self.matrix.sets[place])
-                band = pf.Result.band(self, x, level, kind, sigma, label)
-            return [band.value, band.error, band.low, band.high]
+                return Propagated(*(column[0] for column in found)).estimate(level)
+            label = self.matrix.label(self.matrix.sets[place])
+            return pf.Result.band(self, x, level, kind, sigma, label)
 
-        found = self._for_rows(dataset, fields)
-        axis = len(self.matrix.shape) if dataset is None else 0
-        value, error, low, high = np.moveaxis(found, axis, 0)
-        return pf.Estimate(value, error, low, high, level)
+        bands = self._for_rows(band_of, dataset)
+        return self.matrix.band(bands, x) if dataset is None else bands[0]
 
     def _row_alone(self, place: int) -> Propagator:
         parameters, points, covariance, dofs, engine, _ = self.by_row
@@ -254,7 +258,8 @@ class MatrixResult(pf.Result):
         self, level: float = pf.ONE_SIGMA, dataset: Any = None
     ) -> tuple[Floats, pf.Estimate]:
         """A fine grid across a row's x (by default the first row's), and the band on it."""
-        grid = grid_across(self._objective_of(0 if dataset is None else self._row_of(dataset)).data)
+        place = 0 if dataset is None else self.matrix.place_of(dataset)
+        grid = grid_across(self._objective_of(place).data)
         return grid, self.band(grid, level, dataset=dataset)
 
 

@@ -25,32 +25,31 @@ from plugfit.inputs import (
 from plugfit.kernels import Bools, Floats, Ints
 from plugfit.verdict import BAD_DATA, CONSTANT, FAILED
 
+from ...batches.cubes import coordinates_of
 from ...batches.job import Chunk, Job
 from ...batches.many import batch_of
-from ..labelled import check_shared
+from ...inputs.dimensions import dims_of
+from ...inputs.row_layout import RowLayout
+from ..labelled import shared_among
 
 _STRONGEST = 0.25  # the share of the rows, those that vary most, whose guesses count if shared
 _OF_THE_WHOLE = ("scatter", "max_evaluations", "callback", "keep_path", "optimizer")
 
 
 @attrs.frozen(eq=False, slots=False)
-class Matrix:
+class Matrix(RowLayout):
     """m rows that share some parameters.
 
     Attributes:
         job: the fit of any one row. Its free parameters are the row's own, and then the shared.
         chunk: the data and the starts of all the rows.
-        shape: the leading one of ys.
-        sets: the rows that take part. The others have no points, or a y that never changes.
         options: the user's keywords.
-        cube: ys, if it came from xarray.
+        cube: ys with the axes of x last, if it came from xarray.
         constraints: those of one row that are no tie or bound. The job's parameters lack them.
     """
 
     job: Job
     chunk: Chunk
-    shape: tuple[int, ...]
-    sets: Ints
     shared: Collection[str]
     options: Options
     cube: Any
@@ -78,7 +77,7 @@ class Matrix:
         arrays, parameters = batch.arrays, batch.job.spec.parameters
         if not arrays.shape:
             raise pf.InputError("ys is one data set. Use plugfit.fit, or give it a row for each.")
-        check_shared(shared, parameters.shapes)
+        shared = shared_among(shared, parameters.shapes)
         if options.get("scatter") is not None:
             with_scatter(Joint([*members_of(batch.job.spec.objective)] * 2), options["scatter"])
         _check_roles(parameters, shared, batch.starts.fixed)
@@ -100,8 +99,11 @@ class Matrix:
         )
         job = batch.job._replace(spec=batch.job.spec._replace(parameters=ordered))
         chunk = chunk._replace(starts=np.ascontiguousarray(starts), doubts=BAD_DATA * is_left_out)
-        rest = shared, options, batch.cube, parameters.constraints
-        return cls(job, chunk, arrays.shape, sets, *rest)
+        cube, shape = batch.cube, arrays.shape
+        given_axes = None if cube is None else tuple(map(dims_of(cube).index, dims_of(ys)))
+        coords = {} if cube is None else coordinates_of(cube, len(shape))
+        rest = shared, options, cube, parameters.constraints
+        return cls(shape, sets, given_axes, coords, job, chunk, *rest)
 
     @property
     def parameters(self) -> Parameters:
@@ -116,15 +118,6 @@ class Matrix:
     def is_own(self, name: str) -> bool:
         """Whether each row has its own value of this parameter or element."""
         return name_and_index(name)[0] not in self.shared
-
-    @cached_property
-    def indices(self) -> list[tuple[int, ...]]:
-        """Each row's index in the leading shape."""
-        return list(itertools.product(*map(range, self.shape)))
-
-    def label(self, row: int) -> str:
-        """A row's name as a data set: "12", or "3,4"."""
-        return ",".join(map(str, self.indices[row]))
 
     def name_in(self, row: int, element: str) -> str:
         """What the whole fit calls one row's parameter or element."""
@@ -166,12 +159,6 @@ class Matrix:
     def rows_where(self, flags: Bools) -> str:
         """Such as "rows 3 and 7 (counting from 0)", from a flag for each of the `sets`."""
         return pf.rows_where(self.spread(flags, False))
-
-    def spread(self, array: Any, blank: Any = np.nan) -> Any:
-        """From an entry for each of the `sets`, an array of the leading shape."""
-        whole = np.full((len(self.indices), *array.shape[1:]), blank, np.result_type(array, blank))
-        whole[self.sets] = array
-        return whole.reshape(self.shape + array.shape[1:])
 
     @property
     def notes(self) -> list[str]:

@@ -28,6 +28,7 @@ _FEW, _MOST_LOOSENING = 1000, 100  # points; and the factor on the tolerance of 
 _WRONG_SIZE = 1000  # a start that is off by this factor says nothing of the right basin
 _LARGE_LIKELIHOOD_TOLERANCE = 3e-4  # errors
 _NEWTON_STEPS = 150  # after `lm` has stalled
+_MOST_FOR_SIMPLEX = 50  # parameters; with more it crawls for minutes and gains nothing
 
 
 def _named_by(objective: pf.Objective) -> str | None:
@@ -114,6 +115,8 @@ class Auto(Lockstep):
         self, problem: pf.Problem, best: Floats, name: str, rng: np.random.Generator
     ) -> Floats:
         """Hand the points that have not converged to another optimizer."""
+        if name == "simplex" and len(problem.names) > _MOST_FOR_SIMPLEX:
+            return best
         if len(rows := _stalled(problem.judge(best))):
             best[rows] = problem.restart(best[rows], rows).run(self._tuned(name), rng)
         return best

@@ -14,6 +14,7 @@ from plugfit.kernels import Floats
 
 from ...inputs.labels import label_of
 from ...joint.matrix.result import MatrixResult
+from ...saving.saved_matrix import SavedMatrixResult
 from . import charts
 from .coordinates import Coordinate
 from .dataset import FittedDataset, datasets_of
@@ -75,7 +76,9 @@ class GlobalFit:
 
     def coordinates(self, given: Any) -> list[Coordinate]:
         """For each leading axis: the user's, or else a cube's, or else the indices."""
-        if given is None:
+        if given is None and isinstance(self.result, SavedMatrixResult):
+            given = self.result.row_layout.coords
+        elif given is None:
             like: Any = self.result.values[self.names[0]] if self.names else None
             dims = getattr(like, "dims", ())
             given = {label_of(like[dim], str(dim)): like[dim].to_numpy() for dim in dims}
@@ -93,16 +96,17 @@ class GlobalFit:
 def _rows_of(result: MatrixResult) -> list[FittedDataset]:
     """Without the ordinary joint fit of `result.datasets`, which may be too large to set up."""
     matrix, (parameters, vectors, *_) = result.matrix, result.by_row
-    curves = result.predict()
     return [
         FittedDataset(
             result,
             matrix.label(row),
             matrix.objective_of(row),
             parameters.values(vector),
-            curves[matrix.indices[row]],
+            np.asarray(curve),
         )
-        for row, vector in zip(matrix.sets.tolist(), vectors, strict=True)
+        for row, vector, curve in zip(
+            matrix.sets.tolist(), vectors, result.curves_by_row(), strict=True
+        )
     ]
 
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 # How far they may widen the plot on each side, in spans of the fitted points across and up.
 _REACH = np.array([0.5, 0.4])
 _OPACITY = 0.45
+_FEW = 20  # more points overlap, and with their error bars would look as dark as the data
 _INSET = 0.02  # of the axes: from the frame to an arrowhead's middle
 _MOST_ARROWS = 200  # more would lie on top of each other
 
@@ -46,7 +47,9 @@ def draw_left_out(
         # A stretch that runs off to one side is cut there, but still drawn for a wider view.
         is_drawn = is_beside[:, 1] if len(x) <= 5000 else is_near
         bars = None if yerr is None else np.nan_to_num(yerr[:, is_drawn]).clip(min=0)
-        points(ax, x[is_drawn], y[is_drawn], color, label, bars, opacity=_OPACITY, is_open=True)
+        is_stretch = is_drawn.sum() > _FEW
+        bars, opacity = (None, _OPACITY / 2) if is_stretch else (bars, _OPACITY)
+        points(ax, x[is_drawn], y[is_drawn], color, label, bars, opacity=opacity, is_open=True)
         near.append(both[is_near])
         far.append(both[~is_near])
     ax.dataLim = limits
