@@ -109,14 +109,14 @@ class CompiledEvaluator(Translation):
         return self.reused
 
     def rebound(self, arrays: Iterable[tuple[int, Floats]]) -> "CompiledEvaluator":
-        """The same tapes, with other C-contiguous arrays for the inputs at some places."""
+        """The same tapes, with other arrays for the inputs at some places."""
         twin = object.__new__(type(self))  # as `copy.copy` would, but quicker
         twin.__dict__ = self.__dict__.copy()
         twin.arrays = held = self.arrays.copy()
         twin._links = links = self._links.copy()
         for place, array in arrays:
-            held[place] = array
-            links[LINK_WORDS * place + ADDRESS] = address_of(array.ravel())
+            held[place] = flat = array.ravel()  # which may be a copy, and must outlive its address
+            links[LINK_WORDS * place + ADDRESS] = address_of(flat)
         return twin
 
     def on_rows(self, rows: Ints | slice) -> "CompiledEvaluator | None":

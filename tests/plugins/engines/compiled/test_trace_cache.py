@@ -3,6 +3,7 @@
 import functools
 import gc
 import math
+import pickle
 import types
 import weakref
 
@@ -244,3 +245,16 @@ def test_neither_the_model_nor_the_data_are_kept_alive():
     del model
     gc.collect()
     assert function() is None
+
+
+def test_a_trace_of_pickled_data_serves_the_original():
+    """Pickling writes one σ out for every row, so the two differ in memory though not in value."""
+    x, formula = np.linspace(0, 1, 40), "a*sin(6.5*x) + b*x"
+    y = np.sin(6.5 * x) + x + np.random.default_rng(0).normal(0, 0.1, 40)
+    result = pf.fit(formula, x, y, 0.1, constraints=["a*b < 5"])
+    design = np.column_stack([np.sin(6.5 * x), x]) / 0.1
+    expected = (
+        np.linalg.lstsq(design, y / 0.1)[0][0] + np.linalg.inv(design.T @ design)[0, 0] ** 0.5
+    )
+    for fit in pickle.loads(pickle.dumps(result)), result, result:
+        assert fit.profile("a").high == pytest.approx(expected, rel=1e-4)
