@@ -253,8 +253,7 @@ def test_a_trace_of_pickled_data_serves_the_original():
     y = np.sin(6.5 * x) + x + np.random.default_rng(0).normal(0, 0.1, 40)
     result = pf.fit(formula, x, y, 0.1, constraints=["a*b < 5"])
     design = np.column_stack([np.sin(6.5 * x), x]) / 0.1
-    expected = (
-        np.linalg.lstsq(design, y / 0.1)[0][0] + np.linalg.inv(design.T @ design)[0, 0] ** 0.5
-    )
+    covariance = np.linalg.inv(design.T @ design)
+    expected = (covariance @ design.T @ y / 0.1)[0] + covariance[0, 0] ** 0.5
     for fit in pickle.loads(pickle.dumps(result)), result, result:
         assert fit.profile("a").high == pytest.approx(expected, rel=1e-4)
