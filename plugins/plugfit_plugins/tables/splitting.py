@@ -22,13 +22,15 @@ from plugfit.inputs import (
     mask_of,
     named_predictors,
 )
-from plugfit.kernels import Bools, Ints
+from plugfit.kernels import Bools, Ints, threads
 
 from ..inputs.columns import plain_columns
 from ..inputs.ranges import outside_ranges
 from .deferred import DeferredData, deferred
 
 _IF_OMITTING = "_fault_if_omitting"  # a field of a data set whose `fault` is that it has gaps
+
+_LEAST_FOR_THREAD = 50_000  # rows to gather: fewer take less time than waking one
 
 
 class Joined(NamedTuple):
@@ -55,7 +57,7 @@ class SortedRows:
                     f"{name} has shape {array.shape}, but the table has {count} rows. Name one of "
                     "its columns."
                 )
-            return frozen(np.broadcast_to(array, count).take(order))
+            return frozen(_gathered(np.broadcast_to(array, count), order))
 
         self._support, self._omits = plain["support"], given["nan_policy"] == "omit"
         self._x = each_predictor(as_predictors(plain["x"]), lambda array: in_order("x", array))
@@ -118,6 +120,17 @@ class SortedRows:
             f"{name} is NaN or infinite in {pf.rows_where(gaps[name])}. Correct the values, or "
             'pass nan_policy="omit" to leave those rows out.'
         )
+
+
+def _gathered(column: Any, order: Ints) -> Any:
+    """column[order], on all threads, since reading from all over a long column is slow."""
+    found = np.empty(len(order), column.dtype)
+
+    def gather(part: slice) -> None:
+        column.take(order[part], out=found[part], mode="clip")  # which needs no buffer
+
+    threads.for_parts(gather, len(order), _LEAST_FOR_THREAD)
+    return found
 
 
 def _within_group(message: str) -> str:
