@@ -1,3 +1,5 @@
+import sys
+
 import pytest
 import typeguard
 
@@ -13,6 +15,14 @@ import plugfit as pf  # noqa: E402
 def pytest_configure(config):
     # In pyproject.toml this would import plugfit before typeguard can instrument it.
     config.addinivalue_line("filterwarnings", "error::plugfit.FitWarning")
+
+
+@pytest.fixture(autouse=True)
+def closed_figures():
+    """Or those that pyplot keeps would add up, until it warns in some later test."""
+    yield
+    if pyplot := sys.modules.get("matplotlib.pyplot"):
+        pyplot.close("all")
 
 
 @pytest.fixture(params=["compiled", "python"])

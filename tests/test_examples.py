@@ -4,7 +4,6 @@ import runpy
 import sys
 from pathlib import Path
 
-import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from pytest import approx
@@ -27,8 +26,7 @@ def run(tmp_path, monkeypatch, capsys):
         return names
 
     monkeypatch.chdir(tmp_path)
-    yield script
-    plt.close("all")
+    return script
 
 
 def assert_recovers(fit, **truth):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import plugfit as pf
 
-from ..formulas.parser import parse
+from ..formulas.parser import QUOTED, parse
 
 _SIGNS = re.compile(r"([<>=!]=|[<>=≤≥])")
 _LIMITS = {  # of the left side less the right
@@ -47,7 +47,8 @@ def _sides_and_signs(text: str) -> tuple[list[str], list[str]]:
     first, *rest = _SIGNS.split(text)
     sides, signs = [first], list[str]()
     for sign, piece in zip(rest[::2], rest[1::2], strict=True):
-        if sides[-1].count("(") > sides[-1].count(")") or sides[-1].count("`") % 2:
+        unquoted = QUOTED.sub("", sides[-1])
+        if "`" in unquoted or unquoted.count("(") > unquoted.count(")"):
             sides[-1] += sign + piece
         else:
             sides, signs = [*sides, piece], [*signs, sign]

@@ -19,7 +19,7 @@ MAX_LENGTH = 10_000
 MAX_DEPTH = 300
 
 _SUFFIX = "_keyword_"  # lets `lambda` be a parameter
-_QUOTED, _QUOTED_PREFIX = re.compile("`([^`]+)`"), "_quoted_"  # as in pandas' queries
+QUOTED, _QUOTED_PREFIX = re.compile("`([^`]+)`"), "_quoted_"  # as in pandas' queries
 
 
 class Formula:
@@ -57,7 +57,7 @@ class Formula:
         text = self.text
         if len(text) > MAX_LENGTH:
             raise self._fault(f"it is longer than the limit of {MAX_LENGTH} characters")
-        text = _QUOTED.sub(self._stand_in, text)
+        text = QUOTED.sub(self._stand_in, text)
         source = " ".join(text.replace("^", "**").replace("−", "-").split())
         source = re.sub(r"\b(np|numpy|math)\.e\b", "exp(1)", source)
         source = re.sub(r"\b(np|numpy|math)\.(?=[a-z])", "", source)
