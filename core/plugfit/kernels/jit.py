@@ -81,7 +81,11 @@ def kernel(function: Compilable, **options: Any) -> Compilable:
                 dispatcher.disable_compile()
         return dispatcher
 
-    dispatcher._compile_for_args = compile_declared
+    def types_of_call(*call: Any) -> Any:
+        """Or a kernel that calls this one would have it compiled for that call's own types."""
+        return type(dispatcher).get_call_template(compile_declared(), *call)
+
+    dispatcher._compile_for_args, dispatcher.get_call_template = compile_declared, types_of_call
     return typing.cast(Compilable, dispatcher)
 
 

@@ -146,3 +146,19 @@ def test_an_installation_that_cannot_be_written(load, tmp_path, monkeypatch, has
     for variable in "HOME", "XDG_CACHE_HOME":
         monkeypatch.setenv(variable, str(tmp_path / "home" if has_home else blocked))
     assert [load(), load()] == [(7, jit.NOTICE), (7, "" if has_home else jit.NOTICE)]
+
+
+def test_a_kernel_that_another_has_called_first_keeps_its_declared_types():
+    @jit.kernel
+    def inner(values: jit.In1) -> float:
+        return values[0]
+
+    @jit.kernel
+    def outer(values: jit.Out1) -> float:
+        return 2 * inner(values)
+
+    values = np.array([3.0])
+    assert outer(values) == 6
+    values.setflags(write=False)
+    assert inner(values) == 3
+    assert inner.signatures == [jit.signature_of(inner.py_func)]
