@@ -53,6 +53,7 @@ class _Writer:
         self.scratch = self.builder.ptrtoint(scratch, INTEGER)
         self.groups = list(self.arguments[: CAPTURED_SEEDS + 1])
         self.vectors: dict[int, Vector] = {}
+        self.leaves: dict[int, Vector] = {}  # those loaded since the last branch or call
         self.instructions: list[np.ndarray[tuple[int], np.dtype[np.int64]]] = []  # to be kept
 
     def write(self, outputs: Sequence[int]) -> None:
@@ -91,14 +92,18 @@ class _Writer:
             self.code.write(self._offset(self.arguments.values, DOUBLE * first), packed.value)
 
     def _vector(self, node: int) -> Vector:
-        """A leaf is loaded where it is used, so that it holds no register in between."""
+        if node in self.vectors:
+            return self.vectors[node]
+        if node not in self.leaves:
+            self.leaves[node] = self._leaf(node)
+        return self.leaves[node]
+
+    def _leaf(self, node: int) -> Vector:
         operation, number, *_ = self.graph.nodes[node]
         if operation is LITERAL:
             return self.code.vector(number)
         if operation is CONSTANT:
             return self._spread(self.arguments.numbers, number)
-        if operation is not PARAMETER:
-            return self.vectors[node]
         group = next(g for g in range(len(self.groups)) if number in self.graph.numbers_of(g))
         place = number - self.graph.numbers_of(group).start
         if group >= STATE_SEEDS:
@@ -109,6 +114,7 @@ class _Writer:
         return self.code.spread(self.code.read(self._offset(first, DOUBLE * place), REAL))
 
     def _compute(self, nodes: Sequence[int]) -> None:
+        self.leaves.clear()  # loading one again is cheaper than holding it in a register
         for node in nodes:
             operation, *arguments = self.graph.nodes[node]
             if operation in (LITERAL, CONSTANT, PARAMETER) or node in self.vectors:
@@ -135,6 +141,7 @@ class _Writer:
         none, one = INTEGER(0), INTEGER(1)
         call = INTEGER(instruction.ctypes.data), self.scratch, tables, none, one, none, none
         emit_kernel_call(self.code, INTEGER(blockwise.address()), *call)
+        self.leaves.clear()  # no register outlasts a call
         self.vectors[node] = self.code.load(self._offset(self.scratch, _TARGET))
 
 
