@@ -60,12 +60,14 @@ def load(path: FilePath, model: ModelLike | None = None) -> Result | Fits | Samp
     return tools["saving.load"](path, model)
 
 
-def compare(*results: Any, draws: int = 1000, seed: Seed = 0, **named: Result) -> Ranking:
+def compare(
+    *results: Any, draws: int = 1000, seed: Seed = 0, evidence: bool = False, **named: Result
+) -> Ranking:
     """Rank fits of the same data by AIC, and test nested ones by their likelihood ratio.
 
     Give results, a list or dict of them, or name=result. Where the simpler model lies on a bound
     of the richer or leaves a parameter undefined, the ratio is not χ², and its p-value comes from
-    `draws` simulations.
+    `draws` simulations. With `evidence` the table has Bayes factors too, which need proper priors.
     """
     return tools["comparison.compare"](results, named, draws, seed)
 

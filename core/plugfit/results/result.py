@@ -364,6 +364,18 @@ class Result:
         """The joint region of two parameters, as a closed curve with `.x` and `.y`."""
         return views.create("contour")(self, a, b, check_level(level), points)
 
+    def significance(self, name: str, **options: Any) -> Any:
+        """The test against this parameter being 0, with `.z` and `.p_value`."""
+        return views.create("significance")(self, name, **options)
+
+    def upper_limit(self, name: str, level: float = 0.95, seed: Seed = None, **options: Any) -> Any:
+        """The CLs limit, as `.value`. It is simulated where the asymptotic form does not hold."""
+        return views.create("upper-limit")(self, name, check_level(level), seed, **options)
+
+    def evidence(self, seed: Seed = None, **options: Any) -> Any:
+        """ln Z, the likelihood averaged over the priors, as `.value` and `.error`."""
+        return views.create("evidence")(self, seed, **options)
+
     def resample(
         self,
         strategy: Choice | Resampler["Result", Samples] = "bootstrap",
@@ -528,6 +540,13 @@ class Result:
         estimated, since some parameters then rest on fewer points than others.
         """
         return tools["likelihood.rise"](self, level, dimensions, of)
+
+    def log_posterior(self, points: ArrayLike) -> Any:
+        """ln of the posterior, up to a constant, at a vector like `x` or at each row of many.
+
+        It is -inf outside the bounds and wherever the model fails.
+        """
+        return tools["likelihood.log_posterior"](self, points)
 
     def deviances(self, costs: Any) -> Any:
         """Costs as -2 ln of the posterior, up to a constant. An unknown σ has Jeffreys' prior.
