@@ -83,7 +83,10 @@ def to_arviz(samples: pf.Samples) -> Any:
     chains = (
         samples.chains if samples.chain_count else {n: d[None] for n, d in samples.draws.items()}
     )
-    return arviz.convert_to_dataset({n: c for n, c in chains.items() if np.ptp(c)})
+    dataset = arviz.convert_to_dataset({n: c for n, c in chains.items() if np.ptp(c)})
+    if samples.divergences is not None:
+        dataset.attrs["divergences"] = samples.divergences
+    return dataset
 
 
 def write_text(text: str, path: FilePath) -> None:

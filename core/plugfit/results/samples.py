@@ -80,6 +80,7 @@ class Samples:
         costs: of each draw, for a chain.
         ess, rhat: effective sample sizes and split R-hat by name, for a chain. Given here, they
             stand for a verdict that has been reached already, as in a saved file.
+        divergences: how many Hamiltonian paths diverged; None for a sampler without any such.
         failures: refits that failed, and are not among the draws.
         flags: each doubt, in a sentence that says what to do. `ok` means none.
         details: what the resampler adds, such as `bias`, `pulls`, `coverage` and `p_value`. They
@@ -104,6 +105,7 @@ class Samples:
     more: Callable[[int], Samples] | None = None
     result: Result | None = None
     seed: int | None = None
+    divergences: int | None = None
 
     def __attrs_post_init__(self) -> None:
         if self.ess is _UNJUDGED or self.rhat is _UNJUDGED:

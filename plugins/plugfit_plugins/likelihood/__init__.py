@@ -7,6 +7,7 @@ import plugfit as pf
 
 from .full import log_likelihood
 from .goodness import chi2s
+from .posterior import log_posterior
 from .scatters import datasets, estimated_scatters
 from .thresholds import rise
 
@@ -18,5 +19,6 @@ def plugfit_tools() -> dict[str, Callable[..., Any]]:
         "likelihood.datasets": datasets,
         "likelihood.estimated_scatters": estimated_scatters,
         "likelihood.log_likelihood": log_likelihood,
+        "likelihood.log_posterior": log_posterior,
         "likelihood.rise": rise,
     }

@@ -30,6 +30,7 @@ class Chain:
         rounds: of the warm-up, that must mix well in a row.
         checks_tails: it knows for itself whether it reaches the tails.
         improper_in: parameters in which the warm-up ran off to infinity.
+        divergences: the paths that diverged since the warm-up, for a chain that counts them.
     """
 
     name: str
@@ -39,6 +40,7 @@ class Chain:
     is_tuning = False
     checks_tails = False
     improper_in: tuple[str, ...] = ()
+    divergences: int | None = None
 
     def __init__(self, posterior: Posterior) -> None:
         self.posterior = posterior

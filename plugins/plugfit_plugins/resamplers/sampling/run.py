@@ -81,6 +81,7 @@ class ChainRun:
             vectors,
             method=chain.name,
             costs=draws.costs.T.ravel(),
+            divergences=chain.divergences,
             flags=chain.doubts(),
             notes=notes,
             details={"evaluations": chain.posterior.spent, "thin": self.thin},
