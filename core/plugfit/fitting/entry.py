@@ -24,7 +24,7 @@ from .solving import solve_single
 Entry = TypeVar("Entry", bound=Callable[..., Any])
 
 
-def _shows_options(function: Entry) -> Entry:
+def shows_options(function: Entry) -> Entry:
     """Spell out the keywords behind `**options`, for `help` and for editors."""
     signature, keyword = inspect.signature(function), inspect.Parameter.KEYWORD_ONLY
     defaults = {"optimizer": "auto", "engine": "auto", "keep_path": False}
@@ -35,7 +35,7 @@ def _shows_options(function: Entry) -> Entry:
     return function
 
 
-@_shows_options
+@shows_options
 def fit(
     model: ModelLike,
     x: Any,
@@ -46,7 +46,12 @@ def fit(
     sigma_x: ArrayLike | None = None,
     rho: ArrayLike | None = None,
     covariance: ArrayLike | None = None,
-    support: Range | None = None,
+    weights: ArrayLike | None = None,
+    variances: ArrayLike | None = None,
+    trials: ArrayLike | None = None,
+    censored: ArrayLike | None = None,
+    columns: Mapping[str, Any] | Sequence[str] | None = None,
+    support: Range | Sequence[Any] | None = None,
     mask: ArrayLike | None = None,
     ranges: Range | Sequence[Range] | None = None,
     nan_policy: str = "raise",
@@ -58,17 +63,18 @@ def fit(
     Args:
         model: a function `f(x, a, b, ...)`, a formula such as "a*exp(-x/tau)", the name of a
             registered model, or a Model.
-        x: whatever the model takes; or a `Data`, which then holds the next ten too.
+        x: whatever the model takes; or a `Data`, which then holds the other inputs too.
         y: the measured values. Without them, x holds events.
         sigma: the standard deviation of y. It is absolute; without it the scatter is estimated.
             A formula or function such as "cv*model + floor" has its new names fitted.
         sigma_x, rho: the standard deviation of x, and its correlation with y.
         covariance: of y, in place of sigma.
-        support: the (low, high) range in which events were looked for.
+        weights, variances, trials, censored, columns, support: as for `Data`.
         mask, ranges: true for each point to leave out; a list of the (low, high) of x to keep.
         nan_policy: "raise", or "omit" to leave out the points that are not finite.
-        data: a table. Then x, y, their errors and the mask may be names of its columns.
-        objective: a name, or a dict of a name and options. "chi2" by default, "xy" with `sigma_x`.
+        data: a table. Then any input with a value for each row may name one of its columns.
+        objective: a name, or a dict of a name and options. By default "chi2", or the one that the
+            inputs imply: "xy", "poisson" (with variances), "binomial" or "censored".
     """
     if not isinstance(x, Data):
         data = Data(
@@ -78,18 +84,23 @@ def fit(
             sigma_x=sigma_x,
             rho=rho,
             covariance=covariance,
+            weights=weights,
+            variances=variances,
+            trials=trials,
+            censored=censored,
+            columns=columns,
             support=support,
             mask=mask,
             ranges=ranges,
             nan_policy=nan_policy,
             data=data,
         )
-    elif nan_policy == "raise" and all(
-        given is None for given in (y, sigma, sigma_x, rho, covariance, support, mask, ranges, data)
-    ):
-        data = x
     else:
-        raise InputError("x is a plugfit.Data, so y, sigma and the like belong inside it.")
+        others = (sigma_x, rho, covariance, weights, variances, trials, censored, columns, support)
+        given = (y, sigma, *others, mask, ranges, data)
+        if nan_policy != "raise" or any(item is not None for item in given):
+            raise InputError("x is a plugfit.Data, so y, sigma and the like belong inside it.")
+        data = x
     if solution := tools["repeats.solve_again"](model, objective, data, options):
         return Result(solution)
     result = _warned(fitted(objective_for(objective, model, data), options))
@@ -97,7 +108,7 @@ def fit(
     return result
 
 
-@_shows_options
+@shows_options
 def fit_joint(
     model: ModelLike,
     x: Any,
@@ -106,6 +117,11 @@ def fit_joint(
     *,
     shared: Collection[str] = (),
     objective: Choice | None = None,
+    weights: ArrayLike | None = None,
+    variances: ArrayLike | None = None,
+    trials: ArrayLike | None = None,
+    censored: ArrayLike | None = None,
+    columns: Mapping[str, Any] | Sequence[str] | None = None,
     mask: ArrayLike | None = None,
     ranges: Range | Sequence[Range] | None = None,
     nan_policy: str = "raise",
@@ -121,13 +137,14 @@ def fit_joint(
     Data sets without sigma share their scatter as far as their residuals agree. `scatter="pooled"`
     gives them one for all, and `scatter="separate"` one each.
     """
-    inputs = {"sigma": sigma, "mask": mask, "ranges": ranges}
+    inputs = {"sigma": sigma, "mask": mask, "ranges": ranges, "columns": columns}
+    inputs |= {"weights": weights, "variances": variances, "trials": trials, "censored": censored}
     result = tools["joint.fit_joint"](model, objective, x, ys, inputs, nan_policy, shared, options)
     warn_unless_ok(result.flags, stacklevel=2)
     return result
 
 
-@_shows_options
+@shows_options
 def minimize(objective: Any, *, kind: str | None = None, **options: Unpack[Options]) -> Result:
     """Find the parameters that minimise an objective, or any function.
 
@@ -137,6 +154,13 @@ def minimize(objective: Any, *, kind: str | None = None, **options: Unpack[Optio
         kind: what a function returns: "cost" (the default; it has no errors), "nll" for -ln L as
             one number or one term per point, or "residuals" for standardised residuals.
     """
+    return _warned(fitted(*objective_and_options(objective, kind, options)))
+
+
+def objective_and_options(
+    objective: Any, kind: str | None, options: Options
+) -> tuple[Any, Options]:
+    """What the arguments of `minimize` mean: a function becomes an objective."""
     if hasattr(objective, "terms") and not isinstance(objective, type):
         if kind is not None:
             raise InputError("kind is for plain functions; an objective states its own.")
@@ -153,7 +177,7 @@ def minimize(objective: Any, *, kind: str | None = None, **options: Unpack[Optio
             if hasattr(bounds, "lb"):  # scipy.optimize.Bounds
                 bounds = np.stack(np.broadcast_arrays(bounds.lb, bounds.ub, start)[:2], -1)
             options["bounds"] = {"x": bounds}
-    return _warned(fitted(objective, options))
+    return objective, options
 
 
 def fitted(objective: Objective, options: Options) -> Result:
@@ -172,7 +196,7 @@ def _warned(result: Result) -> Result:
     return result
 
 
-@_shows_options
+@shows_options
 def fit_many(
     model: ModelLike,
     x: Any,
@@ -183,7 +207,12 @@ def fit_many(
     sigma_x: ArrayLike | None = None,
     rho: ArrayLike | None = None,
     covariance: ArrayLike | None = None,
-    support: Range | None = None,
+    weights: ArrayLike | None = None,
+    variances: ArrayLike | None = None,
+    trials: ArrayLike | None = None,
+    censored: ArrayLike | None = None,
+    columns: Mapping[str, Any] | Sequence[str] | None = None,
+    support: Range | Sequence[Any] | None = None,
     mask: ArrayLike | None = None,
     ranges: Range | Sequence[Range] | None = None,
     nan_policy: str = "raise",
@@ -191,17 +220,18 @@ def fit_many(
 ) -> Fits:
     """Fit one model to each row of `ys`, of shape (..., n); or to each of a dict x of `Data`.
 
-    The arguments are those of `fit`. x, sigma, mask, and each start and fixed value are shared, or
-    have the leading shape of `ys` and so differ between the fits. If x holds grids, such as an
-    image's coordinates, each fit takes as many of the last axes of `ys`. An xarray cube is fitted
-    along the dimensions of x. A row that cannot be fitted is flagged and stops no other; with
-    nan_policy="omit" only its bad points are left out.
+    The arguments are those of `fit`. x, any input for each row, and each start and fixed value are
+    shared, or have the leading shape of `ys` and so differ between the fits. If x holds grids,
+    such as an image's coordinates, each fit takes as many of the last axes of `ys`. An xarray cube
+    is fitted along the dimensions of x. A row that cannot be fitted is flagged and stops no other;
+    with nan_policy="omit" only its bad points are left out.
 
     `workers` is the number of threads for a compiled model (all cores by default), or of
     processes for any other (one by default; -1 for all cores).
     """
-    columns = {"sigma": sigma, "sigma_x": sigma_x, "rho": rho, "mask": mask}
+    own = {"sigma": sigma, "sigma_x": sigma_x, "rho": rho, "mask": mask, "columns": columns}
+    own |= {"weights": weights, "variances": variances, "trials": trials, "censored": censored}
     common = {"covariance": covariance, "support": support, "ranges": ranges}
-    fits = tools["batches.fit_many"](model, objective, x, ys, columns, common, nan_policy, options)
+    fits = tools["batches.fit_many"](model, objective, x, ys, own, common, nan_policy, options)
     warn_unless_ok([] if fits.ok.all() else [fits.summary()], stacklevel=2)
     return fits

@@ -2,6 +2,7 @@
 
 from .arrays import (
     Columns,
+    are_sound,
     as_numbers,
     as_predictors,
     columns_of,
@@ -11,13 +12,13 @@ from .arrays import (
     named_predictors,
 )
 from .capabilities import ModelCapabilities, OptimizerCapabilities
-from .data import PER_ROW, omits_bad_rows
+from .data import omits_bad_rows
 from .element_names import ByName, element_name, elements, name_and_index
 from .expression import Expression
 from .guesses import can_guess, defaults_and_bounds, guessed, guesser
 from .joint import Joint, Member, Renamed, ScatterPrior, members_of, offers, with_members
-from .masking import Whole, as_mask, bin_centres, with_gaps_filled
-from .model import FunctionModel
+from .masking import Whole, as_mask, bin_centres, whole_of, with_gaps_filled
+from .model import FunctionModel, columns_taken
 from .objective import (
     FunctionObjective,
     Symbolic,
@@ -41,7 +42,17 @@ from .options import (
     with_scatter,
 )
 from .parameters import Parameters, all_free, assembled
-from .rows import Shape, by_row, row_axis
+from .rows import (
+    PER_ROW,
+    Shape,
+    batch_key,
+    by_row,
+    column_key,
+    per_row_of,
+    row_axis,
+    spread_over,
+    user_columns,
+)
 from .settings import (
     Roles,
     as_mapping,

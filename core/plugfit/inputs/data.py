@@ -25,15 +25,15 @@ from .arrays import (
     named_predictors,
     repeated,
 )
-from .masking import Whole, as_mask, bin_centres, whole_of
-from .rows import by_row, row_axis, rows_to_drop, spread_over, take_rows
+from .masking import Edges, Whole, as_mask, bin_centres, whole_of
+from .rows import PER_ROW, by_row, per_row_of, row_axis, spread_over, take_rows, user_columns
 from .units import NO_UNITS, Units
 
 Range = tuple[Any, Any]  # (low, high): numbers, quantities or dates, and None for an open end
 
-PER_ROW = ("y", "sigma", "sigma_x", "rho")
 _PIECE = 2**16  # rows that one thread copies and checks while they are in its cache
 _PLAIN, _DOUBLE = {float, int}, np.dtype(float)
+_NO_COLUMNS: Mapping[str, Any] = types.MappingProxyType({})  # spares plain data the search
 INPUTS = frozenset((*PER_ROW, "sigma_formula", "covariance", "support", "edges"))
 
 
@@ -49,17 +49,22 @@ class Data:
 
     Args:
         x: whatever the model takes: an array, a (k, n) array, or a tuple or dict of arrays. For a
-            histogram it may hold the n + 1 bin edges. Without y, it holds events.
+            histogram it may hold the n + 1 bin edges (a tuple for two axes). Without y: events.
         y: the measured values, real or complex, of any shape.
         sigma: the standard deviation of y, one for all or one per point. Or a formula or function
             such as "cv*model + floor", whose new names are fitted; it is kept in `sigma_formula`.
         sigma_x, rho: the standard deviation of x, and its correlation with y.
         covariance: the (n, n) covariance of y, in place of sigma.
-        support: the (low, high) range in which events were looked for.
+        weights, variances: of each event; and each bin's sum of squared weights.
+        trials: the number of trials, of which y were successes.
+        censored: -1 where the truth is below y, +1 where it is above, and otherwise 0.
+        columns: further values for each row, by name: for the objective, or a model's arguments.
+        support: the (low, high) in which events were looked for, a list of such ranges, or for
+            several predictors one of either for each.
         mask: true for each point to leave out of the cost. So is any that a masked array masks.
         ranges: a list of (low, high): the ranges of x to keep.
         nan_policy: "raise", or "omit" to leave out the points that are not finite.
-        data: a table. Then x, y, their errors and the mask may be names of its columns.
+        data: a table. Then any of these with a value for each row may name one of its columns.
 
     Its arrays hold the points that count, and `omitted` is the number of the others. If there are
     any, `whole` has all of x, which is what the model gets. Quantities with units become numbers in
@@ -72,10 +77,14 @@ class Data:
     sigma_formula: Any = None
     sigma_x: Any = None
     rho: Any = None
+    weights: Any = None
+    variances: Any = None
+    trials: Any = None
+    censored: Any = None
     covariance: Any = None
     cholesky: Any = None  # the lower triangular L for which the covariance is L Lᵀ
-    support: tuple[float, float] | None = None
-    edges: tuple[Floats, Floats] | None = None  # each bin's lower and upper edge
+    support: Any = None  # (low, high), or a tuple of the ranges of a union or of each predictor
+    edges: Edges | None = None
     shape: tuple[int, ...]
     whole: Whole | None = None
     column_x: Any = None  # x as it was given, if its single columns have been made vectors
@@ -95,7 +104,12 @@ class Data:
         sigma_x: ArrayLike | None = None,
         rho: ArrayLike | None = None,
         covariance: ArrayLike | None = None,
-        support: Range | None = None,
+        weights: ArrayLike | None = None,
+        variances: ArrayLike | None = None,
+        trials: ArrayLike | None = None,
+        censored: ArrayLike | None = None,
+        columns: Mapping[str, Any] | Sequence[str] | None = None,
+        support: Range | Sequence[Any] | None = None,
         mask: ArrayLike | None = None,
         ranges: Range | Sequence[Range] | None = None,
         nan_policy: str = "raise",
@@ -104,9 +118,16 @@ class Data:
         omit = omits_bad_rows(nan_policy)
         fields = self.__dict__
         if sigma_x is rho is covariance is support is mask is ranges is data is None:
-            if _fill_quickly(fields, x, y, sigma):
+            is_plain = weights is variances is trials is censored is columns is None
+            if is_plain and _fill_quickly(fields, x, y, sigma):
                 return
-        given = {"x": x, "y": y, "sigma": sigma, "sigma_x": sigma_x, "rho": rho}
+        given = {"x": x, "y": y, "sigma": sigma, "sigma_x": sigma_x, "rho": rho, "columns": columns}
+        given |= {
+            "weights": weights,
+            "variances": variances,
+            "trials": trials,
+            "censored": censored,
+        }
         given |= {"covariance": covariance, "support": support, "mask": mask, "ranges": ranges}
         given, described = tools["inputs.plain_columns"](given, data)
         fields.update(described)
@@ -118,9 +139,8 @@ class Data:
         if given["y"] is not None:
             fields["y"] = as_numbers("y", given["y"])
         self._settle_shape()
-        for name in "sigma", "sigma_x", "rho":
-            if given[name] is not None:
-                fields[name] = self._per_row(name, as_numbers(name, given[name]))
+        for name, column in per_row_of({**given, "y": None}).items():
+            fields[name] = self._per_row(name, as_numbers(name, column))
         if given["covariance"] is not None:
             if not self.sigma is self.sigma_formula is None:
                 raise InputError(
@@ -132,7 +152,7 @@ class Data:
         if self.covariance is not None:
             fields["cholesky"] = tools["inputs.cholesky_factor"](self.covariance)
         if given["support"] is not None:
-            fields["support"] = _as_support(given["support"])
+            fields["support"] = tools["inputs.as_support"](given["support"], self.x)
         self._freeze()
 
     @classmethod
@@ -163,7 +183,17 @@ class Data:
     @property
     def given(self) -> list[str]:
         """The names of the inputs, beside x, that the user gave."""
-        return sorted(INPUTS.intersection(self.__dict__))
+        return sorted(INPUTS.intersection(self.__dict__)) + ["columns"] * bool(self.columns)
+
+    @property
+    def per_row(self) -> dict[str, Any]:
+        """All the arrays beside x that have a value for each row, by the name of the input."""
+        return per_row_of(self.__dict__)
+
+    @property
+    def columns(self) -> Mapping[str, Any]:
+        """The user's further values for each row, by name."""
+        return _NO_COLUMNS if self._layout else types.MappingProxyType(user_columns(self.__dict__))
 
     @property
     def model_x(self) -> Any:
@@ -178,14 +208,13 @@ class Data:
         """The arrays that a trace takes as inputs, and all else about the data that it can see."""
         if self._layout:
             return self._layout
-        x, fields = self.x, self.__dict__
+        x = self.x
         arrays = [x] if type(x) is np.ndarray else list(named_predictors(x).values())
         seen = [self.support, self.labels.get("x"), self.sigma_formula, type(x)]
         seen += x if type(x) is Columns else ()
-        for name in PER_ROW:
-            if name in fields:
-                arrays += self.complex_parts if fields[name].dtype.kind == "c" else [fields[name]]
-                seen += name, fields[name].dtype.kind
+        for name, array in self.per_row.items():
+            arrays += self.complex_parts if array.dtype.kind == "c" else [array]
+            seen += name, array.dtype.kind
         if self.cholesky is not None:
             arrays.append(self.cholesky)
         for array in arrays:
@@ -229,10 +258,9 @@ class Data:
             raise InputError(
                 f"{'x' if y is None else 'y'} must be an array with at least one value."
             )
-        if type(x) is np.ndarray and len(shape) == 1 and x.shape == (shape[0] + 1,):
-            if np.all(x[1:] > x[:-1]):
-                fields["edges"] = (x[:-1], x[1:])
-                return
+        if y is not None and (bins := tools["inputs.bins_of"](x, shape)):
+            fields["x"], fields["edges"] = bins
+            return
         for name, array in predictors.items():
             needs_rows = array.ndim > 1 or (array.ndim == 1 and len(shape) == 1)
             if needs_rows and row_axis(array, shape) is None:
@@ -275,12 +303,12 @@ class Data:
 
     def _leave_out_rows(self, originals: Mapping[str, Any], left_out: Bools, omit: bool) -> None:
         fields = self.__dict__
-        columns = named_predictors(self.x) | {n: fields[n] for n in PER_ROW if n in fields}
-        drop = rows_to_drop(columns, originals, left_out, omit)
+        columns = named_predictors(self.x) | self.per_row
+        drop = tools["inputs.rows_to_drop"](columns, originals, left_out, omit)
         if omitted := np.count_nonzero(drop):
             rows = np.flatnonzero(~drop)
             if whole := self._whole_for(rows):
-                measured = {name: frozen(fields[name]) for name in PER_ROW if name in fields}
+                measured = {name: frozen(array) for name, array in self.per_row.items()}
                 whole = whole._replace(measured=measured)
             fields.update(self._taken(rows), whole=whole, omitted=int(omitted))
 
@@ -289,22 +317,20 @@ class Data:
         if self.y is None:
             return None
         if self.whole is None:
-            return whole_of(self.x, self.edges, self.shape, rows)
+            return whole_of(self.x, self.edges, self.shape, rows, self.columns)
         return self.whole._replace(rows=self.whole.rows[rows])
 
     def _taken(self, rows: Ints) -> dict[str, Any]:
         take = functools.partial(take_rows, shape=self.shape, rows=rows)
         fields: dict[str, Any] = {"shape": (len(rows),)}
-        for name in PER_ROW:
-            if (array := self.__dict__.get(name)) is None:
-                continue
+        for name, array in self.per_row.items():
             if any(array.strides):
                 fields[name] = array.reshape(-1)[rows]
             else:
                 fields[name] = repeated(array.flat[0], (len(rows),))
         if self.edges:
-            fields["edges"] = low, high = tuple(frozen(edge[rows]) for edge in self.edges)
-            fields["x"] = (low + high) / 2
+            edges = [each_predictor(edge, lambda a: frozen(take(a))) for edge in self.edges]
+            fields["edges"], fields["x"] = tuple(edges), bin_centres(*edges)
         else:
             fields["x"] = each_predictor(self.x, take)
         if self.covariance is not None:
@@ -324,7 +350,8 @@ class Data:
     def sample(self, rows: Ints) -> "Data":
         """As `take`, without looking through all of x for gaps: checked data have none left."""
         if self.whole is None and self.y is not None:
-            return self.cut(rows)._with({"whole": Whole(self.x, self.edges, self.shape, rows)})
+            whole = Whole(self.x, self.edges, self.shape, rows, columns=dict(self.columns))
+            return self.cut(rows)._with({"whole": whole})
         return self.take(rows)
 
     def cut(self, rows: ArrayLike) -> "Data":
@@ -347,9 +374,9 @@ class Data:
 
     def as_columns(self) -> "Data":
         """The same, for a model that needs x's single columns to stay columns."""
-        rows = np.arange(len(self)) if self.whole is None else self.whole.rows
-        shape = self.shape if self.whole is None else self.whole.shape
-        return self._with({"whole": whole_of(self.column_x, None, shape, rows), "column_x": None})
+        rows, own = self.whole.rows if self.whole else np.arange(len(self)), self.whole or self
+        whole = whole_of(self.column_x, None, own.shape, rows, own.columns)
+        return self._with({"whole": whole, "column_x": None})
 
     def replace(self, **columns: Any) -> "Data":
         """The same measurements with other x, y or errors, such as simulated ones. Unchecked."""
@@ -365,6 +392,8 @@ class Data:
     def for_set(self, batch: Mapping[str, Any], index: int, omits: bool) -> "Data":
         """With one data set's columns from a batch. If `omits`, rows of weight 0 do not count."""
         columns = {name: batch[name][index] for name in batch.keys() - {"weights", "x"}}
+        if "event_weights" in columns:
+            columns["weights"] = columns.pop("event_weights")
         if "x" in batch:
             axes = (array.ndim for array in named_predictors(self.x).values())
             columns["x"] = each_predictor(
@@ -374,18 +403,6 @@ class Data:
         if omits and "weights" in batch and not batch["weights"][index].all():
             return data.take(np.flatnonzero(batch["weights"][index]))
         return data
-
-
-def _as_support(support: Any) -> tuple[float, float]:
-    try:
-        low, high = support
-        low = -math.inf if low is None else float(low)
-        high = math.inf if high is None else float(high)
-    except (TypeError, ValueError):
-        low = high = math.nan
-    if not low < high:
-        raise InputError(f"support is {support!r}. Give (low, high) with low < high.")
-    return low, high
 
 
 def _fill_quickly(fields: dict[str, Any], x: Any, y: Any, sigma: Any) -> bool:

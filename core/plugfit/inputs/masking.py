@@ -1,14 +1,17 @@
 """Points that are left out of the cost. The model still gets the whole of x."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import InputError
-from ..kernels import Floats, Ints
+from ..kernels import Ints
 from ..protocols import Array, Bools
 from .arrays import each_predictor, frozen, named_predictors
 from .rows import Shape, by_row, row_axis
+
+Edges = tuple[Any, Any]  # each bin's lower and upper edge: arrays, or tuples with one for each axis
 
 
 class Whole(NamedTuple):
@@ -21,14 +24,16 @@ class Whole(NamedTuple):
         rows: the places of those that count, in the flattened y.
         missing: in that shape, where x was missing; or None if it is complete.
         measured: y and its errors by name, in that shape, for a plot; or None if they are gone.
+        columns: the user's, in that shape, with gaps filled like those of x.
     """
 
     x: Any
-    edges: tuple[Floats, Floats] | None
+    edges: Edges | None
     shape: Shape
     rows: Ints
     missing: Bools | None = None
     measured: dict[str, Array] | None = None
+    columns: Mapping[str, Array] = {}
 
     def counted(self, array: Any) -> Any:
         """From a value for every row, those of the rows that count."""
@@ -52,16 +57,19 @@ class Whole(NamedTuple):
         return np.where(places >= 0, moved[places], own)
 
 
-def whole_of(x: Any, edges: tuple[Floats, Floats] | None, shape: Shape, rows: Ints) -> Whole:
+def whole_of(x: Any, edges: Edges | None, shape: Shape, rows: Ints, columns: Any) -> Whole:
     """The record for data of which only these rows count."""
-    missing = np.zeros(shape, bool)
-    for name, array in named_predictors(x).items():
+    missing, columns = np.zeros(shape, bool), dict(columns)
+    for name, array in [*named_predictors(x).items(), *columns.items()]:
         if array.dtype.kind in "fc" and not np.isfinite(array).all():
             missing |= by_row(name, ~np.isfinite(array), shape)
     if not missing.any():
-        return Whole(x, edges, shape, frozen(rows))
-    filled = each_predictor(x, lambda array: frozen(with_gaps_filled(array, shape)))
-    return Whole(filled, edges, shape, frozen(rows), frozen(missing))
+        return Whole(x, edges, shape, frozen(rows), columns=columns)
+    x, columns = (
+        each_predictor(own, lambda array: frozen(with_gaps_filled(array, shape)))
+        for own in (x, columns)
+    )
+    return Whole(x, edges, shape, frozen(rows), frozen(missing), columns=columns)
 
 
 def with_gaps_filled(array: Array, shape: Shape) -> Array:
@@ -84,6 +92,6 @@ def as_mask(mask: Any) -> Bools:
     return flags.astype(bool, copy=False)
 
 
-def bin_centres(lower: Floats, upper: Floats) -> Floats:
-    """The middle of each bin."""
-    return (lower + upper) / 2
+def bin_centres(lower: Any, upper: Any) -> Any:
+    """The middle of each bin; a tuple for a histogram with several axes."""
+    return tuple(map(bin_centres, lower, upper)) if type(lower) is tuple else (lower + upper) / 2

@@ -40,11 +40,20 @@ class FunctionModel:
         return name_of(function.func if isinstance(function, functools.partial) else function)
 
 
-def as_model(model: Any, x: Any = None) -> Model:
+def columns_taken(model: Any) -> tuple[str, ...]:
+    """The names of the data's columns that a model gets as arguments."""
+    own = model.signature if type(model) is FunctionModel else model
+    return getattr(own, "taken_columns", ())
+
+
+def as_model(model: Any, x: Any = None, columns: Collection[str] = ()) -> Model:
     """A Model from a function, a formula, a name (with options), a list to add up, or a Model.
 
-    `x` tells a formula or a function which of its names are predictors.
+    `x` tells a formula or a function which of its names are predictors. Those that are among
+    the `columns` are no parameters either.
     """
+    if columns:
+        return tools["inputs.taking_columns"](as_model(model, x), columns)
     if type(model) is types.FunctionType and not isinstance(x, dict):
         return FunctionModel(model)
     if isinstance(model, str) and model.strip() not in models:

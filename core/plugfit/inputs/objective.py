@@ -13,16 +13,12 @@ from ..registry.lookup import objectives, tools
 from .arrays import each_predictor
 from .data import INPUTS, Data
 from .joint import Addable
-from .model import FunctionModel, as_model
+from .model import FunctionModel, as_model, columns_taken
 from .signature import name_of, read_signature
 
-_REMEDIES = {
-    "y": 'Give only the events, or choose an objective such as "chi2" or "poisson"',
-    "sigma_x": 'Leave it out, or choose objective="xy" (with outliers, "mixture")',
-    "sigma_formula": "Give sigma as numbers; a formula needs the default objective and no sigma_x",
-    "rho": 'Leave it out, or give sigma_x and choose objective="xy"',
-    "support": 'Leave it out, or choose objective="unbinned"',
-}
+# The default objective is that of the first of these inputs that is given.
+_IMPLIED = {"trials": "binomial", "censored": "censored", "variances": "poisson"}
+_IMPLIED |= {"weights": "poisson", "sigma_x": "xy", "sigma_formula": "noise"}
 
 
 class Symbolic:
@@ -60,7 +56,9 @@ class DataObjective(Addable):
         if data.is_traced:  # the real data have been checked
             return
         if type(self.model) is not FunctionModel:
-            object.__setattr__(self, "model", as_model(self.model, data.model_x))
+            object.__setattr__(self, "model", as_model(self.model, data.model_x, data.columns))
+        elif columns := data.columns:
+            object.__setattr__(self, "model", as_model(self.model, None, columns))
         refuse_unused(self, data, self.uses)
         for name in self.requires:
             if name not in data.__dict__:
@@ -76,11 +74,16 @@ class DataObjective(Addable):
         """The model's. Override it to add parameters of the objective's own."""
         return self.model.parameters
 
-    def evaluate(self, x: Any, values: Values) -> Any:
-        """The model at any x. It gets a copy, so it may write to it."""
-        model = self.model
+    def evaluate(self, x: Any, values: Values, columns: Values | None = None) -> Any:
+        """The model at any x. It gets a copy, so it may write to it.
+
+        A model that takes columns gets its own from `columns`; by default the data's, at their x.
+        """
+        model, rows = self.model, self.data.whole or self.data
         if len(values) != len(model.parameters):
             values = {name: values[name] for name in model.parameters}
+        if (names := columns_taken(model)) and (columns is not None or x is rows.x):
+            values = {**values, **{name: _copy((columns or rows.columns)[name]) for name in names}}
         if type(model) is FunctionModel and model.signature.is_simple:
             model = model.function  # one call less
         return model(x.copy() if type(x) is np.ndarray else each_predictor(x, _copy), **values)
@@ -98,7 +101,8 @@ class DataObjective(Addable):
         """The same for every point that was given, whether it counts or not."""
         data = self.data
         rows = data.whole or data
-        predicted = self.evaluate(rows.x if x is None else x, values)
+        columns = rows.columns if x is not None and columns_taken(self.model) else None
+        predicted = self.evaluate(rows.x if x is None else x, values, columns)
         if type(predicted) is not np.ndarray or predicted.shape != rows.shape:
             predicted = as_rows(predicted, rows.shape, data.units.y)
         if predicted.dtype.kind == "c" and (data.y is None or data.y.dtype.kind != "c"):
@@ -152,14 +156,8 @@ def refuse_unused(objective: object, data: Data, uses: Collection[str]) -> None:
     """Input is used or refused, never ignored."""
     if data.fault:
         raise InputError(data.fault)
-    if not (unusable := _unusable(tuple(uses))).isdisjoint(data.__dict__):
-        name = min(unusable.intersection(data.__dict__))
-        if name == "edges":
-            raise data.unequal("x", data.x.shape)
-        raise InputError(
-            f"The objective {objectives.label(objective)!r} does not use {name}. "
-            f"{_REMEDIES.get(name, 'Leave it out, or choose another objective')}."
-        )
+    if data.columns or not _unusable(tuple(uses)).isdisjoint(data.__dict__):
+        tools["inputs.check_all_used"](objective, data, uses)
 
 
 @functools.cache
@@ -233,7 +231,7 @@ def checked_objective(objective: Any, options: Mapping[str, Any]) -> Objective:
     if not isinstance(objective, Addable):
         if model is not None and not hasattr(model, "parameters"):
             # It was built by hand, from a function, a formula or a name.
-            model = as_model(model, objective.data.model_x)
+            model = as_model(model, objective.data.model_x, objective.data.columns)
             objective = rebuilt(objective, objective.data, model)
         if missing := [name for name in ("parameters", "kind") if not hasattr(objective, name)]:
             raise PluginError(
@@ -256,15 +254,15 @@ def checked_objective(objective: Any, options: Mapping[str, Any]) -> Objective:
 def objective_for(spec: Any, model: Any, data: Data) -> Objective:
     """The objective that the keyword `objective` names, built for this model and these data."""
     if spec is None:
-        spec = "chi2" if data.sigma_formula is None else "noise"
-        spec = spec if data.sigma_x is None else "xy"
+        spec = next((_IMPLIED[name] for name in _IMPLIED if name in data.__dict__), "chi2")
+        spec = "unbinned" if spec == "poisson" and data.y is None else spec
     elif not isinstance(spec, str | Mapping | type):
         raise InputError(
             "objective must be a name, a dict or a class. Pass a built one to minimize."
         )
     if isinstance(model, str) and "x" in data.labels:
         model = tools["formulas.in_terms_of_x"](model, [data.labels["x"]])
-    objective = objectives.create(spec, as_model(model, data.model_x), data)
+    objective = objectives.create(spec, as_model(model, data.model_x, data.columns), data)
     if not isinstance(objective, DataObjective):
         refuse_unused(objective, data, getattr(objective, "uses", set(data.given) - {"edges"}))
     return objective

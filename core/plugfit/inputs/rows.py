@@ -1,29 +1,39 @@
-"""Where the rows of the data lie in each column, and which of them are unfit to use."""
+"""Where the rows of the data lie in each column, and what the columns are called."""
 
 import math
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from ..errors import InputError, rows_where
+from ..errors import InputError
 from ..kernels import Ints
-from ..protocols import Array, Bools
-from .arrays import are_sound, mask_of
+from ..protocols import Array
 
 Shape = tuple[int, ...]  # of y, whose elements are the rows
 
-_RULES: dict[str, tuple[Any, str]] = {
-    "sigma": (
-        lambda v: v > 0,
-        "is zero or negative in {}. Give each point a positive standard deviation",
-    ),
-    "sigma_x": (
-        lambda v: v >= 0,
-        "is negative in {}. Give standard deviations, or 0 for an exact x",
-    ),
-    "rho": (lambda v: abs(v) <= 1, "is outside [-1, 1] in {}. Give correlation coefficients"),
-}
+PER_ROW = ("y", "sigma", "sigma_x", "rho", "weights", "variances", "trials", "censored")
+_COLUMN = "columns['"
+
+
+def column_key(name: str) -> str:
+    """What one of the user's `columns` is called among the other inputs, and in messages."""
+    return f"{_COLUMN}{name}']"
+
+
+def user_columns(inputs: dict[str, Any]) -> dict[str, Any]:
+    """Those of the inputs that have such a key, by the user's names."""
+    return {k[len(_COLUMN) : -2]: v for k, v in inputs.items() if k.startswith(_COLUMN)}
+
+
+def per_row_of(inputs: dict[str, Any]) -> dict[str, Any]:
+    """Those of the inputs, beside x, that were given and have a value for each row."""
+    named = {name: inputs[name] for name in PER_ROW if inputs.get(name) is not None}
+    return named | {key: value for key, value in inputs.items() if key.startswith(_COLUMN)}
+
+
+def batch_key(name: str) -> str:
+    """An input's key in a batch, where "weights" says how often each row counts."""
+    return "event_weights" if name == "weights" else name
 
 
 def row_axis(array: Array, shape: Shape) -> int | None:
@@ -70,41 +80,6 @@ def by_row(name: str, flags: Any, shape: Shape) -> Any:
             "mask=, in y's shape."
         )
     return _rows_last(name, flags, shape).reshape(-1, *shape).any(axis=0)
-
-
-def rows_to_drop(
-    columns: Mapping[str, Any], originals: Mapping[str, Any], left_out: Bools, omit: bool
-) -> Bools:
-    """Flags for the rows `left_out`, the masked ones and, if `omit`, those that are not finite.
-    Refuses other faults.
-
-    `originals` are the columns as the user gave them, masks and all.
-    """
-    drop, shape, unfinite = left_out.copy(), left_out.shape, {}
-    for name, array in columns.items():
-        if array.dtype.kind in "fc" and not are_sound(array.ravel().view(float)[None]):
-            bad = ~np.isfinite(array)
-            if not array.ndim or row_axis(array, shape) is None:
-                raise InputError(f"{name} is NaN or infinite in {rows_where(bad)}.")
-            unfinite[name] = by_row(name, bad, shape)
-            if omit:
-                drop |= unfinite[name]
-            elif (mask := mask_of(originals.get(name))) is not None:
-                is_whole = mask.size == array.size
-                mask = mask.reshape(array.shape) if is_whole else spread_over(name, mask, shape)
-                drop |= by_row(name, mask, shape)
-    for name, bad in unfinite.items():
-        if np.any(bad & ~drop):
-            raise InputError(
-                f"{name} is NaN or infinite in {rows_where(bad & ~drop)}. "
-                'Correct the values, or pass nan_policy="omit" to leave those rows out.'
-            )
-    for name, (is_valid, fault) in _RULES.items():
-        if name in columns and np.any(bad := ~(is_valid(columns[name]) | drop)):
-            raise InputError(f"{name} {fault.format(rows_where(bad))}.")
-    if drop.all():
-        raise InputError("No rows are left: each is masked, outside the ranges or not finite.")
-    return drop
 
 
 def spread_over(name: str, array: Array, shape: Shape) -> Array | None:

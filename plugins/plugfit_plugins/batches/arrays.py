@@ -13,6 +13,7 @@ from plugfit.inputs import (
     as_mask,
     as_numbers,
     as_predictors,
+    batch_key,
     by_row,
     each_predictor,
     mask_of,
@@ -24,6 +25,7 @@ from plugfit.protocols import Bools
 
 from ..formulas.noise import is_formula
 from ..inputs.dimensions import dims_of
+from ..inputs.lookup import as_keywords
 from ..inputs.quantities import magnitude
 from ..inputs.ranges import outside_ranges
 from ..inputs.units import plain_inputs, units_of, without_units
@@ -190,7 +192,7 @@ class BatchArrays:
             for mask in self._masks:
                 absent |= self.take(mask, first, last)
         read = functools.partial(self._read, first, last, absent)
-        batch = {name: each_predictor(column, read) for name, column in self.columns.items()}
+        batch = {batch_key(name): each_predictor(own, read) for name, own in self.columns.items()}
         doubts = doubts_about(batch, (count, *self.data_shape), absent, self.are_counts)
         if absent is not None:
             for name in batch.keys() - {"x"}:  # what is left out may be anything, so replace it
@@ -218,7 +220,7 @@ class BatchArrays:
     def data(self, index: int, neutral: bool = False) -> pf.Data:
         """One fit's data; or if `neutral`, data of the same form that no objective refuses."""
         batch = self.load(index, index + 1)[0]
-        columns = {name: batch[name][0] for name in batch.keys() - {"x", "weights"}}
+        columns = {name: batch[batch_key(name)][0] for name in self.columns if name != "x"}
         if neutral:
             columns = {name: np.ones_like(column) for name, column in columns.items()}
         x, own_shape = self.x, (1, *self.data_shape)
@@ -228,7 +230,7 @@ class BatchArrays:
                 x = each_predictor(x, lambda a: np.nan_to_num(a, posinf=0, neginf=0))
             elif "weights" in batch:
                 x = each_predictor(x, lambda a: with_gaps_filled(a, self.data_shape))
-        data = pf.Data(x, **columns, **self.shared, **self._common, **self._noise)
+        data = pf.Data(x, **as_keywords(columns | self.shared), **self._common, **self._noise)
         return pf.Data.unchecked({**vars(data), "units": self.units, "labels": self.labels})
 
 

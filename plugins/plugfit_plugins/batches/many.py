@@ -11,7 +11,9 @@ from plugfit.kernels import Floats
 
 from ..inputs.dimensions import dims_of
 from ..inputs.labels import labels_of
+from ..inputs.lookup import with_columns_apart
 from ..inputs.parameter_units import with_plain_parameters
+from ..inputs.validity import refuse_flags_as_directions
 from ..tables.groups import are_groups, checked_groups
 from .answers import as_fits
 from .arrays import BatchArrays
@@ -69,7 +71,8 @@ def batch_of(
     options: Options,
 ) -> ArrayBatch:
     """From the arguments of `fit_many`."""
-    x, cube = columns_of(x), None
+    x, cube, columns = columns_of(x), None, with_columns_apart(columns)
+    refuse_flags_as_directions(columns.get("censored"))
     labels = labels_of(x, ys, {})
     if dims_of(ys):
         x, cube, columns, options = by_dimension(x, ys, columns, options)

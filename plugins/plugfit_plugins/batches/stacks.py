@@ -7,13 +7,12 @@ of the very same form are stacked.
 
 import collections
 from collections.abc import Hashable, Iterator, Sequence
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 import plugfit as pf
-from plugfit.inputs import PER_ROW, each_predictor, named_predictors
+from plugfit.inputs import batch_key, each_predictor, named_predictors
 from plugfit.kernels import Ints
 
 from ..tables.splitting import Joined
@@ -23,7 +22,6 @@ from .screening import doubts_about
 _NOT_OF_FORM = frozenset(
     (
         "x",
-        *PER_ROW,
         "shape",
         "whole",
         "omitted",
@@ -60,23 +58,19 @@ def _fingerprint(item: Any) -> Hashable:
 
 def _form(data: pf.Data, pads: bool) -> Hashable:
     """Equal for the data sets that can be stacked. Padding at most doubles a data set."""
-    fields, x, y = vars(data), data.x, data.y
+    fields, x, y, per_row = vars(data), data.x, data.y, data.per_row
     form: tuple[Hashable, ...] = (
-        data.sigma is None,
-        data.sigma_x is None,
-        data.rho is None,
+        *per_row,
         y is None or y.dtype.kind,
         x.dtype.kind if type(x) is np.ndarray else tuple(named_predictors(x)),
     )
-    if not _NOT_OF_FORM.issuperset(fields):
-        form += tuple(
-            (name, _fingerprint(fields[name])) for name in sorted(fields.keys() - _NOT_OF_FORM)
-        )
+    if others := fields.keys() - _NOT_OF_FORM - per_row.keys():
+        form += tuple((name, _fingerprint(fields[name])) for name in sorted(others))
     if pads and _can_be_padded(data):
         return form, data.shape[0].bit_length()
     if (whole := data.whole) is None:
         return form, data.shape, _has_x_for_each_point(data) or _fingerprint(x)
-    return form, data.shape, _fingerprint((whole.x, whole.rows))
+    return form, data.shape, _fingerprint((whole.x, whole.rows, whole.columns))
 
 
 def stacks_of(
@@ -104,8 +98,7 @@ def stacks_of(
 
 def _joined(members: Sequence[pf.Data]) -> Joined:
     first = members[0]
-    names = (name for name in PER_ROW if name in vars(first))
-    columns = {name: np.concatenate([*map(attrgetter(name), members)]) for name in names}
+    columns = {name: np.concatenate([vars(d)[name] for d in members]) for name in first.per_row}
     if type(first.x) is np.ndarray and _has_x_for_each_point(first):
         columns["x"] = np.concatenate([data.x for data in members])
     elif _has_x_for_each_point(first):
@@ -149,7 +142,7 @@ class Stack:
         steps, lengths = np.arange(self.lengths.max()), self.lengths[first:last, None]
         rows = self._starts[first:last, None] + np.minimum(steps, lengths - 1)
         batch = {
-            name: each_predictor(column, lambda array: array.take(rows, 0))
+            batch_key(name): each_predictor(column, lambda array: array.take(rows, 0))
             for name, column in self._columns.items()
         }
         return batch | {"weights": (steps < lengths) * 1.0} if self.is_padded else batch
@@ -168,6 +161,6 @@ class Stack:
         if not self.is_padded:
             return data
         batch = self._stacked(index, index + 1)
-        fields = {name: each_predictor(batch[name], lambda a: a[0]) for name in self._columns}
+        fields = {n: each_predictor(batch[batch_key(n)], lambda a: a[0]) for n in self._columns}
         fields |= {"shape": fields["y"].shape, "whole": None, "omitted": 0}
         return pf.Data.unchecked(vars(data) | fields).replace()

@@ -5,11 +5,16 @@ from typing import Any
 
 import plugfit as pf
 
+from .bins import bins_of
+from .column_models import taking_columns
 from .columns import plain_columns
 from .model_input import with_whole_x
 from .parameter_units import in_data_units
 from .quantities import converted, refuse_units
 from .ranges import outside_ranges
+from .support import as_support
+from .unused import check_all_used
+from .validity import rows_to_drop
 from .whitening import as_covariance, cholesky_factor
 
 
@@ -18,6 +23,11 @@ def plugfit_tools() -> dict[str, Callable[..., Any]]:
     return {
         "inputs.plain_columns": plain_columns,
         "inputs.outside_ranges": outside_ranges,
+        "inputs.bins_of": bins_of,
+        "inputs.as_support": as_support,
+        "inputs.rows_to_drop": rows_to_drop,
+        "inputs.check_all_used": check_all_used,
+        "inputs.taking_columns": taking_columns,
         "inputs.as_covariance": as_covariance,
         "inputs.cholesky_factor": cholesky_factor,
         "inputs.refuse_units": refuse_units,

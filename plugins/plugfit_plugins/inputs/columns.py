@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import plugfit as pf
-from plugfit.inputs import columns_of, each_predictor, named_predictors
+from plugfit.inputs import columns_of, each_predictor, named_predictors, per_row_of
 
 from ..formulas.model import in_terms_of_x
 from ..formulas.noise import is_formula
@@ -13,6 +13,7 @@ from .labels import labels_of
 from .lookup import looked_up
 from .quantities import magnitude
 from .units import plain_inputs, units_of, without_units
+from .validity import refuse_flags_as_directions
 
 
 def plain_columns(given: Mapping[str, Any], table: Any) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -23,7 +24,8 @@ def plain_columns(given: Mapping[str, Any], table: Any) -> tuple[dict[str, Any],
     if is_formula(given["sigma"]):
         formula, given["sigma"] = given["sigma"], None
     x, y = columns_of(given["x"]), given["y"]
-    per_row = {name: given[name] for name in ("sigma", "sigma_x", "rho", "mask")}
+    per_row = per_row_of({**given, "y": None}) | {"mask": given["mask"]}
+    refuse_flags_as_directions(given["censored"])
     _check_alignment({**named_predictors(x), "y": y, **per_row})
     units = units_of(x, y)
     in_order = {name: arranged(name, column, y) for name, column in per_row.items()}

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import plugfit as pf
-from plugfit.inputs import PER_ROW, columns_of
+from plugfit.inputs import PER_ROW, column_key, columns_of, user_columns
 
 from ..formulas.noise import noise_formula
 from ..readers.table import Table
@@ -66,11 +66,35 @@ def _noise_formula(table: Any, sigma: Any, x: Any, names: Mapping[str, str]) -> 
     return noise_formula(sigma, columns, columns_of(x), names.get("x"))
 
 
+def with_columns_apart(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of `Data`, with each of the user's `columns` as an argument of its own."""
+    found = dict(given)
+    if (columns := found.pop("columns", None)) is None:
+        return found
+    is_names = isinstance(columns, str | list | tuple)
+    names = [columns] if isinstance(columns, str) else columns if is_names else columns_of(columns)
+    if not (is_names or isinstance(names, dict)) or not all(isinstance(n, str) for n in names):
+        raise pf.InputError(
+            'columns must be a dict of names to arrays, such as {"dose": doses}; or with a table, '
+            "a list of the names of its columns."
+        )
+    return found | {column_key(name): name if is_names else names[name] for name in names}
+
+
+def as_keywords(inputs: dict[str, Any]) -> dict[str, Any]:
+    """The reverse: the keywords of `Data`, with the user's columns together."""
+    columns = user_columns(inputs)
+    others = {name: inputs[name] for name in inputs.keys() - map(column_key, columns)}
+    return others | {"columns": columns or None}
+
+
 def looked_up(table: Any, given: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     """The arguments of `Data` with columns in place of their names; and the names of x and y."""
+    given = with_columns_apart(given)
     found, names = dict(given), dict[str, str]()
+    further = [*map(column_key, user_columns(found))]
     if table is None:
-        for role in "x", "y":
+        for role in "x", "y", *PER_ROW[2:], *further:
             if isinstance(given[role], str):
                 raise pf.InputError(
                     f"{role} is the text {given[role]!r:.100}. To name a column, give its table "
@@ -88,7 +112,7 @@ def looked_up(table: Any, given: Mapping[str, Any]) -> tuple[dict[str, Any], dic
             raise pf.InputError(f"{role}: {error}") from None
         return flags_of(column(table, name)) if role == "mask" else column(table, name)
 
-    for role in NAMING_ROLES:
+    for role in *NAMING_ROLES, *further:
         value = _as_predictor_names(given[role]) if role == "x" else given[role]
         if role == "sigma" and (formula := _noise_formula(table, value, found["x"], names)):
             found[role] = formula

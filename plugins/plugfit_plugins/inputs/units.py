@@ -26,6 +26,7 @@ _RELATIONS = {
     "sigma": _Relation("y", power=1),
     "sigma_x": _Relation("x", power=1),
     "covariance": _Relation("y", power=2),
+    "variances": _Relation("y", power=2),
     "ranges": _Relation("x"),
     "support": _Relation("x"),
 }

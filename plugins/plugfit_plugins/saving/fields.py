@@ -6,7 +6,7 @@ BATCH_FIELDS = (
 )
 SAMPLE_FIELDS = (
     *("draws", "method", "rule", "estimates", "names", "chain_count", "costs", "ess", "rhat"),
-    *("failures", "flags", "notes", "details", "seed"),
+    *("failures", "flags", "notes", "details", "seed", "divergences"),
 )
 RESULT_FIELDS = (
     *("ok", "converged", "flags", "notes", "names", "x", "covariance", "cost", "chi2", "dof"),

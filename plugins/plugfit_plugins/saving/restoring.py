@@ -65,6 +65,7 @@ def _hashable(item: Any) -> Any:
 def _samples(
     saved: Mapping[str, Any], provenance: Mapping[str, Any], result: pf.Result | None
 ) -> SavedSamples:
+    saved = {"divergences": None, **saved}  # which older files lack
     fields = {name: saved[name] for name in SAMPLE_FIELDS}
     fields["names"] = tuple(fields["names"])
     deletions = None if saved["deletions"] is None else pf.Deletions(**saved["deletions"])

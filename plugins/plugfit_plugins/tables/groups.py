@@ -12,7 +12,9 @@ from plugfit.kernels import Ints, IntsIn1, IntsOut1, kernel
 from ..inputs.lookup import NAMING_ROLES, column, exact_name
 from .splitting import Joined, SortedRows, without_gaps
 
-_ARGUMENTS = dict.fromkeys((*NAMING_ROLES, "support", "ranges")) | {"nan_policy": "raise"}
+_ARGUMENTS = dict.fromkeys((*NAMING_ROLES, "columns", "support", "ranges")) | {
+    "nan_policy": "raise"
+}
 
 
 class Groups(dict[Hashable, pf.Data]):

@@ -12,7 +12,6 @@ import numpy as np
 
 import plugfit as pf
 from plugfit.inputs import (
-    PER_ROW,
     Whole,
     as_mask,
     as_numbers,
@@ -21,10 +20,12 @@ from plugfit.inputs import (
     frozen,
     mask_of,
     named_predictors,
+    per_row_of,
 )
 from plugfit.kernels import Bools, Ints, threads
 
 from ..inputs.columns import plain_columns
+from ..inputs.lookup import as_keywords
 from ..inputs.ranges import outside_ranges
 from .deferred import DeferredData, deferred
 
@@ -61,7 +62,7 @@ class SortedRows:
 
         self._support, self._omits = plain["support"], given["nan_policy"] == "omit"
         self._x = each_predictor(as_predictors(plain["x"]), lambda array: in_order("x", array))
-        stated = [name for name in PER_ROW if plain[name] is not None]
+        stated = [*per_row_of(plain)]
         self._columns = {name: in_order(name, as_numbers(name, plain[name])) for name in stated}
         self._is_out = np.zeros(len(order), bool)  # as the user asks
         originals = [*named_predictors(plain["x"]).values(), *(plain[name] for name in stated)]
@@ -108,7 +109,8 @@ class SortedRows:
         """One group. If it is invalid it says why, so that the other groups can go on."""
         arguments, mask = _cut({"x": self._x, **self._columns}, rows), self._is_out[rows]
         try:
-            fields = vars(pf.Data(**arguments, support=self._support, mask=mask, nan_policy="omit"))
+            keywords = as_keywords(arguments) | {"support": self._support, "mask": mask}
+            fields = vars(pf.Data(**keywords, nan_policy="omit"))
         except pf.InputError as error:
             fields = arguments | {"shape": mask.shape, "fault": _within_group(str(error))}
         return pf.Data.unchecked(fields | self._common)

@@ -321,7 +321,7 @@ def test_a_cube_gives_maps_with_its_coordinates(tmp_path):
     ("call", "message"),
     [
         (lambda t: pf.groups(t, "wel", "t", "v"), "by: There is no column 'wel'. Did you mean"),
-        (lambda t: pf.groups(t, "well", "t", "v", weights="dv"), "no argument 'weights'"),
+        (lambda t: pf.groups(t, "well", "t", "v", errors="dv"), "no argument 'errors'"),
         (lambda t: pf.groups(t[:0], "well", "t", "v"), "no rows"),
         (lambda t: pf.groups(t, "well", "t", "v", [1, 2]), "sigma has shape"),
         (lambda t: pf.groups(t.mask(t == "w1"), "well", "t", "v"), "well is missing in rows"),

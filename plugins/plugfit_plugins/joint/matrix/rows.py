@@ -69,7 +69,7 @@ class Matrix(RowLayout):
     ) -> "Matrix":
         """Check the input as `fit_many` does. Any fault in a row stops a joint fit."""
         check_run_options(options)
-        columns = {"sigma": inputs["sigma"], "mask": inputs["mask"]}
+        columns = {name: value for name, value in inputs.items() if name != "ranges"}
         general: Any = {key: own for key, own in options.items() if key not in _OF_THE_WHOLE}
         batch = batch_of(
             model, objective, x, ys, columns, {"ranges": inputs["ranges"]}, omit, general

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from plugfit import Data
-from plugfit.inputs import PER_ROW, each_predictor, named_predictors
+from plugfit.inputs import batch_key, each_predictor, named_predictors
 
 from .complex import TracedComplex
 from .recorder import Array, Recorder
@@ -17,11 +17,11 @@ def traced_data(data: Data, recorder: Recorder, batches: Mapping[str, Any]) -> D
     """A twin that holds stand-ins. `batches` has the columns that differ between data sets."""
     fields, load = vars(data), recorder.load
     changed = {**fields, "is_traced": True}
-    for name in PER_ROW:
-        if name in fields and fields[name].dtype.kind == "c" and name not in batches:
+    for name, array in data.per_row.items():
+        if array.dtype.kind == "c" and name not in batches:
             changed[name] = TracedComplex(recorder, *map(load, data.complex_parts))
-        elif name in fields:
-            changed[name] = load(fields[name], batches.get(name))
+        else:
+            changed[name] = load(array, batches.get(batch_key(name)))
     if type(data.x) is np.ndarray:
         changed["x"] = load(data.x, batches.get("x"))
     else:
@@ -32,7 +32,8 @@ def traced_data(data: Data, recorder: Recorder, batches: Mapping[str, Any]) -> D
         changed["whole"] = None
     elif whole := data.whole:
         x = each_predictor(whole.x, functools.partial(_load_member, load, iter(())))
-        changed["whole"] = whole._replace(x=x)
+        columns = {name: load(array, None) for name, array in whole.columns.items()}
+        changed["whole"] = whole._replace(x=x, columns=columns)
     return Data.unchecked(changed)
 
 

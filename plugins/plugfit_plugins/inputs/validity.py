@@ -1,0 +1,81 @@
+"""Which rows of the data are unfit to use."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import plugfit as pf
+from plugfit.inputs import are_sound, by_row, mask_of, row_axis, spread_over
+from plugfit.protocols import Bools
+
+
+class Rule(NamedTuple):
+    """What an input's values must be, and the message for the rows {} in which they are not."""
+
+    is_valid: Callable[[Any], Any]
+    fault: str
+
+
+RULES = {
+    "sigma": Rule(
+        lambda v: v > 0, "is zero or negative in {}. Give each point a positive standard deviation"
+    ),
+    "sigma_x": Rule(
+        lambda v: v >= 0, "is negative in {}. Give standard deviations, or 0 for an exact x"
+    ),
+    "rho": Rule(lambda v: abs(v) <= 1, "is outside [-1, 1] in {}. Give correlation coefficients"),
+    "variances": Rule(
+        lambda v: v >= 0, "is negative in {}. Give each bin's sum of squared weights"
+    ),
+    "trials": Rule(lambda v: v >= 0, "is negative in {}. Give the number of trials"),
+    "censored": Rule(
+        lambda v: (v == 0) | (abs(v) == 1),
+        "is not -1, 0 or 1 in {}. Give -1 where the truth is below y, +1 where it is above, and "
+        "0 where y was measured",
+    ),
+}
+
+
+def refuse_flags_as_directions(censored: Any) -> None:
+    """True would be read as +1, though for an upper limit it must be -1."""
+    if censored is not None and np.asarray(censored).dtype.kind == "b":
+        raise pf.InputError(
+            "censored is true or false, which does not say on which side the truth lies. Give "
+            "-1 * flags for upper limits (the truth is below y), or 1 * flags for lower limits."
+        )
+
+
+def rows_to_drop(
+    columns: Mapping[str, Any], originals: Mapping[str, Any], left_out: Bools, omit: bool
+) -> Bools:
+    """Flags for the rows `left_out`, the masked ones and, if `omit`, those that are not finite.
+    Refuses other faults.
+
+    `originals` are the columns as the user gave them, masks and all.
+    """
+    drop, shape, unfinite = left_out.copy(), left_out.shape, {}
+    for name, array in columns.items():
+        if array.dtype.kind in "fc" and not are_sound(array.ravel().view(float)[None]):
+            bad = ~np.isfinite(array)
+            if not array.ndim or row_axis(array, shape) is None:
+                raise pf.InputError(f"{name} is NaN or infinite in {pf.rows_where(bad)}.")
+            unfinite[name] = by_row(name, bad, shape)
+            if omit:
+                drop |= unfinite[name]
+            elif (mask := mask_of(originals.get(name))) is not None:
+                is_whole = mask.size == array.size
+                mask = mask.reshape(array.shape) if is_whole else spread_over(name, mask, shape)
+                drop |= by_row(name, mask, shape)
+    for name, bad in unfinite.items():
+        if np.any(bad & ~drop):
+            raise pf.InputError(
+                f"{name} is NaN or infinite in {pf.rows_where(bad & ~drop)}. "
+                'Correct the values, or pass nan_policy="omit" to leave those rows out.'
+            )
+    for name, (is_valid, fault) in RULES.items():
+        if name in columns and np.any(bad := ~(is_valid(columns[name]) | drop)):
+            raise pf.InputError(f"{name} {fault.format(pf.rows_where(bad))}.")
+    if drop.all():
+        raise pf.InputError("No rows are left: each is masked, outside the ranges or not finite.")
+    return drop
