@@ -33,7 +33,8 @@ def agrees(
 
     `costs` are the whole cost's at those points, if they are known.
     """
-    for part in (*cost.parts, *cost.penalties):
+    users_terms = (part for part in cost.priors if part.objective.is_users)
+    for part in (*cost.parts, *cost.penalties, *users_terms):
         if not part.evaluator.compiled:
             continue
         own = part.own_points(points)

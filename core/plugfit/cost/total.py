@@ -21,6 +21,7 @@ class FitSpec(NamedTuple):
     """What is to be fitted.
 
     Attributes:
+        priors: distributions by a name or a tuple of names, and the user's penalties by a label.
         batches: for many fits at once, a `Batch` for each member of the objective.
         needs_errors: False for a refit of resampled data, of which only the point is wanted.
         omits: a row of weight 0 is absent altogether, and not merely left out of a resample.
@@ -114,7 +115,11 @@ class Cost:
             for member in members
             if offers(member.objective).penalty
         ]
-        self.priors = [part_of(_prior(*pair), AUTOMATIC) for pair in spec.priors.items()]
+        priors = (tools["priors.Prior"](key, spec.priors) for key in spec.priors)
+        self.priors = [
+            part_of(Member(p.label, p, p.names), spec.engine if p.is_users else AUTOMATIC)
+            for p in priors
+        ]
         self.count, self.scaled = sum(part.evaluator.count for part in self.parts), False
         self.has_residuals = all(part.terms.squared for part in self.parts)
         self.noise_groups = _noise_groups(self.objective, self.parts)
@@ -175,11 +180,6 @@ class Cost:
         if not self.is_one_part or not (sample := self.parts[0].sample()):
             return None
         return Cost(self.spec._replace(objective=sample.objective), sample)
-
-
-def _prior(name: str, distribution: Any) -> Member:
-    prior = tools["priors.Prior"](name, distribution)
-    return Member(f"the prior on {name}", prior, {own: own for own in prior.parameters})
 
 
 def _noise_groups(objective: Objective, parts: list[CostPart]) -> list[NoiseGroup]:

@@ -16,7 +16,7 @@ from .data import omits_bad_rows
 from .element_names import ByName, element_name, elements, name_and_index
 from .expression import Expression
 from .guesses import can_guess, defaults_and_bounds, guessed, guesser
-from .joint import Joint, Member, Renamed, ScatterPrior, members_of, offers, with_members
+from .joint import Joint, Member, Penalised, Renamed, ScatterPrior, members_of, offers, with_members
 from .masking import Whole, as_mask, bin_centres, whole_of, with_gaps_filled
 from .model import FunctionModel, columns_taken
 from .objective import (
@@ -39,6 +39,7 @@ from .options import (
     check_workers,
     datasets_of,
     prepared,
+    require_likelihood,
     with_scatter,
 )
 from .parameters import Parameters, all_free, assembled

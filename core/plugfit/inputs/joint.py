@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..protocols import Objective, Values
+from ..protocols import Objective, OfParameters, Values
+from ..registry.lookup import tools
 from .capabilities import ObjectiveCapabilities, objective_capabilities
 from .element_names import name_and_index
 
@@ -67,14 +68,16 @@ def forget_offers(objective: Objective) -> None:
         vars(objective).pop("_can", None)
     for member in objective.members if isinstance(objective, Joint) else ():
         forget_offers(member.objective)
+    if isinstance(objective, Penalised):
+        forget_offers(objective.objective)
 
 
 class Addable:
-    """Objectives add. Parameters of equal name are then one parameter."""
+    """Objectives add, to each other and to penalties. Parameters of equal name are then one."""
 
     _can: ObjectiveCapabilities | None = None
 
-    def __add__(self, other: Any) -> "Joint":
+    def __add__(self, other: Any) -> Any:
         return _added(self, other)
 
     def __radd__(self, other: Any) -> Any:
@@ -82,10 +85,17 @@ class Addable:
 
 
 def _added(a: Any, b: Any) -> Any:
-    if not all(hasattr(operand, "terms") for operand in (a, b)):
-        return NotImplemented
+    if any(isinstance(one, Penalised) or not hasattr(one, "terms") for one in (a, b)):
+        return tools["priors.added"](a, b)
     members = enumerate([*members_of(a), *members_of(b)], 1)
     return Joint([member._replace(label=f"data{place}") for place, member in members])
+
+
+class Penalised(Addable):
+    """The base of an objective plus functions, which a fit takes as its keyword `penalty`."""
+
+    objective: Objective
+    penalties: Sequence[OfParameters]
 
 
 class Joint(Addable):

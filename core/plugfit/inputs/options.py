@@ -8,11 +8,11 @@ import numpy as np
 
 from ..errors import InputError, suggest
 from ..kernels import Floats
-from ..protocols import Choice, Objective, Optimizer, Values
+from ..protocols import Choice, Objective, OfParameters, Optimizer, Values
 from ..registry.lookup import engines, tools
 from .capabilities import ModelCapabilities
 from .data import Data
-from .joint import Joint, members_of, offers
+from .joint import Joint, Penalised, members_of, offers
 from .model import FunctionModel
 from .objective import checked_objective, data_of, model_of
 from .parameters import Parameters
@@ -30,7 +30,9 @@ class Options(TypedDict, total=False):
     bounds: name -> (low, high); None or infinity is open.
     fixed: name -> value.
     tied: name -> a formula or function of other parameters.
-    priors: name -> a frozen scipy.stats distribution.
+    priors: name -> a frozen scipy.stats distribution, whose arguments may be arrays; or an array's
+        name, or a tuple of names -> a multivariate_normal.
+    penalty: a formula or function of the parameters, or a list of them, added to χ² or -2 ln L.
     constraints: comparisons such as "c1 < c2" or "f1 + f2 == 1". These, and all of the above but
         priors, may name derived quantities such as "area". A key may be a pattern: "*_height".
     scatter: "pooled" or "separate", for several data sets without sigma.
@@ -48,7 +50,8 @@ class Options(TypedDict, total=False):
     bounds: Any
     fixed: Values | None
     tied: Values | None
-    priors: Values | None
+    priors: Mapping[Any, Any] | None
+    penalty: OfParameters | Sequence[OfParameters] | None
     constraints: str | Sequence[str] | None
     scatter: str | None
     optimizer: Strategy
@@ -61,13 +64,16 @@ class Options(TypedDict, total=False):
 
 
 _OPTIONS = frozenset(Options.__annotations__)
-_ROLES = frozenset(("fixed", "tied", "priors", "constraints"))
+_ROLES = frozenset(("fixed", "tied", "priors", "penalty", "constraints"))
 _OF_PARAMETERS = _ROLES | {"start", "bounds"}
 _RENAMED = {"p0": "start", "x0": "start", "method": "optimizer", "maxfev": "max_evaluations"}
 
 
 def prepared(objective: Objective, options: Options) -> tuple[Objective, Parameters, Values]:
     """The checked objective, parameters and priors."""
+    if isinstance(objective, Penalised):
+        options = {**options, "penalty": [*objective.penalties, options.get("penalty") or ()]}
+        objective = objective.objective
     if not options.keys() <= _OF_PARAMETERS:
         check_run_options(options)
     for data in (datasets := datasets_of(objective)):
@@ -77,10 +83,9 @@ def prepared(objective: Objective, options: Options) -> tuple[Objective, Paramet
     objective = checked_objective(objective, options)
     if options.get("scatter") is not None:
         objective = with_scatter(objective, options["scatter"])
-    if priors := as_mapping("priors", options.get("priors")):
-        _check_priors(priors, objective)
+    priors: Values = {}
     if (parameters := _plain(objective, options)) is None:
-        parameters, priors = _parameters(objective, options, priors)
+        parameters, priors = _parameters(objective, options)
     objective = checked_model_input(objective, parameters, parameters.start)
     if parameters.unstarted and datasets:
         parameters = tools["starts.with_finite_start"](objective, parameters)
@@ -112,15 +117,12 @@ def _plain(objective: Objective, options: Options) -> Parameters | None:
     return plain_parameters(objective.parameters, options.get("start"), options.get("bounds"))
 
 
-def _parameters(
-    objective: Objective, options: Options, priors: Values
-) -> tuple[Parameters, Values]:
+def _parameters(objective: Objective, options: Options) -> tuple[Parameters, Values]:
     model = model_of(objective)
     starred = model.signature.starred if type(model) is FunctionModel else None
     start = start_by_name(options.get("start"), objective.parameters, starred)
-    roles = {role: as_mapping(role, options.get(role)) for role in ("bounds", "fixed", "tied")}
-    roles |= {"start": start, "priors": priors}
-    return tools["constraints.build"](objective, roles, options.get("constraints"))
+    roles = {r: as_mapping(r, options.get(r)) for r in ("bounds", "fixed", "tied", "priors")}
+    return tools["constraints.build"](objective, roles | {"start": start}, options)
 
 
 def with_scatter(objective: Objective, scatter: str | None) -> Joint:
@@ -146,21 +148,6 @@ def require_likelihood(objective: Objective, user: str) -> None:
             f'{user} need a likelihood, and a robust loss is none. Use objective="mixture", which '
             "models the outliers."
         )
-
-
-def _check_priors(priors: Mapping[str, Any], objective: Objective) -> None:
-    require_likelihood(objective, "Priors")
-    for name, prior in priors.items():
-        has_methods = all(hasattr(prior, method) for method in ("median", "support", "logpdf"))
-        is_discrete = hasattr(getattr(prior, "dist", None), "pmf")
-        if is_discrete or callable(prior) or not has_methods:
-            raise InputError(
-                f"priors[{name!r}] must be a frozen, continuous scipy.stats distribution, such as "
-                f"scipy.stats.norm(2, 0.1), not {prior!r}."
-            )
-        low, high = prior.support()
-        if np.ndim(low) or not low < high:
-            raise InputError(f"priors[{name!r}] must have valid parameters, each a single number.")
 
 
 def check_run_options(options: Options) -> None:

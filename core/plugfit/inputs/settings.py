@@ -170,9 +170,7 @@ def _bounded_elements(
         if shape and element in bounds:
             low, high = checked_limits(element, bounds[element], ())[0]
         if (prior := priors.get(element, priors.get(name))) is not None:
-            low, high = max(low, prior.support()[0]), min(high, prior.support()[1])
-            if not low < high:
-                raise InputError(f"The prior on {element} has no weight inside its bounds.")
+            low, high = prior.narrowed(element, shape, low, high)
         role = "fixed" if name in roles["fixed"] or element in roles["fixed"] else "start"
         given = roles[role]
         if shape and element in given:
@@ -195,13 +193,14 @@ def build_parameters(
 ) -> Parameters:
     """Give every parameter its shape, its role, its start and its bounds.
 
-    Constraints have `used` some names, and with those in `sizing` they set the model's size.
+    Constraints and penalties have `used` some names, and with those in `sizing` they set the
+    model's size. The priors here are the tools' `Marginal`s, each of one name.
     """
     bounds, fixed, tied, priors = roles["bounds"], roles["fixed"], roles["tied"], roles["priors"]
     names, ties = list(objective.parameters), {}
     if tied or used:
         # A tie may bring in a new parameter, such as a ratio, if it is given a value.
-        new = [name for name in (*roles["start"], *fixed) if name not in names]
+        new = [name for name in (*roles["start"], *fixed, *priors) if name not in names]
         ties = {n: Expression.of(s, names + new, f"tied[{n!r}]", tied) for n, s in tied.items()}
         used = {*used, *(name for tie in ties.values() for name in tie.names)}
         names += [name for name in dict.fromkeys(new) if name in used]

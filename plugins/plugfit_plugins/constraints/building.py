@@ -8,6 +8,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.inputs import (
     Expression,
+    Options,
     Parameters,
     Renamed,
     Roles,
@@ -18,6 +19,7 @@ from plugfit.inputs import (
     offers,
 )
 
+from ..priors.stated import StatedPriors
 from .eliminating import whole
 from .feasible import feasible_start
 from .forms import Form
@@ -67,8 +69,10 @@ def _pairs(left: Any, right: Any, title: str) -> list[tuple[Form, Form]]:
 class _Request:
     """The roles, split into the `ordinary` ones and those that are constraints in effect."""
 
-    def __init__(self, names: Names, roles: Roles, constraints: object) -> None:
-        self._names = names
+    def __init__(
+        self, names: Names, roles: Roles, constraints: object, penalised: set[str]
+    ) -> None:
+        self._names, self.penalised = names, penalised
         self.ordinary = {role: dict(given) for role, given in roles.items()}
         self._ties = {n: names.tie(n, source, roles) for n, source in roles["tied"].items()}
         self._stated = [own for one in comparisons(constraints) for own in _read(names, roles, one)]
@@ -99,9 +103,9 @@ class _Request:
 
     @property
     def used(self) -> set[str]:
-        """The names in the formulas."""
+        """The names in the formulas and the penalties."""
         sides = (side for stated in self._stated for side in stated.sides)
-        return {name for one in (*self._ties.values(), *sides) for name in one.names}
+        return self.penalised.union(*(one.names for one in (*self._ties.values(), *sides)))
 
     def _quantity(self, recorder: Recorder, role: str, name: str) -> Any:
         try:
@@ -176,20 +180,26 @@ def _stated_values(roles: Roles) -> dict[str, Any]:
     return {**roles.get("start", {}), **roles.get("fixed", {})}
 
 
-def build(
-    objective: pf.Objective, roles: Roles, constraints: object
-) -> tuple[Parameters, pf.Values]:
+def build(objective: pf.Objective, roles: Roles, options: Options) -> tuple[Parameters, pf.Values]:
     """The parameters and the priors, with patterns, derived names and constraints resolved."""
     names = Names(objective, _stated_values(roles))
-    request = _Request(names, spelled_out(names, roles), constraints)
+    roles = spelled_out(names, roles)
+    priors = StatedPriors(objective, names, roles, options.get("penalty"))
+    roles = {**roles, "priors": priors.marginals}
+    request = _Request(names, roles, options.get("constraints"), priors.in_penalties)
+    parameters = _parameters(objective, names, request)
+    return parameters, priors.checked(parameters)
+
+
+def _parameters(objective: pf.Objective, names: Names, request: _Request) -> Parameters:
     roles = request.ordinary
     for role in "start", "bounds", "fixed":  # here the hint can offer the derived names too
         for name in roles[role] if names.derived and not roles["tied"] else ():
             if whole(str(name)) not in names.parameters and name not in request.used:
                 raise _unknown(names, role, name)
-    parameters = build_parameters(objective, roles, request.used)
+    parameters = build_parameters(objective, roles, request.used, request.penalised)
     if request.is_ordinary:
-        return parameters, roles["priors"]
+        return parameters
     if any(offers(member.objective).relative for member in members_of(objective)):
         parameters = _with_size_from_equalities(objective, names, request, parameters)
     recorder = Recorder(names, parameters)
@@ -198,7 +208,7 @@ def build(
     reduction = Reduction(parameters, list(request.constraints(recorder)), roles["priors"])
     for equality, movable in request.ties(recorder):
         reduction.tie(equality, movable)
-    return reduction.finished(), roles["priors"]
+    return reduction.finished()
 
 
 def _with_size_from_equalities(
@@ -219,7 +229,7 @@ def _with_size_from_equalities(
             setters |= {whole(name) for name in one.form.names}
     if not setters:
         return parameters
-    return build_parameters(objective, request.ordinary, request.used, setters)
+    return build_parameters(objective, request.ordinary, request.used, setters | request.penalised)
 
 
 def spelled_out_options(objective: pf.Objective, options: Mapping[str, Any]) -> Any:

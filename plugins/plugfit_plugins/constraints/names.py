@@ -19,7 +19,7 @@ from plugfit.inputs import (
     members_of,
     model_of,
 )
-from plugfit.results import offered_by_models
+from plugfit.results import Quantity, offered_by_models
 
 Scope = Mapping[str, str]  # a data set's own name for something -> the fit's
 
@@ -33,11 +33,10 @@ class Names:
         self.members, self.is_joint = members_of(objective), type(objective) is Joint
 
     @cached_property
-    def derived(self) -> dict[str, tuple[Member, str]]:
-        """Each derived quantity's data set, and its name there. A parameter hides its namesake."""
+    def _offered(self) -> list[tuple[Member, dict[str, Quantity]]]:
         members = [m for m in self.members if ModelCapabilities(model_of(m.objective)).derived]
         if not members:
-            return {}
+            return []
         values = dict.fromkeys(self.parameters, np.float64(1))
         values |= defaults_and_bounds(self._objective)[0]
         try:
@@ -45,9 +44,18 @@ class Names:
         except Exception:  # such as for lack of an array
             values |= {**guessed(self._objective, {}), **self._stated}
             offered = [offered_by_models([member], values) for member in members]
+        return list(zip(members, offered, strict=True))
+
+    def quantity(self, name: str) -> Quantity:
+        """A derived one, as a function of the fit's parameters."""
+        return next(own[name] for _, own in self._offered if name in own)
+
+    @cached_property
+    def derived(self) -> dict[str, tuple[Member, str]]:
+        """Each derived quantity's data set, and its name there. A parameter hides its namesake."""
         return {
             name: (member, name.removeprefix(f"{member.label}_" if member.label else ""))
-            for member, own in zip(members, offered, strict=True)
+            for member, own in self._offered
             for name in own
             if name not in self.parameters
         }
@@ -75,7 +83,7 @@ class Names:
 
     def known(self, roles: Roles) -> list[str]:
         """All that a formula may use. A new name counts if it is given a value."""
-        given = (*roles.get("start", ()), *roles.get("fixed", ()))
+        given = (*roles.get("start", ()), *roles.get("fixed", ()), *roles.get("priors", ()))
         return list(dict.fromkeys([*self.parameters, *self.derived, *given]))
 
     def tie(self, name: str, source: Any, roles: Roles) -> Expression:

@@ -12,6 +12,7 @@ from plugfit.inputs import FunctionObjective, Options, datasets_of, model_of
 from plugfit.results import Solution
 
 from ..constraints.parsing import texts_of
+from ..priors.prior import described
 
 CORRELATED_RESIDUALS = (
     "The errors take the residuals for noise, which they may not be. See the plot."
@@ -74,8 +75,8 @@ def notes_on(
 
 
 def _on_inputs(cost: Cost, omitted: int) -> Iterator[str]:
-    if priors := cost.spec.priors:
-        yield f"With priors on {pf.listed(priors)}, this is the posterior's mode."
+    if cost.spec.priors:
+        yield f"With {described(cost.spec.priors)}, this is the posterior's mode."
     if omitted:
         yield f"Omitted {counted(omitted, 'row')}, masked, out of range or not finite."
     datasets = datasets_of(cost.objective)

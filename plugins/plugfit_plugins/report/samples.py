@@ -18,6 +18,8 @@ def samples_text(samples: pf.Samples) -> str:
     lines += [*wrapped(samples.flags, "  - "), "", *table(_sample_rows(samples))]
     notes = [f"{samples.failures} refits failed."] if samples.failures else []
     notes += samples.notes
+    if samples.divergences is not None:
+        notes.append(f"Divergent paths: {samples.divergences:,}.")
     if (limit := samples.details.get("p_value_limit")) is not None:
         notes.append(f"Simulated p < {limit:.2g}: no simulation fitted as badly as the data.")
     elif (p_value := samples.details.get("p_value")) is not None:

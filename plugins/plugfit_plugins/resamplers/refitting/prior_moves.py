@@ -1,28 +1,54 @@
 """Refits that vary only the data leave out the part of the uncertainty that the priors have."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 import plugfit as pf
-from plugfit.inputs import name_and_index
+from plugfit.cost import CostPart
 from plugfit.kernels import Floats
+
+from ...priors.independent import Independent
+
+_NEGLIGIBLE = 1e-6  # share of a variance
 
 
 def prior_moves(result: pf.Result) -> Floats:
     """The fit's response to one standard deviation of each prior, seen as one more measurement.
 
-    Its shape is (priors that matter, free parameters).
+    A prior of several numbers counts as that many independent measurements. The shape is
+    (those that matter, free parameters).
     """
-    priors, names, x = result.solution.cost.spec.priors, result.names, result.x
-    if not priors:
-        return np.zeros((0, len(names)))
-    covariance, found = result.covariance, []
-    for j, name in enumerate(names):
-        prior, variance = priors.get(name, priors.get(name_and_index(name)[0])), covariance[j, j]
-        if prior is not None and 0 < variance < np.inf:
-            low, high = prior.support()
-            step = min(np.sqrt(variance), (high - low) / 4)
-            middle = np.clip(x[j], low + 1.5 * step, high - 1.5 * step)
-            heights = prior.logpdf(middle + step * np.array([-1, 0, 1]))
-            if (share := -np.diff(heights, 2)[0] * variance / step**2) > 1e-6:
-                found.append(np.nan_to_num(covariance[j]) * np.sqrt(min(share, 1) / variance))
-    return np.reshape(found, (len(found), len(names)))
+    cost, found = result.solution.cost, []
+    if cost.priors:
+        covariance = np.where(np.isfinite(result.covariance), result.covariance, 0.0)
+    for part in cost.priors:
+        places = cost.places_of(part)
+        own = covariance[np.ix_(places, places)]
+        for slopes in _measurements(part, result.x[places], own) if len(places) else ():
+            if (share := slopes @ own @ slopes) > _NEGLIGIBLE:
+                found.append(slopes @ covariance[places] / np.sqrt(max(share, 1)))
+    return np.reshape(found, (len(found), len(result.names)))
+
+
+def _measurements(part: CostPart, point: Floats, covariance: Floats) -> Iterator[Floats]:
+    """Rows J for which JᵀJ is a prior's information about its own parameters."""
+    k, errors = len(point), np.sqrt(covariance.diagonal())
+    if part.terms.squared:
+        yield from part.evaluator.jacobians(point[None])[0, :k].T
+    elif isinstance(part.objective.density, Independent) and not part.terms.parameters.tied:
+        yield from np.diag(np.sqrt(_curvatures_over_an_error(part, point, errors)))
+    else:
+        hessian = np.nan_to_num(part.evaluator.expansions(point[None])[0, k + 1 :, :k])
+        sizes, axes = np.linalg.eigh(hessian * np.outer(errors, errors))
+        yield from (axes * np.sqrt(np.maximum(sizes, 0))).T / np.where(errors > 0, errors, np.inf)
+
+
+def _curvatures_over_an_error(part: CostPart, point: Floats, errors: Floats) -> Floats:
+    """Of -ln p in each parameter. A Laplace prior has all its curvature at one point."""
+    low, high = part.terms.parameters.limits
+    steps = np.minimum(errors, (high - low) / 4)
+    middle = np.clip(point, low + 1.5 * steps, high - 1.5 * steps)
+    below, above = (part.evaluator.costs(middle + side * np.diag(steps)) for side in (-1, 1))
+    rises = below + above - 2 * part.evaluator.costs(middle[None])
+    return np.where(rises > 0, rises, 0.0) / np.where(steps > 0, 2 * steps**2, np.inf)
