@@ -1,0 +1,81 @@
+"""The choice between exact sums, the asymptotic formulas and simulation."""
+
+import math
+from typing import NamedTuple
+
+import plugfit as pf
+from plugfit.results import check_draws
+
+from . import single_count
+from .event_counts import effective_events
+from .experiments import why_not_repeatable
+from .signal import Signal
+
+EXACT, ASYMPTOTIC, SIMULATION = "exact", "asymptotic", "simulation"
+
+# From so many events on, the formulas give a significance to 0.1σ and a limit to 5%, even for one
+# bin, where the steps between whole numbers are at their largest.
+MANY_EVENTS = 40
+_DRAWS = 4000  # give a limit to about 1%
+_DRAWS_IN_PYTHON = 400  # where each fit takes a hundred times as long
+_MOST_ROWS = 3_000_000  # in all the data sets together, which take about a second to fit
+_FEWEST_DRAWS = 200
+_MOST_FAILURES = 0.01  # of the simulated fits
+
+
+class Choice(NamedTuple):
+    """A method, the sentence that says why it was taken, and any doubt about it."""
+
+    method: str
+    reason: str
+    flags: tuple[str, ...] = ()
+
+
+def check_options(method: str, draws: int | None) -> None:
+    """Refuse a method or a number of draws that is none."""
+    if method not in (known := ("auto", ASYMPTOTIC, SIMULATION)):
+        raise pf.InputError(f"method is {method!r}. {pf.suggest(method, known)}")
+    if draws is not None:
+        check_draws(draws)
+        if method == ASYMPTOTIC:
+            raise pf.InputError("The asymptotic method draws nothing. Leave draws out.")
+        if draws < _FEWEST_DRAWS:
+            raise pf.InputError(f"draws is {draws}. A tail needs at least {_FEWEST_DRAWS}.")
+
+
+def choose(signal: Signal, asked: str) -> Choice:
+    """The method that was asked for, or for "auto" the quickest that holds."""
+    obstacle = why_not_repeatable(signal)
+    if asked == SIMULATION and obstacle:
+        raise pf.InputError(f"This test cannot be simulated, since {obstacle}.")
+    if asked != "auto":
+        return Choice(asked, "")
+    if single_count.applies(signal):
+        return Choice(EXACT, "The data are one Poisson count, whose probabilities were summed.")
+    events = effective_events(signal)
+    if math.isinf(events):
+        caveat = f"Nothing was simulated, since {obstacle}. With few events the formulas fail."
+        return Choice(ASYMPTOTIC, caveat if obstacle else "")
+    rests = f"The test rests on about {events:.{int(events < 10)}f} events"
+    if events >= MANY_EVENTS:
+        return Choice(ASYMPTOTIC, f"{rests}, which is enough for the asymptotic formulas.")
+    rests += f", and the asymptotic formulas need {MANY_EVENTS}"
+    if obstacle:
+        return Choice(ASYMPTOTIC, "", (f"{rests}. It cannot be simulated, since {obstacle}.",))
+    return Choice(SIMULATION, f"{rests}.")
+
+
+def default_draws(signal: Signal) -> int:
+    """As many data sets as can be fitted quickly."""
+    draws = _DRAWS if signal.cost.evaluator.compiled else _DRAWS_IN_PYTHON
+    return max(min(draws, _MOST_ROWS // max(signal.cost.count, 1)), _FEWEST_DRAWS)
+
+
+def failure_flags(failures: int, draws: int) -> list[str]:
+    """A flag, if so many simulated data sets could not be fitted that the tails are in doubt."""
+    if failures <= _MOST_FAILURES * draws:
+        return []
+    return [
+        f"{failures} of {draws} simulated data sets could not be fitted. Give bounds that keep the "
+        "model defined."
+    ]

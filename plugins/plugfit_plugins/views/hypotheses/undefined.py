@@ -1,0 +1,131 @@
+"""The parameters that mean nothing without a signal, and the ranges in which they were sought."""
+
+import contextlib
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import plugfit as pf
+from plugfit.inputs import data_of, each_predictor, members_of, named_predictors
+from plugfit.kernels import Floats
+
+from .signal import Signal
+
+_ROUNDING = 1e-10  # of the cost
+_MEASURED = 0.5  # the share of a parameter's information that a prior gives, if it is its source
+_FACTOR = 4.0  # to either side of its fit, for a parameter such as a width that has no bounds
+_SHIFTED = 0.3  # how well a shift of x must undo that of a position, as a share of its effect
+
+
+class Sought(NamedTuple):
+    """The range of one parameter. `has_bounds` says whether that is the user's own."""
+
+    low: float
+    high: float
+    has_bounds: bool
+    is_position: bool = False
+    is_angle: bool = False
+
+
+def undefined_names(signal: Signal) -> list[str]:
+    """Those that act on the data only through the signal. An efficiency is none of them if it has
+    a prior, which then says what is known of it."""
+    cost, null = signal.cost, signal.null_point
+    if math.isinf(signal.null_rise):
+        return []
+    present = signal.moved(signal.fit.x, signal.value if signal.null_rise > 1 else signal.step)
+    data_parts = [part for part in cost.parts if data_of(part.objective) is not None] or cost.parts
+    others = [part for part in cost.all_parts if part not in (*data_parts, *cost.penalties)]
+    data_parts = [*data_parts, *cost.penalties]
+    is_idle = ~_has_effect(signal, data_parts, null) & _has_effect(signal, data_parts, present)
+    errors = np.nan_to_num(np.sqrt(signal.fit.covariance.diagonal()), posinf=0.0)
+    if others and is_idle.any():
+        # A Gaussian prior's cost bends by this share over an error of the fit.
+        errors = np.where(errors > 0, errors, signal.steps)
+        share = _rises(signal, others, signal.inside, errors).mean(axis=0)
+        is_idle &= ~(share > _MEASURED)
+    return [name for j, name in enumerate(signal.fit.names) if is_idle[j] and j != signal.place]
+
+
+def _total(parts: list[Any], points: Floats) -> Any:
+    return sum(part.evaluator.costs(part.own_points(points)) for part in parts)
+
+
+def _rises(signal: Signal, parts: list[Any], point: Floats, steps: Floats) -> Floats:
+    """Of these parts' cost, for a step down and a step up in each parameter; of shape (2, k)."""
+    points = signal.cost.parameters.clip(point + np.vstack([-np.diag(steps), np.diag(steps)]))
+    return np.reshape(_total(parts, points) - _total(parts, point[None]), (2, -1))
+
+
+def _has_effect(signal: Signal, parts: list[Any], point: Floats) -> Any:
+    rounding = _ROUNDING * (
+        abs(_total(parts, point[None])[0]) + signal.threshold.unit * (not signal.cost.scaled)
+    )
+    # A parameter that has no effect on the fit has no natural step there either.
+    steps = signal.steps, 0.01 * np.abs(point)
+    rises = np.vstack([_rises(signal, parts, point, own) for own in steps])
+    return ~(np.abs(rises) <= rounding).all(axis=0)
+
+
+def sought_ranges(signal: Signal, names: list[str]) -> dict[str, Sought]:
+    """Their bounds. Without those a position is sought across the data, an angle round the circle,
+    and any other parameter within a factor of its fitted value."""
+    found = {}
+    for name in names:
+        j = signal.fit.place(name)
+        value, (lower, upper) = float(signal.fit.x[j]), signal.cost.parameters.limits[:, j].tolist()
+        extent = _extent_if_position(signal, j)
+        if math.isfinite(upper - lower):
+            found[name] = Sought(lower, upper, True, extent is not None)
+        elif extent:
+            low, high = max(min(extent[0], value), lower), min(max(extent[1], value), upper)
+            found[name] = Sought(low, high, False, is_position=True)
+        elif _is_angle(signal, j):
+            found[name] = Sought(value - math.pi, value + math.pi, False, is_angle=True)
+        else:
+            low, high = sorted([value / _FACTOR, value * _FACTOR])
+            low, high = (
+                own if 0 < abs(own) < math.inf else end
+                for own, end in ((lower, low), (upper, high))
+            )
+            found[name] = Sought(low, high, False)
+    return found
+
+
+def _is_angle(signal: Signal, j: int) -> bool:
+    turns = np.tile(signal.fit.x, (3, 1))
+    turns[:, j] += 0, 2 * math.pi, 1
+    at_fit, turned, between = signal.cost.evaluator.costs(turns)
+    return bool(abs(turned - at_fit) < 1e-6 * abs(between - at_fit))
+
+
+def _extent_if_position(signal: Signal, j: int) -> tuple[float, float] | None:
+    """The range of a predictor, if changing this parameter shifts the signal along that."""
+    step, ends = signal.steps[j], list[float]()
+    moved = signal.fit.x + step * (np.arange(len(signal.fit.x)) == j)
+    for member in members_of(signal.fit.objective):
+        if not isinstance(member.objective, pf.DataObjective):
+            continue
+        data = member.objective.data
+        for column in named_predictors(data.x).values():
+            # The model may need its own x, or x may hold labels. Then this is no position.
+            with contextlib.suppress(Exception):
+                shifted = each_predictor(data.x, lambda x, own=column: x + step if x is own else x)
+                before = _signal_curve(signal, member, data.x, signal.fit.x)
+                effect = np.linalg.norm(_signal_curve(signal, member, data.x, moved) - before)
+                rest = np.linalg.norm(_signal_curve(signal, member, shifted, moved) - before)
+                if rest < _SHIFTED * effect:
+                    ends += column.min(), column.max()
+                    ends += [*np.ravel(data.support or ())] if column is data.x else ()
+    ends = [end for end in ends if math.isfinite(end)]
+    return (float(min(ends)), float(max(ends))) if ends else None
+
+
+def _signal_curve(signal: Signal, member: Any, x: Any, point: Floats) -> Any:
+    """What the signal adds to the model."""
+    with_it, without = (
+        member.objective.evaluate(x, member.own(signal.cost.parameters.values(own)))
+        for own in (point, signal.moved(point, signal.zero))
+    )
+    return with_it - without
