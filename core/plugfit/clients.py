@@ -25,6 +25,9 @@ class Ranking(Protocol):
     def likelihood_ratio(self, simpler: str, richer: str) -> Any:
         """The test for any pair, with `.statistic`, `.p_value` and `.method`."""
 
+    def bayes_factor(self, favoured: str, other: str) -> Any:
+        """With `evidence`, the ratio for any pair: `.value`, and its `.log` and `.log_error`."""
+
 
 class NamedColumns(Protocol):
     """What `read_table` returns: a dict of name to array, in the file's order."""
@@ -69,7 +72,7 @@ def compare(
     of the richer or leaves a parameter undefined, the ratio is not χ², and its p-value comes from
     `draws` simulations. With `evidence` the table has Bayes factors too, which need proper priors.
     """
-    return tools["comparison.compare"](results, named, draws, seed)
+    return tools["comparison.compare"](results, named, draws, seed, evidence)
 
 
 def groups(

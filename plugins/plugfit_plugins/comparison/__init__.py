@@ -12,7 +12,7 @@ from .ranking import Comparison
 
 
 def compare(
-    results: Sequence[Any], named: Mapping[str, pf.Result], draws: int, seed: Seed
+    results: Sequence[Any], named: Mapping[str, pf.Result], draws: int, seed: Seed, evidence: bool
 ) -> Comparison:
     """For `plugfit.compare`."""
     check_seed(seed)
@@ -24,7 +24,7 @@ def compare(
     if len(everything := {**given, **named}) < 2:
         raise pf.InputError("compare needs at least two results.")
     check_comparable(everything)
-    return Comparison(everything, draws, seed)
+    return Comparison(everything, draws, seed, evidence)
 
 
 @pf.hookimpl

@@ -45,7 +45,7 @@ def _observations(result: pf.Result) -> list[Any]:
         elif data.y is None:
             found += [*named_predictors(data.x).values(), data.support]
         else:
-            found.append(data.y)
+            found += data.y, data.trials, data.censored
     return found
 
 

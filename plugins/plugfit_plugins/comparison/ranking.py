@@ -1,5 +1,6 @@
 """What `plugfit.compare` gives: a table of the fits, and a test for each nested pair."""
 
+import math
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -8,11 +9,11 @@ import attrs
 import plugfit as pf
 from plugfit.errors import counted
 from plugfit.inputs import Seed
-from plugfit.verdict import AT_BOUND, UNDETERMINED
 
 from ..report.layout import table, wrapped
-from .nesting import embedded
-from .ratio_tests import asymptotic_test, simulated_test
+from .bayes_factors import BayesFactor, columns, evidence_lines, evidences_of
+from .nesting import Nesting, embedded
+from .ratio_tests import ratio_test
 
 _STATISTICS = ("chi2", "dof", "p_value", "aic", "bic")
 
@@ -21,7 +22,8 @@ _STATISTICS = ("chi2", "dof", "p_value", "aic", "bic")
 class RatioTest:
     """The likelihood-ratio test of a simpler fit against a richer one, with `dof` more parameters.
 
-    `statistic` is -2 ln of the ratio, and `p_value` its chance if the simpler one holds.
+    `statistic` is -2 ln of the ratio, and `p_value` its chance if the simpler one holds. That is
+    NaN if it would have to be simulated, and the likelihood cannot do so.
     """
 
     simpler: str
@@ -30,6 +32,18 @@ class RatioTest:
     dof: int
     p_value: float
     method: str
+
+    def __str__(self) -> str:
+        ratio = (
+            f"{self.richer} contains {self.simpler}: -2 ln ratio = {self.statistic:.4g} for "
+            f"{counted(self.dof, 'more parameter')}"
+        )
+        if not math.isnan(self.p_value):
+            return f"{ratio}, p = {self.p_value:.2g} (by {self.method})."
+        return (
+            f"{ratio}. Some of them are undefined in {self.simpler}, so the ratio is not χ², and "
+            "this likelihood cannot be simulated. Fix those parameters for a p-value."
+        )
 
 
 def _size(result: pf.Result) -> int:
@@ -41,14 +55,19 @@ class Comparison:
     """Several fits of the same data, ranked. `best` names the one of lowest AIC.
 
     `table` maps each name to its statistics, best first. `tests` has the likelihood ratio of each
-    fit to the next simpler one that it contains.
+    fit to the next simpler one that it contains. `evidences` has any that were asked for.
     """
 
-    def __init__(self, results: Mapping[str, pf.Result], draws: int, seed: Seed) -> None:
+    def __init__(
+        self, results: Mapping[str, pf.Result], draws: int, seed: Seed, evidence: bool
+    ) -> None:
         self.results, self._draws, self._seed = results, draws, seed
         order = sorted(results, key=lambda name: results[name].aic or 0)
         self.best = order[0]
-        self.table = {name: self._row(results[name]) for name in order}
+        self.evidences = evidences_of(results, seed) if evidence else {}
+        self.table = {
+            name: self._row(results[name]) | columns(name, self.evidences) for name in order
+        }
         self.tests = list(self._nested_tests())
 
     def _row(self, result: pf.Result) -> dict[str, Any]:
@@ -74,20 +93,27 @@ class Comparison:
 
     def likelihood_ratio(self, simpler: str, richer: str) -> RatioTest:
         """The test for any pair. Unless they are seen to be nested regularly, it is simulated."""
-        for name in {simpler, richer} - self.results.keys():
-            raise pf.InputError(f"There is no fit {name!r}. {pf.suggest(name, self.results)}")
+        self._check_names(simpler, richer)
         if self._freedom(simpler, richer) <= 0:
             raise pf.InputError(f"{richer} must have more free parameters than {simpler}.")
         return self._test(simpler, richer, embedded(self.results[simpler], self.results[richer]))
 
-    def _test(self, simpler: str, richer: str, inside: pf.Verdicts | None) -> RatioTest:
+    def _test(self, simpler: str, richer: str, nesting: Nesting | None) -> RatioTest:
         small, large = self.results[simpler], self.results[richer]
         extra = self._freedom(simpler, richer)
-        if inside is not None and _is_regular(inside, large):
-            found = asymptotic_test(small, large, extra)
-        else:
-            found = simulated_test(small, large, extra, self._draws, self._seed)
+        found = ratio_test(small, large, nesting, extra, self._draws, self._seed)
         return RatioTest(simpler, richer, found.statistic, extra, found.p_value, found.method)
+
+    def bayes_factor(self, favoured: str, other: str) -> BayesFactor:
+        """The ratio of two fits' evidences. It needs `evidence=True`."""
+        self._check_names(favoured, other)
+        if not self.evidences:
+            raise pf.InputError("Bayes factors need the evidences. Compare with evidence=True.")
+        return BayesFactor.between(favoured, other, self.evidences)
+
+    def _check_names(self, *names: str) -> None:
+        for name in set(names) - self.results.keys():
+            raise pf.InputError(f"There is no fit {name!r}. {pf.suggest(name, self.results)}")
 
     def __str__(self) -> str:
         rows = [["", "k", "χ²", "dof", "p", "AIC", "ΔAIC", "BIC", ""]]
@@ -99,18 +125,7 @@ class Comparison:
                 for key, form in formats.items()
             )
             rows.append([name, *cells, "" if row["ok"] else "not ok"])
-        tests = (
-            f"{t.richer} contains {t.simpler}: -2 ln ratio = {t.statistic:.4g} for "
-            f"{counted(t.dof, 'more parameter')}, p = {t.p_value:.2g} (by {t.method})."
-            for t in self.tests
-        )
-        return "\n".join([*table(rows), "", f"Lowest AIC: {self.best}.", *wrapped(tests)])
+        lines = [*table(rows), "", f"Lowest AIC: {self.best}.", *wrapped(map(str, self.tests))]
+        return "\n".join([*lines, *evidence_lines(self.evidences)])
 
     __repr__ = __str__
-
-
-def _is_regular(inside: pf.Verdicts, large: pf.Result) -> bool:
-    """Whether the simpler model lies off the richer one's bounds, and determines all of it."""
-    # A term of a noise formula may be at 0 without any doubt.
-    is_on_bound = (inside.points[0] == large.solution.cost.parameters.limits).any()
-    return not (is_on_bound or inside.doubts[0] & (AT_BOUND | UNDETERMINED))

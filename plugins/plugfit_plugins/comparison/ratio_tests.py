@@ -1,8 +1,7 @@
 """The p-value of a likelihood ratio: from its limiting distribution, or by simulation."""
 
 import math
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -14,8 +13,14 @@ from plugfit.inputs import Joint, Seed, offers, with_members
 from plugfit.kernels import Floats
 
 from ..likelihood.thresholds import threshold
+from ..views.hypotheses import search
+from ..views.hypotheses.experiments import stacked, why_not_repeatable
+from ..views.hypotheses.signal import Signal
+from ..views.hypotheses.undefined import sought_ranges, undefined_names
+from .nesting import Nesting
 
 _TAIL = 0.05  # the share of the simulations from which a p-value beyond them all is extrapolated
+_SAME_RATIO = 1e-2  # of -2 ln L: so near, a parameter at 0 gives the simpler fit
 _TIE = 1e-9  # of -2 ln L: ratios this close differ only by rounding
 
 
@@ -32,7 +37,65 @@ def _statistic(small: pf.Result, large: pf.Result) -> float:
     return 2 * (large.log_likelihood - small.log_likelihood)
 
 
-def asymptotic_test(small: pf.Result, large: pf.Result, extra: int) -> Significance:
+def ratio_test(
+    small: pf.Result, large: pf.Result, nesting: Nesting | None, extra: int, draws: int, seed: Seed
+) -> Significance:
+    """By the method that suits the way in which the richer fit, of `extra` more parameters,
+    contains the simpler."""
+    if nesting and nesting.is_regular:
+        return _asymptotic_test(small, large, extra)
+    if nesting and not _can_simulate(small):
+        return _irregular_test(small, large, nesting, extra)
+    if nesting and nesting.is_degenerate:
+        with np.errstate(all="ignore"):
+            if found := _search_test(small, large, nesting, draws, seed):
+                return found
+    return _simulated_test(small, large, extra, draws, seed)
+
+
+def _can_simulate(result: pf.Result) -> bool:
+    return all(offers(objective).draw for objective, _ in result.datasets)
+
+
+def _irregular_test(
+    small: pf.Result, large: pf.Result, nesting: Nesting, extra: int
+) -> Significance:
+    """What can be said without simulating. On one bound the ratio is χ² with one degree of freedom
+    fewer half of the time (Chernoff, 1954). On several, χ² gives too high a p-value."""
+    statistic, p_value, method = _asymptotic_test(small, large, extra)
+    if nesting.is_degenerate:
+        return Significance(statistic, math.nan, "no method")
+    parameters = large.solution.cost.parameters
+    is_bound = (nesting.point == parameters.limits).any(axis=0)
+    bounded = set(np.array(large.names)[is_bound].tolist())
+    if len(bounded) != 1 or bounded <= set(small.names):
+        return Significance(statistic, p_value, f"{method}, an upper limit")
+    fewer = _asymptotic_test(small, large, extra - 1).p_value if extra > 1 else 0.0
+    return Significance(statistic, (p_value + fewer) / 2, f"{method} on a bound")
+
+
+def _search_test(
+    small: pf.Result, large: pf.Result, nesting: Nesting, draws: int, seed: Seed
+) -> Significance | None:
+    """If the richer fit adds one signal of unknown shape, search each simulation for such a signal.
+    A refit from the real one's position alone would miss most of the peaks that noise makes."""
+    statistic = _statistic(small, large)
+    for place in np.flatnonzero(nesting.point == 0).tolist():
+        signal = Signal(large, place, large.names[place])
+        if why_not_repeatable(signal) or not abs(signal.null_rise - statistic) < _SAME_RATIO:
+            continue
+        if signal.is_absent:
+            return Significance(statistic, 1.0, "its bound")
+        if names := undefined_names(signal):
+            rng, sought = np.random.default_rng(seed), sought_ranges(signal, names)
+            sides = [side for side, end in ((1, signal.upper), (-1, signal.lower)) if end]
+            tail, _ = search.global_tail(signal, sought, sides, draws, rng)
+            method = "extrapolation from " * tail.is_extrapolated + f"{draws} simulations"
+            return Significance(statistic, math.exp(tail.log_p), method)
+    return None
+
+
+def _asymptotic_test(small: pf.Result, large: pf.Result, extra: int) -> Significance:
     """By χ², or by F where the noise was estimated: the test that matches the profiles."""
     cost, statistic = large.solution.cost, _statistic(small, large)
     if cost.scaled:
@@ -58,7 +121,7 @@ def _rise_with_equal_weights(small: pf.Result, large: pf.Result) -> float:
     return costs[0] - costs[1]
 
 
-def simulated_test(
+def _simulated_test(
     small: pf.Result, large: pf.Result, extra: int, draws: int, seed: Seed
 ) -> Significance:
     """By refits of data that are drawn from the simpler fit.
@@ -88,7 +151,7 @@ def simulated_test(
 def _simulated_excesses(small: pf.Result, large: pf.Result, draws: int, seed: Seed) -> Floats:
     """The ratio in data drawn from the simpler fit, less the observed one."""
     datasets = small.datasets
-    if not all(offers(objective).draw for objective, _ in datasets):
+    if not _can_simulate(small):
         raise pf.InputError(
             "This p-value has to be simulated, and the simpler fit's objective cannot do that."
         )
@@ -97,7 +160,7 @@ def _simulated_excesses(small: pf.Result, large: pf.Result, draws: int, seed: Se
         # Each data set has a seed of its own, so that both models get the same ones.
         seeds = (np.random.default_rng([entropy, index]) for index in range(first, last))
         drawn = [[o.draw(values, own, 1) for o, values in datasets] for own in seeds]
-        return [_stacked([one[place] for one in drawn]) for place in range(len(datasets))]
+        return [stacked([one[place] for one in drawn]) for place in range(len(datasets))]
 
     entropy, falls = int(np.random.default_rng(seed).integers(2**63)), np.zeros(draws)
     with np.errstate(all="ignore"):
@@ -106,16 +169,3 @@ def _simulated_excesses(small: pf.Result, large: pf.Result, draws: int, seed: Se
             as_deviance = result.solution.cost.as_deviance
             falls += sign * (as_deviance(fits.cost) - as_deviance(result.cost))
     return falls[np.isfinite(falls)]
-
-
-def _stacked(draws: list[Mapping[str, Any]]) -> dict[str, Any]:
-    """One batch of single draws; shorter lists of events are padded, with weight 0."""
-    longest = max(column.shape[-1] for draw in draws for column in draw.values())
-
-    def padded(name: str, column: Any) -> Any:
-        missing = longest - column.shape[-1]
-        if not missing:
-            return column
-        return np.pad(column, [(0, 0), (0, missing)], "constant" if name == "weights" else "edge")
-
-    return {name: np.concatenate([padded(name, draw[name]) for draw in draws]) for name in draws[0]}

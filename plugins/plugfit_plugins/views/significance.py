@@ -121,7 +121,7 @@ class _Test:
             return attrs.evolve(local, flags=(*local.flags, flag))
         sought, direction = sought_ranges(signal, names), self._direction(signal)
         draws = self.draws or max(methods.default_draws(signal) // _SEARCH_SHARE, 200)
-        tail, is_covered = search.global_tail(signal, sought, direction, draws, self.rng)
+        tail, is_covered = search.global_tail(signal, sought, [direction], draws, self.rng)
         flags = [*signal.flags, *local.flags]
         if not is_covered:
             flags.append(

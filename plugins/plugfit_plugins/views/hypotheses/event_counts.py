@@ -42,7 +42,7 @@ def effective_events(signal: Signal) -> float:
 
 
 def _signal_of_two_errors(signal: Signal, members: list[Member]) -> tuple[float, Floats, Floats]:
-    """Its value, with ν and u. The other parameters follow the profile, and so absorb their part."""
+    """Its value, with ν and u. The other parameters follow the profile, and absorb a part."""
     named, size = signal.cost.parameters.values, _ERRORS * signal.step
     null = named(signal.null_point)
     for _ in range(_MOST_TRIES):

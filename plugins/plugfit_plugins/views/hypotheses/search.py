@@ -5,7 +5,7 @@ many trial shapes, which is far quicker than a fit of each. Full fits start from
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from scipy.stats import qmc
@@ -27,21 +27,23 @@ _DISTINCT = 0.5
 def global_tail(
     signal: Signal,
     sought: Mapping[str, Sought],
-    direction: int,
+    directions: Sequence[int],
     draws: int,
     rng: np.random.Generator,
 ) -> tuple[Tail, bool]:
-    """The chance of so good a fit anywhere in the ranges, and whether all of them were covered."""
+    """The chance of so good a fit anywhere in the ranges, with a signal of one of these signs; and
+    whether the whole of the ranges was covered."""
     ranges = {name: own[:2] for name, own in sought.items() if not own.is_angle}
     places = [signal.fit.place(name) for name in sought]
-    ranges |= signal.one_side(direction)
+    if len(directions) == 1:
+        ranges |= signal.one_side(directions[0])
     signal = signal.resolving([*_with_shapes(signal, places, _shapes(sought, 0, _FIRST_SHAPES))])
     repeats = Experiments.drawn(signal, signal.null_point[None], [draws], rng, ranges)
     null_points, null_costs = repeats.minima(signal.null_point, signal.zero)
     scan = _Scan(repeats, null_points, places)
     is_covered = scan.cover(sought)
     least = null_costs
-    for starts in scan.best_starts(direction):
+    for starts in scan.best_starts(directions):
         least = np.fmin(least, repeats.minima(starts)[1])
     observed = float(local_z(signal, signal.null_rise))
     return counted_tail(local_z(signal, null_costs - least), observed, 1 + len(sought)), is_covered
@@ -97,10 +99,10 @@ class _Scan:
         self._costs = np.vstack([self._costs, costs])
         self._spreads = np.append(self._spreads, spreads)
 
-    def best_starts(self, direction: int) -> list[Floats]:
+    def best_starts(self, directions: Sequence[int]) -> list[Floats]:
         """For each data set, the few distinct shapes that promise the lowest cost."""
         signal, scores, sets = self._repeats.signal, self._scores, np.arange(self._repeats.count)
-        promised = self._costs - direction * scores * np.abs(scores)
+        promised = self._costs - np.max([side * scores for side in directions], 0) * np.abs(scores)
         promised = np.where(np.isfinite(promised), promised, math.inf)
         is_alike = scores @ scores.T > _DISTINCT * len(sets)
         found = []

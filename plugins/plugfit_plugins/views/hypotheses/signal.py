@@ -67,7 +67,7 @@ class Signal:
         return signal.resolving([signal.moved(fit.x, _VISIBLE * signal.step)])
 
     def resolving(self, points: Sequence[Floats]) -> "Signal":
-        """With an integration that suits these points too, and not only the signal that was fitted."""
+        """With an integration that suits these points too, and not only the fitted signal."""
         spec = self.fit.solution.spec
         for point in points if may_refine(spec.objective) else ():
             spec = spec._replace(objective=refined_at(spec, point))
