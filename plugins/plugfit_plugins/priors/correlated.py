@@ -45,6 +45,14 @@ class Correlated:
         if (np.abs(self.matrix - self.matrix.T) > _ASYMMETRY * np.outer(errors, errors)).any():
             raise pf.InputError(f"The covariance of {title} is not symmetric.")
 
+    def marginal(self, place: int) -> Any:
+        """The distribution of one of its numbers."""
+        from scipy import stats
+
+        centre, scale = self.mean[place], math.sqrt(self.matrix[place, place])
+        is_normal = self.dof == math.inf
+        return stats.norm(centre, scale) if is_normal else stats.t(self.dof, centre, scale)
+
     def terms(self, vector: Any) -> Any:
         """The whitened residuals for a normal, and otherwise -2 ln p up to a constant."""
         whitened = self._whitener @ (vector - self.mean)

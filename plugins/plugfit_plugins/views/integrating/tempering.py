@@ -1,0 +1,185 @@
+"""Sequential Monte Carlo: particles go from a density that can be drawn from to the posterior.
+
+At each temperature a mixture is fitted to them, and shapes their moves. A move is a preconditioned
+Crank-Nicolson step within one component, or a new draw from the whole mixture. Both leave the
+mixture unchanged, so they are accepted by the ratio of the target to it, in any dimension.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from plugfit.kernels import Floats, Ints
+
+from .mixture import DOF, Mixture
+
+LogDensity = Callable[[Floats], Floats]
+
+_KEPT = 0.5  # of the effective particles, from one temperature to the next
+_MOST_TEMPERATURES = 1000
+_ACCEPTANCE = 0.3  # which the length of the steps is tuned to
+_FORGOTTEN = 0.25  # the correlation with where they began, at which particles have moved enough
+_MOST_MOVES = 16  # at one temperature
+_JUMP_EVERY = 4  # moves; the others are steps, unless jumps are accepted as often
+_GOOD_FIT = 0.7  # the spread of ln(target/mixture) below which no more components are needed
+_POINTS_PER_NUMBER = 3  # particles for each number that defines the mixture
+_MOST_COMPONENTS = 48
+
+
+class Start(Protocol):
+    """A normalised density."""
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats: ...
+
+    def log_density(self, points: Floats) -> Floats: ...
+
+
+class Particles(NamedTuple):
+    """Points, with ln of the starting density and ln of the target's ratio to it."""
+
+    scores: Floats
+    log_start: Floats
+    log_ratio: Floats
+
+    def at(self, which: Ints) -> "Particles":
+        """Copies of these."""
+        return Particles(*(column[which] for column in self))
+
+
+class Tempered(NamedTuple):
+    """Attributes:
+    scores, log_target: the particles, which follow the target.
+    log_integral: a rough estimate of the target's.
+    on_the_way: a few of the particles at each temperature.
+    """
+
+    scores: Floats
+    log_target: Floats
+    mixture: Mixture
+    log_integral: float
+    on_the_way: Floats
+
+
+def effective_count(log_weights: Floats) -> float:
+    """How many equal weights would give as precise a mean."""
+    weights = np.exp(log_weights - log_weights.max())
+    return float(weights.sum() ** 2 / (weights @ weights))
+
+
+def log_mean(log_weights: Floats) -> float:
+    """ln of the weights' mean."""
+    highest = log_weights.max()
+    if highest == -math.inf:
+        return -math.inf
+    return float(highest + np.log(np.exp(log_weights - highest).mean()))
+
+
+class Tempering:
+    """One run from `start` to `target`. The `mixture` is a first guess at the particles' shape."""
+
+    def __init__(
+        self, start: Start, target: LogDensity, mixture: Mixture, rng: np.random.Generator
+    ) -> None:
+        self._start, self._target, self._mixture, self._rng = start, target, mixture, rng
+        self._step = 1.0  # the sine of the angle of a Crank-Nicolson step
+
+    def evaluated(self, scores: Floats) -> Particles:
+        """Particles at these points."""
+        log_start, log_target = self._start.log_density(scores), self._target(scores)
+        ratio = np.where(log_target > -math.inf, log_target - log_start, -math.inf)
+        return Particles(scores, log_start, ratio)
+
+    def run(self, particles: Particles, count: int) -> Tempered:
+        """From draws of the start, of which some must be finite, to `count` of the target."""
+        power, log_integral, on_the_way = 0.0, 0.0, []
+        for left in reversed(range(_MOST_TEMPERATURES)):
+            rise = _next_rise(particles.log_ratio, 1 - power) if left else 1 - power
+            is_last, power = rise == 1 - power, power + rise
+            log_weights = rise * particles.log_ratio
+            log_integral += log_mean(log_weights)
+            weights = np.exp(log_weights - log_weights.max())
+            counts = weights * (weights.sum() / (weights @ weights))
+            for _ in range(2):
+                self._mixture = self._mixture.refitted(particles.scores, counts)
+            particles = particles.at(_resampled(weights, count, self._rng))
+            self._grow(particles, power)
+            self._move(particles, power)
+            on_the_way.append(particles.scores[self._rng.choice(count, 32)])
+            if is_last:
+                break
+        log_target = particles.log_start + particles.log_ratio
+        way = np.concatenate(on_the_way)
+        return Tempered(particles.scores, log_target, self._mixture, log_integral, way)
+
+    def _grow(self, particles: Particles, power: float) -> None:
+        """Split the components that fit worst, if the particles are enough to fit more."""
+        mixture, (count, k) = self._mixture, particles.scores.shape
+        most = max(count // (_POINTS_PER_NUMBER * (k + 1) * (k + 2) // 2), 2)
+        if (room := min(most, _MOST_COMPONENTS) - len(mixture)) <= 0:
+            return
+        shares, _, log_density = mixture.shares(particles.scores)
+        misfits = particles.log_start + power * particles.log_ratio - log_density
+        if misfits.std() < _GOOD_FIT:
+            return
+        worst = np.argsort(-shares @ (misfits - misfits.mean()) ** 2)
+        mixture = mixture.split(worst[: min(room, len(worst) // 2 + 1)], particles.scores, shares)
+        for _ in range(3):
+            mixture = mixture.refitted(particles.scores, np.full(count, _KEPT))
+        self._mixture = mixture
+
+    def _move(self, particles: Particles, power: float) -> None:
+        """By Metropolis moves, in place, until they have all but forgotten where they were."""
+        mixture, rng, count = self._mixture, self._rng, len(particles.scores)
+        now = mixture.shares(particles.scores)
+        memory, jumps_do = 1.0, True
+        for move in range(_MOST_MOVES):
+            is_jump = jumps_do or move % _JUMP_EVERY == 0
+            scores = mixture.draw(count, rng) if is_jump else self._stepped(particles.scores, *now)
+            tried, then = self.evaluated(scores), mixture.shares(scores)
+            gain = tried.log_start - particles.log_start - then.log_density + now.log_density
+            gain += power * (tried.log_ratio - particles.log_ratio)
+            taken = np.flatnonzero(gain > -rng.standard_exponential(count))
+            for old, new in zip(particles, tried, strict=True):
+                old[taken] = new[taken]
+            for old, new in zip(now, then, strict=True):
+                old[..., taken] = new[..., taken]
+            accepted = len(taken) / count
+            if is_jump:
+                memory, jumps_do = memory * (1 - accepted), accepted > _ACCEPTANCE
+            else:
+                memory *= 1 - accepted * (1 - math.sqrt(1 - self._step**2))
+                self._step = min(self._step * math.exp(2 * (accepted - _ACCEPTANCE)), 1.0)
+            if memory < _FORGOTTEN:
+                return
+
+    def _stepped(self, scores: Floats, shares: Floats, squares: Floats, _: Floats) -> Floats:
+        """A t is a normal of random size. Draw each point's component and size, then step."""
+        mixture, rng, count = self._mixture, self._rng, len(scores)
+        components = (shares.cumsum(axis=0)[:-1] < rng.random(count)).sum(axis=0)
+        own_squares = squares[components, np.arange(count)]
+        sizes = np.sqrt((DOF + own_squares) / rng.chisquare(DOF + mixture.k, count))
+        means, noise = mixture.means[components], mixture.noise(components, rng)
+        kept = math.sqrt(1 - self._step**2)
+        return means + kept * (scores - means) + (self._step * sizes)[:, None] * noise
+
+
+def _next_rise(log_ratios: Floats, most: float) -> float:
+    """Of the power: the greatest that keeps enough of the particles effective."""
+    finite = log_ratios[np.isfinite(log_ratios)]
+    wanted = _KEPT * len(finite)
+    if effective_count(most * finite) >= wanted:
+        return most
+    low, high = math.log(1e-300), math.log(most)
+    while high - low > 0.02:
+        middle = (low + high) / 2
+        is_enough = effective_count(math.exp(middle) * finite) >= wanted
+        low, high = (middle, high) if is_enough else (low, middle)
+    return math.exp(low)
+
+
+def _resampled(weights: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """The places of `count` particles, picked systematically."""
+    ends = np.cumsum(weights)
+    return np.searchsorted(ends, (1 - rng.random() + np.arange(count)) / count * ends[-1])
