@@ -166,6 +166,10 @@ class Likelihood(Protocol[MinimumT]):
     unknown_scatter: bool  # the residuals share one unknown standard deviation
     measure: str  # what the likelihood is of, such as "counts". Only like ones can be compared
     irregular: str  # the flag for a fit to which `p_values` gives NaN
+    given_totals: int  # sums of its data that it is conditional on; each costs a degree of freedom
+
+    def derived_columns(self, batch: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Columns named "derived_...", computed from each data set of a batch before the fit."""
 
     def normalization(self, values: Values) -> float:
         """The constant that makes the cost the full -2 ln L."""
@@ -182,14 +186,16 @@ class OwnErrors(Protocol[MinimumT]):
 
     noise_parameters: Collection[str]  # those of its own that set the size of the noise
     has_kinks: bool  # its minimum lies at a corner
+    no_likelihood: str  # with `sandwich`: why its cost is none, to end the message of a refusal
     difference_error: float  # of its cost, relatively, if a plain call takes slopes by differences
 
     def information(self, values: Values) -> Any:
         """Terms whose JᵀJ is the Fisher information, to take errors from."""
 
-    def sandwich(self, minimum: MinimumT) -> tuple[Floats, Floats]:
+    def sandwich(self, minimum: MinimumT) -> tuple[Floats, Floats] | Floats:
         """For a cost that is no likelihood: half its expected Hessian and the variance of half its
-        gradient, as multiples of that JᵀJ. One for each fit, or one for each of its points."""
+        gradient, as multiples of that JᵀJ. One for each fit, or one for each of its points.
+        Without `information`: the gradient of half of each term, of shape (m, k, n)."""
 
     def noise_weights(self, values: Values) -> Any:
         """With `noise_parameters`, the share that each point has in the narrowest noise."""
@@ -229,6 +235,9 @@ class Simulating(Protocol):
 
     def draw(self, values: Values, rng: np.random.Generator, count: int) -> Mapping[str, Any]:
         """Many at once: the columns that change, with the data sets along the first axis."""
+
+    def redraw(self, values: Values, rng: np.random.Generator, count: int) -> Mapping[str, Any]:
+        """As `draw`, but from the data themselves, for a bootstrap of more than plain counts."""
 
     def noise(self, curve: Any, sigma: Any, values: Values) -> Any:
         """The standard deviation of a new measurement, if it is not sigma."""

@@ -72,12 +72,15 @@ class ObjectiveCapabilities:
     unknown_scatter: bool = False
     measure: str = ""
     irregular: str = ""
+    given_totals: int = 0
+    derived_columns: Method | None = None
     normalization: Method | None = None
     penalty: Method | None = None
     p_values: Method | None = None
     # OwnErrors
     noise_parameters: Collection[str] = ()
     has_kinks: bool = False
+    no_likelihood: str = ""
     difference_error: float = 1e-6  # far above rounding, and far below any slip in a trace
     information: Method | None = None
     sandwich: Method | None = None
@@ -94,6 +97,7 @@ class ObjectiveCapabilities:
     # Simulating
     simulate: Method | None = None
     draw: Method | None = None
+    redraw: Method | None = None
     noise: Method | None = None
     standardised: Method | None = None
     with_residuals: Method | None = None

@@ -16,6 +16,6 @@ def chi2s(solution: Solution) -> list[float] | None:
             residuals = part.evaluator_of(part.can.standardised, weighted=True)
             terms = residuals.terms(part.own_points(solution.verdicts.points))
             found[place] = float(np.square(terms).sum())
-        elif not part.terms.squared:
+        elif not (part.terms.squared or part.can.measure.startswith("counts")):
             return None
     return found

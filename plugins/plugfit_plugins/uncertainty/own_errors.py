@@ -112,14 +112,15 @@ def _widen(verdicts: pf.Verdicts, roots: Floats, dofs: Floats) -> None:
 def _count_freedom(contributions: list[Contribution], found: pf.Verdicts) -> None:
     """Give each part its points less the parameters that they determine."""
     if len(contributions) == 1:
-        contributions[0].minimum.dof = contributions[0].count - found.ranks
+        (own,) = contributions
+        own.minimum.dof = own.count - own.part.can.given_totals - found.ranks
         return
     traces = (np.square(own.whitened(found.roots)).sum(axis=(1, 2)) for own in contributions)
     sizes = [len(own.places) for own in contributions]
     spent = np.array([np.fmin(trace, size) for trace, size in zip(traces, sizes, strict=True)])
     spent *= found.ranks / (spent.sum(axis=0) + 1e-300)  # as they add up to, but for rounding
     for own, determined in zip(contributions, spent, strict=True):
-        own.minimum.dof = own.count - determined
+        own.minimum.dof = own.count - own.part.can.given_totals - determined
 
 
 def _allow_for_absent_rows(verdicts: pf.Verdicts, assumed_dofs: Floats, dofs: Floats) -> None:

@@ -25,7 +25,7 @@ def _skew_places(cost: Cost) -> list[int]:
     A noise formula has been allowed for point by point. What is left is a coefficient that hangs on
     an exponent, as in s*model**p.
     """
-    skew = [part for part in cost.parts if not part.terms.squared or part.can.measure == "counts"]
+    skew = [p for p in cost.parts if not p.terms.squared or p.can.measure.startswith("counts")]
     if cost.is_bare or cost.is_robust or not skew:
         return []
     if all(part.can.noise_at for part in skew):
