@@ -138,7 +138,7 @@ class Data:
         fields["x"] = as_predictors(given["x"])
         if given["y"] is not None:
             fields["y"] = as_numbers("y", given["y"])
-        self._settle_shape()
+        self._settle_shape(may_be_empty=given["y"] is None and given["support"] is not None)
         for name, column in per_row_of({**given, "y": None}).items():
             fields[name] = self._per_row(name, as_numbers(name, column))
         if given["covariance"] is not None:
@@ -238,7 +238,7 @@ class Data:
             if type(value) is np.ndarray:
                 value.setflags(write=False)
 
-    def _settle_shape(self) -> None:
+    def _settle_shape(self, may_be_empty: bool) -> None:
         fields, x, y = self.__dict__, self.x, self.y
         # Beside a flat y, an x of shape (1, n) is a stack of one predictor, to be read as x[0].
         is_stack = type(x) is np.ndarray and y is not None and x.shape == (1, *y.shape)
@@ -254,7 +254,7 @@ class Data:
         fields["shape"] = shape = (
             y.shape if y is not None else next(iter(predictors.values())).shape[-1:]
         )
-        if not shape or not len(self):
+        if not shape or not (len(self) or may_be_empty):  # to see no events is a measurement
             raise InputError(
                 f"{'x' if y is None else 'y'} must be an array with at least one value."
             )

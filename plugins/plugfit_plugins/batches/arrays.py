@@ -22,6 +22,7 @@ from plugfit.inputs import (
 )
 from plugfit.kernels import Ints
 from plugfit.protocols import Bools
+from plugfit.verdict import BAD_DATA
 
 from ..formulas.noise import is_formula
 from ..inputs.dimensions import dims_of
@@ -29,7 +30,8 @@ from ..inputs.lookup import as_keywords
 from ..inputs.quantities import magnitude
 from ..inputs.ranges import outside_ranges
 from ..inputs.units import plain_inputs, units_of, without_units
-from .screening import doubts_about, with_stand_ins
+from ..inputs.validity import broken_rules
+from .screening import break_rules, doubts_about, with_stand_ins
 
 
 def _lazily(name: str, value: Any) -> Any:
@@ -44,7 +46,7 @@ def _lazily(name: str, value: Any) -> Any:
 class BatchArrays:
     """The user's arrays: which axes count the fits, and which columns differ between them.
 
-    It is given the `columns` sigma, sigma_x, rho and mask, and what is `common` to all the fits:
+    It is given the `columns`, such as sigma and mask, and what is `common` to all the fits:
     covariance, support and ranges. Each may be None.
 
     Attributes:
@@ -132,7 +134,9 @@ class BatchArrays:
         if is_own or not array.ndim or array.dtype.kind not in "iuf":
             return array
         array, mask = np.ma.getdata(array) * 1.0, mask_of(original)
-        is_bad = ~np.isfinite(array) | (array <= 0 if name == "sigma" else False)
+        is_bad = ~np.isfinite(array)
+        for _, is_broken in broken_rules({name: array}):
+            is_bad |= is_broken
         if mask is not None:
             is_bad |= mask.reshape(array.shape)
             self._gaps |= by_row(name, mask.reshape(array.shape), self.data_shape)
@@ -194,6 +198,7 @@ class BatchArrays:
         read = functools.partial(self._read, first, last, absent)
         batch = {batch_key(name): each_predictor(own, read) for name, own in self.columns.items()}
         doubts = doubts_about(batch, (count, *self.data_shape), absent, self.are_counts)
+        doubts[break_rules(self.shared | batch, (count, *self.data_shape), absent)] = BAD_DATA
         if absent is not None:
             for name in batch.keys() - {"x"}:  # what is left out may be anything, so replace it
                 batch[name] = with_stand_ins(batch[name], absent).reshape(absent.shape)
@@ -223,6 +228,8 @@ class BatchArrays:
         columns = {name: batch[batch_key(name)][0] for name in self.columns if name != "x"}
         if neutral:
             columns = {name: np.ones_like(column) for name, column in columns.items()}
+            if "y" in columns and "trials" in self.shared:
+                columns["y"] = np.minimum(columns["y"], self.shared["trials"])
         x, own_shape = self.x, (1, *self.data_shape)
         if "x" in batch:
             x = each_predictor(batch["x"], lambda a: a[0] if a.shape == own_shape else a)

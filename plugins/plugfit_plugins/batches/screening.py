@@ -11,6 +11,8 @@ from plugfit.kernels import Floats, In2, Ints, IntsOut1, kernel
 from plugfit.protocols import Bools
 from plugfit.verdict import BAD_DATA, CONSTANT, IMPOSSIBLE
 
+from ..inputs.validity import broken_rules
+
 # Open intervals. Where an end is allowed, the limit is the next double beyond it.
 _LIMITS = {"sigma": (0.0, math.inf), "sigma_x": (-5e-324, math.inf), "rho": (-1 - 3e-16, 1 + 3e-16)}
 
@@ -44,6 +46,19 @@ def doubts_about(
     if absent is not None:
         doubts[absent.reshape(len(doubts), -1).all(axis=1)] = BAD_DATA
     return doubts
+
+
+def break_rules(columns: Mapping[str, Any], shape: Shape, absent: Bools | None) -> Bools:
+    """For each fit, whether its trials, censoring or variances are invalid. Some of the `columns`
+    may be shared. Errors are left to `doubts_about`, which is quicker."""
+    others = {name: own for name, own in columns.items() if name not in _LIMITS}
+    found = np.zeros(shape[0], bool)
+    for _, is_broken in broken_rules(others):
+        is_broken = np.broadcast_to(is_broken, shape)
+        found |= (
+            (is_broken if absent is None else is_broken & ~absent).reshape(len(found), -1).any(1)
+        )
+    return found
 
 
 def _may_be_chance(counts: Floats) -> Bools:

@@ -65,7 +65,7 @@ def first_accepted(
 def started(template: pf.Objective, rows: Rows, run: Run) -> tuple[Job, Starts]:
     """Check the options on one typical fit."""
     starts = Starts(rows, rebuilt(template, data_of(template)), run.options)
-    rows.are_counts = offers(template).measure == "counts"
+    rows.are_counts = offers(template).measure in ("counts", "successes")
     engine = engine_named(run.options.get("engine", "auto"))
     spec = FitSpec(starts.objective, starts.parameters, starts.priors, engine, omits=rows.omits)
     return Job(spec, run.options, run.entropy), starts

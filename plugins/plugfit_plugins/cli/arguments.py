@@ -97,7 +97,23 @@ def _add_fit(fit: argparse.ArgumentParser) -> None:
     )
     add("--sigma-x", metavar="COL", help="the errors of x")
     add("--rho", metavar="COL", help="the correlation of the two")
-    add("--support", metavar="LOW:HIGH", help="the range in which events were looked for")
+    add("--weights", metavar="COL", help="of single events")
+    add("--variances", metavar="COL", help="the sums of squared weights of a histogram")
+    add("--trials", metavar="COL", help="by name, or one number; y then counts the successes")
+    add("--censored", metavar="COL", help="-1 where the truth is below y, 1 where above, else 0")
+    add(
+        "--columns",
+        "--column",
+        action="append",
+        metavar="[NAME=]COL",
+        help="further values for each row, for the model or the objective",
+    )
+    add(
+        "--support",
+        action="append",
+        metavar="LOW:HIGH",
+        help="where events were looked for; repeat it for a union, or for each predictor",
+    )
     add("--mask", metavar="COLUMN", help="a column that is 1 in the rows to leave out")
     add("--range", action="append", dest="ranges", metavar="LOW:HIGH", help="of x, to keep")
     add("--nan-policy", choices=("raise", "omit"), help="omit leaves out rows with missing values")

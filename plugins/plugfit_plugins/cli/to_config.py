@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import plugfit as pf
+from plugfit.inputs import PER_ROW
 
 from .arguments import OUTPUTS, PARAMETERS, READING
 
@@ -15,7 +16,7 @@ from .arguments import OUTPUTS, PARAMETERS, READING
 def fit_config(arguments: Namespace) -> dict[str, Any]:
     """The config that the options of `plugfit fit` stand for."""
     given = {name: value for name, value in vars(arguments).items() if value is not None}
-    data = reading(arguments) | _pick(given, "sigma", "sigma_x", "rho", "mask", "nan_policy")
+    data = reading(arguments) | _pick(given, *PER_ROW[1:], "mask", "nan_policy")
     data |= {
         key: given[key] if given[key][1:] else given[key][0]
         for key in _pick(given, "file", "x", "y", "by")
@@ -23,7 +24,11 @@ def fit_config(arguments: Namespace) -> dict[str, Any]:
     if "ranges" in given:
         data["ranges"] = [_range(text) for text in given["ranges"]]
     if "support" in given:
-        data["support"] = _range(given["support"])
+        ranges = [_range(text) for text in given["support"]]
+        data["support"] = ranges if ranges[1:] else ranges[0]
+    if "columns" in given:
+        pairs = (text.partition("=") for text in given["columns"])
+        data["columns"] = {name.strip(): (column or name).strip() for name, _, column in pairs}
     config = {"data": data, **changes(arguments)}
     config |= _pick(given, "model", "max_evaluations", "workers")
     config |= _pick(given, "constraints", "scatter")

@@ -50,6 +50,8 @@ def take_columns(key: str, table: Table, entries: dict[str, Any]) -> dict[str, s
                 entries[role] = _predictors(table, given)
             elif role == "sigma" and (formula := _noise_formula(table, entries, names.get("x"))):
                 entries[role] = formula
+            elif role == "trials" and is_count(table, given):
+                continue
             elif role in entries and (role in ("x", "y") or _names_column(table, given)):
                 names[role] = name = table.name(given)
                 entries[role] = numbers_in(table, name)
@@ -58,6 +60,9 @@ def take_columns(key: str, table: Table, entries: dict[str, Any]) -> dict[str, s
                         f"The column {name!r} is already x or y. For one value in every row, "
                         "write it with a decimal point, as in 1.0."
                     )
+    if (given := entries.get("columns")) is not None:
+        with at(f"{key}.columns"):
+            entries["columns"] = _further_columns(table, given)
     if isinstance(given := entries.get("mask"), str | int):
         with at(f"{key}.mask"):
             entries["mask"] = flags_of(table[table.name(given)])
@@ -67,6 +72,11 @@ def take_columns(key: str, table: Table, entries: dict[str, Any]) -> dict[str, s
 def _noise_formula(table: Table, entries: Mapping[str, Any], x_name: str | None) -> str | None:
     given = entries.get("sigma")
     return noise_formula(given, table, entries["x"], x_name) if isinstance(given, str) else None
+
+
+def is_count(table: Table, given: Any) -> bool:
+    """trials = 20 means twenty of them in each row. Their column is given by its name."""
+    return isinstance(given, str | int) and str(given).isdigit() and given not in table
 
 
 def _names_column(table: Table, given: Any) -> bool:
@@ -84,6 +94,14 @@ def numbers_in(table: Table, name: str, may_be_empty: bool = False) -> Any:
     if column.dtype.kind == "f" and not may_be_empty and np.isnan(column).all():
         raise pf.InputError(f"The column {name!r} is empty.")
     return column
+
+
+def _further_columns(table: Table, given: Any) -> dict[str, Any]:
+    """A list of columns; or by name, a column or numbers."""
+    if not isinstance(given, Mapping):
+        return _predictors(table, given if isinstance(given, list) else [given])
+    named = {name: key for name, key in given.items() if _names_column(table, key)}
+    return {**given, **_predictors(table, named)}
 
 
 def _predictors(table: Table, given: Any) -> dict[str, Any]:

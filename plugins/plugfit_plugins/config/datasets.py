@@ -17,7 +17,8 @@ from .files import MAX_BYTES
 from .keys import at, fault, numeric, section
 from .many import LongTable, WideTable, wide_columns
 
-DATA_KEYS = ("x", *PER_ROW, "covariance", "support", "mask", "ranges", "nan_policy", "by")
+_OTHER_KEYS = ("columns", "covariance", "support", "mask", "ranges", "nan_policy", "by")
+DATA_KEYS = ("x", *PER_ROW, *_OTHER_KEYS)
 _FILE_KEYS = ("file", "reader")
 
 
@@ -61,7 +62,7 @@ class DataEntry(NamedTuple):
                 x_names = (str(asked), labels["x"], without_unit(labels["x"]))
         for role in [role for role in entries if role not in ("nan_policy", "mask", "by")]:
             key, given = f"{self.key}.{role}", entries[role]
-            if role == "x" and isinstance(given, Mapping):
+            if role == "columns" or (role in ("x", "support") and isinstance(given, Mapping)):
                 entries[role] = {
                     n: numeric(f"{key}.{n}", v) for n, v in section(key, given).items()
                 }

@@ -14,7 +14,7 @@ import plugfit as pf
 from plugfit.inputs import PER_ROW
 
 from ..readers.table import Table
-from .columns import numbers_in
+from .columns import is_count, numbers_in
 from .keys import at, fault
 
 
@@ -43,6 +43,16 @@ def _as_labels(column: Any) -> Any:
     return column.astype(np.int64) if is_whole else column
 
 
+def _listed(keys: Any) -> list[Any]:
+    return (
+        [*keys.values()]
+        if isinstance(keys, Mapping)
+        else keys
+        if isinstance(keys, list)
+        else [keys]
+    )
+
+
 def wide_columns(
     table: Table, entries: Mapping[str, Any], of_model: Sequence[str | int]
 ) -> list[str] | None:
@@ -52,9 +62,11 @@ def wide_columns(
         return list(dict.fromkeys(map(table.name, y)))
     if not isinstance(y, str) or "*" not in y or y in table:
         return None
-    x, taken = entries.get("x"), set()
-    others = [*x.values()] if isinstance(x, Mapping) else x if isinstance(x, list) else [x]
-    for key in *others, *of_model, *(entries.get(role) for role in (*PER_ROW[1:], "mask")):
+    others, taken = [*_listed(entries.get("x")), *_listed(entries.get("columns"))], set()
+    for role in *PER_ROW[1:], "mask":
+        if role != "trials" or not is_count(table, entries.get(role)):
+            others.append(entries.get(role))
+    for key in *others, *of_model:
         try:
             taken.add(table.name(key))
         except pf.InputError:  # it is no column, or its own key will be blamed
@@ -65,6 +77,11 @@ def wide_columns(
     ]:
         return names
     raise pf.InputError(f"No column matches {y!r}. {pf.suggest(y, table)}")
+
+
+def _for_all(column: Any) -> Any:
+    """In the shape that says that all the fits share it."""
+    return np.asarray(column)[None] if np.ndim(column) else column
 
 
 class WideTable(NamedTuple):
@@ -82,13 +99,10 @@ class WideTable(NamedTuple):
             raise fault(f"{key}.by", "It groups the rows of one column y, and several are named.")
         with at(f"{key}.y"):
             ys = np.array([numbers_in(table, name, may_be_empty=True) for name in names])
-        rows = {
-            role: np.asarray(given)[None]
-            if role in (*PER_ROW, "mask") and np.ndim(given)
-            else given
-            for role, given in arguments.items()
-            if role != "y"
-        }
+        rows = {role: given for role, given in arguments.items() if role != "y"}
+        rows |= {role: _for_all(rows[role]) for role in rows.keys() & {*PER_ROW, "mask"}}
+        if "columns" in rows:
+            rows["columns"] = {name: _for_all(given) for name, given in rows["columns"].items()}
         return cls(names, rows | {"ys": ys})
 
     def fit(self, model: Any, shared: Sequence[str], options: Mapping[str, Any]) -> Any:

@@ -12,6 +12,7 @@ from plugfit.inputs import (
     Shape,
     as_rows,
     by_row,
+    columns_taken,
     data_of,
     each_predictor,
     members_of,
@@ -37,20 +38,31 @@ def with_whole_x(objective: pf.Objective, values: pf.Values) -> pf.Objective:
 
 
 def call_model(
-    model: pf.Model, x: Any, values: pf.Values, names: Mapping[str, str] | None = None
+    model: pf.Model,
+    x: Any,
+    values: pf.Values,
+    names: Mapping[str, str] | None = None,
+    data: pf.Data | None = None,
 ) -> Any:
     """The model at a copy of x, to which it may write.
 
-    `names` maps its parameters to those of `values`. By default they are the same.
+    `names` maps its parameters to those of `values`. By default they are the same. If x belongs to
+    the rows of some `data`, give those too, for a model that takes their columns.
     """
     if names is None:
         names = {name: name for name in model.parameters}
-    return model(each_predictor(x, np.copy), **{own: values[name] for own, name in names.items()})
+    arguments = {own: values[name] for own, name in names.items()}
+    if data is not None:
+        columns = (data.whole or data).columns
+        arguments |= {name: np.copy(columns[name]) for name in columns_taken(model)}
+    return model(each_predictor(x, np.copy), **arguments)
 
 
 def _gives_each_row(model: pf.Model, data: pf.Data, x: Any, values: pf.Values) -> bool:
     with contextlib.suppress(Exception):  # the model may refuse the wrong form in any way
-        return bool(np.size(call_model(model, x, values)) == np.prod((data.whole or data).shape))
+        return bool(
+            np.size(call_model(model, x, values, data=data)) == np.prod((data.whole or data).shape)
+        )
     return False
 
 
@@ -76,7 +88,7 @@ def check_pointwise(objective: pf.Objective, values: pf.Values, reason: str) -> 
     rows, unit = data.whole or data, data.units.y
 
     def curve(x: Any) -> Any:
-        return as_rows(call_model(model, x, values), rows.shape, unit)
+        return as_rows(call_model(model, x, values, data=data), rows.shape, unit)
 
     try:
         _require_pointwise(curve, rows.x, rows.shape, reason)

@@ -37,10 +37,24 @@ def plain_inputs(given: Mapping[str, Any], units: Units) -> dict[str, Any]:
     x_unit = next(iter(units.x.values())) if len(units.x) == 1 else None
     plain = dict(given)
     for name, (subject, power) in _RELATIONS.items():
-        if given.get(name) is not None:
+        if name == "support" and x_unit is None and units.x and given.get(name) is not None:
+            plain[name] = _plain_supports(given[name], units)
+        elif given.get(name) is not None:
             unit = units.y if subject == "y" else x_unit
             plain[name] = converted(name, given[name], unit, subject, power)
     return plain
+
+
+def _plain_supports(support: Any, units: Units) -> Any:
+    """That of each of several predictors, in its own unit. `Data` refuses any other form."""
+    if isinstance(support, Mapping):
+        by_name = named_predictors(dict(support))
+        own = (converted("support", by_name[n], units.x.get(n), n) for n in by_name)
+        return dict(zip(support, own, strict=True))
+    if not isinstance(support, list | tuple) or len(support) != len(units.x):
+        return support
+    pairs = zip(support, units.x.items(), strict=True)
+    return [converted("support", own, unit, name) for own, (name, unit) in pairs]
 
 
 def units_of(x: Any, y: Any) -> Units:
@@ -62,6 +76,7 @@ def in_units(x: Any, units: Units) -> Any:
 
     def convert(array: Any) -> Any:
         name = next(names)
+        name = "x" if name == "x['x']" and "x" in units.x else name  # beside a model's columns
         return converted(name, array, units.x.get(name), "the data's x")
 
     return as_predictors(each_predictor(x, convert))

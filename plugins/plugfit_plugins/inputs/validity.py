@@ -1,6 +1,6 @@
 """Which rows of the data are unfit to use."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +8,8 @@ import numpy as np
 import plugfit as pf
 from plugfit.inputs import are_sound, by_row, mask_of, row_axis, spread_over
 from plugfit.protocols import Bools
+
+_WITH_ROUNDING = 1 + 1e-12  # as where y was computed as a share times the trials
 
 
 class Rule(NamedTuple):
@@ -35,6 +37,22 @@ RULES = {
         "0 where y was measured",
     ),
 }
+
+
+_TOO_MANY = (
+    "There are more successes (y) than trials in {}. Give all the trials, failed or not, and check "
+    "that y and trials are not swapped."
+)
+
+
+def broken_rules(columns: Mapping[str, Any]) -> Iterator[tuple[str, Bools]]:
+    """For each rule that applies to these columns: its message, and the rows that break it."""
+    for name, (is_valid, fault) in RULES.items():
+        if name in columns:
+            yield f"{name} {fault}.", ~is_valid(columns[name])
+    if "trials" in columns and "y" in columns:
+        yield "y is negative in {}. Give the number of successes.", columns["y"].real < 0
+        yield _TOO_MANY, columns["y"].real > columns["trials"] * _WITH_ROUNDING
 
 
 def refuse_flags_as_directions(censored: Any) -> None:
@@ -73,9 +91,9 @@ def rows_to_drop(
                 f"{name} is NaN or infinite in {pf.rows_where(bad & ~drop)}. "
                 'Correct the values, or pass nan_policy="omit" to leave those rows out.'
             )
-    for name, (is_valid, fault) in RULES.items():
-        if name in columns and np.any(bad := ~(is_valid(columns[name]) | drop)):
-            raise pf.InputError(f"{name} {fault.format(pf.rows_where(bad))}.")
-    if drop.all():
+    for fault, is_broken in broken_rules(columns):
+        if np.any(bad := is_broken & ~drop):
+            raise pf.InputError(fault.format(pf.rows_where(bad)))
+    if drop.size and drop.all():
         raise pf.InputError("No rows are left: each is masked, outside the ranges or not finite.")
     return drop

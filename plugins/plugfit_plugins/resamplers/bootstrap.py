@@ -16,10 +16,12 @@ from ..kit.solvers import as_fitted
 from .refitting import refits
 from .refitting.deletions import deletions
 from .refitting.refits import Variations
+from .refitting.tallies import Tally, tally_of
 
 Drawer = Callable[[np.random.Generator, int], Variations]  # of so many variations of a data set
 _NOTES = {
     "counts": "The events were resampled, as bins are not interchangeable.",
+    "trials": "The single trials were resampled, as rows of many are not interchangeable.",
     "correlated": "The whitened residuals were resampled, as the rows are correlated.",
 }
 
@@ -29,7 +31,8 @@ class Bootstrap:
     """Refits data drawn with replacement. It does not rely on the stated errors being right.
 
     Each data set of a joint fit is resampled within itself. A histogram's events are resampled,
-    not its bins; with a full covariance the whitened residuals are.
+    not its bins, and so are a binomial fit's trials. With a full covariance the whitened residuals
+    are.
 
     Options:
         variant: "rows"; "residuals", which keeps x and suits few or very unequal points; or
@@ -81,8 +84,8 @@ class Bootstrap:
         kind, size = refits.kind_of_rows(objective), refits.row_count(objective, values)
         if self.variant != "rows" or kind == "correlated":
             return self._residual_drawer(result, objective, values, size)
-        if kind == "counts":
-            return functools.partial(_poisson_counts, objective.data.y)
+        if kind in ("counts", "trials"):
+            return functools.partial(_poisson_counts, tally_of(objective.data))
         return functools.partial(_poisson_weights if kind == "events" else _multiplicities, size)
 
     def _residual_drawer(
@@ -115,9 +118,9 @@ class Bootstrap:
         return shuffled
 
 
-def _poisson_counts(counts: Floats, rng: np.random.Generator, count: int) -> Variations:
-    """A histogram's events drawn with replacement, with a random total."""
-    return {"y": rng.poisson(counts, (count, *counts.shape)).astype(float)}
+def _poisson_counts(tally: Tally, rng: np.random.Generator, count: int) -> Variations:
+    """The events or trials drawn with replacement, with a random total."""
+    return tally.columns(rng.poisson(tally.counts, (count, *tally.counts.shape)).astype(float))
 
 
 def _poisson_weights(size: int, rng: np.random.Generator, count: int) -> Variations:

@@ -160,7 +160,8 @@ def _dataset_content(result: pf.Result, member: Member, data: pf.Data) -> dict[s
         "x_is_tuple": isinstance(data.x, tuple),
         "shape": data.shape,
         "labels": dict(data.labels),
-        "data": {name: getattr(data, name) for name in DATA_FIELDS if name in stated},
+        "data": data.per_row
+        | {name: getattr(data, name) for name in DATA_FIELDS if name in stated},
         "whole": data.whole and data.whole._asdict(),
     }
 

@@ -1,5 +1,7 @@
 """The attributes that a file holds under their own names. They are part of its format."""
 
+from typing import Any
+
 BATCH_FIELDS = (
     *("shape", "names", "engine", "values", "errors", "x", "x_errors"),
     *("doubts", "cost", "chi2", "dof", "p_value"),
@@ -13,7 +15,11 @@ RESULT_FIELDS = (
     *("p_value", "log_likelihood", "fitted_parameters", "points", "chi2_by_dataset", "roles"),
     *("scatter_is_estimated", "evaluations", "engine", "engine_cause", "optimizers", "details"),
 )
-DATA_FIELDS = (
-    *("y", "sigma", "sigma_formula", "sigma_x", "rho", "covariance", "support", "edges", "omitted"),
-)
+# Beside those that have a value for each row.
+DATA_FIELDS = ("sigma_formula", "covariance", "support", "edges", "omitted")
 ESTIMATE_FIELDS = ("value", "error", "low", "high", "level")
+
+
+def as_tuples(item: Any) -> Any:
+    """A file holds tuples as lists."""
+    return tuple(map(as_tuples, item)) if isinstance(item, list) else item

@@ -7,6 +7,7 @@ import attrs
 import plugfit as pf
 
 from ..formulas.model import FormulaModel
+from ..inputs.column_models import ColumnModel
 
 
 class _IsCode(Exception):
@@ -33,8 +34,8 @@ def _option(value: Any) -> Any:
 
 def spec_of(model: pf.Model) -> dict[str, Any] | None:
     """The model as plain data; None if it is code."""
-    try:
-        return _spec(model)
+    try:  # which columns it takes follows from the data
+        return _spec(model.model if isinstance(model, ColumnModel) else model)
     except _IsCode:
         return None
 

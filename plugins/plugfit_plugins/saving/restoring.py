@@ -8,7 +8,7 @@ import numpy as np
 
 import plugfit as pf
 
-from .fields import BATCH_FIELDS, SAMPLE_FIELDS
+from .fields import BATCH_FIELDS, SAMPLE_FIELDS, as_tuples
 from .saved_matrix import SavedMatrixResult
 from .saved_result import SavedResult
 
@@ -43,9 +43,9 @@ def _fits(saved: Mapping[str, Any], provenance: Mapping[str, Any]) -> pf.Fits:
     fields |= {"shape": tuple(fields["shape"]), "names": tuple(fields["names"])}
     fields["log_scaled"] = tuple(saved.get("log_scaled", ()))  # which older files lack
     p_values = np.asarray(fields.pop("p_value"))
-    coords = {_hashable(axis): own for axis, own in saved.get("coords", ())}
+    coords = {as_tuples(axis): own for axis, own in saved.get("coords", ())}
     if (labels := saved.get("labels")) is not None:
-        fields["labels"] = labels = _hashable(labels)
+        fields["labels"] = labels = as_tuples(labels)
         coords = dict.fromkeys(coords, np.fromiter(labels, object, len(labels)))
     fits = pf.Fits(**fields, known_p_values=p_values, provenance=provenance, coords=coords)
     if dofs := saved.get("interval_dofs"):  # which older files lack
@@ -55,11 +55,6 @@ def _fits(saved: Mapping[str, Any], provenance: Mapping[str, Any]) -> pf.Fits:
             for name, shape in shapes.items()
         }
     return fits
-
-
-def _hashable(item: Any) -> Any:
-    """A file holds tuples as lists."""
-    return tuple(map(_hashable, item)) if isinstance(item, list) else item
 
 
 def _samples(

@@ -15,6 +15,7 @@ from plugfit.inputs import (
     as_rows,
     columns_of,
     named_predictors,
+    per_row_of,
 )
 from plugfit.results import (
     Propagated,
@@ -23,7 +24,7 @@ from plugfit.results import (
 
 from ..inputs.model_input import call_model
 from ..inputs.quantities import refuse_units_within
-from .fields import DATA_FIELDS
+from .fields import DATA_FIELDS, as_tuples
 from .model_specs import model_from
 
 # Of a value, and of the curve's size: more than another machine's rounding changes.
@@ -42,11 +43,12 @@ class SavedDataset:
         """The data as they were fitted, without their units."""
         whole = self.content["whole"]
         if whole is not None:
-            edges = whole["edges"] and tuple(whole["edges"])
+            edges = as_tuples(whole["edges"])
             x, shape = self._predictors(whole["x"]), tuple(whole["shape"])
             whole = Whole(**whole | {"x": x, "edges": edges, "shape": shape})
-        saved = {name: own for name, own in self.content["data"].items() if name in DATA_FIELDS}
-        fields = {name: tuple(own) if isinstance(own, list) else own for name, own in saved.items()}
+        saved = dict(self.content["data"])
+        fields = {name: as_tuples(saved[name]) for name in DATA_FIELDS if name in saved}
+        fields |= per_row_of(saved)
         x, shape = self._predictors(self.content["x"]), tuple(self.content["shape"])
         fields["labels"] = dict(self.content.get("labels", {}))
         return pf.Data.unchecked({**fields, "x": x, "whole": whole, "shape": shape})
@@ -63,11 +65,12 @@ class SavedDataset:
     def model(self) -> pf.Model | None:
         """The one that was given or saved; None if it was code."""
         if self.given_model is not None:
-            return pf.as_model(self.given_model, self.data.model_x)
-        return model_from(self.content["model"])
+            return pf.as_model(self.given_model, self.data.model_x, self.data.columns)
+        model = model_from(self.content["model"])
+        return model and pf.as_model(model, None, self.data.columns)
 
-    def at(self, x: Any) -> Quantity:
-        """The model at x, as a function of the fit's parameters.
+    def at(self, x: Any = None) -> Quantity:
+        """The model at x, by default the data's own, as a function of the fit's parameters.
 
         The file holds no units, so an x that has any is refused.
         """
@@ -78,9 +81,10 @@ class SavedDataset:
             )
         for name, predictor in named_predictors(columns_of(x)).items():
             refuse_units_within(name, predictor)
-        points, divisor = as_predictors(x), self.content["divisor"]
+        points, data = (self.data.model_x, self.data) if x is None else (as_predictors(x), None)
+        divisor = self.content["divisor"]
         names = {own: self.content["names"][own] for own in self.content["model_parameters"]}
-        return lambda values: call_model(model, points, values, names) / divisor
+        return lambda values: call_model(model, points, values, names, data) / divisor
 
     def check_model(self, values: pf.Values) -> None:
         """Refuse a model that was given to `load` unless it gives the saved curve."""
@@ -91,7 +95,7 @@ class SavedDataset:
         if not saved or data.edges:
             return
         with np.errstate(all="ignore"):
-            now, then = self.at(data.model_x)(values), Propagated(*saved).value
+            now, then = self.at()(values), Propagated(*saved).value
         if data.whole is not None:
             now, then = (data.counted(as_rows(own, data.whole.shape)) for own in (now, then))
         if not np.allclose(now, then, _SAME_CURVE, _NEAR_ZERO * np.max(np.abs(then))):

@@ -111,7 +111,7 @@ class SavedResult(pf.Result):
             )
         if saved:
             return Propagated(*saved).estimate(level)
-        return self.propagate(own.at(own.data.model_x if x is None else x)).estimate(level)
+        return self.propagate(own.at(x)).estimate(level)
 
     def smooth_band(
         self, level: float = pf.ONE_SIGMA, dataset: str | None = None

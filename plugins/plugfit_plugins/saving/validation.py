@@ -23,7 +23,7 @@ def _evaluate(dataset: SavedDataset, result: SavedResult) -> None:
     if not {*content["model_parameters"]} <= content["names"].keys():
         raise KeyError("a model's parameter is not one of the fit's")
     if dataset.given_model is None:  # one that was given is no part of the file
-        np.asarray(dataset.at(dataset.data.model_x)(result.values), complex)
+        np.asarray(dataset.at()(result.values), complex)
 
 
 def _uses_of_result(result: SavedResult) -> _Uses:

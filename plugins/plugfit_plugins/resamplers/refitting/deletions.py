@@ -11,6 +11,7 @@ from plugfit.kernels import Floats, Ints
 
 from .prior_moves import prior_moves
 from .refits import Variations, kind_of_rows, row_count, usable
+from .tallies import Tally, tally_of
 
 _MOST_DELETIONS = 2000  # of one data set; more rows are left out in groups
 _PRIOR_STEP = 0.1  # of a prior's width: small, as the effect of one row is
@@ -72,8 +73,8 @@ def _plan(
         raise pf.InputError(
             'The jackknife is invalid for l1, whose fit jumps between points. Use "bootstrap".'
         )
-    if kind == "counts":
-        return _without_an_event(objective.data.y)
+    if kind in ("counts", "trials"):
+        return _without_an_event(tally_of(objective.data))
     if kind == "events" and size <= _MOST_DELETIONS:
         most = size
     return _without_a_group(size, min(size, most or _MOST_DELETIONS), kind == "events", rng)
@@ -97,15 +98,15 @@ def _without_a_group(
     )
 
 
-def _without_an_event(counts: Floats) -> _DeletionPlan:
+def _without_an_event(tally: Tally) -> _DeletionPlan:
     """One deletion for each filled bin, which stands for all of that bin's events."""
-    flat = counts.ravel()
+    flat = tally.counts.ravel()
     is_filled = flat > 0
     number_of_bin = np.where(is_filled, np.cumsum(is_filled) - 1, np.inf)
     removed = np.minimum(flat, 1)
 
     def columns(numbers: Ints) -> Variations:
-        y = flat - removed * (number_of_bin == numbers[:, None])
-        return {"y": y.reshape(-1, *counts.shape)}
+        left = flat - removed * (number_of_bin == numbers[:, None])
+        return tally.columns(left.reshape(-1, *tally.counts.shape))
 
     return _DeletionPlan(columns, flat[is_filled] / removed[is_filled] ** 2)

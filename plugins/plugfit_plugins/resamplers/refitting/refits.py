@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import plugfit as pf
-from plugfit.inputs import offers
+from plugfit.inputs import data_of, offers
 from plugfit.kernels import Floats
 
 from ...constraints.exploring import kept_inside
@@ -15,16 +15,20 @@ from .prior_moves import prior_moves
 # The columns of one data set that change ("y", "x" or row "weights"), with the variations along
 # the first axis, as `Result.refit` takes them.
 Variations = dict[str, Floats]
-RowKind = Literal["independent", "correlated", "counts", "events"]
+RowKind = Literal["independent", "correlated", "counts", "trials", "events"]
 
 TOLERANCE = 2e-3  # errors; a draw's own noise is far larger, and the verdict allows 0.01
 _MOST_FAILURES = 0.01  # of the refits; leaving out more would shrink the errors
 
 
 def kind_of_rows(objective: pf.Objective) -> RowKind:
-    """How the rows may be resampled. It is "counts" or "events" where their total is random."""
-    if getattr(getattr(objective, "data", None), "covariance", None) is not None:
+    """How the rows may be resampled. It is "counts" or "events" where their total is random, and
+    "trials" where a row stands for several."""
+    data = data_of(objective)
+    if data is not None and data.covariance is not None:
         return "correlated"
+    if data is not None and data.trials is not None and data.trials.max() > 1:
+        return "trials"
     random_totals: dict[str, RowKind] = {"counts": "counts", "events and their number": "events"}
     return random_totals.get(offers(objective).measure, "independent")
 
@@ -37,7 +41,7 @@ def label(objective: pf.Objective) -> str:
 def row_count(objective: pf.Objective, values: pf.Values) -> int:
     """The rows of its data, or the terms of a bare function. Raises InputError for just one."""
     count = len(objective.data) if hasattr(objective, "data") else np.size(objective.terms(values))
-    if count < 2:
+    if count < 2 and kind_of_rows(objective) != "trials":
         raise pf.InputError(
             "There are no rows to resample: the function returns one number. Return one term for "
             'each point, or use "mcmc".'
