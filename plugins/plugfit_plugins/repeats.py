@@ -18,6 +18,7 @@ from plugfit import Data, Problem, optimizers
 from plugfit.cost import AUTOMATIC, Cost, CostPart, FitSpec, Template, Terms, terms_of
 from plugfit.fitting import solve
 from plugfit.inputs import (
+    DERIVED,
     FunctionModel,
     ModelCapabilities,
     Options,
@@ -63,7 +64,10 @@ class _Setup:
         cost, (part,) = solution.cost, solution.cost.parts
         objective, model = cost.objective, model_of(cost.objective)
         self.spec, self.options = _snapshot(spec), _snapshot(solution.run.options)
-        self.layout, self.plugins = part.objective.data.layout()[1], plugins.changes
+        data, self.plugins = part.objective.data, plugins.changes
+        self.layout = self.layout_as_given = data.layout()[1]
+        if derived := [name for name in data.per_row if name.startswith(DERIVED)]:
+            self.layout_as_given = data.without(*derived).layout()[1]
         self.template, self.descend, self.ran = template, descend, solution.run.ran
         self.kind: Any = type(objective)
         self.fields, self.can, self.plan = options_of(objective), part.can, plan_for(cost)
@@ -88,16 +92,20 @@ class _Setup:
         """The cost for these data. None if their layout or the options differ, or if the function
         may have changed."""
         arrays, layout = data.layout()
-        if layout != self.layout:
+        if layout != self.layout_as_given:
             return None
         try:
             parameters = self._parameters_for(options)
         except ValueError:  # an array among the options
             return None
-        if parameters is None or (evaluator := self.template.with_data(arrays)) is None:
+        if parameters is None:
             return None
         model = self.model or FunctionModel(function, self.model_parameters, self.signature)
         objective = self.kind(model, data, **self.fields)
+        if objective.data is not data:  # it has added columns of its own
+            arrays, layout = objective.data.layout()
+        if layout != self.layout or (evaluator := self.template.with_data(arrays)) is None:
+            return None
         terms = Terms(objective, parameters, terms_of, self.squared, self.names, {}, "")
         return Cost(FitSpec(objective, parameters), CostPart(terms, evaluator, AUTOMATIC, self.can))
 

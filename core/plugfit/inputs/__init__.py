@@ -44,6 +44,7 @@ from .options import (
 )
 from .parameters import Parameters, all_free, assembled
 from .rows import (
+    DERIVED,
     PER_ROW,
     Shape,
     batch_key,
@@ -52,6 +53,7 @@ from .rows import (
     per_row_of,
     row_axis,
     spread_over,
+    take_rows,
     user_columns,
 )
 from .settings import (

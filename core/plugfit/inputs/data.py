@@ -26,7 +26,7 @@ from .arrays import (
     repeated,
 )
 from .masking import Edges, Whole, as_mask, bin_centres, whole_of
-from .rows import PER_ROW, by_row, per_row_of, row_axis, spread_over, take_rows, user_columns
+from .rows import PER_ROW, per_row_of, row_axis, spread_over, take_rows, user_columns
 from .units import NO_UNITS, Units
 
 Range = tuple[Any, Any]  # (low, high): numbers, quantities or dates, and None for an open end
@@ -34,7 +34,7 @@ Range = tuple[Any, Any]  # (low, high): numbers, quantities or dates, and None f
 _PIECE = 2**16  # rows that one thread copies and checks while they are in its cache
 _PLAIN, _DOUBLE = {float, int}, np.dtype(float)
 _NO_COLUMNS: Mapping[str, Any] = types.MappingProxyType({})  # spares plain data the search
-INPUTS = frozenset((*PER_ROW, "sigma_formula", "covariance", "support", "edges"))
+INPUTS = frozenset((*PER_ROW, "sigma_formula", "covariance", "support", "edges", "open_ends"))
 
 
 def omits_bad_rows(nan_policy: str) -> bool:
@@ -85,6 +85,8 @@ class Data:
     cholesky: Any = None  # the lower triangular L for which the covariance is L Lᵀ
     support: Any = None  # (low, high), or a tuple of the ranges of a union or of each predictor
     edges: Edges | None = None
+    open_ends: Any = None  # for each axis, whether its first and last edge were infinite
+    masked_x: Any = None  # that of the events that a mask has left out
     shape: tuple[int, ...]
     whole: Whole | None = None
     column_x: Any = None  # x as it was given, if its single columns have been made vectors
@@ -147,12 +149,12 @@ class Data:
                     "Both sigma and covariance are given. Give one; C + diag(σ²) joins them."
                 )
             fields["covariance"] = tools["inputs.as_covariance"](given["covariance"], len(self))
-        left_out = self._left_out(given["mask"], given["ranges"])
+        flags = None if (mask := given["mask"]) is None else self._per_row("mask", as_mask(mask))
+        left_out, found = tools["inputs.left_out_rows"](self, flags, given)
         self._leave_out_rows({**given, **named_predictors(given["x"])}, left_out, omit)
+        fields.update(found)
         if self.covariance is not None:
             fields["cholesky"] = tools["inputs.cholesky_factor"](self.covariance)
-        if given["support"] is not None:
-            fields["support"] = tools["inputs.as_support"](given["support"], self.x)
         self._freeze()
 
     @classmethod
@@ -222,7 +224,10 @@ class Data:
                 seen.append(array.shape)
             else:  # a fresh object equals nothing seen before
                 seen.append((array.shape, array.item(0)) if _is_one(array) else object())
-        if self.edges or self.whole or self.column_x is not None or callable(self.sigma_formula):
+        if self.edges:  # x fixes all but the outermost
+            seen += [a.flat[i] for i in (0, -1) for a in named_predictors(self.edges[i]).values()]
+            seen.append(self.open_ends)
+        if self.whole or self.column_x is not None or callable(self.sigma_formula):
             seen.append(object())
         return arrays, tuple(seen)
 
@@ -259,7 +264,7 @@ class Data:
                 f"{'x' if y is None else 'y'} must be an array with at least one value."
             )
         if y is not None and (bins := tools["inputs.bins_of"](x, shape)):
-            fields["x"], fields["edges"] = bins
+            fields.update(bins)
             return
         for name, array in predictors.items():
             needs_rows = array.ndim > 1 or (array.ndim == 1 and len(shape) == 1)
@@ -289,17 +294,6 @@ class Data:
         if (spread := spread_over(name, array, self.shape)) is None:
             raise self.unequal(name, array.shape)
         return spread
-
-    def _left_out(self, mask: Any, ranges: Any) -> Bools:
-        left_out = np.zeros(self.shape, bool)
-        if mask is not None:
-            left_out |= self._per_row("mask", as_mask(mask)) != 0
-        if ranges is None:
-            return left_out
-        is_outside = tools["inputs.outside_ranges"](ranges, self.x, self.shape[-1], self.y is None)
-        if is_outside.size > len(self) or row_axis(is_outside, self.shape) is None:
-            raise InputError("ranges needs one x for each point. Give mask= instead.")
-        return left_out | by_row("x", is_outside, self.shape)
 
     def _leave_out_rows(self, originals: Mapping[str, Any], left_out: Bools, omit: bool) -> None:
         fields = self.__dict__
@@ -356,7 +350,7 @@ class Data:
 
     def cut(self, rows: ArrayLike) -> "Data":
         """These rows alone, as if no others had been measured."""
-        fields: dict[str, Any] = {**self._taken(np.asarray(rows)), "whole": None}
+        fields = self._taken(np.asarray(rows)) | {"whole": None, "masked_x": None}
         if self.covariance is not None:
             fields["cholesky"] = tools["inputs.cholesky_factor"](fields["covariance"])
         return self._with(fields)
@@ -383,6 +377,7 @@ class Data:
         fields = {n: as_predictors(v) if n == "x" else as_numbers(n, v) for n, v in columns.items()}
         if self.y is None and "x" in fields:
             fields["shape"] = next(iter(named_predictors(fields["x"]).values())).shape[-1:]
+            fields["masked_x"] = None
         if whole := self.whole:
             x = whole.x_with(fields["x"]) if "x" in fields else whole.x
             is_same = np.array_equal(fields.get("y", self.y), self.y)

@@ -255,14 +255,17 @@ def objective_for(spec: Any, model: Any, data: Data) -> Objective:
     """The objective that the keyword `objective` names, built for this model and these data."""
     if spec is None:
         spec = next((_IMPLIED[name] for name in _IMPLIED if name in data.__dict__), "chi2")
-        spec = "unbinned" if spec == "poisson" and data.y is None else spec
+        spec = "unbinned" if spec in ("poisson", "xy") and data.y is None else spec
     elif not isinstance(spec, str | Mapping | type):
         raise InputError(
             "objective must be a name, a dict or a class. Pass a built one to minimize."
         )
     if isinstance(model, str) and "x" in data.labels:
         model = tools["formulas.in_terms_of_x"](model, [data.labels["x"]])
-    objective = objectives.create(spec, as_model(model, data.model_x, data.columns), data)
+    cls = objectives.get(str(spec.get("name") if isinstance(spec, Mapping) else spec), spec)
+    if not getattr(cls, "reads_model", False):  # else it takes the model as the user gave it
+        model = as_model(model, data.model_x, data.columns)
+    objective = objectives.create(spec, model, data)
     if not isinstance(objective, DataObjective):
         refuse_unused(objective, data, getattr(objective, "uses", set(data.given) - {"edges"}))
     return objective

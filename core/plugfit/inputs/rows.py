@@ -12,6 +12,7 @@ from ..protocols import Array
 Shape = tuple[int, ...]  # of y, whose elements are the rows
 
 PER_ROW = ("y", "sigma", "sigma_x", "rho", "weights", "variances", "trials", "censored")
+DERIVED = "derived_"  # begins the key of an array that an objective has added to its data
 _COLUMN = "columns['"
 
 
@@ -28,7 +29,7 @@ def user_columns(inputs: dict[str, Any]) -> dict[str, Any]:
 def per_row_of(inputs: dict[str, Any]) -> dict[str, Any]:
     """Those of the inputs, beside x, that were given and have a value for each row."""
     named = {name: inputs[name] for name in PER_ROW if inputs.get(name) is not None}
-    return named | {key: value for key, value in inputs.items() if key.startswith(_COLUMN)}
+    return named | {k: value for k, value in inputs.items() if k.startswith((_COLUMN, DERIVED))}
 
 
 def batch_key(name: str) -> str:

@@ -76,8 +76,8 @@ class Doubt(NamedTuple):
 DOUBTS = {
     BAD_DATA: Doubt(
         "with invalid data",
-        "No fit was made: these data hold values that are not finite, errors that are not positive, "
-        'or more successes than trials. Correct them, or pass nan_policy="omit".',
+        "No fit was made: these data hold values that are not finite, errors that are not "
+        'positive, or more successes than trials. Correct them, or pass nan_policy="omit".',
     ),
     TOO_FEW_POINTS: Doubt(
         "with fewer points than parameters",

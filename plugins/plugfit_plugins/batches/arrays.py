@@ -18,6 +18,7 @@ from plugfit.inputs import (
     each_predictor,
     mask_of,
     named_predictors,
+    row_axis,
     with_gaps_filled,
 )
 from plugfit.kernels import Ints
@@ -132,6 +133,8 @@ class BatchArrays:
         """A shared column, with a sound value standing in for each point that is left out."""
         is_own = bool(self.shape) and array.shape == self.shape + self.data_shape
         if is_own or not array.ndim or array.dtype.kind not in "iuf":
+            return array
+        if name == "x" and row_axis(array, self.data_shape) is None:  # edges, which may be infinite
             return array
         array, mask = np.ma.getdata(array) * 1.0, mask_of(original)
         is_bad = ~np.isfinite(array)

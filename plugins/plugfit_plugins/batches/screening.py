@@ -54,10 +54,8 @@ def break_rules(columns: Mapping[str, Any], shape: Shape, absent: Bools | None) 
     others = {name: own for name, own in columns.items() if name not in _LIMITS}
     found = np.zeros(shape[0], bool)
     for _, is_broken in broken_rules(others):
-        is_broken = np.broadcast_to(is_broken, shape)
-        found |= (
-            (is_broken if absent is None else is_broken & ~absent).reshape(len(found), -1).any(1)
-        )
+        is_broken = is_broken if absent is None else is_broken & ~absent
+        found |= np.broadcast_to(is_broken, shape).reshape(len(found), -1).any(axis=1)
     return found
 
 

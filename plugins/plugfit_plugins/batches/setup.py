@@ -65,7 +65,7 @@ def first_accepted(
 def started(template: pf.Objective, rows: Rows, run: Run) -> tuple[Job, Starts]:
     """Check the options on one typical fit."""
     starts = Starts(rows, rebuilt(template, data_of(template)), run.options)
-    rows.are_counts = offers(template).measure in ("counts", "successes")
+    rows.are_counts = offers(template).measure.startswith(("counts", "successes"))
     engine = engine_named(run.options.get("engine", "auto"))
     spec = FitSpec(starts.objective, starts.parameters, starts.priors, engine, omits=rows.omits)
     return Job(spec, run.options, run.entropy), starts
@@ -76,7 +76,7 @@ def check_origin(model: Any, extents: Callable[[], tuple[Floats, Floats]]) -> No
 
     `extents` gives each fit's lowest and highest x.
     """
-    model = pf.as_model(model)
+    model = None if model is None else pf.as_model(model)
     if placed := getattr(model, "placed_by_x", ()):
         if any(len(ends) and np.nanmax(ends) > np.nanmin(ends) for ends in extents()):
             raise pf.InputError(

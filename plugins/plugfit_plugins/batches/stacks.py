@@ -24,6 +24,7 @@ _NOT_OF_FORM = frozenset(
         "x",
         "shape",
         "whole",
+        "masked_x",
         "omitted",
         "labels",
         "units",

@@ -121,6 +121,7 @@ def _add_fit(fit: argparse.ArgumentParser) -> None:
     for name, (metavar, summary) in PARAMETERS.items():
         add(f"--{name}", *_SINGULAR.get(name, ()), action="append", metavar=metavar, help=summary)
     add("--constraints", "--constraint", action="append", metavar="A<B", help="or A==B, A<B<C")
+    add("--penalty", action="append", metavar="FORMULA", help="a term to add to the cost")
     add("--shared", action="append", metavar="NAME", help="common to all the data sets")
     add("--scatter", choices=("pooled", "separate"), help="of several data sets without sigma")
     add = fit.add_argument_group("methods; `plugfit plugins` lists them").add_argument

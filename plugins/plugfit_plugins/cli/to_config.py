@@ -31,7 +31,7 @@ def fit_config(arguments: Namespace) -> dict[str, Any]:
         data["columns"] = {name.strip(): (column or name).strip() for name, _, column in pairs}
     config = {"data": data, **changes(arguments)}
     config |= _pick(given, "model", "max_evaluations", "workers")
-    config |= _pick(given, "constraints", "scatter")
+    config |= _pick(given, "constraints", "penalty", "scatter")
     if "shared" in given:
         config["shared"] = [name for names in given["shared"] for name in _split(names)]
     for role in _pick(given, *PARAMETERS):

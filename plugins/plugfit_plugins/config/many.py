@@ -44,13 +44,9 @@ def _as_labels(column: Any) -> Any:
 
 
 def _listed(keys: Any) -> list[Any]:
-    return (
-        [*keys.values()]
-        if isinstance(keys, Mapping)
-        else keys
-        if isinstance(keys, list)
-        else [keys]
-    )
+    if isinstance(keys, Mapping):
+        return [*keys.values()]
+    return keys if isinstance(keys, list) else [keys]
 
 
 def wide_columns(

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping
 from typing import Any, cast
 
+import numpy as np
+
 import plugfit as pf
 from plugfit.inputs import Options, check_run_options, check_seed, check_workers
 from plugfit.results import check_draws
@@ -12,6 +14,7 @@ from ..formulas.parser import parse
 from .keys import at, check_options, fault, numeric, section, whole_number
 
 FIT_KEYS = tuple(Options.__annotations__)
+_MULTIVARIATE = {"multivariate_normal": ("mean", "cov"), "multivariate_t": ("loc", "shape", "df")}
 _RESAMPLE_CHECKS: dict[str, Callable[[Any], None]] = {
     "draws": check_draws,
     "seed": check_seed,
@@ -73,6 +76,11 @@ def _prior(key: str, given: Any) -> Any:
         return given
     if not isinstance(given, Mapping) or not isinstance(name := given.get("name"), str):
         raise fault(key, 'Give a distribution, as in {name = "norm", loc = 2, scale = 0.1}.')
+    if name in _MULTIVARIATE:
+        arguments = section(key, given, ("name", *_MULTIVARIATE[name]))
+        for missing in set(_MULTIVARIATE[name]) - arguments.keys():
+            raise fault(f"{key}.{missing}", f"It is missing, and {name} needs it.")
+        return _frozen(key, getattr(stats, name), arguments)
     families = {n: f for n, f in vars(stats).items() if isinstance(f, stats.rv_continuous)}
     if name not in families:
         raise fault(f"{key}.name", f"scipy.stats has no such density. {pf.suggest(name, families)}")
@@ -80,10 +88,27 @@ def _prior(key: str, given: Any) -> Any:
     arguments = section(key, given, ("name", *shapes, "loc", "scale"))
     for shape in set(shapes) - arguments.keys():
         raise fault(f"{key}.{shape}", f"It is missing, and {name} needs it.")
+    return _frozen(key, families[name], arguments)
+
+
+def _frozen(key: str, family: Callable[..., Any], arguments: Mapping[str, Any]) -> Any:
+    """The distribution with these arguments, each a number or a list."""
+    numbers = {n: numeric(f"{key}.{n}", v) for n, v in arguments.items() if n != "name"}
+    try:
+        arrays = {n: np.array(v, float) for n, v in numbers.items()}
+        return family(**{n: own if own.ndim else float(own) for n, own in arrays.items()})
+    except (TypeError, ValueError, OverflowError) as error:
+        raise fault(key, f"scipy.stats refuses these arguments: {error}") from None
+
+
+def _penalty(key: str, given: Any) -> Any:
     with at(key):
-        return families[name](
-            **{n: float(numeric(f"{key}.{n}", v)) for n, v in arguments.items() if n != "name"}
-        )
+        for term in given if isinstance(given, list) else [given]:
+            if not callable(term):
+                if not isinstance(term, str):
+                    raise pf.InputError('Give a formula such as "(a - b)**2", or a list of them.')
+                parse(term)
+    return given
 
 
 def _optimizer(key: str, given: Any) -> Any:
@@ -108,6 +133,7 @@ _CONVERTERS = {
     "tied": _ties,
     "constraints": _constraints,
     "priors": _priors,
+    "penalty": _penalty,
     "optimizer": _optimizer,
 } | dict.fromkeys(("start", "bounds", "fixed"), _numbers_by_name)
 

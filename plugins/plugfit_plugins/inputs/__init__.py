@@ -11,8 +11,7 @@ from .columns import plain_columns
 from .model_input import with_whole_x
 from .parameter_units import in_data_units
 from .quantities import converted, refuse_units
-from .ranges import outside_ranges
-from .support import as_support
+from .ranges import left_out_rows
 from .unused import check_all_used
 from .validity import rows_to_drop
 from .whitening import as_covariance, cholesky_factor
@@ -22,9 +21,8 @@ from .whitening import as_covariance, cholesky_factor
 def plugfit_tools() -> dict[str, Callable[..., Any]]:
     return {
         "inputs.plain_columns": plain_columns,
-        "inputs.outside_ranges": outside_ranges,
+        "inputs.left_out_rows": left_out_rows,
         "inputs.bins_of": bins_of,
-        "inputs.as_support": as_support,
         "inputs.rows_to_drop": rows_to_drop,
         "inputs.check_all_used": check_all_used,
         "inputs.taking_columns": taking_columns,

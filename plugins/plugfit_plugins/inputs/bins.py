@@ -1,30 +1,47 @@
 """Tell the edges of a histogram's bins from an x for each point."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from plugfit.inputs import Shape, bin_centres, frozen
+from plugfit.kernels import Floats
 
 
-def bins_of(x: Any, shape: Shape) -> tuple[Any, tuple[Any, Any]] | None:
-    """`Data.x` and `Data.edges`, if x holds the edges of bins along each axis of a y of this shape.
+def bins_of(x: Any, shape: Shape) -> dict[str, Any] | None:
+    """`Data.x`, `edges` and any `open_ends`, if x holds the edges of bins along each axis of y.
 
-    With one axis, x stays as it is. With several, x becomes a tuple of the bins' centres, and the
-    lower and the upper edges are such tuples too. All their arrays have the shape of y.
+    With one axis, x stays the edges. With several, it becomes a tuple of the bins' centres, and the
+    lower and the upper edges are such tuples too. All their arrays have the `shape` of y.
     """
-    axes = x if type(x) is tuple and len(x) > 1 else (x,)
+    is_list = type(x) is tuple or (type(x) is np.ndarray and x.ndim == 2)
+    axes = [*x] if is_list and len(x) == len(shape) > 1 else [x]
     if len(axes) != len(shape) or not all(map(_are_edges, axes, shape)):
         return None
+    open_ends = tuple((math.isinf(edges[0]), math.isinf(edges[-1])) for edges in axes)
+    found: dict[str, Any] = {}
+    if any(map(any, open_ends)):
+        axes, found = [*map(_with_finite_ends, axes)], {"open_ends": open_ends}
     if len(axes) == 1:
-        return x, (x[:-1], x[1:])
+        edges = frozen(axes[0])
+        return found | {"x": edges, "edges": (edges[:-1], edges[1:])}
     lower, upper = (
         tuple(map(frozen, np.meshgrid(*(edges[part] for edges in axes), indexing="ij")))
         for part in (slice(-1), slice(1, None))
     )
-    return bin_centres(lower, upper), (lower, upper)
+    return found | {"x": bin_centres(lower, upper), "edges": (lower, upper)}
 
 
 def _are_edges(array: Any, bins: int) -> bool:
     is_one_longer = type(array) is np.ndarray and array.shape == (bins + 1,)
-    return is_one_longer and array.dtype.kind == "f" and bool(np.all(array[1:] > array[:-1]))
+    return is_one_longer and array.dtype.kind == "f" and bool((array[1:] > array[:-1]).all())
+
+
+def _with_finite_ends(edges: Floats) -> Floats:
+    """An open bin is made as wide as its neighbour, so that guesses and plots can use it."""
+    finite = edges[np.isfinite(edges)]
+    if not len(finite):
+        return np.array([0.0, 1.0])
+    widths = np.diff(finite) if len(finite) > 1 else np.ones(1)
+    return np.clip(edges, finite[0] - widths[0], finite[-1] + widths[-1])

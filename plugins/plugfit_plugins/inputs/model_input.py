@@ -60,9 +60,8 @@ def call_model(
 
 def _gives_each_row(model: pf.Model, data: pf.Data, x: Any, values: pf.Values) -> bool:
     with contextlib.suppress(Exception):  # the model may refuse the wrong form in any way
-        return bool(
-            np.size(call_model(model, x, values, data=data)) == np.prod((data.whole or data).shape)
-        )
+        curve = call_model(model, x, values, data=data)
+        return bool(np.size(curve) == np.prod((data.whole or data).shape))
     return False
 
 

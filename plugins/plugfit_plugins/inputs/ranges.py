@@ -1,13 +1,49 @@
-"""The keyword `ranges`: the parts of x to keep."""
+"""The keywords `mask` and `ranges`: the rows to leave out, and the parts of x to keep."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 import plugfit as pf
-from plugfit.inputs import as_numbers, bin_centres, named_predictors
+from plugfit.inputs import (
+    as_numbers,
+    bin_centres,
+    by_row,
+    each_predictor,
+    named_predictors,
+    row_axis,
+    take_rows,
+)
 from plugfit.kernels import Floats
 from plugfit.protocols import Bools
+
+from .support import as_support, within
+
+
+def left_out_rows(
+    data: pf.Data, mask: Any, given: Mapping[str, Any]
+) -> tuple[Bools, dict[str, Any]]:
+    """Flags for the rows of new data that the user leaves out; and any `support` and `masked_x`.
+
+    Events outside the ranges might as well not have been looked for, so those narrow the support.
+    """
+    x, shape, ranges, are_events = data.x, data.shape, given["ranges"], data.y is None
+    found = {} if given["support"] is None else {"support": as_support(given["support"], x)}
+    is_outside = np.zeros(shape, bool)
+    if ranges is not None:
+        has_one_predictor = type(x) is np.ndarray and x.shape == shape
+        flags = outside_ranges(ranges, x, shape[-1], are_events and not has_one_predictor)
+        if flags.size > len(data) or row_axis(flags, shape) is None:
+            raise pf.InputError("ranges needs one x for each point. Give mask= instead.")
+        is_outside = by_row("x", flags, shape)
+        if are_events:
+            found["support"] = within(found.get("support"), _as_pairs(ranges))
+    if mask is None:
+        return is_outside, found
+    if are_events and len(rows := np.flatnonzero((mask != 0) & ~is_outside)):
+        found["masked_x"] = each_predictor(x, lambda array: take_rows(array, shape, rows))
+    return (mask != 0) | is_outside, found
 
 
 def outside_ranges(ranges: Any, x: Any, count: int, are_events: bool) -> Bools:

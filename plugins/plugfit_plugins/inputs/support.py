@@ -33,6 +33,15 @@ def as_support(support: Any, x: Any) -> Any:
     raise pf.InputError(f"support is {support!r:.200}. Give (low, high) with low < high, {wanted}.")
 
 
+def within(support: Any, ranges: list[Pair]) -> Any:
+    """The part of one predictor's support, or of the whole line, that lies in the ranges."""
+    own = np.reshape(support or (-math.inf, math.inf), (-1, 2)).tolist()
+    overlaps = [(max(a, low), min(b, high)) for a, b in own for low, high in ranges]
+    if not (overlaps := [(low, high) for low, high in overlaps if low < high]):
+        raise pf.InputError("ranges leaves nothing of the support. Give ranges that overlap it.")
+    return _union(overlaps)
+
+
 def _union(ranges: Any) -> Pair | tuple[Pair, ...]:
     """Ranges that touch or overlap become one."""
     is_one = all(np.ndim(end) == 0 for end in ranges)

@@ -30,6 +30,10 @@ def check_all_used(objective: pf.Objective, data: pf.Data, uses: Collection[str]
     for name in data.given:
         if name in uses or name == "columns":
             continue
+        if name == "open_ends":
+            raise pf.InputError(
+                f"x has an infinite edge, which the objective {label!r} cannot use. Drop its bin."
+            )
         if name != "edges":
             remedy = _REMEDIES.get(name, "Leave it out, or choose another objective")
             raise pf.InputError(f"The objective {label!r} does not use {name}. {remedy}.")

@@ -48,7 +48,7 @@ def fit_labelled(
     for label, data in datasets.items():
         if data.fault:
             raise pf.InputError(f"In the data set {label!r}: {data.fault}")
-    at_origin = ModelCapabilities(pf.as_model(model)).measured_at_origin
+    at_origin = () if model is None else ModelCapabilities(pf.as_model(model)).measured_at_origin
     if any(matching(key, at_origin) for key in shared):
         first = next(iter(datasets.values()))
         model = pf.as_model(model, first.model_x)  # a shared amplitude must refer to one origin

@@ -12,7 +12,16 @@ import numpy as np
 
 import plugfit as pf
 from plugfit.cost import CostPart
-from plugfit.inputs import Member, all_free, data_of, elements, members_of, model_of, offers
+from plugfit.inputs import (
+    DERIVED,
+    Member,
+    all_free,
+    data_of,
+    elements,
+    members_of,
+    model_of,
+    offers,
+)
 from plugfit.kernels import Floats
 from plugfit.optimizing import RunState
 
@@ -144,7 +153,8 @@ def _dataset_content(result: pf.Result, member: Member, data: pf.Data) -> dict[s
     label, objective, names = member
     model, measure = model_of(objective), offers(objective).measure
     # The curve of a fit to events is the model over its integral, which a file cannot work out.
-    is_normalised = measure == "events" and offers(objective).integral
+    is_normalised = measure in ("events", "counts given their total") and offers(objective).integral
+    inputs = {name: own for name, own in data.per_row.items() if not name.startswith(DERIVED)}
     stated = {*data.given, "omitted"} if data.omitted else data.given
     if callable(data.sigma_formula):  # code is not saved
         stated = {*stated} - {"sigma_formula"}
@@ -156,12 +166,13 @@ def _dataset_content(result: pf.Result, member: Member, data: pf.Data) -> dict[s
         "model": spec_of(model),
         "model_parameters": model.parameters,
         "divisor": objective.integral(member.own(result.values)) if is_normalised else 1.0,
+        # Such a curve is averaged over the events' own columns or errors.
+        "is_averaged": not getattr(objective, "is_plain_density", True),
         "x": data.x,
         "x_is_tuple": isinstance(data.x, tuple),
         "shape": data.shape,
         "labels": dict(data.labels),
-        "data": data.per_row
-        | {name: getattr(data, name) for name in DATA_FIELDS if name in stated},
+        "data": inputs | {name: getattr(data, name) for name in DATA_FIELDS if name in stated},
         "whole": data.whole and data.whole._asdict(),
     }
 

@@ -16,7 +16,7 @@ RESULT_FIELDS = (
     *("scatter_is_estimated", "evaluations", "engine", "engine_cause", "optimizers", "details"),
 )
 # Beside those that have a value for each row.
-DATA_FIELDS = ("sigma_formula", "covariance", "support", "edges", "omitted")
+DATA_FIELDS = ("sigma_formula", "covariance", "support", "edges", "open_ends", "omitted")
 ESTIMATE_FIELDS = ("value", "error", "low", "high", "level")
 
 

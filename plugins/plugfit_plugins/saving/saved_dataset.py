@@ -79,6 +79,11 @@ class SavedDataset:
                 "This result's model was a Python function, and code is not saved. To evaluate it "
                 "at new x, load the result with model=that_function."
             )
+        if self.content.get("is_averaged"):
+            raise pf.InputError(
+                "This curve is an average over the events' columns or errors, so a loaded result "
+                "has only the curves that were saved. Fit again for other x."
+            )
         for name, predictor in named_predictors(columns_of(x)).items():
             refuse_units_within(name, predictor)
         points, data = (self.data.model_x, self.data) if x is None else (as_predictors(x), None)
@@ -92,7 +97,7 @@ class SavedDataset:
         assert self.model is not None
         if set(self.model.parameters) - set(self.content["model_parameters"]):
             raise pf.InputError("The model has other parameters than the one that was fitted.")
-        if not saved or data.edges:
+        if not saved or data.edges or self.content.get("is_averaged"):
             return
         with np.errstate(all="ignore"):
             now, then = self.at()(values), Propagated(*saved).value

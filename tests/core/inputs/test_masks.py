@@ -192,7 +192,7 @@ def test_a_config_takes_a_mask_column_and_ranges(tmp_path):
         ({"ranges": []}, "low ≤ high"),
         ({"ranges": [(20, 30)]}, "No rows are left"),
         ({"x": (X, X), "ranges": (0, 1)}, "one real predictor"),
-        ({"y": None, "ranges": (0, 1)}, "support="),
+        ({"x": (X, X), "y": None, "ranges": (0, 1)}, "support="),
         ({"y": np.ones((40, 40)), "sigma": 1 + X}, r"sigma\[:, None\] or sigma\[None, :\]"),
     ],
 )

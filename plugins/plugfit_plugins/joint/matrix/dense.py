@@ -17,14 +17,13 @@ from plugfit.inputs import (
     Joint,
     Member,
     Parameters,
-    elements,
-    name_and_index,
 )
 from plugfit.kernels import Floats, Ints
 from plugfit.optimizing import RunState
 from plugfit.results import Solution
 
 from ...constraints.reducing import for_each
+from ...priors.by_row import priors_of_all_rows
 from ...starts.opening import opened
 from ...uncertainty.pooling import each_prior
 from ..runaway import without_runaway
@@ -102,19 +101,6 @@ def _parameters(matrix: Matrix, members: list[Member], points: Floats) -> Parame
     return found
 
 
-def _priors(matrix: Matrix) -> dict[str, Any]:
-    """One for a whole array, if that holds nothing else; otherwise one for each element."""
-    found = {}
-    for name, prior in matrix.job.spec.priors.items():
-        whole, index = name_and_index(name)
-        if not matrix.is_own(name) or not (index or matrix.chunk.doubts.any()):
-            found[name] = prior
-            continue
-        for element in [name] if index else elements(name, matrix.parameters.shapes[whole]):
-            found |= {matrix.name_in(row, element): prior for row in matrix.sets.tolist()}
-    return found
-
-
 def _spec(matrix: Matrix, points: Floats) -> FitSpec:
     if (count := len(matrix.free_names)) > MOST_PARAMETERS:
         raise pf.InputError(
@@ -123,7 +109,8 @@ def _spec(matrix: Matrix, points: Floats) -> FitSpec:
             "works at any size."
         )
     members, engine = _members(matrix), matrix.job.spec.engine
-    return FitSpec(Joint(members), _parameters(matrix, members, points), _priors(matrix), engine)
+    parameters = _parameters(matrix, members, points)
+    return FitSpec(Joint(members), parameters, priors_of_all_rows(matrix), engine)
 
 
 def _solved(matrix: Matrix, spec: FitSpec, scatter: str | None) -> pf.Result:

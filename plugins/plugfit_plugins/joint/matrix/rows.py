@@ -196,11 +196,12 @@ def _are_left_out(spec: FitSpec, chunk: Chunk, shape: tuple[int, ...]) -> Bools:
     if (is_invalid := (doubts & (BAD_DATA | FAILED) != 0) & ~is_empty).any():
         raise pf.InputError(
             f"In {pf.rows_where(is_invalid.reshape(shape))} of ys, a value or a start is not "
-            'finite, or a sigma is not positive. Correct them, or pass nan_policy="omit".'
+            "finite, a sigma is not positive, or there are more successes than trials. Correct "
+            'them, or pass nan_policy="omit".'
         )
     # With no scatter at all, a dead channel would take all the weight.
     can = offers(spec.objective)
-    is_dead = (doubts & CONSTANT != 0) & bool(can.unknown_scatter or can.measure == "counts")
+    is_dead = (doubts & CONSTANT != 0) & bool(can.unknown_scatter or "counts" in can.measure)
     if np.all(is_empty | is_dead):
         raise pf.InputError("No rows are left: each has no points, or a y that never changes.")
     return is_empty | is_dead

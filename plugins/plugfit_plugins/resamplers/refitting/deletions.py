@@ -73,6 +73,11 @@ def _plan(
         raise pf.InputError(
             'The jackknife is invalid for l1, whose fit jumps between points. Use "bootstrap".'
         )
+    if getattr(objective, "redraw", None):
+        raise pf.InputError(
+            "Single events cannot be left out of a weighted histogram or a template. Use "
+            '"bootstrap" (with percentile intervals) or "simulate".'
+        )
     if kind in ("counts", "trials"):
         return _without_an_event(tally_of(objective.data))
     if kind == "events" and size <= _MOST_DELETIONS:

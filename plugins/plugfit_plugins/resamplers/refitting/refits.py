@@ -29,8 +29,9 @@ def kind_of_rows(objective: pf.Objective) -> RowKind:
         return "correlated"
     if data is not None and data.trials is not None and data.trials.max() > 1:
         return "trials"
-    random_totals: dict[str, RowKind] = {"counts": "counts", "events and their number": "events"}
-    return random_totals.get(offers(objective).measure, "independent")
+    if (measure := offers(objective).measure).startswith("counts"):
+        return "counts"
+    return "events" if measure == "events and their number" else "independent"
 
 
 def label(objective: pf.Objective) -> str:
