@@ -28,7 +28,8 @@ def _scanned(data, model, grid):
     """pyhf's observed limit and its five expected ones."""
     tests = (pyhf.infer.hypotest(mu, data, model, return_expected_set=True) for mu in grid)
     heights = stats.norm.isf(np.array([np.append(*test) for test in tests]) / 2)
-    return [CubicSpline(column, grid)(stats.norm.isf(0.025)) for column in heights.T]
+    curves = (CubicSpline(own[own > 0.1], grid[own > 0.1]) for own in heights.T)
+    return [curve(stats.norm.isf(0.025)) for curve in curves]
 
 
 def beside_pyhf():
@@ -38,7 +39,7 @@ def beside_pyhf():
         data, model = search.for_pyhf()
         # Eight points that are known to span the answers are far quicker than pyhf's own scan.
         known = search.fit().upper_limit("mu")
-        grid = np.geomspace(0.9 * known.bands[2][0], 1.1 * max(known.bands[2][1], known.value), 8)
+        grid = np.geomspace(0.9 * known.bands[2][0], 1.05 * max(known.bands[2][1], known.value), 8)
         times, (ours, theirs) = race(
             lambda search=search: search.fit().upper_limit("mu"),
             lambda d=data, m=model, grid=grid: _scanned(d, m, grid),

@@ -12,13 +12,11 @@ from plugfit.errors import warn_unless_ok
 from plugfit.inputs import Seed, check_seed
 
 from ..report.layout import wrapped
-from .hypotheses import asymptotic, methods, search, simulation, single_count
+from .hypotheses import asymptotic, methods, search, simulation, single_count, upcrossings
 from .hypotheses.experiments import why_not_repeatable
 from .hypotheses.signal import Signal
 from .hypotheses.simulation import Tail
 from .hypotheses.undefined import Sought, sought_ranges, undefined_names
-
-_SEARCH_SHARE = 4  # a search fits each data set so many times as often, and so draws fewer
 
 
 @attrs.frozen(repr=False)
@@ -29,7 +27,7 @@ class Significance:
         z: the significance in standard deviations. It is negative for a deficit.
         p_value: the chance of so large an excess if the parameter is 0; with two `sides`, of so
             large a departure either way.
-        error, p_value_error: the standard errors of these two from the simulation, or 0.
+        error, p_value_error: the standard errors of these two where they are estimates, or 0.
         method: "exact", "asymptotic" or "simulation", with so many `draws`.
         searched: the range of each parameter that is undefined without a signal. If there are any,
             z and the p-value are global, and `local` is the test with those held at their fit.
@@ -110,18 +108,22 @@ class _Test:
         local = self.local(signal.holding(names))
         if signal.is_absent:
             return attrs.evolve(local, p_value=1.0, local=local)
-        obstacle = why_not_repeatable(signal)
-        if obstacle or self.method == methods.ASYMPTOTIC:
+        sought, direction = sought_ranges(signal, names), self._direction(signal)
+        obstacle, method, draws = why_not_repeatable(signal), methods.ASYMPTOTIC, 0
+        if not (obstacle or self.method == methods.ASYMPTOTIC):
+            method, draws = methods.SIMULATION, self.draws or methods.default_draws(signal, True)
+            tail, is_covered = search.global_tail(signal, sought, [direction], draws, self.rng)
+        elif len(names) == 1 and (sought[names[0]].has_bounds or sought[names[0]].is_position):
+            tail, is_covered = upcrossings.global_tail(
+                signal, names[0], sought[names[0]], abs(local.z)
+            )
+        else:
             flag = (
                 f"This is the local significance, at the fitted {pf.listed(names)}, and it "
-                "overstates a signal that was searched for. The global one has to be simulated"
-                + (f", but {obstacle}" if obstacle else "")
-                + ". If they are known beforehand, fix them."
+                "overstates a signal that was searched for. For the global one without simulation, "
+                "give one such parameter bounds and fix any others."
             )
             return attrs.evolve(local, flags=(*local.flags, flag))
-        sought, direction = sought_ranges(signal, names), self._direction(signal)
-        draws = self.draws or max(methods.default_draws(signal) // _SEARCH_SHARE, 200)
-        tail, is_covered = search.global_tail(signal, sought, [direction], draws, self.rng)
         flags = [*signal.flags, *local.flags]
         if not is_covered:
             flags.append(
@@ -131,7 +133,8 @@ class _Test:
         # Looking elsewhere cannot make a signal less likely to be noise.
         least = special.log_ndtr(-abs(local.z))
         tail = tail._replace(log_p=max(tail.log_p, least))
-        found = self._outcome(signal, tail, methods.SIMULATION, draws, _ranges_notes(sought), flags)
+        notes = [*_ranges_notes(sought), *(local.notes if obstacle else ())]
+        found = self._outcome(signal, tail, method, draws, notes, flags)
         if direction != self.forward and self.sides == 1:  # some excess is found in any search
             found = attrs.evolve(found, p_value=1.0, p_value_error=0.0)
         searched = {name: (own.low, own.high) for name, own in sought.items()}
@@ -185,7 +188,9 @@ class _Test:
 
 
 def _ranges_notes(sought: Mapping[str, Sought]) -> list[str]:
-    ranges = (f"{name} from {own.low:.6g} to {own.high:.6g}" for name, own in sought.items())
+    ranges = (
+        f"{name} from {own.shown(own.low)} to {own.shown(own.high)}" for name, own in sought.items()
+    )
     notes = [f"The global value allows for a search over {', and '.join(ranges)}."]
     if open_ended := [name for name, own in sought.items() if not (own.has_bounds or own.is_angle)]:
         notes.append(f"If you looked over another range, give {pf.listed(open_ended)} bounds.")

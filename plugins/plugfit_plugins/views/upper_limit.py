@@ -138,14 +138,16 @@ def _limit_of_free_shape(
     """A peak that is not there could hide anywhere, or be narrower than the data resolve. So its
     limit is for the fitted shape. One that is seen has its shape profiled like the rest."""
     found = _limit(signal.holding(names), level, method, draws, rng)
-    fit = signal.fit
+    fit, sought = signal.fit, sought_ranges(signal, names)
+    is_determined = math.isfinite(fit.covariance[signal.place, signal.place])
     is_seen = signal.value > 0 and asymptotic.local_z(signal, signal.null_rise) >= _SEEN
     if not is_seen:
-        shape = ", ".join(f"{name} = {fit.x[fit.place(name)]:.6g}" for name in names)
+        shape = ", ".join(f"{n} = {own.shown(fit.x[fit.place(n)])}" for n, own in sought.items())
         note = f"It is for a signal with {shape}, as fitted. Fix these for a limit on another."
-        return attrs.evolve(found, notes=(*found.notes, note))
-    if math.isfinite(fit.covariance[signal.place, signal.place]):
-        sought = sought_ranges(signal, names)
+        flag = f"The fit cannot tell {signal.name} from {pf.listed(names)}, so choose their values."
+        flags = found.flags if is_determined or signal.is_absent else (*found.flags, flag)
+        return attrs.evolve(found, notes=(*found.notes, note), flags=flags)
+    if is_determined:
         signal = signal.within({n: own[:2] for n, own in sought.items() if not own.is_angle})
     free = _limit(signal, level, method, draws, rng, has_free_shape=True)
     note = f"The expected limits are for a signal with the fitted {pf.listed(names)}."

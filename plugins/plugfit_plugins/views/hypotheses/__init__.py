@@ -8,6 +8,7 @@ profile likelihood ratio (Cowan, Cranmer, Gross and Vitells, Eur. Phys. J. C 71,
     simulation.py     tail probabilities from simulated data sets
     experiments.py    many data sets fitted together, whose priors fluctuate by auxiliary.py
     undefined.py      the parameters that mean nothing without a signal, such as a peak's position
-    search.py         the look-elsewhere effect that they cause
+    search.py         the look-elsewhere effect that they cause, by simulation
+    upcrossings.py    the same by a formula
     roots.py          where a rising curve reaches given heights
 """

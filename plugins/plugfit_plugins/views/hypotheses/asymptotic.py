@@ -129,7 +129,7 @@ def observed_limits(signal: Signal, sensitivity: Sensitivity, sizes: Floats) -> 
         return cls_height(np.where(apart > 1e-3 * np.sqrt(q), tails[0] - tails[1], -q / 2))
 
     origin = max(signal.value, signal.zero)
-    return reaching(heights, cls_height(np.log(sizes)), origin, signal.step, signal.upper)
+    return reaching(heights, cls_height(np.log(sizes)), origin, signal.step, signal.farthest)
 
 
 def expected_limits(signal: Signal, sensitivity: Sensitivity, size: float) -> Floats:
@@ -137,4 +137,4 @@ def expected_limits(signal: Signal, sensitivity: Sensitivity, size: float) -> Fl
     shares, dof = special.ndtr(BANDS), signal.threshold.dof
     quantile = special.ndtri if math.isinf(dof) else lambda p: special.stdtrit(dof, p)
     needed = quantile(shares) - quantile(size * shares)
-    return reaching(sensitivity, needed, signal.zero, signal.step, signal.upper)
+    return reaching(sensitivity, needed, signal.zero, signal.step, signal.farthest)

@@ -46,12 +46,12 @@ def _signal_of_two_errors(signal: Signal, members: list[Member]) -> tuple[float,
     named, size = signal.cost.parameters.values, _ERRORS * signal.step
     null = named(signal.null_point)
     for _ in range(_MOST_TRIES):
-        value = min(signal.zero + size, signal.upper)
+        value = min(signal.zero + size, signal.farthest)
         other = named(signal.profile(np.array([value]))[0][0])
         found = [_changes(own.objective, own.own(null), own.own(other)) for own in members]
         means, shares = np.concatenate(found, axis=1)
         factor = _ERRORS / max(math.sqrt(means @ shares**2), _ERRORS / _MOST_GROWTH)
-        if abs(factor - 1) < _NEAR_ENOUGH or (factor > 1 and value == signal.upper):
+        if abs(factor - 1) < _NEAR_ENOUGH or (factor > 1 and value == signal.farthest):
             break
         size *= factor
     return value, means, shares

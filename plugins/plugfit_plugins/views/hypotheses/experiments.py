@@ -22,6 +22,8 @@ from ...kit.solvers import as_fitted
 from .auxiliary import Remeasured, Residuals, as_measurement
 from .signal import Ranges, Signal, bounded
 
+HAND_WRITTEN = "a hand-written likelihood does not say how its data arise"
+
 _TOLERANCE = 1e-3  # errors from a minimum, which leaves a cost right to about a millionth
 _CHECKED = 4  # data sets on which the engine is compared with plain calls
 _EXACT_MATCH = 1e-8  # the cost of data without noise, at their own truth
@@ -32,7 +34,7 @@ def why_not_repeatable(signal: Signal) -> str | None:
     cost = signal.cost
     with_data = [part for part in cost.parts if data_of(part.objective) is not None]
     if not with_data:
-        return "a hand-written likelihood does not say how its data arise"
+        return HAND_WRITTEN
     for part in with_data:
         if not part.can.draw or part.can.has_kinks:
             return f"the objective {pf.objectives.label(part.objective)!r} cannot simulate data"

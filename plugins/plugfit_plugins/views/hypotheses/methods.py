@@ -8,7 +8,7 @@ from plugfit.results import check_draws
 
 from . import single_count
 from .event_counts import effective_events
-from .experiments import why_not_repeatable
+from .experiments import HAND_WRITTEN, why_not_repeatable
 from .signal import Signal
 
 EXACT, ASYMPTOTIC, SIMULATION = "exact", "asymptotic", "simulation"
@@ -19,8 +19,13 @@ MANY_EVENTS = 40
 _DRAWS = 4000  # give a limit to about 1%
 _DRAWS_IN_PYTHON = 400  # where each fit takes a hundred times as long
 _MOST_ROWS = 3_000_000  # in all the data sets together, which take about a second to fit
+_SEARCH_WORK = 4  # a search evaluates each data set about so many times as often as a limit
 _FEWEST_DRAWS = 200
 _MOST_FAILURES = 0.01  # of the simulated fits
+
+_HAND_WRITTEN = (
+    f"Only the asymptotic formulas can be used, since {HAND_WRITTEN}. They fail for few events."
+)
 
 
 class Choice(NamedTuple):
@@ -54,8 +59,7 @@ def choose(signal: Signal, asked: str) -> Choice:
         return Choice(EXACT, "The data are one Poisson count, whose probabilities were summed.")
     events = effective_events(signal)
     if math.isinf(events):
-        caveat = f"Nothing was simulated, since {obstacle}. With few events the formulas fail."
-        return Choice(ASYMPTOTIC, caveat if obstacle else "")
+        return Choice(ASYMPTOTIC, _HAND_WRITTEN if obstacle == HAND_WRITTEN else "")
     rests = f"The test rests on about {events:.{int(events < 10)}f} events"
     if events >= MANY_EVENTS:
         return Choice(ASYMPTOTIC, f"{rests}, which is enough for the asymptotic formulas.")
@@ -65,10 +69,11 @@ def choose(signal: Signal, asked: str) -> Choice:
     return Choice(SIMULATION, f"{rests}.")
 
 
-def default_draws(signal: Signal) -> int:
+def default_draws(signal: Signal, searches: bool = False) -> int:
     """As many data sets as can be fitted quickly."""
     draws = _DRAWS if signal.cost.evaluator.compiled else _DRAWS_IN_PYTHON
-    return max(min(draws, _MOST_ROWS // max(signal.cost.count, 1)), _FEWEST_DRAWS)
+    draws = min(draws, _MOST_ROWS // max(signal.cost.count, 1))
+    return max(draws // _SEARCH_WORK if searches else draws, _FEWEST_DRAWS)
 
 
 def failure_flags(failures: int, draws: int) -> list[str]:

@@ -22,6 +22,7 @@ Ranges = Mapping[str, tuple[float, float]]
 
 _NEARLY_ZERO = 1e-2  # of an error: a bound such as 1e-9 is meant as 0
 _VISIBLE = 5  # errors: a signal of this size shows the integration where its peak lies
+_FARTHEST = 1e8  # errors; a cost that rises only beyond this may rise by rounding alone
 _SAME_COST = 1e-6  # of the rise that one error is worth
 
 
@@ -32,7 +33,7 @@ class Signal:
         name: what the user calls it; `place` is where it lies in `fit.x`.
         value, lower, upper: its fitted value and its bounds.
         zero: its value in the null hypothesis: 0, or a bound that is as good as 0.
-        step: about one standard error.
+        step: about one standard error. No limit is sought beyond `farthest`.
         threshold: turns a rise in cost into a squared number of errors, with Student's `dof`.
     """
 
@@ -43,6 +44,7 @@ class Signal:
         self.zero = min(max(0.0, self.lower), self.upper)
         self._profiler = Profiler(fit, [place])
         self.step = abs(float(self._profiler.direction(place)[place]))
+        self.farthest = min(self.upper, max(self.value, 0.0) + _FARTHEST * self.step)
         self.threshold = threshold(fit, [place])
         if self.cost.scaled:  # the cost n ln(RSS/n) rises by this much at one error
             dof, count = self.threshold.dof, self.cost.count

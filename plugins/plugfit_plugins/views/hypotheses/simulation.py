@@ -146,10 +146,10 @@ def limits(signal: Signal, size: float, draws: int, rng: np.random.Generator) ->
     values = _values_to_simulate(signal, size)
     for _ in range(_MOST_WIDENINGS):
         found = _limits_among(signal, values, size, draws, rng)
-        if np.isfinite([found.value, *found.expected]).all() or values[-1] >= signal.upper:
+        if np.isfinite([found.value, *found.expected]).all() or values[-1] >= signal.farthest:
             break
         values = np.unique(
-            np.minimum(np.append(values, values[-1] * np.sqrt([2, 4])), signal.upper)
+            np.minimum(np.append(values, values[-1] * np.sqrt([2, 4])), signal.farthest)
         )
     return found
 
@@ -159,7 +159,7 @@ def _values_to_simulate(signal: Signal, size: float) -> Floats:
     sensitivity = asymptotic.expected_sensitivity(signal)
     around = asymptotic.observed_limits(signal, sensitivity, np.minimum(size * _AROUND_LIMIT, 0.45))
     expected = asymptotic.expected_limits(signal, sensitivity, size)
-    wanted = np.minimum([*around, *expected, 1.5 * expected[-1]], signal.upper)
+    wanted = np.minimum([*around, *expected, 1.5 * expected[-1]], signal.farthest)
     values = list[float]()
     for value in np.sort(wanted[np.isfinite(wanted)]).tolist():
         reach = min(value, abs(value - max(signal.value, 0.0)))

@@ -59,7 +59,7 @@ def limits(signal: Signal, size: float) -> tuple[float, Floats]:
             return cls_height(np.array(tails) - without)
 
         wanted = [cls_height(math.log(size))]
-        return float(reaching(heights, wanted, signal.zero, signal.step, signal.upper, 1e-9)[0])
+        return float(reaching(heights, wanted, signal.zero, signal.step, signal.farthest, 1e-9)[0])
 
     counts = stats.poisson.ppf(special.ndtr(BANDS), background).tolist()
     observed = signal.fit.objective.data.y.item()

@@ -27,6 +27,11 @@ class Sought(NamedTuple):
     is_position: bool = False
     is_angle: bool = False
 
+    def shown(self, value: float) -> str:
+        """To four digits of the range's width, however far that lies from 0."""
+        ratio = abs(value) / (self.high - self.low) if self.high > self.low else 0.0
+        return f"{value:.{4 + int(math.log10(max(10 * ratio, 1)))}g}"
+
 
 def undefined_names(signal: Signal) -> list[str]:
     """Those that act on the data only through the signal. An efficiency is none of them if it has
