@@ -13,6 +13,7 @@ from plugfit.protocols import Bools
 from plugfit.verdict import DEGENERATE, NOT_AT_MINIMUM, Finding, FitKind
 
 from ..kit.surroundings import Surroundings
+from ..uncertainty.weighted import has_robust_loss
 
 _DWARFING = 10.0  # an error over its value
 _STEPS = np.array([0.1, 1.0])  # errors; the cost must be a parabola over one of them
@@ -27,10 +28,12 @@ class Runaway:
 
     def applies(self, kind: FitKind) -> bool:
         """To a likelihood that is no sum of squares, if its errors are wanted."""
-        return kind.needs_errors and not (kind.is_bare or kind.is_robust or kind.is_squared)
+        return kind.needs_errors and not (kind.is_bare or kind.is_squared)
 
     def check(self, cost: Cost, verdicts: pf.Verdicts, sets: Ints) -> Iterator[Finding]:
         """Probe the cost along each parameter whose error dwarfs its value."""
+        if has_robust_loss(cost):
+            return
         variances = np.square(verdicts.roots).sum(axis=1)
         is_suspect = variances > (_DWARFING * verdicts.points) ** 2
         is_spike = variances < (EPSILON * verdicts.points) ** 2

@@ -13,6 +13,7 @@ from plugfit.cost import Cost
 from plugfit.kernels import Ints
 from plugfit.verdict import NOT_AT_MINIMUM, UNDETERMINED
 
+from ..uncertainty.weighted import has_robust_loss
 from .bare_hessian import confirm_hessian
 from .curvature import remeasure_curvature
 from .probes import settle_by_probes
@@ -25,7 +26,7 @@ def settle(cost: Cost, verdicts: pf.Verdicts, sets: Ints) -> None:
         verdicts.doubts |= NOT_AT_MINIMUM * verdicts.undetermined
         verdicts.doubts &= ~UNDETERMINED
         verdicts.marks &= ~UNDETERMINED
-    elif not (evaluator.squared or evaluator.smooth or cost.is_robust):
+    elif not (evaluator.squared or evaluator.smooth or has_robust_loss(cost)):
         if not (verdicts.has_valleys and verdicts.converged.all()):  # a valley was measured so
             remeasure_curvature(cost, verdicts, sets)
     if verdicts.is_constrained:

@@ -11,6 +11,8 @@ from plugfit.protocols import Bools
 from plugfit.verdict import NOT_AT_MINIMUM, NOT_PARABOLIC, SADDLE, UNDETERMINED
 
 from ..kit.surroundings import Surroundings
+from ..uncertainty.own_errors import allow_for_weights
+from ..uncertainty.weighted import weighted_parts
 from .secant import error_axes
 
 _SHORT = 0.02  # of an error: a smooth cost is a parabola this far, even a very skew one
@@ -37,7 +39,13 @@ def remeasure_curvature(cost: Cost, verdicts: pf.Verdicts, sets: Ints) -> None:
     rises = near.both_ways(axes)
     is_off = (rises.max(axis=0) < _LEAST_RISE) | (rises.min(axis=0) > _GREATEST_RISE)
     is_rough = is_off.any(axis=1)
+    is_weighted = is_wrong.any() and verdicts.plain_roots is not None and weighted_parts(cost)
+    if is_weighted:  # it is the Hessian that is measured, so the sandwich is made again from that
+        verdicts.roots[:], verdicts.units[:] = verdicts.plain_roots, 1.0
+        verdicts.plain_roots = verdicts.known_dofs = None
     is_rough[is_wrong] = [not _measure_again(cost, verdicts, sets, row) for row in rows[is_wrong]]
+    if is_weighted:
+        allow_for_weights(cost, verdicts, sets)
     verdicts.doubts[rows] |= NOT_PARABOLIC * (is_rough & ~verdicts.undetermined[rows])
 
 

@@ -7,7 +7,7 @@ import attrs
 import numpy as np
 
 import plugfit as pf
-from plugfit.inputs import offers
+from plugfit.inputs import data_of, offers
 from plugfit.kernels import Floats
 from plugfit.results import Propagated
 
@@ -44,9 +44,11 @@ class Simulate:
         datasets = result.datasets
         for objective, _ in datasets:
             if not offers(objective).simulate:
+                is_weighted = getattr(data_of(objective), "weights", None) is not None
                 raise pf.InputError(
-                    f"With {refits.label(objective)} there is no model of how data arise, so "
-                    'it cannot simulate. Use "bootstrap".'
+                    f"With {refits.label(objective)} there is no model of how "
+                    f"{'the weights' if is_weighted else 'data'} arise, so it cannot simulate. "
+                    'Use "bootstrap".'
                 )
         result.rise(pf.ONE_SIGMA)  # refuses a fit that has no scatter to draw from
 

@@ -18,9 +18,10 @@ from .contributions import Contribution
 from .estimated_noise import VarianceGroup, noise_points, with_fitted_noise, with_uncertain_weights
 from .faint_sets import FEWEST_SETS, allow_for_faint_sets
 from .noisy_slopes import with_noisy_slopes
-from .sandwich import sandwiched
+from .sandwich import Sandwich, sandwiched
 from .vanishing_noise import excuse_absent_terms, informative_points
 from .varying_noise import with_varying_noise
+from .weighted import has_robust_loss, weighted_parts, with_weights
 
 _FEW_RESIDUALS = 6  # with fewer, the inverse of an estimated variance varies too wildly
 _WEIGHED_BY_CHANCE = 1.2  # growth of a variance that shows that it depends on such weights
@@ -49,8 +50,10 @@ def complete(cost: Cost, verdicts: pf.Verdicts, sets: Ints, expansions: Floats) 
         _allow_for_absent_rows(verdicts, cost.count - found.ranks, data[0].minimum.dof)
     if groups:
         _allow_for_estimated_scatters(cost, verdicts, contributions, groups)
-    if cost.is_robust:
-        _allow_for_robust_loss(verdicts, contributions)
+    if has_robust_loss(cost):
+        _take_sandwich(verdicts, sandwiched(contributions, verdicts.roots))
+    if weighted_parts(cost):
+        allow_for_weights(cost, verdicts, sets)
     if has_varying_noise and cost.k:
         excuse_absent_terms(cost, verdicts, points, sets)
         _allow_for_varying_noise(verdicts, [own for own in data if own.scores])
@@ -144,8 +147,13 @@ def _allow_for_estimated_scatters(
     _doubt_short_sets(verdicts, [group.dof for group in groups if not group.prior.dof], unbiased)
 
 
-def _allow_for_robust_loss(verdicts: pf.Verdicts, contributions: list[Contribution]) -> None:
-    sandwich = sandwiched(contributions, verdicts.roots)
+def allow_for_weights(cost: Cost, verdicts: pf.Verdicts, sets: Ints) -> None:
+    """Replace errors that the Hessian has given by those that allow for weighted events."""
+    plain = verdicts.roots.copy() if verdicts.plain_roots is None else verdicts.plain_roots
+    _take_sandwich(verdicts, with_weights(cost, verdicts, sets, plain))
+
+
+def _take_sandwich(verdicts: pf.Verdicts, sandwich: Sandwich) -> None:
     _widen(verdicts, sandwich.roots, sandwich.dofs)
     verdicts.plain_roots = sandwich.plain_roots
     verdicts.units[:] = _least_ratio(sandwich.roots, sandwich.plain_roots)

@@ -13,6 +13,7 @@ from plugfit.results import Solution
 from plugfit.verdict import UNCONVERGED
 
 from .vanishing_noise import are_terms
+from .weighted import has_robust_loss
 
 _STEP = 0.2  # errors: short beside the skew, long beside the noise of finite differences
 _LEAST_DOF = 1.0  # with fewer, Student's t has no useful interval
@@ -26,7 +27,7 @@ def _skew_places(cost: Cost) -> list[int]:
     an exponent, as in s*model**p.
     """
     skew = [p for p in cost.parts if not p.terms.squared or p.can.measure.startswith("counts")]
-    if cost.is_bare or cost.is_robust or not skew:
+    if cost.is_bare or has_robust_loss(cost) or not skew:
         return []
     if all(part.can.noise_at for part in skew):
         return np.flatnonzero(are_terms(cost)).tolist()

@@ -22,7 +22,7 @@ def kept_positive(model: "Shape", curves: Curves, values: Columns, data: pf.Data
         return values
     x = curves.x
     if model.dimensions == 1 and (data.y is None or data.edges):
-        ends = [data.x.min(), data.x.max(), *filter(np.isfinite, data.support or ())]
+        ends = [data.x.min(), data.x.max(), *filter(np.isfinite, np.ravel(data.support or ()))]
         x = np.concatenate([x, ends])
     curve = model.at(x, values)
     rows = np.flatnonzero(could_be_counts & (curve.min(axis=1) <= 0))

@@ -86,32 +86,50 @@ def _coordinates(x: Any, shape: tuple[int, ...], dimensions: int) -> Floats:
     return (x if x.size == math.prod(shape) else np.broadcast_to(x, shape)).ravel()
 
 
-def _edges(events: Floats, bins: int, support: tuple[float, float] | None) -> Floats:
+def _edges(events: Floats, bins: int, ranges: Floats) -> Floats:
     """Halfway between equal widths and equal counts, to suit both sharp peaks and long tails."""
     levels = np.linspace(0, 1, bins // 2 + 1)
     knots = np.quantile(events, levels)
-    if support:
-        knots[[0, -1]] = np.where(np.isfinite(support), support, knots[[0, -1]])
+    ends = ranges.ravel()[[0, -1]]
+    knots[[0, -1]] = np.where(np.isfinite(ends), ends, knots[[0, -1]])
     blend = (levels + (knots - knots[0]) / (knots[-1] - knots[0])) / 2
     edges = np.unique(np.interp(np.linspace(0, 1, bins + 1), blend, knots))
-    return edges if len(edges) > 1 and np.isfinite(edges).all() else np.array([0.0, 1.0])
+    if len(edges) < 2 or not np.isfinite(edges).all():
+        return np.array([0.0, 1.0])
+    # No bin may span a gap of the support; nor may one be a sliver beside it.
+    for end in ranges.ravel()[1:-1]:
+        nearest = np.abs(edges - end).argmin()
+        if nearest not in (0, len(edges) - 1) and edges[nearest] not in ranges:
+            edges = np.delete(edges, nearest)
+        edges = np.union1d(edges, [end])
+    return edges
 
 
-def _unrounded(events: Floats, support: tuple[float, float] | None) -> Floats:
+def _unrounded(events: Floats, ranges: Floats) -> Floats:
     """Rounded events, spread evenly over their steps. A narrow bin would take each for a peak."""
     distinct = np.unique(events[:_MOST_BINS])
     if not 1 < len(distinct) < min(len(events), _MOST_BINS) / 2:
         return events
     shifts = np.arange(len(events)) * _GOLDEN % 1 - 0.5
-    return np.clip(events + np.diff(distinct).min() * shifts, *support or (None, np.inf))
+    return np.clip(events + np.diff(distinct).min() * shifts, ranges[0, 0], ranges[-1, 1])
 
 
 def _histogram(events: Floats, data: pf.Data) -> tuple[Floats, Floats, Floats]:
     """The x, target and gain of `Curves`, for a density fitted to the binned events."""
-    axes = np.array([_unrounded(axis, data.support) for axis in np.atleast_2d(events)])
+    axes = np.atleast_2d(events)
+    supports = [data.support] * len(axes) if len(axes) == 1 or not data.support else data.support
+    region = [np.reshape(own or (-np.inf, np.inf), (-1, 2)) for own in supports]
+    axes = np.array([_unrounded(*own) for own in zip(axes, region, strict=True)])
     bins = int(np.clip(2 * axes.shape[1] ** (0.5 / len(axes)), 4, _MOST_BINS))
-    edges = [_edges(axis, bins, data.support) for axis in axes]
-    counts = np.histogramdd(axes.T, edges)[0].ravel()
+    edges = [_edges(axis, bins, ranges) for axis, ranges in zip(axes, region, strict=True)]
+    weights = data.weights if axes.shape[1] == len(data) else None
+    counts = np.maximum(np.histogramdd(axes.T, edges, weights=weights)[0].ravel(), 0)
     x = np.array(np.meshgrid(*((e[1:] + e[:-1]) / 2 for e in edges), indexing="ij"))
     gain = np.sqrt(np.prod(np.meshgrid(*map(np.diff, edges), indexing="ij"), axis=0)).ravel()
+    x = x.reshape(len(axes), -1)
+    # In the support, an odd number of its ends lie below a point.
+    below = [np.searchsorted(ranges.ravel(), own) for ranges, own in zip(region, x, strict=True)]
+    is_seen = np.all(np.remainder(below, 2) == 1, axis=0)
+    if is_seen.any():
+        x, counts, gain = x[:, is_seen], counts[is_seen], gain[is_seen]
     return x.reshape(*events.shape[:-1], -1), (counts / gain)[None], gain

@@ -1,30 +1,53 @@
-"""A coarse test of a density against its events, which only a plain misfit fails."""
+"""Test a density against its events, by the counts in bins that hold about equally many."""
+
+from collections.abc import Callable
 
 import numpy as np
 from scipy import special
 
 from plugfit.kernels import Floats
 
-from .panels import Density, integrals
+_FEWEST_BINS, _LEAST_IN_BIN = 3, 10
+_LEAST_WEIGHTED = 40  # events in a bin, for the sum of their weights to be about Gaussian
 
-_MOST_BINS, _LEAST_IN_BIN = 16, 10
-_MOST_TESTED = 2000  # events: enough to see a lost peak, and too few to object to a good model
+Expect = Callable[[list[Floats]], Floats]  # the shares of the bins that have these edges
 
 
-def binned_p_value(density: Density, breaks: Floats, events: Floats) -> float:
-    """By the deviance of a few bins of about equal counts.
+def binned_p_value(expect: Expect, events: Floats, weights: Floats | None, bins: int) -> float:
+    """From up to so many bins; NaN if the events are too few.
 
-    They end halfway between distinct events, so that rounded events fall where they belong.
+    The fitted parameters are not taken off the degrees of freedom, as they were not fitted to
+    these bins (Chernoff and Lehmann 1954). So the p-value errs on the high side.
     """
-    events = np.sort(events[:: len(events) // _MOST_TESTED + 1])
-    bins, distinct = min(len(events) // _LEAST_IN_BIN, _MOST_BINS), np.unique(events)
-    places = np.searchsorted(distinct, events[np.arange(1, bins) * len(events) // bins])
-    if len(places := np.unique(places[places > 0])) < 2:
-        return 1.0
-    ends = (distinct[places - 1] + distinct[places]) / 2
-    breaks = np.union1d(breaks, ends)
-    shares = integrals(density, breaks)
-    expected = np.add.reduceat(shares, [0, *np.searchsorted(breaks, ends)])
-    seen = np.diff([0, *np.searchsorted(events, ends), len(events)])
-    deviance = 2 * special.kl_div(seen, expected * (len(events) / shares.sum())).sum()
-    return float(special.chdtrc(len(ends), deviance))
+    dimensions, count = events.shape
+    least = _LEAST_IN_BIN if weights is None else _LEAST_WEIGHTED
+    if (bins := min(bins, count // least)) < _FEWEST_BINS:
+        return np.nan
+    along_axis = int(bins ** (1 / dimensions) + 1e-9)
+    edges = [_equal_counts(axis, along_axis) for axis in events]
+    shares = expect(edges).ravel()
+    places = [np.searchsorted(own[1:-1], axis) for own, axis in zip(edges, events, strict=True)]
+    held = np.ravel_multi_index(places, [len(own) - 1 for own in edges])
+    if dimensions > 1:  # correlated events leave some bins nearly empty, so those become one
+        is_sparse = shares * count < least / 2
+        _, pooled = np.unique(np.where(is_sparse, -1, np.arange(len(shares))), return_inverse=True)
+        shares, held = np.bincount(pooled, shares), pooled[held]
+    if len(shares) < _FEWEST_BINS:
+        return np.nan
+    dof = len(shares) - 1
+    seen = np.bincount(held, weights, len(shares))
+    expected = shares * (seen.sum() / shares.sum())
+    if weights is None:
+        return float(special.chdtrc(dof, 2 * special.kl_div(seen, expected).sum()))
+    # A bin's own variance is too small just when it has missed its heavy events.
+    variances = np.bincount(held, weights**2, len(shares))
+    variances = np.maximum(variances, variances.sum() * np.maximum(shares, 1 / len(shares)))
+    return float(special.chdtrc(dof, np.sum((seen - expected) ** 2 / variances)))
+
+
+def _equal_counts(axis: Floats, bins: int) -> Floats:
+    """Edges halfway between distinct events, so that rounded events fall where they belong."""
+    events = np.sort(axis)
+    firsts = np.unique(np.searchsorted(events, events[np.arange(1, bins) * len(events) // bins]))
+    firsts = firsts[firsts > 0]
+    return np.concatenate([[-np.inf], (events[firsts - 1] + events[firsts]) / 2, [np.inf]])

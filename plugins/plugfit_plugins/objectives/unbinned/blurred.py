@@ -1,0 +1,164 @@
+"""A density of the true x, of which each event is a measurement with its own Gaussian error."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+from plugfit.inputs import columns_taken
+from plugfit.kernels import Floats, Ints
+
+from . import convolution
+from .conditional import Conditional
+from .convolution import REACH, Convolution, chance_within
+from .density import Quadrature, sample_of, shown_point
+from .interpolation import Conditions, Grid
+from .mesh import ORDER, Densities, Mesh, first_mesh
+from .region import Ranges, Region, axes_of, is_within
+
+_FIRST_PANELS = 6  # fewer than usual, as each that lies near an event adds to its work
+_SAMPLE = 1000  # events; they are blurred, so it takes many for one to fall on a narrow peak
+
+
+@attrs.frozen(eq=False, slots=False)
+class Blurred(Conditional):
+    """The support is that of the measured x, and the mesh reaches beyond it.
+
+    What is integrated is the model, times the chance that a true x is measured within the support.
+    """
+
+    most_tested = 2000
+    most_typical = typical_in_curve = 32  # a convolution changes only slowly with the error
+
+    @classmethod
+    def quadrature_for(cls, objective: Any, region: Region) -> Quadrature:
+        data, known = objective.data, objective.quadrature
+        if len(region) > 1 or columns_taken(objective.model):
+            raise pf.InputError(
+                "With sigma_x, an unbinned fit takes one predictor and a model without columns. "
+                "Otherwise give the errors in columns=, and write the convolved density."
+            )
+        columns, least = {"sigma_x": data.sigma_x}, float(data.sigma_x.min())
+        reach = _true_range(region[0], objective.true_support, REACH * float(data.sigma_x.max()))
+        if known is not None and known.region == region and known.grid.covers(columns):
+            ((low, high),) = known.mesh.frame.region[0]
+            if low <= reach[0] and reach[1] <= high and known.convolution.least_sigma <= least:
+                return known
+        mesh = first_mesh(_sample_within(data, (reach,)), ((reach,),), _FIRST_PANELS)
+        ends = np.append(region[0], () if objective.breaks is None else objective.breaks)
+        mesh = mesh.cut(0, np.unique(ends[np.isfinite(ends)]))
+        return Quadrature(region, mesh, Grid.across(columns), Convolution(mesh, least))
+
+    @property
+    def conditions(self) -> Conditions:
+        return {"sigma_x": self.data.sigma_x}
+
+    @property
+    def _ranges(self) -> Ranges:
+        return self.quadrature.region[0]
+
+    @property
+    def _convolution(self) -> Convolution:
+        assert self.quadrature.convolution is not None
+        return self.quadrature.convolution
+
+    def height(self, points: Floats, conditions: Conditions) -> Any:
+        return self.model_at(points) * chance_within(self._ranges, points[0], conditions["sigma_x"])
+
+    def under(self, conditions: Conditions) -> Densities:
+        across = {"sigma_x": conditions["sigma_x"][:, None]}
+        return lambda points: self.height(points, across)
+
+    def _checked(self, at_nodes: Any) -> Any:
+        """A line that is fitted as a background may well cross zero just beyond the support."""
+        return at_nodes * is_within(self._ranges, self.quadrature.mesh.nodes[0])
+
+    def _at_nodes(self) -> Any:
+        heights = self.model_at(self.quadrature.mesh.nodes)
+        return heights + 0.0 * np.sqrt(self._checked(heights))  # as in `nan_if_negative`
+
+    def integrals(self, conditions: Conditions) -> Any:
+        mesh = self.quadrature.mesh
+        chances = chance_within(self._ranges, mesh.nodes[0], conditions["sigma_x"][:, None])
+        return (chances * mesh.weights) @ self._at_nodes()
+
+    def _separate_integrals(self, conditions: Conditions) -> None:
+        """The convolution is a matrix already, so nothing would be gained."""
+        return None
+
+    def _polynomials(self) -> Any:
+        return self._convolution.merging @ self.model_at(self.quadrature.mesh.nodes)
+
+    def at_events(self) -> Any:
+        x, sigma = np.asarray(axes_of(self.data.x)[0]), np.asarray(self.data.sigma_x)
+        return self._convolution.kept_kernel(x, sigma) @ self._polynomials()
+
+    def observed_singly(self, points: Floats, conditions: Conditions) -> Any:
+        return self._convolution.kernel(points[0], conditions["sigma_x"]) @ self._polynomials()
+
+    def observed(self, points: Floats, conditions: Conditions) -> Any:
+        sigma = conditions["sigma_x"]
+        each = {"sigma_x": np.repeat(sigma, points.shape[1])}
+        return self.observed_singly(np.tile(points, len(sigma)), each).reshape(len(sigma), -1)
+
+    def witnesses(self, mesh: Mesh) -> Floats:
+        return _sample_within(self.data, mesh.frame.region[0])
+
+    def refined(self) -> Quadrature | None:
+        first, least = self.quadrature.mesh, self._convolution.least_sigma
+        mesh, grid = self._refined_from(first)
+        mesh = convolution.resolving(
+            mesh, lambda points: self.model_at(points)[None], self.witnesses(mesh), least
+        )
+        if mesh is first:
+            return None if grid is self._grid else self.quadrature._replace(grid=grid)
+        return Quadrature(self.quadrature.region, mesh, grid, Convolution(mesh, least))
+
+    def fault(self) -> str | None:
+        nodes = self.quadrature.mesh.nodes
+        is_beyond = ~np.isfinite(self.model_at(nodes)) & ~is_within(self._ranges, nodes[0])
+        if not is_beyond.any():
+            return super().fault()
+        return (
+            "With sigma_x the model is needed beyond the support too. If the true x has limits, "
+            'give them as in {"name": "unbinned", "true_support": (0, None)}. The model is not '
+            f"finite at x = {shown_point(nodes[:, is_beyond.argmax()])}"
+        )
+
+    def bin_shares(
+        self, edges: Sequence[Floats], rows: slice = slice(None), order: int = ORDER
+    ) -> Floats:
+        (own,), (conditions, shares) = edges, self.typical(rows)
+        # With small errors the chance of a bin is nearly a step, so the panels must end there.
+        mesh = self.quadrature.mesh.cut(0, own[np.isfinite(own)])
+        masses = self.model_at(mesh.nodes) * mesh.weights
+        bounds = np.concatenate([[-math.inf], own, [math.inf]])
+        found = np.array(
+            [
+                convolution.binned(self._ranges, bounds, mesh.nodes[0], masses, sigma)
+                for sigma in conditions["sigma_x"].tolist()
+            ]
+        )
+        return ((shares / found.sum(axis=1)) @ found)[1:-1]
+
+    def draw(self, rows: Ints, rng: np.random.Generator) -> Floats:
+        (true_x,) = super().draw(rows, rng)
+        return convolution.measured(self._ranges, true_x, self.data.sigma_x[rows], rng)[None]
+
+
+def _true_range(ranges: Ranges, limits: Any, margin: float) -> tuple[float, float]:
+    """Where a true x may lie that is measured within the ranges."""
+    least, greatest = (None, None) if limits is None else limits
+    low = max(ranges[0][0] - margin, -math.inf if least is None else least)
+    high = min(ranges[-1][1] + margin, math.inf if greatest is None else greatest)
+    if not low < high:
+        raise pf.InputError(f"true_support is {limits!r}, which lies far outside the support.")
+    return low, high
+
+
+def _sample_within(data: pf.Data, ranges: Ranges) -> Floats:
+    sample = sample_of(data, _SAMPLE)
+    return sample[:, is_within(ranges, sample[0])]

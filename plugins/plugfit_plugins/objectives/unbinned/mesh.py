@@ -1,0 +1,249 @@
+"""Cells that fill a region, each integrated by a product of Gauss-Legendre rules."""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import attrs
+import numpy as np
+
+from plugfit.inputs import frozen
+from plugfit.kernels import Floats, Ints
+from plugfit.protocols import Bools
+
+from ...kit.quadrature import gauss_legendre
+from .region import Ranges, Region, is_within
+
+# From points of shape (predictors, n), heights of shape (densities, n). There are several densities
+# where each event has its own.
+Densities = Callable[[Floats], Floats]
+
+ORDER = 8  # nodes along each axis of a cell
+FARTHEST = 4.0**19  # spans of the events: an open range is followed so far
+_GROWTH = 3.0  # in distance from the events, with each layer of cells toward an open end
+_FIRST_PANELS, _PANELS_WITHOUT_EVENTS = 16, 128  # of one predictor
+_FEW_EVENTS = 100  # with fewer, a likely density may be several times as wide as the events
+_INSIDE = 1e-9  # of a cell's width: its outer nodes stay clear of a pole or a jump at its end
+
+
+class Rule(NamedTuple):
+    """Nodes of shape (predictors, n) in the unit cube, with their weights."""
+
+    nodes: Floats
+    weights: Floats
+
+
+def _product(nodes: Floats, weights: Floats, dimensions: int) -> Rule:
+    grids = np.meshgrid(*[nodes] * dimensions, indexing="ij")
+    products = functools.reduce(np.multiply.outer, [weights] * dimensions)
+    return Rule(np.reshape(grids, (dimensions, -1)), products.ravel())
+
+
+@functools.cache
+def gauss(dimensions: int, order: int = ORDER) -> Rule:
+    """The product of Gauss-Legendre rules."""
+    return _product(*gauss_legendre(order), dimensions)
+
+
+@functools.cache
+def lobatto(dimensions: int, order: int = ORDER + 1) -> Rule:
+    """The product of Gauss-Lobatto rules, whose nodes reach the faces of a cell.
+
+    It is as accurate as Gauss's rule of one node less, and its error has the other sign.
+    """
+    polynomial = np.polynomial.Legendre.basis(order - 1)
+    nodes = np.concatenate([[-1], polynomial.deriv().roots(), [1]])
+    weights = 1 / (order * (order - 1) * polynomial(nodes) ** 2)
+    return _product(np.clip((nodes + 1) / 2, _INSIDE, 1 - _INSIDE), weights, dimensions)
+
+
+class Frame(NamedTuple):
+    """A region, with the middle and the span of the events in it, by predictor."""
+
+    region: Region
+    middle: Floats
+    span: Floats
+
+    def open_sides(self) -> list[tuple[int, int]]:
+        """Each open end, as its predictor and its direction, -1 or 1."""
+        return [
+            (axis, side)
+            for axis, ranges in enumerate(self.region)
+            for side, end in ((-1, ranges[0][0]), (1, ranges[-1][1]))
+            if np.isinf(end)
+        ]
+
+
+@attrs.frozen(eq=False, slots=False)
+class Mesh:
+    """Boxes, by their lowest and highest corners of shape (cells, predictors)."""
+
+    lows: Floats
+    highs: Floats
+    frame: Frame
+
+    def __len__(self) -> int:
+        return len(self.lows)
+
+    @property
+    def dimensions(self) -> int:
+        """The number of predictors."""
+        return int(self.lows.shape[1])
+
+    @functools.cached_property
+    def widths(self) -> Floats:
+        """Of each cell along each axis."""
+        return self.highs - self.lows
+
+    @functools.cached_property
+    def volumes(self) -> Floats:
+        """Of each cell."""
+        return self.widths.prod(axis=1)
+
+    @functools.cached_property
+    def nodes(self) -> Floats:
+        """Those of Gauss's rule, cell after cell."""
+        return self.points(gauss(self.dimensions))
+
+    @functools.cached_property
+    def weights(self) -> Floats:
+        """Of the `nodes`."""
+        return frozen(np.outer(self.volumes, gauss(self.dimensions).weights).ravel().copy())
+
+    def points(self, rule: Rule) -> Floats:
+        """The nodes of any rule, cell after cell."""
+        points = self.widths.T[:, :, None] * rule.nodes[:, None]
+        points += self.lows.T[:, :, None]
+        return points.reshape(self.dimensions, -1)
+
+    def heights(self, densities: Densities, rule: Rule) -> Floats:
+        """Of shape (densities, cells, nodes)."""
+        return densities(self.points(rule)).reshape(-1, len(self), len(rule.weights))
+
+    def integrals(self, densities: Densities, order: int = ORDER) -> Floats:
+        """Of each density over each cell."""
+        rule = gauss(self.dimensions, order)
+        return self.heights(densities, rule) @ rule.weights * self.volumes
+
+    def take(self, cells: Bools | Ints) -> "Mesh":
+        """Some of the cells."""
+        return Mesh(self.lows[cells], self.highs[cells], self.frame)
+
+    def joined(self, other: "Mesh") -> "Mesh":
+        """These cells, and then the other's."""
+        lows, highs = np.vstack([self.lows, other.lows]), np.vstack([self.highs, other.highs])
+        return Mesh(lows, highs, self.frame)
+
+    def in_order(self) -> "Mesh":
+        """Sorted along the first axis."""
+        return self.take(self.lows[:, 0].argsort(kind="stable"))
+
+    def halved(self, along: Bools) -> "Mesh":
+        """With each cell cut in half along the axes that are flagged in its row."""
+        lows, highs = self.lows, self.highs
+        for axis in range(self.dimensions):
+            cells = np.flatnonzero(along[:, axis])
+            order = np.concatenate([np.arange(len(lows)), cells])
+            middles = (lows[cells, axis] + highs[cells, axis]) / 2
+            count, lows, highs, along = len(lows), lows[order], highs[order], along[order]
+            highs[cells, axis] = lows[count:, axis] = middles
+        return Mesh(lows, highs, self.frame)
+
+    def cut(self, axis: int, places: Floats) -> "Mesh":
+        """With each cell cut where it crosses any of these rising places along an axis."""
+        firsts = np.searchsorted(places, self.lows[:, axis], "right")
+        lasts = np.maximum(np.searchsorted(places, self.highs[:, axis]), firsts)
+        cells, slots = runs(firsts, lasts + 1)
+        lows, highs = self.lows[cells], self.highs[cells]
+        ends = np.concatenate([[-np.inf], places, [np.inf]])
+        lows[:, axis] = np.maximum(lows[:, axis], ends[slots])
+        highs[:, axis] = np.minimum(highs[:, axis], ends[slots + 1])
+        return Mesh(lows, highs, self.frame)
+
+    def holding(self, points: Floats) -> Ints:
+        """For each point the place of a cell that holds it, or -1."""
+        if self.dimensions == 1:
+            order = self.lows[:, 0].argsort()
+            cells = order[np.searchsorted(self.lows[order, 0], points[0], "right") - 1]
+            is_held = (self.lows[cells, 0] <= points[0]) & (points[0] <= self.highs[cells, 0])
+            return np.where(is_held, cells, -1)
+        holds = np.ones((len(self), points.shape[1]), bool)
+        for lows, highs, own in zip(self.lows.T, self.highs.T, points, strict=True):
+            holds &= (lows[:, None] <= own) & (own <= highs[:, None])
+        return np.where(holds.any(axis=0), holds.argmax(axis=0), -1)
+
+    def next_layer(self, axis: int, side: int) -> "Mesh":
+        """The cells that would continue the outermost ones toward an open end."""
+        ends = self.highs[:, axis] if side > 0 else self.lows[:, axis]
+        end, middle = side * np.max(side * ends), self.frame.middle[axis]
+        lows, highs = self.lows[ends == end], self.highs[ends == end]
+        distance = max(abs(end - middle), self.frame.span[axis] / 2)
+        lows[:, axis], highs[:, axis] = sorted([end, end + side * (_GROWTH - 1) * distance])
+        return Mesh(lows, highs, self.frame)
+
+    def merged(self, axis: int) -> "Mesh":
+        """For a layer along this axis: as few cells as fill the same part of the region."""
+        ends = list(zip(self.lows.min(axis=0), self.highs.max(axis=0), strict=True))
+        breaks = [
+            np.array(own) if other == axis else np.clip(np.ravel(self.frame.region[other]), *own)
+            for other, own in enumerate(ends)
+        ]
+        return on_breaks(breaks, self.frame)
+
+
+def runs(firsts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+    """Every number from each first to before its end; and, first, which pair each belongs to."""
+    counts = ends - firsts
+    owners = np.repeat(np.arange(len(counts)), counts)
+    return owners, np.arange(len(owners)) + (firsts - (counts.cumsum() - counts))[owners]
+
+
+def on_breaks(breaks: list[Floats], frame: Frame) -> Mesh:
+    """The cells of a grid that lie in the region. Each predictor's ranges end at its breaks."""
+    panels = []
+    for own, ranges in zip(breaks, frame.region, strict=True):
+        ends = np.ravel(ranges)
+        own = np.unique(np.concatenate([own, ends[np.isfinite(ends)]]))
+        pairs = np.column_stack([own[:-1], own[1:]])
+        panels.append(pairs[is_within(ranges, pairs.mean(axis=1))])
+    cells = panels[0][:, None] if len(panels) == 1 else np.array([*itertools.product(*panels)])
+    return Mesh(cells[:, :, 0].copy(), cells[:, :, 1].copy(), frame)
+
+
+def first_mesh(sample: Floats, region: Region, panels: int = _FIRST_PANELS) -> Mesh:
+    """A mesh that follows a sample of the events, which includes the outermost ones."""
+    count = sample.shape[1]
+    places = np.sort(sample) if count else np.array([_ends_of(ranges) for ranges in region])
+    firsts, lasts = places[:, 0], places[:, -1]
+    sizes = np.where(firsts != 0, np.abs(firsts), 1.0)
+    frame = Frame(region, (firsts + lasts) / 2, np.where(lasts > firsts, lasts - firsts, sizes))
+    if len(region) == 1:
+        panels = panels if count else _PANELS_WITHOUT_EVENTS
+        return on_breaks([_line_breaks(places[0], frame.span[0], panels)], frame)
+    breaks = [_box_breaks(*own) for own in zip(places, frame.span, region, strict=True)]
+    mesh = on_breaks(breaks, frame)
+    for axis, side in frame.open_sides() * (1 if count >= _FEW_EVENTS else 2):
+        mesh = mesh.joined(mesh.next_layer(axis, side).merged(axis))
+    return mesh
+
+
+def _ends_of(ranges: Ranges) -> list[float]:
+    """Without events, the outermost finite ends of the support stand in for them."""
+    ends = [end for end in np.ravel(ranges) if np.isfinite(end)] or [0.0]
+    return [ends[0], ends[-1]]
+
+
+def _line_breaks(places: Floats, span: float, panels: int) -> Floats:
+    """At the events' quantiles, at even steps across them, and ever wider away from them."""
+    first, last = places[0], places[-1]
+    outward = span * 4.0 ** np.arange(-3, 20)
+    pieces = places[:: len(places) // panels + 1], np.linspace(first, last, panels + 1)
+    return np.concatenate([*pieces, first - outward, last + outward])
+
+
+def _box_breaks(places: Floats, span: float, ranges: Ranges) -> Floats:
+    """Few, since they multiply: at the events' median, and round them if they leave much empty."""
+    median, low, high = places[len(places) // 2], ranges[0][0], ranges[-1][1]
+    first, last = min(places[0], median - span / 4), max(places[-1], median + span / 4)
+    return np.array([median, *[first] * int(first - low > span), *[last] * int(high - last > span)])
