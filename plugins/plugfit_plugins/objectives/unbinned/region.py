@@ -82,7 +82,7 @@ def checked_region(data: pf.Data) -> Region:
                 f"{name} is outside the support {shown} in {pf.rows_where(~inside)}. "
                 f"Drop those events, or widen the support.{hint}"
             )
-    if (masked := getattr(data, "masked_x", None)) is not None:
+    if (masked := data.masked_x) is not None:
         for name, axis, ranges, own in zip(names, axes, region, axes_of(masked), strict=True):
             _refuse_cut(name, axis, own[is_within(ranges, own)])
     return region
