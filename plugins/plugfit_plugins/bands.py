@@ -70,9 +70,8 @@ def curve_of(part: CostPart, x: Any) -> Quantity:
         if part.can.curve:
             own = {own: values[name] for own, name in names.items()}
             return part.can.curve(own_objective, None if x is None else points, own)
-        heights = call_model(
-            own_model, points, values, {n: names.get(n, n) for n in model.parameters}
-        )
+        own_names = {name: names.get(name, name) for name in model.parameters}
+        heights = call_model(own_model, points, values, own_names, data if x is None else None)
         if isinstance(heights, Symbolic):
             return heights
         return converted("The model's value", heights, data.units.y, "y")

@@ -59,8 +59,10 @@ class CostPart:
             parameters, places = parameters.restricted(names.values())
         elif parameters.tied:  # which may bring in parameters that the objective does not know
             names = {name: name for name in objective.parameters}
+        if (can := offers(objective)).derived_columns and batch:
+            batch = {**batch, **can.derived_columns(objective, batch)}
         terms = Terms(objective, parameters, function, squared, names, batch or {}, label)
-        return cls(terms, *evaluator_for(terms, engine), offers(objective), places)
+        return cls(terms, *evaluator_for(terms, engine), can, places)
 
     def own_points(self, points: Floats) -> Floats:
         """From points of the whole fit, those of its own parameters."""

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from .counting.base import Counts
+from .counting.base import MOST_BIAS
 from .counting.exact_tails import pearson_tails
 from .counting.fitted import FittedCounts
+from .counting.single_model import ModelledCounts
 
 _MANY_COUNTS = 10.0  # in a bin, as a harmonic mean: from here on the cost is χ²
-_MOST_BIAS = 0.5  # errors, at which a 95% interval misses 8% of the time
 _BIASED = (
     "Pearson's χ² fits about half a count per bin too high, which here is over half an error, so "
     'the intervals do not hold. Use objective="poisson".'
@@ -22,12 +22,12 @@ _BIASED = (
 
 
 @attrs.frozen
-class Pearson(Counts):
+class Pearson(ModelledCounts):
     """Σ (y - ν)²/ν, the limit of `poisson` for many counts. It fits about half a count per bin too
     high, so choose it only to match an analysis that used it. A fit that this biases is flagged.
 
     Options:
-        nodes, fractions: as for `poisson`.
+        nodes, fractions, cdf, extended: as for `poisson`.
     """
 
     is_pure: ClassVar = True
@@ -35,7 +35,7 @@ class Pearson(Counts):
 
     def terms(self, values: pf.Values) -> Floats:
         """(y - ν)/√ν, for the expected counts ν."""
-        y, expected = self.data.y, self.expected(values)
+        y, expected = self.counts, self.mean_counts(values)
         residuals = np.where(y < 0, np.nan, (y - expected) / np.sqrt(expected))
         return self.through_zero(residuals, expected, -1.0)
 
@@ -51,7 +51,7 @@ class Pearson(Counts):
         return p
 
     def checks(self, minimum: pf.Minimum) -> dict[str, NDArray[np.bool]]:
-        return super().checks(minimum) | {_BIASED: _biases(self.fitted(minimum)) > _MOST_BIAS}
+        return super().checks(minimum) | {_BIASED: _biases(self.fitted(minimum)) > MOST_BIAS}
 
 
 def _biases(fits: FittedCounts) -> Floats:

@@ -1,1 +1,2 @@
-"""What `poisson` and `pearson` share: checks of the counts, integration over bins, p-values."""
+"""What `poisson`, `pearson` and `template` share: checks of the counts, integration over bins,
+the effective counts of weighted histograms, and p-values."""

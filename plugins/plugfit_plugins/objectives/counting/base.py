@@ -1,29 +1,30 @@
-"""A base for objectives whose data are counts."""
+"""A base for objectives whose data are counts, or the sums of weights in a histogram."""
 
 import math
-from collections.abc import Callable
-from typing import ClassVar, Self
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, Self
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 import plugfit as pf
-from plugfit.kernels import Floats
+from plugfit.kernels import Bools, Floats
 
 from ...kit import options
-from ...kit.quadrature import gauss_legendre
 from ..generative import Generative
-from . import whole_numbers
-from .fitted import MANY_DOF, FittedCounts
+from . import weighted, whole_numbers
+from .bins import AtEachBin, Bins
 
-_MOST_NODES = 96
+Columns = dict[str, Floats]  # by their keys in the data, with the data sets along the first axis
+
+_MOST_NODES = {1: 96, 2: 16}  # along each axis, by the number of axes
+_MOST_NODES_BEYOND = 6  # the work grows as a power of that number
 _NO_COUNTS = 1e-3  # expected in all the bins together: too few to move a fit
 _FEWEST_BINS = 50  # to share that among, so that no mean can go noticeably below 0
-_ROUNDING = 1e-3  # of such a mean: a y this near to 0 is no count, but an error of rounding
-_SOME_LEVERAGE = 0.1  # of the 1 that a parameter has
 _SETTLED = 1e-6  # the χ² that a finer integration may still be worth
+MOST_BIAS = 0.5  # errors, at which a 95% interval misses 8% of the time
+_HARMLESS = 0.1  # the same, where no finer one can be had: a third of an error at most
 
 _FRACTIONS = (
     "y is not in whole numbers, so it is not counts, and errors from counting do not hold. "
@@ -34,43 +35,70 @@ _COMMON_FACTOR = (
     "Every y is a multiple of one number, so these are weighted counts, and the errors are too "
     f"small. {whole_numbers.REMEDY}"
 )
-_NOTHING_EXPECTED = (
-    "The fit ends where the model expects no counts in an empty bin and can go no lower. The "
-    "error of a parameter that this stops, such as an absent background, does not hold. Quote "
-    "the limit from its profile, or fix it at 0."
+_BIASED = (
+    "Each bin's own scale biases this fit by over half an error, so the intervals do not hold. "
+    "Leave out the option plain."
+)
+_TOO_COARSE = (
+    "The density changes too sharply within the bins to be integrated over them. Use narrower "
+    "bins, or give its integral with the option cdf=True."
 )
 
 
-def _y(objective: "Counts", values: pf.Values) -> Floats:
-    return objective.data.y
+def _counts(objective: "Counts", values: pf.Values) -> Floats:
+    return objective.counts
 
 
-def _counts_of(minimum: pf.Minimum) -> Floats:
-    """Each fit's y, with 0 in the bins that it leaves out."""
-    y = minimum.evaluate(_y)
-    return y if np.isscalar(minimum.weights) else np.where(minimum.weights > 0, y, 0.0)
+def where_counted(minimum: pf.Minimum, rows: Floats) -> Floats:
+    """A value for each bin of each fit, with 0 in the bins that the fit leaves out."""
+    return rows if np.isscalar(minimum.weights) else np.where(minimum.weights > 0, rows, 0.0)
 
 
 @attrs.frozen
 class Counts(Generative):
-    """y holds counts. If x holds the n + 1 bin edges, the model is integrated over each bin.
+    """y holds counts, or with `variances` sums of weights, which stand for effective counts.
 
-    A subclass writes `terms` from `expected`, and may replace `scores` and `tail_probabilities`.
+    What is worked out from the data before a fit, such as each bin's scale, is kept with them in
+    columns named "derived_...". A trace then takes those as inputs, and so holds for other data.
     """
 
     nodes: int = options.whole(3)
     fractions: str = options.one_of("refuse", "flag", "allow")
-    kind: ClassVar = "residuals"
-    measure: ClassVar = "counts"
-    uses: ClassVar = ("y", "edges")
+    cdf: bool = options.switch(False)
+    plain: bool = options.switch(False)
+    uses: ClassVar[tuple[str, ...]] = ("y", "edges", "open_ends")
     is_likelihood: ClassVar = True  # the cost is the Poisson likelihood's, not an approximation
 
     def check(self) -> None:
         self.require_real()
+        self._check_bins()
+        if self.is_weighted:
+            weighted.check_sums(*(self._where_present(own) for own in self._sums))
+        else:
+            self._check_counts()
+        if derived := self.derived_columns({}):
+            self.attach({key: column[0] for key, column in derived.items()})
+
+    def _check_bins(self) -> None:
+        if self.cdf and self.data.edges is None:
+            raise pf.InputError(
+                "A CDF is taken between the edges of the bins, so x must hold those: one more "
+                "than there are bins, in rising order; or a tuple of such arrays for several axes."
+            )
+        if self.data.open_ends and self.is_integrated:
+            raise pf.InputError(
+                "x has an infinite edge, and a density is not integrated over such a bin. Give "
+                "its integral with the option cdf=True, or leave out that bin and its edge."
+            )
+
+    def _check_counts(self) -> None:
+        if self.plain:
+            raise pf.InputError("The option plain is for a weighted histogram. Give variances=.")
         if (negative := self.data.y < 0).any():
             raise pf.InputError(
                 f"y is negative in {pf.rows_where(negative)}, and counts cannot be. If a "
-                "background was subtracted, fit the raw counts with the background in the model."
+                "background was subtracted, fit the raw counts with the background in the model. "
+                'For negative weights give variances=, their summed squares, to "poisson".'
             )
         if self.fractions == "refuse":
             if whole_numbers.faults(self.data.y.reshape(1, -1)).has_fractions.item():
@@ -78,131 +106,268 @@ class Counts(Generative):
             # Its copies get other data: a row of a batch, or the exact curve of another fit.
             object.__setattr__(self, "fractions", "flag")
 
-    def terms(self, values: pf.Values) -> Floats:
-        """One residual for each bin."""
-        raise NotImplementedError
+    @property
+    def measure(self) -> str:
+        """What the likelihood is of."""
+        return "counts"
 
-    def expected(self, values: pf.Values, nodes: int | None = None) -> Floats:
-        """The mean count in each bin that is fitted. `nodes` replaces the option's number."""
-        return self.data.counted(self._expected_in_all(values, nodes))
+    # Columns that are derived from the data.
 
-    def _expected_in_all(self, values: pf.Values, nodes: int | None = None) -> Floats:
-        """In the bins that are left out too."""
-        edges = (self.data.whole or self.data).edges
-        if edges is None:
-            return self.predict_all(values)
-        low, high = edges
-        width, rule = high - low, zip(*gauss_legendre(nodes or self.nodes), strict=True)
-        return (
-            sum(weight * self.predict_all(values, low + at * width) for at, weight in rule) * width
-        )
+    def attach(self, columns: Mapping[str, Floats]) -> None:
+        """For `check`: keep these with the data."""
+        for column in columns.values():
+            column.setflags(write=False)
+        object.__setattr__(self, "data", pf.Data.unchecked({**vars(self.data), **columns}))
+
+    def column(self, key: str, batch: Mapping[str, Any] | None = None) -> Any:
+        """One of the data's columns. With a batch, its values in each data set, or in just one if
+        they share them."""
+        if batch is None:
+            return vars(self.data)[key]
+        return batch[key] if key in batch else vars(self.data)[key][None]
+
+    def derived_columns(self, batch: Mapping[str, Any]) -> Columns:
+        """For each data set of a batch; or if that is empty, for the data themselves."""
+        present = self._present(batch)
+        found = self.derive(batch, present)
+        if found and "weights" in batch:  # so that one of these data sets alone gives the same
+            found["derived_present"] = present
+        count = max(map(len, batch.values()), default=1)
+        return {key: _for_each(column, count) for key, column in found.items()}
+
+    def derive(self, batch: Mapping[str, Any], present: Floats) -> Columns:
+        """The `derived_columns`, given which bins count in each data set. Subclasses add theirs."""
+        if not self.is_weighted:
+            return {}
+        y, variances = self.column("y", batch), self.column("variances", batch)
+        scales, shifts, typical = self.scaling(y, variances, present, self.plain)
+        found = {"derived_scales": scales, "derived_shifts": shifts, "derived_typical": typical}
+        if self.plain:
+            sound = self.scaling(y, variances, present, is_plain=False)
+            found |= {"derived_sound_scales": sound.scales, "derived_sound_shifts": sound.shifts}
+        return found | {"derived_counts": (np.where(present, y, 0.0) + shifts) / scales}
+
+    def scaling(
+        self, sums: Floats, variances: Floats, present: Floats, is_plain: bool
+    ) -> weighted.Scaling:
+        """For weighted histograms in the bins that are fitted, one along the first axis."""
+        count, whole = max(len(sums), len(variances), len(present)), self.data.whole
+        shape, rows = (whole.shape, whole.rows) if whole else (self.data.shape, slice(None))
+        grids = np.zeros((3, count, math.prod(shape)))  # in which the bins have their neighbours
+        for grid, array in zip(grids, (sums, variances, present), strict=True):
+            kept = np.where(present, array, 0.0)
+            grid[:, rows] = kept.reshape(len(kept), -1)
+        found = weighted.scaling_of(grids[0], grids[1], grids[2], shape, is_plain)
+        return weighted.Scaling(*(own[:, rows].reshape(count, *self.data.shape) for own in found))
+
+    def _present(self, batch: Mapping[str, Any]) -> Floats:
+        if "weights" in batch:
+            return (batch["weights"] > 0).reshape(-1, *self.data.shape) * 1.0
+        if "derived_present" in vars(self.data):
+            return self.column("derived_present", batch)
+        return np.ones((1, *self.data.shape))
+
+    def _where_present(self, column: Floats) -> Floats:
+        present = vars(self.data).get("derived_present")
+        return column if present is None else np.where(present, column, 0.0)
+
+    # Effective counts.
 
     @property
-    def refined(self) -> Callable[[pf.Values], Self | None] | None:
-        """Gives the objective with twice the nodes; None if there are no bins to integrate over."""
-        return None if self.data.edges is None else self._finer
+    def is_weighted(self) -> bool:
+        """Whether y holds sums of weights."""
+        return self.data.variances is not None
 
-    def coarseness(self, values: pf.Values) -> Floats:
-        """Terms whose sum of squares exceeds 1 if more nodes would change the fit."""
-        now, finer = self.expected(values), self.expected(values, 2 * self.nodes + 1)
-        return (now - finer) / np.sqrt(_SETTLED * (abs(now) + abs(finer) + 1e-3))
+    @property
+    def _sums(self) -> tuple[Floats, Floats]:
+        return self.data.y, self.data.variances
 
-    def _finer(self, values: pf.Values) -> Self | None:
-        return attrs.evolve(self, nodes=2 * self.nodes) if self.nodes < _MOST_NODES else None
+    @property
+    def scales(self) -> Any:
+        """What one effective count adds to each y."""
+        return self.column("derived_scales") if self.is_weighted else 1.0
 
-    def curve(self, x: Floats | None, values: pf.Values) -> Floats:
-        """The expected counts in the data's own bins if x is None, and otherwise the model at x."""
-        return (
-            np.maximum(self._expected_in_all(values), 0) if x is None else self.evaluate(x, values)
-        )
+    @property
+    def shifts(self) -> Any:
+        """What is added to each y before it is scaled; 0 unless some weights are negative."""
+        return self.column("derived_shifts") if self.is_weighted else 0.0
+
+    @property
+    def counts(self) -> Floats:
+        """y, or for a weighted histogram the effective counts."""
+        return self.column("derived_counts") if self.is_weighted else self.data.y
+
+    def in_counts(self, means: Floats) -> Floats:
+        """From means of y, those of the `counts`."""
+        return (means + self.shifts) * (1 / self.scales) if self.is_weighted else means
+
+    def mean_counts(self, values: pf.Values) -> Floats:
+        """The means of the `counts`."""
+        return self.in_counts(self.expected(values))
+
+    def counts_of(self, minimum: pf.Minimum) -> Floats:
+        """Each fit's `counts`, with 0 in the bins that it leaves out."""
+        return where_counted(minimum, minimum.evaluate(_counts))
 
     @property
     def negligible_mean(self) -> float:
-        """A mean below this is as good as 0."""
+        """A mean count below this is as good as 0."""
         return _NO_COUNTS / max(len(self.data), _FEWEST_BINS)
 
-    def _is_empty(self, y: Floats) -> NDArray[np.bool]:
-        return abs(y) < _ROUNDING * self.negligible_mean
+    # The model in each bin.
 
-    def _expects_nothing(self, y: Floats, means: Floats) -> NDArray[np.bool]:
-        return (means < self.negligible_mean) & self._is_empty(y)
+    def expected(self, values: pf.Values, nodes: int | None = None) -> Floats:
+        """The mean y in each bin that is fitted. `nodes` replaces the option's number."""
+        return self.data.counted(self.in_all_bins(values, nodes))
 
-    def through_zero(self, terms: Floats, means: Floats, factor: float) -> Floats:
-        """Terms that are factor·√mean in an empty bin, continued through 0 as a straight line.
+    def in_all_bins(self, values: pf.Values, nodes: int | None = None) -> Floats:
+        """What the model gives in each bin, also in those that are left out."""
+        return self.binned(lambda x: self.predict_all(values, x), nodes)
 
-        The cost of an empty bin falls all the way to a mean of 0, where the root has an infinite
-        slope and then fails. So continued, it has an ordinary minimum there.
-        """
-        line = factor / math.sqrt(self.negligible_mean) * (means - self.data.y)
-        return np.where(self._expects_nothing(self.data.y, means), line, terms)
+    def binned(self, model: AtEachBin, nodes: int | None = None) -> Floats:
+        """A function of x in each bin. If there are no edges, it gets None for the data's x."""
+        if (bins := Bins.of(self.data)) is None:
+            return model(None)
+        return bins.differences(model) if self.cdf else bins.integrals(model, nodes or self.nodes)
 
-    def information(self, values: pf.Values) -> Floats:
-        """2√mean, whose JᵀJ is the Fisher information of Poisson counts."""
-        means = self.expected(values)
-        return self.through_zero(2 * np.sqrt(means), means, 2.0)
+    @property
+    def is_integrated(self) -> bool:
+        """Whether there is a density to integrate over the bins."""
+        return self.data.edges is not None and not self.cdf
 
-    def fitted(self, minimum: pf.Minimum) -> FittedCounts:
-        """The counts, and the means with their derivatives, of each of these fits."""
-        rows = np.ascontiguousarray(minimum.differentiate(Counts.expected))
-        y, dof = _counts_of(minimum), minimum.dof + np.zeros(len(rows))
-        fits = FittedCounts(y, rows, minimum.roots, minimum.costs, dof, self.negligible_mean)
-        return fits if np.isscalar(minimum.weights) else fits.without(minimum.weights == 0)
+    @property
+    def _axes(self) -> int:
+        return len((self.data.whole or self.data).shape)
 
-    def p_values(self, minimum: pf.Minimum) -> Floats:
-        """NaN where there is nothing to test: no freedom, no counts expected, or Asimov data."""
-        fits = self.fitted(minimum)
-        fits = fits.without(self._expects_nothing(fits.y, fits.means))
-        if fits.dof.min() < MANY_DOF:
-            fits = fits.with_bounds_fixed(self.scores(fits))
-        can_test = (fits.dof > 0.5) & fits.means.any(axis=1)
-        if self.fractions == "allow":
-            can_test &= ~whole_numbers.faults(fits.y).has_fractions
-        return np.where(can_test, fits.capped(self.tail_probabilities(fits)), np.nan)
+    @property
+    def _can_refine(self) -> bool:
+        return self.nodes < _MOST_NODES.get(self._axes, _MOST_NODES_BEYOND)
 
-    def scores(self, fits: FittedCounts) -> Floats:
-        """The derivatives of -cost/2 by the means."""
-        return (fits.y - fits.means) * fits.inverse_means
+    @property
+    def refined(self) -> Callable[[pf.Values], Self | None] | None:
+        """Gives the objective with more nodes; None if there is nothing to integrate."""
+        return self._finer if self.is_integrated else None
 
-    def tail_probabilities(self, fits: FittedCounts) -> Floats:
-        """The chance of a higher cost."""
-        return special.chdtrc(fits.dof, fits.costs)
+    def _finer(self, values: pf.Values) -> Self | None:
+        nodes = 2 * self.nodes if self._axes == 1 else self.nodes + max(self.nodes // 2, 1)
+        return attrs.evolve(self, nodes=nodes) if self._can_refine else None
 
-    def checks(self, minimum: pf.Minimum) -> dict[str, NDArray[np.bool]]:
-        """Flags for y that are not true counts, and for a fit that a mean of 0 stops."""
-        y = _counts_of(minimum)
+    def coarseness(self, values: pf.Values) -> Floats:
+        """Terms whose sum of squares exceeds 1 if more nodes would change the fit."""
+        more = 2 * self.nodes + 1 if self._axes == 1 else self.nodes + 1
+        now, finer = self.mean_counts(values), self.in_counts(self.expected(values, more))
+        return (now - finer) / np.sqrt(_SETTLED * (abs(now) + abs(finer) + 1e-3))
+
+    # What a result asks for.
+
+    def checks(self, minimum: pf.Minimum) -> dict[str, Bools]:
+        """Flags for y that are not true counts, bins too wide to integrate, and biased scales."""
         found = {}
-        if self.fractions != "allow":
-            found[_FRACTIONS], found[_COMMON_FACTOR] = whole_numbers.faults(y)
-        if self._is_empty(y).any():
-            found[_NOTHING_EXPECTED] = self._is_stopped_at_zero(minimum, y)
+        if self.fractions != "allow" and not self.is_weighted:
+            found[_FRACTIONS], found[_COMMON_FACTOR] = whole_numbers.faults(self.counts_of(minimum))
+        if self.is_integrated and not self._can_refine:
+            gaps = where_counted(minimum, minimum.evaluate(Counts.coarseness))
+            found[_TOO_COARSE] = _SETTLED * np.sum(gaps**2, axis=1) > _HARMLESS
+        if self.plain:
+            found[_BIASED] = largest_moves(minimum, minimum.evaluate(_change_of_scores)) > MOST_BIAS
         return found
 
-    def _is_stopped_at_zero(self, minimum: pf.Minimum, y: Floats) -> NDArray[np.bool]:
-        """Whether bins that expect nothing hold the fit. A peak's far tail has no such leverage."""
-        is_empty = self._expects_nothing(y, minimum.evaluate(Counts.expected))
-        if not is_empty.any():
-            return np.zeros(len(is_empty), bool)
-        slopes = minimum.roots @ self.fitted(minimum).slopes
-        leverages = np.sum(slopes**2, axis=1) / self.negligible_mean
-        return np.sum(leverages, axis=1, where=is_empty) > _SOME_LEVERAGE
+    def variances_at(self, values: pf.Values) -> Floats:
+        """Of y about the model, in each bin that is fitted."""
+        return self.scales**2 * np.maximum(self.mean_counts(values), 0)
 
-    def noise(self, curve: Floats, sigma: Floats | None, values: pf.Values) -> Floats:
-        """The standard deviation of a new count."""
-        return np.sqrt(curve) if sigma is None else sigma
+    def noise(self, curve: Floats, sigma: Floats | None, values: pf.Values) -> Floats | None:
+        """The standard deviation of a new y. With weights it is known only in the data's bins."""
+        if sigma is not None:
+            return sigma
+        if self.is_plain_counting:
+            return np.sqrt(curve)
+        whole, deviations = self.data.whole, np.sqrt(self.variances_at(values))
+        deviations = deviations if whole is None else whole.spread(deviations)
+        return deviations if np.array_equal(curve, self.curve(None, values)) else None
+
+    def curve(self, x: Floats | None, values: pf.Values) -> Floats:
+        """The mean y in the data's own bins if x is None, and otherwise the model at x."""
+        return (
+            self.not_below_zero(self.in_all_bins(values)) if x is None else self.evaluate(x, values)
+        )
+
+    def not_below_zero(self, means: Floats) -> Floats:
+        """A count's mean may end a little below 0. That of a sum of weights may truly lie there."""
+        return means if self.is_weighted else np.maximum(means, 0)
 
     def explain(self, values: pf.Values) -> str | None:
         """Names the bins with counts where the model expects none, if there are any."""
-        expected = self.expected(values)
-        if (impossible := (expected <= 0) & (self.data.y > 0)).any():
-            return f"The model expects zero or negative counts in {pf.rows_where(impossible)}"
-        return None
+        if not (impossible := (self.mean_counts(values) <= 0) & (self.counts > 0)).any():
+            return None
+        if self.cdf:
+            return (
+                "The model is taken for a CDF, but does not rise across the bins in "
+                f"{pf.rows_where(impossible)}"
+            )
+        return f"The model expects zero or negative counts in {pf.rows_where(impossible)}"
 
-    def normalization(self, values: pf.Values) -> float:
-        """What the cost lacks of the Poisson distribution's -2 ln L."""
-        y, expected = self.data.y, np.maximum(self.expected(values), 0)
-        full = 2 * np.sum(expected - special.xlogy(y, expected) + special.gammaln(y + 1))
-        return float(full - np.sum(self.terms(values) ** 2))
+    def saturated(self) -> float:
+        """The Poisson distribution's -2 ln L if each mean were its count."""
+        return poisson_cost(self.counts, self.counts)
 
-    def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Floats]:
-        means = np.maximum(self.expected(values), 0)
-        return {"y": rng.poisson(means, (count, *self.data.shape)).astype(float)}
+    # New data.
+
+    @property
+    def is_plain_counting(self) -> bool:
+        """Whether Poisson noise in y is all the noise there is."""
+        return not self.is_weighted
+
+    def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> Columns:
+        means = self.expected(values)
+        if not self.is_weighted:
+            return {"y": rng.poisson(np.maximum(means, 0), (count, *means.shape)).astype(float)}
+        y, variances = weighted.redrawn(means, self.scales, self.shifts, rng, count)
+        return {"y": y, "variances": variances}
+
+    @property
+    def redraw(self) -> Callable[[pf.Values, np.random.Generator, int], Columns] | None:
+        """For a bootstrap, which needs no help with plain counts."""
+        return None if self.is_plain_counting else self.resampled
+
+    def resampled(self, values: pf.Values, rng: np.random.Generator, count: int) -> Columns:
+        """The histogram's events drawn with replacement, as far as its sums tell."""
+        y = self.data.y
+        variances = self.data.variances if self.is_weighted else y
+        new_y, new_variances = weighted.resampled(y, variances, rng, count)
+        return {"y": new_y, "variances": new_variances} if self.is_weighted else {"y": new_y}
+
+    def asimov(self, values: pf.Values) -> Columns:
+        """The columns of data that have no noise, for `Data.replace`."""
+        y = self.not_below_zero(self.expected(values))
+        if not self.is_weighted:
+            return {"y": y}
+        return {"y": y, "variances": self.scales * np.maximum(y + self.shifts, abs(y))}
+
+
+def _change_of_scores(objective: Counts, values: pf.Values) -> Floats:
+    """How the derivatives of -cost/2 by the mean counts would change without `plain`."""
+    means, scales = objective.expected(values), objective.scales
+    sound = objective.column("derived_sound_scales") * (
+        means + objective.column("derived_sound_shifts")
+    )
+    return (objective.data.y - means) * (scales / sound - 1 / (means + objective.shifts))
+
+
+def largest_moves(minimum: pf.Minimum, pulls: Floats) -> Floats:
+    """The most errors by which any parameter of each fit would move, to first order, if these were
+    added to the derivatives of -cost/2 by the mean counts."""
+    pulls = np.nan_to_num(where_counted(minimum, pulls))
+    gradients = minimum.differentiate(Counts.mean_counts)[:, :-1] @ pulls[:, :, None]
+    moves = (minimum.covariances @ gradients)[:, :, 0] / np.linalg.norm(minimum.roots, axis=1)
+    return np.abs(moves).max(axis=1, initial=0)
+
+
+def poisson_cost(counts: Floats, means: Floats) -> float:
+    """The full -2 ln L."""
+    return float(2 * np.sum(means - special.xlogy(counts, means) + special.gammaln(counts + 1)))
+
+
+def _for_each(column: Floats, count: int) -> Floats:
+    """As an engine takes it: with a row for each data set."""
+    return np.ascontiguousarray(column if len(column) == count else column.repeat(count, axis=0))

@@ -13,7 +13,7 @@ _SUM_BELOW = 0.3  # a p-value above this decides nothing
 _MOST_EXACT = 1000.0  # counts in all
 _ACTIVE = 0.05  # errors that a parameter would move, were it free; a fit converges to 0.01
 _WHOLE_SHARE = 0.9999  # of a parameter's information: these counts alone determine it
-_TOO_GOOD = 1e-5  # nearer to 1 than this, a p-value may be flagged as too good
+TOO_GOOD = 1e-5  # nearer to 1 than this, a p-value may be flagged as too good
 _FEW_PER_BIN = 5.0  # counts, as a harmonic mean
 
 
@@ -71,6 +71,17 @@ class FittedCounts:
         rows = np.where(is_out[:, None], 0.0, self.rows)
         return attrs.evolve(self, y=np.where(is_out, 0.0, self.y), rows=rows)
 
+    def given_total(self) -> "FittedCounts":
+        """For means that were scaled to the total count, which is as if a factor had been fitted.
+
+        Its derivatives are the means themselves, and it is uncorrelated with the parameters.
+        """
+        count, axes, k = self.roots.shape
+        roots = np.zeros((count, axes + 1, k + 1))
+        roots[:, :-1, :-1], roots[:, -1, -1] = self.roots, self.means.sum(axis=1) ** -0.5
+        rows = np.concatenate([self.rows, self.rows[:, -1:]], axis=1)
+        return attrs.evolve(self, rows=rows, roots=roots)
+
     @property
     def influences(self) -> Floats:
         """How far one standard deviation of each bin moves the fit, in errors, along axes that
@@ -109,14 +120,14 @@ class FittedCounts:
     def capped(self, p_values: Floats) -> Floats:
         """Counts are discrete, so with few of them or few bins the best possible fit is not rare.
         Keeps the p-values of such fits from being flagged for it."""
-        (which,) = (p_values > 1 - _TOO_GOOD).nonzero()
+        (which,) = (p_values > 1 - TOO_GOOD).nonzero()
         if not len(which):
             return p_values
         some = self.take(which)
         bins = np.count_nonzero(some.inverse_means, axis=1)
         # A count is at its mode with a chance of about 1/√(1 + 2π·mean).
         log_chances = -0.5 * some.dof * np.log1p(2 * np.pi * some.means).sum(axis=1) / bins
-        is_common = log_chances > np.log(0.1 * _TOO_GOOD)
+        is_common = log_chances > np.log(0.1 * TOO_GOOD)
         is_common |= some.inverse_means.sum(axis=1) > bins / _FEW_PER_BIN
-        p_values[which[is_common]] = 1 - _TOO_GOOD
+        p_values[which[is_common]] = 1 - TOO_GOOD
         return p_values

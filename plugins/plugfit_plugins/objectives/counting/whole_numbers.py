@@ -12,9 +12,8 @@ _MOST_ROUNDING = 0.05  # of one count, or any large number would pass for a whol
 _COINCIDENCE = 1e-4  # true counts may share a factor this often
 
 REMEDY = (
-    'For a weighted histogram use "chi2", with sigma the root of each bin\'s summed squared '
-    "weights. For rates or a normalised histogram, fit the raw counts with the exposure in the "
-    "model."
+    'For a weighted histogram give variances=, each bin\'s summed squared weights, to "poisson". '
+    "For rates or a normalised histogram, fit the raw counts with the exposure in the model."
 )
 
 

@@ -10,29 +10,36 @@ from scipy.special import xlogy
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from ..counting.base import Counts
 from ..counting.fitted import FittedCounts
+from ..counting.single_model import ModelledCounts
 from .deviance import deviance_p_values
 
 
 @attrs.frozen
-class Poisson(Counts):
+class Poisson(ModelledCounts):
     """For counts, however few; empty bins are fine. `result.chi2` is the deviance.
 
-    If x holds the n + 1 bin edges, the model is a density and is integrated over each bin. Errors
-    come from the Fisher information.
+    If x holds the n + 1 bin edges, or a tuple of them for each axis, the model is a density and is
+    integrated over each bin. With `variances`, y holds sums of weights. Errors come from the Fisher
+    information.
 
     Options:
         nodes: Gauss-Legendre nodes in each bin. More are taken as they are needed.
         fractions: what to do if y is not in whole numbers: "refuse" it, "flag" the fit, or "allow"
             it, for expected counts with no noise (Asimov data).
+        cdf: the model is the integral of the density, and is differenced between the edges.
+        extended: if False, only the shape is fitted: the model is scaled to the total count, and
+            the likelihood is multinomial.
+        plain: with `variances`, scale each bin by its own weights alone, as Bohm and Zech do. That
+            is biased where bins hold few events.
     """
 
     is_pure: ClassVar = True
+    uses: ClassVar = (*ModelledCounts.uses, "variances")
 
     def terms(self, values: pf.Values) -> Floats:
         """The signed roots of each bin's deviance."""
-        y, expected = self.data.y, self.expected(values)
+        y, expected = self.counts, self.mean_counts(values)
         inverse = 1 / (y + 1e-100)  # an empty bin's logarithm is multiplied by 0
         excess, ratio = y - expected, expected * inverse
         root = np.sqrt(-2 * (excess + xlogy(y, ratio)))

@@ -14,6 +14,7 @@ from scipy import special
 
 from plugfit.kernels import Floats, In1, In2, In3, Out1, Out2, borrow, give_back, helper, kernel
 
+from ..counting.dispersion import gamma_tails
 from ..counting.exact_tails import deviance_tails
 from ..counting.fitted import FittedCounts
 
@@ -130,10 +131,7 @@ def deviance_p_values(fits: FittedCounts) -> Floats:
     absorbed, out = np.empty(fits.means.shape), np.empty((len(fits.means), 4))
     _cumulants(fits.rows, roots, fits.least_mean, _moments(), absorbed, out)
     mean, variance, third, free_counts = out.T
-    shape = 4 / np.maximum(third / variance**1.5, 1e-3) ** 2
-    p = special.gammaincc(
-        shape, np.maximum(shape + (fits.costs - mean) * np.sqrt(shape / variance), 0)
-    )
+    p = gamma_tails(fits.costs, mean, variance, third)
     is_few = (free_counts < _HARDLY_ANY) | fits.are_worth_summing(p, free_counts < _FEW_COUNTS)
     if is_few.any():
         p[is_few] = deviance_tails(fits.y[is_few], fits.means[is_few], absorbed[is_few])

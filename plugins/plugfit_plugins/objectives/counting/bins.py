@@ -1,0 +1,64 @@
+"""What a density or a CDF gives in each bin of a histogram with any number of axes."""
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import plugfit as pf
+from plugfit.kernels import Floats
+
+from ...kit.quadrature import gauss_legendre
+
+AtEachBin = Callable[[Any], Any]  # the model, given one x for each bin
+
+
+class Bins(NamedTuple):
+    """All the bins, also those that are left out: for each axis, an array in the shape of y."""
+
+    lows: Sequence[Floats]
+    highs: Sequence[Floats]
+
+    @classmethod
+    def of(cls, data: pf.Data) -> "Bins | None":
+        """None if x holds no edges. An overflow bin has its infinite edge here."""
+        if (edges := (data.whole or data).edges) is None:
+            return None
+        lows, highs = (list(side) if isinstance(side, tuple) else [side] for side in edges)
+        for axis, (is_open_below, is_open_above) in enumerate(data.open_ends or ()):
+            if is_open_below:
+                lows[axis] = np.where(lows[axis] == lows[axis].min(), -np.inf, lows[axis])
+            if is_open_above:
+                highs[axis] = np.where(highs[axis] == highs[axis].max(), np.inf, highs[axis])
+        return cls(lows, highs)
+
+    def integrals(self, density: AtEachBin, nodes: int) -> Any:
+        """By a Gauss-Legendre rule with so many nodes along each axis."""
+        widths = [high - low for low, high in zip(self.lows, self.highs, strict=True)]
+        places, weights = gauss_legendre(nodes)
+        along = [
+            [low + place * width for place in places]
+            for low, width in zip(self.lows, widths, strict=True)
+        ]
+        points = itertools.product(*along)
+        shares = map(math.prod, itertools.product(weights, repeat=len(along)))
+        mean = sum(share * density(_as_x(x)) for x, share in zip(points, shares, strict=True))
+        return mean * functools.reduce(operator.mul, widths)
+
+    def differences(self, cdf: AtEachBin) -> Any:
+        """The CDF at each bin's corners, differenced along one axis after another."""
+
+        def across(corner: tuple[Floats, ...]) -> Any:
+            if (axis := len(corner)) == len(self.lows):
+                return cdf(_as_x(corner))
+            return across((*corner, self.highs[axis])) - across((*corner, self.lows[axis]))
+
+        return across(())
+
+
+def _as_x(coordinates: tuple[Floats, ...]) -> Any:
+    return coordinates if len(coordinates) > 1 else coordinates[0]

@@ -1,0 +1,161 @@
+"""The option `templates`: read, checked, and turned into the columns that the likelihood needs."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+from plugfit.inputs import as_numbers, column_key
+from plugfit.kernels import Floats
+
+from ..counting.weighted import Scaling
+
+_FORMS = (
+    "Give its counts in the shape of y; or if it is weighted, the pair (sums of weights, sums of "
+    "squared weights); or the names of such columns"
+)
+_NO_SUM = 1e-9  # of its error: a total that is 0 but for rounding
+
+
+@attrs.frozen
+class Histogram:
+    """One template. Its numbers reach the likelihood as columns of the data, so two that have the
+    same keys are equal, and share a trace.
+
+    Attributes:
+        sums_key, squares_key: of those columns. They are the same if it is not weighted.
+        sums, squares: its sums of weights and of their squares, also in bins that are left out.
+    """
+
+    name: str
+    sums_key: str
+    squares_key: str
+    sums: Floats = attrs.field(eq=False, repr=False)
+    squares: Floats = attrs.field(eq=False, repr=False)
+
+    @property
+    def is_weighted(self) -> bool:
+        """Whether it was given with its variances."""
+        return self.sums_key != self.squares_key
+
+    def key(self, part: str) -> str:
+        """Of the column that holds this field of its `Parts`."""
+        return f"derived_{part}_{self.name}"
+
+
+class Parts(NamedTuple):
+    """What a yield of 1 gives in each bin.
+
+    Attributes:
+        means: of y.
+        squares, variances: its summed squared weights, and the variance that the fit takes.
+        hidden: events that a bin's sum does not show, since their weights cancel; or the one event
+            that could have fallen into an empty bin.
+    """
+
+    means: Floats
+    squares: Floats
+    variances: Floats
+    hidden: Floats
+
+
+def read_templates(given: Any, data: pf.Data) -> tuple[Histogram, ...]:
+    """From a dict of names to histograms, or a list of the names of columns."""
+    if isinstance(given, list | tuple) and all(isinstance(name, str) for name in given):
+        given = {name: name for name in given}
+    if not (isinstance(given, Mapping) and given):
+        raise pf.InputError(
+            "The objective 'template' needs the option templates: a dict such as "
+            '{"signal": counts, "background": counts}, or a list of the names of columns.'
+        )
+    return tuple(_read(name, histogram, data) for name, histogram in given.items())
+
+
+def _read(name: Any, given: Any, data: pf.Data) -> Histogram:
+    if not (isinstance(name, str) and name.isidentifier()):
+        raise pf.InputError(
+            f"The template {name!r} needs a name that a parameter could have, such as 'signal'."
+        )
+    sides = _sums_and_squares(given, (data.whole or data).shape)
+    keys = [
+        column_key(side) if isinstance(side, str) else f"derived_{part}_{name}"
+        for part, side in zip(("sums", "squares"), sides, strict=False)
+    ]
+    arrays = [_as_array(name, side, data) for side in sides]
+    histogram = Histogram(name, keys[0], keys[-1], arrays[0], arrays[-1])
+    _check(histogram, data)
+    return histogram
+
+
+def _sums_and_squares(given: Any, shape: tuple[int, ...]) -> list[Any]:
+    """Only the sums, if it is not weighted."""
+    if callable(getattr(given, "variances", None)):  # a histogram of `hist`, `uproot` and the like
+        return [side for side in (given.values(), given.variances()) if side is not None]
+    if isinstance(given, tuple | list) and len(given) == 2:
+        if isinstance(given[0], str) or np.shape(given[0]) == shape:
+            return list(given)
+    if getattr(given, "shape", None) == (*shape, 2):  # as iminuit takes it
+        return [given[..., 0], given[..., 1]]
+    return [given]
+
+
+def _as_array(name: str, given: Any, data: pf.Data) -> Floats:
+    rows, label = data.whole or data, f"The template {name!r}"
+    if isinstance(given, str):
+        if given not in rows.columns:
+            raise pf.InputError(
+                f"{label} names the column {given!r}, which columns= lacks. "
+                f"{pf.suggest(given, rows.columns)}"
+            )
+        return rows.columns[given]
+    array = np.array(as_numbers(label, given))
+    if array.shape == ():  # as in (sums, 0), for a template that has no errors
+        array = np.full(rows.shape, array)
+    if array.shape != rows.shape or array.dtype.kind == "c":
+        raise pf.InputError(f"{label} has shape {array.shape}, but y has {rows.shape}. {_FORMS}.")
+    if not (is_finite := np.isfinite(array)).all():
+        raise pf.InputError(f"{label} is NaN or infinite in {pf.rows_where(~is_finite)}.")
+    return array
+
+
+def _check(histogram: Histogram, data: pf.Data) -> None:
+    label, sums, squares = f"The template {histogram.name!r}", histogram.sums, histogram.squares
+    if not sums.any():
+        raise pf.InputError(
+            f"{label} is empty, so it has no shape and its yield cannot be fitted. Fill it, or "
+            "leave it out."
+        )
+    if not data.counted(sums).any():
+        raise pf.InputError(
+            f"{label} is empty in all the bins that are fitted. Leave it out, or keep more bins."
+        )
+    if not histogram.is_weighted:
+        if np.any(sums < 0) or not np.allclose(sums, np.rint(sums), rtol=1e-6):
+            raise pf.InputError(
+                f"{label} is not counts, so its statistical errors are unknown. Give the pair "
+                "(sums of weights, sums of squared weights), or (values, 0) if it is exact."
+            )
+    elif (negative := squares < 0).any():
+        raise pf.InputError(f"{label} has a negative variance in {pf.rows_where(negative)}.")
+    if not sums.sum() > _NO_SUM * np.sqrt(squares.sum()):
+        raise pf.InputError(
+            f"{label} has weights that sum to {sums.sum():.3g}, so it has no shape. Their sum "
+            "must be positive."
+        )
+
+
+def parts_of(sums: Floats, squares: Floats, scaling: Scaling | None, divisor: Any) -> Parts:
+    """For templates along the first axis, divided by `divisor`.
+
+    A weighted one's variances come from its `scaling`. Its own would bias the fit.
+    """
+    weights, variances = np.ones(1), sums
+    if scaling is not None:
+        has_errors = squares.any(axis=tuple(range(1, squares.ndim)), keepdims=True)
+        weights = np.where(has_errors, scaling.scales, 0.0)
+        variances = np.where(has_errors, weights * (sums + scaling.shifts), 0.0)
+    variances = np.maximum(variances, weights**2 * (sums <= 0))
+    hidden = np.maximum(np.sqrt(variances) - sums, 0)  # one event's sum is never below that root
+    return Parts(sums / divisor, squares / divisor**2, variances / divisor**2, hidden / divisor)

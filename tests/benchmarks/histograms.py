@@ -1,0 +1,215 @@
+"""Binned likelihoods against iminuit's cost classes with numba-stats, errors included.
+
+Each fit of a race gets new counts, as in a study of toys, and builds its own cost.
+"""
+
+import itertools
+
+import numpy as np
+from iminuit import Minuit, cost
+from numba_stats import expon, norm
+from scipy import special
+
+import plugfit as pf
+
+from .harness import Table, agree, race
+
+TOYS = 16
+SPAN = 2.0
+CDF = {"name": "poisson", "cdf": True}
+SIZES = (20, 2_000), (100, 20_000), (1_000, 500_000)  # bins, events
+
+
+def spectrum(x, signal, background, mu, sigma, tau):
+    return signal * special.ndtr((x - mu) / sigma) + background * (1 - np.exp(-x / tau))
+
+
+def peer_spectrum(x, signal, background, mu, sigma, tau):
+    return signal * norm.cdf(x, mu, sigma) + background * expon.cdf(x, 0.0, tau)
+
+
+def shape(x, share, mu, sigma, tau):
+    return spectrum(x, share, 1 - share, mu, sigma, tau)
+
+
+def peer_shape(x, share, mu, sigma, tau):
+    """BinnedNLL needs a CDF that rises by 1 across the bins."""
+    below = peer_spectrum(x, share, 1 - share, mu, sigma, tau)
+    return below / (below[-1] - below[0])
+
+
+def plane(x, signal, background, mu, sigma, tau):
+    peak = special.ndtr((x[0] - mu) / sigma) * (1 - np.exp(-x[1] / tau))
+    return signal * peak + background * x[0] * x[1] / SPAN**2
+
+
+def peer_plane(x, signal, background, mu, sigma, tau):
+    peak = norm.cdf(x[0], mu, sigma) * expon.cdf(x[1], 0.0, tau)
+    return signal * peak + background * x[0] * x[1] / SPAN**2
+
+
+def plane_density(x, signal, background, mu, sigma, tau):
+    peak = np.exp(-0.5 * ((x[0] - mu) / sigma) ** 2 - x[1] / tau) / (sigma * tau)
+    return signal / np.sqrt(2 * np.pi) * peak + background / SPAN**2
+
+
+def peak(x, signal, mu, sigma):
+    return signal * special.ndtr((x - mu) / sigma)
+
+
+def peer_peak(x, signal, mu, sigma):
+    return signal * norm.cdf(x, mu, sigma)
+
+
+def truth(events):
+    return {"signal": 0.3 * events, "background": 0.7 * events, "mu": 1, "sigma": 0.15, "tau": 0.8}
+
+
+def start_near(values):
+    return {n: v * (1.03 if n == "mu" else 0.8) for n, v in values.items()}
+
+
+def read(result):
+    assert result.ok and result.engine == "compiled", (result.flags, result.engine_cause)
+    return result.x, np.sqrt(result.covariance.diagonal())
+
+
+def minuit(objective, start):
+    fitter = Minuit(objective, *start.values())
+    fitter.strategy = 0  # which is quickest, and as good when HESSE follows
+    fitter.migrad().hesse()
+    assert fitter.valid
+    return np.array(fitter.values), np.array(fitter.errors)
+
+
+def run(table, label, toys, ours, theirs, within=0.1):
+    """The errors differ by a few percent, being from the Fisher information and the Hessian."""
+    for toy in toys[:3]:
+        agree(read(ours(toy)), theirs(toy), within)
+    mine, peers = itertools.cycle(toys), itertools.cycle(toys)
+    times, _ = race(lambda: read(ours(next(mine))), lambda: theirs(next(peers)), seconds=0.6)
+    table.row(label, times)
+
+
+def counted(means, seed=0):
+    return np.random.default_rng(seed).poisson(means, (TOYS, *means.shape)).astype(float)
+
+
+def weighted(means, seed=0):
+    """Pairs of sums and variances, for weights that are 0.6 or 1.4."""
+    light, heavy = counted(means / 2, seed), counted(means / 2, seed + 1)
+    return np.stack([0.6 * light + 1.4 * heavy, 0.36 * light + 1.96 * heavy], axis=-1)
+
+
+def spectra():
+    for bins, events in SIZES:
+        edges, values = np.linspace(0, SPAN, bins + 1), truth(events)
+        yield f"{bins:,} bins", edges, np.diff(spectrum(edges, **values)), start_near(values)
+
+
+def from_a_cdf():
+    table = Table("Binned fits from a CDF, against ExtendedBinnedNLL", "iminuit")
+    for label, edges, means, start in spectra():
+        run(
+            table,
+            label,
+            counted(means),
+            lambda y, e=edges, s=start: pf.fit(spectrum, e, y, objective=CDF, start=s),
+            lambda y, e=edges, s=start: minuit(cost.ExtendedBinnedNLL(y, e, peer_spectrum), s),
+        )
+    table.close()
+
+
+def of_shape_alone():
+    table = Table("Binned fits of shape alone, against BinnedNLL", "iminuit")
+    objective, start = (
+        CDF | {"extended": False},
+        {"share": 0.2, "mu": 1.03, "sigma": 0.12, "tau": 1},
+    )
+    for label, edges, means, _ in spectra():
+        run(
+            table,
+            label,
+            counted(means),
+            lambda y, e=edges: pf.fit(shape, e, y, objective=objective, start=start),
+            lambda y, e=edges: minuit(cost.BinnedNLL(y, e, peer_shape), start),
+        )
+    table.close()
+
+
+def with_weights():
+    table = Table("Weighted histograms, against ExtendedBinnedNLL", "iminuit")
+    for label, edges, means, start in spectra():
+        run(
+            table,
+            label,
+            weighted(means),
+            lambda y, e=edges, s=start: pf.fit(
+                spectrum, e, y[:, 0], variances=y[:, 1], objective=CDF, start=s
+            ),
+            lambda y, e=edges, s=start: minuit(cost.ExtendedBinnedNLL(y, e, peer_spectrum), s),
+            within=0.3,  # iminuit's scales are biased by about half as much
+        )
+    table.close()
+
+
+def in_two_dimensions():
+    table = Table("Histograms with two axes, against ExtendedBinnedNLL with a CDF", "iminuit")
+    for bins, events in (12, 5_000), (30, 50_000), (100, 500_000):
+        edges, values = (np.linspace(0, SPAN, bins + 1),) * 2, truth(events)
+        corners, start = plane(np.meshgrid(*edges, indexing="ij"), **values), start_near(values)
+        for label, model, objective in ("CDF", plane, CDF), ("density", plane_density, "poisson"):
+            run(
+                table,
+                f"{bins} × {bins} bins, {label}",
+                counted(np.diff(np.diff(corners, axis=0), axis=1)),
+                lambda y, e=edges, s=start, m=model, o=objective: pf.fit(
+                    m, e, y, objective=o, start=s
+                ),
+                lambda y, e=edges, s=start: minuit(cost.ExtendedBinnedNLL(y, e, peer_plane), s),
+            )
+    table.close()
+
+
+def of_templates():
+    table = Table("Templates, against Template", "iminuit")
+    for bins, events, count in (20, 2_000, 2), (100, 20_000, 4), (1_000, 500_000, 8):
+        edges = np.linspace(0, SPAN, bins + 1)
+        shapes = {"background": np.diff(1 - np.exp(-edges / 0.8))}
+        for place, mu in enumerate(np.linspace(0, SPAN, count + 1)[1:-1]):
+            shapes[f"signal{place}"] = np.diff(peak(edges, 1, mu, 0.15))
+        simulated = [counted(5 * events * own, seed) for seed, own in enumerate(shapes.values(), 1)]
+        toys = [*zip(counted(sum(shapes.values()) * events / count), *simulated, strict=True)]
+        start = dict.fromkeys(shapes, events / count)
+
+        def ours(toy, edges=edges, names=(*shapes,)):
+            templates = dict(zip(names, toy[1:], strict=True))
+            return pf.fit(
+                None, edges, toy[0], objective={"name": "template", "templates": templates}
+            )
+
+        def theirs(toy, edges=edges, start=start):
+            return minuit(cost.Template(toy[0], edges, toy[1:]), start)
+
+        run(table, f"{bins:,} bins, {count} templates", toys, ours, theirs)
+
+    edges, start = np.linspace(0, SPAN, 101), {"background": 12_000, "signal": 5000}
+    start |= {"mu": 1.03, "sigma": 0.12}
+    background = np.diff(1 - np.exp(-edges / 0.8))
+    means = np.diff(spectrum(edges, **truth(20_000)))
+
+    def with_peak(toy):
+        objective = {"name": "template", "cdf": True, "templates": {"background": toy[1]}}
+        return pf.fit(peak, edges, toy[0], objective=objective, start=start)
+
+    run(
+        table,
+        "100 bins, a template and a peak",
+        [*zip(counted(means), counted(50_000 * background, 1), strict=True)],
+        with_peak,
+        lambda toy: minuit(cost.Template(toy[0], edges, [toy[1], peer_peak]), start),
+    )
+    table.close()
+
+
+BENCHMARKS = [from_a_cdf, of_shape_alone, with_weights, in_two_dimensions, of_templates]
