@@ -1,7 +1,8 @@
 """For authors of engines: a whole evaluator from the terms and their first derivatives."""
 
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from ..scales.search import natural_steps
 # Of a step over which the cost is nearly a parabola. A second-order difference is then wrong by
 # about the square of this, and rounding is magnified by only its inverse.
 _DIFFERENCE_STEP = 1e-5
-_DIFFERENCE_PRECISION = 1e-9  # of second derivatives found so
+DIFFERENCE_PRECISION = 1e-9  # of second derivatives found so
 
 
 def costs_from(terms: Floats, squared: bool) -> Floats:
@@ -64,7 +65,7 @@ class JacobianEvaluator(Evaluator):
             raise first.start_error(first.parameters.start)
         self.count = len(at_start)
         if not self.squared:  # the errors then rest on second derivatives
-            self.precision = max(self.precision, _DIFFERENCE_PRECISION)
+            self.precision = max(self.precision, DIFFERENCE_PRECISION)
 
     def call(self, vector: Sequence[Any]) -> Any:
         """The function's terms, with the weights of a resample, for free parameters of any type.
@@ -116,36 +117,56 @@ def expansions_by_differences(
             second_order[:, k] = rows[:-1] @ weights
             factor[k, k] = finite_or_inf(rows[-1].sum())
         if math.isfinite(cost := factor.item(k, k)):
-            at = _Point(points[item], sets[item : item + 1], cost, rows)
-            second_order[:, :k] = _hessian(evaluator, at, weights, limits)
+            at = Point(points[item], sets[item : item + 1], cost)
+            changes = functools.partial(_changes_of_slopes, evaluator, rows, weights)
+            hessian = by_differences(evaluator, at, changes, k, limits)
+            second_order[:, :k] = (hessian + hessian.T) / 2
     return out
 
 
-class _Point(NamedTuple):
+def _changes_of_slopes(
+    evaluator: Evaluator, rows: Floats, weights: Floats, ends: Floats, sets: Ints
+) -> Floats:
+    """Of the terms' weighted sum, from the point whose `jacobians` are `rows`."""
+    changes: Floats = (evaluator.jacobians(ends, sets)[:, :-1] - rows[:-1]) @ weights
+    return changes
+
+
+class Point(NamedTuple):
+    """Where differences are taken."""
+
     x: Floats
     data_set: Ints
     cost: float
-    rows: Floats  # its `jacobians`
 
 
-def _hessian(evaluator: Evaluator, at: _Point, weights: Floats, limits: Floats) -> Floats:
-    """Of the terms' weighted sum."""
-    (x, data_set, cost, rows), (lower, upper) = at, limits
+def by_differences(
+    evaluator: Evaluator,
+    at: Point,
+    changes: Callable[[Floats, Ints], Floats],
+    width: int,
+    limits: Floats,
+) -> Floats:
+    """The derivatives of `width` quantities, in a row for each parameter.
+
+    changes(points, sets) gives how far they are from their values `at` the point. The steps suit
+    the evaluator's cost, and stay within the limits.
+    """
+    (x, data_set, cost), (lower, upper) = at, limits
 
     def costs(points: Floats) -> Floats:
         return evaluator.costs(points, data_set.repeat(len(points)))
 
     share = max(_DIFFERENCE_STEP, math.cbrt(evaluator.tolerance))  # a solver's error is noise
     steps = share * natural_steps(costs, x, cost, lower, upper, 0.0).steps
-    hessian = np.full((len(x), len(x)), math.nan)
+    slopes = np.full((len(x), width), math.nan)
     for j, step in enumerate(steps):
         # Where the function fails on one side, another pair is tried.
         for offsets in offset_pairs(x[j], step, lower[j], upper[j]):
             ends = np.array([x, x])
             ends[:, j] += offsets
-            changes = evaluator.jacobians(ends, data_set.repeat(2))[:, :-1] - rows[:-1]
-            (a, b), (at_a, at_b) = offsets, changes @ weights
-            hessian[j] = (at_a * (b / a) - at_b * (a / b)) / (b - a)  # exact for a parabola
-            if np.isfinite(hessian[j]).all():
+            (a, b), (at_a, at_b) = offsets, changes(ends, data_set.repeat(2))
+            slopes[j] = (at_a * (b / a) - at_b * (a / b)) / (b - a)  # exact for a parabola
+            if np.isfinite(slopes[j]).all():
                 break
-    return (hessian + hessian.T) / 2
+    return slopes

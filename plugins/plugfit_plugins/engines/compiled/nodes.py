@@ -23,9 +23,10 @@ LITERAL = "literal"  # a number that is part of the structure
 LOAD = "load"  # an array with one value per row
 STACK = "stack"  # an array of scalar nodes
 LINEAR = "linear"  # a long array that is a linear map of parameters: picked from them, or X @ b
+VECTOR = "vector"  # all the parameters as one array, which only a transform may read
 DOMAIN = "domain"  # a set of rows: the place of its size in the links, or the size, negated
 PLACEHOLDER = "placeholder"  # a number that a solver gives to its inner function
-LEAVES = (PARAMETER, CONSTANT, LITERAL, LOAD, STACK, LINEAR, DOMAIN, PLACEHOLDER)
+LEAVES = (PARAMETER, CONSTANT, LITERAL, LOAD, STACK, LINEAR, VECTOR, DOMAIN, PLACEHOLDER)
 
 WHERE = "where"  # (condition, a, b)
 PRODUCT = "product"  # (a, b): a·b, where 0 times anything is 0

@@ -224,6 +224,8 @@ class CachedTrace:
         """Store a new trace."""
         if self._kept is None or not isinstance(evaluator, CompiledEvaluator):
             return
+        if evaluator.program.structure.is_reverse:  # it has tables that this recorder lacks
+            return
         places = {id(array): place for place, array in enumerate(self._arrays)}
         numbers = evaluator.program.inputs
         inputs = [places.get(id(recorder.batches.get(i, recorder.arrays[i]))) for i in numbers]

@@ -17,6 +17,7 @@ from .causes import cause_of
 from .codegen.program import Structure
 from .evaluator import CompiledEvaluator, Translation
 from .nodes import LINEAR, read_by
+from .reverse import ReverseEvaluator
 from .solvers.evaluator import SolverEvaluator, solvers_in
 from .staircases import slopes_hold
 from .trace_cache import CachedTrace
@@ -31,9 +32,7 @@ from .tracing.reach import Reach, users_code
 from .tracing.recorder import Recorder
 from .tracing.snapshot import Snapshot
 from .tracing.substitution import substituting
-from .transforms.base import Transform
-from .transforms.matrices import ForwardSubstitution
-from .untraceable import Untraceable
+from .untraceable import RowsTooCostly, Untraceable
 
 
 def traced(terms: Terms) -> Translation:
@@ -134,18 +133,19 @@ def compile_terms(recorder: Recorder, terms: Any, k: int, squared: bool) -> Tran
     outputs, size = [part.node for part in parts], parts[0].size
     if recorder.stacks:
         outputs = [recorder.without_stacks(node) for node in outputs]
-    whitener, has_long_arrays = None, _reads_long_arrays(recorder, outputs)
-    if has_long_arrays and recorder.has_transforms:
-        outputs, whitener = _before_whitening(recorder, outputs, squared)
     domain = recorder.domain(size)
     sizes = tuple(recorder.sizes) if recorder.has_transforms else ()
     nodes, varying = tuple(recorder.nodes), tuple(recorder.batches)
     structure = Structure(nodes, tuple(outputs), domain, k, squared, varying, sizes)
-    if has_long_arrays:
-        return ArrayEvaluator(structure, recorder, whitener)
-    if recorder.has_transforms and solvers_in(structure):
-        return SolverEvaluator(structure, recorder, size)
-    return CompiledEvaluator(structure, recorder, size)
+    has_solvers = recorder.has_transforms and solvers_in(structure)
+    try:
+        if _reads_long_arrays(recorder, outputs):
+            return ArrayEvaluator(structure, recorder, size)
+        return (SolverEvaluator if has_solvers else CompiledEvaluator)(structure, recorder, size)
+    except RowsTooCostly:
+        if squared or has_solvers:  # a least-squares fit needs the derivatives of each row
+            raise
+    return ReverseEvaluator(structure, recorder, size)
 
 
 def _reads_long_arrays(recorder: Recorder, outputs: list[int]) -> bool:
@@ -153,23 +153,6 @@ def _reads_long_arrays(recorder: Recorder, outputs: list[int]) -> bool:
     nodes = recorder.nodes
     needed = read_by(nodes, outputs, whole=True) if recorder.linear_maps else ()
     return any(nodes[node][0] is LINEAR for node in needed)
-
-
-def _before_whitening(
-    recorder: Recorder, outputs: list[int], squared: bool
-) -> tuple[list[int], Floats | None]:
-    """With long arrays of parameters, the one transform allowed is the last step of whitening.
-    Gives the vectors that go into that, and the matrix that it amounts to."""
-    nodes, matrix = recorder.nodes, None
-    if squared and all(type(nodes[node][0]) is ForwardSubstitution for node in outputs):
-        from scipy.linalg import lapack
-
-        _, _, entries, _ = nodes[outputs[0]]
-        outputs = [nodes[node][1] for node in outputs]
-        matrix = lapack.dtrtri(recorder.arrays[nodes[entries][1]], lower=True)[0]
-    if any(isinstance(nodes[n][0], Transform) for n in read_by(nodes, outputs, whole=True)):
-        raise Untraceable("it mixes the rows of a model that has a long array of parameters")
-    return outputs, matrix
 
 
 def _varying(terms: Terms, recorder: Recorder) -> dict[str, Any]:

@@ -8,3 +8,7 @@ class Untraceable(Unsupported):
 
     The message becomes `result.engine_cause`, so write it as "it branches on a parameter".
     """
+
+
+class RowsTooCostly(Untraceable):
+    """The derivatives of each row are out of reach. Those of their total may not be."""

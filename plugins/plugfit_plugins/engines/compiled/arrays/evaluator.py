@@ -1,19 +1,25 @@
 """The evaluator for a recording with long arrays of parameters."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from plugfit.cost import NO_BATCH
+from plugfit.cost import NO_BATCH, Tape
 from plugfit.inputs import Shape
 from plugfit.kernels import Floats, Ints
 
 from ....kit.evaluators import costs_from
 from ..codegen.program import Structure
 from ..evaluator import Translation
+from ..nodes import read_by
+from ..reverse import ReverseEvaluator
 from ..tracing.recorder import Recorder
+from ..transforms.base import Transform
+from ..transforms.matrices import ForwardSubstitution
+from ..untraceable import RowsTooCostly
 from .inputs import add_pair, add_to_jacobian
 from .stages import Stage, Stages
 
@@ -66,10 +72,28 @@ def _in_groups(
     return out
 
 
+def _before_whitening(structure: Structure, recorder: Recorder) -> tuple[Structure, Floats | None]:
+    """The one transform allowed is the last step of whitening.
+    Gives the structure of what goes into that, and the matrix that it amounts to."""
+    nodes, outputs, matrix = structure.nodes, structure.outputs, None
+    if structure.squared and all(type(nodes[node][0]) is ForwardSubstitution for node in outputs):
+        from scipy.linalg import lapack
+
+        _, _, entries, _ = nodes[outputs[0]]
+        outputs = tuple(nodes[node][1] for node in outputs)
+        matrix = lapack.dtrtri(recorder.arrays[nodes[entries][1]], lower=True)[0]
+    if any(isinstance(nodes[n][0], Transform) for n in read_by(nodes, outputs, whole=True)):
+        raise RowsTooCostly("it mixes the rows of a model that has a long array of parameters")
+    return structure._replace(outputs=outputs), matrix
+
+
 class ArrayEvaluator(Translation):
     """The terms are the last stage's rows, times the `whitener` if there is one."""
 
-    def __init__(self, structure: Structure, recorder: Recorder, whitener: Floats | None) -> None:
+    def __init__(self, structure: Structure, recorder: Recorder, size: int) -> None:
+        reverse = functools.partial(ReverseEvaluator, structure, recorder, size)
+        self._by_reverse_mode = functools.cache(reverse)  # made only if a tape is asked for
+        structure, whitener = _before_whitening(structure, recorder)
         stages = Stages(recorder, structure)
         self._stages, self._fixed = [*stages.sums, stages.terms], stages.fixed
         self._k, self._whitener = structure.k, whitener
@@ -197,6 +221,12 @@ class ArrayEvaluator(Translation):
             across = half[sums, :k] + half[:k, sums].T + half[sums, sums] @ slopes
             half[:k, :k] += slopes.T @ across
         return half[:k, :k] + half[:k, :k].T
+
+    def tape(self, name: str) -> Tape | None:
+        try:
+            return self._by_reverse_mode().tape(name) if name in ("costs", "gradients") else None
+        except RowsTooCostly:  # its buffers would fill the memory
+            return None
 
     def terms(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         def some(points: Floats, sets: Ints) -> Floats:

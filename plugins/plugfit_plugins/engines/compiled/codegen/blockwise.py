@@ -17,7 +17,14 @@ Operands = tuple[int, int, int, int, int, int]  # the addresses a, b and c, then
 
 @kernel
 def execute(
-    instruction: int, base: int, constants: int, output: int, rows: int, links: int, data_set: int
+    instruction: int,
+    base: int,
+    constants: int,
+    output: int,
+    rows: int,
+    links: int,
+    data_set: int,
+    point: int,
 ) -> None:
     """Carry out an instruction on so many rows of a data set. The other arguments are addresses."""
     opcode, word = word_at(instruction, layout.OPCODE), word_at(instruction, layout.WORD)
@@ -26,7 +33,7 @@ def execute(
         fold_block(to, rows, word, output, base + word_at(instruction, layout.SECOND_WORD))
         return
     if opcode == op.TRANSFORM:
-        transform_calls.carry_out(word, to, base, links, data_set)
+        transform_calls.carry_out(word, to, base, links, data_set, point)
         return
     if opcode == op.LARGEST:
         _raise_to_largest(to, operands, rows)

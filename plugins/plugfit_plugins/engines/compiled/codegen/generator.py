@@ -142,10 +142,10 @@ class _Generator:
         return "series" if opcode in _SERIES else "plain"
 
     def _blockwise(self, place: int, rows: Value) -> None:
-        tape, links, constants, base, _, output, data_set, *_ = self.arguments
+        tape, links, constants, base, point, output, data_set, *_ = self.arguments
         instruction = self._offset(tape, DOUBLE * layout.FIELDS * place)
         function = INTEGER(self.header[layout.BLOCKWISE])
-        arguments = instruction, base, constants, output, rows, links, data_set
+        arguments = instruction, base, constants, output, rows, links, data_set, point
         emit_kernel_call(self.code, function, *arguments)
 
     def _to_store(self, places: Sequence[int]) -> list[int]:
@@ -159,7 +159,7 @@ class _Generator:
         own = [self.instructions[place] for place in places]
         values = {at: self._scalar(at) for at in needed_by(own)}
         for instruction in own:
-            opcode, target, a, *_, word, _ = instruction
+            opcode, target, a, *_, word, adds = instruction
             if opcode == op.LITERAL:
                 (number,) = struct.unpack("d", struct.pack("q", word))
                 values[target] = self.literals[target] = code.vector(number)
@@ -172,7 +172,10 @@ class _Generator:
                     is_nan = self.builder.fcmp_unordered("uno", total, total)
                     self.has_lost = self.builder.or_(self.has_lost, is_nan)
             elif opcode == op.EMIT:
-                code.write(self._offset(arguments.output, DOUBLE * word), values[a].first())
+                place, value = self._offset(arguments.output, DOUBLE * word), values[a].first()
+                code.write(
+                    place, self.builder.fadd(code.read(place, REAL), value) if adds else value
+                )
             else:
                 values[target] = _elementwise(instruction, values)
         for register in self._to_store(places):

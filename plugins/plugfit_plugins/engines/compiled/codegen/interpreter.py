@@ -98,7 +98,7 @@ def interpret(arguments: tuple[int, ...]) -> int:
         elif opcode <= op.LAST_BLOCKWISE:
             function = word_at(tape, layout.BLOCKWISE)
             lanes.call_kernel(
-                function, (instruction, base, constants, output, rows, links, data_set)
+                function, (instruction, base, constants, output, rows, links, data_set, point)
             )
         elif opcode == op.PARAMETER:
             store(to, spread(load_one(point + DOUBLE * word)))
@@ -117,7 +117,8 @@ def interpret(arguments: tuple[int, ...]) -> int:
         elif opcode == op.TOTAL:
             store(to, spread(lanes.total(load(to))))
         elif opcode == op.EMIT:
-            store(output + DOUBLE * word, load_one(a))
+            place, adds = output + DOUBLE * word, word_at(instruction, layout.SECOND_WORD)
+            store(place, load_one(place) + load_one(a) if adds else load_one(a))
         else:
             if opcode == op.BEGIN:
                 size, row = word_at(links, word) if word >= 0 else -word, data_set * chunk

@@ -53,7 +53,7 @@
     LOAD,  # a block of an input; or of a buffer, whose place in the workspace is the second word
     STORE,  # a block of rows to the output; or likewise to a buffer
     TOTAL,  # adds up the target's lanes
-    EMIT,  # a scalar to the output
+    EMIT,  # a scalar to the output; if the second word is set, it is added to what is there
     # A pass over a domain, by blocks. Its word is the link of the size, or the size, negated. With
     # one block, later points skip to the target.
     BEGIN,

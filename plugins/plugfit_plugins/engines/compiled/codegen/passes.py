@@ -2,7 +2,7 @@
 
 import collections
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from typing import NamedTuple
 
 from ..derivatives.graph import Graph
@@ -19,6 +19,7 @@ class Request(NamedTuple):
     scalars: Sequence[tuple[int, int]] = ()  # (place in the output, node)
     folds: Folds = ()  # their factor starts the output
     stores: Sequence[int] = ()  # one row of the output each
+    added: Container[int] = ()  # the places of scalars that are added to a stored row
 
     @property
     def rows(self) -> list[int]:

@@ -33,6 +33,7 @@ class Structure(NamedTuple):
     squared: bool
     varying: tuple[int, ...]  # the arrays that differ between data sets
     sizes: tuple[int, ...] = ()  # of the domains, if it has transforms, whose buffers need room
+    is_reverse: bool = False  # only the total is differentiated, and not each row
 
 
 class Stage(NamedTuple):
@@ -66,22 +67,28 @@ class Program:
         self.smooth = not graph.kinked
         # Unlike `smooth`, this also rules out choices that the data alone make.
         self.is_analytic = not graph.has_choices and CHOICES.isdisjoint(node[0] for node in nodes)
-        if not self.squared:
-            graph.stop_at_logs()
-        self.columns = [
-            [*(graph.gradient(term).get(j, graph.zero) for j in range(k)), term]
-            for term in self.outputs
-        ]
-        self.linear = self._linear_parameters()
+        self.columns = self._columns()
+        self.linear = () if structure.is_reverse else self._linear_parameters()
         self.verified = False
         self.domain_link = self._link_of(self.domain)
         self.runnables: dict[str, Runnable] = {}
-        self._requests = Requests(graph, self.columns, self.domain, self.squared)
+        self._requests = Requests(graph, self.columns, self.domain, self.squared, k)
         self.transform_work = self._checked_transform_work() if structure.sizes else 0
         self.row_seconds = self._row_seconds()
         self._staged: dict[tuple[str, bool], list[Stage]] = {}
         self.thresholds = Thresholds()
         self._lock = threading.Lock()
+
+    def _columns(self) -> list[list[int]]:
+        graph = self.graph
+        if self.structure.is_reverse:
+            return [[term] for term in self.outputs]
+        if not self.squared:
+            graph.stop_at_logs()
+        return [
+            [*(graph.gradient(term).get(j, graph.zero) for j in range(self.k)), term]
+            for term in self.outputs
+        ]
 
     @functools.cached_property
     def has_separate_rows(self) -> bool:
@@ -107,12 +114,16 @@ class Program:
     def _checked_transform_work(self) -> int:
         """That of one step of a fit, which for a likelihood needs the second derivatives."""
         needed = functools.partial(transform_costs.transforms_for, self.graph)
+        keep_freed_memory()  # each run borrows its buffers anew
+        if self.structure.is_reverse:
+            step = self._requests.for_method("gradients", False).roots
+            transform_costs.check_memory(needed(step), 0)
+            return sum(transform.work for transform in needed(step))
         step = [*itertools.chain(*self.columns)]
         transform_costs.check_memory(needed(step), self.k)
         if not (self.squared or self._has_solvers):
             step += itertools.chain(*self._requests.second_derivatives().values())
         transform_costs.check_work(needed(self.outputs), needed(step), self.k)
-        keep_freed_memory()  # each run borrows its buffers anew
         return sum(transform.work for transform in needed(step))
 
     def _row_seconds(self) -> float:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..derivatives.graph import Graph
+from ..derivatives.reverse import reverse_gradient
 from ..nodes import PRODUCT, SUM, WHERE
 from .passes import Request
 
@@ -18,24 +19,21 @@ class Requests(NamedTuple):
     """For the terms of one recording.
 
     Attributes:
-        columns: for each output, its derivative by each parameter, and then itself.
+        columns: for each output, its derivative by each parameter, and then itself. Without the
+            derivatives, only its terms, costs and gradients can be asked for.
     """
 
     graph: Graph
     columns: list[list[int]]
     domain: int
     squared: bool
-
-    @property
-    def k(self) -> int:
-        """The number of parameters."""
-        return len(self.columns[0]) - 1
+    k: int
 
     def for_method(self, name: str, by_normal_equations: bool) -> Request:
         """With normal equations, the upper triangle of [J r]ᵀ[J r] stands in the factor's place."""
         graph, k, columns = self.graph, self.k, self.columns
         if name == "terms":
-            return Request(self.domain, stores=[column[k] for column in columns])
+            return Request(self.domain, stores=[column[-1] for column in columns])
         if name == "jacobians":
             return Request(self.domain, stores=[c[j] for j in range(k + 1) for c in columns])
         if name == "curvatures":
@@ -44,6 +42,8 @@ class Requests(NamedTuple):
             )
         if name == "costs":
             return Request(self.domain, [(0, self._cost())])
+        if name == "gradients" and graph.sizes:  # it has transforms
+            return self._by_reverse_mode()
         if name == "gradients":
             slopes = [graph.product(graph.constant(2), self._half_slope(j)) for j in range(k)]
             return Request(self.domain, list(enumerate([*slopes, self._cost()])))
@@ -69,10 +69,22 @@ class Requests(NamedTuple):
     def _half_slope(self, j: int) -> int:
         return self._weighted_sum([column[j] for column in self.columns])
 
-    def _cost(self) -> int:
-        graph, outputs = self.graph, [column[self.k] for column in self.columns]
+    def _by_reverse_mode(self) -> Request:
+        graph, k = self.graph, self.k
+        by_scalar, by_vector = reverse_gradient(graph, self._total())
+        scalars = [*by_scalar.items(), (k, self._cost())]
+        if by_vector is None:
+            return Request(self.domain, scalars)
+        return Request(graph.domain(k), scalars, stores=[by_vector], added=range(k))
+
+    def _total(self) -> int:
+        graph, outputs = self.graph, [column[-1] for column in self.columns]
         terms = [graph.add((PRODUCT, t, t)) if self.squared else t for t in outputs]
-        cost = graph.add((SUM, functools.reduce(graph.plus, terms), self.domain))
+        return graph.add((SUM, functools.reduce(graph.plus, terms), self.domain))
+
+    def _cost(self) -> int:
+        """The total, with inf where it is not finite."""
+        graph, cost = self.graph, self._total()
         infinity = graph.constant(math.inf)
         finite = graph.add((np.less, graph.add((np.absolute, cost)), infinity))
         return graph.add((WHERE, finite, cost, infinity))

@@ -31,6 +31,7 @@ from ..nodes import (
     STAIRS,
     SUM,
     TAKE,
+    VECTOR,
     WHERE,
     WOFZ_IMAG,
     WOFZ_REAL,
@@ -249,6 +250,8 @@ class _Writer:
 
     def _place_in_memory(self, node: int) -> int:
         operation, number, *_ = self.graph.nodes[node]
+        if operation is VECTOR:
+            return transform_calls.POINT
         return ~self.inputs.index(number) if operation is LOAD else self.buffers[node]
 
     def _rows_for(self, roots: Iterable[int]) -> list[int]:
@@ -376,7 +379,7 @@ def write(graph: Graph, request: Request, inputs: Inputs, known: dict[int, int])
         writer.sweep(last, request.folds, request.stores, ())
     writer.prepare(node for _, node in request.scalars)
     for place, node in request.scalars:
-        writer.emit(op.EMIT, 0, (node,), place)
+        writer.emit(op.EMIT, 0, (node,), place, place in request.added)
 
     header, *instructions = writer.code
     header[layout.LENGTH], header[layout.WORKSPACE] = len(writer.code), writer.used

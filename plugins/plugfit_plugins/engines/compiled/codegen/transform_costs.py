@@ -11,7 +11,7 @@ from ...vectors import DOUBLE
 from ..derivatives.graph import Graph
 from ..nodes import read_by
 from ..transforms.base import Transform
-from ..untraceable import Untraceable
+from ..untraceable import RowsTooCostly
 
 _MOST_BUFFER_BYTES = 2**31
 # In multiplications: what a plain call spends in Python, and on each element that it transforms.
@@ -28,7 +28,7 @@ def transforms_for(graph: Graph, nodes: Iterable[int]) -> list[Transform]:
 def check_memory(first_order: list[Transform], k: int) -> None:
     """Each takes about two buffers, and the second derivatives k/2 times as many."""
     if DOUBLE * (k + 2) * sum(math.prod(each.shape) for each in first_order) > _MOST_BUFFER_BYTES:
-        raise Untraceable("it mixes so many rows that their derivatives would fill the memory")
+        raise RowsTooCostly("it mixes so many rows that their derivatives would fill the memory")
 
 
 def check_work(for_values: list[Transform], for_step: list[Transform], k: int) -> None:
@@ -36,4 +36,6 @@ def check_work(for_values: list[Transform], for_step: list[Transform], k: int) -
     elements = sum(math.prod(each.shapes[0]) for each in for_values)
     call = _CALL_WORK + _ELEMENT_WORK * elements + sum(each.work for each in for_values)
     if sum(each.work for each in for_step) > _CALLS_PER_PARAMETER * (k + 1) * call:
-        raise Untraceable("its matrices are so large that differences are quicker than derivatives")
+        raise RowsTooCostly(
+            "its matrices are so large that differences are quicker"
+        )

@@ -4,9 +4,10 @@ Derivatives are found by reverse mode, and are themselves nodes of the graph. So
 subexpressions with the function, and can be differentiated again.
 """
 
+import contextlib
 import heapq
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ from ..nodes import (
     STEPS,
     SUM,
     UNFINISHED,
+    VECTOR,
     WOFZ_IMAG,
     WOFZ_REAL,
     Node,
@@ -49,6 +51,7 @@ _FOLDED: dict[Operation, np.ufunc] = {np.add: np.add, np.subtract: np.subtract}
 _FOLDED |= {np.multiply: np.multiply, PRODUCT: np.multiply}
 # A longer chain of comparisons closes in on a smooth function, whose slope it does not have.
 _LONGEST_CHAIN = 12
+ALL_PARAMETERS = -1  # in `depends`: every bit is set, for what reads the VECTOR
 _BY_MARK = -1  # in place of a parameter's number: a derivative by a MARK node
 
 
@@ -90,7 +93,7 @@ class Graph(Recorder):
         self._numbers: dict[Node, int] = {}
         self._gradients: dict[int, dict[int, int]] = {}
         self._log_arguments: set[int] = set()  # see `stop_at_logs`
-        self._differentiating = False  # then 0 times anything is 0, and kinks are not noted
+        self._differentiating = False
         self.zero, self.one = self.constant(0), self.constant(1)
 
     def absorb(self, nodes: tuple[Node, ...], outputs: tuple[int, ...]) -> list[int]:
@@ -160,7 +163,8 @@ class Graph(Recorder):
             return self._numbers[node]
         number = self._numbers[node] = super().add(node)
         depends = 1 << arguments[0] if operation is PARAMETER else 0
-        rows = operation is LOAD or operation is MARK
+        depends = ALL_PARAMETERS if operation is VECTOR else depends
+        rows = operation is LOAD or operation is MARK or operation is VECTOR
         if operation not in LEAVES:
             for argument in arguments:
                 depends |= self.depends[argument]
@@ -190,7 +194,8 @@ class Graph(Recorder):
         if operation in REWRITES:
             return int(REWRITES[operation](*(Traced(self, a) for a in arguments)).node)
         if operation is SLOPE:
-            return self._sweep(*arguments).get(_BY_MARK, self.zero)
+            with self.differentiating():
+                return self._sweep(*arguments).get(_BY_MARK, self.zero)
         return self._simplified(node)
 
     def _transform(self, transform: Transform, arguments: list[int]) -> int:
@@ -207,9 +212,22 @@ class Graph(Recorder):
 
     def _in_memory(self, node: int, size: int) -> int:
         operation = self.nodes[node][0]
-        if operation is LOAD or isinstance(operation, Transform):
+        if operation is LOAD or operation is VECTOR or isinstance(operation, Transform):
             return node
         return self._intern((BUFFER, node, self.domain(size)))
+
+    def unbuffered(self, node: int) -> int:
+        """The rows that a transform's argument holds."""
+        return int(self.nodes[node][1]) if self.nodes[node][0] is BUFFER else node
+
+    @contextlib.contextmanager
+    def differentiating(self) -> Iterator[None]:
+        """Within it, 0 times anything is 0, and kinks are not noted."""
+        was, self._differentiating = self._differentiating, True
+        try:
+            yield
+        finally:
+            self._differentiating = was
 
     def _simplified(self, node: Node) -> int:
         """Fold literals, drop identities, and turn powers and quotients into quicker forms."""
@@ -258,12 +276,11 @@ class Graph(Recorder):
     def _real_power(self, base: Any, exponent: Any) -> int:
         """By exp and log, which its derivatives need too. It is right to |log of the result|
         ulps."""
-        was, self._differentiating = self._differentiating, True  # 0**0 is 1, and this has no kinks
-        whole = np.floor(exponent)
-        sign = np.where(whole == exponent, 1 - 2 * (whole - 2 * np.floor(whole / 2)), np.nan)
-        size = np.exp(exponent * self._log_of_size(base.node))
-        signs: Any = np.where(base < 0, sign, 1)
-        self._differentiating = was
+        with self.differentiating():  # 0**0 is 1, and this has no kinks
+            whole = np.floor(exponent)
+            sign = np.where(whole == exponent, 1 - 2 * (whole - 2 * np.floor(whole / 2)), np.nan)
+            size = np.exp(exponent * self._log_of_size(base.node))
+            signs: Any = np.where(base < 0, sign, 1)
         return self._intern((np.multiply, signs.node, size.node))
 
     def _log_of_size(self, node: int) -> Any:
@@ -317,7 +334,7 @@ class Graph(Recorder):
         _, summand, _ = self.nodes[total]
         return self.nodes[summand][0] is LARGEST
 
-    def _shares(self, total: int) -> int:
+    def shares(self, total: int) -> int:
         """The derivative of a SUM node by each row. Rows that tie for the largest share it."""
         if not self.is_largest(total):
             return self.one
@@ -327,13 +344,13 @@ class Graph(Recorder):
 
     def _gradient_of_sum(self, total: int) -> dict[int, int]:
         _, summand, domain = self.nodes[total]
-        shares, inner = self._shares(total), self.gradient(summand)
+        shares, inner = self.shares(total), self.gradient(summand)
         return {j: self.summed(self.product(shares, part), domain) for j, part in inner.items()}
 
     def _gradient_of_transform(self, node: int) -> dict[int, int]:
         """Forward mode: the transform's own rule, for one parameter at a time."""
         transform, *stored = self.nodes[node]
-        arguments = [self.nodes[n][1] if self.nodes[n][0] is BUFFER else n for n in stored]
+        arguments = [*map(self.unbuffered, stored)]
         gradients, found = [*map(self.gradient, arguments)], {}
         result, *handles = (Traced(self, n) for n in (node, *arguments))
         for j in sorted({j for gradient in gradients for j in gradient}):
@@ -350,7 +367,8 @@ class Graph(Recorder):
     def gradient(self, node: int) -> dict[int, int]:
         """The derivative of a node (row by row) by each parameter that it has one for."""
         if node not in self._gradients:
-            self._gradients[node] = self._sweep(node)
+            with self.differentiating():
+                self._gradients[node] = self._sweep(node)
         return self._gradients[node]
 
     def stop_at_logs(self) -> None:
@@ -363,7 +381,6 @@ class Graph(Recorder):
 
     def _sweep(self, output: int, mark: int = -1) -> dict[int, int]:
         """Reverse mode, down to the parameters; or down to one MARK node."""
-        was, self._differentiating = self._differentiating, True
         adjoints, pending, found = {output: self.one}, [-output], dict[int, int]()
         while pending:
             node = -heapq.heappop(pending)
@@ -387,17 +404,16 @@ class Graph(Recorder):
             elif mark < 0 and operation is np.log and arguments[0] in self._log_arguments:
                 ends = self._gradient_of_log(arguments[0])
             elif operation not in LEAVES and operation not in STEPS:
-                for argument, partial in self._partials(node, mark >= 0):
+                for argument, partial in self.partials(node, mark >= 0):
                     if argument not in adjoints:
                         heapq.heappush(pending, -argument)
                     share = self.product(adjoint, partial)
                     adjoints[argument] = self.plus(adjoints.get(argument, self.zero), share)
             for key, part in ends.items():
                 found[key] = self.plus(found.get(key, self.zero), self.product(adjoint, part))
-        self._differentiating = was
         return {key: part for key, part in found.items() if part != self.zero}
 
-    def _partials(self, node: int, by_rows: bool) -> list[tuple[int, int]]:
+    def partials(self, node: int, by_rows: bool) -> list[tuple[int, int]]:
         """Pairs of an argument that matters, and the node's derivative by it."""
         operation, *arguments = self.nodes[node]
         if operation is WOFZ_IMAG:

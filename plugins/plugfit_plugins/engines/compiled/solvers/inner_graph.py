@@ -122,9 +122,8 @@ class InnerGraph(Graph):
         return [slopes.get(node, self.zero) for node in nodes]
 
     def _chain_rule(self, node: int, slopes: dict[int, int]) -> list[int]:
-        self._differentiating = True
-        partials = self._partials(node, by_rows=False)
-        self._differentiating = False
+        with self.differentiating():
+            partials = self.partials(node, by_rows=False)
         times = np.multiply if self.nodes[node][0] in _POLYNOMIAL else PRODUCT
         return [
             self.add((times, partial, slopes[argument]))

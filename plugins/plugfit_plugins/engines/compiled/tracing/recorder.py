@@ -26,6 +26,7 @@ from ..nodes import (
     SUM,
     TAKE,
     UNFINISHED,
+    VECTOR,
     WHERE,
     Node,
     Operation,
@@ -49,7 +50,7 @@ _MOST_NODES, _MORE_PER_PARAMETER = 5000, 50
 _FEW_ROWS = 256  # on which a slow function of the data costs less than tracing again
 # Whole and half powers up to these become products: of a variable, and of the data alone.
 _HIGHEST_POWER, _HIGHEST_POWER_OF_DATA = 16, 6
-_VARIABLE = (PARAMETER, PLACEHOLDER, STACK, LINEAR, MARK, UNFINISHED)
+_VARIABLE = (PARAMETER, PLACEHOLDER, STACK, LINEAR, VECTOR, MARK, UNFINISHED)
 _UNROLL = 2000  # nodes that a sum over an array of parameters may be unrolled into
 _FEW_ELEMENTS = 24  # of an array of parameters. Up to so many, a tape treats each as a scalar
 
@@ -373,6 +374,12 @@ class Recorder:
         return (
             self._rewritten(read_by(self.nodes, [node]), replace) if self.has_stack(node) else node
         )
+
+    def is_long_array(self, array: Traced) -> bool:
+        """Whether it is computed, element by element, from a long array of parameters."""
+        leaves = (self.nodes[node] for node in read_by(self.nodes, [array.node]))
+        stacks = (self.stacks[leaf[1]] for leaf in leaves if leaf[0] is STACK)
+        return any(self._stay_an_array(np.unique(stack)) for stack in stacks)
 
     def _stay_an_array(self, members: Array) -> bool:
         """Whether these scalars are many, and are free or fixed parameters."""

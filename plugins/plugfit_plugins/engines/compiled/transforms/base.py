@@ -39,7 +39,8 @@ class Transform:
     """A function from arrays of these `shapes` to one of this `shape`.
 
     It is part of a recording's structure, so its fields hold no data: those are arguments. A
-    subclass writes `compute` or `routine`; and `linear_in` or `derivative`.
+    subclass writes `compute` or `routine`; and `linear_in` or `derivative`. With `adjoint` too, it
+    serves long arrays of parameters.
     """
 
     shapes: tuple[Shape, ...]
@@ -71,6 +72,11 @@ class Transform:
         changing = (place for place in self.linear_in if slopes[place] is not None)
         terms = (self(*arguments[:at], slopes[at], *arguments[at + 1 :]) for at in changing)
         return functools.reduce(operator.add, terms, np.float64(0))
+
+    def adjoint(self, place: int, weights: Any, result: Any, arguments: Sequence[Any]) -> Any:
+        """The derivative of sum(weights · result) by the argument at this place, for fixed weights.
+        None if there is no rule for that."""
+        return None
 
     def window(self, first: int, count: int) -> "Transform | None":
         """One that gives only these elements of the result, if that saves work."""

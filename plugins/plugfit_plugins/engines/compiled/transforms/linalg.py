@@ -33,17 +33,49 @@ class _OfMatrices(Transform):
     def work(self) -> int:
         return math.prod(self.shapes[0]) * math.ceil(self.share * self.shapes[-1][-1])
 
+    @property
+    def most_work_in_a_loop(self) -> float:
+        """For one matrix."""
+        return _SMALL_WORK
+
     def routine(self) -> Routine:
         *stack, rows, inner = self.shapes[0]
         kernel, *choice = self.in_a_loop
-        if self.work > _SMALL_WORK * math.prod(stack):
+        if self.work > self.most_work_in_a_loop * math.prod(stack):
             return super().routine()
         sizes = math.prod(stack), rows, inner, self.shapes[-1][-1]
         return Routine(machine_code_of(kernel), [*sizes, *choice])
 
     def _times(self, a: Any, b: Any) -> Any:
         """The product of two matrices of the first argument's shape."""
-        return Product((self.shapes[0],) * 2, self.shapes[0])(a, b)
+        return _product(a, self.shapes[0], b, self.shapes[0])
+
+
+def _flipped(shape: Shape) -> Shape:
+    return (*shape[:-2], shape[-1], shape[-2])
+
+
+def _product(a: Any, of_a: Shape, b: Any, of_b: Shape) -> Any:
+    """In a rule no stand-in knows its shape, so these helpers are told."""
+    return Product((of_a, of_b), (*of_a[:-1], of_b[-1]))(a, b)
+
+
+def _transposed(matrix: Any, shape: Shape) -> Any:
+    return matrix if 1 in shape[-2:] else _Transpose((shape,), _flipped(shape))(matrix)
+
+
+def _times_transposed(a: Any, of_a: Shape, b: Any, of_b: Shape) -> Any:
+    """A Bᵀ. Where A is one row, that is laid out as B Aᵀ is, and nothing need be moved."""
+    if of_a[-2] == 1:
+        return _product(b, of_b, a, _flipped(of_a))
+    return _product(a, of_a, _transposed(b, of_b), _flipped(of_b))
+
+
+def _transposed_times(a: Any, of_a: Shape, b: Any, of_b: Shape) -> Any:
+    """Aᵀ B; likewise."""
+    if of_b[-1] == 1:
+        return _product(b, _flipped(of_b), a, of_a)
+    return _product(_transposed(a, of_a), _flipped(of_a), b, of_b)
 
 
 @attrs.frozen(cache_hash=True)
@@ -53,13 +85,24 @@ class Product(_OfMatrices):
     in_a_loop = (small.product,)
     linear_in = (0, 1)
 
+    @property
+    def most_work_in_a_loop(self) -> float:
+        """With a vector, memory sets the pace, and BLAS gains nothing."""
+        return math.inf if 1 in (*self.shapes[0][-2:], self.shape[-1]) else _SMALL_WORK
+
+    def adjoint(self, place: int, weights: Any, result: Any, arguments: Sequence[Any]) -> Any:
+        (a, b), (of_a, of_b) = arguments, self.shapes
+        if place == 0:
+            return _times_transposed(weights, self.shape, b, of_b)
+        return _transposed_times(a, of_a, weights, self.shape)
+
     def compute(self, *arguments: Floats) -> Any:
         return np.matmul(*arguments)
 
 
 @attrs.frozen(cache_hash=True)
 class _Transpose(_OfMatrices):
-    """Aᵀ, for a square A."""
+    """Aᵀ."""
 
     in_a_loop, linear_in, share = (small.triangles, False), (0,), 0.0
 
@@ -75,6 +118,10 @@ class Inverse(_OfMatrices):
 
     def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
         return -self._times(self._times(result, slopes[0]), result)
+
+    def adjoint(self, place: int, weights: Any, result: Any, arguments: Sequence[Any]) -> Any:
+        transposed = _transposed(result, self.shape)
+        return -self._times(self._times(transposed, weights), transposed)
 
     def compute(self, *arguments: Floats) -> Any:
         return np.linalg.inv(arguments[0])
@@ -101,8 +148,47 @@ class Solve(_OfMatrices):
         change = of_b if of_a is None else or_zero(of_b) - times(of_a, result)
         return times(_inverse(arguments[0], square), change)
 
+    def adjoint(self, place: int, weights: Any, result: Any, arguments: Sequence[Any]) -> Any:
+        square = self.shapes[0]
+        of_b = _transposed_times(_inverse(arguments[0], square), square, weights, self.shape)
+        return of_b if place else -_times_transposed(of_b, self.shape, result, self.shape)
+
     def compute(self, *arguments: Floats) -> Any:
         return np.linalg.solve(*arguments)
+
+
+@attrs.frozen(cache_hash=True)
+class Substitution(_OfMatrices):
+    """L⁻¹B, or if `is_transposed` L⁻ᵀB, for an L whose upper triangle holds zeros."""
+
+    is_transposed: bool
+    linear_in, share = (1,), 1 / 2
+
+    @property
+    def in_a_loop(self) -> tuple[Any, ...]:  # type: ignore[override]
+        """The kernel and its last word."""
+        return small.substitution, self.is_transposed
+
+    @property
+    def most_work_in_a_loop(self) -> float:
+        """As for a product."""
+        return math.inf if self.shape[-1] == 1 else _SMALL_WORK
+
+    def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
+        (of_factor, of_b), times = slopes, _transposed_times if self.is_transposed else _product
+        if of_factor is not None:
+            of_b = or_zero(of_b) - times(of_factor, self.shapes[0], result, self.shape)
+        return self(arguments[0], of_b)
+
+    def adjoint(self, place: int, weights: Any, result: Any, arguments: Sequence[Any]) -> Any:
+        of_b = attrs.evolve(self, is_transposed=not self.is_transposed)(arguments[0], weights)
+        left, right = (result, of_b) if self.is_transposed else (of_b, result)
+        return of_b if place else -_times_transposed(left, self.shape, right, self.shape)
+
+    def compute(self, *arguments: Floats) -> Any:
+        from scipy.linalg import solve_triangular
+
+        return solve_triangular(*arguments, int(self.is_transposed), lower=True, check_finite=False)
 
 
 @attrs.frozen(cache_hash=True)
@@ -112,10 +198,19 @@ class LogDeterminant(_OfMatrices):
     in_a_loop, share = (small.by_elimination, small.LOGARITHM), 1 / 3
 
     def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
-        (square,) = self.shapes
-        weights = _Transpose((square,), square)(_inverse(arguments[0], square))
-        flat = (math.prod(self.shape), square[-1] ** 2)
-        return SumAlong((flat,), self.shape, 1, False)(weights * slopes[0])
+        return self._over_entries(self._by_entries(arguments[0]) * slopes[0])
+
+    def adjoint(self, place: int, weights: Any, result: Any, arguments: Sequence[Any]) -> Any:
+        return self._by_entries(arguments[0]) * self._over_entries.adjoint(0, weights, None, ())
+
+    def _by_entries(self, matrix: Any) -> Any:
+        """Its derivative by each entry."""
+        return _transposed(_inverse(matrix, self.shapes[0]), self.shapes[0])
+
+    @property
+    def _over_entries(self) -> SumAlong:
+        flat = (math.prod(self.shape), self.shapes[0][-1] ** 2)
+        return SumAlong((flat,), self.shape, 1, False)
 
     def compute(self, *arguments: Floats) -> Any:
         return np.linalg.slogdet(arguments[0]).logabsdet
@@ -128,6 +223,9 @@ class DeterminantSign(_OfMatrices):
     in_a_loop, share = (small.by_elimination, small.SIGN), 1 / 3
 
     def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
+        return 0
+
+    def adjoint(self, place: int, weights: Any, result: Any, arguments: Sequence[Any]) -> Any:
         return 0
 
     def compute(self, *arguments: Floats) -> Any:
@@ -160,5 +258,17 @@ class Cholesky(_OfMatrices):
         inner = self._times(self._times(inverse, half + transposed(half)), transposed(inverse))
         return self._times(result, lower_half(inner))
 
+    def adjoint(self, place: int, weights: Any, result: Any, arguments: Sequence[Any]) -> Any:
+        return _CholeskyAdjoint(self.shapes * 2, self.shape)(weights, result)
+
     def compute(self, *arguments: Floats) -> Any:
         return np.linalg.cholesky(arguments[0])
+
+
+@attrs.frozen(cache_hash=True)
+class _CholeskyAdjoint(_OfMatrices):
+    """Of the weights of L's entries, and L: those of A's. The formula in products of matrices takes
+    six times the arithmetic, so a loop is quicker up to several hundred rows."""
+
+    in_a_loop, linear_in, share = (small.cholesky_adjoint,), (0,), 1 / 3
+    most_work_in_a_loop = math.inf

@@ -3,17 +3,20 @@
 Tables of places are arguments like any other, and so hold doubles.
 """
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import attrs
 import numpy as np
 
-from plugfit.kernels import Floats, In2, Ints, Out2, inlined, kernel, machine_code_of
+from plugfit.kernels import Floats, In2, Ints, Out2, kernel, machine_code_of
 
 from ... import lanes
-from ...lanes import load, load_one, spread, store, times_plus, word_at
-from ...vectors import BYTES, DOUBLE, WIDTH
+from ...lanes import load_one, store, word_at
+from ...vectors import DOUBLE, WIDTH
 from .base import Routine, Shape, Transform, entry
+from .small_linalg import add_multiple, four_products
 
 _TOGETHER = 4  # vectors that share one pass over a matrix
 _MOST_FILL = 6  # a band may store so many numbers for each entry, and still beat a sparse matrix
@@ -26,21 +29,37 @@ class Banded(Transform):
 
     stored: int  # the sum of those lengths, to a power of 2
     linear_in = (0,)
+    solves = False
 
     @property
     def work(self) -> int:
         return self.stored
 
+    def adjoint(self, place: int, weights: Any, result: Any, arguments: Sequence[Any]) -> Any:
+        shapes = self.shape, *self.shapes[1:]
+        return _BandedTransposed(shapes, self.shapes[0], self.solves)(weights, *arguments[1:])
+
     def routine(self) -> Routine:
-        return Routine(machine_code_of(_banded), [self.shapes[2][0], False])
+        return Routine(machine_code_of(_banded), [self.shapes[2][0], self.solves])
 
 
 @attrs.frozen(cache_hash=True)
 class ForwardSubstitution(Banded):
     """L⁻¹v for a lower triangular L, whose spans stop just before the diagonal."""
 
+    solves = True
+
+
+@attrs.frozen(cache_hash=True)
+class _BandedTransposed(Transform):
+    """Either of those, with the matrix transposed."""
+
+    solves: bool
+    linear_in = (0,)
+
     def routine(self) -> Routine:
-        return Routine(machine_code_of(_banded), [self.shapes[2][0], True])
+        words = [self.shapes[2][0], self.solves, math.prod(self.shape)]
+        return Routine(machine_code_of(_banded_transposed), words)
 
 
 @kernel
@@ -58,7 +77,7 @@ def _banded(table: int, count: int, words: int) -> None:
             span = spans + 3 * DOUBLE * row
             skip, length = DOUBLE * int(load_one(span)), int(load_one(span + DOUBLE))
             own = entries + DOUBLE * int(load_one(span + 2 * DOUBLE))
-            totals = _four_products(own, (a + skip, b + skip, c + skip, d + skip), length)
+            totals = four_products(own, (a + skip, b + skip, c + skip, d + skip), length)
             for place in range(_TOGETHER):
                 total = totals[place]
                 if solves:
@@ -68,23 +87,23 @@ def _banded(table: int, count: int, words: int) -> None:
         first = last + 1
 
 
-@inlined
-def _four_products(row: int, vectors: tuple[int, int, int, int], length: int) -> tuple[float, ...]:
-    a, b, c, d = vectors
-    sum_a = sum_b = sum_c = sum_d = spread(0.0)
-    whole = DOUBLE * length & -BYTES
-    for at in range(0, whole, BYTES):
-        own = load(row + at)
-        sum_a, sum_b = times_plus(own, load(a + at), sum_a), times_plus(own, load(b + at), sum_b)
-        sum_c, sum_d = times_plus(own, load(c + at), sum_c), times_plus(own, load(d + at), sum_d)
-    rest = length - whole // DOUBLE
-    if rest:
-        own = lanes.keep_first(lanes.load_first(row + whole, rest), rest)
-        sum_a = times_plus(own, lanes.load_first(a + whole, rest), sum_a)
-        sum_b = times_plus(own, lanes.load_first(b + whole, rest), sum_b)
-        sum_c = times_plus(own, lanes.load_first(c + whole, rest), sum_c)
-        sum_d = times_plus(own, lanes.load_first(d + whole, rest), sum_d)
-    return lanes.total(sum_a), lanes.total(sum_b), lanes.total(sum_c), lanes.total(sum_d)
+@kernel
+def _banded_transposed(table: int, count: int, words: int) -> None:
+    """From the last row to the first, as a substitution needs."""
+    rows, solves, size = word_at(words, 0), word_at(words, 1), word_at(words, 2)
+    for item in range(count):
+        out, vector = entry(table, 4, item, 0), entry(table, 4, item, 1)
+        entries, spans = entry(table, 4, item, 2), entry(table, 4, item, 3)
+        lanes.clear(out, DOUBLE * size)
+        for row in range(rows - 1, -1, -1):
+            span = spans + 3 * DOUBLE * row
+            skip, length = DOUBLE * int(load_one(span)), int(load_one(span + DOUBLE))
+            own = entries + DOUBLE * int(load_one(span + 2 * DOUBLE))
+            factor = load_one(vector + DOUBLE * row)
+            if solves:  # so far `out` holds what the later rows take from this one
+                factor = (factor - load_one(out + DOUBLE * row)) / load_one(own + DOUBLE * length)
+                store(out + DOUBLE * row, factor)
+            add_multiple(out + skip, factor, own, length)
 
 
 @attrs.frozen(cache_hash=True)
@@ -96,6 +115,10 @@ class Sparse(Transform):
     @property
     def work(self) -> int:
         return WIDTH * self.shapes[1][0]
+
+    def adjoint(self, place: int, weights: Any, result: Any, arguments: Sequence[Any]) -> Any:
+        shapes = self.shape, *self.shapes[1:]
+        return _SparseTransposed(shapes, self.shapes[0])(weights, *arguments[1:])
 
     def routine(self) -> Routine:
         return Routine(machine_code_of(_sparse), [self.shapes[3][0] - 1])
@@ -114,6 +137,30 @@ def _sparse(table: int, count: int, words: int) -> None:
                 total += load_one(entries + at) * load_one(vector + DOUBLE * column)
                 at += DOUBLE
             store(out + DOUBLE * row, total)
+
+
+@attrs.frozen(cache_hash=True)
+class _SparseTransposed(Transform):
+    linear_in = (0,)
+
+    def routine(self) -> Routine:
+        words = [self.shapes[3][0] - 1, math.prod(self.shape)]
+        return Routine(machine_code_of(_sparse_transposed), words)
+
+
+@kernel
+def _sparse_transposed(table: int, count: int, words: int) -> None:
+    for item in range(count):
+        out, vector = entry(table, 5, item, 0), entry(table, 5, item, 1)
+        entries, columns = entry(table, 5, item, 2), entry(table, 5, item, 3)
+        starts, at = entry(table, 5, item, 4), 0
+        lanes.clear(out, DOUBLE * word_at(words, 1))
+        for row in range(word_at(words, 0)):
+            factor = load_one(vector + DOUBLE * row)
+            while at < DOUBLE * int(load_one(starts + DOUBLE * (row + 1))):
+                target = out + DOUBLE * int(load_one(columns + at))
+                store(target, load_one(target) + factor * load_one(entries + at))
+                at += DOUBLE
 
 
 @kernel

@@ -25,15 +25,33 @@ class Slice(Transform):
     def window(self, first: int, count: int) -> Transform:
         return attrs.evolve(self, shape=(count,), first=self.first + first)
 
+    def adjoint(self, place: int, weights: Any, result: Any, arguments: Sequence[Any]) -> Any:
+        return _Pad((self.shape,), self.shapes[0], self.first)(weights)
+
     def routine(self) -> Routine:
-        return Routine(machine_code_of(_slice), [self.first, *self.shape])
+        return Routine(machine_code_of(_slice), [self.first, 0, *self.shape, 0])
+
+
+@attrs.frozen(cache_hash=True)
+class _Pad(Transform):
+    """Zeros, with an array's elements from `first` on."""
+
+    first: int
+    linear_in = (0,)
+
+    def routine(self) -> Routine:
+        words = [0, self.first, *self.shapes[0], math.prod(self.shape)]
+        return Routine(machine_code_of(_slice), words)
 
 
 @kernel
 def _slice(table: int, count: int, words: int) -> None:
-    first, size = word_at(words, 0), word_at(words, 1)
+    read_from, write_from = DOUBLE * word_at(words, 0), DOUBLE * word_at(words, 1)
+    size, zeros = word_at(words, 2), word_at(words, 3)
     for item in range(count):
-        lanes.copy_rows(entry(table, 2, item, 1) + DOUBLE * first, entry(table, 2, item, 0), size)
+        out, array = entry(table, 2, item, 0), entry(table, 2, item, 1)
+        lanes.clear(out, DOUBLE * zeros)
+        lanes.copy_rows(array + read_from, out + write_from, size)
 
 
 @attrs.frozen(cache_hash=True)
@@ -46,6 +64,11 @@ class Pick(Transform):
     @property
     def work(self) -> int:
         return WIDTH * math.prod(self.shape)
+
+    def adjoint(self, place: int, weights: Any, result: Any, arguments: Sequence[Any]) -> Any:
+        if place:  # the places move in steps
+            return 0
+        return _Scatter((self.shape, self.shapes[1]), self.shapes[0])(weights, arguments[1])
 
     def routine(self) -> Routine:
         return Routine(machine_code_of(_pick), [math.prod(self.shape), math.prod(self.shapes[0])])
@@ -65,10 +88,43 @@ def _pick(table: int, count: int, words: int) -> None:
 
 
 @attrs.frozen(cache_hash=True)
+class _Scatter(Transform):
+    """Of (array, places): at each place, the sum of the elements that name it."""
+
+    linear_in = (0,)
+
+    def routine(self) -> Routine:
+        words = [math.prod(self.shapes[0]), math.prod(self.shape)]
+        return Routine(machine_code_of(_scatter), words)
+
+
+@kernel
+def _scatter(table: int, count: int, words: int) -> None:
+    """Rows mostly come in groups. Each run of one place is summed before memory is touched."""
+    end, size = DOUBLE * word_at(words, 0), word_at(words, 1)
+    for item in range(count):
+        out, array = entry(table, 3, item, 0), entry(table, 3, item, 1)
+        places, at = entry(table, 3, item, 2), 0
+        lanes.clear(out, DOUBLE * size)
+        while at < end:
+            place, total = load_one(places + at), load_one(array + at)
+            at += DOUBLE
+            while at < end and load_one(places + at) == place:
+                total += load_one(array + at)
+                at += DOUBLE
+            if 0 <= place < size:
+                target = out + DOUBLE * int(place)
+                store(target, load_one(target) + total)
+
+
+@attrs.frozen(cache_hash=True)
 class Search(Transform):
     """Of (edges, values): for each value, how many of the rising edges are at or below it."""
 
     def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
+        return 0
+
+    def adjoint(self, place: int, weights: Any, result: Any, arguments: Sequence[Any]) -> Any:
         return 0
 
     def routine(self) -> Routine:

@@ -5,11 +5,12 @@ second's columns.
 """
 
 import math
+from typing import Any
 
 from plugfit.kernels import borrow, give_back, helper, inlined, kernel
 
 from ... import lanes
-from ...lanes import load_one, start_of, store, word_at
+from ...lanes import load, load_one, spread, start_of, store, times_plus, word_at
 from ...vectors import BYTES, DOUBLE
 from .base import entry
 
@@ -43,6 +44,59 @@ def _dot(a: int, b: int, count: int) -> float:
     return total
 
 
+@inlined
+def four_products(row: int, vectors: tuple[int, int, int, int], length: int) -> tuple[float, ...]:
+    """The scalar products of one row with four vectors, in one pass over it."""
+    a, b, c, d = vectors
+    sum_a = sum_b = sum_c = sum_d = spread(0.0)
+    whole = DOUBLE * length & -BYTES
+    for at in range(0, whole, BYTES):
+        own = load(row + at)
+        sum_a, sum_b = times_plus(own, load(a + at), sum_a), times_plus(own, load(b + at), sum_b)
+        sum_c, sum_d = times_plus(own, load(c + at), sum_c), times_plus(own, load(d + at), sum_d)
+    rest = length - whole // DOUBLE
+    if rest:
+        own = lanes.keep_first(lanes.load_first(row + whole, rest), rest)
+        sum_a = times_plus(own, lanes.load_first(a + whole, rest), sum_a)
+        sum_b = times_plus(own, lanes.load_first(b + whole, rest), sum_b)
+        sum_c = times_plus(own, lanes.load_first(c + whole, rest), sum_c)
+        sum_d = times_plus(own, lanes.load_first(d + whole, rest), sum_d)
+    return lanes.total(sum_a), lanes.total(sum_b), lanes.total(sum_c), lanes.total(sum_d)
+
+
+@helper
+def _matrix_times_vector(out: int, matrix: int, vector: int, rows: int, columns: int) -> None:
+    """Four rows at a time, of which the last may be repeated."""
+    pitch, last = DOUBLE * columns, rows - 1
+    for first in range(0, rows, 4):
+        i, j, m, n = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
+        starts = matrix + pitch * i, matrix + pitch * j, matrix + pitch * m, matrix + pitch * n
+        totals = four_products(vector, starts, columns)
+        for place, row in enumerate((i, j, m, n)):
+            store(out + DOUBLE * row, totals[place])
+
+
+@helper
+def _vector_times_matrix(out: int, vector: int, matrix: int, rows: int, columns: int) -> None:
+    """Four rows at a time, so that the result is read and written less often."""
+    pitch, fours = DOUBLE * columns, rows - rows % 4
+    whole = pitch & -BYTES
+    lanes.clear(out, pitch)
+    for first in range(0, fours, 4):
+        row, factors = matrix + pitch * first, vector + DOUBLE * first
+        a, b = spread(load_one(factors)), spread(load_one(factors + DOUBLE))
+        c, d = spread(load_one(factors + 2 * DOUBLE)), spread(load_one(factors + 3 * DOUBLE))
+        for at in range(0, whole, BYTES):
+            total = times_plus(a, load(row + at), load(out + at))
+            total = times_plus(b, load(row + pitch + at), total)
+            total = times_plus(c, load(row + 2 * pitch + at), total)
+            store(out + at, times_plus(d, load(row + 3 * pitch + at), total))
+    for row in range(rows):
+        done = whole if row < fours else 0
+        factor, rest = load_one(vector + DOUBLE * row), columns - done // DOUBLE
+        add_multiple(out + done, factor, matrix + pitch * row + done, rest)
+
+
 @kernel
 def product(table: int, count: int, words: int) -> None:
     """A B."""
@@ -50,16 +104,13 @@ def product(table: int, count: int, words: int) -> None:
     for item in range(count):
         out, a, b = entry(table, 3, item, 0), entry(table, 3, item, 1), entry(table, 3, item, 2)
         for _ in range(stack):
-            for _ in range(rows):
-                if columns == 1:
-                    store(out, _dot(a, b, inner))
-                else:
-                    lanes.clear(out, DOUBLE * columns)
-                    for j in range(inner):
-                        add_multiple(
-                            out, load_one(a + DOUBLE * j), b + DOUBLE * j * columns, columns
-                        )
-                out, a = out + DOUBLE * columns, a + DOUBLE * inner
+            if columns == 1:
+                _matrix_times_vector(out, a, b, rows, inner)
+            else:
+                for i in range(rows):
+                    row = a + DOUBLE * inner * i
+                    _vector_times_matrix(out + DOUBLE * columns * i, row, b, inner, columns)
+            out, a = out + DOUBLE * rows * columns, a + DOUBLE * rows * inner
             b += DOUBLE * inner * columns
 
 
@@ -150,16 +201,82 @@ def cholesky(table: int, count: int, words: int) -> None:
 
 
 @kernel
+def cholesky_adjoint(table: int, count: int, words: int) -> None:
+    """From the weights of L's entries, and L: the weights of A's. It retraces `cholesky`'s steps
+    from the last to the first, on copies whose rows are padded to whole vectors."""
+    stack, size, _, _ = _sizes(words)
+    pitch, padded = DOUBLE * size, lanes.whole_lanes(DOUBLE * size)
+    scratch = borrow(((2 * size * padded + BYTES) // DOUBLE,))
+    weights = lanes.whole_lanes(start_of(scratch))
+    below = weights + size * padded  # L without its diagonal
+    for item in range(count):
+        out, given = entry(table, 3, item, 0), entry(table, 3, item, 1)
+        factor = entry(table, 3, item, 2)
+        lanes.clear(out, stack * size * pitch)
+        for _ in range(stack):
+            lanes.clear(weights, 2 * size * padded)
+            for i in range(size):
+                lanes.copy_rows(given + pitch * i, weights + padded * i, i + 1)
+                lanes.copy_rows(factor + pitch * i, below + padded * i, i)
+            for j in range(size - 1, -1, -1):
+                inverse = 1 / load_one(factor + (pitch + DOUBLE) * j)
+                for i in range(size - 1, j - 1, -1):
+                    weight = load_one(weights + padded * i + DOUBLE * j) * inverse
+                    weight = weight if i > j else weight / 2
+                    store(out + pitch * i + DOUBLE * j, weight)
+                    _take_back(weights, below, padded * i, padded * j, j + 1, spread(weight))
+            out, given, factor = out + size * pitch, given + size * pitch, factor + size * pitch
+    give_back(scratch)
+
+
+@helper
+def _take_back(weights: int, below: int, one: int, other: int, count: int, weight: Any) -> None:
+    """For the scalar product of the two rows at these offsets. Whatever this writes beyond a row's
+    diagonal is never read."""
+    for at in range(0, DOUBLE * count, BYTES):
+        first, second = weights + one + at, weights + other + at
+        store(first, load(first) - weight * load(below + other + at))
+        store(second, load(second) - weight * load(below + one + at))
+
+
+@kernel
+def substitution(table: int, count: int, words: int) -> None:
+    """L⁻¹B for a lower triangular L; or if the fifth word is set, L⁻ᵀB."""
+    (stack, size, _, columns), is_transposed = _sizes(words), word_at(words, 4)
+    pitch, b_pitch = DOUBLE * size, DOUBLE * columns
+    for item in range(count):
+        out, factor = entry(table, 3, item, 0), entry(table, 3, item, 1)
+        lanes.copy_rows(entry(table, 3, item, 2), out, stack * size * columns)
+        for _ in range(stack):
+            for step in range(size):
+                i = size - 1 - step if is_transposed else step
+                row, own = factor + pitch * i, out + b_pitch * i
+                if not is_transposed and columns == 1:
+                    store(own, load_one(own) - _dot(row, out, i))
+                elif not is_transposed:
+                    for j in range(i):
+                        add_multiple(own, -load_one(row + DOUBLE * j), out + b_pitch * j, columns)
+                for at in range(own, own + b_pitch, DOUBLE):
+                    store(at, load_one(at) / load_one(row + DOUBLE * i))
+                if is_transposed and columns == 1:
+                    add_multiple(out, -load_one(own), row, i)
+                elif is_transposed:
+                    for j in range(i):
+                        add_multiple(out + b_pitch * j, -load_one(row + DOUBLE * j), own, columns)
+            out, factor = out + size * b_pitch, factor + size * pitch
+
+
+@kernel
 def triangles(table: int, count: int, words: int) -> None:
     """Aᵀ; or if the fifth word is set, A's lower triangle with half of its diagonal."""
-    (stack, size, _, _), is_lower_half = _sizes(words), word_at(words, 4)
+    (stack, columns, rows, _), is_lower_half = _sizes(words), word_at(words, 4)  # the result's
     for item in range(count):
         out, a = entry(table, 2, item, 0), entry(table, 2, item, 1)
         for _ in range(stack):
-            for i in range(size):
-                for j in range(size):
-                    value = load_one(a + DOUBLE * (i * size + j if is_lower_half else j * size + i))
+            for i in range(rows):
+                for j in range(columns):
+                    value = load_one(a + DOUBLE * (i * rows + j if is_lower_half else j * rows + i))
                     if is_lower_half and j >= i:
                         value = value / 2 if j == i else 0.0
-                    store(out + DOUBLE * (i * size + j), value)
-            out, a = out + DOUBLE * size * size, a + DOUBLE * size * size
+                    store(out + DOUBLE * (i * columns + j), value)
+            out, a = out + DOUBLE * rows * columns, a + DOUBLE * rows * columns

@@ -4,8 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from ...nodes import read_by
 from ...tracing.complex import is_complex
 from ...tracing.standin import recorder_of, values_of
+from ...transforms.base import Transform
 from ...transforms.linalg import Product
 from ...transforms.matrices import dense_product, sparse_product
 from ...untraceable import Untraceable
@@ -28,6 +30,13 @@ def _is_unrolled(length: int, *arrays: Any) -> bool:
     parts = (array.real for array in arrays if not is_data(array))
     of_parameters = any(recorder.has_stack(part.node) for part in parts)
     return length <= (_LONGEST_OF_PARAMETERS if of_parameters else _SHORT)
+
+
+def _has_dense_matrix(*arrays: Any) -> bool:
+    """Whether one is a matrix that a transform made, from which each column would be picked."""
+    nodes = recorder_of(arrays).nodes
+    matrices = [array.real.node for array in arrays if array.ndim == 2]
+    return any(isinstance(nodes[node][0], Transform) for node in read_by(nodes, matrices))
 
 
 def _matrix_times(matrix: Any, vector: Any) -> Any:
@@ -63,7 +72,9 @@ def _matmul(a: Any, b: Any) -> Any:
 
 
 def _of_any_arrays(a: Any, b: Any) -> Any:
-    if a.ndim == b.ndim == 1 or (max(a.ndim, b.ndim) <= 2 and _is_unrolled(a.shape[-1], a, b)):
+    is_long = any(a.recorder.is_long_array(each.real) for each in (a, b))
+    is_unrolled = max(a.ndim, b.ndim) <= 2 and _is_unrolled(a.shape[-1], a, b)
+    if a.ndim == b.ndim == 1 or (is_unrolled and not (is_long and _has_dense_matrix(a, b))):
         total = np.sum(a * b, -1) if b.ndim == 1 else np.sum(a[..., None] * b, -2)
         return total.astype(np.result_type(a.dtype, b.dtype), copy=False)
     if a.ndim == 1:

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ...tracing.complex import is_complex
 from ...tracing.standin import values_of
+from ...transforms.linalg import Substitution
 from ...untraceable import Untraceable
 from ..arguments import as_stand_ins, is_data
 from ..declare import traces
@@ -39,7 +41,13 @@ def _solve_triangular(
 ) -> Any:
     a = np.asarray(values_of(a)) if is_data(a) else as_stand_ins(a)[0]
     a = _triangle(np.where(np.eye(len(a), dtype=bool), 1.0, a) if unit_diagonal else a, lower)
-    return linalg.solve(a if trans in (0, "N") else a.T if trans in (1, "T") else a.conj().T, b)
+    is_transposed = trans not in (0, "N")
+    if is_data(a) or is_complex(a) or is_complex(b) or np.ndim(a) != 2 or np.ndim(b) > 2:
+        return linalg.solve(a.conj().T if trans in (2, "C") else a.T if is_transposed else a, b)
+    (b,) = as_stand_ins(a, b)[1:]
+    columns = b.reshape(len(b), -1)
+    solve = Substitution((a.shape, columns.shape), columns.shape, is_transposed == lower)
+    return solve(a if lower else a.T, columns).reshape(b.shape)
 
 
 @traces("scipy.linalg.cholesky")
