@@ -2,8 +2,17 @@
 
 from .agreement import batch_agrees
 from .engine import AUTOMATIC, Engine, EngineChoice, Unsupported, engine_named
-from .evaluator import NO_BATCH, Evaluator, NaturalSteps, Tape, Template, finite_or_inf
+from .evaluator import (
+    NO_BATCH,
+    Evaluator,
+    NaturalSteps,
+    Tape,
+    TapeArguments,
+    Template,
+    finite_or_inf,
+)
 from .part import LARGE_FIT, CostPart, spread_rows
+from .sums import Summand
 from .sums import EvaluatorSum
 from .terms import Batch, Function, Terms, terms_of
 from .total import Cost, FitSpec

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..kernels import Floats, Ints, absorb
-from .evaluator import NO_BATCH, Evaluator, finite_or_inf
+from ..registry.lookup import tools
+from .evaluator import NO_BATCH, Evaluator, Tape, finite_or_inf
 
 
 class Summand(NamedTuple):
@@ -51,6 +52,9 @@ class EvaluatorSum(Evaluator):
 
     def sharpen(self) -> bool:
         return any([member.sharpen() for member in self._plain])  # noqa: C419 - all must run
+
+    def tape(self, name: str) -> Tape | None:
+        return tools["engines.summed_tape"](self.summands, name)
 
     def _each(self, points: Floats) -> Iterator[tuple[Summand, Evaluator, Floats]]:
         for summand in self.summands:

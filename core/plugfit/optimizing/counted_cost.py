@@ -103,7 +103,7 @@ class CountedCost:
         self.names, self.points = cost.parameters.names, cost.count
         self.has_residuals, self.compiled = cost.has_residuals, evaluator.compiled
         self.linear, self.smooth = evaluator.linear, evaluator.smooth
-        self.solver_tolerance = evaluator.tolerance
+        self.solver_tolerance, self.workers = evaluator.tolerance, run.workers
 
     @property
     def start(self) -> Floats:

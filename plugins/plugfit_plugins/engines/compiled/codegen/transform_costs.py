@@ -36,6 +36,4 @@ def check_work(for_values: list[Transform], for_step: list[Transform], k: int) -
     elements = sum(math.prod(each.shapes[0]) for each in for_values)
     call = _CALL_WORK + _ELEMENT_WORK * elements + sum(each.work for each in for_values)
     if sum(each.work for each in for_step) > _CALLS_PER_PARAMETER * (k + 1) * call:
-        raise RowsTooCostly(
-            "its matrices are so large that differences are quicker"
-        )
+        raise RowsTooCostly("its matrices are so large that differences are quicker")

@@ -8,6 +8,7 @@ import numpy as np
 
 from plugfit.kernels import borrow, give_back, inlined, kernel, machine_code_of
 
+from ....kit.addresses import address_of_function
 from ...lanes import call_address, copy_rows, start_of, store, word_at
 from ...vectors import DOUBLE
 from .base import Routine, Transform, entry
@@ -83,6 +84,6 @@ def routine_for(transform: Transform) -> Routine:
             results[...] = math.nan
 
     functions = (getattr(ctypes.pythonapi, name) for name in _NAMES)
-    addresses = (ctypes.cast(function, ctypes.c_void_p).value or 0 for function in functions)
+    addresses = map(address_of_function, functions)
     words = [id(carry_out), *addresses, len(shapes), *sizes]
     return Routine(machine_code_of(_by_python), words, carry_out)
