@@ -1,7 +1,7 @@
 """One tape for a sum of evaluators, so that a kernel can run a joint fit or one with priors.
 
-Its code is a table with a row for each summand, which says where that one's own tape lies. Its links
-are the places of their parameters, and its constants say how each cost enters the sum.
+Its code is a table with a row for each summand, which says where that one's own tape lies. Its
+links are the places of their parameters, and its constants say how each cost enters the sum.
 """
 
 import math

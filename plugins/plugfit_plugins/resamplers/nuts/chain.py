@@ -17,8 +17,8 @@ from .gradients import Gradients
 from .metric import Metric
 from .trajectory import RECORD, draw
 
-# The warm-up learns the metric in windows, each longer than the last, and then tunes the step alone.
-# Their lengths are in draws of each chain.
+# The warm-up learns the metric in windows, each longer than the last, and then tunes the step
+# alone. Their lengths are in draws of each chain.
 _FIRST_WINDOW, _WINDOW_GROWTH, _LEAST_LAST_WINDOW, _STEP_WINDOW = 6.0, 1.5, 60, 50
 _SETTLED = 1.5  # the factor by which a scale may still change from one window to the next
 _LONGEST_WINDOW = 1000
@@ -71,7 +71,7 @@ class NutsChain(Chain):
         return walkers
 
     def _first_metric(self, points: Floats) -> Metric:
-        """From the curvature at the fit. The coordinate of a bounded parameter is no wider than 1."""
+        """From the curvature at the fit. A bounded parameter's coordinate is no wider than 1."""
         posterior, places = self.posterior, self._bounds.places
         axes = posterior.probed_axes / self._bounds.slopes(posterior.k)[:, None]
         with one_blas_thread():
@@ -169,8 +169,8 @@ class NutsChain(Chain):
         if not self.divergences:
             return []
         return [
-            f"{self.divergences:,} of {self._draws:,} paths diverged, even with much shorter steps, so "
-            "the chains may have missed a narrow part of the posterior. In a hierarchical model, "
+            f"{self.divergences:,} of {self._draws:,} paths diverged, even with far shorter steps, "
+            "so the chains may have missed a narrow part of the posterior. In a hierarchical model "
             'write the effects as mean + scatter * z. Where the density jumps, use "metropolis".'
         ]
 

@@ -1,5 +1,8 @@
-"""Coordinates without bounds: the logarithm of a parameter's odds between its two, or of its distance
-from its one. Each is 0 at an anchor within the posterior, so that no digit is lost to far bounds."""
+"""Coordinates without bounds.
+
+A bounded parameter's is the logarithm of its odds between two bounds, or of its distance from one.
+It is 0 at an anchor within the posterior, so that no digit is lost to far bounds.
+"""
 
 import math
 from typing import NamedTuple
@@ -59,8 +62,8 @@ def strictly_inside(posterior: Posterior, points: Floats) -> Floats:
 
 @helper
 def from_coord(bounds: Bounds, number: int, coord: float) -> tuple[float, float, float, float]:
-    """A parameter's value and its slope by its coordinate; then the logarithm of that slope, and the
-    derivative of that logarithm."""
+    """A parameter's value and its slope by its coordinate; then the logarithm of that slope, and
+    the derivative of that logarithm."""
     low, high, anchor = bounds.lower[number], bounds.upper[number], bounds.anchors[number]
     if not abs(coord) < _MOST_EXPONENT:
         return anchor, 0.0, -math.inf, 0.0

@@ -1,7 +1,7 @@
 """The posterior as the sampler's kernels see it.
 
-A path runs in *white* coordinates. The `Metric` turns those into *coords*, which have no bounds, and
-`Bounds` turns those into the *point*.
+A path runs in *white* coordinates. The `Metric` turns those into *coords*, which have no bounds,
+and `Bounds` turns those into the *point*.
 """
 
 import math

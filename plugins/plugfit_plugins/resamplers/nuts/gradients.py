@@ -19,7 +19,7 @@ _CALLBACK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int64, ctypes.c_int64)
 
 
 class Gradients:
-    """For one round of the chains. Call `check` after each run of a kernel, and `settle` at the end.
+    """For one round of the chains. Call `check` after each run of a kernel, and `settle` last.
 
     Attributes:
         tape: the leading arguments of `run_tape`.

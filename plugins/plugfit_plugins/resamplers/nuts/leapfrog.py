@@ -3,8 +3,8 @@
 Where the posterior narrows, as in the neck of a funnel, a step that suits its bulk would diverge.
 Such a step is made again in 2, 4, 8 ... parts, until the energy is kept. The chain stays reversible
 if the way back would be divided in the same way, which is checked. This is the deterministic form
-of N. Bou-Rabee, B. Carpenter, T. S. Kleppe and S. Liu, "The within-orbit adaptive leapfrog no-U-turn
-sampler" (2025).
+of N. Bou-Rabee, B. Carpenter, T. S. Kleppe and S. Liu, "The within-orbit adaptive leapfrog
+no-U-turn sampler" (2025).
 """
 
 import math

@@ -44,7 +44,8 @@ RECORD = np.dtype(
 )
 _Records = Annotated[Any, types.Array(from_dtype(RECORD), 1, "C")]
 
-# The states that a draw needs: the path's two ends, the choice among its latest doubling, and spares.
+# The states that a draw needs: the path's two ends, the choice among its latest doubling, and
+# spares.
 _BACKWARD, _FORWARD, _CANDIDATE, _SPARE = range(4)
 # A stretch of the path is known by these momenta. Its inner end is the one that was made first.
 _INNER, _OUTER, _SUM = range(3)
@@ -61,8 +62,8 @@ def draw(
     most: int,
     out: Out3,
 ) -> int:
-    """Move a chain once for each of the momenta, and store its states in `out`. It stops early after
-    `most` evaluations, and gives the number of draws.
+    """Move a chain once for each of the momenta, and store its states in `out`. It stops early
+    after `most` evaluations, and gives the number of draws.
 
     `records` has the chain's own. `bits` has the addresses of a NumPy bit generator's `next_uint64`
     and of its state.
