@@ -209,7 +209,8 @@ class Result:
         cost, verdicts, *_ = self.solution
         if cost.is_bare or (self.points == 1 and not cost.has_residuals):
             return None
-        return self.points - int(verdicts.ranks[0])
+        given_totals = sum(part.can.given_totals for part in cost.parts)
+        return self.points - given_totals - int(verdicts.ranks[0])
 
     @cached_property
     def chi2(self) -> float | None:
