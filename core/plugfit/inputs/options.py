@@ -102,7 +102,7 @@ def datasets_of(objective: Objective) -> list[Data]:
 def checked_model_input(objective: Objective, parameters: Parameters, point: Floats) -> Objective:
     """With points left out, single columns or errors in x, give the model the x that it needs."""
     for data in datasets_of(objective):
-        if not data.whole is data.column_x is data.sigma_x is None:
+        if data.columns or not data.whole is data.column_x is data.sigma_x is None:
             return tools["inputs.with_whole_x"](objective, parameters.values(point))
     return objective
 

@@ -1,4 +1,4 @@
-"""One search for the posterior's mass, which starts from the priors and knows nothing of the fit."""
+"""One search for the posterior's mass, which starts from the priors and not from the fit."""
 
 import math
 from typing import NamedTuple
@@ -71,8 +71,7 @@ def _first_draws(
             f"None of {drawn:,} draws from the priors meets the constraints and gives a finite "
             "cost. Narrow the bounds or the priors to where the model holds."
         )
-    particles = Particles(*map(np.concatenate, zip(*batches, strict=True)))
-    return particles, math.log(finite / drawn)
+    return Particles.joined(batches), math.log(finite / drawn)
 
 
 def with_modes(found: Found, target: Target, points: Floats) -> Found:

@@ -79,7 +79,7 @@ def _pooled(searches: list[Found]) -> Found:
 
 
 def _found_once(searches: list[Found], fitted: Tempered) -> float:
-    scores = fitted.scores[:: len(fitted.scores) // 2000 + 1]
+    scores = fitted.particles.scores[:: len(fitted.particles.scores) // 2000 + 1]
     least = fitted.mixture.log_density(scores) - _UNCOVERED - scores.shape[1] / 2
     finders = np.sum([search.mixture.log_density(scores) > least for search in searches], axis=0)
     return float(np.mean(finders < 2))
@@ -96,8 +96,11 @@ def _adapted(target: Target, mixture: Mixture, count: int, rng: np.random.Genera
         tempering = Tempering(start, target, mixture, rng)
         fitted = tempering.run(tempering.evaluated(start.draw(size * count, rng)), size * count)
         mixture = fitted.mixture
-        ratios = fitted.log_target - _defensive(mixture).log_density(fitted.scores)
-        if log_mean(ratios) - fitted.log_integral < -math.log(_EFFICIENT):
+        ratios = fitted.particles.log_target - _defensive(mixture).log_density(
+            fitted.particles.scores
+        )
+        ratios = np.minimum(ratios - fitted.log_integral, math.log(count))
+        if log_mean(ratios) < -math.log(_EFFICIENT):
             break
     return fitted
 
@@ -106,7 +109,7 @@ def _sampled(
     target: Target, fitted: Tempered, effort: Effort, rng: np.random.Generator
 ) -> Integral:
     proposal = _defensive(fitted.mixture)
-    at_particles = fitted.log_target - proposal.log_density(fitted.scores)
+    at_particles = fitted.particles.log_target - proposal.log_density(fitted.particles.scores)
     log_weights, wanted = np.empty(0), min(4 * effort.particles, effort.most_draws)
     while len(log_weights) < wanted:
         scores = proposal.draw(min(wanted - len(log_weights), _DRAWS_AT_ONCE), rng)
@@ -122,4 +125,4 @@ def _sampled(
         error = math.hypot(math.sqrt(max(mean_square - 1, 0) / count), unreached)
         if not error <= effort.error:
             wanted = int(min(1.2 * count * min((error / effort.error) ** 2, 8), effort.most_draws))
-    return Integral(value, error, count / mean_square, 0.0, unreached, fitted.scores)
+    return Integral(value, error, count / mean_square, 0.0, unreached, fitted.particles.scores)

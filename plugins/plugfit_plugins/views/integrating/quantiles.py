@@ -12,7 +12,7 @@ from plugfit.kernels import Floats
 from ...priors.independent import Independent
 
 FARTHEST = 37.0  # standard deviations, beyond which a tail's probability underflows
-# The older distributions of scipy.stats have the first of each pair of methods, the newer the other.
+# The older distributions of scipy.stats have the first of each pair, and the newer the second.
 _METHODS = (("cdf", "cdf"), ("sf", "ccdf"), ("ppf", "icdf"), ("isf", "iccdf"))
 
 

@@ -6,13 +6,14 @@ mixture unchanged, so they are accepted by the ratio of the target to it, in any
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from plugfit.kernels import Floats, Ints
 
+from .funnel import funnel_in
 from .mixture import DOF, Mixture
 
 LogDensity = Callable[[Floats], Floats]
@@ -26,6 +27,9 @@ _JUMP_EVERY = 4  # moves; the others are steps, unless jumps are accepted as oft
 _GOOD_FIT = 0.7  # the spread of ln(target/mixture) below which no more components are needed
 _POINTS_PER_NUMBER = 3  # particles for each number that defines the mixture
 _MOST_COMPONENTS = 48
+_MOST_SLIDES, _STEPS_PER_SLIDE = 10, 4
+_DRIFT = 3.0  # standard errors of the leader's mean and spread, below which they have settled
+_FUTILE = 0.05  # of the steps are accepted, if what looked like a funnel is none
 
 
 class Start(Protocol):
@@ -43,6 +47,16 @@ class Particles(NamedTuple):
     log_start: Floats
     log_ratio: Floats
 
+    @classmethod
+    def joined(cls, groups: Sequence["Particles"]) -> "Particles":
+        """All of them."""
+        return cls(*map(np.concatenate, zip(*groups, strict=True)))
+
+    @property
+    def log_target(self) -> Floats:
+        """At each."""
+        return self.log_start + self.log_ratio
+
     def at(self, which: Ints) -> "Particles":
         """Copies of these."""
         return Particles(*(column[which] for column in self))
@@ -50,13 +64,12 @@ class Particles(NamedTuple):
 
 class Tempered(NamedTuple):
     """Attributes:
-    scores, log_target: the particles, which follow the target.
+    particles: which follow the target.
     log_integral: a rough estimate of the target's.
     on_the_way: a few of the particles at each temperature.
     """
 
-    scores: Floats
-    log_target: Floats
+    particles: Particles
     mixture: Mixture
     log_integral: float
     on_the_way: Floats
@@ -100,18 +113,46 @@ class Tempering:
             log_weights = rise * particles.log_ratio
             log_integral += log_mean(log_weights)
             weights = np.exp(log_weights - log_weights.max())
-            counts = weights * (weights.sum() / (weights @ weights))
-            for _ in range(2):
-                self._mixture = self._mixture.refitted(particles.scores, counts)
+            self._refit(particles.scores, weights * (weights.sum() / (weights @ weights)), 2)
             particles = particles.at(_resampled(weights, count, self._rng))
+            self._slide(particles, power)
             self._grow(particles, power)
             self._move(particles, power)
             on_the_way.append(particles.scores[self._rng.choice(count, 32)])
             if is_last:
                 break
-        log_target = particles.log_start + particles.log_ratio
-        way = np.concatenate(on_the_way)
-        return Tempered(particles.scores, log_target, self._mixture, log_integral, way)
+        return Tempered(particles, self._mixture, log_integral, np.concatenate(on_the_way))
+
+    def _refit(self, scores: Floats, counts: Floats, steps: int) -> None:
+        for _ in range(steps):
+            self._mixture = self._mixture.refitted(scores, counts)
+
+    def _slide(self, particles: Particles, power: float) -> None:
+        """Along any funnel, in place, for as long as that spreads them or carries them on."""
+        count = len(particles.scores)
+        for _ in range(_MOST_SLIDES):
+            if (funnel := funnel_in(particles.scores)) is None:
+                return
+            accepted = 0.0
+            for _ in range(_STEPS_PER_SLIDE):
+                scores, log_jacobians = funnel.stepped(particles.scores, self._rng)
+                taken = self._accept(particles, scores, power, log_jacobians)
+                accepted += len(taken) / (count * _STEPS_PER_SLIDE)
+            self._refit(particles.scores, np.full(count, _KEPT), 1)
+            leader = (particles.scores[:, funnel.leader] - funnel.middle) / funnel.spread
+            change = math.hypot(leader.mean(), leader.std() - 1) * math.sqrt(count)
+            if change < _DRIFT or accepted < _FUTILE:
+                return
+
+    def _accept(self, particles: Particles, scores: Floats, power: float, gain: Floats) -> Ints:
+        """Metropolis's rule, in place, with the proposal's own `gain`. Gives those that moved."""
+        tried = self.evaluated(scores)
+        gain = gain + tried.log_start - particles.log_start
+        gain += power * (tried.log_ratio - particles.log_ratio)
+        taken = np.flatnonzero(gain > -self._rng.standard_exponential(len(scores)))
+        for old, new in zip(particles, tried, strict=True):
+            old[taken] = new[taken]
+        return taken
 
     def _grow(self, particles: Particles, power: float) -> None:
         """Split the components that fit worst, if the particles are enough to fit more."""
@@ -124,10 +165,9 @@ class Tempering:
         if misfits.std() < _GOOD_FIT:
             return
         worst = np.argsort(-shares @ (misfits - misfits.mean()) ** 2)
-        mixture = mixture.split(worst[: min(room, len(worst) // 2 + 1)], particles.scores, shares)
-        for _ in range(3):
-            mixture = mixture.refitted(particles.scores, np.full(count, _KEPT))
-        self._mixture = mixture
+        worst = worst[: min(room, len(worst) // 2 + 1)]
+        self._mixture = mixture.split(worst, particles.scores, shares)
+        self._refit(particles.scores, np.full(count, _KEPT), 3)
 
     def _move(self, particles: Particles, power: float) -> None:
         """By Metropolis moves, in place, until they have all but forgotten where they were."""
@@ -137,12 +177,8 @@ class Tempering:
         for move in range(_MOST_MOVES):
             is_jump = jumps_do or move % _JUMP_EVERY == 0
             scores = mixture.draw(count, rng) if is_jump else self._stepped(particles.scores, *now)
-            tried, then = self.evaluated(scores), mixture.shares(scores)
-            gain = tried.log_start - particles.log_start - then.log_density + now.log_density
-            gain += power * (tried.log_ratio - particles.log_ratio)
-            taken = np.flatnonzero(gain > -rng.standard_exponential(count))
-            for old, new in zip(particles, tried, strict=True):
-                old[taken] = new[taken]
+            then = mixture.shares(scores)
+            taken = self._accept(particles, scores, power, now.log_density - then.log_density)
             for old, new in zip(now, then, strict=True):
                 old[..., taken] = new[..., taken]
             accepted = len(taken) / count
