@@ -4,7 +4,7 @@ import warnings
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special, stats
+from scipy import integrate, special, stats
 
 import plugfit as pf
 
@@ -196,6 +196,94 @@ def two_modes(k=2, gap=20.0, **options):
         return 0.25 * special.ndtr(draws["x"].T / 0.5) + 0.75 * special.ndtr(draws["x"].T - gap)
 
     return Case(_nll(nll, np.full(k, 0.2), **options), uniforms)
+
+
+def _uniform_by_quadrature(name, grid, log_densities):
+    """From one parameter's marginal density on a grid."""
+    below = integrate.cumulative_trapezoid(
+        np.exp(log_densities - log_densities.max()), grid, initial=0
+    )
+    return lambda draws: [np.interp(draws[name], grid, below / below[-1])]
+
+
+def plateau(sigma=0.9, longest=1e6, **options):
+    """As a decay's tau grows it becomes a straight line, and amp and base can grow with it.
+
+    Those two are linear, so they integrate out exactly. With the defaults, χ² is some 35 higher on
+    the plateau than at the fit, and yet the plateau has nearly all the probability.
+    """
+    t = np.linspace(0, 10, 60)
+    y = 5 * np.exp(-t / 2) + sigma * np.random.default_rng(1).normal(size=60)
+    start, bounds = {"amp": 4, "tau": 1, "base": 0.1}, {"tau": (0.01, longest)}
+    result = quietly(
+        pf.fit, "amp*exp(-x/tau) + base", t, y, sigma, start=start, bounds=bounds, **options
+    )
+    grid = np.geomspace(0.01, longest or 1e12, 20_000)
+    shapes = np.expm1(-t / grid[:, None])
+    shapes -= shapes.mean(axis=1, keepdims=True)
+    norms = (shapes**2).sum(axis=1)
+    logs = 0.5 * (shapes @ y) ** 2 / norms / sigma**2 - 0.5 * np.log(norms)
+    return Case(result, _uniform_by_quadrature("tau", grid, logs))
+
+
+def centred(y, errors):
+    """The hierarchy of "eight schools" as arguments of `minimize`, and its `Case.uniforms`.
+
+    The density is infinite where tau is 0. The effects and their mean integrate out exactly.
+    """
+    y, errors = np.array(y, float), np.array(errors, float)
+
+    def nll(theta, mu, tau):
+        return 0.5 * ((y - theta) / errors) ** 2 + 0.5 * ((theta - mu) / tau) ** 2 + np.log(tau)
+
+    priors = {"mu": stats.norm(0, 5), "tau": stats.halfcauchy(0, 5)}
+    start = {"theta": np.zeros(len(y)), "mu": 0.0, "tau": 1.0}
+    grid = np.geomspace(1e-5, 1e3, 3000)
+    weights = 1 / (errors**2 + grid[:, None] ** 2)
+    precisions = weights.sum(axis=1) + 1 / 25
+    chi2s = weights @ y**2 - (weights @ y) ** 2 / precisions
+    logs = 0.5 * (np.log(weights).sum(axis=1) - np.log(precisions) - chi2s)
+    uniforms = _uniform_by_quadrature("tau", grid, logs + priors["tau"].logpdf(grid))
+    return nll, {"kind": "nll", "start": start, "priors": priors}, uniforms
+
+
+def schools(count=8, **options):
+    """Simulated, with effects that scatter much less than their errors."""
+    errors = np.linspace(9, 16, count)
+    nll, keywords, uniforms = centred(np.random.default_rng(2).normal(5, errors + 0.3), errors)
+    return Case(quietly(pf.minimize, nll, max_evaluations=60, **keywords | options), uniforms)
+
+
+def two_funnels(**options):
+    """Independent ones, so that neither scale can follow the other."""
+
+    def nll(v, z, w, u):
+        squares = (
+            (v / 3) ** 2 + (w / 2) ** 2 + np.sum(z**2) * np.exp(-v) + np.sum(u**2) * np.exp(-w)
+        )
+        return 0.5 * (squares + 4 * v + 5 * w)
+
+    start = {"v": 0.0, "z": np.ones(4), "w": 0.0, "u": np.ones(5)}
+    return Case(
+        _nll(nll, start, **options),
+        lambda d: special.ndtr([d["v"] / 3, d["w"] / 2, d["u"][:, 0] * np.exp(-d["w"] / 2)]),
+    )
+
+
+def shelf(**options):
+    """An exactly Gaussian mode, 12 above a floor that holds three quarters of the probability."""
+    floor, edge = np.exp(-12), 1.5 * np.sqrt(2 * np.pi) * np.exp(12)
+
+    def nll(a, b):
+        return -np.log(np.exp(-0.5 * a**2) + floor) + 0.5 * (b - a) ** 2
+
+    return Case(
+        _nll(nll, {"a": 0.3, "b": 0}, bounds={"a": (-edge, edge)}, **options),
+        lambda d: [
+            0.25 * special.ndtr(d["a"]) + 0.75 * (d["a"] + edge) / (2 * edge),
+            special.ndtr(d["b"] - d["a"]),
+        ],
+    )
 
 
 CASES = [

@@ -3,6 +3,7 @@
 from .clients import compare, groups, load, read_table, run
 from .errors import FitWarning, InputError, ModelFailure, PluginError, listed, rows_where, suggest
 from .fitting.entry import fit, fit_joint, fit_many, minimize
+from .fitting.sampling import sample
 from .inputs.data import Data
 from .inputs.model import as_model
 from .inputs.objective import DataObjective
@@ -82,6 +83,7 @@ __all__ = [
     "resamplers",
     "rows_where",
     "run",
+    "sample",
     "suggest",
     "tools",
     "unregister",

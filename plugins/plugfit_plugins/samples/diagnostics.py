@@ -15,6 +15,8 @@ import plugfit as pf
 from plugfit.kernels import Floats, In1, IntsIn1, IntsOut1, Out1, kernel
 from plugfit.results import Draws, plain
 
+from .missed_mass import probed
+
 MOST_RHAT, LEAST_ESS = 1.01, 400  # as that paper recommends
 
 
@@ -159,7 +161,10 @@ def chain_verdict(samples: pf.Samples) -> dict[str, Any]:
         found, columns = diagnose(samples.chains), samples.columns()
         names = samples.names or [name for name, own in columns.items() if np.any(own != own[:1])]
         flags = convergence_flags(found, (columns[n].real.reshape(count, -1) for n in names))
+        least_ess = min((np.nanmin([own.ess, own.tail_ess]) for own in found.values()), default=0)
+        flags, details = probed(samples, least_ess, flags)
     return {
+        "details": {**samples.details, **details},
         "ess": {name: own.ess for name, own in found.items()},
         "rhat": {name: own.rhat for name, own in found.items()},
         "flags": tuple(dict.fromkeys([*samples.flags, *flags])),

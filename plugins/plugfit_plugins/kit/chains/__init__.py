@@ -8,4 +8,5 @@ space               the coordinates that moves are made in
 reparametrisation   coordinates for curved valleys and funnels
 adaptive            chains that learn their moves during the warm-up
 tempering           parallel tempering
+ridges/             the probe for plateaus and necks, and chains that jump along them
 """

@@ -94,7 +94,7 @@ class Chain:
             self.improper_in = posterior.improper_in(self.drawn(walkers))
             if self.improper_in or len(draws.costs) < _FEWEST_FOR_ESS:
                 break
-            ess = _least_ess(draws.points)
+            ess = least_ess(draws.points)
             self.autocorrelation_time = chains * length / ess
             good_rounds = good_rounds + 1 if ess > enough_ess else 0
             with one_blas_thread():
@@ -112,7 +112,7 @@ def pooled(draws: Walkers) -> Floats:
     return later[::-stride].reshape(-1, k)
 
 
-def _least_ess(points: Floats) -> float:
+def least_ess(points: Floats) -> float:
     """Among the parameters, and at least 1. `points` has shape (draws, chains, k)."""
     _, chains, k = points.shape
     samples = pf.Samples({"x": points.swapaxes(0, 1).reshape(-1, k)}, chain_count=chains)

@@ -1,5 +1,6 @@
 """The density that chains sample, the evaluations it may take, and a first guess at its shape."""
 
+import copy
 import math
 from collections.abc import Callable
 from functools import cached_property
@@ -53,7 +54,7 @@ class Posterior:
     def __init__(
         self, problem: pf.Problem, deviances: OfCosts, slopes: OfCosts, budget: float | None = None
     ) -> None:
-        self.problem, self._deviances, self._slopes = problem, deviances, slopes
+        self.problem, self._deviances, self.slopes = problem, deviances, slopes
         self.k, self.centre = len(problem.names), problem.start
         self.lower, self.upper = problem.lower, problem.upper
         self._spent_before = problem.evaluations
@@ -76,6 +77,14 @@ class Posterior:
                 "The fit passes through every point, so the unknown σ has no posterior. Give sigma."
             )
         return cls(problem, result.deviances, lambda costs: problem.points / costs, budget)
+
+    def centred_on(self, centre: Floats, axes: Floats) -> "Posterior":
+        """The same density and budget, about a point that is more typical than the minimum."""
+        twin = copy.copy(self)
+        for known in "centre_cost", "errors", "rough_errors":
+            vars(twin).pop(known, None)
+        twin.centre, twin.axes, twin.probed_axes = centre, axes, axes
+        return twin
 
     @property
     def spent(self) -> int:
@@ -108,7 +117,7 @@ class Posterior:
             return costs, gradients
         costs, gradients = self.problem.gradients(points)
         self.advance(len(points))
-        return costs, gradients * (-0.5 * self._slopes(costs))[:, None]
+        return costs, gradients * (-0.5 * self.slopes(costs))[:, None]
 
     @cached_property
     def centre_cost(self) -> float:
@@ -119,7 +128,7 @@ class Posterior:
     def axes(self) -> Floats:
         """A root of the fit's covariance, as columns; finite even at a bound or in a valley."""
         factor = self.problem.quadratics(self.centre[None])[0]
-        slope = self._slopes(self.centre_cost)
+        slope = self.slopes(self.centre_cost)
         factor = np.where(np.isfinite(factor), factor, 0)[:-1] * np.sqrt(slope)
         curvature_root, residuals = factor[:, :-1], factor[:, -1]
         gradient = residuals @ curvature_root
@@ -131,6 +140,11 @@ class Posterior:
         if not np.all(np.abs(root.diagonal()) > 1e-13 * np.abs(root).max(axis=0)):  # singular
             root = np.linalg.qr(np.vstack([root, np.diag(0.1 / self.problem.scale)]), mode="r")
         return np.linalg.inv(root)
+
+    @cached_property
+    def rough_errors(self) -> Floats:
+        """Each parameter's width, by the axes."""
+        return np.hypot.reduce(self.axes, axis=1, initial=0)
 
     @cached_property
     def probed_axes(self) -> Floats:

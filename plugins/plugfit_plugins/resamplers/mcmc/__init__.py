@@ -9,8 +9,13 @@ from ...kit import options
 from ...kit.chains.adaptive import MixedChain
 from ...kit.chains.chain import Chain
 from ...kit.chains.posterior import Posterior, Walkers
+from ...kit.chains.ridges.chain import RidgeChain
+from ...kit.chains.ridges.survey import Survey
 from ..sampling.sampler import Sampler, warm_up_size
+from .along_ridges import AlongRidges, warmed_on
 from .independence import IndependenceChain
+
+_SLOW_ON_RIDGES = 40  # sweeps for an independent draw: the followers are then far from Gaussian
 
 
 @attrs.frozen(kw_only=True)
@@ -31,15 +36,28 @@ class Mcmc(Sampler):
     def resample(
         self, result: pf.Result, draws: int | None, rng: np.random.Generator
     ) -> pf.Samples:
-        """Sample; and if the shortcut turns out to miss a tail, sample again without it."""
+        """Sample; and if the chains turn out to miss a tail or a ridge, sample more thoroughly."""
         samples, chain = self.sampled(result, draws, rng)
-        if not chain.doubts():
-            return samples
         left = max(int(chain.posterior.budget) - chain.posterior.spent, 1)
-        thorough = attrs.evolve(self, shortcut=False, max_evaluations=left)
-        samples = thorough.resample(result, draws, rng)
+        if "missed" in samples.details and not isinstance(chain, RidgeChain):
+            settings = {name: getattr(self, name) for name in attrs.fields_dict(Sampler)}
+            again: Sampler = AlongRidges(**settings | {"max_evaluations": left})
+        elif isinstance(chain, IndependenceChain) and chain.doubts():
+            again = attrs.evolve(self, shortcut=False, max_evaluations=left)
+        else:
+            return samples
+        samples = again.resample(result, draws, rng)
         spent = samples.details["evaluations"] + chain.posterior.spent
         return attrs.evolve(samples, details={**samples.details, "evaluations": spent})
+
+    def chain_for(
+        self, posterior: Posterior, survey: Survey, chains: int, rng: np.random.Generator
+    ) -> tuple[Chain, Walkers]:
+        if survey.awkward:
+            chain, walkers = warmed_on(survey.awkward, posterior, chains, self.warmup, rng)
+            if chain.autocorrelation_time < _SLOW_ON_RIDGES or chain.improper_in:
+                return chain, walkers
+        return self.warmed_up(posterior, chains, rng)
 
     def warmed_up(
         self, posterior: Posterior, chains: int, rng: np.random.Generator

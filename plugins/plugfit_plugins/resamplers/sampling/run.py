@@ -12,6 +12,7 @@ import plugfit as pf
 from ...kit.chains.chain import Chain
 from ...kit.chains.posterior import Walkers
 from ...kit.progress import ProgressBar
+from ...samples.diagnostics import LEAST_ESS
 
 
 @attrs.define
@@ -48,6 +49,7 @@ class ChainRun:
             samples = self._judged(draws, [])
             reached = min((np.nanmin(ess) for ess in (samples.ess or {}).values()), default=0)
             is_hopeless = self._improper_in() or self.chain.doubts()
+            is_hopeless = is_hopeless or ("missed" in samples.details and reached >= LEAST_ESS)
             if (samples.ok and reached >= target) or is_hopeless:
                 return samples
             if posterior.spent >= posterior.budget:

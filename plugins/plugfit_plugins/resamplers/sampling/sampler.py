@@ -11,6 +11,7 @@ from ...constraints.exploring import on_surface
 from ...kit import options
 from ...kit.chains.chain import Chain
 from ...kit.chains.posterior import Posterior, Walkers
+from ...kit.chains.ridges.survey import Survey, survey_of
 from ...kit.progress import ProgressBar
 from .run import ChainRun
 
@@ -48,6 +49,12 @@ class Sampler:
         """A tuned chain, and at least that many walkers that follow the posterior."""
         raise NotImplementedError
 
+    def chain_for(
+        self, posterior: Posterior, survey: Survey, chains: int, rng: np.random.Generator
+    ) -> tuple[Chain, Walkers]:
+        """As `warmed_up`, for a sampler that chooses its moves by what the survey has found."""
+        return self.warmed_up(posterior, chains, rng)
+
     def check_draws(self, draws: int | None) -> None:
         """Refuse `draws` together with the option `ess`."""
         if draws and self.ess:
@@ -66,11 +73,14 @@ class Sampler:
         self.check_draws(draws)
         result = on_surface(result)
         posterior = Posterior.of(result, self.max_evaluations)
+        survey = survey_of(result, posterior)
+        if survey.start:
+            posterior = posterior.centred_on(*survey.start)
         target = self.ess or (4000 if posterior.is_cheap else 1000)
         chains = self.chains or _chain_count(posterior, draws)
         with ProgressBar(None, "evaluations") as bar:
             posterior.advance = bar.advance
-            chain, walkers = self.warmed_up(posterior, chains, rng)
+            chain, walkers = self.chain_for(posterior, survey, chains, rng)
             first = max(1.5 * target, _PER_CHAIN * chains * posterior.is_cheap)
             length = math.ceil((draws or first) / chains)
             thin = self.thin or _thinning(chain, chains, length, draws is None)

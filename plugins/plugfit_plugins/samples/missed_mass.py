@@ -1,0 +1,137 @@
+"""Judge whether any sampler's chains have left out probability that lies along a ridge.
+
+R-hat cannot see a region that no chain visits. Laplace's approximation along a ridge suggests
+where one may be, but accuses nobody: the chains' own draws are carried there, and the posterior's
+values then give a lower limit on its probability. That limit holds whatever the ridge's errors.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import special
+
+import plugfit as pf
+from plugfit.kernels import Floats
+
+from ..kit.chains.posterior import Posterior
+from ..kit.chains.ridges.ridge import Ridge, endless_flags
+from ..kit.chains.ridges.survey import Survey, survey_of
+
+_CHANCE = 1e-5  # that right chains have so few draws in a region, of which dozens are tried
+_LEAST_SHARE = 0.002  # of the probability, that is worth a flag: less moves no 99% interval much
+_LEAST_ODDS_RATIO = 1.5  # a smaller shortfall may come of an effective size that was overrated
+_CARRIED = 300  # draws
+_MOST_RATIO = 4.0  # of weights. Cutting it off keeps a limit low, and its error small.
+
+
+class Shortfall(NamedTuple):
+    """A region beyond a value of a ridge's leader, which has too few of the draws."""
+
+    ridge: Ridge
+    is_above: bool
+    value: float
+    probability: float  # at least
+    share: float  # of the draws
+
+
+def probed(samples: pf.Samples, ess: float, flags: list[str]) -> tuple[list[str], dict[str, Any]]:
+    """The chains' flags so far, after any that the posterior's shape gives; and further details.
+
+    The draws are worth `ess` independent ones.
+    """
+    result = samples.result
+    if result is None or not ess > 0 or tuple(samples.names) != result.names:
+        return flags, {}
+    survey = _survey_for(result)
+    if not survey.ridges or not np.isfinite(samples.vectors).all():
+        return flags, {}
+    sides = (_shortfall(ridge, result, samples.vectors, ess) for ridge in survey.ridges)
+    missed = sorted(filter(None, sides), key=lambda own: own.share - own.probability)
+    causes = [_flag_for(own, result.names) for own in missed[:1]]
+    if survey.necks and (missed or flags or samples.divergences):
+        scales = pf.listed(result.names[ridge.leader] for ridge in survey.necks)
+        causes.append(
+            f"The posterior is a funnel, in which {scales} sets the widths of other parameters. "
+            'If "mcmc" does not cope, write those as mean + scale * z, with z standard normal.'
+        )
+    shares = {result.names[own.ridge.leader]: own.probability - own.share for own in missed}
+    return [*causes, *flags], {"missed": shares} if shares else {}
+
+
+def _survey_for(result: pf.Result) -> Survey:
+    """An empty one where there is no density to evaluate, as for a loaded or a robust fit."""
+    if not result.has_solution:
+        return Survey()
+    constraints = result.solution.cost.parameters.constraints
+    if constraints and constraints.equalities:  # the built-in samplers have solved these
+        return Survey()
+    try:
+        return survey_of(result)
+    except pf.InputError:
+        return Survey()
+
+
+def _shortfall(ridge: Ridge, result: pf.Result, vectors: Floats, ess: float) -> Shortfall | None:
+    """A region along this ridge that is shown to lack draws, if there is one."""
+    for is_above in False, True:
+        if suspect := _suspected(ridge, vectors, is_above, ess):
+            probability = _least_probability(suspect, Posterior.of(result, None), vectors)
+            if _chances(np.array(probability), np.array(suspect.share), ess) < _CHANCE:
+                return suspect._replace(probability=probability)
+    return None
+
+
+def _chances(probabilities: Floats, shares: Floats, ess: float) -> Floats:
+    """Of no more than these shares of the draws, by the binomial law; 1 if the gap is slight."""
+    is_gap = probabilities - shares > _LEAST_SHARE
+    is_gap &= probabilities * (1 - shares) > _LEAST_ODDS_RATIO * shares * (1 - probabilities)
+    chances = special.betainc(ess * (1 - shares), ess * shares + 1, 1 - probabilities.clip(0, 1))
+    return np.where(is_gap, chances, 1.0)
+
+
+def _suspected(ridge: Ridge, vectors: Floats, is_above: bool, ess: float) -> Shortfall | None:
+    """The region to this side that most surely lacks draws, if the ridge's density is right."""
+    values, ordered = ridge.edges[1:-1], np.sort(vectors[:, ridge.leader])
+    shares, probabilities = ordered.searchsorted(values) / len(ordered), ridge.masses.cumsum()[:-1]
+    if is_above:
+        shares, probabilities = 1 - shares, 1 - probabilities
+    is_suspect = (_chances(probabilities, shares, ess) < _CHANCE) & (shares < 0.5)
+    if not is_suspect.any():
+        return None
+    # The difference of the roots has about one variance, whatever the share.
+    best = np.argmax(np.where(is_suspect, np.sqrt(probabilities) - np.sqrt(shares), 0))
+    return Shortfall(ridge, is_above, values[best], probabilities[best], shares[best])
+
+
+def _least_probability(suspect: Shortfall, posterior: Posterior, vectors: Floats) -> float:
+    """A lower limit on the region's, by importance sampling from the draws outside it."""
+    ridge, rng = suspect.ridge, np.random.default_rng(0)  # one verdict for the same draws
+    is_in_region = (ridge.middles > suspect.value) == suspect.is_above
+    inside, outside = ridge.masses[is_in_region].sum(), ridge.masses[~is_in_region].sum()
+    sources = vectors[(vectors[:, ridge.leader] > suspect.value) != suspect.is_above]
+    sources = sources[rng.integers(len(sources), size=_CARRIED)]
+    values = ridge.with_masses(ridge.masses * is_in_region).draw(_CARRIED, rng)
+    targets = ridge.carried(sources, values, ridge.offsets(sources))
+
+    def log_weights(points: Floats) -> Floats:
+        leaders, costs = points[:, ridge.leader], posterior.at(points).costs
+        return (
+            posterior.log_density(costs) + ridge.log_volumes(leaders) - ridge.log_density(leaders)
+        )
+
+    ratios = np.fmax(np.exp(log_weights(targets) - log_weights(sources)), 0).clip(0, _MOST_RATIO)
+    inside *= max(ratios.mean() - 3 * ratios.std() / np.sqrt(_CARRIED), 0)
+    return float(inside / (inside + outside)) if inside else 0.0
+
+
+def _flag_for(shortfall: Shortfall, names: tuple[str, ...]) -> str:
+    """What was missed, and what to do."""
+    ridge, is_above, value, probability, share = shortfall
+    if ridge.is_cut[is_above]:
+        return endless_flags([ridge], names)[0]
+    region = f"{names[ridge.leader]} {'above' if is_above else 'below'} {value:.4g}"
+    return (
+        f"The chains have missed part of the posterior: at least {min(probability, 0.999):.1%} of "
+        f"it has {region}, but {share:.1%} of the draws. If such values are absurd, rule them out "
+        'by bounds or a prior. If not, use "mcmc", which jumps along such ridges.'
+    )
