@@ -143,11 +143,10 @@ def require_likelihood(objective: Objective, user: str) -> None:
         raise InputError(
             f'{user} need a likelihood. If the function returns -ln L, pass kind="nll".'
         )
-    if any(offers(member.objective).sandwich for member in members_of(objective)):
-        raise InputError(
-            f'{user} need a likelihood, and a robust loss is none. Use objective="mixture", which '
-            "models the outliers."
-        )
+    robust = 'a robust loss is none. Use objective="mixture", which models the outliers.'
+    for member in members_of(objective):
+        if (can := offers(member.objective)).sandwich:
+            raise InputError(f"{user} need a likelihood, and {can.no_likelihood or robust}")
 
 
 def check_run_options(options: Options) -> None:

@@ -23,6 +23,8 @@ SHARED_SCATTER = "The data sets share their scatter as far as their residuals ag
 def _error_method(result: pf.Result, cost: Cost) -> str:
     if cost.is_bare:
         return 'A bare cost has no errors. For them, pass kind="nll" or kind="residuals".'
+    if any(part.can.sandwich and part.can.no_likelihood for part in cost.parts):
+        return "Errors: a sandwich estimate from the events' weights."
     if cost.is_robust:
         return "Errors: a sandwich estimate from the residuals, as a robust loss is no likelihood."
     if result.scatter_is_estimated:

@@ -14,7 +14,7 @@ from .modes import Modes
 from .symmetry import Fold
 from .tempering import Particles, Tempering, log_mean
 
-_FIRST_DRAWS = 4  # from the priors, for each particle
+_FIRST_DRAWS = 12  # from the priors, for each particle
 _MOST_FIRST_DRAWS = 2_000_000  # where constraints or a failing model leave few that count
 _NEGLIGIBLE = math.log(1e-4)  # of the integral, in one mode
 _UNCOVERED = math.log(5)  # the ratio of the posterior to a mixture at a mode that it lacks
@@ -45,16 +45,27 @@ class Target(NamedTuple):
 
 
 def explored(target: Target, count: int, descents: int, rng: np.random.Generator) -> Found:
-    """By tempering `count` particles, and by descents from the best first draws and on the way."""
+    """By tempering `count` particles, and by descents from first draws and from on the way."""
     tempering = Tempering(target.fold, target, Mixture.standard(target.fold.k), rng)
     first, log_share = _first_draws(target.fold, tempering, count, rng)
-    best = first.scores[np.argsort(-first.log_ratio)[: descents // 2]]
-    tempered = tempering.run(first, count)
+    tempered = tempering.run(first.at(np.arange(len(first.scores))[: 4 * count]), count)
     found = Found(tempered.mixture, tempered.log_integral + log_share)
     if target.modes is None:
         return found
-    starts = np.vstack([best, rng.permutation(tempered.on_the_way)[: descents // 2]])
+    strays = _in_other_basins(first, found.mixture, target.integrand)[: 3 * descents // 4]
+    starts = np.vstack([strays, rng.permutation(tempered.on_the_way)[: descents // 4]])
     return with_modes(found, target, target.modes.below(starts, rng))
+
+
+def _in_other_basins(draws: Particles, known: Mixture, integrand: Integrand) -> Floats:
+    """Those from which the way to the nearest known mass leads downhill, the highest first.
+
+    That takes two evaluations, so far more draws can be screened than descents could be made.
+    """
+    nearest = known.means[known.shares(draws.scores).shares.argmax(axis=0)]
+    near, far = (integrand(draws.scores + way * (nearest - draws.scores)) for way in (0.02, 0.5))
+    strays = draws.at(np.flatnonzero(np.minimum(near, far) < draws.log_ratio))
+    return strays.scores[np.argsort(-strays.log_ratio)]
 
 
 def _first_draws(

@@ -21,6 +21,7 @@ _AGREED = 0.01  # of the mass; if less was found only once, there is no need to 
 _UNCOVERED = 7.0  # ln of the ratio to a search's mixture, beyond which it has not found a point
 _ADAPTATIONS = (2, 2, 4, 4, 8, 8, 16)  # the size of each in turn
 _EFFICIENT = 0.3  # of the draws are effective, with a mixture that needs no more work
+_DRAWS_PER_PARTICLE = 20  # take as long as an adaptation, which is made only if it may save more
 _FROM_PRIORS = 0.02  # of the draws, which bounds the weights
 _DRAWS_AT_ONCE = 50_000
 
@@ -62,7 +63,7 @@ def integral(target: Target, mode: Floats, effort: Effort, rng: np.random.Genera
         searches.append(explored(target, size * effort.particles, size * effort.descents, rng))
         if len(searches) > 1:
             mixture = with_modes(_pooled(searches), target, mode[None]).mixture
-            fitted = _adapted(target, mixture, effort.particles, rng)
+            fitted = _adapted(target, mixture, effort, rng)
             found_once = _found_once(searches, fitted)
             if found_once < _AGREED:
                 break
@@ -89,18 +90,18 @@ def _defensive(mixture: Mixture) -> Mixture:
     return Mixture.joined([mixture, Mixture.standard(mixture.k)], [1 - _FROM_PRIORS, _FROM_PRIORS])
 
 
-def _adapted(target: Target, mixture: Mixture, count: int, rng: np.random.Generator) -> Tempered:
+def _adapted(target: Target, mixture: Mixture, effort: Effort, rng: np.random.Generator) -> Tempered:
     """Temper from the mixture to the target and refit it, with more particles until it serves."""
-    for size in _ADAPTATIONS:
+    for count in (size * effort.particles for size in _ADAPTATIONS):
         start = _defensive(mixture)
         tempering = Tempering(start, target, mixture, rng)
-        fitted = tempering.run(tempering.evaluated(start.draw(size * count, rng)), size * count)
+        fitted = tempering.run(tempering.evaluated(start.draw(count, rng)), count)
         mixture = fitted.mixture
         ratios = fitted.particles.log_target - _defensive(mixture).log_density(
             fitted.particles.scores
         )
-        ratios = np.minimum(ratios - fitted.log_integral, math.log(count))
-        if log_mean(ratios) < -math.log(_EFFICIENT):
+        mean_square = np.exp(ratios - fitted.log_integral).clip(max=count / 2).mean()
+        if mean_square < max(1 / _EFFICIENT, _DRAWS_PER_PARTICLE * count * effort.error**2):
             break
     return fitted
 
