@@ -191,3 +191,13 @@ def test_ode_that_fails(run, monkeypatch):
     )
     assert got["result"].values == approx(exact.values, rel=1e-4)
     assert got["bootstrap"].errors == approx(exact.errors, rel=0.25)
+
+
+def test_peak_search(run):
+    got = run("peak_search")
+    found, limit = got["significance"], got["limit"]
+    assert abs(got["result"].values["mass"] - 125) < 3 * got["result"].errors["mass"]
+    # Rice's formula for the crossings of z, along 50 units of mass by a peak of width 1.5.
+    crossings = 50 / (np.sqrt(2) * 1.5) / (2 * np.pi) * np.exp(-(found.local.z**2) / 2)
+    assert 0.5 < found.p_value / crossings < 2
+    assert found.ok and limit.ok and limit.bands[2][0] < limit.value < limit.bands[2][1]

@@ -79,7 +79,7 @@ def _asimov_sensitivity(asimov: Experiments) -> Sensitivity:
 
 
 def _simulated_sensitivity(signal: Signal) -> Sensitivity:
-    count = min(_STAND_IN_ROWS // signal.cost.count + 1, _STAND_INS)
+    count = min(_STAND_IN_ROWS // (signal.cost.count + 1) + 1, _STAND_INS)
     # The seed is fixed, since an asymptotic answer should be the same each time.
     repeats = Experiments.drawn(signal, signal.null_point[None], [count], np.random.default_rng(0))
     best, least = repeats.minima(signal.null_point)

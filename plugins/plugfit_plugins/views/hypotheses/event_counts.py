@@ -15,6 +15,7 @@ from plugfit.inputs import Member, data_of, members_of, offers, rebuilt
 from plugfit.kernels import Floats
 
 from .asymptotic import observed_sensitivity
+from .experiments import check_size
 from .signal import Signal
 
 _ERRORS = 2.0  # the size of that signal, which is about that of a limit
@@ -26,8 +27,7 @@ _LISTS, _LISTED_EVENTS = 8, 100_000  # at most so many lists of events are drawn
 def effective_events(signal: Signal) -> float:
     """That number, or the number seen in all if it is less. It is inf where the data are neither
     counts nor events."""
-    members = [m for m in members_of(signal.fit.objective) if _is_counted(m.objective)]
-    if not members:
+    if not (members := _counted_members(signal)):
         return math.inf
     if math.isinf(signal.null_rise):  # no event at all is expected where some were seen
         return 0.0
@@ -39,6 +39,15 @@ def effective_events(signal: Signal) -> float:
             return math.inf
     seen = sum(_seen(member.objective) for member in members)
     return min(float(np.nan_to_num(information**2 / (means @ shares**4))), seen)
+
+
+def rough_error(signal: Signal) -> float | None:
+    """The signal's error if there is none of it, from the expected numbers of events. Unlike the
+    likelihood's curvature this exists without any event. None unless all the data are counted."""
+    members = _counted_members(signal)
+    if len(members) < len(signal.cost.parts):
+        return None
+    return (_signal_of_two_errors(signal, members)[0] - signal.zero) / _ERRORS
 
 
 def _signal_of_two_errors(signal: Signal, members: list[Member]) -> tuple[float, Floats, Floats]:
@@ -60,6 +69,10 @@ def _signal_of_two_errors(signal: Signal, members: list[Member]) -> tuple[float,
 def _seen(objective: Any) -> float:
     data = objective.data
     return len(data) if data.y is None else float(np.sum(getattr(objective, "counts", data.y)))
+
+
+def _counted_members(signal: Signal) -> list[Member]:
+    return [member for member in members_of(signal.fit.objective) if _is_counted(member.objective)]
 
 
 def _is_counted(objective: Any) -> bool:
@@ -93,6 +106,7 @@ def _changes_of_events(objective: Any, null: pf.Values, other: pf.Values) -> Flo
     if not offers(objective).simulate:
         lists = [objective]
     else:
+        check_size(objective, other)
         rng = np.random.default_rng(0)  # the choice of a method should be the same each time
         count = min(_LISTED_EVENTS // (len(objective.data) + 1) + 1, _LISTS)
         drawn = [objective.simulate(other, rng) for _ in range(count)]

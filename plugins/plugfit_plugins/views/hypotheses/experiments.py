@@ -11,7 +11,7 @@ import numpy as np
 
 import plugfit as pf
 from plugfit.cost import Batch, Cost, CostPart, FitSpec, Unsupported, batch_agrees, engine_named
-from plugfit.inputs import data_of, members_of
+from plugfit.inputs import data_of, members_of, offers
 from plugfit.kernels import Floats, Ints
 from plugfit.optimizing import RunState
 
@@ -26,6 +26,7 @@ HAND_WRITTEN = "a hand-written likelihood does not say how its data arise"
 
 _TOLERANCE = 1e-3  # errors from a minimum, which leaves a cost right to about a millionth
 _CHECKED = 4  # data sets on which the engine is compared with plain calls
+_MOST_GROWTH = 100  # of a list of events, from the real one to a simulated one
 _EXACT_MATCH = 1e-8  # the cost of data without noise, at their own truth
 
 
@@ -41,6 +42,18 @@ def why_not_repeatable(signal: Signal) -> str | None:
     if cost.parameters.constraints:
         return "the simulated fits would not keep the constraints"
     return None
+
+
+def check_size(objective: Any, values: pf.Values) -> None:
+    """Refuse to draw vastly more events than were seen, which no limit should need."""
+    can, data = offers(objective), objective.data
+    if data.y is None and can.penalty:
+        if can.penalty(objective, values) / 2 > _MOST_GROWTH * (len(data) + _MOST_GROWTH):
+            raise pf.InputError(
+                "The data do not limit this signal: it fits them even with vastly more events than "
+                "were seen. Check that it lies within the support, and that it is not too narrow "
+                "to be integrated."
+            )
 
 
 def _constraint_terms(cost: Cost) -> list[CostPart]:
@@ -117,7 +130,8 @@ class Experiments:
                 batches.append({})
                 continue
             objective = as_fitted(objective, signal.cost.evaluator)
-            truths = (member.own(spec.parameters.values(point)) for point in points)
+            truths = [member.own(spec.parameters.values(point)) for point in points]
+            check_size(objective, truths[-1])
             pairs = zip(truths, counts, strict=True)
             batches.append(stacked([objective.draw(truth, rng, count) for truth, count in pairs]))
         spec = spec._replace(parameters=bounded(spec.parameters, ranges or {}), batches=batches)

@@ -6,6 +6,7 @@ serves for every value, weighted by its likelihood there over that of the whole 
 importance sampling. It reaches a tail of 5σ, or of 50σ, with the same few thousand data sets.
 """
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from plugfit.inputs import data_of
 from plugfit.kernels import Bools, Floats
 
 from . import asymptotic
+from .event_counts import rough_error
 from .experiments import Experiments
 from .signal import Signal
 
@@ -26,6 +28,7 @@ TIE = 1e-3  # of -2 ln L. Equal counts give equal ratios, but for the fits' conv
 _TRUE_LIKELIHOODS = ("binomial", "chi2", "poisson", "unbinned")
 _FEWEST_IN_TAIL = 10  # data sets, from which a tail's probability is estimated
 _ANCHOR = 0.1  # the share of the simulations from which a tail beyond them all is extrapolated
+_EXTRAPOLATION_ERROR = 0.3  # of such a p-value: about the most seen, in a search among few counts
 # The simulated values lie where the asymptotic CLs is these multiples of its size at the limit.
 _AROUND_LIMIT = np.array([4, 1.5, 0.6, 0.2, 0.03])
 _SAME_VALUE = 0.12  # of the distance from 0 or from the fit: nearer values would add nothing
@@ -115,7 +118,8 @@ def counted_tail(simulated: Floats, observed: float, dimensions: int) -> Tail:
         share = (beyond + 1) / (count + 1)
         return Tail(math.log(share), math.sqrt((1 - share) / (beyond + 1)), failures)
     fall = _log_chi2_tail(observed**2, dimensions) - _log_chi2_tail(anchor, dimensions)
-    return Tail(math.log(_ANCHOR) + fall, 1 / math.sqrt(_ANCHOR * count), failures, True)
+    error = math.hypot(1 / math.sqrt(_ANCHOR * count), _EXTRAPOLATION_ERROR)
+    return Tail(math.log(_ANCHOR) + fall, error, failures, True)
 
 
 def _log_chi2_tail(square: float, dimensions: int) -> float:
@@ -156,7 +160,10 @@ def limits(signal: Signal, size: float, draws: int, rng: np.random.Generator) ->
 
 def _values_to_simulate(signal: Signal, size: float) -> Floats:
     """They surround the observed limit and the expected ones, as the formulas foresee them."""
-    sensitivity = asymptotic.expected_sensitivity(signal)
+    if (error := rough_error(signal)) is None:
+        sensitivity = asymptotic.expected_sensitivity(signal)
+    else:
+        sensitivity = functools.partial(np.multiply, 1 / error)
     around = asymptotic.observed_limits(signal, sensitivity, np.minimum(size * _AROUND_LIMIT, 0.45))
     expected = asymptotic.expected_limits(signal, sensitivity, size)
     wanted = np.minimum([*around, *expected, 1.5 * expected[-1]], signal.farthest)
