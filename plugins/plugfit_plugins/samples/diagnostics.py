@@ -12,12 +12,24 @@ import numpy as np
 from scipy import special
 
 import plugfit as pf
-from plugfit.kernels import Floats, In1, IntsIn1, IntsOut1, Out1, kernel
+from plugfit.kernels import (
+    Floats,
+    In1,
+    In2,
+    IntsIn1,
+    IntsOut1,
+    Out1,
+    kernel,
+    summing_kernel,
+    threads,
+)
 from plugfit.results import Draws, plain
 
 from .missed_mass import probed
 
 MOST_RHAT, LEAST_ESS = 1.01, 400  # as that paper recommends
+_FIRST_LAGS = 32  # enough for most chains, and much quicker to sum than all are by an FFT
+_LEAST_TO_SHARE = 16  # elements of a parameter, for each thread
 
 
 class Diagnosis(NamedTuple):
@@ -68,19 +80,44 @@ def _rhat(halves: Floats) -> float:
     return math.sqrt(whole / within) if within else math.inf
 
 
+@summing_kernel
+def _first_products(offsets: In2, sums: Out1) -> None:
+    """For the first few lags, the sum over the chains of the products of values so far apart."""
+    sums[:] = 0.0
+    for chain in range(len(offsets)):
+        for lag in range(len(sums)):
+            earlier, later, total = offsets[chain], offsets[chain, lag:], 0.0
+            for i in range(len(later)):
+                total += earlier[i] * later[i]
+            sums[lag] += total
+
+
+def _all_products(offsets: Floats) -> Floats:
+    """The same for every lag."""
+    from scipy import fft  # only slow chains need it, and it is slow to import
+
+    n = offsets.shape[1]
+    spectra = fft.rfft(offsets, length := fft.next_fast_len(2 * n, real=True)).view(float)
+    power = np.einsum("ij,ij->j", spectra, spectra)
+    return fft.irfft(power[::2] + power[1::2], length)[:n]
+
+
 def _ess(halves: Floats) -> float:
     """Sums the autocorrelations by Geyer's initial monotone sequence."""
-    from scipy import fft  # only chains need it, and it is slow to import
-
     n, (within, whole) = halves.shape[1], _variances(halves)
     if not whole > 0:
         return 0.0
-    length = fft.next_fast_len(2 * n, real=True)
-    spectra = fft.rfft(halves - halves.mean(axis=1, keepdims=True), length).view(float)
-    power = np.einsum("ij,ij->j", spectra, spectra)
-    rho = 1 - (within - fft.irfft(power[::2] + power[1::2], length)[:n] / halves.size) / whole
-    rho[0] = 1
-    pairs = (rho[:-1:2] + rho[1::2])[: max((n - 1) // 2, 1)]
+
+    def correlations(products: Floats) -> tuple[Floats, Floats]:
+        rho = 1 - (within - products / halves.size) / whole
+        rho[0] = 1
+        return rho, (rho[:-1:2] + rho[1::2])[: max((n - 1) // 2, 1)]
+
+    offsets, products = halves - halves.mean(axis=1, keepdims=True), np.empty(min(n, _FIRST_LAGS))
+    _first_products(offsets, products)
+    rho, pairs = correlations(products)
+    if pairs.min() > 0 and len(products) < n:  # the sequence has not ended yet
+        rho, pairs = correlations(_all_products(offsets))
     end = int(np.argmax(pairs <= 0)) if pairs.min() <= 0 else len(pairs) - 1
     last = rho[2 * end] if pairs[end] >= 0 else max(rho[2 * end], 0)
     time = 2 * np.minimum.accumulate(pairs[:end]).sum() - 1 + last
@@ -100,9 +137,27 @@ def _diagnosed(chains: Floats, table: Floats) -> Diagnosis:
     ess, bulk_rhat = _ess(halves), _rhat(halves)
     _fold(ascending, order, distances, folded_order)
     _score(distances, folded_order, table, scores)
-    tails = (values <= edge for edge in np.quantile(chains, [0.05, 0.95]))
+    if chains.size > len(values):  # the halves lack each chain's middle draw
+        ascending = np.sort(chains, axis=None)
+    # No value lies between a quantile and the draw below it, so that draw will do.
+    tails = (values <= ascending[int(share * (chains.size - 1))] for share in (0.05, 0.95))
     tail_ess = min(_ess(1.0 * is_below.reshape(-1, half)) for is_below in tails)
     return Diagnosis(float(ess), max(bulk_rhat, _rhat(halves)), float(tail_ess))
+
+
+def _each_diagnosed(draws: Floats, table: Floats) -> Floats:
+    """A `Diagnosis` in each row, for draws of shape (chains, draws, elements)."""
+    rows = np.empty((draws.shape[2], len(Diagnosis._fields)))
+
+    def fill(part: slice) -> None:
+        with np.errstate(all="ignore"):  # each thread has its own
+            for first in range(part.start, part.stop, _LEAST_TO_SHARE):
+                some = slice(first, min(first + _LEAST_TO_SHARE, part.stop))
+                elements = np.ascontiguousarray(np.moveaxis(draws[:, :, some], 2, 0), float)
+                rows[some] = [_diagnosed(element, table) for element in elements]
+
+    threads.for_parts(fill, len(rows), _LEAST_TO_SHARE)
+    return rows
 
 
 def _normal_scores(size: int) -> Floats:
@@ -118,8 +173,7 @@ def diagnose(chains: Draws) -> dict[str, Diagnosis]:
         return {}
     found, table = {}, _normal_scores(2 * count * (length // 2))
     for name, draws in chains.items():
-        elements = np.moveaxis(draws.real.astype(float).reshape(count, length, -1), 2, 0)
-        rows = np.array([_diagnosed(element, table) for element in elements])
+        rows = _each_diagnosed(draws.real.reshape(count, length, -1), table)
         if not np.isnan(rows).all():
             found[name] = Diagnosis(*(plain(row.reshape(draws.shape[2:])) for row in rows.T))
     return found

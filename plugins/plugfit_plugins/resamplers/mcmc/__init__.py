@@ -1,4 +1,6 @@
-"""The default sampler: independence moves where they suffice, and else a mix of moves."""
+"""The default sampler, which takes the quickest of four ways that suits the posterior."""
+
+from collections.abc import Sequence
 
 import attrs
 import numpy as np
@@ -7,14 +9,21 @@ import plugfit as pf
 
 from ...kit import options
 from ...kit.chains.adaptive import MixedChain
-from ...kit.chains.chain import Chain
+from ...kit.chains.chain import Chain, least_ess
 from ...kit.chains.posterior import Posterior, Walkers
 from ...kit.chains.ridges.chain import RidgeChain
+from ...kit.chains.ridges.ridge import Ridge
 from ...kit.chains.ridges.survey import Survey
 from ..sampling.sampler import Sampler, warm_up_size
-from .along_ridges import AlongRidges, warmed_on
 from .independence import IndependenceChain
 
+Warmed = tuple[Chain, Walkers]
+
+_LEAST_FOR_NUTS = 6  # parameters. In fewer, a fitted mixture imitates almost any posterior.
+_MOST_FOR_MIXTURE = 30  # parameters, beyond which it imitates none, and nothing else rivals nuts
+_MOST_FOR_SHORTCUT = 200  # parameters, of a posterior that looks Gaussian
+_NUTS_CHAINS, _NUTS_TRIAL = 4, 100  # and the draws of each that show how well it does
+_SLOW_NUTS = 300  # gradients for an independent draw, which the mixed moves seldom need
 _SLOW_ON_RIDGES = 40  # sweeps for an independent draw: the followers are then far from Gaussian
 
 
@@ -22,12 +31,13 @@ _SLOW_ON_RIDGES = 40  # sweeps for an independent draw: the followers are then f
 class Mcmc(Sampler):
     """Draws from the posterior round the fit, by the quickest moves that suit its shape.
 
-    A nearly Gaussian posterior is sampled by independent proposals from the fit's covariance. Any
-    other gets proposals from a mixture fitted during warm-up, in turn with Hamiltonian moves (a
-    random walk on the Python engine). For several separated modes use `tempering`.
+    It jumps along the ridge of a plateau or a funnel. A nearly Gaussian posterior gets independent
+    proposals from the fit's covariance, and any other of many parameters gets `nuts`. The rest get
+    proposals from a mixture fitted during warm-up, in turn with Hamiltonian moves (a random walk
+    on the Python engine). For several separated modes use `tempering`.
 
     Options:
-        shortcut: whether to try the independent proposals alone first.
+        shortcut: whether to try the independent proposals alone.
         chains, warmup, thin, ess, max_evaluations: as for every `Sampler`.
     """
 
@@ -36,40 +46,103 @@ class Mcmc(Sampler):
     def resample(
         self, result: pf.Result, draws: int | None, rng: np.random.Generator
     ) -> pf.Samples:
-        """Sample; and if the chains turn out to miss a tail or a ridge, sample more thoroughly."""
+        """Sample; and if the chains turn out to have missed something, sample more thoroughly."""
         samples, chain = self.sampled(result, draws, rng)
-        left = max(int(chain.posterior.budget) - chain.posterior.spent, 1)
+        spent = chain.posterior.spent
+        settings = attrs.asdict(self) | {"max_evaluations": int(chain.posterior.budget) - spent}
+        if settings["max_evaluations"] < 1:
+            return samples
         if "missed" in samples.details and not isinstance(chain, RidgeChain):
-            settings = {name: getattr(self, name) for name in attrs.fields_dict(Sampler)}
-            again: Sampler = AlongRidges(**settings | {"max_evaluations": left})
+            again: Mcmc = _AlongRidges(**settings)
         elif isinstance(chain, IndependenceChain) and chain.doubts():
-            again = attrs.evolve(self, shortcut=False, max_evaluations=left)
+            again = Mcmc(**settings | {"shortcut": False})
+        elif samples.divergences and chain.posterior.k <= _MOST_FOR_MIXTURE:
+            again = _Mixed(**settings)
         else:
             return samples
         samples = again.resample(result, draws, rng)
-        spent = samples.details["evaluations"] + chain.posterior.spent
+        spent += samples.details["evaluations"]
         return attrs.evolve(samples, details={**samples.details, "evaluations": spent})
 
     def chain_for(
-        self, posterior: Posterior, survey: Survey, chains: int, rng: np.random.Generator
-    ) -> tuple[Chain, Walkers]:
+        self, posterior: Posterior, survey: Survey, draws: int | None, rng: np.random.Generator
+    ) -> Warmed:
         if survey.awkward:
-            chain, walkers = warmed_on(survey.awkward, posterior, chains, self.warmup, rng)
+            chain, walkers = self._on_ridges(survey.awkward, posterior, draws, rng)
             if chain.autocorrelation_time < _SLOW_ON_RIDGES or chain.improper_in:
                 return chain, walkers
-        return self.warmed_up(posterior, chains, rng)
+        return (
+            self._independent(posterior, survey, draws, rng)
+            or self._nuts(posterior, draws, rng)
+            or super().chain_for(posterior, survey, draws, rng)
+        )
 
-    def warmed_up(
-        self, posterior: Posterior, chains: int, rng: np.random.Generator
-    ) -> tuple[Chain, Walkers]:
-        if self.shortcut and (found := IndependenceChain.if_suitable(posterior, chains, rng)):
-            independent, starts = found
-            if self.warmup:
-                starts, _ = independent.run(starts, self.warmup, 1, rng, np.inf)
-            return independent, starts
+    def _on_ridges(
+        self,
+        ridges: Sequence[Ridge],
+        posterior: Posterior,
+        draws: int | None,
+        rng: np.random.Generator,
+    ) -> Warmed:
+        chain, chains = RidgeChain(posterior, ridges), self.chain_count(posterior, draws)
+        return chain, chain.warm_up(chain.starts(chains, rng), rng, self.warmup)
+
+    def _independent(
+        self, posterior: Posterior, survey: Survey, draws: int | None, rng: np.random.Generator
+    ) -> Warmed | None:
+        most = _MOST_FOR_MIXTURE if survey.ridges else _MOST_FOR_SHORTCUT
+        if not self.shortcut or (posterior.k > most and _has_quick_gradients(posterior)):
+            return None
+        found = IndependenceChain.if_suitable(posterior, self.chain_count(posterior, draws), rng)
+        if found and self.warmup:
+            chain, starts = found
+            return chain, chain.run(starts, self.warmup, 1, rng, np.inf)[0]
+        return found
+
+    def _nuts(
+        self, posterior: Posterior, draws: int | None, rng: np.random.Generator
+    ) -> Warmed | None:
+        if posterior.k < _LEAST_FOR_NUTS or not _has_quick_gradients(posterior):
+            return None
+        nuts = pf.resamplers.create({"name": "nuts", "warmup": self.warmup})
+        if not isinstance(nuts, Sampler):  # a plugin has replaced it
+            return None
+        chains = self.chain_count(posterior, draws, _NUTS_CHAINS)
+        chain, walkers = nuts.warmed_up(posterior, chains, rng)
+        if posterior.k > _MOST_FOR_MIXTURE or chain.improper_in:
+            return chain, walkers
+        # A sharply curved valley, or a density that jumps, suits the mixed moves better.
+        before = posterior.spent
+        walkers, trial = chain.run(walkers, _NUTS_TRIAL, 1, rng, posterior.budget)
+        price = (posterior.spent - before) / least_ess(trial.points)
+        return None if chain.divergences or price > _SLOW_NUTS else (chain, walkers)
+
+    def warmed_up(self, posterior: Posterior, chains: int, rng: np.random.Generator) -> Warmed:
         chain = MixedChain(posterior)
         starts = posterior.scattered(warm_up_size(posterior, chains), rng)
         return chain, chain.warm_up(starts, rng, self.warmup)
+
+
+def _has_quick_gradients(posterior: Posterior) -> bool:
+    """Whether `nuts` can run without returning to Python."""
+    return posterior.problem.lend("gradients") is not None
+
+
+@attrs.frozen(kw_only=True)
+class _AlongRidges(Mcmc):
+    """Jumps along every ridge that the survey traced, however slowly that mixes."""
+
+    def chain_for(
+        self, posterior: Posterior, survey: Survey, draws: int | None, rng: np.random.Generator
+    ) -> Warmed:
+        return self._on_ridges(survey.ridges, posterior, draws, rng)
+
+
+@attrs.frozen(kw_only=True)
+class _Mixed(Mcmc):
+    """Goes straight to the mixed moves."""
+
+    chain_for = Sampler.chain_for
 
 
 @pf.hookimpl

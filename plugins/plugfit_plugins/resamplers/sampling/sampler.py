@@ -13,9 +13,10 @@ from ...kit.chains.chain import Chain
 from ...kit.chains.posterior import Posterior, Walkers
 from ...kit.chains.ridges.survey import Survey, survey_of
 from ...kit.progress import ProgressBar
+from ...samples.diagnostics import LEAST_ESS
 from .run import ChainRun
 
-_LEAST_ESS = 400  # samples with fewer are flagged
+_FEW_PARAMETERS = 100
 _CHAIN_COUNTS = (50, 20, 10, 4, 5, 6, 7, 3, 2)  # the first four divide any number of hundreds
 _PER_CHAIN = 200  # draws, below which R-hat raises false alarms
 _NEGLIGIBLE = 8000  # cheap evaluations, which take about as long as the rest of a run
@@ -40,7 +41,7 @@ class Sampler:
     chains: int | None = options.whole(None, least=2)
     warmup: int | None = options.whole(None)
     thin: int | None = options.whole(None)
-    ess: int | None = options.whole(None, least=_LEAST_ESS)
+    ess: int | None = options.whole(None, least=LEAST_ESS)
     max_evaluations: int | None = options.whole(None)
 
     def warmed_up(
@@ -50,10 +51,24 @@ class Sampler:
         raise NotImplementedError
 
     def chain_for(
-        self, posterior: Posterior, survey: Survey, chains: int, rng: np.random.Generator
+        self, posterior: Posterior, survey: Survey, draws: int | None, rng: np.random.Generator
     ) -> tuple[Chain, Walkers]:
-        """As `warmed_up`, for a sampler that chooses its moves by what the survey has found."""
-        return self.warmed_up(posterior, chains, rng)
+        """A tuned chain, and the walkers to run. Override it to choose moves by the survey."""
+        chains = self.chain_count(posterior, draws)
+        chain, walkers = self.warmed_up(posterior, chains, rng)
+        return chain, walkers.first(chains)
+
+    def chain_count(self, posterior: Posterior, draws: int | None, most: int = 50) -> int:
+        """The user's; or a number that divides `draws` if there is one, and leaves each chain
+        long enough. Many chains share the cost of a call, which only matters for a small fit."""
+        if self.chains:
+            return self.chains
+        if not posterior.is_cheap or posterior.k > _FEW_PARAMETERS:
+            most = min(most, 10 if posterior.is_cheap else 4)
+        if draws is None:
+            return most
+        suitable = (n for n in _CHAIN_COUNTS if n <= max(min(most, draws / _PER_CHAIN), 7))
+        return next((n for n in suitable if draws % n == 0), 4)
 
     def check_draws(self, draws: int | None) -> None:
         """Refuse `draws` together with the option `ess`."""
@@ -77,14 +92,14 @@ class Sampler:
         if survey.start:
             posterior = posterior.centred_on(*survey.start)
         target = self.ess or (4000 if posterior.is_cheap else 1000)
-        chains = self.chains or _chain_count(posterior, draws)
         with ProgressBar(None, "evaluations") as bar:
             posterior.advance = bar.advance
-            chain, walkers = self.chain_for(posterior, survey, chains, rng)
+            chain, walkers = self.chain_for(posterior, survey, draws, rng)
+            chains = walkers.costs.shape[-1]
             first = max(1.5 * target, _PER_CHAIN * chains * posterior.is_cheap)
             length = math.ceil((draws or first) / chains)
             thin = self.thin or _thinning(chain, chains, length, draws is None)
-            run = ChainRun(result, chain, walkers.first(chains), thin, rng)
+            run = ChainRun(result, chain, walkers, thin, rng)
             if draws:
                 return run.extended(draws), chain
             return run.until(length, target), chain
@@ -93,15 +108,6 @@ class Sampler:
 def warm_up_size(posterior: Posterior, chains: int) -> int:
     """How many walkers a warm-up has. More than the run keeps, as they learn the shape sooner."""
     return max(chains, 50 if posterior.is_cheap else 8)
-
-
-def _chain_count(posterior: Posterior, draws: int | None) -> int:
-    """A number that divides `draws` if there is one, and leaves each chain long enough."""
-    most = 50 if posterior.is_cheap else 4
-    if draws is None:
-        return most
-    suitable = (n for n in _CHAIN_COUNTS if n <= max(min(most, draws / _PER_CHAIN), 7))
-    return next((n for n in suitable if draws % n == 0), 4)
 
 
 def _thinning(chain: Chain, chains: int, length: int, is_open_ended: bool) -> int:

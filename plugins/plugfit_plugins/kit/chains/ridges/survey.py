@@ -19,7 +19,7 @@ from .tracing import traced
 # Each slice takes about k³ operations, so with many parameters only the most doubtful lead.
 _WORK, _FEWEST_LEADERS, _MOST_LEADERS = 1e6, 2, 12
 _ONE_SIGMA = np.array([0.16, 0.5, 0.84])
-_FAR_FROM_MODE, _FAR_SHARE = 6.0, 0.002  # errors; and the probability beyond them that matters
+_FAR_FROM_MODE, _FAR_SHARE = 30.0, 0.001  # errors; and the probability beyond them that matters
 _NARROW_NECK = 10.0  # times, which is about what one Hamiltonian step size can span
 _MOST_PASSES = 3  # over the scales, to find their centre
 _ATYPICAL = 0.02  # a mode with less than this of the probability beyond it is no place to start
