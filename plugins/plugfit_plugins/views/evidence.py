@@ -13,6 +13,7 @@ from plugfit.inputs import Seed, check_seed, datasets_of, require_likelihood
 
 from ..kit.options import is_number
 from .integrating.exploring import Target
+from .integrating.fidelity import can_refine, checked
 from .integrating.integral import Effort, Integral, integral
 from .integrating.integrand import Integrand
 from .integrating.modes import Modes
@@ -22,6 +23,15 @@ from .integrating.symmetry import Fold, fold_of
 _CHEAP = 5000  # data points, up to which a compiled cost takes no longer than the rest of the work
 _FEWEST_EFFECTIVE = 300  # draws, below which the weights' spread is itself too uncertain
 _MOST_MISSED = 0.05  # of the mass, found by luck or out of the draws' reach
+_CHECKED = 1000  # points, at most, at which the cost is compared with the plain function
+_PLAUSIBLE = 100.0  # in cost above the fit's; a draw from the priors that is worse needs no grid
+_MOST_PASSES = 4
+_MOST_BIAS = 0.1  # of ln Z
+
+_COARSE = (
+    "The objective's integral could not be made accurate across the posterior, so ln Z may be off "
+    "by more than its error. Keep widths from approaching 0, by bounds."
+)
 
 
 @attrs.frozen
@@ -105,22 +115,52 @@ def _effort(cost: Cost, error: float | None, particles: int | None) -> Effort:
 
 
 def _evidence(result: pf.Result, effort: Effort, rng: np.random.Generator) -> Evidence:
-    cost, log_likelihood = result.solution.cost, result.log_likelihood
-    space = PriorSpace(cost)
-    if not cost.k:
-        return Evidence(log_likelihood, 0.0)
-    integrand = Integrand(space, cost)
-    fold = fold_of(integrand, space.scores(result.x[None])[0].clip(-8, 8), rng)
-    problem = result.problem
-    whole = integral(Target(integrand, fold, Modes(problem, space, fold)), result.x, effort, rng)
-    value = whole.value + log_likelihood + integrand.costs(result.x[None])[0] / 2
-    error, flags = whole.error, [*_flags(whole, "posterior")]
-    if space.has_remainder:
-        priors = integral(Target(Integrand(space, None), Fold(cost.k), None), result.x, effort, rng)
-        value, error = value - priors.value, math.hypot(error, priors.error)
-        flags += _flags(priors, "prior")
-    spent = integrand.evaluations + problem.evaluations
-    return Evidence(float(value), error, tuple(flags), spent, fold.copies)
+    result.solution.require_unchanged()
+    space = PriorSpace(result.solution.cost)
+    if not space.k:
+        return Evidence(result.log_likelihood or 0.0, 0.0)
+    found = _over_standard_normal(result, space, effort, rng)
+    if not space.has_remainder:
+        return found
+    priors = integral(Target(Integrand(space, None), Fold(space.k), None), result.x, effort, rng)
+    return attrs.evolve(
+        found,
+        value=found.value - priors.value,
+        error=math.hypot(found.error, priors.error),
+        flags=(*found.flags, *_flags(priors, "prior")),
+    )
+
+
+def _over_standard_normal(
+    result: pf.Result, space: PriorSpace, effort: Effort, rng: np.random.Generator
+) -> Evidence:
+    """The mean of the likelihood times the priors' remainder. It is made again if the cost turns
+    out not to hold across the posterior."""
+    cost, spent = result.solution.cost, 0
+    fitted = float(Integrand(space, cost).costs(result.x[None])[0])
+    constant = (result.log_likelihood or 0.0) + fitted / 2
+    if can_refine(cost):
+        points = space.points(rng.standard_normal((_CHECKED, space.k)))
+        points = points[space.are_allowed(points)]
+        costs = Integrand(space, cost).costs(points)
+        matter = costs < fitted + _PLAUSIBLE
+        cost = checked(cost, points[matter], costs[matter]).cost
+    for _ in range(_MOST_PASSES):
+        integrand = Integrand(space, cost)
+        problem = pf.Result(result.solution._replace(cost=cost), workers=1).problem
+        fold = fold_of(integrand, space.scores(result.x[None])[0], rng)
+        found = integral(
+            Target(integrand, fold, Modes(problem, space, fold)), result.x, effort, rng
+        )
+        points = space.points(rng.permutation(found.scores)[:_CHECKED])
+        better, bias = checked(cost, points, integrand.costs(points))
+        spent += integrand.evaluations + problem.evaluations
+        if better is cost or bias < effort.error / 2:
+            break
+        cost = better
+    flags = (*_flags(found, "posterior"), *[_COARSE] * (bias > _MOST_BIAS))
+    error = math.hypot(found.error, bias)
+    return Evidence(found.value + constant, error, flags, spent, fold.copies)
 
 
 def _flags(found: Integral, density: str) -> Iterator[str]:

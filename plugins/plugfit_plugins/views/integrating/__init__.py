@@ -2,6 +2,7 @@
 
 prior_space.py  coordinates in which the priors are a standard normal, made of quantiles.py
 integrand.py    the likelihood in those coordinates
+fidelity.py     checks the cost against the plain function, far from the fit
 symmetry.py     finds labels that can be exchanged, so that only one copy of each mode is needed
 exploring.py    looks for the posterior's mass, by tempering.py and by descents to modes.py
 funnel.py       a move for tempering that the others cannot replace

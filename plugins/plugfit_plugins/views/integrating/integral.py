@@ -90,7 +90,9 @@ def _defensive(mixture: Mixture) -> Mixture:
     return Mixture.joined([mixture, Mixture.standard(mixture.k)], [1 - _FROM_PRIORS, _FROM_PRIORS])
 
 
-def _adapted(target: Target, mixture: Mixture, effort: Effort, rng: np.random.Generator) -> Tempered:
+def _adapted(
+    target: Target, mixture: Mixture, effort: Effort, rng: np.random.Generator
+) -> Tempered:
     """Temper from the mixture to the target and refit it, with more particles until it serves."""
     for count in (size * effort.particles for size in _ADAPTATIONS):
         start = _defensive(mixture)

@@ -18,6 +18,7 @@ from .integrand import Integrand
 _BARRIER = 10.0  # in ln L, half way to its copy, from which a mode counts as separate
 _ROUNDING = 1e-11  # of ln L, and of the values that are exchanged
 _TRIALS = 16  # points from the priors, and as many near the mode, that test a symmetry
+_ON_A_BOUND = 8.0  # the score that stands for an infinite one
 _COMMON, _NUDGES = 0.21, (0.37, -0.29)  # scores that are not round, so as to meet no other symmetry
 
 
@@ -84,6 +85,7 @@ class _Trials:
 
 def fold_of(integrand: Integrand, mode: Floats, rng: np.random.Generator) -> Fold:
     """By the symmetries that give this mode separate copies. Others would only add walls."""
+    mode = mode.clip(-_ON_A_BOUND, _ON_A_BOUND)
     k, trials = len(mode), _Trials(integrand, mode, rng)
     signs = (np.diag(np.where(np.arange(k) == place, -1.0, 1.0)) for place in range(k))
     flips = tuple(place for place, change in enumerate(signs) if trials.separates(change))
