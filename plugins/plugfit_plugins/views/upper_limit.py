@@ -57,18 +57,23 @@ class UpperLimit:
         return self.value
 
     def __str__(self) -> str:
-        value = f"{self.value:#.4g}"
+        value = _digits(self.value, 4)
         if self.error > 1e-4 * self.value:
             value = " ± ".join(rounded(self.value, self.error))
         method = f"{self.draws} simulations" if self.draws else self.method
-        bands = (f"{n}σ: {low:.3g} to {high:.3g}" for n, (low, high) in self.bands.items())
+        bands = (f"{n}σ: {_digits(low)} to {_digits(high)}" for n, (low, high) in self.bands.items())
         lines = [
             f"{self.name} < {value} at {100 * self.level:.6g}% (CLs, one-sided, {method})",
-            f"  expected without a signal: {self.expected:.3g} ({'; '.join(bands)})",
+            f"  expected without a signal: {_digits(self.expected)} ({'; '.join(bands)})",
         ]
         return "\n".join([*lines, *wrapped(self.notes), *wrapped(self.flags, "! ")])
 
     __repr__ = __str__
+
+
+def _digits(number: float, count: int = 3) -> str:
+    """To so many digits, with any trailing zeros, and with an exponent only where it is needed."""
+    return f"{number:.0f}" if 10 ** (count - 1) <= number < 1e6 else f"{number:#.{count}g}"
 
 
 def _limit(

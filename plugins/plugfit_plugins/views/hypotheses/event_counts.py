@@ -14,6 +14,7 @@ import plugfit as pf
 from plugfit.inputs import Member, data_of, members_of, offers, rebuilt
 from plugfit.kernels import Floats
 
+from ...objectives.counting.base import Counts
 from .asymptotic import observed_sensitivity
 from .experiments import check_size
 from .signal import Signal
@@ -68,7 +69,9 @@ def _signal_of_two_errors(signal: Signal, members: list[Member]) -> tuple[float,
 
 def _seen(objective: Any) -> float:
     data = objective.data
-    return len(data) if data.y is None else float(np.sum(getattr(objective, "counts", data.y)))
+    if isinstance(objective, Counts):
+        return float(objective.counts.sum())
+    return len(data) if data.y is None else float(min(data.y.sum(), (data.trials - data.y).sum()))
 
 
 def _counted_members(signal: Signal) -> list[Member]:
@@ -79,7 +82,7 @@ def _is_counted(objective: Any) -> bool:
     data = data_of(objective)
     if data is None:
         return False
-    return data.y is None or offers(objective).measure.startswith(("counts", "successes"))
+    return data.y is None or data.trials is not None or isinstance(objective, Counts)
 
 
 def _changes(objective: Any, null: pf.Values, other: pf.Values) -> Floats:
@@ -93,12 +96,11 @@ def _changes(objective: Any, null: pf.Values, other: pf.Values) -> Floats:
 
 def _means(objective: Any, values: pf.Values) -> Floats:
     """The expected number of entries in each bin, whatever their weights."""
-    data, means = objective.data, np.maximum(objective.expected(values), 0.0).ravel()
-    if data.trials is not None:  # few failures are as coarse as few successes
-        return np.append(means, np.maximum(data.trials.ravel() - means, 0.0))
-    if data.variances is not None and data.variances.any():
-        return means * np.abs(data.y).sum() / data.variances.sum()
-    return means
+    if isinstance(objective, Counts):
+        return np.maximum(objective.mean_counts(values), 0.0).ravel()
+    # Few failures are as coarse as few successes.
+    chances, trials = np.clip(objective.predict(values), 0, 1), objective.data.trials
+    return np.append(trials * chances, trials * (1 - chances))
 
 
 def _changes_of_events(objective: Any, null: pf.Values, other: pf.Values) -> Floats:

@@ -19,6 +19,7 @@ from ...batches.job import Chunk, Job
 from ...batches.lockstep import batch_cost
 from ...kit import descent
 from ...kit.solvers import as_fitted
+from ...objectives.counting.base import Counts
 from .auxiliary import Remeasured, Residuals, as_measurement
 from .signal import Ranges, Signal, bounded
 
@@ -54,6 +55,18 @@ def check_size(objective: Any, values: pf.Values) -> None:
                 "were seen. Check that it lies within the support, and that it is not too narrow "
                 "to be integrated."
             )
+
+
+def _expectation(objective: Any, values: pf.Values) -> dict[str, Floats] | None:
+    """The columns of data without noise; None if there can be no such."""
+    data = data_of(objective)
+    if data is None:
+        return {}
+    if isinstance(objective, Counts):
+        return objective.asimov(values)
+    if objective.kind != "residuals" or not isinstance(objective, pf.DataObjective):
+        return None
+    return {"y": objective.predict(values) * (1.0 if data.trials is None else data.trials)}
 
 
 def _constraint_terms(cost: Cost) -> list[CostPart]:
@@ -143,16 +156,11 @@ class Experiments:
         spec, batches = signal.fit.solution.spec, list[Batch]()
         values = spec.parameters.values(signal.null_point)
         for member in members_of(spec.objective):
-            objective, data = member.objective, data_of(member.objective)
-            if data is None:
-                batches.append({})
-            elif objective.kind == "residuals" and isinstance(objective, pf.DataObjective):
-                mean = getattr(objective, "expected", objective.predict)(member.own(values))
-                batches.append({"y": np.broadcast_to(mean, (1, *data.shape)) * 1.0})
-            else:
+            if (columns := _expectation(member.objective, member.own(values))) is None:
                 return None
+            batches.append({name: column[None] for name, column in columns.items()})
         found = cls(signal, spec._replace(batches=batches), signal.null_point[None], None)
-        return found if found.deviances(signal.null_point)[0] < _EXACT_MATCH else None
+        return found if abs(found.deviances(signal.null_point)[0]) < _EXACT_MATCH else None
 
     def _together(self, spec: FitSpec) -> Cost | None:
         """One compiled cost for all the data sets; None if the engine cannot give that."""

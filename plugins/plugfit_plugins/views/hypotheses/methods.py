@@ -10,6 +10,7 @@ from . import single_count
 from .event_counts import effective_events
 from .experiments import HAND_WRITTEN, why_not_repeatable
 from .signal import Signal
+from .simulation import can_reweight
 
 EXACT, ASYMPTOTIC, SIMULATION = "exact", "asymptotic", "simulation"
 
@@ -18,7 +19,9 @@ EXACT, ASYMPTOTIC, SIMULATION = "exact", "asymptotic", "simulation"
 MANY_EVENTS = 40
 _DRAWS = 4000  # give a limit to about 1%
 _DRAWS_IN_PYTHON = 400  # where each fit takes a hundred times as long
-_MOST_ROWS = 3_000_000  # in all the data sets together, which take about a second to fit
+_MOST_ROWS = 3_000_000  # in all the data sets together, which are held in memory
+_MOST_SECONDS = 0.05  # for one pass over them, by the engine's count; a limit takes some fifty
+_WITHOUT_WEIGHTS = 4  # times as many, where each data set serves only its own value of the signal
 _SEARCH_WORK = 4  # a search evaluates each data set about so many times as often as a limit
 _FEWEST_DRAWS = 200
 _MOST_FAILURES = 0.01  # of the simulated fits
@@ -72,7 +75,12 @@ def choose(signal: Signal, asked: str) -> Choice:
 def default_draws(signal: Signal, searches: bool = False) -> int:
     """As many data sets as can be fitted quickly."""
     draws = _DRAWS if signal.cost.evaluator.compiled else _DRAWS_IN_PYTHON
+    if not (searches or can_reweight(signal)):
+        draws *= _WITHOUT_WEIGHTS
+    seconds = sum(part.evaluator.row_seconds * part.evaluator.count for part in signal.cost.parts)
     draws = min(draws, _MOST_ROWS // max(signal.cost.count, 1))
+    if seconds * draws > _MOST_SECONDS:
+        draws = int(_MOST_SECONDS / seconds)
     return max(draws // _SEARCH_WORK if searches else draws, _FEWEST_DRAWS)
 
 

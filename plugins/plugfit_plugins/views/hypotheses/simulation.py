@@ -185,7 +185,7 @@ def _limits_among(
     # The lowest band rests on 2% of the data sets without a signal, so those are the most.
     counts = [max(draws // 3, 1), *[max(2 * draws // (3 * len(values)), 1)] * len(values)]
     mixture = _Mixture(signal, np.vstack([signal.null_point, points]), counts, rng)
-    simulated = _statistics(mixture.repeats, values, points)
+    simulated = _statistics(mixture, values, points)
     log_cls, errors, is_bound = np.empty((len(values), 1 + len(asymptotic.BANDS))), [], []
     for row, statistics in enumerate(simulated):
         typical = _quantiles(statistics, mixture.tail(0, ~np.isnan(statistics))[1])
@@ -204,13 +204,16 @@ def _limits_among(
     return Limits(value, error, expected, failures, is_bound[nearest])
 
 
-def _statistics(repeats: Experiments, values: Floats, points: Floats) -> Floats:
+def _statistics(mixture: _Mixture, values: Floats, points: Floats) -> Floats:
     """q̃ of each data set against each value, with a row for each value."""
-    signal = repeats.signal
+    repeats, place = mixture.repeats, mixture.repeats.signal.place
     best, least = repeats.minima(repeats.truths)
-    costs = np.array([repeats.minima(*pair)[1] for pair in zip(points, values, strict=True)])
-    least = np.where(np.isfinite(least), np.minimum(least, costs.min(axis=0)), math.nan)
-    return np.where(best[:, signal.place] < values[:, None], costs - least, 0.0 * least)
+    costs, counts = np.tile(least, (len(values), 1)), mixture.log_weights > -math.inf
+    for row, value in enumerate(values):
+        sets = np.flatnonzero((best[:, place] < value) & (counts[0] | counts[1 + row]))
+        if len(sets):
+            costs[row, sets] = repeats.minima(points[row], value, sets)[1]
+    return np.where(np.isfinite(least), np.maximum(costs - least, 0.0), math.nan)
 
 
 def _quantiles(statistics: Floats, shares: Floats) -> Floats:
