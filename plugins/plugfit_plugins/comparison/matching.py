@@ -109,6 +109,8 @@ def by_substitution(small: pf.Result, large: pf.Result) -> Floats | None:
     probes = probes[np.isfinite(deviances(small, probes))]
     wanted, errors = deviances(small, probes), _errors(large)
     limits = large.solution.cost.parameters.limits
+    # The cost takes a given value on both sides of its minimum, and only one may be a match.
+    starts = [np.clip(own, *limits) for own in (0, 1, large.x - 3 * errors, large.x + 3 * errors)]
     for sources in itertools.islice(_substitutions(small, large), _MOST_SUBSTITUTIONS):
         points = np.zeros((len(probes), len(large.names)))
         points[:, [*sources]] = probes[:, [*sources.values()]]
@@ -118,7 +120,7 @@ def by_substitution(small: pf.Result, large: pf.Result) -> Floats | None:
             points[:, rest] = constants
             return deviances(large, points) - wanted
 
-        for start in np.clip(0.0, *limits), large.x:
+        for start in starts:
             found = _solved(misses, "3-point", start[rest], limits[:, rest], errors[rest])
             if found is not None:
                 points[0, rest] = found

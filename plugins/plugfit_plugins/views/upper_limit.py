@@ -61,7 +61,9 @@ class UpperLimit:
         if self.error > 1e-4 * self.value:
             value = " ± ".join(rounded(self.value, self.error))
         method = f"{self.draws} simulations" if self.draws else self.method
-        bands = (f"{n}σ: {_digits(low)} to {_digits(high)}" for n, (low, high) in self.bands.items())
+        bands = (
+            f"{n}σ: {_digits(low)} to {_digits(high)}" for n, (low, high) in self.bands.items()
+        )
         lines = [
             f"{self.name} < {value} at {100 * self.level:.6g}% (CLs, one-sided, {method})",
             f"  expected without a signal: {_digits(self.expected)} ({'; '.join(bands)})",

@@ -28,14 +28,16 @@ def assert_chi2(simpler, richer, dof=1):
 
 @pytest.mark.parametrize("extended", [False, True])
 def test_events_with_other_names_and_a_null_value_of_1(extended):
-    options = {"objective": {"name": "unbinned", "extended": extended}, "support": (0, 20)}
+    options = {"objective": {"name": "unbinned", "extended": extended}, "support": (0, 60)}
     simpler, richer = (
         pf.fit(model, TIMES, **options, **{"start" if extended else "fixed": {size: 200}})
         for model, size in ((EXPONENTIAL, "n"), (WEIBULL, "m"))
     )
     assert_chi2(simpler, richer)
     shape, _, scale = stats.weibull_min.fit(TIMES, floc=0)
-    logs = stats.weibull_min.logpdf(TIMES, shape, 0, scale) - stats.expon.logpdf(TIMES, 0, TIMES.mean())
+    logs = stats.weibull_min.logpdf(TIMES, shape, 0, scale) - stats.expon.logpdf(
+        TIMES, 0, TIMES.mean()
+    )
     assert the_test(simpler, richer).statistic == approx(2 * logs.sum(), abs=0.02)
 
 
@@ -132,7 +134,7 @@ def test_a_hand_written_peak_of_free_position_has_no_p_value(total):
 
 @pytest.mark.parametrize("bounds", [{"s": (0, None)}, {}])
 def test_a_peak_of_free_position_is_sought_everywhere(bounds):
-    y = np.random.default_rng(0).normal(density(X, 0.6, 10, 5, 0.4), 0.3)
+    y = np.random.default_rng(0).normal(density(X, 0.35, 10, 5, 0.4), 0.3)
     options = {"start": {"s": 1, "m": 5}, "fixed": {"w": 0.4}, "bounds": bounds | {"m": (0, 10)}}
     test = the_test(pf.fit("constant", X, y, 0.3), pf.fit(density, X, y, 0.3, **options))
     shapes = density(X, 1, 0, np.linspace(0, 10, 200)[:, None], 0.4)
@@ -140,7 +142,7 @@ def test_a_peak_of_free_position_is_sought_everywhere(bounds):
     scores = np.random.default_rng(1).normal(size=(10_000, len(X))) @ shapes.T
     scores /= np.linalg.norm(shapes, axis=1)
     highest = (scores if bounds else np.abs(scores)).max(axis=1)
-    assert test.p_value == approx(np.mean(highest**2 > test.statistic), rel=0.45)
+    assert test.p_value == approx(np.mean(highest**2 > test.statistic), rel=0.4)
 
 
 def test_a_peak_among_events_is_sought_everywhere_too():
@@ -157,7 +159,10 @@ def test_bayes_factors_of_linear_models_have_the_closed_form():
     flat = pf.fit("a + 0*x", X, y, 0.3, priors={"a": priors["a"]})
     line = pf.fit("a + b*x", X, y, 0.3, priors=priors)
     covariance = 0.3**2 * np.eye(len(X)) + 2**2
-    exact = [stats.multivariate_normal(cov=c).logpdf(y) for c in (covariance, covariance + np.outer(X, X))]
+    exact = [
+        stats.multivariate_normal(cov=c).logpdf(y)
+        for c in (covariance, covariance + np.outer(X, X))
+    ]
     comparison = pf.compare(flat=flat, line=line, evidence=True)
     assert [comparison[name]["log_evidence"] for name in ("flat", "line")] == approx(exact, abs=0.1)
     factor = comparison.bayes_factor("line", "flat")
