@@ -12,7 +12,6 @@ from .evaluator import (
     finite_or_inf,
 )
 from .part import LARGE_FIT, CostPart, spread_rows
-from .sums import Summand
-from .sums import EvaluatorSum
+from .sums import EvaluatorSum, Summand
 from .terms import Batch, Function, Terms, terms_of
 from .total import Cost, FitSpec
