@@ -72,7 +72,7 @@ def _is_curve(part: CostPart) -> bool:
     """Whether it is a sum of squares that vanishes if y is replaced by the model's curve."""
     if not part.terms.squared or model_of(part.objective) is None:
         return False
-    return data_of(part.objective).per_row.keys() <= {"y", "sigma", "sigma_x", "rho"}
+    return part.objective.data.per_row.keys() <= {"y", "sigma", "sigma_x", "rho"}
 
 
 def _bounds_met(result: pf.Result, point: Floats) -> int:

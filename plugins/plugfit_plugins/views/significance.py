@@ -13,6 +13,7 @@ from plugfit.inputs import Seed, check_seed
 
 from ..report.layout import wrapped
 from .hypotheses import asymptotic, methods, search, simulation, single_count, upcrossings
+from .hypotheses.event_counts import has_counts
 from .hypotheses.experiments import why_not_repeatable
 from .hypotheses.signal import Signal
 from .hypotheses.simulation import Tail
@@ -72,12 +73,11 @@ class Significance:
 
 @attrs.frozen
 class _Test:
-    """One call's options. `forward` is the sign of a signal: -1 if its bounds allow no other."""
+    """One call's options."""
 
     sides: int
     method: str
     draws: int | None
-    forward: int
     rng: np.random.Generator
 
     def local(self, signal: Signal) -> Significance:
@@ -99,16 +99,19 @@ class _Test:
             choice.method == methods.EXACT and self.sides == 1
         ):  # the observed count is in both tails
             return attrs.evolve(
-                found, p_value=math.exp(single_count.log_tail(signal, self.forward))
+                found, p_value=math.exp(single_count.log_tail(signal, signal.forward))
             )
         return found
 
     def anywhere(self, signal: Signal, names: list[str]) -> Significance:
         """For a signal that was sought over the ranges of these parameters."""
         local = self.local(signal.holding(names))
-        if signal.is_absent:
-            return attrs.evolve(local, p_value=1.0, local=local)
         sought, direction = sought_ranges(signal, names), self._direction(signal)
+        searched = {name: (own.low, own.high) for name, own in sought.items()}
+        notes = _search_notes(signal, sought)
+        if signal.is_absent:
+            notes = (*local.notes, *notes)
+            return attrs.evolve(local, p_value=1.0, notes=notes, searched=searched, local=local)
         obstacle, method, draws = why_not_repeatable(signal), methods.ASYMPTOTIC, 0
         if not (obstacle or self.method == methods.ASYMPTOTIC):
             method, draws = methods.SIMULATION, self.draws or methods.default_draws(signal, True)
@@ -133,16 +136,15 @@ class _Test:
         # Looking elsewhere cannot make a signal less likely to be noise.
         least = special.log_ndtr(-abs(local.z))
         tail = tail._replace(log_p=max(tail.log_p, least))
-        notes = [*_ranges_notes(sought), *(local.notes if obstacle else ())]
-        found = self._outcome(signal, tail, method, draws, notes, flags)
-        if direction != self.forward and self.sides == 1:  # some excess is found in any search
+        notes += local.notes if obstacle else ()
+        found = self._outcome(signal, tail, method, draws, [*notes], flags)
+        if direction != signal.forward and self.sides == 1:  # some excess is found in any search
             found = attrs.evolve(found, p_value=1.0, p_value_error=0.0)
-        searched = {name: (own.low, own.high) for name, own in sought.items()}
         return attrs.evolve(found, searched=searched, local=local)
 
     def _direction(self, signal: Signal) -> int:
         """The side of 0 on which the fit lies."""
-        return self.forward if signal.is_absent else 1 if signal.value >= signal.zero else -1
+        return signal.forward if signal.is_absent else 1 if signal.value >= signal.zero else -1
 
     def _outcome(
         self,
@@ -155,7 +157,7 @@ class _Test:
     ) -> Significance:
         """From the chance of a fit at least as far from 0, on its own side."""
         size, chance = max(0.0, -float(special.ndtri_exp(tail.log_p))), math.exp(tail.log_p)
-        is_deficit = self._direction(signal) != self.forward
+        is_deficit = self._direction(signal) != signal.forward
         if self.sides == 2:
             p_value = min(2 * chance, 1.0)
         else:
@@ -167,8 +169,13 @@ class _Test:
                 f"The fit has {signal.name} below 0, and this tests for an excess. With sides=2, "
                 f"p = {min(2 * chance, 1.0):.2g}."
             )
-        if math.isinf(signal.null_rise):
-            notes.append(f"The data are impossible without {signal.name}.")
+        if math.isinf(signal.null_rise) and has_counts(signal):
+            notes.append(f"Events were seen where none are expected without {signal.name}.")
+        elif math.isinf(signal.null_rise):
+            flags.append(
+                f"The cost is not finite with {signal.name} = 0. Unless the data are truly "
+                "impossible then, write the model so that it is defined there."
+            )
         if tail.is_extrapolated:
             notes.append("Hardly any simulation reached the data, so their tail was extrapolated.")
         # The inverse of the normal tail's logarithmic slope turns an error of ln p into one of z.
@@ -187,14 +194,17 @@ class _Test:
         )
 
 
-def _ranges_notes(sought: Mapping[str, Sought]) -> list[str]:
+def _search_notes(signal: Signal, sought: Mapping[str, Sought]) -> tuple[str, ...]:
     ranges = (
         f"{name} from {own.shown(own.low)} to {own.shown(own.high)}" for name, own in sought.items()
     )
     notes = [f"The global value allows for a search over {', and '.join(ranges)}."]
     if open_ended := [name for name, own in sought.items() if not (own.has_bounds or own.is_angle)]:
         notes.append(f"If you looked over another range, give {pf.listed(open_ended)} bounds.")
-    return notes
+    if better := search.better_shape(signal, sought):
+        where = ", ".join(f"{name} = {sought[name].shown(value)}" for name, value in better.items())
+        notes.append(f"The data have a larger excess near {where}. To test it, fit from there.")
+    return tuple(notes)
 
 
 @attrs.frozen
@@ -228,8 +238,7 @@ class SignificanceView:
                     f"{name} has a bound at 0, so only one side can be tested. Leave sides out, or "
                     "fit without that bound."
                 )
-            forward = -1 if signal.zero == signal.upper else 1
-            test = _Test(sides, method, draws, forward, np.random.default_rng(seed))
+            test = _Test(sides, method, draws, np.random.default_rng(seed))
             names = undefined_names(signal)
             found = test.anywhere(signal, names) if names else test.local(signal)
         warn_unless_ok(found.flags, stacklevel=3)

@@ -369,3 +369,12 @@ def test_so_are_questions_without_a_meaning():
         counting(5, 3).upper_limit("s", 0.05)
     with pytest.raises(pf.InputError, match="bare cost"):
         pf.minimize(lambda s: (s - 1) ** 2).significance("s")
+
+
+@pytest.mark.parametrize("start", [1.5, 8.5])
+def test_a_larger_excess_elsewhere_is_pointed_out(start):
+    options = {"start": {"m": start}, "fixed": {"w": 0.4}, "bounds": POSITIVE}
+    result = fit(density, X, noisy(1), 0.3, optimizer={"name": "auto", "retry": False}, **options)
+    (note,) = (note for note in result.significance("s", draws=200).notes if "larger" in note)
+    assert float(note.split("m = ")[1].split(". ")[0]) == approx(5, abs=0.3)
+    assert "larger" not in str(anywhere(1).significance("s", draws=200))

@@ -137,4 +137,6 @@ def expected_limits(signal: Signal, sensitivity: Sensitivity, size: float) -> Fl
     shares, dof = special.ndtr(BANDS), signal.threshold.dof
     quantile = special.ndtri if math.isinf(dof) else lambda p: special.stdtrit(dof, p)
     needed = quantile(shares) - quantile(size * shares)
+    if math.isinf(signal.null_rise) and not np.isfinite(sensitivity(np.array([signal.step]))[0]):
+        return np.full(len(BANDS), math.nan)  # the observed profile says nothing of other data
     return reaching(sensitivity, needed, signal.zero, signal.step, signal.farthest)

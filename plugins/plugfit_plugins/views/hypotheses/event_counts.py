@@ -74,6 +74,11 @@ def _seen(objective: Any) -> float:
     return len(data) if data.y is None else float(min(data.y.sum(), (data.trials - data.y).sum()))
 
 
+def has_counts(signal: Signal) -> bool:
+    """Whether any of the data are counts or events."""
+    return bool(_counted_members(signal))
+
+
 def _counted_members(signal: Signal) -> list[Member]:
     return [member for member in members_of(signal.fit.objective) if _is_counted(member.objective)]
 

@@ -12,6 +12,7 @@ from scipy.stats import qmc
 
 from plugfit.kernels import Floats
 
+from ..profiling.profiler import Profiler
 from .asymptotic import local_z
 from .experiments import Experiments
 from .signal import Signal
@@ -22,6 +23,7 @@ _FIRST_SHAPES, _MOST_SHAPES = 16, 4096  # their number doubles until they are de
 _ALIKE, _COVERED = 0.8, 0.9  # the correlation that this share of new shapes has with an earlier one
 _FITS = 3  # for each data set, from shapes whose correlation is below:
 _DISTINCT = 0.5
+_SHAPES_IN_DATA, _CLEARLY_BETTER = 128, 1.0  # tried on the real data; and a fall of -2 ln L
 
 
 def global_tail(
@@ -49,6 +51,20 @@ def global_tail(
     return counted_tail(local_z(signal, null_costs - least), observed, 1 + len(sought)), is_covered
 
 
+def better_shape(signal: Signal, sought: Mapping[str, Sought]) -> dict[str, float] | None:
+    """Values in the ranges at which the real data have a clearly better fit, if there are any."""
+    places = [signal.fit.place(name) for name in sought]
+    starts = _with_shapes(signal, places, _shapes(sought, 0, _SHAPES_IN_DATA))
+    starts[:, signal.place] = signal.zero + signal.forward * signal.step
+    held = np.zeros(starts.shape, bool)
+    held[:, places] = True
+    points, costs = Profiler(signal.fit, [signal.place]).minima(starts, held)
+    costs[signal.forward * points[:, signal.place] <= 0] = math.inf
+    if not costs.min() < signal.fit.cost - _CLEARLY_BETTER * signal.unit:
+        return None
+    return dict(zip(sought, points[costs.argmin(), places].tolist(), strict=True))
+
+
 def _shapes(sought: Mapping[str, Sought], first: int, last: int) -> Floats:
     """These members of an evenly spread sequence. A width or a rate is spread in its logarithm."""
     shares = qmc.Halton(len(sought), scramble=False).random(last + 1)[first + 1 :]
@@ -62,7 +78,7 @@ def _shapes(sought: Mapping[str, Sought], first: int, last: int) -> Floats:
 
 
 def _with_shapes(signal: Signal, places: list[int], shapes: Floats) -> Floats:
-    points = np.tile(signal.fit.x, (len(shapes), 1))
+    points = np.tile(signal.present, (len(shapes), 1))
     points[:, places] = shapes
     return points
 

@@ -34,6 +34,7 @@ class Signal:
         value, lower, upper: its fitted value and its bounds.
         zero: its value in the null hypothesis: 0, or a bound that is as good as 0.
         step: about one standard error. No limit is sought beyond `farthest`.
+        unit: the rise in the fit's own cost that one error is worth.
         threshold: turns a rise in cost into a squared number of errors, with Student's `dof`.
     """
 
@@ -45,7 +46,7 @@ class Signal:
         self._profiler = Profiler(fit, [place])
         self.step = abs(float(self._profiler.direction(place)[place]))
         self.farthest = min(self.upper, max(self.value, 0.0) + _FARTHEST * self.step)
-        self.threshold = threshold(fit, [place])
+        self.unit, self.threshold = self._profiler.unit, threshold(fit, [place])
         if self.cost.scaled:  # the cost n ln(RSS/n) rises by this much at one error
             dof, count = self.threshold.dof, self.cost.count
             self.threshold = Threshold(dof, count / dof, count)
@@ -158,6 +159,17 @@ class Signal:
         """Whether the fit ended on the bound 0."""
         is_bound = self.zero in (self.lower, self.upper)
         return is_bound and self.null_rise <= _SAME_COST * self.threshold.unit
+
+    @property
+    def forward(self) -> int:
+        """The sign of a signal: -1 if its bounds allow no other."""
+        return -1 if self.zero == self.upper else 1
+
+    @property
+    def present(self) -> Floats:
+        """The fit, with a signal of at least one error, on which other parameters can act."""
+        is_clear = abs(self.value) > self.step
+        return self.fit.x if is_clear else self.moved(self.fit.x, self.forward * self.step)
 
     def statistics(self, rises: Floats, values: Floats) -> Floats:
         """The paper's q̃ against these values, from the profile's rises there: a fit below 0 counts

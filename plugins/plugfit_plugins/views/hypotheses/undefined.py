@@ -1,13 +1,12 @@
 """The parameters that mean nothing without a signal, and the ranges in which they were sought."""
 
-import contextlib
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import plugfit as pf
-from plugfit.inputs import data_of, each_predictor, members_of, named_predictors
+from plugfit.inputs import Member, data_of, each_predictor, members_of, named_predictors
 from plugfit.kernels import Floats
 
 from .signal import Signal
@@ -15,6 +14,7 @@ from .signal import Signal
 _ROUNDING = 1e-10  # of the cost
 _MEASURED = 0.5  # the share of a parameter's information that a prior gives, if it is its source
 _FACTOR = 4.0  # to either side of its fit, for a parameter such as a width that has no bounds
+_SMALL_SHIFT = 1e-5  # of the data's range: less than any peak's width, and more than rounding
 _SHIFTED = 0.3  # how well a shift of x must undo that of a position, as a share of its effect
 
 
@@ -39,11 +39,12 @@ def undefined_names(signal: Signal) -> list[str]:
     cost, null = signal.cost, signal.null_point
     if math.isinf(signal.null_rise):
         return []
-    present = signal.moved(signal.fit.x, signal.value if signal.null_rise > 1 else signal.step)
     data_parts = [part for part in cost.parts if data_of(part.objective) is not None] or cost.parts
     others = [part for part in cost.all_parts if part not in (*data_parts, *cost.penalties)]
     data_parts = [*data_parts, *cost.penalties]
-    is_idle = ~_has_effect(signal, data_parts, null) & _has_effect(signal, data_parts, present)
+    is_idle = ~_has_effect(signal, data_parts, null) & _has_effect(
+        signal, data_parts, signal.present
+    )
     errors = np.nan_to_num(np.sqrt(signal.fit.covariance.diagonal()), posinf=0.0)
     if others and is_idle.any():
         # A Gaussian prior's cost bends by this share over an error of the fit.
@@ -64,9 +65,7 @@ def _rises(signal: Signal, parts: list[Any], point: Floats, steps: Floats) -> Fl
 
 
 def _has_effect(signal: Signal, parts: list[Any], point: Floats) -> Any:
-    rounding = _ROUNDING * (
-        abs(_total(parts, point[None])[0]) + signal.threshold.unit * (not signal.cost.scaled)
-    )
+    rounding = _ROUNDING * (abs(_total(parts, point[None])[0]) + signal.unit)
     # A parameter that has no effect on the fit has no natural step there either.
     steps = signal.steps, 0.01 * np.abs(point)
     rises = np.vstack([_rises(signal, parts, point, own) for own in steps])
@@ -99,7 +98,7 @@ def sought_ranges(signal: Signal, names: list[str]) -> dict[str, Sought]:
 
 
 def _is_angle(signal: Signal, j: int) -> bool:
-    turns = np.tile(signal.fit.x, (3, 1))
+    turns = np.tile(signal.present, (3, 1))
     turns[:, j] += 0, 2 * math.pi, 1
     at_fit, turned, between = signal.cost.evaluator.costs(turns)
     return bool(abs(turned - at_fit) < 1e-6 * abs(between - at_fit))
@@ -107,27 +106,38 @@ def _is_angle(signal: Signal, j: int) -> bool:
 
 def _extent_if_position(signal: Signal, j: int) -> tuple[float, float] | None:
     """The range of a predictor, if changing this parameter shifts the signal along that."""
-    step, ends = signal.steps[j], list[float]()
-    moved = signal.fit.x + step * (np.arange(len(signal.fit.x)) == j)
+    ends = list[float]()
     for member in members_of(signal.fit.objective):
         if not isinstance(member.objective, pf.DataObjective):
             continue
         data = member.objective.data
-        for column in named_predictors(data.x).values():
-            # The model may need its own x, or x may hold labels. Then this is no position.
-            with contextlib.suppress(Exception):
-                shifted = each_predictor(data.x, lambda x, own=column: x + step if x is own else x)
-                before = _signal_curve(signal, member, data.x, signal.fit.x)
-                effect = np.linalg.norm(_signal_curve(signal, member, data.x, moved) - before)
-                rest = np.linalg.norm(_signal_curve(signal, member, shifted, moved) - before)
-                if rest < _SHIFTED * effect:
-                    ends += column.min(), column.max()
-                    ends += [*np.ravel(data.support or ())] if column is data.x else ()
-    ends = [end for end in ends if math.isfinite(end)]
-    return (float(min(ends)), float(max(ends))) if ends else None
+        columns = list(named_predictors(data.model_x).values())
+        supports = (
+            data.support if data.support and len(columns) > 1 else [data.support] * len(columns)
+        )
+        for column, support in zip(columns, supports, strict=True):
+            if _shifts_along(signal, member, j, column):
+                ends += column.min(), column.max(), *np.ravel(support or ())
+    ends = [float(end) for end in ends if math.isfinite(end)]
+    return (min(ends), max(ends)) if ends else None
 
 
-def _signal_curve(signal: Signal, member: Any, x: Any, point: Floats) -> Any:
+def _shifts_along(signal: Signal, member: Member, j: int, column: Floats) -> bool:
+    """Whether an equal step in this predictor undoes a step in the parameter."""
+    point, x = signal.present, member.objective.data.model_x
+    try:
+        step = _SMALL_SHIFT * np.ptp(column)
+        moved = point + step * (np.arange(len(point)) == j)
+        shifted = each_predictor(x, lambda own: own + step if own is column else own)
+        before = _signal_curve(signal, member, x, point)
+        effect = np.linalg.norm(_signal_curve(signal, member, x, moved) - before)
+        rest = np.linalg.norm(_signal_curve(signal, member, shifted, moved) - before)
+    except Exception:  # the model needs its own x, or x holds labels
+        return False
+    return bool(rest < _SHIFTED * effect)
+
+
+def _signal_curve(signal: Signal, member: Member, x: Any, point: Floats) -> Any:
     """What the signal adds to the model."""
     with_it, without = (
         member.objective.evaluate(x, member.own(signal.cost.parameters.values(own)))

@@ -10,7 +10,6 @@ import math
 import numpy as np
 from scipy import special
 
-import plugfit as pf
 from plugfit.kernels import Floats
 
 from ...constraints.exploring import without_walls
@@ -49,7 +48,7 @@ def _scores(signal: Signal, place: int, grid: Floats) -> Floats:
     """The signal's size in errors at each grid value, by one Newton step from the null fit."""
     problem, point = without_walls(signal.fit).problem, signal.null_point.copy()
     others = [j for j in range(len(point)) if j not in (place, signal.place)]
-    unit, found = signal.fit.rise(pf.ONE_SIGMA, of=[signal.place]), []
+    unit, found = signal.unit, []
     for point[place] in grid:
         _, gradient, hessian = problem.expand(point)
         hessian = np.nan_to_num(hessian * np.outer(signal.steps, signal.steps), posinf=0, neginf=0)
