@@ -34,9 +34,14 @@ class Minimum:
         self.costs = costs
         self.roots: Floats
         self.dof: Any
-        weights = part.terms.batch.get("weights")
-        chosen = sets if len(sets) else np.zeros(len(points), int)
-        self.weights: Any = 1.0 if weights is None else weights[chosen].reshape(len(points), -1)
+        self.weights: Any = self.column("weights") if "weights" in part.terms.batch else 1.0
+
+    def column(self, key: str) -> Floats:
+        """Shape (m, n): each fit's own values of an input, such as "y", by its key in a batch."""
+        count, batch = len(self.points), self._part.terms.batch
+        if key not in batch:
+            return vars(self._part.objective.data)[key].reshape(1, -1).repeat(count, axis=0)
+        return batch[key][self._sets if len(self._sets) else [0] * count].reshape(count, -1)
 
     @cached_property
     def covariances(self) -> Floats:
@@ -57,10 +62,9 @@ def objections(cost: Cost, verdicts: Verdicts, sets: Ints) -> dict[str, Bools]:
     raised = [*verdicts.objections.items()]
     if verdicts.part_costs is not None:
         raised += _all_at_once(cost, verdicts, sets)
-    for part in cost.parts:
-        if part.can.doubts:
-            raised += _one_at_a_time(cost, verdicts, sets).items()
-            break
+    # They take plain calls for each fit, and nobody reads the flags of a refit without errors.
+    if cost.spec.needs_errors and any(part.can.doubts for part in cost.parts):
+        raised += _one_at_a_time(cost, verdicts, sets).items()
     found: dict[str, Bools] = {}
     for sentence, which in raised:
         if which.any():

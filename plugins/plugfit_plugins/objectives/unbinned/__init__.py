@@ -38,6 +38,7 @@ _IMPOSSIBLE = 1e-6  # a p-value, as for χ²
 _FLAGGING_BINS = {1: 16, 2: 16, 3: 27}  # by the number of predictors
 _MOST_IN_P_VALUE = 5000  # events, where each takes an integral of its own
 _MOST_BEYOND = 1e-4  # of the integral; more shows that a tail goes on beyond the mesh
+_MOST_UNEVEN = 0.1  # the yield then has an error that is 5% too small
 _MOST_BIAS = 0.05  # errors; an integral's relative error times √N is about the bias that it causes
 
 
@@ -226,12 +227,18 @@ class Unbinned(pf.DataObjective):
                 "have a long jump or a very thin ridge: choose predictors in which that lies along "
                 "an axis."
             )
-        order = ORDER if dimensions == 1 else ROUGH_ORDER + 1
-        p_value = self._p_value(density, density.most_tested, _FLAGGING_BINS[dimensions], order)
+        bins = _FLAGGING_BINS[dimensions]
+        p_value = self._p_value(density, density.most_tested, bins, ROUGH_ORDER + 1)
         if p_value < _IMPOSSIBLE:
             found.append(
                 "The density plainly misses the events. The model is wrong, or this is a side "
                 "minimum: look at the plot, or try another start."
+            )
+        if self.extended and density.unevenness() > _MOST_UNEVEN:
+            found.append(
+                "The model's integral differs so much between the events that the errors of its "
+                "size would be too small. Normalise each of its components for each event, or fit "
+                "without extended."
             )
         own = self.data.weights
         if own is not None and weights.effective_count(own) < weights.FEWEST_EFFECTIVE:

@@ -91,8 +91,9 @@ def adapted(mesh: Mesh, densities: Densities, events: Floats, tolerance: float) 
         if mesh is not first or errors.sum() > tolerance:
             is_rough = survey.roughness >= _NEARLY_AS_ROUGH * survey.roughness.max(axis=0)
             along = (_worst(mesh, errors, aim) & (is_rough | np.isnan(survey.roughness))).T
-        if not (along := along & can_halve(mesh)).any():
-            along = _misses_peak(mesh, survey, events, at_events)[:, None] & can_halve(mesh)
+        can_halve = mesh.widths > finest_width(mesh.lows, mesh.highs)
+        if not (along := along & can_halve).any():
+            along = _misses_peak(mesh, survey, events, at_events)[:, None] & can_halve
         if not along.any() and mesh is not first:
             along = _too_abrupt(mesh, survey.relative(survey.integrals) > aim)
         kept = ~along.any(axis=1)
@@ -117,9 +118,9 @@ def _worst(mesh: Mesh, errors: Floats, aim: float) -> Bools:
     return is_coarse
 
 
-def can_halve(mesh: Mesh) -> Bools:
-    """Whether the halves would still have distinct nodes, which an offset in x may prevent."""
-    return mesh.widths > 100 * np.spacing(np.abs(mesh.lows) + np.abs(mesh.highs))
+def finest_width(lows: Floats, highs: Floats) -> Floats:
+    """Below it, the halves of a cell between these ends would have no distinct nodes."""
+    return 100 * np.spacing(np.abs(lows) + np.abs(highs))
 
 
 def _misses_peak(mesh: Mesh, survey: _Survey, events: Floats, at_events: Floats) -> Bools:

@@ -16,11 +16,13 @@ from .conditional import Conditional
 from .convolution import REACH, Convolution, chance_within
 from .density import Quadrature, sample_of, shown_point
 from .interpolation import Conditions, Grid
-from .mesh import ORDER, Densities, Mesh, first_mesh
+from .mesh import ORDER, Densities, first_mesh
 from .region import Ranges, Region, axes_of, is_within
 
-_FIRST_PANELS = 6  # fewer than usual, as each that lies near an event adds to its work
-_SAMPLE = 1000  # events; they are blurred, so it takes many for one to fall on a narrow peak
+_FIRST_PANELS = 2  # as each that lies near an event adds to its work
+_SAMPLE = 1000  # events
+_MISFIT_BIAS = 0.05  # errors: a polynomial's relative misfit times √N is the most that it can bias
+_LOOSEST_MISFIT = 3e-4
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -31,6 +33,7 @@ class Blurred(Conditional):
     """
 
     most_tested = 2000
+    most_witnesses = 1000  # as they are blurred, it takes many for one to fall on a narrow peak
     most_typical = typical_in_curve = 32  # a convolution changes only slowly with the error
 
     @classmethod
@@ -47,10 +50,13 @@ class Blurred(Conditional):
             ((low, high),) = known.mesh.frame.region[0]
             if low <= reach[0] and reach[1] <= high and known.convolution.least_sigma <= least:
                 return known
-        mesh = first_mesh(_sample_within(data, (reach,)), ((reach,),), _FIRST_PANELS)
-        ends = np.append(region[0], () if objective.breaks is None else objective.breaks)
-        mesh = mesh.cut(0, np.unique(ends[np.isfinite(ends)]))
-        return Quadrature(region, mesh, Grid.across(columns), Convolution(mesh, least))
+        sample = _within((reach,), sample_of(data, _SAMPLE))
+        panels = first_mesh(sample, ((reach,),), _FIRST_PANELS)
+        breaks = np.append(panels.lows, panels.highs[-1])
+        own = () if objective.breaks is None else objective.breaks
+        ends = np.concatenate([breaks, np.ravel(region), own])
+        mesh = panels.cut(0, np.unique(ends[np.isfinite(ends)]))
+        return Quadrature(region, mesh, Grid.across(columns), Convolution(breaks, least))
 
     @property
     def conditions(self) -> Conditions:
@@ -90,32 +96,32 @@ class Blurred(Conditional):
         return None
 
     def _polynomials(self) -> Any:
-        return self._convolution.merging @ self.model_at(self.quadrature.mesh.nodes)
+        mesh = self.quadrature.mesh
+        return self._convolution.projection(mesh).times(self.model_at(mesh.nodes))
 
     def at_events(self) -> Any:
         x, sigma = np.asarray(axes_of(self.data.x)[0]), np.asarray(self.data.sigma_x)
-        return self._convolution.kept_kernel(x, sigma) @ self._polynomials()
+        return self._convolution.kept_kernel(x, sigma).times(self._polynomials())
 
     def observed_singly(self, points: Floats, conditions: Conditions) -> Any:
-        return self._convolution.kernel(points[0], conditions["sigma_x"]) @ self._polynomials()
+        return self._convolution.kernel(points[0], conditions["sigma_x"]).times(self._polynomials())
 
     def observed(self, points: Floats, conditions: Conditions) -> Any:
         sigma = conditions["sigma_x"]
         each = {"sigma_x": np.repeat(sigma, points.shape[1])}
         return self.observed_singly(np.tile(points, len(sigma)), each).reshape(len(sigma), -1)
 
-    def witnesses(self, mesh: Mesh) -> Floats:
-        return _sample_within(self.data, mesh.frame.region[0])
-
     def refined(self) -> Quadrature | None:
-        first, least = self.quadrature.mesh, self._convolution.least_sigma
-        mesh, grid = self._refined_from(first)
-        mesh = convolution.resolving(
-            mesh, lambda points: self.model_at(points)[None], self.witnesses(mesh), least
+        finer = super().refined()
+        mesh = (finer or self.quadrature).mesh
+        events = _within(mesh.frame.region[0], sample_of(self.data, _SAMPLE))
+        tolerance = min(_MISFIT_BIAS / math.sqrt(len(self.data)), _LOOSEST_MISFIT)
+        panels, mesh = self._convolution.resolving(
+            mesh, lambda points: self.model_at(points)[None], events, tolerance
         )
-        if mesh is first:
-            return None if grid is self._grid else self.quadrature._replace(grid=grid)
-        return Quadrature(self.quadrature.region, mesh, grid, Convolution(mesh, least))
+        if panels is self._convolution:
+            return finer
+        return (finer or self.quadrature)._replace(mesh=mesh, convolution=panels)
 
     def fault(self) -> str | None:
         nodes = self.quadrature.mesh.nodes
@@ -159,6 +165,5 @@ def _true_range(ranges: Ranges, limits: Any, margin: float) -> tuple[float, floa
     return low, high
 
 
-def _sample_within(data: pf.Data, ranges: Ranges) -> Floats:
-    sample = sample_of(data, _SAMPLE)
-    return sample[:, is_within(ranges, sample[0])]
+def _within(ranges: Ranges, points: Floats) -> Floats:
+    return points[:, is_within(ranges, points[0])]

@@ -12,13 +12,13 @@ from plugfit.inputs import Symbolic, columns_taken
 from plugfit.kernels import Floats
 
 from . import adapting
-from .density import Density, Quadrature, nan_if_negative, picked, sample_of, tolerance_for
+from .density import Density, Quadrature, nan_if_negative, picked, tolerance_for
 from .interpolation import Conditions, Grid
 from .mesh import Densities, Mesh
 from .region import Region, as_points
 
 _PROBES = 16  # events whose own integrals test the interpolation
-_SAMPLE = 256  # events that show a peak between the nodes, in each of the densities
+_SAMPLE = 256  # events, that the probes are spread over
 _MESH_MARGIN = 10  # so that the mesh's error is not taken for the interpolation's
 _MOST_SUMS = 33  # integrals that are recorded one by one; more go through a matrix
 MOST_HEIGHTS = 4_000_000  # that one evaluation of the cost may take
@@ -30,6 +30,8 @@ class Conditional(Density):
     """The likelihood is that of x given the columns, so their own distribution is not needed."""
 
     most_tested = 256  # each takes an integral of its own
+    most_witnesses = 256  # each is tried in all of the densities
+    first_panels = 6  # likewise each node
     most_typical = 2000  # conditions that a histogram averages over
     typical_in_curve = 256
 
@@ -111,6 +113,10 @@ class Conditional(Density):
             return 1 / np.mean(inverses)
         return np.sum(weights) / np.sum(weights * inverses)
 
+    def unevenness(self) -> float:
+        inverses = np.exp(self._log_integrals.min() - self._log_integrals)
+        return float(inverses.var() / inverses.mean() ** 2)
+
     def log_likelihoods(self, is_extended: bool) -> Any:
         logs = np.log(self.at_events()) - self._log_integrals
         return logs + np.log(self.total) if is_extended else logs
@@ -158,19 +164,16 @@ class Conditional(Density):
         """The density of the measured x at each point, under the conditions that go with it."""
         return self.height(points, conditions)
 
-    def witnesses(self, mesh: Mesh) -> Floats:
-        """Points near which a peak may lie."""
-        return sample_of(self.data, _SAMPLE)
-
     def refined(self) -> Quadrature | None:
-        mesh, grid = self._refined_from(self.quadrature.mesh)
+        mesh, grid = self._mesh_and_grid()
         if mesh is self.quadrature.mesh and grid is self._grid:
             return None
         return self.quadrature._replace(mesh=mesh, grid=grid)
 
-    def _refined_from(self, mesh: Mesh) -> tuple[Mesh, Grid]:
+    def _mesh_and_grid(self) -> tuple[Mesh, Grid]:
         """Add knots until the probes' own integrals are met; failing that, integrate for each."""
-        grid, tolerance, events = self._grid, tolerance_for(self.data), self.witnesses(mesh)
+        mesh, grid = self.quadrature.mesh, self._grid
+        tolerance, events = tolerance_for(self.data), self._witnesses()
         while True:
             densities = self.under(self._with_probes(grid))
             mesh = adapting.adapted(mesh, densities, events, tolerance / _MESH_MARGIN)

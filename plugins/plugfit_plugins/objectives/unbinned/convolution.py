@@ -1,32 +1,31 @@
 """Convolve a density with each event's own Gaussian error, by one constant sparse matrix.
 
-On each panel of the true x, the polynomial through the nodes stands for the density.
+On each panel of the true x, a polynomial stands for the density, by its values at Gauss's nodes.
 The integral of that times a Gaussian is known, so the panels have to resolve the density, but not
-the errors, which may even be 0. Panels much narrower than any error are merged first, so a jump or
-a sharp peak adds no work for each event.
+the errors, which may even be 0. Nor need they be narrower than any error, so a jump or a sharp peak
+adds little work for each event.
 """
 
 import functools
 import math
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
 from scipy import special
 
-from plugfit.kernels import Floats
+from plugfit.inputs import Symbolic, frozen
+from plugfit.kernels import Floats, Ints
 
-from .adapting import can_halve, is_full
-from .mesh import ORDER, Densities, Mesh, gauss, lobatto, runs
+from .adapting import finest_width, is_full
+from .mesh import ORDER, Densities, Mesh, Rule, gauss, lobatto, runs
 from .region import Ranges
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 REACH = 8.0  # standard deviations, beyond which a Gaussian holds 1e-15
 _WIDE = 4.0  # standard deviations: over a narrower panel, Gauss's rule integrates a Gaussian
 _TINY = 1e-150  # stands for an error of 0, so as to divide by it
-_SETTLED, _AIM = 1e-4, 3e-6  # a polynomial's relative misfit: to leave alone, and to refine to
+_MARGIN = 5  # a polynomial's misfit that is left alone, over that which is refined to
+_BLOCK = 1024  # events, whose temporary arrays stay in the processor's cache
 _MOST_HALVINGS = 50
 
 
@@ -76,57 +75,97 @@ def measured(ranges: Ranges, true_x: Floats, sigma: Floats, rng: np.random.Gener
     return np.clip(true_x + sigma * pulls, low, high)
 
 
-def resolving(mesh: Mesh, density: Densities, events: Floats, least_sigma: float) -> Mesh:
-    """A mesh on whose wide panels the polynomials follow the density; the same, if they do."""
-    first, check = mesh, lobatto(1)
-    to_check = _lagrange_at(2 * check.nodes[0] - 1).T
-    at_events = density(events)
-    # Far below the density at any event, its shape does not matter.
-    floor = np.min(at_events[at_events > 0], initial=np.abs(density(mesh.nodes)).max())
-    for _ in range(_MOST_HALVINGS):
-        heights = mesh.heights(density, gauss(1))[0]
-        misfits = np.abs(heights @ to_check - mesh.heights(density, check)[0]).max(axis=1)
-        misfits /= np.abs(heights).max(axis=1) + floor
-        misfits[(mesh.widths[:, 0] <= least_sigma) | ~can_halve(mesh)[:, 0]] = 0
-        if is_full(mesh) or not np.any(misfits > (_SETTLED if mesh is first else _AIM)):
-            break
-        mesh = mesh.halved(misfits[:, None] > _AIM)
-    return first if mesh is first else mesh.in_order()
+class Band(NamedTuple):
+    """A matrix with a column for each node of so many `panels`. Row i is 0 except in a run of
+    panels from `firsts[i]` on, whose `entries` lie from `starts[i]` to before `starts[i + 1]`."""
+
+    entries: Floats
+    firsts: Ints
+    starts: Ints
+    panels: int
+
+    def times(self, vector: Any) -> Any:
+        """Its product with a vector, which may be a stand-in."""
+        rows, lengths = len(self.firsts), np.diff(self.starts)
+        if not isinstance(vector, Symbolic):
+            from scipy.sparse import bsr_array
+
+            _, places = runs(self.firsts, self.firsts + lengths)
+            blocks = self.entries[:, None]
+            return bsr_array((blocks, places, self.starts), (rows, ORDER * self.panels)) @ vector
+        # As a sparse matrix it would be copied several times, which takes longer than the fit.
+        from ...engines.compiled.transforms.matrices import Banded
+
+        spans = ORDER * np.column_stack([self.firsts, lengths, self.starts[:-1]]).astype(float)
+        shapes = vector.shape, self.entries.shape, spans.shape
+        product = Banded(shapes, (rows,), 1 << self.entries.size.bit_length())
+        return product(vector, self.entries, spans)
 
 
 @attrs.frozen(eq=False, slots=False)
 class Convolution:
-    """For a density at the nodes of a sorted mesh without gaps, and errors of `least_sigma` up."""
+    """The panels between rising `breaks`, for errors of `least_sigma` and more.
 
-    mesh: Mesh
+    Its methods take a sorted mesh that has these breaks too, and integrates the density.
+    """
+
+    breaks: Floats
     least_sigma: float
-    _kept: list[tuple[Floats, Floats, "csr_array"]] = attrs.field(factory=list, init=False)
+    _kept: list[tuple[Floats, Floats, Band]] = attrs.field(factory=list, init=False)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Convolution, (self.mesh, self.least_sigma)  # the matrices are large
+        return Convolution, (self.breaks, self.least_sigma)  # the matrix is large
 
-    @functools.cached_property
-    def _breaks(self) -> Floats:
-        """The ends of the merged panels, which are either the mesh's or under `least_sigma`."""
-        breaks = np.append(self.mesh.lows[:, 0], self.mesh.highs[-1, 0])
-        step = max(self.least_sigma, _TINY) / 2
-        steps = np.floor((breaks - self.mesh.frame.middle[0]) / step)
-        is_kept = np.ones(len(breaks), bool)
-        is_kept[1:-1] = (steps[1:-1] != steps[:-2]) | (np.diff(breaks)[1:] > step)
-        return breaks[is_kept]
+    def _in_panels(self, mesh: Mesh, rule: Rule) -> tuple[Ints, Floats]:
+        """Each cell's panel, and the panel's Lagrange polynomials at each node of the cell."""
+        panels = np.searchsorted(self.breaks, mesh.lows[:, 0], "right") - 1
+        lows, widths = self.breaks[panels, None], np.diff(self.breaks)[panels, None]
+        shares = (mesh.lows - lows + mesh.widths * rule.nodes) / widths
+        return panels, _lagrange_at(2 * shares.ravel() - 1).reshape(len(mesh), -1, ORDER)
 
-    @functools.cached_property
-    def merging(self) -> "csr_array":
-        """From the density at the mesh's nodes to its best polynomials on the merged panels."""
-        nodes, breaks = self.mesh.nodes[0], self._breaks
-        panels = np.repeat(np.searchsorted(breaks, self.mesh.lows[:, 0], "right") - 1, ORDER)
-        widths = np.diff(breaks)[panels]
-        places = 2 * (nodes - breaks[panels]) / widths - 1
-        entries = _lagrange_at(places) * (self.mesh.weights / widths)[:, None] / gauss(1).weights
-        starts = np.arange(len(nodes) + 1)
-        return _by_panels(entries, panels, starts, len(breaks) - 1).T.tocsr()
+    def projection(self, mesh: Mesh) -> Band:
+        """From the density at the mesh's nodes to its best polynomials, by least squares."""
+        rule = gauss(1)
+        panels, basis = self._in_panels(mesh, rule)
+        shares = mesh.widths * rule.weights / np.diff(self.breaks)[panels, None]
+        blocks = basis * shares[:, :, None] / rule.weights
+        cells = np.searchsorted(panels, np.arange(len(self.breaks)))  # where each panel's begin
+        firsts, ends = np.repeat(cells[:-1], ORDER), np.repeat(cells[1:], ORDER)
+        rows, own = runs(firsts, ends)
+        starts = np.append(0, np.cumsum(ends - firsts))
+        return Band(blocks[own, :, rows % ORDER], firsts, starts, len(mesh))
 
-    def kept_kernel(self, x: Floats, sigma: Floats) -> "csr_array":
+    def resolving(
+        self, mesh: Mesh, density: Densities, events: Floats, tolerance: float
+    ) -> tuple["Convolution", Mesh]:
+        """Panels whose polynomials follow the density to well within this relative tolerance,
+        unless they are narrower than any error; and the mesh, cut to match. Itself, if they do."""
+        own, at_events = self, density(events)
+        # Far below the density at any event, its shape does not matter.
+        floor = np.min(at_events[at_events > 0], initial=np.abs(density(mesh.nodes)).max())
+        for _ in range(_MOST_HALVINGS):
+            lows, highs = own.breaks[:-1], own.breaks[1:]
+            least = np.maximum(own.least_sigma, finest_width(lows, highs))
+            misfits = np.where(highs - lows > least, own._misfits(mesh, density, floor), 0.0)
+            is_coarse = misfits > tolerance / _MARGIN
+            if is_full(mesh) or not np.any(misfits > tolerance if own is self else is_coarse):
+                break
+            middles = ((lows + highs) / 2)[is_coarse]
+            own = Convolution(np.union1d(own.breaks, middles), own.least_sigma)
+            mesh = mesh.cut(0, middles)
+        return own, mesh
+
+    def _misfits(self, mesh: Mesh, density: Densities, floor: float) -> Floats:
+        """Of each panel's polynomial, beside the density's greatest size there."""
+        polynomials = self.projection(mesh).times(density(mesh.nodes)[0]).reshape(-1, ORDER)
+        panels, basis = self._in_panels(mesh, lobatto(1))
+        heights = mesh.heights(density, lobatto(1))[0]
+        gaps = (basis @ polynomials[panels, :, None])[:, :, 0] - heights
+        cells = np.searchsorted(panels, np.arange(len(polynomials)))
+        worst, size = (np.maximum.reduceat(np.abs(a).max(axis=1), cells) for a in (gaps, heights))
+        return worst / (size + floor)
+
+    def kept_kernel(self, x: Floats, sigma: Floats) -> Band:
         """The `kernel`, made only once for the events that are being fitted."""
         for own_x, own_sigma, kernel in self._kept:
             if np.array_equal(x, own_x) and np.array_equal(sigma, own_sigma):
@@ -135,43 +174,47 @@ class Convolution:
         self._kept[:] = [(x, sigma, kernel)]
         return kernel
 
-    def kernel(self, x: Floats, sigma: Floats) -> "csr_array":
-        """From those polynomials to the convolution at each x, with the error that goes with it."""
-        breaks, sigma = self._breaks, np.maximum(sigma, _TINY)
-        firsts = np.searchsorted(breaks[1:], x - REACH * sigma)
-        ends = np.maximum(np.searchsorted(breaks[:-1], x + REACH * sigma, "right"), firsts)
-        events, panels = runs(firsts, ends)
-        # Each Gaussian, in the coordinate that runs from -1 to 1 across the panel.
-        halves = np.diff(breaks)[panels] / 2
-        means, widths = (x[events] - breaks[panels]) / halves - 1, sigma[events] / halves
-        entries = _by_gauss(means, widths)
-        is_wide = _WIDE * widths < 2
-        entries[is_wide] = _moments(means[is_wide], widths[is_wide]) @ _lagrange()
-        # An exact x at the very end of the mesh would lose the half that lies beyond.
-        is_at_end = (sigma == _TINY) & ((x == breaks[0]) | (x == breaks[-1]))
-        entries[is_at_end[events]] *= 2
-        return _by_panels(entries, panels, np.append(0, np.cumsum(ends - firsts)), len(breaks) - 1)
+    def kernel(self, x: Floats, sigma: Floats) -> Band:
+        """From the polynomials to the convolution at each x, with the error that goes with it."""
+        breaks, sigma = self.breaks, np.maximum(sigma, _TINY)
+        count = len(breaks) - 1
+        firsts = np.minimum(np.searchsorted(breaks[1:], x - REACH * sigma), count - 1)
+        ends = np.maximum(np.searchsorted(breaks[:-1], x + REACH * sigma, "right"), firsts + 1)
+        starts, halves = np.append(0, np.cumsum(ends - firsts)), np.diff(breaks) / 2
+        entries = np.empty((starts[-1], ORDER))
+        for first in range(0, len(x), _BLOCK):
+            last = min(first + _BLOCK, len(x))
+            events, panels = runs(firsts[first:last], ends[first:last])
+            events += first
+            # Each Gaussian, in the coordinate that runs from -1 to 1 across the panel.
+            means = (x[events] - breaks[panels]) / halves[panels] - 1
+            entries[starts[first] : starts[last]] = _integrals(
+                means, sigma[events] / halves[panels]
+            )
+        # An exact x at the very end of the panels would lose the half that lies beyond.
+        entries[starts[:-1][(sigma == _TINY) & ((x == breaks[0]) | (x == breaks[-1]))]] *= 2
+        return Band(frozen(entries), firsts, starts, count)
 
 
-def _by_panels(entries: Floats, panels: Any, starts: Any, count: int) -> "csr_array":
-    """A matrix with a column for each node of so many panels. Its row i has the entries of the
-    panels from `starts[i]` to before `starts[i + 1]`."""
-    from scipy.sparse import csr_array
-
-    columns = (ORDER * panels)[:, None] + np.arange(ORDER)
-    shape = len(starts) - 1, ORDER * count
-    return csr_array((entries.ravel(), columns.ravel(), ORDER * starts), shape)
+def _integrals(means: Floats, widths: Floats) -> Floats:
+    """Over (-1, 1), of each of these Gaussians times each of the Lagrange polynomials."""
+    found, is_wide = np.empty((len(means), ORDER)), _WIDE * widths < 2
+    wide, narrow = np.flatnonzero(is_wide), np.flatnonzero(~is_wide)
+    found[wide] = _moments(means[wide], widths[wide]) @ _lagrange()
+    found[narrow] = _by_gauss(means[narrow], widths[narrow])
+    return found
 
 
 def _by_gauss(means: Floats, widths: Floats) -> Floats:
     """Each Gaussian at the nodes on (-1, 1), times their weights."""
     rule = gauss(1)
-    entries = np.subtract.outer(means, 2 * rule.nodes[0] - 1)
+    entries = (2 * rule.nodes.T - 1) - means
     entries *= entries
-    entries *= (-0.5 / widths**2)[:, None]
+    entries *= -0.5 / widths**2
     np.exp(entries, out=entries)
-    entries *= np.outer(math.sqrt(2 / math.pi) / widths, rule.weights)
-    return entries
+    entries *= math.sqrt(2 / math.pi) / widths
+    entries *= rule.weights[:, None]
+    return entries.T
 
 
 def _moments(means: Floats, widths: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """A model at some values, as a density that all the events share."""
 
 import functools
+import itertools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -15,9 +16,9 @@ from . import adapting, drawing
 from .convolution import Convolution
 from .interpolation import Conditions, Grid
 from .mesh import ORDER, Densities, Mesh, first_mesh, on_breaks
-from .region import Region, axes_of, in_form_of
+from .region import Region, axes_of, in_form_of, is_within
 
-_SAMPLE = {1: 4000, 2: 1000, 3: 1000}  # events that show any peak that matters, by predictors
+_MOST_COMBINATIONS = 1000  # of the parameters' values, that are tried as the place of a peak
 _LINE_TOLERANCE = 1e-8  # of the integral over one predictor, where more nodes cost little
 _COST_ERROR = 0.02  # what the integral may add to the cost, which is 2N times its relative error
 _LOOSEST = 1e-5  # with few events a profile or a chain goes far, and the mesh must still hold
@@ -65,13 +66,16 @@ class Density:
     values: pf.Values
 
     most_tested = 2000  # events: enough to see a lost peak, and too few to object to a good model
+    most_witnesses = 4000  # points at which a peak between the nodes would show
+    first_panels = 16  # of one predictor
 
     @classmethod
     def quadrature_for(cls, objective: Any, region: Region) -> Quadrature:
         """The objective's own if that serves for its data, and otherwise a first one."""
         if objective.quadrature is not None and objective.quadrature.region == region:
             return objective.quadrature
-        mesh = first_mesh(sample_of(objective.data, _SAMPLE[len(region)]), region)
+        sample = sample_of(objective.data, cls.most_witnesses)
+        mesh = first_mesh(sample, region, cls.first_panels)
         if objective.breaks is not None:
             mesh = on_breaks([np.asarray(objective.breaks, float)], mesh.frame)
         return Quadrature(region, mesh)
@@ -110,6 +114,11 @@ class Density:
         mesh = self.quadrature.mesh
         return np.sum(nan_if_negative(self.model_at(mesh.nodes)) * mesh.weights)
 
+    def unevenness(self) -> float:
+        """What the spread of the events' own integrals adds to the variance of the `total`, as a
+        share of the Poisson variance."""
+        return 0.0
+
     def at_events(self) -> Any:
         """The density at each event, before it is normalised."""
         return self.objective.predict(self.values)
@@ -129,9 +138,24 @@ class Density:
         """A finer quadrature, if these values need one."""
         mesh = self.quadrature.mesh
         tolerance = _LINE_TOLERANCE if mesh.dimensions == 1 else tolerance_for(self.data)
-        events = sample_of(self.data, _SAMPLE[mesh.dimensions])
-        finer = adapting.adapted(mesh, self.under({}), events, tolerance)
+        finer = adapting.adapted(mesh, self.under({}), self._witnesses(), tolerance)
         return None if finer is mesh else self.quadrature._replace(mesh=finer)
+
+    def _witnesses(self) -> Floats:
+        """Points near which a peak may lie: events, and the parameters' values, as a position is
+        mostly one of those. A peak that is searched for may hold no event, so along one predictor
+        an even grid makes up for few events."""
+        region = self.quadrature.mesh.frame.region
+        most = self.most_witnesses // len(region) ** 2  # finding their cells takes ever longer
+        found = [sample_of(self.data, most)]
+        numbers = np.concatenate([[], *(np.ravel(value) for value in self.values.values())])
+        places = [numbers[is_within(ranges, numbers)] for ranges in region]
+        if math.prod(map(len, places)) <= _MOST_COMBINATIONS:
+            found.append(np.reshape([*itertools.product(*places)], (-1, len(region))).T)
+        if len(region) == 1 and np.isfinite(ends := np.ravel(region)[[0, -1]]).all():
+            found.append(np.linspace(*ends, max(most - len(self.data), 0) + 2)[None, 1:-1])
+        points = np.hstack(found)
+        return points[:, is_within(region[0], points[0])]
 
     def _integrated(self) -> Densities:
         """The densities that the fit integrates."""

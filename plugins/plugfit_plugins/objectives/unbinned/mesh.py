@@ -22,7 +22,6 @@ Densities = Callable[[Floats], Floats]
 ORDER = 8  # nodes along each axis of a cell
 FARTHEST = 4.0**19  # spans of the events: an open range is followed so far
 _GROWTH = 3.0  # in distance from the events, with each layer of cells toward an open end
-_FIRST_PANELS, _PANELS_WITHOUT_EVENTS = 16, 128  # of one predictor
 _FEW_EVENTS = 100  # with fewer, a likely density may be several times as wide as the events
 _INSIDE = 1e-9  # of a cell's width: its outer nodes stay clear of a pole or a jump at its end
 
@@ -211,15 +210,17 @@ def on_breaks(breaks: list[Floats], frame: Frame) -> Mesh:
     return Mesh(cells[:, :, 0].copy(), cells[:, :, 1].copy(), frame)
 
 
-def first_mesh(sample: Floats, region: Region, panels: int = _FIRST_PANELS) -> Mesh:
-    """A mesh that follows a sample of the events, which includes the outermost ones."""
+def first_mesh(sample: Floats, region: Region, panels: int) -> Mesh:
+    """A mesh that follows a sample of the events, which includes the outermost ones.
+
+    Along one predictor it has so many panels of even width, and as many of even content.
+    """
     count = sample.shape[1]
     places = np.sort(sample) if count else np.array([_ends_of(ranges) for ranges in region])
     firsts, lasts = places[:, 0], places[:, -1]
     sizes = np.where(firsts != 0, np.abs(firsts), 1.0)
     frame = Frame(region, (firsts + lasts) / 2, np.where(lasts > firsts, lasts - firsts, sizes))
     if len(region) == 1:
-        panels = panels if count else _PANELS_WITHOUT_EVENTS
         return on_breaks([_line_breaks(places[0], frame.span[0], panels)], frame)
     breaks = [_box_breaks(*own) for own in zip(places, frame.span, region, strict=True)]
     mesh = on_breaks(breaks, frame)

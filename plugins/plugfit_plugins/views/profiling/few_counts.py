@@ -41,7 +41,7 @@ def end_rises(
 ) -> list[EndRise]:
     """For each point at which a profile has made the usual `rise`."""
     counted = _counted(result, problem.values(result.x))
-    y = np.concatenate([own.data.y.ravel() for own, _ in counted])
+    y = np.concatenate([own.counts.ravel() for own, _ in counted])
     at_fit, found = _means(counted), []
     for point in points:
         at_end = _means(_counted(result, problem.values(point)))
@@ -64,7 +64,10 @@ def _counted(result: pf.Result, values: pf.Values) -> list[tuple[Counts, pf.Valu
 
 def _means(counted: list[tuple[Counts, pf.Values]]) -> Floats:
     return np.concatenate(
-        [np.maximum(own.expected(values), own.negligible_mean).ravel() for own, values in counted]
+        [
+            np.maximum(own.mean_counts(values), own.negligible_mean).ravel()
+            for own, values in counted
+        ]
     )
 
 
