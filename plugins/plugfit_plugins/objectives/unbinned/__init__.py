@@ -25,6 +25,7 @@ from plugfit.inputs import column_key, columns_taken, each_predictor
 from plugfit.kernels import Floats
 
 from ...kit import options
+from ...kit.allocator import keep_freed_memory
 from . import weights
 from .adapting import ROUGH_ORDER
 from .blurred import Blurred
@@ -85,6 +86,7 @@ class Unbinned(pf.DataObjective):
             raise pf.InputError(
                 "With columns or sigma_x, an unbinned fit needs at least one event."
             )
+        keep_freed_memory()
         if data.weights is not None:
             scale = weights.checked_scale(data.weights)
             object.__setattr__(self, "weight_scale", self.weight_scale or scale)

@@ -19,7 +19,7 @@ from .interpolation import Conditions, Grid
 from .mesh import ORDER, Densities, first_mesh
 from .region import Ranges, Region, axes_of, is_within
 
-_FIRST_PANELS = 2  # as each that lies near an event adds to its work
+_FIRST_PANELS = 3  # as each that lies near an event adds to its work
 _SAMPLE = 1000  # events
 _MISFIT_BIAS = 0.05  # errors: a polynomial's relative misfit times √N is the most that it can bias
 _LOOSEST_MISFIT = 3e-4
@@ -34,7 +34,7 @@ class Blurred(Conditional):
 
     most_tested = 2000
     most_witnesses = 1000  # as they are blurred, it takes many for one to fall on a narrow peak
-    most_typical = typical_in_curve = 32  # a convolution changes only slowly with the error
+    most_typical = typical_in_curve = 24  # a convolution changes only slowly with the error
 
     @classmethod
     def quadrature_for(cls, objective: Any, region: Region) -> Quadrature:
@@ -51,10 +51,10 @@ class Blurred(Conditional):
             if low <= reach[0] and reach[1] <= high and known.convolution.least_sigma <= least:
                 return known
         sample = _within((reach,), sample_of(data, _SAMPLE))
-        panels = first_mesh(sample, ((reach,),), _FIRST_PANELS)
+        panels = first_mesh(sample, ((reach,),), _FIRST_PANELS, is_lean=False)
         breaks = np.append(panels.lows, panels.highs[-1])
         own = () if objective.breaks is None else objective.breaks
-        ends = np.concatenate([breaks, np.ravel(region), own])
+        ends = np.concatenate([breaks, _round_ends(region[0], data.sigma_x), own])
         mesh = panels.cut(0, np.unique(ends[np.isfinite(ends)]))
         return Quadrature(region, mesh, Grid.across(columns), Convolution(breaks, least))
 
@@ -163,6 +163,13 @@ def _true_range(ranges: Ranges, limits: Any, margin: float) -> tuple[float, floa
     if not low < high:
         raise pf.InputError(f"true_support is {limits!r}, which lies far outside the support.")
     return low, high
+
+
+def _round_ends(ranges: Ranges, sigma: Floats) -> Floats:
+    """Breaks that resolve how the chance of being seen falls at the ends of the support."""
+    steps = REACH * sigma.max() * 0.5 ** np.arange(1, 10)
+    steps = steps[steps > sigma.min()]
+    return np.add.outer(np.ravel(ranges), np.concatenate([-steps, [0], steps])).ravel()
 
 
 def _within(ranges: Ranges, points: Floats) -> Floats:

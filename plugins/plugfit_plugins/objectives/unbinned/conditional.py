@@ -29,9 +29,9 @@ _MOST_SORTED = 20_000  # events: enough to show how their columns are distribute
 class Conditional(Density):
     """The likelihood is that of x given the columns, so their own distribution is not needed."""
 
-    most_tested = 256  # each takes an integral of its own
+    most_tested = 160  # each takes an integral of its own
     most_witnesses = 256  # each is tried in all of the densities
-    first_panels = 6  # likewise each node
+    first_panels, is_lean = 8, True  # likewise each node
     most_typical = 2000  # conditions that a histogram averages over
     typical_in_curve = 256
 

@@ -68,6 +68,7 @@ class Density:
     most_tested = 2000  # events: enough to see a lost peak, and too few to object to a good model
     most_witnesses = 4000  # points at which a peak between the nodes would show
     first_panels = 16  # of one predictor
+    is_lean = False  # a batch shares its mesh, whose fits may differ in scale
 
     @classmethod
     def quadrature_for(cls, objective: Any, region: Region) -> Quadrature:
@@ -75,7 +76,7 @@ class Density:
         if objective.quadrature is not None and objective.quadrature.region == region:
             return objective.quadrature
         sample = sample_of(objective.data, cls.most_witnesses)
-        mesh = first_mesh(sample, region, cls.first_panels)
+        mesh = first_mesh(sample, region, cls.first_panels, cls.is_lean)
         if objective.breaks is not None:
             mesh = on_breaks([np.asarray(objective.breaks, float)], mesh.frame)
         return Quadrature(region, mesh)
@@ -153,7 +154,7 @@ class Density:
         if math.prod(map(len, places)) <= _MOST_COMBINATIONS:
             found.append(np.reshape([*itertools.product(*places)], (-1, len(region))).T)
         if len(region) == 1 and np.isfinite(ends := np.ravel(region)[[0, -1]]).all():
-            found.append(np.linspace(*ends, max(most - len(self.data), 0) + 2)[None, 1:-1])
+            found.append(np.linspace(*ends, max(most // 2 - len(self.data), 0) + 2)[None, 1:-1])
         points = np.hstack(found)
         return points[:, is_within(region[0], points[0])]
 

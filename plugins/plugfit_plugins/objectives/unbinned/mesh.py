@@ -20,7 +20,9 @@ from .region import Ranges, Region, is_within
 Densities = Callable[[Floats], Floats]
 
 ORDER = 8  # nodes along each axis of a cell
-FARTHEST = 4.0**19  # spans of the events: an open range is followed so far
+# The distances of the first breaks beyond the events of one predictor, in their spans.
+_NEAR, _FAR = 4.0 ** np.arange(-2, 2), 4.0 ** np.arange(-3, 20)
+FARTHEST = _FAR[-1]  # an open range is followed so far
 _GROWTH = 3.0  # in distance from the events, with each layer of cells toward an open end
 _FEW_EVENTS = 100  # with fewer, a likely density may be several times as wide as the events
 _INSIDE = 1e-9  # of a cell's width: its outer nodes stay clear of a pole or a jump at its end
@@ -210,10 +212,11 @@ def on_breaks(breaks: list[Floats], frame: Frame) -> Mesh:
     return Mesh(cells[:, :, 0].copy(), cells[:, :, 1].copy(), frame)
 
 
-def first_mesh(sample: Floats, region: Region, panels: int) -> Mesh:
+def first_mesh(sample: Floats, region: Region, panels: int, is_lean: bool) -> Mesh:
     """A mesh that follows a sample of the events, which includes the outermost ones.
 
-    Along one predictor it has so many panels of even width, and as many of even content.
+    Along one predictor it has so many panels of even width, and as many of even content. It reaches
+    as far as it ever will, unless it `is_lean` and has enough events to go by.
     """
     count = sample.shape[1]
     places = np.sort(sample) if count else np.array([_ends_of(ranges) for ranges in region])
@@ -221,7 +224,8 @@ def first_mesh(sample: Floats, region: Region, panels: int) -> Mesh:
     sizes = np.where(firsts != 0, np.abs(firsts), 1.0)
     frame = Frame(region, (firsts + lasts) / 2, np.where(lasts > firsts, lasts - firsts, sizes))
     if len(region) == 1:
-        return on_breaks([_line_breaks(places[0], frame.span[0], panels)], frame)
+        outward = _NEAR if is_lean and count >= _FEW_EVENTS else _FAR
+        return on_breaks([_line_breaks(places[0], frame.span[0] * outward, panels)], frame)
     breaks = [_box_breaks(*own) for own in zip(places, frame.span, region, strict=True)]
     mesh = on_breaks(breaks, frame)
     for axis, side in frame.open_sides() * (1 if count >= _FEW_EVENTS else 2):
@@ -235,10 +239,9 @@ def _ends_of(ranges: Ranges) -> list[float]:
     return [ends[0], ends[-1]]
 
 
-def _line_breaks(places: Floats, span: float, panels: int) -> Floats:
+def _line_breaks(places: Floats, outward: Floats, panels: int) -> Floats:
     """At the events' quantiles, at even steps across them, and ever wider away from them."""
     first, last = places[0], places[-1]
-    outward = span * 4.0 ** np.arange(-3, 20)
     pieces = places[:: len(places) // panels + 1], np.linspace(first, last, panels + 1)
     return np.concatenate([*pieces, first - outward, last + outward])
 
