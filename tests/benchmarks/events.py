@@ -47,7 +47,9 @@ class Race(NamedTuple):
         if self.log_density is None:
             return values, errors
         steps, logs = np.diag(1e-3 * errors), self.log_density
-        slopes = [(logs(*values + step) - logs(*values - step)) / (2 * step.sum()) for step in steps]
+        slopes = [
+            (logs(*values + step) - logs(*values - step)) / (2 * step.sum()) for step in steps
+        ]
         influences = np.array(fitter.covariance) @ (slopes * self.inputs["weights"])
         return values, np.linalg.norm(influences, axis=1)
 

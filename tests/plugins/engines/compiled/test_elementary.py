@@ -12,6 +12,7 @@ ANGLES = np.r_[RNG.uniform(-7, 7, 600), 10 ** RNG.uniform(-300, 14, 300), np.pi 
 ARGUMENTS = {
     "exp": np.r_[RNG.uniform(-745, 709.7, 600), RNG.uniform(-1, 1, 400), 709.782712893384, -745.1],
     "log": np.r_[10 ** RNG.uniform(-323, 308, 500), RNG.uniform(0.5, 2, 500), 1 + 2e-16, 1.7e308],
+    "log1p": np.r_[RNG.uniform(-1, 3, 500), 10 ** RNG.uniform(-300, 300, 300), -1e-17, -1 + 1e-16],
     "sin": ANGLES,
     "cos": ANGLES,
 }
@@ -33,6 +34,15 @@ def test_the_error_is_about_one_unit_in_the_last_place(name):
     assert max(ulps) < 1.5
 
 
+def test_logaddexp_is_numpys_at_any_gap():
+    ends = [0, 1e-300, -800, 800, 1e308, np.inf, -np.inf, np.nan]
+    pairs = np.c_[RNG.normal(0, 30, (2, 500)), np.reshape(np.meshgrid(ends, ends), (2, -1))]
+    evaluator = compiled(lambda a, one: np.logaddexp(one * a, pairs[1]), pairs[0], 1)
+    with np.errstate(all="ignore"):
+        found, exact = evaluator.terms(np.ones((1, 1)))[0], np.logaddexp(*pairs)
+    np.testing.assert_allclose(found, exact, rtol=1e-15, atol=3e-16)
+
+
 ERROR_ARGUMENTS = np.r_[
     RNG.uniform(-6, 6, 600), RNG.uniform(6, 26.5, 300), 10 ** RNG.uniform(-300, 0, 100)
 ]
@@ -52,6 +62,7 @@ def test_the_error_function_keeps_its_digits_in_the_tails(name):
     [
         ("exp", [0, 709.79, 710, 1e300, np.inf, -745.2, -746, -1e300, -np.inf, np.nan, 5e-324]),
         ("log", [1, 0, -0.0, -1, -5e-324, np.inf, -np.inf, np.nan]),
+        ("log1p", [0, 5e-324, -1, -1.5, np.inf, -np.inf, np.nan]),
         ("sin", [0, 5e-324, np.inf, -np.inf, np.nan]),
         ("cos", [0, 5e-324, np.inf, -np.inf, np.nan]),
     ],

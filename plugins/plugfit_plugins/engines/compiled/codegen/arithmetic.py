@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from ...vectors import Truths, Vector
 from . import opcodes as op
-from .elementary import exp, log, sine
+from .elementary import exp, log, log1p, logaddexp, sine
 from .error_function import erf, erfc
 
 
@@ -36,6 +36,8 @@ ELEMENTWISE: dict[int, Callable[..., Vector]] = {
     op.SQRT: lambda a: a.apply("sqrt"),
     op.EXP: exp,
     op.LOG: log,
+    op.LOG1P: log1p,
+    op.LOGADDEXP: logaddexp,
     op.SIN: lambda a: sine(a, quarter_turns=0),
     op.COS: lambda a: sine(a, quarter_turns=1),
     op.ERF: erf,

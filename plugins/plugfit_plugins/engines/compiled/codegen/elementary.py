@@ -69,6 +69,20 @@ def log(x: Vector) -> Vector:
     return (x <= 0.0).choose(x.equals(0.0).choose(-math.inf, math.nan), value)
 
 
+def log1p(x: Vector) -> Vector:
+    """ln(1 + x): the logarithm of the rounded sum, corrected for what the rounding lost."""
+    rounded = 1.0 + x
+    is_regular = (rounded > 0.0) & (rounded < math.inf)
+    return log(rounded) + is_regular.choose((x - (rounded - 1.0)) / rounded, 0.0)
+
+
+def logaddexp(a: Vector, b: Vector) -> Vector:
+    """ln(eᵃ + eᵇ), as the larger and a correction that cannot overflow."""
+    is_second = a < b
+    gap = a.equals(b).choose(0.0, is_second.choose(a - b, b - a))  # equal infinities have none
+    return is_second.choose(b, a) + log1p(exp(gap))
+
+
 def sine(x: Vector, quarter_turns: int) -> Vector:
     """sin(x + quarter_turns·π/2)."""
     rounded = x.times_plus(2 / math.pi, _ROUNDER)

@@ -15,6 +15,8 @@
     SQRT,
     EXP,
     LOG,
+    LOG1P,
+    LOGADDEXP,
     SIN,
     COS,
     ERF,
@@ -31,7 +33,7 @@
     WHERE,
     DOT,  # adds the block's sum of a*b to the target's lanes
     PRODUCT_DOT,  # the same with PRODUCT
-) = range(29)
+) = range(31)
 
 # Those that take a whole block at once. They are in `blockwise`.
 (

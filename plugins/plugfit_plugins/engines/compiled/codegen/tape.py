@@ -53,6 +53,8 @@ _OPCODES: dict[Operation, int] = {
     np.floor: op.FLOOR,
     np.exp: op.EXP,
     np.log: op.LOG,
+    np.log1p: op.LOG1P,
+    np.logaddexp: op.LOGADDEXP,
     np.sin: op.SIN,
     np.cos: op.COS,
     special.erf: op.ERF,
