@@ -12,13 +12,15 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit import options
-from .errors_in_x import bends
+from .errors_in_x import bends, correlated
 from .errors_in_x.base import ErrorsInX
+from .errors_in_x.correlated import CorrelatedPoints
 from .errors_in_x.distances import CurveAtPoints
 
 _STEP_COUNTS = (4, 8, 16, 32)  # towards each true x, tried in turn
 _EDGE_STEP_COUNTS = (16, 32)  # enough to come within rounding of an edge
 _SETTLED = 1e-7  # of an error, in the root mean square of the distances
+_SETTLED_COST = 1e-10  # for each point, where the terms are not the points' own
 _MISFIT = 9.0  # χ² per point, past which the true x need not settle and the fit is flagged anyway
 _BELIEVABLE = 8.0  # standard deviations of χ²; a fit that is farther off is flagged for that
 _HOPELESS = 1e3  # χ² per point, past which seeking the true x only makes the cost slow and rough
@@ -41,6 +43,9 @@ class XY(ErrorsInX):
     is solved for, and is in `result.details["true_x"]`. Where the curve bends enough within σx to
     bias the fit, the distances are corrected; and the errors allow for the noise in the true x.
 
+    With a `covariance` of y all the true x are solved for together, and a bend that would bias the
+    fit is flagged and not corrected.
+
     Options:
         plain: give the values and errors of orthogonal distance regression, without either.
         steps: towards each true x. A straight line due none; more are taken as they are needed.
@@ -57,14 +62,25 @@ class XY(ErrorsInX):
     is_close: bool = options.switch(False)
     kind: ClassVar = "residuals"
     measure: ClassVar = "points in a plane"
-    uses: ClassVar = ("y", "sigma", "sigma_x", "rho")
-    requires: ClassVar = ("y", "sigma", "sigma_x")
+    uses: ClassVar = ("y", "sigma", "sigma_x", "rho", "covariance")
+    requires: ClassVar = ("y", "sigma_x")
     is_pure: ClassVar = True
 
     def check(self) -> None:
         self.require_real()
+        if self.data.sigma is None and not self._is_correlated:
+            raise pf.InputError("The objective 'xy' needs sigma, or a covariance of y.")
+        if self._is_correlated and self.data.rho is not None:
+            raise pf.InputError(
+                "rho correlates one point's x and y, which cannot be joined with a covariance of "
+                "all the y. Leave out one of them."
+            )
         if getattr(self.data.x, "shape", None) != self.data.shape:
             raise pf.InputError("With sigma_x, x must be one array with the shape of y.")
+
+    @property
+    def _is_correlated(self) -> bool:
+        return self.data.covariance is not None
 
     def opening(self) -> pf.Objective:
         """Least squares in y alone, which is fitted first for a start."""
@@ -78,6 +94,8 @@ class XY(ErrorsInX):
 
     def terms(self, values: pf.Values) -> Floats:
         """Each point's signed distance from the curve, in its errors."""
+        if self._is_correlated:
+            return CorrelatedPoints(self, values).distances(self.steps)
         if self.edge_moves and self.data.is_traced:
             raise NotImplementedError("an edge of the model's domain moves with its parameters")
         curve = CurveAtPoints(self, values)
@@ -88,6 +106,10 @@ class XY(ErrorsInX):
         return (1 - share) * orthogonal + share * corrected
 
     def _due(self, values: pf.Values) -> _Refinements:
+        if self._is_correlated:
+            points = CorrelatedPoints(self, values)
+            now, then = (np.sum(points.distances(self.steps + more) ** 2) for more in (0, 1))
+            return _Refinements(steps=(then - now) / (_SETTLED_COST * len(self.data)))
         curve = CurveAtPoints(self, values)
         shift = curve.nearest(self.steps)
         tangent = curve.tangent(shift)
@@ -144,9 +166,17 @@ class XY(ErrorsInX):
         """χ² per point. On a sharp bend, the tangents at the measured x overstate it."""
         chi2 = np.mean(self.terms(values) ** 2)
         if not (self.steps or chi2 < _MISFIT):
-            nearer = CurveAtPoints(self, values).distance(self._more_steps())
+            nearer = attrs.evolve(self, steps=self._more_steps(), corrects=False).terms(values)
             chi2 = np.fmin(chi2, np.mean(nearer**2))
         return float(chi2)
+
+    @property
+    def information(self) -> Callable[[pf.Values], Floats] | None:
+        """Gives terms to take the errors from; None where the distances themselves serve."""
+        return self._information if self._is_correlated else None
+
+    def _information(self, values: pf.Values) -> Floats:
+        return CorrelatedPoints(self, values).information(self.steps)
 
     @property
     def slope_noise(self) -> Callable[[pf.Values], Floats] | None:
@@ -155,18 +185,23 @@ class XY(ErrorsInX):
 
     def _slope_noise(self, values: pf.Values) -> Floats:
         """A true x is off by one error along the curve, so J is off by the curve's turning."""
+        if self._is_correlated:
+            return CorrelatedPoints(self, values).angles()
         curve = CurveAtPoints(self, values)
         return (curve.chord() if self.corrects else curve.chord(0)).angle
 
     def checks(self, minimum: pf.Minimum) -> dict[str, NDArray[np.bool]]:
         """The flag for a curve that bends too much within σx."""
-        if not (self.corrects or self.plain):  # then `refined` has found no bends
+        if not (self.corrects or self.plain or self._is_correlated):  # `refined` found no bends
             return {}
         is_near = minimum.costs < _MISFIT * np.maximum(minimum.dof, 1)  # or that is the fault
-        return {bends.TOO_BENT: is_near & bends.is_too_bent(minimum)}
+        is_too_bent = correlated.is_biased if self._is_correlated else bends.is_too_bent
+        return {bends.TOO_BENT: is_near & is_too_bent(minimum)}
 
     def details(self, values: pf.Values) -> dict[str, Floats]:
         """The estimate of each point's true x."""
+        if self._is_correlated:
+            return {"true_x": CorrelatedPoints(self, values).true_x(self.steps)}
         curve = CurveAtPoints(self, values)
         # The corrected distances do not need the nearest places, which may not have settled.
         shift = curve.nearest(_STEP_COUNTS[-1] if self.corrects else self.steps)
@@ -175,18 +210,33 @@ class XY(ErrorsInX):
     def normalization(self, values: pf.Values) -> float:
         """What the cost lacks of -2 ln L. An exact x adds nothing."""
         data, rho = self.data, 0.0 if self.data.rho is None else self.data.rho
-        variances = np.concatenate([data.sigma**2, data.sigma_x**2 * (1 - rho**2)], axis=None)
+        sigma = data.cholesky.diagonal() if self._is_correlated else data.sigma
+        variances = np.concatenate([sigma**2, data.sigma_x**2 * (1 - rho**2)], axis=None)
         return float(np.log(2 * math.pi * variances[variances > 0]).sum())
+
+    @property
+    def standardised(self) -> Callable[[pf.Values], Floats] | None:
+        """Correlated rows cannot be resampled, so a bootstrap exchanges the whitened distances."""
+        return self.terms if self._is_correlated else None
+
+    @property
+    def with_residuals(self) -> Callable[[pf.Values, Floats], dict[str, Floats]] | None:
+        """Gives the x and y that would have those distances."""
+        return self._displaced if self._is_correlated else None
+
+    def _displaced(self, values: pf.Values, residuals: Floats) -> dict[str, Floats]:
+        return CorrelatedPoints(self, values).displaced(self.steps, residuals)
 
     def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Floats]:
         data, rho = self.data, 0.0 if self.data.rho is None else self.data.rho
         true_x = self.details(values)["true_x"]
         across, up = rng.standard_normal((2, count, *data.shape))
         up = rho * across + np.sqrt(1 - rho**2) * up
-        return {
-            "x": true_x + across * data.sigma_x,
-            "y": self.predict(values, true_x) + up * data.sigma,
-        }
+        if self._is_correlated:
+            noise = (up.reshape(count, -1) @ data.cholesky.T).reshape(up.shape)
+        else:
+            noise = up * data.sigma
+        return {"x": true_x + across * data.sigma_x, "y": self.predict(values, true_x) + noise}
 
 
 @pf.hookimpl

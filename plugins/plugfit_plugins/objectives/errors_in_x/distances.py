@@ -16,9 +16,9 @@ from plugfit.kernels import Floats
 from ...kit.slope import slope_of
 from .base import ErrorsInX
 
-_REACH = 8.0  # in σx; a true x is not sought farther from the measured one
+REACH = 8.0  # in σx; a true x is not sought farther from the measured one
 _HALVINGS = 41  # of that range, which place an edge of the domain to 1e-11 σx
-_LONGEST_MOVE = 1.5  # in σx, of one step towards a foot
+LONGEST_MOVE = 1.5  # in σx, of one step towards a foot
 _LONGEST_CHORD_MOVE = 3.0  # longer, since chords have only a few steps
 _CHORD_STEPS = 3  # part of the estimator: in simulations more make the cost rough, and gain little
 _SHORTEST_CHORD = 1e-5  # in σx, for when y fixes the true x exactly
@@ -27,10 +27,15 @@ _ROOM = 2.0  # in σx; nearer to an edge than this, a chord cannot lie where the
 _HELD = 1e-3  # errors; a foot that is farther than this beyond an edge is held back by it
 _PERTURBATION = 1e-9  # of each parameter; enough to move an edge by more than it is known to
 _CLEAR_OF_ROUNDING = 1e-11  # of x: a step over which a slope has four digits at any offset
-_SHIFT_GRID = 2.0**40  # steps to one σx, that the shift of a nearest place is rounded to
+_GRID = 2.0**40  # steps to a unit, in `without_derivative`
 _TINY = 1e-300  # keeps an exact x from dividing by zero
 
 Shift = Floats | float  # from the measured x, in σx: for each point, or one for all
+
+
+def without_derivative(value: Floats) -> Floats:
+    """Rounding a number of order 1 spares the compiled engine its derivatives."""
+    return np.floor(value * _GRID) / _GRID
 
 
 class Tangent(NamedTuple):
@@ -64,7 +69,7 @@ class CurveAtPoints:
         self._objective, self._values, self._data = objective, values, objective.data
         self._rho = 0.0 if self._data.rho is None else self._data.rho
         self.has_edge = objective.has_edge
-        ends: tuple[Shift, Shift] = self._domain() if self.has_edge else (-_REACH, _REACH)
+        ends: tuple[Shift, Shift] = self._domain() if self.has_edge else (-REACH, REACH)
         self.low, self.high = ends
 
     def _model(self, x: Floats) -> Floats:
@@ -81,7 +86,8 @@ class CurveAtPoints:
         """The x that lies at this shift from each point."""
         return self._data.x + shift * self._data.sigma_x
 
-    def _is_defined(self, shift: Shift) -> NDArray[np.bool]:
+    def is_defined(self, shift: Shift) -> NDArray[np.bool]:
+        """Whether the model is finite at this shift from each point."""
         return np.isfinite(self._model(self.x_at(shift)))
 
     def _perturbed(self) -> "CurveAtPoints":
@@ -95,7 +101,7 @@ class CurveAtPoints:
         An overflow is no edge.
         """
         perturbed = self._perturbed()
-        below, above = (perturbed._model(self.x_at(shift)) for shift in (-_REACH, _REACH))
+        below, above = (perturbed._model(self.x_at(shift)) for shift in (-REACH, REACH))
         return np.isnan(below) != np.isnan(above)
 
     def edge_moves(self) -> bool:
@@ -106,19 +112,19 @@ class CurveAtPoints:
 
     def _domain(self) -> tuple[Floats, Floats]:
         """The lowest and highest shift of each point, by bisection."""
-        has_low, has_high = ~self._is_defined(-_REACH), ~self._is_defined(_REACH)
-        edge = np.where(has_low, _REACH, -_REACH)
+        has_low, has_high = ~self.is_defined(-REACH), ~self.is_defined(REACH)
+        edge = np.where(has_low, REACH, -REACH)
         step = -edge
         for _ in range(_HALVINGS):
-            edge = np.where(self._is_defined(edge + step), edge + step, edge)
+            edge = np.where(self.is_defined(edge + step), edge + step, edge)
             step = step / 2
         # A little inside, even after x is rounded, so that the slope is finite too.
         rounding = 4 * np.finfo(float).eps * abs(self._data.x) / (self._data.sigma_x + _TINY)
         margin = abs(step) + np.minimum(rounding, 1)
         is_one_sided = has_low != has_high
         return (
-            np.where(has_low & is_one_sided, edge + margin, -_REACH),
-            np.where(has_high & is_one_sided, edge - margin, _REACH),
+            np.where(has_low & is_one_sided, edge + margin, -REACH),
+            np.where(has_high & is_one_sided, edge - margin, REACH),
         )
 
     def inside(self, shift: Shift, clearance: Shift = 0.0) -> Floats:
@@ -133,13 +139,17 @@ class CurveAtPoints:
         """Of a point's vertical distance from a line of this tilt."""
         return 1 + tilt * (tilt - 2 * self._rho)
 
-    def tangent(self, shift: Shift) -> Tangent:
-        """Each point against the curve's tangent at this shift."""
+    def height_and_slope(self, shift: Shift) -> tuple[Floats, Floats, Floats]:
+        """The x at this shift, and the curve's height and slope there."""
         data, x = self._data, self.x_at(shift)
         clear = np.minimum(_CLEAR_OF_ROUNDING * abs(data.x), data.sigma_x)
         step = np.maximum(1e-3 * data.sigma_x, clear) + 1e-14 * abs(data.x) + _TINY
         height, slope = slope_of(self._model, x, step)
-        slope = np.where(data.sigma_x > 0, slope, 0.0)  # an exact x may have an infinite one
+        return x, height, np.where(data.sigma_x > 0, slope, 0.0)  # an exact x's may be infinite
+
+    def tangent(self, shift: Shift) -> Tangent:
+        """Each point against the curve's tangent at this shift."""
+        data, (x, height, slope) = self._data, self.height_and_slope(shift)
         tilt = slope * (data.sigma_x / data.sigma)
         gap = (data.y - height + slope * (x - data.x)) / data.sigma
         variance = self._variance(tilt)
@@ -158,10 +168,10 @@ class CurveAtPoints:
                 is_sound = (secant > 0.2 * variance) & (abs(shift - last_shift) > 1e-9)
                 curvature = np.where(is_sound, secant, variance)
             last = shift, descent
-            move = np.clip(descent / curvature, -_LONGEST_MOVE, _LONGEST_MOVE)
+            move = np.clip(descent / curvature, -LONGEST_MOVE, LONGEST_MOVE)
             shift = self._moved(shift, move)
-        # The distance is stationary in the shift. Rounding it spares the engine its derivatives.
-        return np.floor(shift * _SHIFT_GRID) / _SHIFT_GRID if steps else shift
+        # The distance is stationary in the shift, so it needs none of its derivatives.
+        return without_derivative(shift) if steps else shift
 
     def _moved(self, shift: Shift, move: Shift) -> Floats:
         """A move towards an edge goes only most of the way, lest an infinite slope trap it."""
@@ -182,7 +192,7 @@ class CurveAtPoints:
         if not self.has_edge:
             return distance
         end = self.inside(foot)
-        is_held = (abs(foot - end) * np.sqrt(variance) > _HELD) & (abs(end) < _REACH)
+        is_held = (abs(foot - end) * np.sqrt(variance) > _HELD) & (abs(end) < REACH)
         _, height = self._point(shift)
         rise = height - self._rho * shift
         direct = np.sqrt(shift**2 + rise**2 / (1 - self._rho**2))
