@@ -44,7 +44,8 @@ def with_weights(cost: Cost, verdicts: pf.Verdicts, sets: Ints, plain: Floats) -
         fourth_powers += np.einsum("mkn,mkn->mk", influences, influences)
     roots = widened(plain, meat)
     # A variance is the sum of the squared influences, and varies as they do (Satterthwaite).
-    dofs = 2 * np.square(roots / errors).sum(axis=1) ** 2 / fourth_powers
+    # Its own square is too large on average, by as much as two degrees of freedom.
+    dofs = 2 * np.square(roots / errors).sum(axis=1) ** 2 / fourth_powers - 2
     return Sandwich(roots, plain, np.fmax(dofs, _LEAST_DOF))
 
 

@@ -9,7 +9,7 @@ NO_LIKELIHOOD = (
     "a fit of weighted events has none. Use its errors, a profile or the bootstrap; or fit the "
     "events without weights, with the background or the efficiency in the model."
 )
-FEWEST_EFFECTIVE = 20  # events; with fewer, a 95% interval from the sandwich covers under 92%
+FEWEST_EFFECTIVE = 20  # events; with fewer, a 95% interval from the sandwich may cover only 90%
 _CANCELLED = 1e-9  # of the weights' sizes: a sum this small is rounding
 
 
