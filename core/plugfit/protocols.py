@@ -246,7 +246,8 @@ class Simulating(Protocol):
         """The residuals that a bootstrap may exchange between rows."""
 
     def with_residuals(self, values: Values, residuals: Floats) -> Any:
-        """The y that would give these standardised residuals, for each row of them."""
+        """The y that would give these standardised residuals, for each row of them; or a dict of
+        x and y."""
 
 
 class Reporting(Protocol[MinimumT]):
@@ -254,6 +255,12 @@ class Reporting(Protocol[MinimumT]):
 
     def curve(self, x: Any, values: Values) -> Any:
         """What `predict` gives, if not the model itself. x is None for the data's own."""
+
+    def pulls(self, values: Values) -> Floats:
+        """For plots: each row's residual in standard deviations, if the data do not imply it."""
+
+    def expected_counts(self, values: Values, *edges: Any) -> Floats:
+        """For plots of events: their histogram, from each predictor's edges or None to sum it."""
 
     def doubts(self, values: Values) -> Sequence[str]:
         """Flags of its own for one fit."""

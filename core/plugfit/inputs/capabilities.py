@@ -103,6 +103,8 @@ class ObjectiveCapabilities:
     with_residuals: Method | None = None
     # Reporting
     curve: Method | None = None
+    pulls: Method | None = None
+    expected_counts: Method | None = None
     doubts: Method | None = None
     checks: Method | None = None
     explain: Method | None = None
