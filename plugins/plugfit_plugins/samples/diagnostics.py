@@ -216,10 +216,9 @@ def chain_verdict(samples: pf.Samples) -> dict[str, Any]:
         names = samples.names or [name for name, own in columns.items() if np.any(own != own[:1])]
         flags = convergence_flags(found, (columns[n].real.reshape(count, -1) for n in names))
         least_ess = min((np.nanmin([own.ess, own.tail_ess]) for own in found.values()), default=0)
-        flags, details = probed(samples, least_ess, flags)
-    return {
-        "details": {**samples.details, **details},
+        fields = probed(samples, least_ess, flags)
+    return fields | {
         "ess": {name: own.ess for name, own in found.items()},
         "rhat": {name: own.rhat for name, own in found.items()},
-        "flags": tuple(dict.fromkeys([*samples.flags, *flags])),
+        "flags": tuple(dict.fromkeys([*samples.flags, *fields["flags"]])),
     }

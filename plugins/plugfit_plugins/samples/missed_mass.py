@@ -14,7 +14,7 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from ..kit.chains.posterior import Posterior
-from ..kit.chains.ridges.ridge import Ridge, endless_flags
+from ..kit.chains.ridges.ridge import Ridge, endless_flags, sides_where
 from ..kit.chains.ridges.survey import Survey, survey_of
 
 _CHANCE = 1e-5  # that right chains have so few draws in a region, of which dozens are tried
@@ -34,28 +34,43 @@ class Shortfall(NamedTuple):
     share: float  # of the draws
 
 
-def probed(samples: pf.Samples, ess: float, flags: list[str]) -> tuple[list[str], dict[str, Any]]:
-    """The chains' flags so far, after any that the posterior's shape gives; and further details.
+def probed(samples: pf.Samples, ess: float, flags: list[str]) -> dict[str, Any]:
+    """The `flags`, and any `notes` and `details`, of chains after a probe of their posterior.
 
-    The draws are worth `ess` independent ones.
+    The draws are worth `ess` independent ones, and have these flags for their convergence.
     """
     result = samples.result
     if result is None or not ess > 0 or tuple(samples.names) != result.names:
-        return flags, {}
-    survey = _survey_for(result)
+        return {"flags": flags}
+    survey, names = _survey_for(result), result.names
     if not survey.ridges or not np.isfinite(samples.vectors).all():
-        return flags, {}
+        return {"flags": flags}
     sides = (_shortfall(ridge, result, samples.vectors, ess) for ridge in survey.ridges)
     missed = sorted(filter(None, sides), key=lambda own: own.share - own.probability)
-    causes = [_flag_for(own, result.names) for own in missed[:1]]
-    if survey.necks and (missed or flags or samples.divergences):
-        scales = pf.listed(result.names[ridge.leader] for ridge in survey.necks)
-        causes.append(
-            f"The posterior is a funnel, in which {scales} sets the widths of other parameters. "
-            'If "mcmc" does not cope, write those as mean + scale * z, with z standard normal.'
+    found: dict[str, Any] = {"flags": flags}
+    if missed or flags or samples.flags:
+        causes = [_flag_for(own, names) for own in missed[:1]] + _funnel_flags(survey, names)
+        # An improper posterior is the cause of all the rest, and no sampler can mend it.
+        found["flags"] = endless_flags(survey.awkward, names) or causes + flags
+    if missed:
+        shares = {names[own.ridge.leader]: own.probability - own.share for own in missed}
+        found["details"] = {**samples.details, "missed": shares}
+    if where := sides_where(survey.ridges, names, lambda end: end.is_at_gap):
+        note = (
+            f"Beyond a gap with almost no probability, the posterior goes on without limit towards "
+            f"{where}. These draws leave that out. Give bounds or priors to have it counted."
         )
-    shares = {result.names[own.ridge.leader]: own.probability - own.share for own in missed}
-    return [*causes, *flags], {"missed": shares} if shares else {}
+        found["notes"] = tuple(dict.fromkeys([*samples.notes, note]))
+    return found
+
+
+def _funnel_flags(survey: Survey, names: tuple[str, ...]) -> list[str]:
+    scales = pf.listed(names[ridge.leader] for ridge in survey.necks)
+    flag = (
+        f"The posterior is a funnel, where the widths of other parameters depend on {scales}. If "
+        '"mcmc" does not cope, write those as mean + scale * z, with z standard normal.'
+    )
+    return [flag] if scales else []
 
 
 def _survey_for(result: pf.Result) -> Survey:
@@ -127,8 +142,6 @@ def _least_probability(suspect: Shortfall, posterior: Posterior, vectors: Floats
 def _flag_for(shortfall: Shortfall, names: tuple[str, ...]) -> str:
     """What was missed, and what to do."""
     ridge, is_above, value, probability, share = shortfall
-    if ridge.is_cut[is_above]:
-        return endless_flags([ridge], names)[0]
     region = f"{names[ridge.leader]} {'above' if is_above else 'below'} {value:.4g}"
     return (
         f"The chains have missed part of the posterior: at least {min(probability, 0.999):.1%} of "

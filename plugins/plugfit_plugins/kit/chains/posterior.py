@@ -48,6 +48,7 @@ class Posterior:
     Attributes:
         is_cheap: evaluations are best spent freely, on many chains at once.
         budget: in evaluations. It never depends on the clock, so that a seed gives one answer.
+        has_prior: for each parameter, where that is known.
         advance: is told of each number of evaluations, for a progress bar.
     """
 
@@ -57,6 +58,7 @@ class Posterior:
         self.problem, self._deviances, self.slopes = problem, deviances, slopes
         self.k, self.centre = len(problem.names), problem.start
         self.lower, self.upper = problem.lower, problem.upper
+        self.has_prior = np.zeros(self.k, bool)
         self._spent_before = problem.evaluations
         self.is_cheap = problem.compiled and problem.points <= _CHEAP
         freely = min(2e9 / problem.points, 2e7) if problem.compiled else 0
@@ -70,13 +72,16 @@ class Posterior:
         """A fit's posterior. Raises InputError if it has none."""
         result.deviances(result.cost)  # refuses what is no likelihood
         problem = result.problem
-        if problem.unit_rule[0] < math.inf:  # the size of the noise is known
-            return cls(problem, result.deviances, np.ones_like, budget)
-        if not (result.cost and result.dof):
+        knows_noise = problem.unit_rule[0] < math.inf
+        if not (knows_noise or (result.cost and result.dof)):
             raise pf.InputError(
                 "The fit passes through every point, so the unknown σ has no posterior. Give sigma."
             )
-        return cls(problem, result.deviances, lambda costs: problem.points / costs, budget)
+        slopes: OfCosts = np.ones_like if knows_noise else lambda costs: problem.points / costs
+        posterior, cost = cls(problem, result.deviances, slopes, budget), result.solution.cost
+        for prior in cost.priors:
+            posterior.has_prior[cost.places_of(prior)] = True
+        return posterior
 
     def centred_on(self, centre: Floats, axes: Floats) -> "Posterior":
         """The same density and budget, about a point that is more typical than the minimum."""

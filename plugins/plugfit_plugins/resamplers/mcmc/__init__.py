@@ -69,7 +69,7 @@ class Mcmc(Sampler):
     ) -> Warmed:
         if survey.awkward:
             chain, walkers = self._on_ridges(survey.awkward, posterior, draws, rng)
-            if chain.autocorrelation_time < _SLOW_ON_RIDGES or chain.improper_in:
+            if chain.autocorrelation_time < _SLOW_ON_RIDGES or chain.improper_in or chain.doubts():
                 return chain, walkers
         return (
             self._independent(posterior, survey, draws, rng)

@@ -25,6 +25,7 @@ class RidgeChain(Chain):
     """
 
     name = "mcmc (moves along ridges)"
+    _runs_off = False  # in the warm-up, towards an end that has no limit
 
     def __init__(self, posterior: Posterior, ridges: Sequence[Ridge]) -> None:
         super().__init__(posterior)
@@ -82,12 +83,13 @@ class RidgeChain(Chain):
         return walkers
 
     def doubts(self) -> list[str]:
-        return endless_flags(self._ridges, self.posterior.problem.names)
+        return endless_flags(self._ridges, self.posterior.problem.names) if self._runs_off else []
 
     def warm_up(
         self, walkers: Walkers, rng: np.random.Generator, least: int | None = None
     ) -> Walkers:
         """A few short rounds. The walkers start spread out, and there is little to tune."""
+        as_traced = [*self._ridges]
         length = max(_ROUND, math.ceil((least or 0) / _MOST_ROUNDS))
         for done in range(1, _MOST_ROUNDS + 1):
             walkers, draws = self.run(walkers, length, 1, rng, math.inf)
@@ -100,6 +102,7 @@ class RidgeChain(Chain):
             if is_mixed or self.improper_in or self.posterior.spent > self.posterior.budget / 2:
                 break
             length *= 2
+        self._runs_off = any(ridge.is_run_off(draws.points) for ridge in as_traced)
         return walkers
 
     def learn(self, draws: Walkers, ess: float, rng: np.random.Generator) -> None:

@@ -6,7 +6,8 @@ a typical point of the mode becomes a typical point of a plateau or of a neck, i
 """
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from plugfit.kernels import Floats, In1, In3, Ints, IntsIn1, Out2, summing_kerne
 
 from .slices import Slice
 
+_OUTERMOST = 0.1  # of the probability
 _MOST_OF_IT = np.array([0.005, 0.995])
 _CELLS = 8  # between two slices. Within a cell the leader's density is taken to be constant.
 
@@ -41,11 +43,27 @@ def _apply_axes(
             vector[i] = (vector[i] - rest) / width if inverts else vector[i] * width + rest
 
 
+class End(NamedTuple):
+    """Where a ridge ends on one side.
+
+    Attributes:
+        value: of the leader.
+        is_unfinished: it could be followed no farther, or not in reasonable time.
+        is_endless: moreover that is very far out, and the probability was still growing.
+        is_at_gap: there is next to no probability here, but an unlimited amount farther on.
+    """
+
+    value: float
+    is_unfinished: bool = False
+    is_endless: bool = False
+    is_at_gap: bool = False
+
+
 class Ridge:
     """Slices in the order of their leader, joined by straight lines and continued to the `ends`.
 
     Attributes:
-        is_cut: for the lower and the upper side, that probability lies beyond its end.
+        ends: the lower and the upper.
         edges, masses: of the cells into which the leader's range is divided. The masses sum to 1.
         densest: the leader's value where the posterior itself is highest.
     """
@@ -55,17 +73,17 @@ class Ridge:
         leader: int,
         followers: Ints,
         slices: Sequence[Slice],
-        ends: tuple[float, float],
-        is_cut: tuple[bool, bool],
+        ends: tuple[End, End],
     ) -> None:
-        self.leader, self.followers, self.is_cut = leader, followers, is_cut
+        self.leader, self.followers, self.ends = leader, followers, ends
         self._knots = np.array([own.point[leader] for own in slices])
         self._centres = np.array([own.point[followers] for own in slices])
         self._axes = np.ascontiguousarray([own.axes for own in slices])
         self._widths = np.array([own.widths for own in slices])
         self.densest = self._knots[np.argmax([own.log_density for own in slices])]
         places = np.arange((len(slices) - 1) * _CELLS + 1) / _CELLS
-        self.edges = np.unique([*ends, *np.interp(places, np.arange(len(slices)), self._knots)])
+        inner_edges = np.interp(places, np.arange(len(slices)), self._knots)
+        self.edges = np.unique([ends[0].value, *inner_edges, ends[1].value])
         logs = np.interp(self.middles, self._knots, [own.log_marginal for own in slices])
         masses = np.exp(logs - logs.max()) * np.diff(self.edges)
         self.masses: Floats = masses / masses.sum()
@@ -84,6 +102,13 @@ class Ridge:
         """The most that a follower's width changes, as a factor, over the central 99%."""
         one, other = self._blend(self._widths, *self._between(self.quantiles(_MOST_OF_IT)))
         return float(np.max([one / other, other / one], initial=1))
+
+    def is_run_off(self, points: Floats) -> bool:
+        """Whether draws bear out an endless end, by gathering as near to it as it foretells."""
+        low, high = self.quantiles(np.array([_OUTERMOST, 1 - _OUTERMOST]))
+        values, (lower, upper) = points[..., self.leader], self.ends
+        is_near = (lower.is_endless & (values < low)) | (upper.is_endless & (values > high))
+        return bool(is_near.mean() > _OUTERMOST / 10)
 
     def with_masses(self, masses: Floats) -> "Ridge":
         """The same ridge with another density of the leader, in proportion to these."""
@@ -134,13 +159,18 @@ class Ridge:
         return points
 
 
-def endless_flags(ridges: Sequence[Ridge], names: Sequence[str]) -> list[str]:
-    """One flag, if any of the ridges `is_cut`. `names` are those of all the parameters."""
+def sides_where(ridges: Sequence[Ridge], names: Sequence[str], holds: Callable[[End], bool]) -> str:
+    """Such as "high tau and low base", or "" for none. `names` are those of all the parameters."""
     words = {(True, False): "low", (False, True): "high", (True, True): "extreme"}
-    cut = sorted((own.leader, words[own.is_cut]) for own in ridges if any(own.is_cut))
-    where = pf.listed(f"{word} {names[leader]}" for leader, word in cut)
-    flag = (
+    sides = sorted((own.leader, (holds(own.ends[0]), holds(own.ends[1]))) for own in ridges)
+    return pf.listed(f"{words[both]} {names[leader]}" for leader, both in sides if any(both))
+
+
+def endless_flags(ridges: Sequence[Ridge], names: Sequence[str]) -> list[str]:
+    """One flag, if any of the ridges has an end that `is_endless`."""
+    if not (where := sides_where(ridges, names, lambda end: end.is_endless)):
+        return []
+    return [
         f"The posterior is improper, or nearly so: the probability keeps growing towards {where}, "
         "as far as it can be followed. Rule out absurd values there by bounds or by priors."
-    )
-    return [flag] if cut else []
+    ]

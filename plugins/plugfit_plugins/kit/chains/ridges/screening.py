@@ -11,6 +11,7 @@ from .slices import refusals_ignored
 
 _NEGLIGIBLE_FALL = 8.0  # of the log density, where there is no gain in volume to make up for it
 _OPEN_REACH = 1e3  # errors, which stand for the distance to a bound that is not there
+_PRIOR_REACH = 1e8  # and for the width of a prior, which may be very vague
 _MOST_REACH = 1e12  # errors; a farther bound was set for safety only
 _DISTANCES = (6.0, 12.0, 24.0, 48.0)  # errors along each line
 _SHORT_OF_BOUND = 0.99  # of the distance to it
@@ -25,7 +26,8 @@ def hopeless_falls(posterior: Posterior) -> Floats:
     """For each parameter's lower and upper side, a fall of the log density too great for the room
     beyond it to make up. That room is its own, and that of the others as they follow."""
     sides = np.abs(posterior.problem.limits[0] - posterior.centre) / posterior.rough_errors
-    log_rooms = np.log(np.clip(np.where(np.isinf(sides), _OPEN_REACH, sides), 1, _MOST_REACH))
+    open_reaches = np.where(posterior.has_prior, _PRIOR_REACH, _OPEN_REACH)
+    log_rooms = np.log(np.clip(np.where(np.isinf(sides), open_reaches, sides), 1, _MOST_REACH))
     # A follower's width can grow with the leader; or two can come loose, as a peak's position and
     # width do when its height vanishes.
     log_ranges = np.where(np.isfinite(sides).all(axis=0), log_rooms.max(axis=0), 0)

@@ -18,11 +18,11 @@ from plugfit.kernels import Floats, Ints
 
 from ..posterior import Posterior
 
-_MOST_STEPS = 25  # of Newton's method
+_MOST_STEPS = 15  # of Newton's method
 _SETTLED = 0.1  # the squared length of the next step, in the followers' errors
 _MOST_HALVINGS = 12  # of a step
 _TOWARDS_BOUND = 0.9  # of the distance left, in one step
-_LEAST_CURVATURE = 1e-15  # of the greatest, below which an eigenvalue is rounding
+_ROUNDING = 1e-12  # of the greatest entry of a matrix: anything less has few right digits
 
 
 class Slice(NamedTuple):
@@ -111,6 +111,7 @@ def _gaussian_at(
         stacked = np.vstack([rows[:, followers], np.diag(by_bounds)])
         root = np.triu(lapack.dgeqrf(stacked, lwork=64 * len(followers))[0][: len(followers)])
         root *= np.sign(root.diagonal())[:, None]
+        least_pivot = _ROUNDING
     else:
         cost, gradient, hessian = problem.expand(point)
         gradient, curvature = -0.5 * gradient[followers], 0.5 * hessian[followers][:, followers]
@@ -118,9 +119,12 @@ def _gaussian_at(
         root, is_indefinite = lapack.dpotrf(curvature)
         if is_indefinite:
             root = _convex_root(curvature)
-    axes, is_singular = lapack.dtrtri(root)
+        least_pivot = math.sqrt(_ROUNDING)
+    if not np.all(root.diagonal() > least_pivot * np.abs(root).max(axis=0)):
+        return None  # the widest direction is lost in the rounding of the narrowest
+    axes, _ = lapack.dtrtri(root)
     found = Slice(point, axes, float(posterior.log_density(cost)))
-    if is_singular or not math.isfinite(found.log_marginal + axes.sum() + gradient.sum()):
+    if not math.isfinite(found.log_marginal + axes.sum() + gradient.sum()):
         return None
     return found, gradient
 
@@ -131,7 +135,7 @@ def _convex_root(curvature: Floats) -> Floats:
     if not np.isfinite(scaled := curvature / sizes / sizes[:, None]).all():
         return np.zeros_like(curvature)
     values, vectors = np.linalg.eigh(scaled)
-    values = np.maximum(np.abs(values), _LEAST_CURVATURE * np.abs(values).max())
+    values = np.abs(values)
     root = np.linalg.qr(np.sqrt(values)[:, None] * vectors.T, mode="r")
     return np.asarray(root * np.sign(np.diagonal(root))[:, None] * sizes)
 

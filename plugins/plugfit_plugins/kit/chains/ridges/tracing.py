@@ -7,12 +7,14 @@ import numpy as np
 from plugfit.kernels import Floats, Ints
 
 from ..posterior import Posterior
-from .ridge import Ridge
+from .ridge import End, Ridge
 from .screening import hopeless_falls
 from .slices import Slice, log_density_at, settled
 
 _MOST_TRIES = 120  # steps to one side, which can span some fifty decades
-_MOST_FAILURES = 6  # of the model or its derivatives, each of which shortens the step
+_GAP = 1e-3  # of the probability, in a doubling of the distance: chains seldom cross so little
+_TRIES_BEYOND_GAP = 25  # in which a ridge may yet come to an end, millions of errors out
+_MOST_FAILURES = 6  # of the derivatives, each of which shortens the step
 _TOWARDS_BOUND = 0.75  # of the distance left, in one step
 _NEAR_BOUND = 0.01  # of the distance at the start
 _NEGLIGIBLE = 3e-4  # of the probability so far
@@ -22,6 +24,7 @@ _UNFINISHED = 0.01  # of the probability, that may lie beyond a ridge that had t
 _SURPRISE = 6.0
 _MOST_RETRIES = 3  # of one step. If it still surprises, the followers' mode has jumped.
 _MOST_GROWTH = 3.0  # of a step
+_VERY_FAR = 1e3  # times: in first steps, in nearness to the bound, or in a follower's width
 _FAR_OUT = 1e9  # first steps, at which a ridge without a bound is given up
 
 
@@ -32,12 +35,8 @@ def traced(
     if (first := settled(posterior, point, followers)) is None:
         return None
     walk = _Walk(posterior, leader, followers, first, width)
-    lower_end, lower_is_cut = walk.to_side(-1)
-    upper_end, upper_is_cut = walk.to_side(1)
-    if len(walk.slices) < 2:
-        return None
-    ends, is_cut = (lower_end, upper_end), (lower_is_cut, upper_is_cut)
-    return Ridge(leader, followers, walk.slices, ends, is_cut)
+    ends = walk.to_side(-1), walk.to_side(1)
+    return Ridge(leader, followers, walk.slices, ends) if len(walk.slices) > 1 else None
 
 
 class _Walk:
@@ -47,34 +46,56 @@ class _Walk:
         self, posterior: Posterior, leader: int, followers: Ints, first: Slice, width: float
     ) -> None:
         self._posterior, self._leader, self._followers = posterior, leader, followers
-        self._start, self._width = first.point[leader], width
+        self._first, self._width = first, width
         self.slices = [first]
         self._log_peak = first.log_marginal
         self._log_total = first.log_marginal + math.log(width)
 
-    def to_side(self, side: int) -> tuple[float, bool]:
-        """Walk down (-1) or up (1). Gives the leader's value at which the ridge ends, and whether
-        it was cut short with probability still to come."""
+    def to_side(self, side: int) -> End:
+        """Walk down (-1) or up (1)."""
         posterior, leader = self._posterior, self._leader
         bound = (posterior.lower if side < 0 else posterior.upper)[leader]
+        if math.isfinite(bound) or posterior.has_prior[leader]:
+            return self._walked(side, bound, _MOST_TRIES)
+        # With nothing to limit a parameter, most posteriors are improper in principle, since χ²
+        # levels off. If that happens only beyond a deep gap, the mode is what the user means.
+        end = self._walked(side, bound, _MOST_TRIES, stops_at_gap=True)
+        if not end.is_at_gap:
+            return end
+        before = [*self.slices], self._log_peak, self._log_total
+        beyond = self._walked(side, bound, _TRIES_BEYOND_GAP)
+        if not beyond.is_unfinished:
+            return beyond
+        has_found_more = self._log_total > before[2] + _UNFINISHED
+        self.slices, self._log_peak, self._log_total = before
+        return end._replace(is_at_gap=has_found_more)
+
+    def _walked(self, side: int, bound: float, tries: int, stops_at_gap: bool = False) -> End:
+        posterior, leader = self._posterior, self._leader
         hopeless = hopeless_falls(posterior)[int(side > 0), leader]
-        step, failures, retries, wall = self._width, 0, 0, None
-        for _ in range(_MOST_TRIES):
+        start, failures, retries, is_walled = self._first.point[leader], 0, 0, False
+        step = max(self._width, side * (self.slices[::-side][0].point[leader] - start))
+        for _ in range(tries):
             last, *earlier = self.slices[::-side][:2]
             at = last.point[leader]
-            room, gone = abs(bound - at), abs(at - self._start)
+            room, gone = abs(bound - at), abs(at - start)
             if self._log_peak - last.log_marginal > hopeless:
-                return at, False
-            if room <= _NEAR_BOUND * gone and self._share(last, room) < _NEGLIGIBLE:
-                return bound, False
+                return End(at)
+            if (is_walled or room <= _NEAR_BOUND * gone) and self._share(last, room) < _NEGLIGIBLE:
+                return End(bound)
+            if stops_at_gap and gone and self._share(last, gone) < _GAP:
+                return End(at, is_at_gap=True)
             step = min(step, _TOWARDS_BOUND * room)
             is_far_out = math.isinf(bound) and gone > _FAR_OUT * self._width
             if is_far_out or failures > _MOST_FAILURES or at + side * step in (at, bound):
                 break
             guess = self._guess(last, earlier, at + side * step)
             if (found := settled(posterior, guess, self._followers)) is None:
-                wall = None if log_density_at(posterior, guess) > -math.inf else guess[leader]
-                step, failures = step / 2, failures + 1
+                if log_density_at(posterior, guess) > -math.inf:
+                    failures += 1
+                else:  # the model fails here, or a constraint forbids it: as good as a bound
+                    bound, is_walled = guess[leader], True
+                step /= 2
                 continue
             matters = max(self._share(last, step), self._share(found, step)) > _NEGLIGIBLE
             surprise = self._surprise(found, last, earlier) if matters else 0.0
@@ -85,9 +106,13 @@ class _Walk:
             # The error of a line grows as the square of the step, and the surprise as its square.
             step *= np.clip((_SURPRISE / (surprise + 1e-9)) ** 0.25, 0.6, _MOST_GROWTH)
             retries = 0
-        if wall is not None:  # the model fails beyond it, or a constraint forbids it
-            return wall, False
-        return at, bool(self._share(last, min(room, gone)) > _UNFINISHED)
+        return End(at, is_unfinished=True, is_endless=self._is_endless(last, room, gone))
+
+    def _is_endless(self, last: Slice, room: float, gone: float) -> bool:
+        """Whether a walk that had to stop here has gone very far, and still finds probability."""
+        stretches = np.abs(np.log(last.widths / self._first.widths)).max(initial=0)
+        extent = max(gone / self._width, gone / room if room else math.inf, np.exp(stretches))
+        return bool(extent > _VERY_FAR and self._share(last, min(room, gone)) > _UNFINISHED)
 
     def _share(self, own: Slice, length: float) -> float:
         """The probability in this length of the leader at that slice, beside all found so far."""
