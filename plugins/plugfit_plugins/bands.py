@@ -91,6 +91,14 @@ def _laid_out(whole: Whole, curve: Quantity, values: pf.Values) -> Any:
     return heights if whole.missing is None else np.where(whole.missing, np.nan, heights)
 
 
+def propagated_curve(result: pf.Result, part: CostPart, x: Any) -> Propagated:
+    """A data set's curve and its error: from the parameters, and from any templates' noise."""
+    value, error, dof = result.propagate(curve_of(part, x))
+    if own_variances := getattr(part.objective, "curve_variances", None):
+        error = np.sqrt(error**2 + own_variances(result.solution.values_for(part)))
+    return Propagated(value, error, dof)
+
+
 def band(
     result: pf.Result, x: Any, level: float, kind: str, sigma: Any, dataset: str | None
 ) -> pf.Estimate:
@@ -101,9 +109,10 @@ def band(
         raise pf.InputError(
             'sigma is the noise of a new measurement. Pass kind="prediction" to use it.'
         )
-    value, error, dof = result.propagate(curve(result, x, dataset))
+    part = _part_named(result, dataset)
+    result.solution.require_unchanged()
+    value, error, dof = propagated_curve(result, part, x)
     if kind == "prediction":
-        part = _part_named(result, dataset)
         if part.can.noise_at and sigma is None:
             return _with_varying_noise(result, part, x, Propagated(value, error, dof)).estimate(
                 level
@@ -174,7 +183,14 @@ def _noise(result: pf.Result, part: CostPart, is_own_x: bool, value: Any, sigma:
 
 def smooth_grid(result: pf.Result, dataset: str | None) -> Floats:
     """Points across a data set's one predictor, close enough for a smooth curve on any axis."""
-    return grid_across(_part_named(result, dataset).objective.data)
+    return grid_for(_part_named(result, dataset).objective)
+
+
+def grid_for(objective: Any) -> Floats:
+    """`smooth_grid`, for an objective."""
+    if not getattr(objective, "has_curve", True):
+        raise pf.InputError("A fit of a CDF or of templates has values only in its bins.")
+    return grid_across(objective.data)
 
 
 def grid_across(data: pf.Data) -> Floats:

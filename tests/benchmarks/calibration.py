@@ -53,6 +53,22 @@ def counts(rng, x, curve, place):
     return {"x": x, "y": rng.poisson(curve)}
 
 
+def weighted(draw_weights):
+    """Sums of weights that have a mean of 1."""
+
+    def noise(rng, x, curve, place):
+        bins = np.repeat(np.arange(len(curve)), rng.poisson(curve))
+        weights = draw_weights(rng, len(bins))
+        y, variances = (np.bincount(bins, own, len(curve)) for own in (weights, weights**2))
+        return {"x": x, "y": y, "variances": variances}
+
+    return noise
+
+
+uneven_weights = weighted(lambda rng, count: rng.exponential(1, count))
+negative_weights = weighted(lambda rng, count: rng.choice([-1, 1], count, p=[0.15, 0.85]) / 0.7)
+
+
 def with_outliers(rng, x, curve, place):
     return {"x": x, "y": rng.normal(curve, np.where(rng.random(len(x)) < 0.1, 8, 1)), "sigma": 1.0}
 
@@ -89,13 +105,17 @@ class Kind(NamedTuple):
     is_likelihood: bool = True
     truths: dict = {}  # noqa: RUF012 - of a noise formula's parameters
     constraint: str = ""  # on {a} and {b} over their true values, with {error} about that of {b}
+    options: dict = {}  # noqa: RUF012 - of the objective
+    trial: str = "Trial"  # the class that makes its data
 
     @property
     def title(self):
         """Its row in the summary."""
         if self.constraint:
             return "equality" if "==" in self.constraint else "inequality"
-        return self.objective
+        return (
+            "weighted bins" if self.noise in (uneven_weights, negative_weights) else self.objective
+        )
 
 
 _OUTLIERS = ("outlier_fraction", "outlier_width")
@@ -107,6 +127,13 @@ KINDS = {
     "xy, σ": Kind("xy", blurred),
     "poisson": Kind("poisson", counts),
     "pearson": Kind("pearson", counts, determined_from=np.inf),  # which is biased
+    "poisson, CDF": Kind("poisson", counts, options={"cdf": True}, trial="CdfTrial"),
+    "poisson, shape": Kind("poisson", counts, options={"extended": False}, trial="ShapeTrial"),
+    "poisson, 2 axes": Kind("poisson", counts, trial="PlaneTrial"),
+    "weights, uneven": Kind("poisson", uneven_weights, options={"cdf": True}, trial="CdfTrial"),
+    "weights, negative": Kind("poisson", negative_weights, options={"cdf": True}, trial="CdfTrial"),
+    "template": Kind("template", counts, trial="TemplateTrial"),
+    "template, weighted": Kind("template", uneven_weights, trial="TemplateTrial"),
     "unbinned": Kind("unbinned", events),
     "scatter, σ": Kind("scatter", scattered, ("scatter",), 30),
     "scatter": Kind("scatter", without_sigma(gaussian), ("scatter",)),
@@ -174,16 +201,12 @@ class Trial:
         self.cell, self.kind = cell, KINDS[cell.kind]
         origin = UNIX_TIME if "offset" in cell.features else 0.0
         heights = HEIGHT * (1 + 0.1 * np.cos(np.arange(cell.sets)))
-        if self.kind.objective == "unbinned":
-            self.model, self.b, self.a = f"exp(-b*(x - {origin}))", RATE, None
-        elif origin:
-            self.model, self.b, self.a = line, SLOPE, heights - SLOPE * origin
-        else:
-            self.model, self.b, self.a = decay, RATE, heights
-        self.origin, self.start = origin, {"b": 1.05 * self.b}
+        self.origin = origin
+        self.model, self.b, self.a = self._truth(heights)
+        self.start = {"b": 1.05 * self.b}
         self.data = {f"s{place}": self._data(rng, place) for place in range(cell.sets)}
         if self.a is not None:
-            starts = heights * 0.95 - self.start["b"] * origin
+            starts = self.a - 0.05 * heights - 0.05 * self.b * origin
             self.start |= {self._own("a", place): a for place, a in enumerate(starts)}
         self.priors = {}
         if "prior" in cell.features:  # a true one: as good as the data, and off by as much
@@ -193,6 +216,14 @@ class Trial:
             self.priors = {"b": stats.norm(rng.normal(self.b, width), width)}
 
         self.constraints = self._constraints(heights[0]) if self.kind.constraint else None
+
+    def _truth(self, heights):
+        """The model, b, and each data set's a; or None if the model has none."""
+        if self.kind.objective == "unbinned":
+            return f"exp(-b*(x - {self.origin}))", RATE, None
+        return (
+            (line, SLOPE, heights - SLOPE * self.origin) if self.origin else (decay, RATE, heights)
+        )
 
     def _constraints(self, height):
         at_origin = f"({self._own('a')} + b*{self.origin})" if self.origin else self._own("a")
@@ -209,18 +240,32 @@ class Trial:
             return RATE * np.exp(-RATE * (x - self.origin))
         return self.model(x, self.a[place], self.b)
 
+    def _columns(self, rng, points, place):
+        x = self.origin + np.linspace(0, SPAN, points)
+        return self.kind.noise(rng, x, self._curve(x, place), place)
+
     def _data(self, rng, place):
         spare = max(self.cell.points // 5, 1) * ("mask" in self.cell.features)
-        x = self.origin + np.linspace(0, SPAN, self.cell.points + spare)
-        columns = self.kind.noise(rng, x, self._curve(x, place), place)
+        points = self.cell.points + spare
+        columns = self._columns(rng, points, place)
         if spare:
-            columns["mask"] = np.isin(np.arange(len(x)), rng.choice(len(x), spare, replace=False))
+            columns["mask"] = np.isin(np.arange(points), rng.choice(points, spare, replace=False))
             if "y" in columns:
-                columns["y"] = np.where(columns["mask"], 1e4, columns["y"])
+                columns["y"] = np.where(columns["mask"], 1e4, columns["y"].T).T
         return pf.Data(**columns)
 
+    @property
+    def objective(self):
+        return {"name": self.kind.objective, **self.kind.options}
+
+    def _band(self, result, dataset):
+        """The ends of the 95% band at one place, and the truth there."""
+        x = self.origin + 0.9 * SPAN
+        band = result.band([x], 0.95, dataset=dataset)
+        return band.low[0], band.high[0], self._curve(x)
+
     def fit(self, **options):
-        options = {"objective": self.kind.objective, "start": self.start, **options}
+        options = {"objective": self.objective, "start": self.start, **options}
         options["constraints"] = self.constraints
         if self.cell.sets == 1:
             return pf.fit(self.model, self.data["s0"], **options)
@@ -232,12 +277,11 @@ class Trial:
         def misses(interval, truth):
             return getattr(interval, "ok", True) and not interval.low <= truth <= interval.high
 
-        x, dataset = self.origin + 0.9 * SPAN, "s0" if self.cell.sets > 1 else None
-        band = result.band([x], 0.95, dataset=dataset)
+        low, high, truth = self._band(result, "s0" if self.cell.sets > 1 else None)
         found = {
             ("interval", "b"): misses(result.interval("b", 0.95), self.b),
             ("profile", "b"): misses(result.profile("b", 0.95), self.b),
-            ("band", ""): not band.low[0] <= self._curve(x) <= band.high[0],
+            ("band", ""): not low <= truth <= high,
         }
         if self.a is None:
             found["derive", ""] = misses(result.derive("log(2)/b", 0.95), np.log(2) / RATE)
@@ -262,6 +306,97 @@ class Trial:
         return found
 
 
+class CdfTrial(Trial):
+    """The curve is a density, of some 150 events in all, so 500 bins are mostly empty."""
+
+    def _truth(self, heights):
+        (_, b, a), origin = super()._truth(heights), self.origin
+        if origin:
+            return (lambda x, a, b: (x - origin) * (a + b * (x + origin) / 2)), b, a
+        return (lambda x, a, b: a / b * (1 - np.exp(-b * x))), b, a
+
+    def _columns(self, rng, points, place):
+        edges = self.origin + np.linspace(0, SPAN, points + 1)
+        return self.kind.noise(rng, edges, np.diff(self._curve(edges, place)), place)
+
+
+class ShapeTrial(Trial):
+    """A decay that is scaled to the counts."""
+
+    def _truth(self, heights):
+        return f"exp(-b*(x - {self.origin}))", RATE, None
+
+    def _curve(self, x, place=0):
+        return 200 / self.cell.points * super()._curve(x) / RATE
+
+    def _band(self, result, dataset):
+        (low, high, truth), data = super()._band(result, dataset), self.data["s0"]
+        return low, high, truth * data.y.sum() / self._curve(data.x).sum()
+
+
+class PlaneTrial(Trial):
+    """The curve times a rising density along a second axis, which has two bins."""
+
+    def _truth(self, heights):
+        self.along_x, b, a = along_x, _, _ = super()._truth(heights)
+        return (lambda x, a, b: along_x(x[0], a, b) * 2 * x[1]), b, a
+
+    def _curve(self, x, place=0):
+        return self.along_x(x, self.a[place], self.b)
+
+    def _columns(self, rng, points, place):
+        edges = self.origin + np.linspace(0, SPAN, points + 1)
+        ends, middles = self._curve(edges, place), self._curve((edges[1:] + edges[:-1]) / 2, place)
+        means = (ends[1:] + 4 * middles + ends[:-1]) / 6 * np.diff(edges)  # Simpson's rule
+        return counts(rng, (edges, np.array([0, 0.5, 1])), np.outer(means, [0.25, 0.75]), place)
+
+    def _band(self, result, dataset):
+        x = self.origin + 0.9 * SPAN
+        band = result.band((np.array([x]), np.array([0.5])), 0.95, dataset=dataset)
+        return band.low[0], band.high[0], self._curve(x)
+
+
+class TemplateTrial(Trial):
+    """Yields a and b of a falling and a rising template, each simulated with 4,000 events."""
+
+    EVENTS = 4000
+
+    def _truth(self, heights):
+        return None, 300.0, 10 * heights
+
+    def __init__(self, cell, rng):
+        super().__init__(cell._replace(features=cell.features.replace("offset", "")), rng)
+
+    @staticmethod
+    def _shapes(points):
+        centres = (np.arange(points) + 0.5) / points
+        return [own / own.sum() for own in (np.exp(-3 * centres), 0.05 + centres**2)]
+
+    def _columns(self, rng, points, place):
+        edges, (falling, rising) = np.arange(points + 1), self._shapes(points)
+        columns = {}
+        for name, shape in ("falling", falling), ("rising", rising):
+            simulated = self.kind.noise(rng, edges, self.EVENTS * shape, place)
+            columns[name] = simulated["y"]
+            columns[f"{name}2"] = simulated.get("variances", simulated["y"])
+        means = self.a[place] * falling + self.b * rising
+        return self.kind.noise(rng, edges, means, place) | {"columns": columns}
+
+    @property
+    def objective(self):
+        templates = {"a": ("falling", "falling2"), "b": ("rising", "rising2")}
+        return {"name": "template", "templates": templates}
+
+    def _band(self, result, dataset):
+        band = result.band(None, 0.95, dataset=dataset)
+        (falling, rising), place = self._shapes(len(band.low)), len(band.low) // 4
+        return band.low[place], band.high[place], (self.a[0] * falling + self.b * rising)[place]
+
+
+def trial_of(cell, rng):
+    return globals()[KINDS[cell.kind].trial](cell, rng)
+
+
 class Outcome(NamedTuple):
     trials: int
     flagged: int
@@ -275,7 +410,7 @@ class Outcome(NamedTuple):
         return [n for n, count, p in limits if stats.binom.sf(count - 1, self.trials, p) < chance]
 
 
-def run(cell, trials, seed=0, make=Trial):
+def run(cell, trials, seed=0, make=trial_of):
     rng = np.random.default_rng([seed, cell.points, cell.sets, *map(ord, cell.kind)])
     flagged, counted = 0, collections.Counter()
     with warnings.catch_warnings(action="ignore", category=pf.FitWarning):

@@ -36,7 +36,7 @@ def test_ok_means_that_intervals_hold(cell):
 @pytest.mark.parametrize("kind", calibration.KINDS)
 def test_every_kind_of_fit_compiles(kind):
     for seed in range(4):
-        trial = calibration.Trial(Cell(kind, 30, 3, "offset"), np.random.default_rng(seed))
+        trial = calibration.trial_of(Cell(kind, 30, 3, "offset"), np.random.default_rng(seed))
         assert trial.fit().engine_cause is None
 
 

@@ -41,6 +41,7 @@ class CostPart:
         self.terms, self.evaluator, self.engine = terms, evaluator, engine
         self.can, self.places = can, places
         self.objective: Any = terms.objective
+        self._others: dict[tuple[Function, bool], Evaluator] = {}
 
     @classmethod
     def of(
@@ -70,11 +71,16 @@ class CostPart:
 
     def evaluator_of(self, function: Function, weighted: bool = False) -> Evaluator:
         """An evaluator for any function of the objective and its values, as a sum of squares."""
+        if (evaluator := self._others.get((function, weighted))) is not None:
+            return evaluator
         objective, parameters, _, _, names, batch, label = self.terms
         if batch and not weighted:
             batch = {name: column for name, column in batch.items() if name != "weights"}
         terms = Terms(objective, parameters, function, True, names, batch, label)
-        return evaluator_for(terms, self.engine)[0]
+        evaluator = evaluator_for(terms, self.engine)[0]
+        if evaluator.compiled and not evaluator.tolerance:  # any other adapts to its points
+            self._others[function, weighted] = evaluator
+        return evaluator
 
     def sample(self) -> "CostPart | None":
         """The same on a few of many rows, if each of its rows stands alone."""

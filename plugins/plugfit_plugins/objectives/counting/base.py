@@ -1,6 +1,6 @@
 """A base for objectives whose data are counts, or the sums of weights in a histogram."""
 
-import math
+import functools
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
@@ -9,16 +9,17 @@ import numpy as np
 from scipy import special
 
 import plugfit as pf
+from plugfit.inputs import as_rows, frozen
 from plugfit.kernels import Bools, Floats
 
 from ...kit import options
 from ..generative import Generative
 from . import weighted, whole_numbers
-from .bins import AtEachBin, Bins
+from .bins import Bins
 
 Columns = dict[str, Floats]  # by their keys in the data, with the data sets along the first axis
 
-_MOST_NODES = {1: 96, 2: 16}  # along each axis, by the number of axes
+_MOST_NODES = {1: 96, 2: 24}  # along each axis, by the number of axes
 _MOST_NODES_BEYOND = 6  # the work grows as a power of that number
 _NO_COUNTS = 1e-3  # expected in all the bins together: too few to move a fit
 _FEWEST_BINS = 50  # to share that among, so that no mean can go noticeably below 0
@@ -41,12 +42,13 @@ _BIASED = (
 )
 _TOO_COARSE = (
     "The density changes too sharply within the bins to be integrated over them. Use narrower "
-    "bins, or give its integral with the option cdf=True."
+    "bins, raise the option nodes, or give its integral with the option cdf=True."
 )
 
 
-def _counts(objective: "Counts", values: pf.Values) -> Floats:
-    return objective.counts
+def where_present(present: Floats | None, column: Floats) -> Floats:
+    """With 0 in the bins that are left out, whatever they held."""
+    return column if present is None else np.where(present, column, 0.0)
 
 
 def where_counted(minimum: pf.Minimum, rows: Floats) -> Floats:
@@ -72,11 +74,13 @@ class Counts(Generative):
     def check(self) -> None:
         self.require_real()
         self._check_bins()
+        present = self._present({})
         if self.is_weighted:
-            weighted.check_sums(*(self._where_present(own) for own in self._sums))
+            sums = self.data.y, self.data.variances
+            weighted.check_sums(*(where_present(present, own).reshape(own.shape) for own in sums))
         else:
             self._check_counts()
-        if derived := self.derived_columns({}):
+        if derived := self.derive({}, present):
             self.attach({key: column[0] for key, column in derived.items()})
 
     def _check_bins(self) -> None:
@@ -92,8 +96,6 @@ class Counts(Generative):
             )
 
     def _check_counts(self) -> None:
-        if self.plain:
-            raise pf.InputError("The option plain is for a weighted histogram. Give variances=.")
         if (negative := self.data.y < 0).any():
             raise pf.InputError(
                 f"y is negative in {pf.rows_where(negative)}, and counts cannot be. If a "
@@ -101,7 +103,7 @@ class Counts(Generative):
                 'For negative weights give variances=, their summed squares, to "poisson".'
             )
         if self.fractions == "refuse":
-            if whole_numbers.faults(self.data.y.reshape(1, -1)).has_fractions.item():
+            if whole_numbers.have_fractions(self.data.y):
                 raise pf.InputError(_FRACTIONS)
             # Its copies get other data: a row of a batch, or the exact curve of another fit.
             object.__setattr__(self, "fractions", "flag")
@@ -115,8 +117,7 @@ class Counts(Generative):
 
     def attach(self, columns: Mapping[str, Floats]) -> None:
         """For `check`: keep these with the data."""
-        for column in columns.values():
-            column.setflags(write=False)
+        columns = {key: frozen(np.ascontiguousarray(own)) for key, own in columns.items()}
         object.__setattr__(self, "data", pf.Data.unchecked({**vars(self.data), **columns}))
 
     def column(self, key: str, batch: Mapping[str, Any] | None = None) -> Any:
@@ -127,49 +128,35 @@ class Counts(Generative):
         return batch[key] if key in batch else vars(self.data)[key][None]
 
     def derived_columns(self, batch: Mapping[str, Any]) -> Columns:
-        """For each data set of a batch; or if that is empty, for the data themselves."""
+        """For each data set of a batch."""
         present = self._present(batch)
         found = self.derive(batch, present)
-        if found and "weights" in batch:  # so that one of these data sets alone gives the same
+        if found and present is not None:  # so that one of these data sets alone gives the same
             found["derived_present"] = present
-        count = max(map(len, batch.values()), default=1)
+        count = max(map(len, batch.values()))
         return {key: _for_each(column, count) for key, column in found.items()}
 
-    def derive(self, batch: Mapping[str, Any], present: Floats) -> Columns:
-        """The `derived_columns`, given which bins count in each data set. Subclasses add theirs."""
+    def derive(self, batch: Mapping[str, Any], present: Floats | None) -> Columns:
+        """The derived columns for a batch, or if that is empty for the data themselves.
+
+        `present` is 0 in the bins that a data set leaves out, or None. Subclasses add their own.
+        """
         if not self.is_weighted:
             return {}
         y, variances = self.column("y", batch), self.column("variances", batch)
-        scales, shifts, typical = self.scaling(y, variances, present, self.plain)
-        found = {"derived_scales": scales, "derived_shifts": shifts, "derived_typical": typical}
+        scaling = weighted.scaling_of(self.data, y, variances, present, self.plain)
+        found = {f"derived_{name}": column for name, column in scaling._asdict().items()}
+        found["derived_counts"] = (where_present(present, y) + scaling.shifts) / scaling.scales
         if self.plain:
-            sound = self.scaling(y, variances, present, is_plain=False)
+            sound = weighted.scaling_of(self.data, y, variances, present, is_plain=False)
             found |= {"derived_sound_scales": sound.scales, "derived_sound_shifts": sound.shifts}
-        return found | {"derived_counts": (np.where(present, y, 0.0) + shifts) / scales}
+        return found
 
-    def scaling(
-        self, sums: Floats, variances: Floats, present: Floats, is_plain: bool
-    ) -> weighted.Scaling:
-        """For weighted histograms in the bins that are fitted, one along the first axis."""
-        count, whole = max(len(sums), len(variances), len(present)), self.data.whole
-        shape, rows = (whole.shape, whole.rows) if whole else (self.data.shape, slice(None))
-        grids = np.zeros((3, count, math.prod(shape)))  # in which the bins have their neighbours
-        for grid, array in zip(grids, (sums, variances, present), strict=True):
-            kept = np.where(present, array, 0.0)
-            grid[:, rows] = kept.reshape(len(kept), -1)
-        found = weighted.scaling_of(grids[0], grids[1], grids[2], shape, is_plain)
-        return weighted.Scaling(*(own[:, rows].reshape(count, *self.data.shape) for own in found))
-
-    def _present(self, batch: Mapping[str, Any]) -> Floats:
+    def _present(self, batch: Mapping[str, Any]) -> Floats | None:
         if "weights" in batch:
             return (batch["weights"] > 0).reshape(-1, *self.data.shape) * 1.0
-        if "derived_present" in vars(self.data):
-            return self.column("derived_present", batch)
-        return np.ones((1, *self.data.shape))
-
-    def _where_present(self, column: Floats) -> Floats:
-        present = vars(self.data).get("derived_present")
-        return column if present is None else np.where(present, column, 0.0)
+        is_known = "derived_present" in vars(self.data)
+        return self.column("derived_present", batch) if is_known else None
 
     # Effective counts.
 
@@ -177,10 +164,6 @@ class Counts(Generative):
     def is_weighted(self) -> bool:
         """Whether y holds sums of weights."""
         return self.data.variances is not None
-
-    @property
-    def _sums(self) -> tuple[Floats, Floats]:
-        return self.data.y, self.data.variances
 
     @property
     def scales(self) -> Any:
@@ -207,7 +190,7 @@ class Counts(Generative):
 
     def counts_of(self, minimum: pf.Minimum) -> Floats:
         """Each fit's `counts`, with 0 in the bins that it leaves out."""
-        return where_counted(minimum, minimum.evaluate(_counts))
+        return where_counted(minimum, minimum.column("derived_counts" if self.is_weighted else "y"))
 
     @property
     def negligible_mean(self) -> float:
@@ -222,13 +205,21 @@ class Counts(Generative):
 
     def in_all_bins(self, values: pf.Values, nodes: int | None = None) -> Floats:
         """What the model gives in each bin, also in those that are left out."""
-        return self.binned(lambda x: self.predict_all(values, x), nodes)
-
-    def binned(self, model: AtEachBin, nodes: int | None = None) -> Floats:
-        """A function of x in each bin. If there are no edges, it gets None for the data's x."""
         if (bins := Bins.of(self.data)) is None:
-            return model(None)
+            return self.predict_all(values)
+        model = functools.partial(self._at_each_bin, values)
         return bins.differences(model) if self.cdf else bins.integrals(model, nodes or self.nodes)
+
+    def _at_each_bin(self, values: pf.Values, x: Any) -> Floats:
+        rows = self.data.whole or self.data
+        if not isinstance(x, tuple) or x[0].shape == rows.shape:
+            return self.predict_all(values, x)
+        return as_rows(self.evaluate(x, values, rows.columns), x[0].shape, self.data.units.y)
+
+    @property
+    def has_curve(self) -> bool:
+        """Whether the model at any x can be drawn over the bins, as a density can."""
+        return not self.cdf
 
     @property
     def is_integrated(self) -> bool:
@@ -249,8 +240,7 @@ class Counts(Generative):
         return self._finer if self.is_integrated else None
 
     def _finer(self, values: pf.Values) -> Self | None:
-        nodes = 2 * self.nodes if self._axes == 1 else self.nodes + max(self.nodes // 2, 1)
-        return attrs.evolve(self, nodes=nodes) if self._can_refine else None
+        return attrs.evolve(self, nodes=2 * self.nodes) if self._can_refine else None
 
     def coarseness(self, values: pf.Values) -> Floats:
         """Terms whose sum of squares exceeds 1 if more nodes would change the fit."""
@@ -268,7 +258,7 @@ class Counts(Generative):
         if self.is_integrated and not self._can_refine:
             gaps = where_counted(minimum, minimum.evaluate(Counts.coarseness))
             found[_TOO_COARSE] = _SETTLED * np.sum(gaps**2, axis=1) > _HARMLESS
-        if self.plain:
+        if self.plain and self.is_weighted:
             found[_BIASED] = largest_moves(minimum, minimum.evaluate(_change_of_scores)) > MOST_BIAS
         return found
 
@@ -280,11 +270,11 @@ class Counts(Generative):
         """The standard deviation of a new y. With weights it is known only in the data's bins."""
         if sigma is not None:
             return sigma
-        if self.is_plain_counting:
+        if not self.is_weighted:
             return np.sqrt(curve)
-        whole, deviations = self.data.whole, np.sqrt(self.variances_at(values))
+        whole, deviations = self.data.whole, np.sqrt(self._mean_squares(self.expected(values)))
         deviations = deviations if whole is None else whole.spread(deviations)
-        return deviations if np.array_equal(curve, self.curve(None, values)) else None
+        return deviations if np.shape(curve) == deviations.shape else None
 
     def curve(self, x: Floats | None, values: pf.Values) -> Floats:
         """The mean y in the data's own bins if x is None, and otherwise the model at x."""
@@ -322,7 +312,9 @@ class Counts(Generative):
         means = self.expected(values)
         if not self.is_weighted:
             return {"y": rng.poisson(np.maximum(means, 0), (count, *means.shape)).astype(float)}
-        y, variances = weighted.redrawn(means, self.scales, self.shifts, rng, count)
+        sizes = self.column("derived_sizes")
+        squares = np.maximum(self._mean_squares(means), sizes * abs(means))
+        y, variances = weighted.drawn(means, squares, sizes, rng, count)
         return {"y": y, "variances": variances}
 
     @property
@@ -342,7 +334,11 @@ class Counts(Generative):
         y = self.not_below_zero(self.expected(values))
         if not self.is_weighted:
             return {"y": y}
-        return {"y": y, "variances": self.scales * np.maximum(y + self.shifts, abs(y))}
+        return {"y": y, "variances": self._mean_squares(y)}
+
+    def _mean_squares(self, means: Floats) -> Floats:
+        """The summed squared weights that go with these means of y."""
+        return self.scales * np.maximum(means + self.shifts, abs(means))
 
 
 def _change_of_scores(objective: Counts, values: pf.Values) -> Floats:

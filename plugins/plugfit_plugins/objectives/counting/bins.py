@@ -14,7 +14,11 @@ from plugfit.kernels import Floats
 
 from ...kit.quadrature import gauss_legendre
 
-AtEachBin = Callable[[Any], Any]  # the model, given one x for each bin
+AtEachBin = Callable[[Any], Any]  # the model, given an x for each bin, or a stack of such grids
+
+# A call for each node gives the quickest trace to run, but one that is slow to make. With more
+# nodes than this in a cell, one call gets them all.
+_MOST_CALLS = 16
 
 
 class Bins(NamedTuple):
@@ -44,9 +48,13 @@ class Bins(NamedTuple):
             [low + place * width for place in places]
             for low, width in zip(self.lows, widths, strict=True)
         ]
-        points = itertools.product(*along)
-        shares = map(math.prod, itertools.product(weights, repeat=len(along)))
-        mean = sum(share * density(_as_x(x)) for x, share in zip(points, shares, strict=True))
+        points = [*itertools.product(*along)]
+        shares = [*map(math.prod, itertools.product(weights, repeat=len(along)))]
+        if len(along) == 1 or len(points) <= _MOST_CALLS:
+            mean = sum(share * density(_as_x(x)) for x, share in zip(points, shares, strict=True))
+        else:
+            heights = density(tuple(np.array(axis) for axis in zip(*points, strict=True)))
+            mean = (np.array(shares) @ heights.reshape(len(points), -1)).reshape(widths[0].shape)
         return mean * functools.reduce(operator.mul, widths)
 
     def differences(self, cdf: AtEachBin) -> Any:

@@ -13,7 +13,7 @@ from plugfit.kernels import Bools, Floats
 
 from ...kit import options
 from . import whole_numbers
-from .base import Columns, Counts, poisson_cost, where_counted
+from .base import Columns, Counts, poisson_cost, where_counted, where_present
 from .dispersion import dispersion_p_values
 from .fitted import MANY_DOF, FittedCounts
 
@@ -33,9 +33,10 @@ _UNDERSTATED = (
 )
 
 
-def _observed_variances(objective: Counts, values: pf.Values) -> Floats:
-    """In squared effective counts."""
-    return objective.data.variances / objective.scales**2
+def _observed_variances(minimum: pf.Minimum) -> Floats:
+    """Of each fit's effective counts."""
+    variances = minimum.column("variances") / minimum.column("derived_scales") ** 2
+    return where_counted(minimum, variances)
 
 
 @attrs.frozen
@@ -48,6 +49,8 @@ class ModelledCounts(Counts):
 
     def check(self) -> None:
         super().check()
+        if self.plain and not self.is_weighted:
+            raise pf.InputError("The option plain is for a weighted histogram. Give variances=.")
         if not (self.extended or self.data.y.any()):
             raise pf.InputError("Every bin is empty, so there is no shape to fit.")
 
@@ -66,19 +69,20 @@ class ModelledCounts(Counts):
         """A fit of the shape takes the total from the data, which costs a degree of freedom."""
         return int(not self.extended)
 
-    def derive(self, batch: Mapping[str, Any], present: Floats) -> Columns:
+    def derive(self, batch: Mapping[str, Any], present: Floats | None) -> Columns:
         """The model's best factor is Σ w·y / Σ w·model. For counts w is 1 in every bin; for sums
         of weights it is the mean over the variance."""
         found = super().derive(batch, present)
         if self.extended:
             return found
-        weights = present
+        y = self.column("y", batch)
+        weights = np.ones(y.shape) if present is None else present
         with np.errstate(all="ignore"):  # a batch may have empty data sets, whose fits then fail
             if self.is_weighted and not self.plain:
                 typical = found["derived_typical"]
                 variances = found["derived_scales"] * (typical + found["derived_shifts"])
-                weights = np.where(present, typical / variances, 0.0)
-            sums = np.where(present, weights * self.column("y", batch), 0.0)
+                weights = where_present(present, typical / variances)
+            sums = where_present(present, weights * y)
             totals = sums.sum(axis=tuple(range(1, sums.ndim)), keepdims=True)
             return found | {"derived_shares": weights / totals}
 
@@ -192,7 +196,7 @@ class ModelledCounts(Counts):
         found, y = super().checks(minimum), self.counts_of(minimum)
         if self._is_empty(y).any():
             found[_NOTHING_EXPECTED] = self._is_stopped_at_zero(minimum, y)
-        if self.is_weighted:
+        if self.is_weighted and np.any(_observed_variances(minimum) > _MOST_UNDERSTATED * y):
             found[_UNDERSTATED] = _are_understated(self.fitted(minimum), minimum)
         return found
 
@@ -222,15 +226,18 @@ class ModelledCounts(Counts):
 
 
 def _weighted_p_values(fits: FittedCounts, minimum: pf.Minimum) -> Floats:
-    variances = where_counted(minimum, minimum.evaluate(_observed_variances))
+    variances = _observed_variances(minimum)
     excesses = ((fits.y - fits.means) ** 2 - variances) * fits.inverse_means
     leverages = np.sum(fits.influences**2, axis=1)
-    return dispersion_p_values(excesses, np.maximum(fits.means, 0), leverages)
+    steps = where_counted(
+        minimum, minimum.column("derived_scales") / minimum.column("derived_sizes")
+    )
+    return dispersion_p_values(excesses, np.maximum(fits.means, 0) * steps**2, leverages)
 
 
 def _are_understated(fits: FittedCounts, minimum: pf.Minimum) -> Bools:
     """Whether the bins' own variances give some parameter a clearly larger one than the fit's."""
-    variances = where_counted(minimum, minimum.evaluate(_observed_variances))
+    variances = _observed_variances(minimum)
     ratios, shares = variances * fits.inverse_means, fits.parameter_influences**2
     # A sum of squared weights is uncertain by all of itself for one event, and less for more.
     noises = ratios**2 / np.fmax(fits.y**2 / variances, 1)

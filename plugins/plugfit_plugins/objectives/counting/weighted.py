@@ -17,7 +17,20 @@ from typing import NamedTuple
 import numpy as np
 
 import plugfit as pf
-from plugfit.kernels import Bools, Floats, In2, IntsIn1, Out2, kernel
+from plugfit.kernels import (
+    Floats,
+    In1,
+    In2,
+    IntsIn1,
+    Out1,
+    Out2,
+    Out3,
+    borrow,
+    give_back,
+    helper,
+    inlined,
+    kernel,
+)
 
 _POOLED_EVENTS = 30.0  # fix a scale to about 20%, which adds some 2% to an error
 # A small histogram pools fewer, so that the scale can still follow a trend in the weights.
@@ -34,13 +47,24 @@ _ROUNDING = 1e-5  # of a variance: sums of weights are often kept in single prec
 _LEAST_SLOPE, _LEAST_WEIGHT = 0.01, 0.1
 _NO_SUM = 1e-9  # of its error: a total that is 0 but for rounding
 
+# The rows that the kernel reads of one histogram, and those that it writes.
+_COLUMNS = 4
+_Y, _VARIANCE, _PRESENT, _EVENTS = range(_COLUMNS)
+_SCALE, _SHIFT, _TYPICAL, _SIZE = range(4)
+
 
 class Scaling(NamedTuple):
-    """Of each bin in each of m histograms, of shape (m, n)."""
+    """Of each bin, with the histograms along the first axis."""
 
     scales: Floats
     shifts: Floats
     typical: Floats  # the y at which the variance is known best; it is not negative
+    sizes: Floats  # of one weight: the scale, unless the bin's own negative y has set its shift
+
+
+def has_positive_sum(total: float, variance: float) -> bool:
+    """Whether weights with this sum, and this sum of squares, amount to anything."""
+    return total > _NO_SUM * math.sqrt(variance)
 
 
 def check_sums(y: Floats, variances: Floats) -> None:
@@ -50,136 +74,195 @@ def check_sums(y: Floats, variances: Floats) -> None:
             f"variances is 0 in {pf.rows_where(exact)}, where y is not. Give each bin's sum of "
             "squared weights, as np.histogram(events, edges, weights=w**2) does."
         )
-    if not (total := y.sum()) > _NO_SUM * math.sqrt(variances.sum()):
+    if not has_positive_sum(total := y.sum(), variances.sum()):
         raise pf.InputError(
             f"The weights sum to {total:.3g}, so the histogram holds nothing to fit. Their sum "
             "must be positive: check their signs, and the range of the bins."
         )
 
 
+@helper
+def _slope(y: In1, variances: In1, present: In1) -> float:
+    """The regression of the variance on y, which is what one more unit of y adds to it. It is
+    infinite if no weights cancel: positive ones cannot give a variance above y²."""
+    total, bins, cancels = 0.0, 0.0, False
+    for i in range(len(y)):
+        total, bins = total + y[i], bins + present[i]
+        cancels |= variances[i] > y[i] * abs(y[i]) * (1 + _ROUNDING)
+    if not cancels:
+        return math.inf
+    products = squares = 0.0
+    for i in range(len(y)):
+        deviation = (y[i] - total / bins) * present[i]
+        products, squares = products + deviation * variances[i], squares + deviation**2
+    return products / squares if squares > 0 else 0.0
+
+
+@helper
+def _count_events(y: In1, variances: In1, weight: float, events: Out1) -> float:
+    """The effective events in each bin, or if it is more, how many of this weight would give its
+    variance. Gives their sum."""
+    total = 0.0
+    for i in range(len(y)):
+        events[i] = 0.0
+        if variances[i] > 0:
+            events[i] = max(y[i] ** 2 / variances[i], variances[i] / weight**2, 1.0)
+        total += events[i]
+    return total
+
+
+@helper
+def _around(columns: In2, shape: IntsIn1, i: int, wanted: float, sums: Out1) -> None:
+    """Sum each column over the nearest bins to bin i along each axis, but not that one, until they
+    hold the `wanted` events."""
+    for column in range(len(columns)):
+        sums[column] = 0.0
+    for distance in range(1, _FARTHEST + 1):
+        stride, is_inside = columns.shape[1], False
+        for length in shape:
+            stride //= length
+            place = i // stride % length
+            for step in (-distance, distance):
+                if 0 <= place + step < length:
+                    is_inside = True
+                    for column in range(len(columns)):
+                        sums[column] += columns[column, i + step * stride]
+        if sums[_EVENTS] >= wanted or not is_inside:
+            return
+
+
+@helper
+def _match(mean: float, variance: float, slope: float, y: float, i: int, out: Out2) -> None:
+    """Give bin i, which holds y, the scaling that has this variance at this mean."""
+    mean = max(mean, 0.0)
+    shift = max(variance / slope - mean, -y, 0.0)
+    out[_SCALE, i], out[_SHIFT, i], out[_TYPICAL, i] = variance / (mean + shift), shift, mean
+    out[_SIZE, i] = min(variance / mean, slope)
+
+
+@inlined
+def _borrow(columns: In2, totals: In1, shape: IntsIn1, slope: float, sums: Out1, out: Out2) -> None:
+    """Give each bin the scaling of its neighbours."""
+    wanted = min(max(_LOCAL_SHARE * totals[_EVENTS], _FEWEST_POOLED), _POOLED_EVENTS)
+    for i in range(columns.shape[1]):
+        _around(columns, shape, i, wanted, sums)
+        lacking = max(wanted - sums[_EVENTS], 0.0) / max(totals[_EVENTS], 1.0)
+        for column in range(len(columns)):
+            sums[column] += lacking * totals[column]
+        bins = sums[_PRESENT]
+        _match(sums[_Y] / bins, sums[_VARIANCE] / bins, slope, columns[_Y, i], i, out)
+
+
+@helper
+def _variance_at(y: float, scaling: In2, i: int) -> float:
+    """What bin i's scaling gives for the summed squared weights that go with this sum."""
+    typical = scaling[_TYPICAL, i]
+    return scaling[_SCALE, i] * (typical + scaling[_SHIFT, i]) + scaling[_SIZE, i] * (y - typical)
+
+
+@inlined
+def _measure_misses(columns: In2, scaling: In2, misses: Out1) -> float:
+    """By how many errors each bin's variance misses the borrowed one. Gives their spread, which for
+    one kind of weights is the same in every bin, and grows as the weights get uneven."""
+    squares = filled = 0.0
+    for i in range(len(misses)):
+        misses[i] = 0.0
+        if columns[_EVENTS, i] > 0:
+            ratio = columns[_VARIANCE, i] / _variance_at(abs(columns[_Y, i]), scaling, i)
+            misses[i] = abs(math.log(ratio)) * math.sqrt(columns[_EVENTS, i])
+            squares, filled = squares + min(misses[i], _PLAINLY) ** 2, filled + 1
+    return min(math.sqrt(squares / filled), _WIDEST_SPREAD)
+
+
+@inlined
+def _allow_for_dispersion(columns: In2, scaling: Out2) -> None:
+    """Borrowed scales are noisy, and miss a rare large weight. A common factor, which moves no
+    estimate, makes the effective counts vary no more than Poisson counts do."""
+    variance = counts = 0.0
+    for i in range(columns.shape[1]):
+        if columns[_PRESENT, i]:
+            variance += columns[_VARIANCE, i] / scaling[_SIZE, i] ** 2
+            counts += _variance_at(columns[_Y, i], scaling, i) / scaling[_SIZE, i] ** 2
+    for i in range(columns.shape[1]):
+        scaling[_SCALE, i] *= max(variance / counts, 1.0)
+        scaling[_SIZE, i] *= max(variance / counts, 1.0)
+
+
 @kernel
-def _pool(
-    y: In2, variances: In2, events: In2, present: In2, shape: IntsIn1, means: Out2, spreads: Out2
-) -> None:
-    """For each bin, the mean y and variance of the nearest others along each axis that hold
-    enough events. A row is one flattened histogram of this shape."""
-    for row in range(len(y)):
-        all_y = all_variance = all_events = all_bins = 0.0
-        for i in range(y.shape[1]):
-            all_y += y[row, i]
-            all_variance += variances[row, i]
-            all_events += events[row, i]
-            all_bins += present[row, i]
-        wanted = min(max(_LOCAL_SHARE * all_events, _FEWEST_POOLED), _POOLED_EVENTS)
-        for i in range(y.shape[1]):
-            total = variance = found = bins = 0.0
-            for distance in range(1, _FARTHEST + 1):
-                stride, is_inside = y.shape[1], False
-                for length in shape:
-                    stride //= length
-                    place = i // stride % length
-                    for step in (-distance, distance):
-                        if 0 <= place + step < length:
-                            j, is_inside = i + step * stride, True
-                            total += y[row, j]
-                            variance += variances[row, j]
-                            found += events[row, j]
-                            bins += present[row, j]
-                if found >= wanted or not is_inside:
-                    break
-            lacking = max(wanted - found, 0.0) / max(all_events, 1.0)
-            bins = max(bins + lacking * all_bins, 1.0)
-            means[row, i] = (total + lacking * all_y) / bins
-            spreads[row, i] = (variance + lacking * all_variance) / bins
+def _scale(histograms: Out3, shape: IntsIn1, is_plain: bool, scalings: Out3) -> None:
+    """Each of the histograms has the columns from `_Y` on. That of its events is filled in here."""
+    n = histograms.shape[2]
+    work = borrow((3, max(n, _COLUMNS)))
+    misses, totals, sums = work[0, :n], work[1], work[2]
+    for item in range(len(histograms)):
+        columns, scaling = histograms[item], scalings[item]
+        y, variances, events = columns[_Y], columns[_VARIANCE], columns[_EVENTS]
+        for column in _Y, _VARIANCE, _PRESENT:
+            totals[column] = 0.0
+            for i in range(n):
+                totals[column] += columns[column, i]
+        slope, overall = _slope(y, variances, columns[_PRESENT]), totals[_VARIANCE] / totals[_Y]
+        totals[_EVENTS] = _count_events(y, variances, max(slope, _LEAST_WEIGHT * overall), events)
+        slope = max(slope, _LEAST_SLOPE * overall)
+        _borrow(columns, totals, shape, slope, sums, scaling)
+
+        # A bin's bias in events is at most the spread. Bins of n events, with N in all, then bias
+        # the fit by at most √N/n times as many errors.
+        spread = _measure_misses(columns, scaling, misses)
+        enough = max(spread * math.sqrt(totals[_EVENTS]) / _MOST_BIAS, _FEWEST_FOR_OWN)
+        for i in range(n):
+            differs = events[i] >= _FEWEST_TO_TELL and misses[i] > _PLAINLY * max(spread, 1.0)
+            if events[i] >= enough or differs or (is_plain and events[i] > 0):
+                _match(y[i], variances[i], slope, y[i], i, scaling)
+        if not is_plain:
+            _allow_for_dispersion(columns, scaling)
+    give_back(work)
 
 
-def _sums(rows: Floats | Bools) -> Floats:
-    return rows.sum(axis=1, keepdims=True)
-
-
-def _slopes(y: Floats, variances: Floats, present: Floats) -> Floats:
-    """The regression of the variance on y: what one more unit of y adds to it."""
-    deviations = (y - _sums(y) / _sums(present)) * present
-    return np.nan_to_num(_sums(deviations * variances) / _sums(deviations**2))
-
-
-def _matching(means: Floats, spreads: Floats, slopes: Floats | None, y: Floats) -> Scaling:
-    """The scaling that gives these variances at these means. `slopes` is infinite for a histogram
-    with no negative weights, and None if none has any."""
-    if slopes is None:
-        return Scaling(spreads / means, np.zeros_like(y), means)
-    means = np.maximum(means, 0)
-    shifts = np.maximum(np.maximum(spreads / slopes - means, -y), 0)
-    return Scaling(spreads / (means + shifts), shifts, means)
-
-
-@np.errstate(all="ignore")
 def scaling_of(
-    y: Floats, variances: Floats, present: Floats, shape: tuple[int, ...], is_plain: bool
+    data: pf.Data, sums: Floats, variances: Floats, present: Floats | None, is_plain: bool
 ) -> Scaling:
-    """For m flattened histograms of this shape, which hold 0 where `present` does.
+    """For histograms along the first axis, in the bins that these data fit. Each may leave out
+    more of them, where `present` is 0.
 
     If `is_plain`, every bin that is not empty keeps its own scale.
     """
-    is_filled: Bools = variances > 0
-    events = np.where(is_filled, np.maximum(y * y / variances, 1), 0)
-    # Positive weights cannot give a variance above y².
-    cancels = np.any(variances > y * abs(y) * (1 + _ROUNDING), axis=1, keepdims=True)
-    slopes = None
-    if cancels.any():
-        overall = _sums(variances) / _sums(y)
-        slopes = np.where(cancels, _slopes(y, variances, present), np.inf)
-        events = np.maximum(events, variances / np.maximum(slopes, _LEAST_WEIGHT * overall) ** 2)
-        slopes = np.maximum(slopes, _LEAST_SLOPE * overall)
-
-    means, spreads = np.empty((2, *y.shape))
-    _pool(y, variances, events, present, np.array(shape), means, spreads)
-    is_own = is_filled
-    if not is_plain:
-        is_own = _may_use_own(y, variances, events, _matching(means, spreads, slopes, y))
-    scaling = _matching(np.where(is_own, y, means), np.where(is_own, variances, spreads), slopes, y)
-    if is_plain:
-        return scaling
-    # Borrowed scales are noisy, and miss a rare large weight. A common factor, which moves no
-    # estimate, makes the effective counts vary no more than Poisson counts do.
-    scales, counts = scaling.scales, (y + scaling.shifts) / scaling.scales
-    dispersions = _sums(variances / scales**2) / _sums(counts * present)
-    return scaling._replace(scales=scales * np.maximum(dispersions, 1))
+    whole, count = (
+        data.whole,
+        max(len(sums), len(variances), 0 if present is None else len(present)),
+    )
+    shape, rows = (whole.shape, whole.rows) if whole else (data.shape, slice(None))
+    histograms = np.zeros((count, _COLUMNS, math.prod(shape)))  # where bins have their neighbours
+    histograms[:, _PRESENT, rows] = 1.0 if present is None else present.reshape(len(present), -1)
+    for column, array in (_Y, sums), (_VARIANCE, variances):
+        array = array if present is None else np.where(present, array, 0.0)
+        histograms[:, column, rows] = array.reshape(len(array), -1)
+    scalings = np.empty((count, len(Scaling._fields), histograms.shape[2]))
+    _scale(histograms, np.array(shape), is_plain, scalings)
+    return Scaling(*scalings[:, :, rows].swapaxes(0, 1).reshape(-1, count, *data.shape))
 
 
-def _may_use_own(y: Floats, variances: Floats, events: Floats, pooled: Scaling) -> Bools:
-    """The bins that have so many events that their own scales do no harm, or plainly differ."""
-    # For one kind of weights these have one spread in every bin, which grows as they get uneven.
-    misses = abs(np.log(variances / (pooled.scales * (y + pooled.shifts)))) * np.sqrt(events)
-    squares = np.where(events > 0, np.fmin(misses, _PLAINLY) ** 2, 0)
-    spread = np.minimum(np.sqrt(_sums(squares) / _sums(events > 0)), _WIDEST_SPREAD)
-    # A bin's bias in events is at most that spread. Bins of n events, with N in all, then bias the
-    # fit by at most √N/n times as many errors.
-    enough = np.maximum(spread * np.sqrt(_sums(events)) / _MOST_BIAS, _FEWEST_FOR_OWN)
-    differs = (events >= _FEWEST_TO_TELL) & (misses > _PLAINLY * np.maximum(spread, 1))
-    return (events >= enough) | differs
-
-
-def redrawn(
-    means: Floats, scales: Floats, shifts: Floats, rng: np.random.Generator, count: int
+def drawn(
+    means: Floats, variances: Floats, sizes: Floats, rng: np.random.Generator, count: int
 ) -> tuple[Floats, Floats]:
-    """The sums and the variances of so many new histograms with these means."""
-    counts = rng.poisson(np.maximum(means + shifts, 0) / scales, (count, *means.shape))
-    return scales * counts - shifts, scales**2 * counts
+    """The sums of weights and of their squares, for so many new histograms with these on average.
+
+    The weights in a bin have one size, and are negative as often as the variance requires.
+    """
+    events, surplus = variances / sizes**2, means / sizes
+    positive, negative = (
+        rng.poisson(np.maximum(events + sign * surplus, 0) / 2, (count, *means.shape))
+        for sign in (1, -1)
+    )
+    return sizes * (positive - negative), sizes**2 * (positive + negative)
 
 
-@np.errstate(all="ignore")
 def resampled(
     y: Floats, variances: Floats, rng: np.random.Generator, count: int
 ) -> tuple[Floats, Floats]:
-    """The same for a bootstrap. Each bin is taken to hold events whose weights have one size, and
-    either sign where they must: they keep its sum and its variance on average. A bin with no
-    variance stays as it is."""
-    sizes = np.where(variances > 0, np.minimum(variances / abs(y), np.sqrt(variances)), 1.0)
-    events, surplus = variances / sizes**2, np.where(variances > 0, y / sizes, 0.0)
-    positive, negative = (
-        rng.poisson(np.maximum(events + sign * surplus, 0) / 2, (count, *y.shape))
-        for sign in (1, -1)
-    )
-    sums = np.where(variances > 0, sizes * (positive - negative), y)
-    return sums, sizes**2 * (positive + negative)
+    """The same for a bootstrap, with each bin's own sums. One with no variance stays as it is."""
+    is_random = variances > 0
+    with np.errstate(all="ignore"):
+        sizes = np.where(is_random, np.minimum(variances / abs(y), np.sqrt(variances)), 1.0)
+    sums, squares = drawn(y * is_random, variances, sizes, rng, count)
+    return np.where(is_random, sums, y), squares

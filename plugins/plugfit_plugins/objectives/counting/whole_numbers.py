@@ -47,8 +47,18 @@ def _inspect(y: In2, gaps: Out1, chances: Out1) -> None:
         chances[row] = (2 * factor) ** ((1 - filled) / 2) if factor > 1 else 1.0
 
 
+def _inspected(y: Floats) -> tuple[Floats, Floats]:
+    gaps, chances = np.empty(len(y)), np.empty(len(y))
+    _inspect(np.ascontiguousarray(y), gaps, chances)
+    return gaps, chances
+
+
 def faults(y: Floats) -> Faults:
     """Inspect each row of y, of shape (m, n)."""
-    gaps, chances = np.empty((2, len(y)))
-    _inspect(np.ascontiguousarray(y), gaps, chances)
+    gaps, chances = _inspected(y)
     return Faults(gaps > 1, (gaps <= 1) & (chances < _COINCIDENCE))
+
+
+def have_fractions(y: Floats) -> bool:
+    """Whether one histogram, of any shape, is not in whole numbers."""
+    return _inspected(y.reshape(1, -1))[0].item() > 1

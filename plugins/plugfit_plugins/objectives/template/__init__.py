@@ -16,7 +16,7 @@ import numpy as np
 from scipy.special import xlogy
 
 import plugfit as pf
-from plugfit.inputs import as_rows, bin_centres, column_key, columns_taken
+from plugfit.inputs import DERIVED, as_rows, bin_centres, column_key, columns_taken
 from plugfit.kernels import Bools, Floats
 
 from ..counting import weighted
@@ -85,13 +85,20 @@ class Template(Counts):
             object.__setattr__(self, "templates", read_templates(given, self.data))
             self._let_model_take_templates()
             self._refuse_unused_columns()
-        for own in self.templates:
-            for key, array in (own.sums_key, own.sums), (own.squares_key, own.squares):
-                if key.startswith("derived_") and (is_new or key not in vars(self.data)):
-                    self.attach({key: self.data.counted(array)})
+        self._attach_templates(is_new)
         super().check()
+        if self.plain and not (self.is_weighted or any(own.is_weighted for own in self.templates)):
+            raise pf.InputError("The option plain is for weighted data or templates.")
         if is_new:
             object.__setattr__(self, "factors", self._find_factors())
+
+    def _attach_templates(self, are_new: bool) -> None:
+        """Those that came as arrays become columns. Simulated data bring their own."""
+        arrays = {own.sums_key: own.sums for own in self.templates}
+        arrays |= {own.squares_key: own.squares for own in self.templates}
+        keys = [key for key in arrays if key.startswith(DERIVED)]
+        lacking = keys if are_new else [key for key in keys if key not in vars(self.data)]
+        self.attach({key: self.data.counted(arrays[key]) for key in lacking})
 
     def _let_model_take_templates(self) -> None:
         if named := [own.name for own in self.templates if own.name in self.model.parameters]:
@@ -157,27 +164,30 @@ class Template(Counts):
 
     # The templates' columns.
 
-    def derive(self, batch: Mapping[str, Any], present: Floats) -> Columns:
+    def derive(self, batch: Mapping[str, Any], present: Floats | None) -> Columns:
         """Each template's `Parts`."""
-        found, axes = super().derive(batch, present), tuple(range(1, present.ndim))
-        for own in self.templates:
-            sums, squares = (self.column(key, batch) for key in (own.sums_key, own.squares_key))
-            total = sums.sum(axis=axes, keepdims=True) + self._left_out(own).sum()
-            with np.errstate(all="ignore"):  # one of a batch may be empty, and its fit then fails
-                scaling = (
-                    self.scaling(sums, squares, present, self.plain) if own.is_weighted else None
+        found, axes = super().derive(batch, present), tuple(range(1, len(self.data.shape) + 1))
+        with np.errstate(all="ignore"):  # one of a batch may be empty, and its fit then fails
+            for own in self.templates:
+                sums, squares = (
+                    self.column(own.sums_key, batch),
+                    self.column(own.squares_key, batch),
                 )
-                parts = parts_of(sums, squares, scaling, 1.0 if self._is_in_model(own) else total)
-            found |= {own.key(part): column for part, column in parts._asdict().items()}
+                scaling, divisor = None, 1.0
+                if own.is_weighted:
+                    scaling = weighted.scaling_of(self.data, sums, squares, present, self.plain)
+                if not self._is_in_model(own):
+                    divisor = sums.sum(axis=axes, keepdims=True) + self._left_out(own)
+                found.update(zip(own.keys, parts_of(sums, squares, scaling, divisor), strict=True))
         return found
 
-    def _left_out(self, template: Histogram) -> Floats:
-        """Its sums in the bins that are not fitted. They are part of its yield."""
+    def _left_out(self, template: Histogram) -> float:
+        """Its sum over the bins that are not fitted, which are a part of its yield."""
         whole = self.data.whole
-        return np.zeros(0) if whole is None else np.delete(template.sums, whole.rows)
+        return 0.0 if whole is None else np.delete(template.sums, whole.rows).sum()
 
     def _parts(self, template: Histogram) -> Parts:
-        return Parts(*(self.column(template.key(part)) for part in Parts._fields))
+        return Parts._make(map(vars(self.data).get, template.keys))
 
     # The means and their variances.
 
@@ -223,6 +233,10 @@ class Template(Counts):
         return not isinstance(self.model, NoModel)
 
     @property
+    def has_curve(self) -> bool:
+        return False
+
+    @property
     def is_integrated(self) -> bool:
         return self._has_model and super().is_integrated
 
@@ -233,12 +247,21 @@ class Template(Counts):
     def _means_and_weights(self, values: pf.Values) -> tuple[Floats, Floats]:
         """In effective counts: ν, and V/ν, which is the weight of one of the templates' events."""
         variances = sum(factor**2 * parts.variances for factor, parts in self._multiplied(values))
-        means = np.maximum(self.mean_counts(values), 0) + _LEAST_MEAN
+        means = self._not_negative(self.mean_counts(values)) + _LEAST_MEAN
         return means, variances / self.scales**2 / (means + self._hidden(values)) + _LEAST_WEIGHT
 
     def _hidden(self, values: pf.Values) -> Floats:
-        multiplied = self._multiplied(values)
-        return sum(np.maximum(own, 0) * parts.hidden for own, parts in multiplied) / self.scales
+        hidden = sum(factor * parts.hidden for factor, parts in self._multiplied(values))
+        return (np.maximum(hidden, 0) if self._may_dip else hidden) / self.scales
+
+    @property
+    def _may_dip(self) -> bool:
+        """Whether a bin's mean can be negative at the best fit, as with negative weights."""
+        return self._has_model or any(own.is_weighted for own in self.templates)
+
+    def _not_negative(self, means: Floats) -> Floats:
+        # The root gives NaN. Unlike `maximum` it is no kink, which the verdict would have to probe.
+        return np.maximum(means, 0) if self._may_dip else means + 0.0 * np.sqrt(means)
 
     def terms(self, values: pf.Values) -> Floats:
         """The deviance of each bin's count and of its templates' k events."""
@@ -248,11 +271,20 @@ class Template(Counts):
 
     # What a result asks for.
 
+    def _in_all_bins(self, template: Histogram) -> tuple[Floats, Floats]:
+        """Its sums and squares: the data's own columns, and as given in the bins left out."""
+        columns = self.column(template.sums_key), self.column(template.squares_key)
+        if (whole := self.data.whole) is None:
+            return columns
+        sums, squares = template.sums.copy(), template.squares.copy()
+        sums.flat[whole.rows], squares.flat[whole.rows] = columns
+        return sums, squares
+
     def components(self, values: pf.Values) -> dict[str, Floats]:
         """What each template adds to each bin, and under "model" the model, if it adds any."""
         found = {}
         for own in self.templates:
-            sums = own.sums if self.data.whole else self.column(own.sums_key)
+            sums, _ = self._in_all_bins(own)
             shape = sums if self._is_in_model(own) else sums / np.sum(sums)
             found[own.name] = self._multiplier(own, values) * shape
         return found | {"model": self.in_all_bins(values)} if self._has_model else found
@@ -268,9 +300,18 @@ class Template(Counts):
             )
         return self.not_below_zero(sum(self.components(values).values()))
 
+    def curve_variances(self, values: pf.Values) -> Floats:
+        """What the templates' own noise adds to the variance of the curve, in every bin."""
+        variances: Any = 0.0
+        for own in self.templates:
+            sums, squares = self._in_all_bins(own)
+            factor = self._multiplier(own, values) / (1 if self._is_in_model(own) else sums.sum())
+            variances = variances + factor**2 * squares
+        return variances
+
     def variances_at(self, values: pf.Values) -> Floats:
         means, weights = self._means_and_weights(values)
-        return self.scales**2 * means * (1 + weights)
+        return super().variances_at(values) + self.scales**2 * means * weights
 
     def normalization(self, values: pf.Values) -> float:
         """The constant of the data's Poisson distribution. The templates' part of ln L is measured

@@ -1,5 +1,7 @@
 """The option `templates`: read, checked, and turned into the columns that the likelihood needs."""
 
+import functools
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -7,19 +9,19 @@ import attrs
 import numpy as np
 
 import plugfit as pf
-from plugfit.inputs import as_numbers, column_key
+from plugfit.inputs import DERIVED, as_numbers, column_key
 from plugfit.kernels import Floats
 
-from ..counting.weighted import Scaling
+from ..counting import whole_numbers
+from ..counting.weighted import Scaling, has_positive_sum
 
 _FORMS = (
     "Give its counts in the shape of y; or if it is weighted, the pair (sums of weights, sums of "
     "squared weights); or the names of such columns"
 )
-_NO_SUM = 1e-9  # of its error: a total that is 0 but for rounding
 
 
-@attrs.frozen
+@attrs.frozen(slots=False, cache_hash=True)
 class Histogram:
     """One template. Its numbers reach the likelihood as columns of the data, so two that have the
     same keys are equal, and share a trace.
@@ -40,9 +42,10 @@ class Histogram:
         """Whether it was given with its variances."""
         return self.sums_key != self.squares_key
 
-    def key(self, part: str) -> str:
-        """Of the column that holds this field of its `Parts`."""
-        return f"derived_{part}_{self.name}"
+    @functools.cached_property
+    def keys(self) -> tuple[str, ...]:
+        """Of the columns that hold its `Parts`."""
+        return tuple(f"{DERIVED}{part}_of_{self.name}" for part in Parts._fields)
 
 
 class Parts(NamedTuple):
@@ -80,7 +83,7 @@ def _read(name: Any, given: Any, data: pf.Data) -> Histogram:
         )
     sides = _sums_and_squares(given, (data.whole or data).shape)
     keys = [
-        column_key(side) if isinstance(side, str) else f"derived_{part}_{name}"
+        column_key(side) if isinstance(side, str) else f"{DERIVED}given_{part}_of_{name}"
         for part, side in zip(("sums", "squares"), sides, strict=False)
     ]
     arrays = [_as_array(name, side, data) for side in sides]
@@ -115,34 +118,36 @@ def _as_array(name: str, given: Any, data: pf.Data) -> Floats:
         array = np.full(rows.shape, array)
     if array.shape != rows.shape or array.dtype.kind == "c":
         raise pf.InputError(f"{label} has shape {array.shape}, but y has {rows.shape}. {_FORMS}.")
-    if not (is_finite := np.isfinite(array)).all():
-        raise pf.InputError(f"{label} is NaN or infinite in {pf.rows_where(~is_finite)}.")
     return array
 
 
 def _check(histogram: Histogram, data: pf.Data) -> None:
     label, sums, squares = f"The template {histogram.name!r}", histogram.sums, histogram.squares
-    if not sums.any():
+    if not math.isfinite(total := sums.sum()) or not math.isfinite(variance := squares.sum()):
+        raise pf.InputError(
+            f"{label} is NaN or infinite in {pf.rows_where(~np.isfinite(sums + squares))}."
+        )
+    if not (total or sums.any()):
         raise pf.InputError(
             f"{label} is empty, so it has no shape and its yield cannot be fitted. Fill it, or "
             "leave it out."
         )
-    if not data.counted(sums).any():
+    if data.whole and not data.counted(sums).any():
         raise pf.InputError(
             f"{label} is empty in all the bins that are fitted. Leave it out, or keep more bins."
         )
     if not histogram.is_weighted:
-        if np.any(sums < 0) or not np.allclose(sums, np.rint(sums), rtol=1e-6):
+        if sums.min() < 0 or whole_numbers.have_fractions(sums):
             raise pf.InputError(
                 f"{label} is not counts, so its statistical errors are unknown. Give the pair "
                 "(sums of weights, sums of squared weights), or (values, 0) if it is exact."
             )
-    elif (negative := squares < 0).any():
-        raise pf.InputError(f"{label} has a negative variance in {pf.rows_where(negative)}.")
-    if not sums.sum() > _NO_SUM * np.sqrt(squares.sum()):
+    elif squares.min() < 0:
+        raise pf.InputError(f"{label} has a negative variance in {pf.rows_where(squares < 0)}.")
+    if not has_positive_sum(total, variance):
         raise pf.InputError(
-            f"{label} has weights that sum to {sums.sum():.3g}, so it has no shape. Their sum "
-            "must be positive."
+            f"{label} has weights that sum to {total:.3g}, so it has no shape. Their sum must be "
+            "positive."
         )
 
 
@@ -151,11 +156,15 @@ def parts_of(sums: Floats, squares: Floats, scaling: Scaling | None, divisor: An
 
     A weighted one's variances come from its `scaling`. Its own would bias the fit.
     """
-    weights, variances = np.ones(1), sums
-    if scaling is not None:
+    if scaling is None:
+        variances, hidden = np.maximum(sums, 1), sums == 0
+    else:
         has_errors = squares.any(axis=tuple(range(1, squares.ndim)), keepdims=True)
-        weights = np.where(has_errors, scaling.scales, 0.0)
-        variances = np.where(has_errors, weights * (sums + scaling.shifts), 0.0)
-    variances = np.maximum(variances, weights**2 * (sums <= 0))
-    hidden = np.maximum(np.sqrt(variances) - sums, 0)  # one event's sum is never below that root
-    return Parts(sums / divisor, squares / divisor**2, variances / divisor**2, hidden / divisor)
+        variances = np.maximum(
+            scaling.scales * (sums + scaling.shifts), scaling.sizes**2 * (sums <= 0)
+        )
+        variances = np.where(has_errors, variances, 0.0)
+        hidden = np.maximum(np.sqrt(variances) - sums, 0)  # a sum of positive weights has none
+    inverse = 1 / divisor
+    square = inverse * inverse
+    return Parts(sums * inverse, squares * square, variances * square, hidden * inverse)
