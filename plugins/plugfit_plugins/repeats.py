@@ -34,6 +34,8 @@ from plugfit.registry import plugins
 from plugfit.results import Solution
 from plugfit.verdict import plan_for
 
+from .starts.opening import wants_opening
+
 _KEPT_OPTIONS = frozenset(("start", "bounds", "fixed", "tied", "constraints"))
 _MOST_POINTS = 10_000  # beyond them the set-up is a small part of the time
 _MOST_SETUPS, _MOST_FORMULAS = 4, 64  # kept for one model; and models kept that are text
@@ -158,7 +160,9 @@ def _is_repeatable(solution: Solution) -> bool:
     cost, run, can = solution.cost, solution.run, solution.cost.parts[0].can
     if not (cost.k and cost.count <= _MOST_POINTS and run.options.keys() <= _KEPT_OPTIONS):
         return False
-    if can.refined or can.opening or can.doubts or can_guess(cost.objective):
+    if can.refined or can.doubts or can_guess(cost.objective):
+        return False
+    if can.opening and wants_opening(cost.objective, cost.parameters, run.options):
         return False
     if ModelCapabilities(model_of(cost.objective)).anchored:
         return False

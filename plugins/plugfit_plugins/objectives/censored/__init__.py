@@ -1,0 +1,169 @@
+"""Gaussian measurements of which some are only limits."""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, ClassVar
+
+import attrs
+import numpy as np
+
+import plugfit as pf
+from plugfit.kernels import Floats
+from plugfit.protocols import Bools
+
+from ...kit import options
+from ..generative import Generative
+from .goodness import censored_p_values
+from .limits import BELOW, ABOVE, drawn_limits
+from .normal_tail import log_normal_cdf
+
+_NOTHING_MEASURED = (
+    "Every point is a limit on the same side, so the likelihood has no maximum, and the errors do "
+    "not hold. Bound the model's size and quote the limit from result.profile, or give a prior."
+)
+
+
+def _column_name(name: object) -> bool:
+    return isinstance(name, str)
+
+
+@attrs.frozen(slots=False)
+class Censored(Generative):
+    """For Gaussian errors, where `censored` marks the points that are only limits: -1 if the
+    measurement fell below y, and +1 if above. Without sigma the scatter is fitted (Tobit's model).
+
+    Options:
+        scatter: whether to fit a scatter s, so that each variance is σ² + s². By default it is
+            fitted only if there is no sigma.
+        parameter: the name of s.
+        floor, ceiling: for simulations, the names of the columns that hold each row's limits of
+            detection. By default those are drawn from the limits that were seen.
+    """
+
+    scatter: bool | None = options.checked(None, lambda v: isinstance(v, bool), "true or false")
+    parameter: str = options.checked("scatter", lambda name: str(name).isidentifier(), "a name")
+    floor: str | None = options.checked(None, _column_name, "the name of a column")
+    ceiling: str | None = options.checked(None, _column_name, "the name of a column")
+    kind: ClassVar = "deviance"
+    measure: ClassVar = "values and limits"
+    is_pure: ClassVar = True
+    requires: ClassVar = ("y", "censored")
+
+    @property
+    def uses(self) -> tuple[str, ...]:  # type: ignore[override]
+        """Columns too, if an option names one."""
+        return ("y", "sigma", "censored", *["columns"] * bool(self.floor or self.ceiling))
+
+    def check(self) -> None:
+        self.require_real()
+        if self.scatter is False and self.data.sigma is None:
+            raise pf.InputError("With no sigma the scatter must be fitted. Give sigma, or allow that.")
+        if self.noise_parameters and self.parameter in self.model.parameters:
+            raise pf.InputError(
+                f"The model already has a parameter {self.parameter!r}. Rename the fitted scatter: "
+                'objective={"name": "censored", "parameter": "s"}.'
+            )
+        for name in filter(None, (self.floor, self.ceiling)):
+            if name not in self.data.columns:
+                known = pf.suggest(name, self.data.columns)
+                raise pf.InputError(f"There is no column {name!r} for the limits. {known}")
+
+    # The likelihood
+
+    @property
+    def noise_parameters(self) -> Sequence[str]:
+        """The scatter, if it is fitted. Its estimate is biased low, as a variance's is."""
+        return (self.parameter,) if self.scatter or self.data.sigma is None else ()
+
+    @property
+    def parameters(self) -> Sequence[str]:
+        """The model's, and then any scatter."""
+        return (*self.model.parameters, *self.noise_parameters)
+
+    @property
+    def bounds(self) -> dict[str, tuple[float, None]]:
+        """The scatter is not negative."""
+        return dict.fromkeys(self.noise_parameters, (0, None))
+
+    def noise(self, curve: Floats | None, sigma: Floats | None, values: pf.Values) -> Any:
+        """The standard deviation of a measurement: σ and any scatter together."""
+        if not self.noise_parameters:
+            return sigma
+        scatter = values[self.parameter]
+        return scatter if sigma is None else np.sqrt(sigma**2 + scatter**2)
+
+    def terms(self, values: pf.Values) -> Floats:
+        """Each point's -2 ln L, but for ln 2π and a stated σ."""
+        data, sigma = self.data, self.noise(None, self.data.sigma, values)
+        z = (data.y - self.predict(values)) * (1 / sigma)
+        measured = z * z + 2 * np.log(sigma) if self.noise_parameters else z * z
+        return np.where(data.censored == 0, measured, -2 * log_normal_cdf(-data.censored * z))
+
+    def normalization(self, values: pf.Values) -> float:
+        """What the measured points' terms lack of -2 ln L."""
+        is_measured = self.data.censored == 0
+        constant = np.count_nonzero(is_measured) * math.log(2 * math.pi)
+        if self.noise_parameters:
+            return float(constant)
+        return float(constant + 2 * np.log(self.data.sigma[is_measured]).sum())
+
+    # Starting
+
+    @cached_property
+    def defaults(self) -> dict[str, float]:
+        """A start for the scatter, should the first fit fail: the standard deviation of y."""
+        return {name: float(np.std(self.data.y)) or 1.0 for name in self.noise_parameters}
+
+    def opening(self) -> pf.Objective:
+        """Least squares with the limits taken for values, which is fitted first for a start."""
+        return pf.objectives["chi2"](self.model, self.data.without("censored"), rescale=True)
+
+    @property
+    def guess_from(self) -> Callable[[pf.Values], dict[str, float]] | None:
+        """The scatter starts at the root mean square of that fit's residuals."""
+        return self._scatter_at if self.noise_parameters else None
+
+    def _scatter_at(self, values: pf.Values) -> dict[str, float]:
+        spread = float(np.sqrt(np.mean((self.data.y - self.predict(values)) ** 2)))
+        return {self.parameter: spread} if spread else {}
+
+    # The verdict
+
+    def p_values(self, minimum: pf.Minimum) -> Floats:
+        """Whether the points scatter as their errors say."""
+        return censored_p_values(minimum.differentiate(_standardised), _sides(minimum), minimum)
+
+    def checks(self, minimum: pf.Minimum) -> dict[str, Bools]:
+        """Nothing yet."""
+        return {}
+
+    # Simulating
+
+    def draw(self, values: pf.Values, rng: np.random.Generator, count: int) -> dict[str, Floats]:
+        data = self.data
+        noise = rng.standard_normal((count, *data.shape)) * self.noise(None, data.sigma, values)
+        y, sides = self.predict(values) + noise, np.zeros(noise.shape)
+        for side, column in (BELOW, self.floor), (ABOVE, self.ceiling):
+            limits = data.columns[column] if column else drawn_limits(data, side, rng, count)
+            is_beyond = (side * (y - limits) > 0) & (sides == 0)
+            y, sides = np.where(is_beyond, limits, y), np.where(is_beyond, side, sides)
+        return {"y": y, "censored": sides}
+
+
+def _standardised(objective: Censored, values: pf.Values) -> Floats:
+    data = objective.data
+    return (data.y - objective.predict(values)) / objective.noise(None, data.sigma, values)
+
+
+def _censored(objective: Censored, values: pf.Values) -> Floats:
+    return objective.data.censored
+
+
+def _sides(minimum: pf.Minimum) -> Floats:
+    return minimum.evaluate(_censored)
+
+
+@pf.hookimpl
+def plugfit_objectives() -> dict[str, type]:
+    return {"censored": Censored}
