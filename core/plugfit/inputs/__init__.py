@@ -10,6 +10,7 @@ from .arrays import (
     frozen,
     mask_of,
     named_predictors,
+    repeated,
 )
 from .capabilities import ModelCapabilities, OptimizerCapabilities
 from .data import omits_bad_rows

@@ -120,9 +120,12 @@ class Data:
         omit = omits_bad_rows(nan_policy)
         fields = self.__dict__
         if sigma_x is rho is covariance is support is mask is ranges is data is None:
-            is_plain = weights is variances is trials is censored is columns is None
-            if is_plain and _fill_quickly(fields, x, y, sigma):
-                return
+            if columns is None and _fill_quickly(fields, x, y, sigma):
+                if weights is variances is trials is censored is None:
+                    return
+                if tools["inputs.added_quickly"](fields, weights, variances, trials, censored):
+                    return
+                fields.clear()
         given = {"x": x, "y": y, "sigma": sigma, "sigma_x": sigma_x, "rho": rho, "columns": columns}
         given |= {
             "weights": weights,

@@ -84,8 +84,8 @@ class Bootstrap:
         kind, size = refits.kind_of_rows(objective), refits.row_count(objective, values)
         if self.variant != "rows" or kind == "correlated":
             return self._residual_drawer(result, objective, values, size)
-        if redraw := getattr(objective, "redraw", None):
-            return functools.partial(redraw, values)
+        if offers(objective).redraw:
+            return functools.partial(objective.redraw, values)
         if kind in ("counts", "trials"):
             return functools.partial(_poisson_counts, tally_of(objective.data))
         return functools.partial(_poisson_weights if kind == "events" else _multiplicities, size)

@@ -1,6 +1,7 @@
 """The binomial likelihood, as deviance residuals."""
 
 import math
+from collections.abc import Callable
 from typing import Any, ClassVar
 
 import attrs
@@ -8,7 +9,7 @@ import numpy as np
 from scipy import special
 
 import plugfit as pf
-from plugfit.inputs import ModelCapabilities, guesser
+from plugfit.inputs import ModelCapabilities
 from plugfit.kernels import Floats
 from plugfit.protocols import Bools
 
@@ -21,6 +22,7 @@ _NO_OUTCOMES = 1e-3  # expected in all the rows together: too few to move a fit
 _FEWEST_ROWS = 50  # to share that among, so that no probability can go noticeably beyond 0 or 1
 _NEAR = 3e-4  # relative to what was seen; an expectation so near to it takes the series
 _TINY = 1e-100  # added to a count of 0 before it is divided by. Its logarithm is multiplied by 0
+_KEPT_OF_SHARES = (0.98, 0.85, 0.5, 0.1)  # of their spread, in turn, until a guess is possible
 _CERTAIN = 1e-3  # a row that expects fewer of one outcome, and has none, is fitted as certain
 _MOST_LEVERAGE = 0.5  # of the 1 that a parameter has, for all such rows together
 
@@ -30,6 +32,11 @@ _FRACTIONS = (
     'the objective the option fractions="allow".'
 )
 _SEPARATED = (
+    "In some rows the probability has run to 0 or 1. If successes and failures are completely "
+    "separated there, the likelihood has no maximum: quote a limit from result.profile, or give a "
+    "prior."
+)
+_AT_CERTAINTY = (
     "The fit rests on rows in which the model gives a probability of 0 or 1, so its errors do not "
     "hold. Either successes and failures are completely separated, and the likelihood has no "
     "maximum, or a probability is at its limit. Quote the limit from result.profile, or give a "
@@ -73,11 +80,6 @@ class Binomial(Generative):
         """An expected number of outcomes below this is as good as 0."""
         return _NO_OUTCOMES / max(len(self.data), _FEWEST_ROWS)
 
-    def _is_unanimous(self, excess: Any, within: float) -> Any:
-        """Whether a row has only one outcome, and fewer than `within` of the other are expected."""
-        successes, trials = self.data.y, self.data.trials
-        return ((successes <= 0) & (excess > -within)) | ((successes >= trials) & (excess < within))
-
     def terms(self, values: pf.Values) -> Floats:
         """The signed roots of each row's deviance."""
         successes, trials = self.data.y, self.data.trials
@@ -87,12 +89,12 @@ class Binomial(Generative):
         # By how much each outcome's expectation exceeds what was seen, relatively.
         t, u = -excess * per_success, excess * per_failure
         logs = special.xlogy(successes, expected * per_success) + special.xlogy(failures, 1 + u)
-        # The logarithms cancel where the two nearly agree, and the root's slope is 0/0 where they do.
+        # The logarithms cancel where the two nearly agree, and where they do the slope is 0/0.
         series = per_success * (1 + t * (t / 2 - 2 / 3)) + per_failure * (1 + u * (u / 2 - 2 / 3))
         weight = np.where(t * t + u * u < _NEAR**2, series, -2 * logs / excess**2)
         # A unanimous row's cost falls all the way to certainty, where the root has an infinite
         # slope and then fails. Continued as a straight line, it has an ordinary minimum there.
-        is_certain = self._is_unanimous(excess, self._negligible)
+        is_certain = _is_unanimous(successes, trials, excess, self._negligible)
         return excess * np.sqrt(np.where(is_certain, 2 / self._negligible, weight))
 
     def information(self, values: pf.Values) -> Floats:
@@ -100,7 +102,7 @@ class Binomial(Generative):
         trials, chance = self.data.trials, self.predict(values)
         excess = self.data.y - trials * chance
         angle = 2 * np.sqrt(trials) * np.arcsin(np.sqrt(chance))
-        is_certain = self._is_unanimous(excess, self._negligible)
+        is_certain = _is_unanimous(self.data.y, trials, excess, self._negligible)
         return np.where(is_certain, -excess / math.sqrt(self._negligible), angle)
 
     def normalization(self, values: pf.Values) -> float:
@@ -119,36 +121,56 @@ class Binomial(Generative):
         """Names the rows in which the model gives no probability, or rules out what happened."""
         successes, chance = self.data.y, self.predict(values)
         if (wrong := (chance <= 0) & (successes > 0)).any():
-            return f"The model's probability is 0 or less despite successes in {pf.rows_where(wrong)}"
+            return f"The probability is 0 or less despite successes in {pf.rows_where(wrong)}"
         if (wrong := (chance >= 1) & (successes < self.data.trials)).any():
-            return f"The model's probability is 1 or more despite failures in {pf.rows_where(wrong)}"
+            return f"The probability is 1 or more despite failures in {pf.rows_where(wrong)}"
         return None
+
+    # Starting
+
+    @property
+    def guess(self) -> Callable[[], pf.Values] | None:
+        """Gives the model's guesses for the shares of successes; None if it makes no guesses."""
+        return self._guess if ModelCapabilities(self.model).guess else None
+
+    def _guess(self) -> pf.Values:
+        """A curve through the shares may overstep 0 or 1. Then they are drawn toward their mean."""
+        data = self.data
+        mean = (data.y.sum() + 0.5) / (data.trials.sum() + 1)
+        shares = (data.y + _TINY * mean) / (data.trials + _TINY)
+        data = data.without("trials").replace(sigma=1 / np.sqrt(data.trials + _TINY))
+        for kept in _KEPT_OF_SHARES:
+            guesses = self.model.guess(data.replace(y=mean + kept * (shares - mean)))
+            if guesses.keys() != set(self.parameters) or np.isfinite(self.terms(guesses)).all():
+                break
+        return guesses
 
     # The verdict
 
     def p_values(self, minimum: pf.Minimum) -> Floats | None:
         """None for single trials, whose deviance says nothing about the fit."""
-        trials = _of_each_fit(minimum, _trials)
+        trials = _counted(minimum, "trials")
         if trials.max() <= 1:
             return None
         p_values = deviance_p_values(trials, minimum.differentiate(Binomial.predict), minimum)
         if self.fractions == "allow":
-            p_values[_has_fractions(_of_each_fit(minimum, _successes), trials)] = np.nan
+            p_values[_has_fractions(_counted(minimum, "y"), trials)] = np.nan
         return p_values
 
     def checks(self, minimum: pf.Minimum) -> dict[str, Bools]:
         """Flags for y that are no counts, and for a fit that rests on certainties."""
         found = {}
         if self.fractions != "allow":
-            found[_FRACTIONS] = _has_fractions(
-                _of_each_fit(minimum, _successes), _of_each_fit(minimum, _trials)
-            )
-        is_certain = _of_each_fit(minimum, _certain_rows) > 0
-        if is_certain.any():
+            found[_FRACTIONS] = _has_fractions(_counted(minimum, "y"), _counted(minimum, "trials"))
+        if (is_certain := _certain_rows(minimum)).any():
             slopes = minimum.roots @ minimum.differentiate(Binomial.information)[:, :-1]
             leverages = np.sum(np.square(slopes).sum(axis=1), axis=1, where=is_certain)
-            found[_SEPARATED] = leverages > _MOST_LEVERAGE
+            found[_AT_CERTAINTY] = leverages > _MOST_LEVERAGE
         return found
+
+    def causes(self, minimum: pf.Minimum) -> dict[str, Bools]:
+        """For the check "no-maximum": the fits that have run to certainty in some rows."""
+        return {_SEPARATED: _certain_rows(minimum).any(axis=1)}
 
     # Simulating
 
@@ -175,23 +197,21 @@ class Binomial(Generative):
         return {"y": successes.astype(float)}
 
 
-def _successes(objective: Binomial, values: pf.Values) -> Floats:
-    return objective.data.y
-
-
-def _trials(objective: Binomial, values: pf.Values) -> Floats:
-    return objective.data.trials
-
-
-def _certain_rows(objective: Binomial, values: pf.Values) -> Floats:
-    excess = objective.data.y - objective.data.trials * objective.predict(values)
-    return np.where(objective._is_unanimous(excess, _CERTAIN), objective.data.trials, 0.0)
-
-
-def _of_each_fit(minimum: pf.Minimum, function: Any) -> Floats:
-    """A value for each row of each fit, and 0 for a row that the fit leaves out."""
-    found = minimum.evaluate(function)
+def _counted(minimum: pf.Minimum, name: str) -> Floats:
+    """Each fit's y or trials, with 0 in the rows that it leaves out."""
+    found = minimum.column(name)
     return found if np.isscalar(minimum.weights) else np.where(minimum.weights > 0, found, 0.0)
+
+
+def _is_unanimous(successes: Any, trials: Any, excess: Any, within: float) -> Any:
+    """Whether a row has only one outcome, and fewer than `within` of the other are expected."""
+    return ((successes <= 0) & (excess > -within)) | ((successes >= trials) & (excess < within))
+
+
+def _certain_rows(minimum: pf.Minimum) -> Bools:
+    successes, trials = _counted(minimum, "y"), _counted(minimum, "trials")
+    excess = successes - trials * minimum.evaluate(Binomial.predict)
+    return _is_unanimous(successes, trials, excess, _CERTAIN) & (trials > 0)
 
 
 def _has_fractions(successes: Floats, trials: Floats) -> Bools:

@@ -15,7 +15,7 @@ from plugfit.protocols import Bools
 from ...kit import options
 from ..generative import Generative
 from .goodness import censored_p_values
-from .limits import BELOW, ABOVE, drawn_limits
+from .limits import ABOVE, BELOW, drawn_limits
 from .normal_tail import log_normal_cdf
 
 _NOTHING_MEASURED = (
@@ -112,31 +112,30 @@ class Censored(Generative):
 
     @cached_property
     def defaults(self) -> dict[str, float]:
-        """A start for the scatter, should the first fit fail: the standard deviation of y."""
+        """A start for the scatter that is seldom too small: the standard deviation of y."""
         return {name: float(np.std(self.data.y)) or 1.0 for name in self.noise_parameters}
 
     def opening(self) -> pf.Objective:
-        """Least squares with the limits taken for values, which is fitted first for a start."""
+        """Least squares with the limits taken for values, which is fitted first if a start is lacking."""
         return pf.objectives["chi2"](self.model, self.data.without("censored"), rescale=True)
 
-    @property
-    def guess_from(self) -> Callable[[pf.Values], dict[str, float]] | None:
-        """The scatter starts at the root mean square of that fit's residuals."""
-        return self._scatter_at if self.noise_parameters else None
-
-    def _scatter_at(self, values: pf.Values) -> dict[str, float]:
-        spread = float(np.sqrt(np.mean((self.data.y - self.predict(values)) ** 2)))
-        return {self.parameter: spread} if spread else {}
+    def guess_many_from(self, minimum: pf.Minimum) -> dict[str, Floats]:
+        """In a batch, each fit's scatter starts at the standard deviation of its own y."""
+        spreads = np.std(minimum.column("y"), axis=1)
+        return dict.fromkeys(self.noise_parameters, np.where(spreads > 0, spreads, np.nan))
 
     # The verdict
 
     def p_values(self, minimum: pf.Minimum) -> Floats:
         """Whether the points scatter as their errors say."""
-        return censored_p_values(minimum.differentiate(_standardised), _sides(minimum), minimum)
+        sides = minimum.column("censored")
+        return censored_p_values(minimum.differentiate(_standardised), sides, minimum)
 
-    def checks(self, minimum: pf.Minimum) -> dict[str, Bools]:
-        """Nothing yet."""
-        return {}
+    def causes(self, minimum: pf.Minimum) -> dict[str, Bools]:
+        """For the check "no-maximum": the fits that have nothing but limits on one side."""
+        sides, counts = minimum.column("censored"), minimum.weights > 0
+        is_one_sided = [np.all(sides == side, axis=1, where=counts) for side in (BELOW, ABOVE)]
+        return {_NOTHING_MEASURED: np.any(is_one_sided, axis=0)}
 
     # Simulating
 
@@ -154,14 +153,6 @@ class Censored(Generative):
 def _standardised(objective: Censored, values: pf.Values) -> Floats:
     data = objective.data
     return (data.y - objective.predict(values)) / objective.noise(None, data.sigma, values)
-
-
-def _censored(objective: Censored, values: pf.Values) -> Floats:
-    return objective.data.censored
-
-
-def _sides(minimum: pf.Minimum) -> Floats:
-    return minimum.evaluate(_censored)
 
 
 @pf.hookimpl

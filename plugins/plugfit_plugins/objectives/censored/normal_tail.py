@@ -9,15 +9,20 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-# Below this, Φ² would underflow in a second derivative. The series is then right to 1e-13 in ln Φ.
-_FAR = -25.0
-_LOG_ROOT_2PI = 0.5 * math.log(2 * math.pi)
+_FAR = -25.0  # below this, Φ² would underflow in a second derivative
+_TINY = 1e-20  # keeps a root's derivative finite, and is lost to rounding elsewhere
+
+
+def _inverse_mills_squared(z: Any) -> Any:
+    """(φ/Φ)² in the far tail, from Mills's series. It is right to 1e-8 there, and never 0."""
+    return z * z + 2 - 5 / (z * z + 6.4)
 
 
 def log_normal_cdf(z: Any) -> Any:
-    """ln Φ(z), to an absolute accuracy of rounding where Φ is near 1."""
-    is_far, inverse = z < _FAR, 1 / (z * z)
-    # Mills's ratio, by Abramowitz and Stegun 26.2.12
-    series = 1 - inverse * (1 - 3 * inverse * (1 - 5 * inverse * (1 - 7 * inverse * (1 - 9 * inverse))))
-    factor = np.where(is_far, -series / z, 0.5 * special.erfc(z * -math.sqrt(0.5)))
-    return np.log(factor) - np.where(is_far, 0.5 * z * z + _LOG_ROOT_2PI, 0.0)
+    """ln Φ(z). The series carries it on from the farthest point at which Φ itself is used."""
+    # This is max(z, _FAR). Written as that, it would look like a kink in the likelihood.
+    depth = _FAR - z
+    beyond = 0.5 * (depth + np.sqrt(depth * depth + _TINY))
+    near = z + beyond
+    ratio = np.sqrt(_inverse_mills_squared(near) / _inverse_mills_squared(z))
+    return np.log(0.5 * special.erfc(near * -math.sqrt(0.5)) * ratio) + 0.5 * beyond * (z + near)

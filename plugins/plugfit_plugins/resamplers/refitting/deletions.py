@@ -73,7 +73,7 @@ def _plan(
         raise pf.InputError(
             'The jackknife is invalid for l1, whose fit jumps between points. Use "bootstrap".'
         )
-    if getattr(objective, "redraw", None):
+    if offers(objective).redraw:
         raise pf.InputError(
             "Single events cannot be left out of a weighted histogram or a template. Use "
             '"bootstrap" (with percentile intervals) or "simulate".'
