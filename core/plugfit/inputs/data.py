@@ -33,7 +33,6 @@ Range = tuple[Any, Any]  # (low, high): numbers, quantities or dates, and None f
 
 _PIECE = 2**16  # rows that one thread copies and checks while they are in its cache
 _PLAIN, _DOUBLE = {float, int}, np.dtype(float)
-_NO_COLUMNS: Mapping[str, Any] = types.MappingProxyType({})  # spares plain data the search
 INPUTS = frozenset((*PER_ROW, "sigma_formula", "covariance", "support", "edges", "open_ends"))
 
 
@@ -95,6 +94,7 @@ class Data:
     fault: str | None = None  # why it cannot be fitted, for an invalid one of `plugfit.groups`
     omitted = 0
     is_traced = False
+    _columns: dict[str, Any] | None = None
     _layout: tuple[list[Array], tuple[Any, ...]] | None = None
 
     def __init__(
@@ -120,12 +120,12 @@ class Data:
         omit = omits_bad_rows(nan_policy)
         fields = self.__dict__
         if sigma_x is rho is covariance is support is mask is ranges is data is None:
-            if columns is None and _fill_quickly(fields, x, y, sigma):
-                if weights is variances is trials is censored is None:
-                    return
-                if tools["inputs.added_quickly"](fields, weights, variances, trials, censored):
-                    return
-                fields.clear()
+            is_plain = weights is variances is trials is censored is columns is None
+            if is_plain and _fill_quickly(fields, x, y, sigma):
+                return
+            inputs = y, sigma, sigma_x, rho, weights, variances, trials, censored  # as in PER_ROW
+            if columns is None and (found := tools["inputs.checked_quickly"](x, inputs)):
+                return fields.update(found)
         given = {"x": x, "y": y, "sigma": sigma, "sigma_x": sigma_x, "rho": rho, "columns": columns}
         given |= {
             "weights": weights,
@@ -164,7 +164,7 @@ class Data:
     def unchecked(cls, fields: Mapping[str, Any]) -> "Data":
         """Data with exactly these attributes: for a plugin that has checked them itself."""
         data = object.__new__(cls)
-        object.__setattr__(data, "__dict__", {**fields, "_layout": None})
+        object.__setattr__(data, "__dict__", {**fields, "_layout": None, "_columns": None})
         return data
 
     def __setattr__(self, name: str, value: object) -> None:
@@ -198,7 +198,9 @@ class Data:
     @property
     def columns(self) -> Mapping[str, Any]:
         """The user's further values for each row, by name."""
-        return _NO_COLUMNS if self._layout else types.MappingProxyType(user_columns(self.__dict__))
+        if (found := self._columns) is None:
+            found = self.__dict__["_columns"] = user_columns(self.__dict__)
+        return types.MappingProxyType(found)
 
     @property
     def model_x(self) -> Any:
@@ -232,7 +234,8 @@ class Data:
             seen.append(self.open_ends)
         if self.whole or self.column_x is not None or callable(self.sigma_formula):
             seen.append(object())
-        return arrays, tuple(seen)
+        self.__dict__["_layout"] = found = arrays, tuple(seen)
+        return found
 
     @functools.cached_property
     def complex_parts(self) -> list[Floats]:
@@ -307,7 +310,7 @@ class Data:
             if whole := self._whole_for(rows):
                 measured = {name: frozen(array) for name, array in self.per_row.items()}
                 whole = whole._replace(measured=measured)
-            fields.update(self._taken(rows), whole=whole, omitted=int(omitted))
+            fields.update(self._taken(rows), whole=whole, omitted=int(omitted), _columns=None)
 
     def _whole_for(self, rows: Ints) -> Whole | None:
         # Events that are left out were not seen, so the model needs none of them.
@@ -424,6 +427,7 @@ def _fill_quickly(fields: dict[str, Any], x: Any, y: Any, sigma: Any) -> bool:
     if sigma is not None:
         fields["sigma"] = repeated(sigma, shape) if is_one else table[2]
         arrays.append(fields["sigma"])
+    fields["_columns"] = {}
     fields["shape"], fields["_layout"] = shape, (arrays, (shape, sigma if is_one else "each"))
     return True
 

@@ -156,7 +156,7 @@ def refuse_unused(objective: object, data: Data, uses: Collection[str]) -> None:
     """Input is used or refused, never ignored."""
     if data.fault:
         raise InputError(data.fault)
-    if data.columns or not _unusable(tuple(uses)).isdisjoint(data.__dict__):
+    if not _unusable(tuple(uses)).isdisjoint(data.__dict__):
         tools["inputs.check_all_used"](objective, data, uses)
 
 

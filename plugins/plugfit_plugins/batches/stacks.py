@@ -31,6 +31,7 @@ _NOT_OF_FORM = frozenset(
         "cholesky",
         "complex_parts",
         "_layout",
+        "_columns",
     )
 )
 

@@ -11,7 +11,7 @@ from .columns import plain_columns
 from .model_input import with_whole_x
 from .parameter_units import in_data_units
 from .quantities import converted, refuse_units
-from .quick import added_quickly
+from .quick import checked_quickly
 from .ranges import left_out_rows
 from .unused import check_all_used
 from .validity import rows_to_drop
@@ -23,7 +23,7 @@ def plugfit_tools() -> dict[str, Callable[..., Any]]:
     return {
         "inputs.plain_columns": plain_columns,
         "inputs.left_out_rows": left_out_rows,
-        "inputs.added_quickly": added_quickly,
+        "inputs.checked_quickly": checked_quickly,
         "inputs.bins_of": bins_of,
         "inputs.rows_to_drop": rows_to_drop,
         "inputs.check_all_used": check_all_used,

@@ -23,6 +23,8 @@ from plugfit.inputs import (
 )
 from plugfit.protocols import Bools
 
+from .unused import check_columns_read
+
 _MOVE = 0.37  # of the way to a neighbouring x, for the test of a pointwise model
 _UNMOVED = 1e-9  # of the curve's size: a change that is only rounding
 MISSING_X = "Some x are missing, and {}. Give every x, and leave points out by mask= or by y."
@@ -32,6 +34,7 @@ def with_whole_x(objective: pf.Objective, values: pf.Values) -> pf.Objective:
     """The objective with x in the form that its model needs. Refuses what cannot be given it."""
     members = [_with_columns_kept(member, values) for member in members_of(objective)]
     for member in members:
+        check_columns_read(member.objective, member.own(values))
         if reason := _why_pointwise(member.objective):
             check_pointwise(member.objective, member.own(values), reason)
     return with_members(objective, members)

@@ -1,9 +1,10 @@
 """Input is used or refused, never ignored."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import plugfit as pf
-from plugfit.inputs import columns_taken, model_of
+from plugfit.inputs import columns_taken, data_of, model_of, rebuilt
 
 _REMEDIES = {
     "y": 'Give only the events, or choose an objective such as "chi2" or "poisson"',
@@ -20,12 +21,16 @@ _REMEDIES = {
         "data give standard deviations, as sigma="
     ),
     "trials": 'Leave it out, or choose objective="binomial"',
-    "censored": 'Leave it out, or choose objective="censored"',
+    "censored": (
+        'Leave it out, or choose objective="censored", which takes y with Gaussian errors or a '
+        "fitted scatter. For censored lifetimes, fit their logarithm with it. A count needs no "
+        "limit in its place: give the count that was seen, even 0"
+    ),
 }
 
 
 def check_all_used(objective: pf.Objective, data: pf.Data, uses: Collection[str]) -> None:
-    """Refuse an input that is not in `uses`, unless it is a column that the model takes."""
+    """Refuse an input that is not in `uses`. Columns are left to `check_columns_read`."""
     label = pf.objectives.label(objective)
     for name in data.given:
         if name in uses or name == "columns":
@@ -43,10 +48,52 @@ def check_all_used(objective: pf.Objective, data: pf.Data, uses: Collection[str]
                 'objective="poisson", or give x for each point.'
             )
         raise data.unequal("x", data.x.shape)
+
+
+class _Watched(dict[str, Any]):
+    """Columns that note which of them are read."""
+
+    def __init__(self, columns: Mapping[str, Any]) -> None:
+        super().__init__(columns)
+        self.read: set[str] = set()
+
+    def __getitem__(self, name: str) -> Any:
+        self.read.add(name)
+        return super().__getitem__(name)
+
+    def values(self) -> Any:
+        self.read.update(self)
+        return super().values()
+
+    def items(self) -> Any:
+        self.read.update(self)
+        return super().items()
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default
+
+
+def check_columns_read(objective: pf.Objective, values: pf.Values) -> None:
+    """Refuse a column that the model does not take and that the objective's terms do not read.
+
+    An objective that needs one elsewhere, as for simulations, lists "columns" in `uses`.
+    """
+    data = data_of(objective)
+    if data is None or "columns" in getattr(objective, "uses", ()):
+        return
     taken = columns_taken(model_of(objective))
-    unused = [name for name in data.columns if name not in taken]
-    if unused and "columns" not in uses:
-        raise pf.InputError(
-            f"Nothing uses columns[{unused[0]!r}]: the model has no argument of that name, and "
-            f'the objective {label!r} does not list "columns" in `uses`. Leave it out.'
-        )
+    if not (others := [name for name in data.columns if name not in taken]):
+        return
+    watched = _Watched(data.columns)
+    twin = pf.Data.unchecked(vars(data))
+    vars(twin)["_columns"] = watched
+    try:
+        rebuilt(objective, twin).terms(values)
+    except Exception:  # then nothing is known; and if it is a fault, the fit itself shows it
+        return
+    for name in others:
+        if name not in watched.read:
+            raise pf.InputError(
+                f"Nothing uses columns[{name!r}]: the model has no argument of that name, and the "
+                f"objective {pf.objectives.label(objective)!r} does not read it. Leave it out."
+            )

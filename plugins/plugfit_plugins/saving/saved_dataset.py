@@ -74,6 +74,10 @@ class SavedDataset:
 
         The file holds no units, so an x that has any is refused.
         """
+        if self.content["objective"] == "template":
+            raise pf.InputError(
+                "Templates have values only in their own bins. Leave out x to get those."
+            )
         if (model := self.model) is None:
             raise pf.InputError(
                 "This result's model was a Python function, and code is not saved. To evaluate it "

@@ -40,7 +40,7 @@ class Residuals:
                 evaluator = part.evaluator
             elif part.terms.squared and not part.can.sandwich:
                 continue  # its errors are stated
-            elif part.can.noise_at and part.can.standardised:  # or the noisiest would decide
+            elif part.can.standardised and not part.terms.squared:  # or the noisiest would decide
                 evaluator = part.evaluator_of(part.can.standardised, weighted=True)
             else:
                 evaluator = part.evaluator_of(plain_residuals, weighted=True)

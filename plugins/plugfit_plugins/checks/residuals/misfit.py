@@ -72,8 +72,9 @@ def _unexplained_share(fits: Suspects) -> Floats:
     """The residuals' mean square over that about a constant; the median for a robust loss."""
     part, residuals, observed = fits.part, fits.residuals, fits.observed
     are_standardised = part.can.unknown_scatter and part.objective.data.given != ["y"]
-    if are_standardised or part.can.noise_at:
+    if are_standardised or (part.can.standardised and not part.terms.squared):
         residuals = part.evaluator_of(plain_residuals, weighted=True).terms(fits.points, fits.sets)
-    average: Callable[..., Floats] = np.nanmean if part.can.unknown_scatter else np.nanmedian
+    takes_mean = part.can.unknown_scatter or part.objective.data.censored is not None
+    average: Callable[..., Floats] = np.nanmean if takes_mean else np.nanmedian
     spread = average((observed - average(observed, axis=1, keepdims=True)) ** 2, axis=1)
     return average(np.where(np.isnan(observed), np.nan, residuals) ** 2, axis=1) / spread

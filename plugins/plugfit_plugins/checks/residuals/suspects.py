@@ -40,7 +40,8 @@ class Suspects(NamedTuple):
         rows = np.flatnonzero(symptoms * (verdicts.doubts & UNCONVERGED == 0))
         points, sets = part.own_points(verdicts.points)[rows], sets[rows] if len(sets) else sets
         observed, residuals = observed_y(part, sets, len(rows)), residuals[rows]
-        sizes = 1.0 if part.can.noise_at else np.nanmax(np.abs(observed), axis=1)  # σ, or y
+        is_standardised = part.can.standardised and not part.terms.squared
+        sizes = 1.0 if is_standardised else np.nanmax(np.abs(observed), axis=1)  # σ, or y
         is_inexact = np.abs(residuals).max(axis=1) > _ROUNDING * sizes
         return cls(part, rows, points, sets, residuals, observed, symptoms[rows]).where(is_inexact)
 
@@ -63,8 +64,9 @@ class Suspects(NamedTuple):
 
 
 def plain_residuals(objective: pf.DataObjective, values: pf.Values) -> Any:
-    """y less the model, whatever the errors and the loss."""
-    return objective.data.y - objective.predict(values)
+    """y less the model, whatever the errors and the loss. It is 0 for a limit that is met."""
+    residuals, sides = objective.data.y - objective.predict(values), objective.data.censored
+    return residuals if sides is None else np.where(sides * residuals < 0, 0.0, residuals)
 
 
 def unless_at_bound(doubt: int, verdicts: pf.Verdicts, rows: Ints) -> Finding:

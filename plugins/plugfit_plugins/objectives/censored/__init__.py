@@ -1,7 +1,7 @@
 """Gaussian measurements of which some are only limits."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -58,7 +58,7 @@ class Censored(Generative):
     def check(self) -> None:
         self.require_real()
         if self.scatter is False and self.data.sigma is None:
-            raise pf.InputError("With no sigma the scatter must be fitted. Give sigma, or allow that.")
+            raise pf.InputError("With no sigma, the scatter must be fitted. Give sigma.")
         if self.noise_parameters and self.parameter in self.model.parameters:
             raise pf.InputError(
                 f"The model already has a parameter {self.parameter!r}. Rename the fitted scatter: "
@@ -95,10 +95,11 @@ class Censored(Generative):
 
     def terms(self, values: pf.Values) -> Floats:
         """Each point's -2 ln L, but for ln 2π and a stated σ."""
-        data, sigma = self.data, self.noise(None, self.data.sigma, values)
-        z = (data.y - self.predict(values)) * (1 / sigma)
-        measured = z * z + 2 * np.log(sigma) if self.noise_parameters else z * z
-        return np.where(data.censored == 0, measured, -2 * log_normal_cdf(-data.censored * z))
+        z, sides = _over_sigma(self, values), self.data.censored
+        measured = z * z
+        if self.noise_parameters:
+            measured = measured + 2 * np.log(self.noise(None, self.data.sigma, values))
+        return np.where(sides == 0, measured, -2 * log_normal_cdf(-sides * z))
 
     def normalization(self, values: pf.Values) -> float:
         """What the measured points' terms lack of -2 ln L."""
@@ -116,7 +117,7 @@ class Censored(Generative):
         return {name: float(np.std(self.data.y)) or 1.0 for name in self.noise_parameters}
 
     def opening(self) -> pf.Objective:
-        """Least squares with the limits taken for values, which is fitted first if a start is lacking."""
+        """Least squares with the limits taken for values, to fit first if a start is lacking."""
         return pf.objectives["chi2"](self.model, self.data.without("censored"), rescale=True)
 
     def guess_many_from(self, minimum: pf.Minimum) -> dict[str, Floats]:
@@ -126,10 +127,16 @@ class Censored(Generative):
 
     # The verdict
 
+    def standardised(self, values: pf.Values) -> Floats:
+        """The residuals over σ; for a limit, the mean of that beyond it. They show patterns."""
+        z, sides = _over_sigma(self, values), self.data.censored
+        beyond = np.exp(-0.5 * z * z - log_normal_cdf(-sides * z)) / math.sqrt(2 * math.pi)
+        return np.where(sides == 0, z, sides * beyond)
+
     def p_values(self, minimum: pf.Minimum) -> Floats:
         """Whether the points scatter as their errors say."""
         sides = minimum.column("censored")
-        return censored_p_values(minimum.differentiate(_standardised), sides, minimum)
+        return censored_p_values(minimum.evaluate(_over_sigma), sides, minimum)
 
     def causes(self, minimum: pf.Minimum) -> dict[str, Bools]:
         """For the check "no-maximum": the fits that have nothing but limits on one side."""
@@ -150,9 +157,9 @@ class Censored(Generative):
         return {"y": y, "censored": sides}
 
 
-def _standardised(objective: Censored, values: pf.Values) -> Floats:
+def _over_sigma(objective: Censored, values: pf.Values) -> Floats:
     data = objective.data
-    return (data.y - objective.predict(values)) / objective.noise(None, data.sigma, values)
+    return (data.y - objective.predict(values)) * (1 / objective.noise(None, data.sigma, values))
 
 
 @pf.hookimpl

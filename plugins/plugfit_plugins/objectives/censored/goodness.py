@@ -14,26 +14,23 @@ from scipy import special
 import plugfit as pf
 from plugfit.kernels import Floats
 
-_FARTHEST = 30.0  # errors: beyond this the moments cancel, and a limit is as good as a value
 _TOO_GOOD = 1e-5  # nearer to 1 than this, a p-value may be flagged as too good
-_FULL_VARIANCE = 2.0  # of z², for a row of which nothing is known
 
 
-def censored_p_values(residuals: Floats, sides: Floats, minimum: pf.Minimum) -> Floats:
-    """For each fit; NaN if the measured points leave no freedom.
-
-    `residuals` are the standardised ones, as from `Minimum.differentiate`.
-    """
-    z, weights = residuals[:, -1], minimum.weights * np.ones(sides.shape)
+def censored_p_values(z: Floats, sides: Floats, minimum: pf.Minimum) -> Floats:
+    """From each fit's residuals over σ. It is NaN if the measured points leave no freedom."""
+    weights = minimum.weights
     is_limit = (sides != 0) & (weights > 0)
-    fits = np.nonzero(is_limit)[0]
-    edge = (sides * z)[is_limit]  # the truth lies above it
-    hazard = math.sqrt(2 / math.pi) / special.erfcx(np.maximum(edge, -_FARTHEST) * math.sqrt(0.5))
-    near, rate = np.minimum(edge, _FARTHEST), hazard
-    unseen = np.where(edge < _FARTHEST, 2 + near * rate * (1 + near * near - near * rate), 4.0)
+    fits, rows = np.nonzero(is_limit)
+    edge = sides[fits, rows] * z[fits, rows]  # mirrored, so that the truth lies above it
+    hazard = math.sqrt(2 / math.pi) / special.erfcx(edge * math.sqrt(0.5))
     squares = np.where(weights > 0, z * z, 0.0)
-    squares[is_limit] = 1 + edge * hazard
-    lost = np.bincount(fits, np.minimum(unseen, _FULL_VARIANCE), len(z)) / _FULL_VARIANCE
+    squares[fits, rows] = 1 + edge * hazard
+    # A limit that the model violates would count for more than a row. That is held to one, or a
+    # poor fit would also lose its freedom, and be doubted twice for one fault.
+    met = np.minimum(edge, 0.0)
+    unseen = 1 + met * hazard * (1 + met * (met - hazard)) / 2  # the variance of z², over 2
+    lost = np.bincount(fits, unseen, len(z))
     dof = minimum.dof - lost
     p_values = special.chdtrc(dof, np.maximum(np.sum(weights * squares, axis=1) - lost, 0))
     p_values = np.where(lost > 0, np.minimum(p_values, 1 - _TOO_GOOD), p_values)
