@@ -53,7 +53,8 @@ class BatchAnswers(NamedTuple):
         self.in_python[rows] = cost.engine.name == "python"
         if cost.spec.needs_errors:
             self.errors[rows, :k] = verdicts.errors
-            self.dofs[rows] = _points(solution) - verdicts.ranks
+            totals = sum(part.can.given_totals for part in cost.parts)
+            self.dofs[rows] = _points(solution) - verdicts.ranks - totals
             if verdicts.known_p_values is not None:
                 self.p_values[rows] = verdicts.known_p_values
         if needs_dofs or cost.parameters.tied:
