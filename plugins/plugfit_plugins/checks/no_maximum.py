@@ -21,17 +21,19 @@ class NoMaximum:
         return kind.needs_errors and not (kind.is_bare or kind.is_robust or kind.is_chi2)
 
     def check(self, cost: Cost, verdicts: pf.Verdicts, sets: Ints) -> Iterator[Finding]:
-        """Ask about the fits that are undetermined or have not converged."""
-        if not verdicts.has_doubts:
+        """Ask about the fits that are undetermined or have not converged. A cost that is no sum of
+        squares may seem to converge as it runs away, unless other data or a prior hold it."""
+        may_hide_it = cost.is_one_part and not cost.evaluator.squared
+        parts = [part for part in cost.parts if hasattr(part.objective, "causes")]
+        if not (parts and (may_hide_it or verdicts.has_doubts)):
             return
-        is_lost = verdicts.undetermined | ~verdicts.converged
+        is_lost = verdicts.undetermined | ~verdicts.converged | may_hide_it
         rows = np.flatnonzero(is_lost & (verdicts.doubts & FAILED == 0))
-        for part in cost.parts if len(rows) else ():
-            if causes := getattr(part.objective, "causes", None):
-                own_sets = sets[rows] if len(sets) else sets
-                minimum = pf.Minimum(part, verdicts.points[rows], own_sets, verdicts.costs[rows])
-                for sentence, has_it in causes(minimum).items():
-                    yield Finding(sentence, rows[has_it])
+        for part in parts if len(rows) else ():
+            own_sets = sets[rows] if len(sets) else sets
+            minimum = pf.Minimum(part, verdicts.points[rows], own_sets, verdicts.costs[rows])
+            for sentence, has_it in part.objective.causes(minimum).items():
+                yield Finding(sentence, rows[has_it])
 
 
 @pf.hookimpl

@@ -40,14 +40,21 @@ def with_limits(rng):
 
 KINDS = pytest.mark.parametrize(
     ("model", "draw"),
-    [(plane, with_column), ("a*x + b*z", with_column), (logit, with_trials), ("a + b*x", with_limits)],
+    [
+        (plane, with_column),
+        ("a*x + b*z", with_column),
+        (logit, with_trials),
+        ("a + b*x", with_limits),
+    ],
 )
 
 
 def each(change, *inputs):
     """The same inputs, with `change` applied to each array of all of them."""
     return {
-        name: (each if name == "columns" else lambda f, *own: f(*own))(change, *(i[name] for i in inputs))
+        name: (each if name == "columns" else lambda f, *own: f(*own))(
+            change, *(i[name] for i in inputs)
+        )
         for name in inputs[0]
     }
 
@@ -63,7 +70,9 @@ def test_a_column_is_a_second_predictor():
         result = pf.fit(model, X, **inputs)
         assert result.engine == "compiled" and result.names == ("a", "b")
         assert result.predict() == pytest.approx(plane(X, *exact, inputs["columns"]["z"]))
-        assert result.band({"x": [1, 2], "z": 3}).value == pytest.approx(plane(np.r_[1, 2], *exact, 3))
+        assert result.band({"x": [1, 2], "z": 3}).value == pytest.approx(
+            plane(np.r_[1, 2], *exact, 3)
+        )
         with pytest.raises(pf.InputError, match="a new x needs values"):
             result.predict(X + 1)
 
@@ -89,7 +98,10 @@ def test_masks_and_gaps_leave_rows_out(model, draw):
     inputs = draw(np.random.default_rng(0))
     cut = pf.fit(model, X[~IS_OUT], **each(lambda array: array[~IS_OUT], inputs))
     gaps = each(lambda array: np.where(IS_OUT, np.nan, array), inputs) | {"y": inputs["y"]}
-    for result in pf.fit(model, X, **inputs, mask=IS_OUT), pf.fit(model, X, **gaps, nan_policy="omit"):
+    for result in (
+        pf.fit(model, X, **inputs, mask=IS_OUT),
+        pf.fit(model, X, **gaps, nan_policy="omit"),
+    ):
         assert result.x == pytest.approx(cut.x)
         assert result.p_value == pytest.approx(cut.p_value, rel=1e-4)
         assert result.predict()[~IS_OUT] == pytest.approx(cut.predict())
@@ -98,7 +110,9 @@ def test_masks_and_gaps_leave_rows_out(model, draw):
 @KINDS
 def test_batches_and_joint_fits_give_each_set_its_own(model, draw):
     sets, masks = two_sets(draw), np.array([IS_OUT, IS_OUT[::-1] & (X > 2)])
-    datasets = {label: pf.Data(X, **own, mask=m) for label, own, m in zip("pq", sets, masks, strict=True)}
+    datasets = {
+        label: pf.Data(X, **own, mask=m) for label, own, m in zip("pq", sets, masks, strict=True)
+    }
     alone = [pf.fit(model, data) for data in datasets.values()]
     stacked = each(lambda *arrays: np.array(arrays), *sets) | {"mask": masks}
     ys = stacked.pop("y")
@@ -132,7 +146,9 @@ def test_tables_configs_and_the_command(model, draw, tmp_path, capsys):
     assert pf.fit_many(model, pf.groups(table, "run", "t", **names)).x[1] == pytest.approx(alone.x)
 
     path = tmp_path / "runs.csv"
-    np.savetxt(path, np.transpose([*table.values()]), delimiter=",", header=",".join(table), comments="")
+    np.savetxt(
+        path, np.transpose([*table.values()]), delimiter=",", header=",".join(table), comments=""
+    )
     config = {"model": model, "data": {"file": str(path), "x": "t", "by": "run", **names}}
     assert pf.run(config).x[1] == pytest.approx(alone.x)
     if isinstance(model, str):
@@ -200,7 +216,9 @@ def test_a_histogram_with_two_axes_keeps_each_bins_edges():
     counts, across, up = np.histogram2d(*np.random.default_rng(0).normal(size=(2, 300)), (4, 5))
     data = pf.Data((across, up), counts, mask=counts < 5)
     rows, columns = np.nonzero(counts >= 5)
-    np.testing.assert_equal(data.edges, ((across[rows], up[columns]), (across[rows + 1], up[columns + 1])))
+    np.testing.assert_equal(
+        data.edges, ((across[rows], up[columns]), (across[rows + 1], up[columns + 1]))
+    )
 
 
 @pytest.mark.parametrize(

@@ -69,10 +69,12 @@ def test_a_success_at_a_tiny_probability_keeps_its_digits():
     assert terms**2 == pytest.approx(-2 * np.log([1e-200, 0.5]))
 
 
+@pytest.mark.filterwarnings("ignore::plugfit.FitWarning")  # a few data sets are separated
 @pytest.mark.parametrize("trials", [2, TRIALS, 2000])
 def test_p_values_are_uniform_and_intervals_cover(trials):
     fits = pf.fit_many(logit, X, successes(trials, sets=(1500,)), trials=trials)
     interval = fits.interval("b", 0.95)
+    assert fits.ok.mean() > 0.99
     assert np.mean(((interval.low < 1.2) & (interval.high > 1.2))[fits.ok]) > 0.935
     assert np.mean(fits.p_value[fits.ok] < 0.05) == pytest.approx(0.05, abs=0.018)
     assert np.mean(fits.p_value[fits.ok] < 0.5) == pytest.approx(0.5, abs=0.05)
@@ -97,11 +99,13 @@ def test_a_perfect_efficiency_is_flagged_and_has_a_limit():
     assert result.profile("offset").low == pytest.approx(np.exp(-1 / 40), abs=1e-4)
 
 
-@pytest.mark.parametrize("model", ["logistic", "smooth_step", "line"])
+@pytest.mark.parametrize("model", ["logistic", "smooth-step", "line"])
 def test_built_in_models_start_from_the_shares(model):
     x = 1000 + 50 * X
     chances = 0.5 + X / 6.5 if model == "line" else 0.9 * logit(X, 0, 2)
-    result = pf.fit(model, x, np.random.default_rng(3).binomial(9 * TRIALS, chances), trials=9 * TRIALS)
+    result = pf.fit(
+        model, x, np.random.default_rng(3).binomial(9 * TRIALS, chances), trials=9 * TRIALS
+    )
     assert result.ok
     assert result.predict() == pytest.approx(chances, abs=0.05)
 

@@ -50,9 +50,13 @@ def test_stated_errors_agree_with_scipy(engine):
 @pytest.mark.parametrize("sigma", [None, SIGMA / 2])
 def test_a_fitted_scatter_agrees_with_scipy(sigma):
     y, sides = clipped(1.2)
-    result = pf.fit(line, X, y, sigma, censored=sides, objective={"name": "censored", "scatter": True})
+    result = pf.fit(
+        line, X, y, sigma, censored=sides, objective={"name": "censored", "scatter": True}
+    )
     stated = 0 if sigma is None else sigma
-    values, covariance, log_likelihood = by_scipy(X, y, sides, lambda s: np.hypot(stated, s), [0, 0.5, 1])
+    values, covariance, log_likelihood = by_scipy(
+        X, y, sides, lambda s: np.hypot(stated, s), [0, 0.5, 1]
+    )
     assert result.ok and result.p_value is None
     assert result.x == pytest.approx(values, abs=1e-4)
     assert result.errors["b"] ** 2 == pytest.approx(covariance[1, 1] * 40 / 38, rel=1e-3)

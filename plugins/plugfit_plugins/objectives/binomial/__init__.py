@@ -21,7 +21,7 @@ from .deviance import deviance_p_values
 _NO_OUTCOMES = 1e-3  # expected in all the rows together: too few to move a fit
 _FEWEST_ROWS = 50  # to share that among, so that no probability can go noticeably beyond 0 or 1
 _NEAR = 3e-4  # relative to what was seen; an expectation so near to it takes the series
-_TINY = 1e-100  # added to a count of 0 before it is divided by. Its logarithm is multiplied by 0
+_TINY = 1e-30  # added to a count of 0 before it is divided by. Its logarithm is multiplied by 0
 _KEPT_OF_SHARES = (0.98, 0.85, 0.5, 0.1)  # of their spread, in turn, until a guess is possible
 _CERTAIN = 1e-3  # a row that expects fewer of one outcome, and has none, is fitted as certain
 _MOST_LEVERAGE = 0.5  # of the 1 that a parameter has, for all such rows together
@@ -91,7 +91,7 @@ class Binomial(Generative):
         logs = special.xlogy(successes, expected * per_success) + special.xlogy(failures, 1 + u)
         # The logarithms cancel where the two nearly agree, and where they do the slope is 0/0.
         series = per_success * (1 + t * (t / 2 - 2 / 3)) + per_failure * (1 + u * (u / 2 - 2 / 3))
-        weight = np.where(t * t + u * u < _NEAR**2, series, -2 * logs / excess**2)
+        weight = np.where(t * t + u * u < _NEAR**2, series, -2 * logs / (excess**2 + _TINY**2))
         # A unanimous row's cost falls all the way to certainty, where the root has an infinite
         # slope and then fails. Continued as a straight line, it has an ordinary minimum there.
         is_certain = _is_unanimous(successes, trials, excess, self._negligible)

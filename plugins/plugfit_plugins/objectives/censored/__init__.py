@@ -19,8 +19,8 @@ from .limits import ABOVE, BELOW, drawn_limits
 from .normal_tail import log_normal_cdf
 
 _NOTHING_MEASURED = (
-    "Every point is a limit on the same side, so the likelihood has no maximum, and the errors do "
-    "not hold. Bound the model's size and quote the limit from result.profile, or give a prior."
+    "Every point is a limit on the same side, so nothing holds the model on the other, and the "
+    "errors do not hold. Bound its size and quote the limit from result.profile, or give a prior."
 )
 
 

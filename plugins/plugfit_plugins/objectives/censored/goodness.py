@@ -34,4 +34,4 @@ def censored_p_values(z: Floats, sides: Floats, minimum: pf.Minimum) -> Floats:
     dof = minimum.dof - lost
     p_values = special.chdtrc(dof, np.maximum(np.sum(weights * squares, axis=1) - lost, 0))
     p_values = np.where(lost > 0, np.minimum(p_values, 1 - _TOO_GOOD), p_values)
-    return np.where(dof > 0.5, p_values, np.nan)
+    return np.where(minimum.dof - np.bincount(fits, minlength=len(z)) > 0.5, p_values, np.nan)

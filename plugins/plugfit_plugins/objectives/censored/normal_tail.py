@@ -14,8 +14,8 @@ _TINY = 1e-20  # keeps a root's derivative finite, and is lost to rounding elsew
 
 
 def _inverse_mills_squared(z: Any) -> Any:
-    """(φ/Φ)² in the far tail, from Mills's series. It is right to 1e-8 there, and never 0."""
-    return z * z + 2 - 5 / (z * z + 6.4)
+    """(φ/Φ)² in the far tail, from Mills's series. It is right to 1e-9 there, and never 0."""
+    return z * z + 2 - 3 / (z * z + 16 / 3)
 
 
 def log_normal_cdf(z: Any) -> Any:
