@@ -25,7 +25,7 @@ from plugfit.inputs import (
 from plugfit.kernels import Floats
 from plugfit.optimizing import RunState
 
-from ..bands import curve_of, grid_across
+from ..bands import curve_of, grid_for
 from ..inputs.row_layout import RowLayout
 from ..kit.provenance import provenance_of
 from .fields import BATCH_FIELDS, DATA_FIELDS, ESTIMATE_FIELDS, RESULT_FIELDS, SAMPLE_FIELDS
@@ -179,7 +179,7 @@ def _dataset_content(result: pf.Result, member: Member, data: pf.Data) -> dict[s
 
 def _curves_content(result: pf.Result, part: CostPart) -> dict[str, Any]:
     """A data set's fitted curve, at its own x and on a fine grid."""
-    grid = _or_none(lambda: grid_across(part.objective.data))
+    grid = _or_none(lambda: grid_for(part.objective))
     smooth = None if grid is None else _or_none(lambda: _curve_content(result, part, grid))
     return {
         "smooth_x": None if smooth is None else grid,

@@ -24,6 +24,7 @@ from plugfit.results import (
 
 from ..inputs.model_input import call_model
 from ..inputs.quantities import refuse_units_within
+from ..objectives.binomial.shares import band_of_probability
 from .fields import DATA_FIELDS, as_tuples
 from .model_specs import model_from
 
@@ -94,6 +95,11 @@ class SavedDataset:
         divisor = self.content["divisor"]
         names = {own: self.content["names"][own] for own in self.content["model_parameters"]}
         return lambda values: call_model(model, points, values, names, data) / divisor
+
+    def band(self, curve: Propagated, level: float) -> pf.Estimate:
+        """The confidence band of its curve, as the fit itself gave it."""
+        band = curve.estimate(level)
+        return band if self.data.trials is None else band_of_probability(band)
 
     def check_model(self, values: pf.Values) -> None:
         """Refuse a model that was given to `load` unless it gives the saved curve."""

@@ -109,15 +109,13 @@ class SavedResult(pf.Result):
             raise pf.InputError(
                 "A loaded unbinned fit has a band only at its events. Fit again for other x."
             )
-        if saved:
-            return Propagated(*saved).estimate(level)
-        return self.propagate(own.at(x)).estimate(level)
+        return own.band(Propagated(*saved) if saved else self.propagate(own.at(x)), level)
 
     def smooth_band(
         self, level: float = pf.ONE_SIGMA, dataset: str | None = None
     ) -> tuple[Floats, pf.Estimate]:
         """The fine grid that was saved, and the confidence band on it."""
-        content = self._dataset(dataset).content
+        content = (own := self._dataset(dataset)).content
         if content["smooth"] is None:
             raise pf.InputError("No smooth curve was saved: the model takes only its own x.")
-        return content["smooth_x"], Propagated(*content["smooth"]).estimate(level)
+        return content["smooth_x"], own.band(Propagated(*content["smooth"]), level)

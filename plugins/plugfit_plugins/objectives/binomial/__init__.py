@@ -17,6 +17,7 @@ from ...kit import options
 from ..counting.whole_numbers import faults
 from ..generative import Generative
 from .deviance import deviance_p_values
+from .shares import as_shares
 
 _NO_OUTCOMES = 1e-3  # expected in all the rows together: too few to move a fit
 _FEWEST_ROWS = 50  # to share that among, so that no probability can go noticeably beyond 0 or 1
@@ -135,12 +136,10 @@ class Binomial(Generative):
 
     def _guess(self) -> pf.Values:
         """A curve through the shares may overstep 0 or 1. Then they are drawn toward their mean."""
-        data = self.data
-        mean = (data.y.sum() + 0.5) / (data.trials.sum() + 1)
-        shares = (data.y + _TINY * mean) / (data.trials + _TINY)
-        data = data.without("trials").replace(sigma=1 / np.sqrt(data.trials + _TINY))
+        mean = (self.data.y.sum() + 0.5) / (self.data.trials.sum() + 1)
+        shares = as_shares(self.data)
         for kept in _KEPT_OF_SHARES:
-            guesses = self.model.guess(data.replace(y=mean + kept * (shares - mean)))
+            guesses = self.model.guess(shares.replace(y=mean + kept * (shares.y - mean)))
             if guesses.keys() != set(self.parameters) or np.isfinite(self.terms(guesses)).all():
                 break
         return guesses
