@@ -115,7 +115,8 @@ class Bootstrap:
         def shuffled(rng: np.random.Generator, count: int) -> Variations:
             firsts = rng.integers(size, size=(count, -(-size // length), 1))
             rows = (firsts + np.arange(length)).reshape(count, -1)[:, :size]
-            return {"y": objective.with_residuals(values, residuals.take(rows, mode="wrap"))}
+            drawn = objective.with_residuals(values, residuals.take(rows, mode="wrap"))
+            return drawn if isinstance(drawn, dict) else {"y": drawn}
 
         return shuffled
 

@@ -25,7 +25,7 @@ from plugfit.inputs import (
 from plugfit.kernels import Floats
 from plugfit.optimizing import RunState
 
-from ..bands import curve_of, grid_for
+from ..bands import grid_for, propagated_curve
 from ..inputs.row_layout import RowLayout
 from ..kit.provenance import provenance_of
 from .fields import BATCH_FIELDS, DATA_FIELDS, ESTIMATE_FIELDS, RESULT_FIELDS, SAMPLE_FIELDS
@@ -190,7 +190,7 @@ def _curves_content(result: pf.Result, part: CostPart) -> dict[str, Any]:
 
 def _curve_content(result: pf.Result, part: CostPart, x: Floats | None) -> list[Any]:
     """The curve's value, error and degrees of freedom: one number, if all points have the same."""
-    value, error, dofs = result.propagate(curve_of(part, x))
+    value, error, dofs = propagated_curve(result, part, x)
     return [value, error, _compact(dofs)]
 
 

@@ -133,6 +133,8 @@ class Censored(Generative):
         beyond = np.exp(-0.5 * z * z - log_normal_cdf(-sides * z)) / math.sqrt(2 * math.pi)
         return np.where(sides == 0, z, sides * beyond)
 
+    pulls = standardised  # what a plot shows of the residuals
+
     def p_values(self, minimum: pf.Minimum) -> Floats:
         """Whether the points scatter as their errors say."""
         sides = minimum.column("censored")
