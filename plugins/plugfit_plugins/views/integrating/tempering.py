@@ -25,6 +25,7 @@ _FORGOTTEN = 0.25  # the correlation with where they began, at which particles h
 _MOST_MOVES = 16  # at one temperature
 _JUMP_EVERY = 4  # moves; the others are steps, unless jumps are accepted as often
 _GOOD_FIT = 0.7  # the spread of ln(target/mixture) below which no more components are needed
+_POOR_FIT = 1.0  # and above which the mixture cannot be relied on to move the particles
 _POINTS_PER_NUMBER = 3  # particles for each number that defines the mixture
 _MOST_COMPONENTS = 48
 _MOST_SLIDES, _STEPS_PER_SLIDE = 10, 4
@@ -97,6 +98,7 @@ class Tempering:
     ) -> None:
         self._start, self._target, self._mixture, self._rng = start, target, mixture, rng
         self._step = 1.0  # the sine of the angle of a Crank-Nicolson step
+        self._misfit = 0.0  # the spread of ln(target/mixture) after the last moves
 
     def evaluated(self, scores: Floats) -> Particles:
         """Particles at these points."""
@@ -116,6 +118,8 @@ class Tempering:
             self._refit(particles.scores, weights * (weights.sum() / (weights @ weights)), 2)
             particles = particles.at(_resampled(weights, count, self._rng))
             self._slide(particles, power)
+            if self._misfit > _POOR_FIT:
+                self._redraw_singly(particles, power)
             self._grow(particles, power)
             self._move(particles, power)
             on_the_way.append(particles.scores[self._rng.choice(count, 32)])
@@ -143,6 +147,22 @@ class Tempering:
             change = math.hypot(leader.mean(), leader.std() - 1) * math.sqrt(count)
             if change < _DRIFT or accepted < _FUTILE:
                 return
+
+    def _redraw_singly(self, particles: Particles, power: float) -> None:
+        """One score at a time, from a Cauchy density. That reaches each one's own tails, where a
+        mixture goes only with all at once. It gives up if they are too strongly correlated."""
+        count, k = particles.scores.shape
+        low, middles, high = np.quantile(particles.scores, [0.25, 0.5, 0.75], axis=0)
+        rows, first = np.arange(count), self._rng.integers(k, size=count)
+        for turn in range(k):
+            places, scores = (first + turn) % k, particles.scores.copy()
+            widths, drawn = (high - low)[places] / 2, self._rng.standard_cauchy(count)
+            old = (scores[rows, places] - middles[places]) / widths
+            scores[rows, places] = middles[places] + widths * drawn
+            taken = self._accept(particles, scores, power, np.log((1 + drawn**2) / (1 + old**2)))
+            if len(taken) < _ACCEPTANCE * count:
+                break
+        self._refit(particles.scores, np.full(count, _KEPT), 1)
 
     def _accept(self, particles: Particles, scores: Floats, power: float, gain: Floats) -> Ints:
         """Metropolis's rule, in place, with the proposal's own `gain`. Gives those that moved."""
@@ -188,7 +208,9 @@ class Tempering:
                 memory *= 1 - accepted * (1 - math.sqrt(1 - self._step**2))
                 self._step = min(self._step * math.exp(2 * (accepted - _ACCEPTANCE)), 1.0)
             if memory < _FORGOTTEN:
-                return
+                break
+        heights = particles.log_start + power * particles.log_ratio
+        self._misfit = float(np.std(heights - now.log_density))
 
     def _stepped(self, scores: Floats, shares: Floats, squares: Floats, _: Floats) -> Floats:
         """A t is a normal of random size. Draw each point's component and size, then step."""
