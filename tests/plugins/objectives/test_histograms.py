@@ -112,6 +112,17 @@ def test_overflow_bins_hold_the_rest_of_the_events(engine):
         pf.fit("gaussian", edges, y, objective="poisson")
 
 
+def test_a_cdf_may_start_far_below_the_counts():
+    y = np.histogram(np.random.default_rng(2).normal(2, 0.2, 100), EDGES)[0]
+    near, far = (
+        pf.fit(
+            lambda x, n, mu, s: n * special.ndtr((x - mu) / s), EDGES, y, objective=CDF, start=own
+        )
+        for own in ([100, 2, 0.2], [100, 1, 0.1])
+    )
+    assert far.ok and far.x == approx(near.x, rel=1e-3)
+
+
 @pytest.mark.parametrize("shape", [(7, 5), (4, 3, 5)])
 @pytest.mark.parametrize("is_masked", [False, True])
 def test_several_axes_agree_with_iminuit(shape, is_masked):
@@ -213,6 +224,17 @@ def test_a_subtracted_background_leaves_its_noise_in_the_errors():
     best = np.sum(means**2 / (300 * means + 100)) ** -0.5
     assert fits.ok.mean() > 0.98 and fits.values["n"].mean() == approx(300, abs=0.15 * best)
     assert (fits.errors["n"].mean(), fits.values["n"].std()) == approx((best, best), rel=0.1)
+
+
+def test_sparse_negative_weights_cause_no_bias():
+    edges, rng = np.linspace(0, 3, 301), np.random.default_rng(10)
+    ys, variances = toys(
+        rng, 200, 400, lambda rng, x: rng.choice([-2.5, 2.5], len(x), p=[0.3, 0.7]), edges
+    )
+    options = {"objective": CDF, "start": {"n": 400}, "fixed": {"tau": 1}}
+    fits = pf.fit_many(decay, edges, ys, variances=variances, **options)
+    pulls = (fits.values["n"] - 400) / fits.errors["n"]
+    assert (pulls.mean(), pulls.std()) == approx((0, 1), abs=0.25)
 
 
 def test_a_wrong_model_is_seen_through_the_weights():

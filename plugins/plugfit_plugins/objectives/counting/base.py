@@ -144,11 +144,11 @@ class Counts(Generative):
         if not self.is_weighted:
             return {}
         y, variances = self.column("y", batch), self.column("variances", batch)
-        scaling = weighted.scaling_of(self.data, y, variances, present, self.plain)
+        scaling = weighted.scaling_in(self.data, y, variances, present, self.plain)
         found = {f"derived_{name}": column for name, column in scaling._asdict().items()}
         found["derived_counts"] = (where_present(present, y) + scaling.shifts) / scaling.scales
         if self.plain:
-            sound = weighted.scaling_of(self.data, y, variances, present, is_plain=False)
+            sound = weighted.scaling_in(self.data, y, variances, present, is_plain=False)
             found |= {"derived_sound_scales": sound.scales, "derived_sound_shifts": sound.shifts}
         return found
 

@@ -19,6 +19,9 @@ AtEachBin = Callable[[Any], Any]  # the model, given an x for each bin, or a sta
 # A call for each node gives the quickest trace to run, but one that is slow to make. With more
 # nodes than this in a cell, one call gets them all.
 _MOST_CALLS = 16
+# Of a CDF, added to each bin. Far in its upper tail the difference is lost in rounding, and a count
+# there, as at a poor start, would be impossible.
+_LEAST_RISE = 1e-12
 
 
 class Bins(NamedTuple):
@@ -62,7 +65,8 @@ class Bins(NamedTuple):
 
         def across(corner: tuple[Floats, ...]) -> Any:
             if (axis := len(corner)) == len(self.lows):
-                return cdf(_as_x(corner))
+                is_top = all(map(operator.is_, corner, self.highs))
+                return cdf(_as_x(corner)) * (1 + _LEAST_RISE) if is_top else cdf(_as_x(corner))
             return across((*corner, self.highs[axis])) - across((*corner, self.lows[axis]))
 
         return across(())

@@ -220,26 +220,39 @@ def _scale(histograms: Out3, shape: IntsIn1, is_plain: bool, scalings: Out3) -> 
 
 
 def scaling_of(
-    data: pf.Data, sums: Floats, variances: Floats, present: Floats | None, is_plain: bool
+    sums: Floats, variances: Floats, present: Floats, shape: tuple[int, ...], is_plain: bool
 ) -> Scaling:
-    """For histograms along the first axis, in the bins that these data fit. Each may leave out
-    more of them, where `present` is 0.
+    """For flattened histograms of this shape, one to a row, which hold 0 where `present` does.
 
     If `is_plain`, every bin that is not empty keeps its own scale.
     """
-    whole, count = (
-        data.whole,
-        max(len(sums), len(variances), 0 if present is None else len(present)),
-    )
-    shape, rows = (whole.shape, whole.rows) if whole else (data.shape, slice(None))
-    histograms = np.zeros((count, _COLUMNS, math.prod(shape)))  # where bins have their neighbours
-    histograms[:, _PRESENT, rows] = 1.0 if present is None else present.reshape(len(present), -1)
-    for column, array in (_Y, sums), (_VARIANCE, variances):
-        array = array if present is None else np.where(present, array, 0.0)
-        histograms[:, column, rows] = array.reshape(len(array), -1)
-    scalings = np.empty((count, len(Scaling._fields), histograms.shape[2]))
+    count = max(len(sums), len(variances), len(present))
+    histograms = np.empty((count, _COLUMNS, sums.shape[1]))
+    histograms[:, _Y], histograms[:, _VARIANCE], histograms[:, _PRESENT] = sums, variances, present
+    scalings = np.empty((count, len(Scaling._fields), sums.shape[1]))
     _scale(histograms, np.array(shape), is_plain, scalings)
-    return Scaling(*scalings[:, :, rows].swapaxes(0, 1).reshape(-1, count, *data.shape))
+    return Scaling(*scalings.swapaxes(0, 1))
+
+
+def scaling_in(
+    data: pf.Data, sums: Floats, variances: Floats, present: Floats | None, is_plain: bool
+) -> Scaling:
+    """The same in the bins that these data fit, with the histograms along the first axis. Each may
+    leave out more bins, where `present` is 0."""
+    if present is None:
+        present = np.ones((1, *data.shape))
+    else:
+        sums, variances = np.where(present, sums, 0.0), np.where(present, variances, 0.0)
+    if (whole := data.whole) is None:
+        y, squares, counted = (own.reshape(len(own), -1) for own in (sums, variances, present))
+        found = scaling_of(y, squares, counted, data.shape, is_plain)
+        return Scaling(*(own.reshape(-1, *data.shape) for own in found))
+    # Among all the bins, each has its true neighbours.
+    y, squares, counted = (
+        np.nan_to_num(whole.spread(own)).reshape(len(own), -1) for own in (sums, variances, present)
+    )
+    found = scaling_of(y, squares, counted, whole.shape, is_plain)
+    return Scaling(*(own[:, whole.rows] for own in found))
 
 
 def drawn(

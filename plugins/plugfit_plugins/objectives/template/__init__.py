@@ -175,7 +175,7 @@ class Template(Counts):
                 )
                 scaling, divisor = None, 1.0
                 if own.is_weighted:
-                    scaling = weighted.scaling_of(self.data, sums, squares, present, self.plain)
+                    scaling = weighted.scaling_in(self.data, sums, squares, present, self.plain)
                 if not self._is_in_model(own):
                     divisor = sums.sum(axis=axes, keepdims=True) + self._left_out(own)
                 found.update(zip(own.keys, parts_of(sums, squares, scaling, divisor), strict=True))
@@ -290,8 +290,16 @@ class Template(Counts):
         return found | {"model": self.in_all_bins(values)} if self._has_model else found
 
     def details(self, values: pf.Values) -> dict[str, Any]:
-        """The `components`, for a stacked plot."""
-        return {"components": {n: own for n, own in self.components(values).items() if own.any()}}
+        """For a stacked plot: the `components`, and their sum's error from the templates' noise."""
+        components = self.components(values)
+        if not np.any(components.get("model")):  # as when it only multiplies templates
+            components.pop("model", None)
+        return {"components": components, "components_error": np.sqrt(self.curve_variances(values))}
+
+    def pulls(self, values: pf.Values) -> Floats:
+        """The signed roots of the bins' deviances."""
+        roots = np.sqrt(np.maximum(self.terms(values), 0))
+        return np.sign(self.data.y - self.expected(values)) * roots
 
     def curve(self, x: Floats | None, values: pf.Values) -> Floats:
         if x is not None:
@@ -384,7 +392,9 @@ def _mean_pulls(objective: Template, values: pf.Values) -> Floats:
         for factor, parts in objective._multiplied(values)
     )
     sizes = means + objective._hidden(values)
-    return (thirds / scales**3 / sizes - weights**2) / (sizes * (1 + weights) ** 2)
+    return (thirds / scales**3 / sizes - (weights - _LEAST_WEIGHT) ** 2) / (
+        sizes * (1 + weights) ** 2
+    )
 
 
 @pf.hookimpl

@@ -40,7 +40,7 @@ def _observations(data: pf.Data | None) -> tuple[list[Floats], Floats | None]:
     """The flat predictors and y of a data set."""
     if data is None:
         return [], None
-    arrays = [data.centres] if data.edges else _arrays(data.x)
+    arrays = _arrays(data.centres if data.edges else data.x)
     y = None if data.y is None else np.ravel(np.abs(data.y) if data.y.dtype.kind == "c" else data.y)
     return [x for array in arrays for x in _columns(array, len(data))], y
 
