@@ -3,7 +3,7 @@
 Both sides get both cores and double precision, and make equally many draws. NumPyro runs two chains
 on two threads, after 500 draws of warm-up, with the better of its diagonal and dense mass matrices
 where a dense one is affordable. Its compilation is left out, and so are its diagnostics. plugfit's
-time is that of `minimize` and `resample("mcmc")`, with its warm-up and its verdict.
+time is that of `pf.sample` with its default sampler: tracing, the start, the warm-up and the verdict.
 """
 
 import concurrent.futures
@@ -148,13 +148,10 @@ CASES = {
 
 def by_plugfit(case):
     nll, begin = case.likelihood(np, linalg), time.perf_counter()
+    options = {"start": case.start, "priors": case.priors, "draws": case.draws, "seed": 1}
     with warnings.catch_warnings(action="ignore", category=pf.FitWarning):
-        result = pf.minimize(nll, kind="nll", start=case.start, priors=case.priors)
-        samples = result.resample(SAMPLER, draws=case.draws, seed=1)
+        samples = pf.sample(nll, kind="nll", **options)
     return time.perf_counter() - begin, samples
-
-
-SAMPLER = "mcmc"
 
 
 def for_numpyro(prior):

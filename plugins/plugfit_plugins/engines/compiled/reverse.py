@@ -21,6 +21,10 @@ from .transforms.linalg import Product
 from .transforms.picking import Slice, picked
 
 _TAPES = ("terms", "costs", "gradients")
+# Of a parameter's width: a central difference is then right to about eight digits, and rounding in
+# an ill-conditioned matrix is not magnified more than need be.
+_STEP = 1e-4
+_LEEWAY, _MOST_TRIES = 10.0, 4  # the factor by which a step may miss that, and the tries at it
 
 
 class ReverseEvaluator(CompiledEvaluator):
@@ -51,10 +55,35 @@ class ReverseEvaluator(CompiledEvaluator):
         out = np.zeros((len(points), 2 * k + 1, k + 1))
         for item, both in enumerate(self.gradients(points, sets)):
             at = Point(points[item], sets[item : item + 1], both[k])
-            hessian = self._slopes_of("gradients", at, both)[:, :k]
+            hessian = self._central_hessian(at)
+            if hessian is None:
+                hessian = self._slopes_of("gradients", at, both)[:, :k]
             out[item, k, k], out[item, k + 1 :, k] = at.cost, both[:k] / 2
             out[item, k + 1 :, :k] = (hessian + hessian.T) / 4
         return out
+
+    def _central_hessian(self, at: Point) -> Floats | None:
+        """With steps that follow from its own diagonal, which is much quicker than a search for
+        them. None beside a bound, or where the cost fails or has no curvature."""
+        x, k, (lower, upper) = at.x, self._k, self._limits
+        hessian, steps, pending = np.empty((k, k)), _STEP * np.where(x, abs(x), 1.0), np.arange(k)
+        for _ in range(_MOST_TRIES):
+            ends, own = np.tile(x, (2, len(pending), 1)), (np.arange(len(pending)), pending)
+            ends[0][own] += steps[pending]
+            ends[1][own] -= steps[pending]
+            if not ((lower <= ends) & (ends <= upper)).all():
+                return None
+            found = self.gradients(ends.reshape(-1, k), at.data_set.repeat(2 * len(pending)))
+            ahead, behind = found.reshape(2, len(pending), k + 1)
+            hessian[pending] = (ahead - behind)[:, :k] / (ends[0][own] - ends[1][own])[:, None]
+            suited = _STEP / np.sqrt(np.abs(hessian.diagonal()))
+            if not (np.isfinite(found).all() and np.isfinite(suited).all()):
+                return None
+            pending = np.flatnonzero((suited > _LEEWAY * steps) | (steps > _LEEWAY * suited))
+            if not len(pending):
+                return hessian
+            steps[pending] = suited[pending]
+        return None
 
     def _slopes_of(self, method: str, at: Point, values: Floats) -> Floats:
         """Of what that method gives, which is `values` at the point."""

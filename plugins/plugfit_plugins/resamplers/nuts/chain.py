@@ -30,10 +30,15 @@ _ROUND_NUMBERS = 2**20  # and at most so many in the states of one chain
 
 
 class NutsChain(Chain):
-    """All the chains share one metric and one step, which they have learned together."""
+    """All the chains share one metric and one step, which they have learned together.
+
+    Attributes:
+        divided_share: of the latest steps, those that could not be made whole.
+    """
 
     name = "nuts"
     divergences: int = 0
+    divided_share = 0.0
     _bounds: Bounds
     _metric: Metric
 
@@ -159,6 +164,7 @@ class NutsChain(Chain):
         gradients.settle(evaluations)
         self.posterior.advance(evaluations)
         self.evaluations_per_sweep = evaluations / draws
+        self.divided_share = records["divided"].sum() / records["steps"].sum()
         if self.is_tuning:
             self._step = float(np.exp(np.log(records["step"]).mean()))
         else:

@@ -39,7 +39,8 @@ RECORD = np.dtype(
         ("max_depth", np.int64),
         ("evaluations", np.int64),
         ("divergences", np.int64),
-        ("cut_short", np.int64),  # paths that had not turned at the greatest depth
+        ("steps", np.int64),
+        ("divided", np.int64),  # steps that were not made whole
     ]
 )
 _Records = Annotated[Any, types.Array(from_dtype(RECORD), 1, "C")]
@@ -108,6 +109,8 @@ def _follow_path(
             outcome, spent = take_step(density, states[end], length, states[_SPARE:])
             record.evaluations += spent
             record.divergences += outcome == DIVERGED
+            record.divided += outcome != WHOLE
+            record.steps += 1
             steps += 1
             if outcome != WHOLE and outcome != DIVIDED:
                 return acceptances / steps
@@ -128,7 +131,6 @@ def _follow_path(
         path_weight += new_weight
         if _join(path, stretches[1]):
             return acceptances / steps
-    record.cut_short += 1
     return acceptances / steps
 
 

@@ -25,6 +25,7 @@ from .stages import Stage, Stages
 
 _MOST_NUMBERS = 2**17  # in the rows' derivatives for the points that are taken together
 _BLOCK_NUMBERS = 2**21  # in a block of a dense Jacobian
+_MANY_POINTS = 16  # of one data set, as a sampler or a search asks for and a descent never does
 
 
 class _Rows(NamedTuple):
@@ -91,8 +92,7 @@ class ArrayEvaluator(Translation):
     """The terms are the last stage's rows, times the `whitener` if there is one."""
 
     def __init__(self, structure: Structure, recorder: Recorder, size: int) -> None:
-        reverse = functools.partial(ReverseEvaluator, structure, recorder, size)
-        self._by_reverse_mode = functools.cache(reverse)  # made only if a tape is asked for
+        self._recording = structure, recorder, size
         structure, whitener = _before_whitening(structure, recorder)
         stages = Stages(recorder, structure)
         self._stages, self._fixed = [*stages.sums, stages.terms], stages.fixed
@@ -222,11 +222,18 @@ class ArrayEvaluator(Translation):
             half[:k, :k] += slopes.T @ across
         return half[:k, :k] + half[:k, :k].T
 
-    def tape(self, name: str) -> Tape | None:
+    @functools.cached_property
+    def _as_one_tape(self) -> ReverseEvaluator | None:
+        """It is several times quicker, but takes milliseconds to make, and most fits do without."""
         try:
-            return self._by_reverse_mode().tape(name) if name in ("costs", "gradients") else None
+            return ReverseEvaluator(*self._recording)
         except RowsTooCostly:  # its buffers would fill the memory
             return None
+
+    def tape(self, name: str) -> Tape | None:
+        if name not in ("costs", "gradients") or self._as_one_tape is None:
+            return None
+        return self._as_one_tape.tape(name)
 
     def terms(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
         def some(points: Floats, sets: Ints) -> Floats:
@@ -236,12 +243,18 @@ class ArrayEvaluator(Translation):
         return _in_groups(some, points, sets, self._together, (self.count,))
 
     def costs(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
+        if len(points) >= _MANY_POINTS and not len(sets) and self._as_one_tape:
+            return self._as_one_tape.costs(points)
+
         def some(points: Floats, sets: Ints) -> Floats:
             return costs_from(self.terms(points, sets), self.squared)
 
         return _in_groups(some, points, sets, self._together, ())
 
     def gradients(self, points: Floats, sets: Ints = NO_BATCH) -> Floats:
+        if self._as_one_tape:
+            return self._as_one_tape.gradients(points, sets)
+
         def some(points: Floats, sets: Ints) -> Floats:
             stages, _ = self._forward("jacobians", points, sets)
             costs, weights = self._cost_and_weights(stages[-1])
