@@ -155,5 +155,5 @@ def _missing_layer(mesh: Mesh, densities: Densities, survey: _Survey, aim: float
         end = mesh.highs[:, axis].max() if side > 0 else mesh.lows[:, axis].min()
         is_near = abs(end - frame.middle[axis]) < FARTHEST * frame.span[axis]
         if is_near and share_beyond(mesh, densities, totals, axis, side) > aim:
-            return mesh.next_layer(axis, side).merged(axis)
+            return mesh.next_layer(axis, side).merged()
     return None

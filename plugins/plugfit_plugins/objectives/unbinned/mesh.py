@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import attrs
@@ -183,14 +183,11 @@ class Mesh:
         lows[:, axis], highs[:, axis] = sorted([end, end + side * (_GROWTH - 1) * distance])
         return Mesh(lows, highs, self.frame)
 
-    def merged(self, axis: int) -> "Mesh":
-        """For a layer along this axis: as few cells as fill the same part of the region."""
-        ends = list(zip(self.lows.min(axis=0), self.highs.max(axis=0), strict=True))
-        breaks = [
-            np.array(own) if other == axis else np.clip(np.ravel(self.frame.region[other]), *own)
-            for other, own in enumerate(ends)
-        ]
-        return on_breaks(breaks, self.frame)
+    def merged(self) -> "Mesh":
+        """For a layer: as few cells as fill the same part of the region."""
+        return _between(
+            np.column_stack([self.lows.min(axis=0), self.highs.max(axis=0)]), self.frame
+        )
 
 
 def runs(firsts: Ints, ends: Ints) -> tuple[Ints, Ints]:
@@ -201,11 +198,18 @@ def runs(firsts: Ints, ends: Ints) -> tuple[Ints, Ints]:
 
 
 def on_breaks(breaks: list[Floats], frame: Frame) -> Mesh:
-    """The cells of a grid that lie in the region. Each predictor's ranges end at its breaks."""
+    """The cells of a grid that reaches each finite end of the region."""
+    ends = [np.ravel(ranges) for ranges in frame.region]
+    pairs = zip(breaks, ends, strict=True)
+    return _between([np.append(own, more[np.isfinite(more)]) for own, more in pairs], frame)
+
+
+def _between(breaks: Iterable[Floats], frame: Frame) -> Mesh:
+    """The cells of a grid that lie in the region, and between each predictor's outermost breaks."""
     panels = []
     for own, ranges in zip(breaks, frame.region, strict=True):
         ends = np.ravel(ranges)
-        own = np.unique(np.concatenate([own, ends[np.isfinite(ends)]]))
+        own = np.unique(np.append(own, np.clip(ends, own.min(), own.max())))
         pairs = np.column_stack([own[:-1], own[1:]])
         panels.append(pairs[is_within(ranges, pairs.mean(axis=1))])
     cells = panels[0][:, None] if len(panels) == 1 else np.array([*itertools.product(*panels)])
@@ -229,7 +233,7 @@ def first_mesh(sample: Floats, region: Region, panels: int, is_lean: bool) -> Me
     breaks = [_box_breaks(*own) for own in zip(places, frame.span, region, strict=True)]
     mesh = on_breaks(breaks, frame)
     for axis, side in frame.open_sides() * (1 if count >= _FEW_EVENTS else 2):
-        mesh = mesh.joined(mesh.next_layer(axis, side).merged(axis))
+        mesh = mesh.joined(mesh.next_layer(axis, side).merged())
     return mesh
 
 
