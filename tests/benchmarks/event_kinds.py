@@ -9,7 +9,7 @@ from scipy import stats
 RATE = 0.4
 GAP = (1.0, 2.5)  # between the sidebands
 ERROR = 0.3  # in the middle of the events' errors
-ACROSS = 0.5  # the second predictor's value at which a band is tested
+ACROSS = 1.5  # the second predictor's value at which a band is tested
 
 
 def decay_from(origin):
