@@ -211,3 +211,30 @@ def like_peaks(count=3):
         lambda v: log_normal(y, peaks(x, v[:count], v[count:]), 0.3).sum(),
         lambda u: np.concatenate([5 * special.ndtri(u[:count]), 10 * count * u[count:]]),
     )
+
+
+def eight_schools():
+    """The centred hierarchy, whose effects shrink to their mean (Rubin, 1981)."""
+    y, sigma = np.array([28, 8, -3, 7, -1, 1, 18, 12]), np.array([15, 10, 16, 11, 9, 11, 10, 18])
+
+    def log_likelihood(tau, mu, effects):
+        return np.sum(log_normal(y, effects, sigma) + log_normal(effects, mu, tau))
+
+    def given(tau):
+        marginal = stats.multivariate_normal(cov=np.diag(sigma**2 + tau**2) + 25)
+        return marginal.pdf(y) * stats.halfcauchy.pdf(tau, 0, 5)
+
+    result = quietly(
+        pf.minimize,
+        lambda tau, mu, effects: -log_likelihood(tau, mu, effects),
+        kind="nll",
+        start={"effects": y},
+        bounds={"effects": (-100, 100)},
+        priors={"tau": stats.halfcauchy(0, 5), "mu": stats.norm(0, 5)},
+    )
+    return Known(
+        result,
+        math.log(integrate.quad(given, 0, 300, epsabs=0)[0] / 200**8),
+        lambda v: log_likelihood(v[0], v[1], v[2:]),
+        lambda u: np.r_[5 * np.tan(u[0] * math.pi / 2), 5 * special.ndtri(u[1]), 200 * u[2:] - 100],
+    )

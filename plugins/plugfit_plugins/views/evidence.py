@@ -95,6 +95,11 @@ def _require_full_likelihood(cost: Cost) -> None:
             "The evidence needs proper priors, and the unknown sigma has none. State sigma; or fit "
             'it, as in sigma="s" with priors={"s": scipy.stats.loguniform(0.01, 10)}.'
         )
+    if cost.parameters.constraints and cost.parameters.constraints.equalities:
+        raise pf.InputError(
+            "The priors say nothing of how to weigh the surface that a curved equality leaves. "
+            "Solve it for a parameter with tied, or write the model in others, such as an angle."
+        )
     if any(np.any(data.sigma_x) for data in datasets_of(cost.objective)):
         raise pf.InputError(
             "The evidence needs proper priors, and with sigma_x the true x have none. Carry the "

@@ -26,11 +26,14 @@ class Modes:
         starts = self._space.points(scores).clip(problem.lower, problem.upper)
         starts = starts[np.isfinite(problem.costs(starts))]
         price = k + 1 if problem.has_residuals else k * k + k + 1
-        ends = [np.empty((0, k))]
+        ends, cut_short = [np.empty((0, k))], 0
         for first in range(0, len(starts), _AT_ONCE):
             some = starts[first : first + _AT_ONCE]
             budget = _STEPS_PER_DESCENT * price * len(some)
             ends.append(problem.restart(some).attempt(_LOCAL, rng, budget))
+            cut_short += 1 if len(ends[-1]) < len(some) else -1
+            if cut_short > 0:  # most crawl, as down a funnel without end
+                break
         return np.concatenate(ends)
 
     def shapes(self, points: Floats) -> tuple[Floats, Floats]:
