@@ -42,6 +42,26 @@ def _anywhere(rng, s):
     return fit(density, X, y, 0.3, start=start, **options)
 
 
+def _free_shape(rng, s):
+    y = rng.normal(density(X, s, 10, 5, 0.4), 0.3)
+    bounds = {"s": (0, None), "m": (0, 10), "w": (0.2, 1)}
+    return fit(density, X, y, 0.3, start={"s": 1, "b": 10, "m": 5, "w": 0.4}, bounds=bounds)
+
+
+def _templates(rng, s):
+    edges = np.linspace(0, 10, 11)
+    peak, flat = np.diff(stats.norm.cdf(edges, 5, 0.7)), np.full(10, 0.1)
+    templates = {"s": rng.poisson(200 * peak), "b": rng.poisson(200 * flat)}
+    objective = {"name": "template", "templates": templates}
+    return fit(None, edges, rng.poisson(s * peak + 30 * flat), objective=objective)
+
+
+def _binomial(rng, s):
+    x = np.linspace(0, 1, 5)
+    options = {"start": {"s": 0.05, "b": 0.05}, "bounds": {"s": (0, 0.5), "b": (0, 0.5)}}
+    return fit("b + s*x", x, rng.binomial(30, 0.05 + s * x), trials=30, **options)
+
+
 # Each has a search, and two true signals: near the expected limit, and well above it.
 TRIALS = {
     "1 bin, 3 ± 0.7 expected": (_one_bin, 5, 12),
@@ -51,6 +71,9 @@ TRIALS = {
     "500 events": (_unbinned(500), 16, 40),
     "7 points without σ": (_without_sigma, 2, 5),
     "a peak anywhere": (_anywhere, 0.5, 1.2),
+    "a peak of any width too": (_free_shape, 0.6, 1.2),
+    "templates of 200 events": (_templates, 8, 20),
+    "5 times 30 trials": (_binomial, 0.12, 0.25),
 }
 
 

@@ -238,6 +238,7 @@ class SignificanceView:
                     f"{name} has a bound at 0, so only one side can be tested. Leave sides out, or "
                     "fit without that bound."
                 )
+            signal = signal.without_stalled_deficit() if sides == 1 else signal
             test = _Test(sides, method, draws, np.random.default_rng(seed))
             names = undefined_names(signal)
             found = test.anywhere(signal, names) if names else test.local(signal)

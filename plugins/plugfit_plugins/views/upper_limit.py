@@ -15,9 +15,9 @@ from plugfit.errors import warn_unless_ok
 from plugfit.inputs import Seed, check_seed
 
 from ..report.layout import rounded, wrapped
-from .hypotheses import asymptotic, methods, simulation, single_count
+from .hypotheses import asymptotic, methods, simulated_limits, single_count
 from .hypotheses.signal import Signal
-from .hypotheses.simulation import Limits
+from .hypotheses.simulated_limits import Limits
 from .hypotheses.undefined import sought_ranges, undefined_names
 
 _SEEN = 3.0  # local standard deviations, from which a peak's own shape can be fitted
@@ -93,7 +93,7 @@ def _limit(
         found = Limits(value, 0.0, expected)
     elif choice.method == methods.SIMULATION:
         used = draws or methods.default_draws(signal)
-        found = simulation.limits(signal, size, used, rng)
+        found = simulated_limits.limits(signal, size, used, rng)
     else:
         # In data without a signal a free shape would slip away, and show no sensitivity.
         of = asymptotic.observed_sensitivity if has_free_shape else asymptotic.expected_sensitivity
@@ -188,7 +188,7 @@ class UpperLimitView:
             raise pf.InputError(f"level is {level:g}. A limit needs one above 0.5, such as 0.95.")
         rng = np.random.default_rng(seed)
         with np.errstate(all="ignore"):
-            signal = Signal.of(result, name)
+            signal = Signal.of(result, name).without_stalled_deficit()
             if signal.upper == signal.zero:
                 raise pf.InputError(
                     f"{name} cannot be positive, so it has no upper limit. For a limit on its "

@@ -378,3 +378,23 @@ def test_a_larger_excess_elsewhere_is_pointed_out(start):
     (note,) = (note for note in result.significance("s", draws=200).notes if "larger" in note)
     assert float(note.split("m = ")[1].split(". ")[0]) == approx(5, abs=0.3)
     assert "larger" not in str(anywhere(1).significance("s", draws=200))
+
+
+@pytest.mark.parametrize("bounds", [{}, POSITIVE])
+def test_a_fit_that_stops_where_its_density_vanishes_still_gives_limits(bounds):
+    options = {"objective": EXTENDED, "support": (0, 10), "fixed": PEAK, "bounds": bounds}
+    without_peak = fit(density, [1.0, 2.5, 9.0], **options).upper_limit("s", 0.9, 0, draws=600)
+    assert without_peak.value == approx(np.log(10), abs=0.02)
+    # The background falls to 0, so the four events count as a single bin without one.
+    without_background = fit(density, [4.8, 5.0, 5.1, 5.3], **options)
+    limit = without_background.upper_limit("s", 0.9, 0, draws=600)
+    assert limit.value == approx(exact_limit(4, 0, 0.9), rel=0.1)
+    assert 2.2 < limit.bands[2][0] < limit.expected < limit.value
+
+
+def test_a_position_is_held_even_if_no_event_depends_on_it():
+    options = {"objective": EXTENDED, "support": (0, 10), "fixed": {"w": 0.3, "b": 0.5}}
+    result = fit(density, [], start={"m": 5}, bounds=POSITIVE, **options)
+    limit = result.upper_limit("s", 0.9, 0, draws=300)
+    assert (limit.value, limit.bands[2][0]) == approx([np.log(10)] * 2, abs=0.01)
+    assert "m = 5," in str(limit)

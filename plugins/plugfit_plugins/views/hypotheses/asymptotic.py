@@ -78,10 +78,15 @@ def _asimov_sensitivity(asimov: Experiments) -> Sensitivity:
     return sensitivity
 
 
-def _simulated_sensitivity(signal: Signal) -> Sensitivity:
+def stand_ins(signal: Signal) -> Experiments:
+    """A few data sets without a signal, where there is no Asimov one."""
     count = min(_STAND_IN_ROWS // (signal.cost.count + 1) + 1, _STAND_INS)
     # The seed is fixed, since an asymptotic answer should be the same each time.
-    repeats = Experiments.drawn(signal, signal.null_point[None], [count], np.random.default_rng(0))
+    return Experiments.drawn(signal, signal.null_point[None], [count], np.random.default_rng(0))
+
+
+def _simulated_sensitivity(repeats: Experiments) -> Sensitivity:
+    signal, count = repeats.signal, repeats.count
     best, least = repeats.minima(signal.null_point)
     fitted = best[:, signal.place]
 
@@ -107,7 +112,7 @@ def expected_sensitivity(signal: Signal) -> Sensitivity:
     if why_not_repeatable(signal) or signal.fit.scatter_is_estimated or signal.cost.is_robust:
         return observed_sensitivity(signal)
     asimov = Experiments.asimov(signal)
-    return _asimov_sensitivity(asimov) if asimov else _simulated_sensitivity(signal)
+    return _asimov_sensitivity(asimov) if asimov else _simulated_sensitivity(stand_ins(signal))
 
 
 def cls_height(log_cls: Any) -> Any:

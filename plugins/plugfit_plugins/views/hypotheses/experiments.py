@@ -237,11 +237,14 @@ class Experiments:
         if value is not None:
             starts[:, self.signal.place] = value
         points, costs = self._descend(starts, value is not None, sets)
-        if len(failed := np.flatnonzero(~np.isfinite(costs))):
-            again = np.tile(self.signal.inside, (len(failed), 1))
-            if value is not None:
-                again[:, self.signal.place] = starts[failed, self.signal.place]
-            points[failed], costs[failed] = self._descend(again, value is not None, sets[failed])
+        for start in self.signal.inside, self.signal.null_point:
+            if len(failed := np.flatnonzero(~np.isfinite(costs))):
+                again = np.tile(start, (len(failed), 1))
+                if value is not None:
+                    again[:, self.signal.place] = starts[failed, self.signal.place]
+                points[failed], costs[failed] = self._descend(
+                    again, value is not None, sets[failed]
+                )
         return points, self.signal.cost.as_deviance(costs)
 
     def _descend(self, starts: Floats, holds: bool, sets: Ints) -> tuple[Floats, Floats]:

@@ -9,7 +9,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.cost import FitSpec
 from plugfit.fitting import may_refine, solve_single
-from plugfit.inputs import Parameters
+from plugfit.inputs import Parameters, datasets_of
 from plugfit.kernels import Floats
 from plugfit.verdict import TOO_HIGH
 
@@ -23,6 +23,8 @@ Ranges = Mapping[str, tuple[float, float]]
 _NEARLY_ZERO = 1e-2  # of an error: a bound such as 1e-9 is meant as 0
 _VISIBLE = 5  # errors: a signal of this size shows the integration where its peak lies
 _FARTHEST = 1e8  # errors; a cost that rises only beyond this may rise by rounding alone
+_SHORTENINGS, _FEW = 0.3 ** np.arange(600), 10  # see `_one_error`; they span all the doubles
+_BESIDE_ZERO = 1e-3  # of a parameter's value
 _SAME_COST = 1e-6  # of the rise that one error is worth
 
 
@@ -44,9 +46,9 @@ class Signal:
         self.lower, self.upper = self.cost.parameters.limits[:, place].tolist()
         self.zero = min(max(0.0, self.lower), self.upper)
         self._profiler = Profiler(fit, [place])
-        self.step = abs(float(self._profiler.direction(place)[place]))
-        self.farthest = min(self.upper, max(self.value, 0.0) + _FARTHEST * self.step)
         self.unit, self.threshold = self._profiler.unit, threshold(fit, [place])
+        self.step = self._one_error()
+        self.farthest = min(self.upper, max(self.value, 0.0) + _FARTHEST * self.step)
         if self.cost.scaled:  # the cost n ln(RSS/n) rises by this much at one error
             dof, count = self.threshold.dof, self.cost.count
             self.threshold = Threshold(dof, count / dof, count)
@@ -65,9 +67,45 @@ class Signal:
                 f"The bounds of {name}, {signal.lower:g} to {signal.upper:g}, exclude 0, which "
                 "stands for no signal. Widen them, or use result.profile for an interval."
             )
+        signal = signal._with_walls_as_bounds()
         if abs(signal.value) > _VISIBLE * signal.step:
             return signal
-        return signal.resolving([signal.moved(fit.x, _VISIBLE * signal.step)])
+        return signal.resolving(
+            [signal.moved(signal.fit.x, signal.forward * _VISIBLE * signal.step)]
+        )
+
+    def _one_error(self) -> float:
+        """With no event near the signal the cost is straight, and its curvature gives far too
+        large an error. So that is shortened until the cost rises by a few units only."""
+        move = self._profiler.direction(self.place) * (-1 if self.value == self.upper else 1)
+        problem, clip = self._profiler.problem, self.cost.parameters.clip
+        for factor in _SHORTENINGS:
+            if problem.cost(clip(self.fit.x + factor * move)) < self.fit.cost + _FEW * self.unit:
+                return abs(float(factor * move[self.place]))
+        return abs(float(move[self.place]))
+
+    def _with_walls_as_bounds(self) -> "Signal":
+        """A density of events may not be negative. Descents stall where it would become so, and run
+        along a bound. So a yield that the model needs to be positive gets 0 as its bound."""
+        if not any(data.y is None for data in datasets_of(self.fit.objective)):
+            return self
+        point, (lower, upper) = self.present, self.cost.parameters.limits
+        beside = _BESIDE_ZERO * np.maximum(np.abs(point), np.abs(self.null_point))
+        is_moved = np.eye(len(point), dtype=bool)
+        below, above = (
+            np.isfinite(self.cost.evaluator.costs(np.where(is_moved, side * beside, point)))
+            for side in (-1, 1)
+        )
+        has_wall = above & ~below & (lower < 0) & (point > -beside) & ~is_moved[self.place]
+        ranges = {self.fit.names[j]: (0.0, float(upper[j])) for j in np.flatnonzero(has_wall)}
+        return self.within(ranges) if ranges else self
+
+    def without_stalled_deficit(self) -> "Signal":
+        """A deficit of events may drive a fit to where the density vanishes, and it has no minimum
+        there. A test for an excess needs only the fit with the signal bounded at 0."""
+        is_deficit = self.value <= self.zero or self.null_rise <= _SAME_COST * self.unit
+        has_stalled = is_deficit and self.lower < 0 < self.upper and not self.fit.converged
+        return self.within(self.one_side(1)) if has_stalled else self
 
     def resolving(self, points: Sequence[Floats]) -> "Signal":
         """With an integration that suits these points too, and not only the fitted signal."""

@@ -6,12 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import plugfit as pf
+from plugfit.cost import CostPart
 from plugfit.inputs import Member, data_of, each_predictor, members_of, named_predictors
-from plugfit.kernels import Floats
+from plugfit.kernels import Bools, Floats
 
 from .signal import Signal
 
 _ROUNDING = 1e-10  # of the cost
+_SMALL_STEP, _LARGE_STEP = 0.01, 10.0  # of a parameter's value
 _MEASURED = 0.5  # the share of a parameter's information that a prior gives, if it is its source
 _FACTOR = 4.0  # to either side of its fit, for a parameter such as a width that has no bounds
 _SMALL_SHIFT = 1e-5  # of the data's range: less than any peak's width, and more than rounding
@@ -36,40 +38,42 @@ class Sought(NamedTuple):
 def undefined_names(signal: Signal) -> list[str]:
     """Those that act on the data only through the signal. An efficiency is none of them if it has
     a prior, which then says what is known of it."""
-    cost, null = signal.cost, signal.null_point
     if math.isinf(signal.null_rise):
         return []
-    data_parts = [part for part in cost.parts if data_of(part.objective) is not None] or cost.parts
-    others = [part for part in cost.all_parts if part not in (*data_parts, *cost.penalties)]
-    data_parts = [*data_parts, *cost.penalties]
-    is_idle = ~_has_effect(signal, data_parts, null) & _has_effect(
-        signal, data_parts, signal.present
-    )
-    errors = np.nan_to_num(np.sqrt(signal.fit.covariance.diagonal()), posinf=0.0)
-    if others and is_idle.any():
-        # A Gaussian prior's cost bends by this share over an error of the fit.
-        errors = np.where(errors > 0, errors, signal.steps)
-        share = _rises(signal, others, signal.inside, errors).mean(axis=0)
-        is_idle &= ~(share > _MEASURED)
-    return [name for j, name in enumerate(signal.fit.names) if is_idle[j] and j != signal.place]
+    cost, null, present = signal.cost, signal.null_point, signal.present
+    with_data = [part for part in cost.parts if data_of(part.objective) is not None] or cost.parts
+    likelihood = [*with_data, *cost.penalties]
+    # A parameter that has no effect on the fit has no natural step there, so others are tried too.
+    is_idle = ~_has_effect(signal, likelihood, null, [signal.steps, _SMALL_STEP * null])
+    is_idle[signal.place] = False
+    if not is_idle.any():
+        return []
+    # A peak with no event near it shows only if it is moved far.
+    far = _LARGE_STEP * np.maximum(np.abs(present), signal.steps)
+    is_idle &= _has_effect(signal, likelihood, present, [signal.steps, _SMALL_STEP * present, far])
+    if priors := [part for part in cost.all_parts if part not in likelihood]:
+        # Over an error of the fit, a Gaussian prior's cost bends by its share of the information.
+        errors = np.sqrt(signal.fit.covariance.diagonal())
+        errors = np.where(errors < math.inf, errors, signal.steps)
+        is_idle &= ~(_rises(signal, priors, signal.inside, errors).mean(axis=0) > _MEASURED)
+    return [name for name, own in zip(signal.fit.names, is_idle, strict=True) if own]
 
 
-def _total(parts: list[Any], points: Floats) -> Any:
+def _total(parts: list[CostPart], points: Floats) -> Any:
     return sum(part.evaluator.costs(part.own_points(points)) for part in parts)
 
 
-def _rises(signal: Signal, parts: list[Any], point: Floats, steps: Floats) -> Floats:
-    """Of these parts' cost, for a step down and a step up in each parameter; of shape (2, k)."""
+def _rises(signal: Signal, parts: list[CostPart], point: Floats, steps: Floats) -> Floats:
+    """Of these parts' cost, for a step to each side in each parameter; of shape (2, k)."""
     points = signal.cost.parameters.clip(point + np.vstack([-np.diag(steps), np.diag(steps)]))
     return np.reshape(_total(parts, points) - _total(parts, point[None]), (2, -1))
 
 
-def _has_effect(signal: Signal, parts: list[Any], point: Floats) -> Any:
+def _has_effect(signal: Signal, parts: list[CostPart], point: Floats, steps: list[Floats]) -> Bools:
+    """For each parameter, whether any of these steps changes the parts' cost."""
     rounding = _ROUNDING * (abs(_total(parts, point[None])[0]) + signal.unit)
-    # A parameter that has no effect on the fit has no natural step there either.
-    steps = signal.steps, 0.01 * np.abs(point)
     rises = np.vstack([_rises(signal, parts, point, own) for own in steps])
-    return ~(np.abs(rises) <= rounding).all(axis=0)
+    return np.any(np.abs(rises) > rounding, axis=0)
 
 
 def sought_ranges(signal: Signal, names: list[str]) -> dict[str, Sought]:
