@@ -12,8 +12,9 @@ from ...kit.blas_threads import one_blas_thread
 from ...kit.chains.chain import Chain
 from ...kit.chains.posterior import Posterior, Walkers
 from .coordinates import Bounds, strictly_inside
-from .density import COST, GRADIENT, NUMBERS, POINT, POSITION, ROWS, Density, evaluate
+from .density import COST, GRADIENT, NUMBERS, POINT, POSITION, ROWS, Density
 from .gradients import Gradients
+from .leapfrog import begin
 from .metric import Metric
 from .trajectory import RECORD, draw
 
@@ -22,7 +23,7 @@ from .trajectory import RECORD, draw
 _FIRST_WINDOW, _WINDOW_GROWTH, _LEAST_LAST_WINDOW, _STEP_WINDOW = 6.0, 1.5, 60, 50
 _SETTLED = 1.5  # the factor by which a scale may still change from one window to the next
 _LONGEST_WINDOW = 1000
-_EARLY_DEPTH = 6  # while the metric is poor, long paths are a slow way to learn it
+_EARLY_DEPTH = 5  # while the metric is poor, long paths are a slow way to learn it
 _WARM_UP_SHARE = 0.4  # of the budget
 _MOST_LEARNED = 1000  # draws, which bounds the time that learning takes
 _ROUND_EVALUATIONS = 100_000  # about so many lie between two looks at the budget
@@ -139,7 +140,7 @@ class NutsChain(Chain):
             )
             momenta, (state, scratch) = own.standard_normal((count, k)), np.zeros((2, ROWS, k + 1))
             state[POSITION, :k] = positions[chain]
-            evaluate(density, state, scratch)
+            begin(density, state, scratch)
             while done < count and not has_stopped.is_set():
                 arguments = records[chain], bits, momenta[done:], gradients.most
                 done += draw(density, state, *arguments, states[chain, done:])

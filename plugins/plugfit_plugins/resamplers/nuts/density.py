@@ -11,7 +11,7 @@ import numpy as np
 from numba import typeof
 
 from plugfit.cost import NO_BATCH, TapeArguments
-from plugfit.kernels import Floats, In1, Ints, Out1, Out2, kernel, run_tape, summing_kernel
+from plugfit.kernels import Floats, In1, Ints, Out1, Out2, helper, run_tape, summing_kernel
 
 from ...engines.lanes import start_of
 from ...kit.addresses import floats_at
@@ -66,7 +66,7 @@ def _stretch(metric: _MetricIn, vector: In1, out: Out1) -> None:
             out[j] += along * direction[j]
 
 
-@kernel
+@helper
 def evaluate(density: DensityIn, state: Out2, scratch: Out2) -> None:
     """Fill in a state from its position. `scratch` is like a state."""
     metric, bounds, k = density.metric, density.bounds, len(density.metric.centre)

@@ -9,7 +9,7 @@ no-U-turn sampler" (2025).
 
 import math
 
-from plugfit.kernels import In2, Out2, Out3, copy_into, kernel, summing_kernel
+from plugfit.kernels import In2, Out2, Out3, copy_into, helper, kernel, summing_kernel
 
 from .density import GRADIENT, LOG_DENSITY, MOMENTUM, NUMBERS, POSITION, DensityIn, evaluate
 
@@ -58,18 +58,33 @@ def _in_parts(
 
 
 @kernel
+def begin(density: DensityIn, state: Out2, scratch: Out2) -> None:
+    """Fill in a chain's first state from its position."""
+    _in_parts(density, state, 0.0, 1, scratch)
+
+
+@helper
 def take_step(density: DensityIn, state: Out2, length: float, spare: Out3) -> tuple[int, int]:
     """Move a state. Gives how that ended, and the evaluations that it took."""
+    copy_into(state, spare[_BEFORE])
+    outcome, evaluations = _in_parts(density, state, length, 1, spare[_SCRATCH])
+    if outcome != _TOO_LONG:
+        return outcome, evaluations
+    outcome, more = _divided(density, state, length, spare)
+    return outcome, evaluations + more
+
+
+@kernel
+def _divided(density: DensityIn, state: Out2, length: float, spare: Out3) -> tuple[int, int]:
+    """As `take_step`, for one that is too long to be made whole."""
     before, way_back, scratch = spare[_BEFORE], spare[_WAY_BACK], spare[_SCRATCH]
-    copy_into(state, before)
-    outcome, evaluations = _in_parts(density, state, length, 1, scratch)
-    halvings = 0
+    outcome, evaluations, halvings = _TOO_LONG, 0, 0
     while outcome == _TOO_LONG and halvings < _MOST_HALVINGS:
         halvings += 1
         copy_into(before, state)
         outcome, spent = _in_parts(density, state, length, 1 << halvings, scratch)
         evaluations += spent
-    if outcome != WHOLE or not halvings:
+    if outcome != WHOLE:
         return DIVERGED if outcome == _TOO_LONG else outcome, evaluations
     for fewer in range(halvings):
         copy_into(state, way_back)

@@ -99,6 +99,7 @@ def _follow_path(
     copy_into(state, states[_FORWARD])
     _begin_stretch(path, state[MOMENTUM])
     path_weight, acceptances, steps, end = 1.0, 0.0, 0, _FORWARD
+    affordable = record.evaluations + (1 << record.max_depth)
     for depth in range(record.max_depth):
         if _uniform(bits) < 0.5:
             end = _FORWARD + _BACKWARD - end
@@ -129,8 +130,10 @@ def _follow_path(
         if _uniform(bits) * path_weight < new_weight:
             copy_into(states[_CANDIDATE], state)
         path_weight += new_weight
-        if _join(path, stretches[1]):
-            return acceptances / steps
+        # Until the step is tuned, it may have to be divided all the way.
+        is_wasteful = record.acceptance > 0 and record.evaluations >= affordable
+        if _join(path, stretches[1]) or is_wasteful:
+            break
     return acceptances / steps
 
 

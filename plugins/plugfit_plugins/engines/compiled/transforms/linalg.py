@@ -248,6 +248,7 @@ class Cholesky(_OfMatrices):
     """The lower triangular L of A = L Lᵀ. Only A's lower triangle is read."""
 
     in_a_loop, share = (small.cholesky,), 1 / 6
+    most_work_in_a_loop = 1_000_000  # 180 rows; NumPy's own spends long on copying
 
     def derivative(self, result: Any, arguments: Sequence[Any], slopes: Sequence[Any]) -> Any:
         transposed, lower_half = (

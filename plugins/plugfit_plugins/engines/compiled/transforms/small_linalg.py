@@ -65,15 +65,26 @@ def four_products(row: int, vectors: tuple[int, int, int, int], length: int) -> 
 
 
 @helper
+def _four_rows(last: int, least: int) -> tuple[int, int, int, int]:
+    """Up to the last. If there are fewer, the least is repeated."""
+    return last, max(last - 1, least), max(last - 2, least), max(last - 3, least)
+
+
+@helper
+def _starts(matrix: int, pitch: int, rows: tuple[int, int, int, int]) -> tuple[int, int, int, int]:
+    a, b, c, d = rows
+    return matrix + pitch * a, matrix + pitch * b, matrix + pitch * c, matrix + pitch * d
+
+
+@helper
 def _matrix_times_vector(out: int, matrix: int, vector: int, rows: int, columns: int) -> None:
-    """Four rows at a time, of which the last may be repeated."""
-    pitch, last = DOUBLE * columns, rows - 1
-    for first in range(0, rows, 4):
-        i, j, m, n = first, min(first + 1, last), min(first + 2, last), min(first + 3, last)
-        starts = matrix + pitch * i, matrix + pitch * j, matrix + pitch * m, matrix + pitch * n
-        totals = four_products(vector, starts, columns)
-        for place, row in enumerate((i, j, m, n)):
-            store(out + DOUBLE * row, totals[place])
+    """From the last rows to the first. A gradient passes over the matrix the other way just before
+    this and just after, and so finds more of it in the cache."""
+    for last in range(rows - 1, -1, -4):
+        four = _four_rows(last, 0)
+        totals = four_products(vector, _starts(matrix, DOUBLE * columns, four), columns)
+        for place in range(4):
+            store(out + DOUBLE * four[place], totals[place])
 
 
 @helper
@@ -184,19 +195,23 @@ def by_elimination(table: int, count: int, words: int) -> None:
 
 @kernel
 def cholesky(table: int, count: int, words: int) -> None:
-    """L, by rows. Where A is not positive definite it holds NaN."""
+    """L, by columns. Where A is not positive definite it holds NaN."""
     stack, size, _, _ = _sizes(words)
     pitch = DOUBLE * size
     for item in range(count):
         out, a = entry(table, 2, item, 0), entry(table, 2, item, 1)
         lanes.clear(out, stack * size * pitch)
         for _ in range(stack):
-            for i in range(size):
-                for j in range(i + 1):
-                    at = pitch * i + DOUBLE * j
-                    rest = load_one(a + at) - _dot(out + pitch * i, out + pitch * j, j)
-                    diagonal = load_one(out + pitch * j + DOUBLE * j)
-                    store(out + at, rest / diagonal if j < i else math.sqrt(rest))
+            for j in range(size):
+                row = out + pitch * j
+                diagonal = math.sqrt(load_one(a + (pitch + DOUBLE) * j) - _dot(row, row, j))
+                store(row + DOUBLE * j, diagonal)
+                for last in range(size - 1, j, -4):
+                    four = _four_rows(last, j + 1)
+                    totals = four_products(row, _starts(out, pitch, four), j)
+                    for place in range(4):
+                        at = pitch * four[place] + DOUBLE * j
+                        store(out + at, (load_one(a + at) - totals[place]) / diagonal)
             out, a = out + size * pitch, a + size * pitch
 
 
