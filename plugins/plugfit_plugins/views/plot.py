@@ -13,8 +13,9 @@ import plugfit as pf
 from .drawing.dataset import FittedDataset, datasets_of
 from .drawing.fit_options import FitOptions
 from .drawing.global_fit import GlobalFit, draw_global_fit
-from .drawing.images import Image, draw_image, images_of
+from .drawing.images import Image, draw_image, image_of_events, image_of_histogram, images_of
 from .drawing.layout import MOST_PANELS, chosen
+from .drawing.panels import binned_axes
 from .drawing.small_panels import MOST_SMALL_PANELS, Cell, draw_grid
 from .drawing.stacks import draw_stacks
 
@@ -41,9 +42,14 @@ class Plot:
 
 
 def _plot(result: pf.Result, datasets: Sequence[FittedDataset], settings: FitOptions) -> Figure:
-    if settings.against is settings.kind is None and not any(map(_is_binned, datasets)):
-        if all(images := [images_of(one) for one in datasets]):
+    if settings.against is None and settings.kind in (None, "map"):
+        if all(images := [_images(one, settings) for one in datasets]):
             return _maps(result, [image for own in images for image in own], settings)
+    if settings.kind == "map":
+        raise pf.InputError(
+            'kind="map" is for data of two predictors, without against and with at most a number '
+            "of bins. Leave it out."
+        )
     is_many = len(datasets) > MOST_PANELS and not (settings.kind or settings.needs_large_panels)
     if settings.kind != "grid" and not is_many:
         return draw_stacks({one.label: one for one in datasets}, settings, result.flags)
@@ -53,8 +59,18 @@ def _plot(result: pf.Result, datasets: Sequence[FittedDataset], settings: FitOpt
     return draw_grid(cells, settings, result.flags, [note] * (len(shown) < len(datasets)))
 
 
-def _is_binned(dataset: FittedDataset) -> bool:
-    return dataset.data.y is None or dataset.data.edges is not None
+def _images(dataset: FittedDataset, settings: FitOptions) -> list[Image]:
+    """None if these data are not drawn as maps. Events are only on request, since most cells of
+    their map hold too few to show a misfit."""
+    if not (names := binned_axes(dataset)):
+        return images_of(dataset) if settings.bins is None else []
+    if len(names) != 2:
+        return []
+    if dataset.data.y is not None:
+        return [image_of_histogram(dataset)]
+    if settings.kind == "map" and not np.ndim(bins := settings.bins):
+        return [image_of_events(dataset, None if bins is None else int(np.asarray(bins)))]
+    return []
 
 
 def _selected(datasets: Sequence[FittedDataset], settings: FitOptions) -> list[FittedDataset]:
@@ -71,9 +87,12 @@ def _selected(datasets: Sequence[FittedDataset], settings: FitOptions) -> list[F
         names = [",".join(map(str, np.atleast_1d(one))) for one in asked]  # a row's, by its index
         labels = chosen("dataset", names, [label for label in labels if label])
     datasets = [by_label[label] for label in labels]
-    if settings.bins is not None and all(dataset.data.y is not None for dataset in datasets):
-        raise pf.InputError("bins is for the events of an unbinned fit. Leave it out.")
-    if settings.against is not None and all(map(_is_binned, datasets)):
+    can_bin = (one.data.y is None or one.data.trials is not None for one in datasets)
+    if settings.bins is not None and not any(can_bin):
+        raise pf.InputError(
+            "bins is for the events of an unbinned fit, or for trials. Leave it out."
+        )
+    if settings.against is not None and all(len(binned_axes(one)) == 1 for one in datasets):
         raise pf.InputError("A histogram is drawn against its own x. Leave out against.")
     return datasets
 
@@ -90,7 +109,8 @@ def _maps(result: pf.Result, images: Sequence[Image], settings: FitOptions) -> F
     grid = settings.panels(np.ones((rows, columns)), (3.6 * columns, 3 * rows + 0.2))
     for axes, image in zip(grid, images, strict=False):
         draw_image(axes, image, settings)
-    return settings.finish(grid, flags=result.flags, notes=[note] * (len(images) > rows))
+    notes = [note] * (len(images) > rows) + [*dict.fromkeys(one.note for one in images if one.note)]
+    return settings.finish(grid, flags=result.flags, notes=notes)
 
 
 @pf.hookimpl

@@ -11,8 +11,8 @@ import plugfit as pf
 from plugfit.kernels import Floats
 
 from .curves import FittedCurve
-from .layout import FLAG_COLOR, legend_label, text_color
-from .primitives import keeps_zero, off_scale_arrows, points, suits_log
+from .layout import FLAG_COLOR, LEFT_OUT, legend_label, text_color
+from .primitives import LIMITS, keeps_zero, limit_arrows, off_scale_arrows, points, suits_log
 from .series import Series
 
 if TYPE_CHECKING:
@@ -23,6 +23,7 @@ FIT_LAYER = 3.1  # above the data. Earlier fits in an Axes are known by it.
 _DASHES = ("--", "-.", ":")
 _MOST_NAMED = 10
 _DASH_AT_ZERO = 14  # points wide
+_MOST_IN_RUG = 2000  # more marks would be one solid bar
 _GROWTH = 5  # from the errors of the lowest third of y to those of the highest
 
 
@@ -83,14 +84,14 @@ def draw_fit(
 ) -> None:
     """`name` is the legend's one entry for this series; without it each mark gets its own."""
     curve, is_alone = series.curve, name is None
-    points(ax, series.x, series.y, data_color, "data" * is_alone, series.yerr, series.xerr)
+    _draw_data(ax, series, data_color, is_alone)
     _circle(ax, series.x[series.outliers], series.y[series.outliers], series.outlier_name)
     limits = ax.dataLim.frozen()
     label = "fit" if name is None else name
     is_broken = keeps_zero(ax) and curve.is_joined
     line = curve.where(curve.x > 0) if is_broken else curve
     if curve.is_joined:
-        ax.plot(line.x, line.y, color=color, linewidth=1.5, zorder=FIT_LAYER, label=label)
+        _draw_line(ax, line, series.gaps, color, label)
     else:
         points(ax, curve.x, curve.y, color, label)
     if line.band and curve.is_joined and np.isfinite(line.band).any():
@@ -98,26 +99,89 @@ def draw_fit(
         ax.fill_between(line.x, *line.band, color=color, alpha=0.25, linewidth=0, label=label)
     if is_broken:
         _draw_at_zero(ax, curve.where(curve.x == 0), color)
-    is_named = is_alone and len(curve.components) <= _MOST_NAMED
-    for place, (own, part) in enumerate(line.components.items() if curve.is_joined else ()):
-        shade = f"C{place % 9 + 1}" if is_alone else color
-        style: dict[str, Any] = {
-            "color": shade,
-            "linewidth": 1.1,
-            "zorder": 2.5,
-            "label": legend_label(own) * is_named,
-        }
-        ax.plot(line.x, part, _DASHES[place % 3], **style)
+    if curve.is_stacked and is_alone:
+        _draw_stack(ax, line)
+    elif curve.is_joined:
+        _draw_components(ax, line, None if is_alone else color)
+    _shade_ranges(ax, series, is_named=True)
     # A pole, a wild band or a component's far tail must not squeeze the data flat.
     ax.dataLim = limits
     is_log = ax.get_yscale() == "log"
     low, high = (limits.minposy if is_log else limits.ymin), limits.ymax
     reach = (low / 3, high * 3) if is_log else (2 * low - high, 2 * high - low)
     ax.update_datalim(np.column_stack([curve.x, curve.x]), updatey=False)
-    for heights in curve.y, *(curve.band or ()), *curve.components.values():
+    parts = () if curve.is_stacked and is_log else curve.components.values()
+    for heights in curve.y, *(curve.band or ()), *(curve.stack_error or ()), *parts:
         is_near = (reach[0] <= heights) & (heights <= reach[1])
         ax.update_datalim(np.column_stack([curve.x, heights])[is_near])
     ax.autoscale_view()
+
+
+def _draw_data(ax: Axes, series: Series, color: ColorType, is_alone: bool) -> None:
+    """Limits are arrows, and the rows behind pooled points are small strokes."""
+    x, y = series.x, series.y
+    sides = np.zeros(len(x)) if series.sides is None else series.sides
+    if (rows := sides == 0).any():
+        yerr, xerr = (None if own is None else own[..., rows] for own in (series.yerr, series.xerr))
+        label = ("data" if series.rug is None else "data, pooled") * is_alone
+        points(ax, x[rows], y[rows], color, label, yerr, xerr)
+    for side, name in LIMITS.items():
+        limit_arrows(ax, x[sides == side], y[sides == side], side, color, name * is_alone, len(x))
+    if sides.any():
+        ax.set_ymargin(0.08)  # room for the arrows
+    if series.rug is not None:
+        x, y = (own[:: len(own) // _MOST_IN_RUG + 1] for own in series.rug)
+        style: dict[str, Any] = {"markersize": 5, "markeredgewidth": 0.6, "zorder": 1.5}
+        ax.plot(x, y, "|", color=color, alpha=0.3, label="each row" * is_alone, **style)
+
+
+def _draw_line(
+    ax: Axes, curve: FittedCurve, gaps: Sequence[tuple[float, float]], color: ColorType, label: str
+) -> None:
+    """Dashed through the gaps, where no data hold it."""
+    heights = curve.y
+    for low, high in gaps:
+        is_inside = (low < curve.x) & (curve.x < high)
+        ax.plot(curve.x[is_inside], curve.y[is_inside], "--", color=color, linewidth=1.5, zorder=3)
+        heights = np.where(is_inside, np.nan, heights)
+    ax.plot(curve.x, heights, color=color, linewidth=1.5, zorder=FIT_LAYER, label=label)
+
+
+def _draw_components(ax: Axes, curve: FittedCurve, color: ColorType | None) -> None:
+    """Without a `color`, each has its own, and its name."""
+    is_named = color is None and len(curve.components) <= _MOST_NAMED
+    for place, (name, part) in enumerate(curve.components.items()):
+        shade, label = _own_color(place) if color is None else color, legend_label(name) * is_named
+        ax.plot(curve.x, part, _DASHES[place % 3], color=shade, lw=1.1, zorder=2.5, label=label)
+
+
+def _own_color(place: int) -> str:
+    """Of a component. The first colour is the fit's."""
+    return f"C{place % 9 + 1}"
+
+
+def _draw_stack(ax: Axes, curve: FittedCurve) -> None:
+    """The largest lies lowest; on a logarithmic axis, where it would hide the others, highest."""
+    colors = {name: _own_color(place) for place, name in enumerate(curve.components)}
+    sizes = {name: np.nansum(part) for name, part in curve.components.items()}
+    top, is_named = curve.y, len(colors) <= _MOST_NAMED
+    # From the top down, so that the legend has the order of the layers.
+    for name in sorted(sizes, key=sizes.__getitem__, reverse=ax.get_yscale() == "log"):
+        bottom, label = top - curve.components[name], legend_label(name) * is_named
+        ax.fill_between(curve.x, bottom, top, color=colors[name], alpha=0.4, lw=0, label=label)
+        top = bottom
+    if curve.stack_error:
+        style: dict[str, Any] = {"facecolor": "none", "edgecolor": text_color(), "hatch": "/////"}
+        label = "templates' error"
+        ax.fill_between(curve.x, *curve.stack_error, alpha=0.45, lw=0, label=label, **style)
+
+
+def _shade_ranges(ax: Axes, series: Series, is_named: bool) -> None:
+    """The gaps in the support, and the bins that reach to infinity."""
+    for ranges, name in (series.gaps, LEFT_OUT), (series.open_bins, "open-ended bin"):
+        for ends in ranges:
+            label = name * is_named
+            ax.axvspan(*ends, color=text_color(), alpha=0.1, lw=0, zorder=0.5, label=label)
 
 
 def _draw_at_zero(ax: Axes, curve: FittedCurve, color: ColorType) -> None:
@@ -129,7 +193,7 @@ def _draw_at_zero(ax: Axes, curve: FittedCurve, color: ColorType) -> None:
 
 
 def draw_residuals(ax: Axes, group: Sequence[Series], colors: Sequence[ColorType]) -> None:
-    """Outliers do not set the scale. Of complex residuals, the imaginary parts are open circles."""
+    """Outliers do not set the scale. Limits and imaginary parts are open circles."""
     marks = [
         (part, color, bool(place))
         for series, color in zip(group, colors, strict=True)
@@ -150,13 +214,19 @@ def draw_residuals(ax: Axes, group: Sequence[Series], colors: Sequence[ColorType
     for series, color, is_imaginary in marks:
         x, z = series.x, series.residuals
         is_far = np.abs(z) > limit
-        points(ax, x[~is_far], z[~is_far], color, is_open=is_imaginary)
+        is_limit = np.zeros(len(x), bool) if series.sides is None else series.sides != 0
+        is_plain = ~is_far & ~is_limit
+        points(ax, x[is_plain], z[is_plain], color, is_open=is_imaginary)
+        if (is_limit := is_limit & ~is_far).any():
+            points(ax, x[is_limit], z[is_limit], color, is_open=True)
+        _shade_ranges(ax, series, is_named=False)
         _circle(ax, x[series.outliers & ~is_far], z[series.outliers & ~is_far], "")
         off_scale_arrows(ax, x[is_far], z[is_far] > 0, FLAG_COLOR)
     ax.locator_params(axis="y", steps=[1, 2, 5, 10], nbins=5)
     if limit:
         ax.set_ylim(-1.25 * limit, 1.25 * limit)
     key = "\n● Re  ○ Im" * (len(marks) > len(group))
+    key += "\n○ limit" * any(one.sides is not None and one.sides.any() for one in group)
     ax.set_ylabel((names.pop() if len(names) == 1 else "residual") + key, usetex=False)
 
 

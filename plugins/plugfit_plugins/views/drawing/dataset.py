@@ -7,17 +7,16 @@ from typing import Any
 import attrs
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy import special
 
 import plugfit as pf
-from plugfit.inputs import offers
+from plugfit.inputs import columns_taken, offers
 from plugfit.kernels import Floats, Ints
 
+from .counting import count_residuals, success_residuals, with_bars
 from .left_out import LeftOut
 from .predictors import flat, numeric_columns
 
 ROW = "row"
-_TAIL = 0.158655  # beyond one standard deviation
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -43,6 +42,16 @@ class FittedDataset:
         role = f"x[{name!r}]" if isinstance(self.data.x, Mapping) else name
         return self.data.labels.get(role, name)
 
+    def title_of_y(self, default: str) -> str:
+        """Likewise for the measured values, as they are drawn."""
+        given = self.data.labels.get("y")
+        if self.data.trials is not None:
+            return f"{given} / trials" if given else "fraction of successes"
+        if self.is_counts or self.data.y is None:
+            is_weighted = self.data.variances is not None or self.data.weights is not None
+            default = "weighted " * is_weighted + ("events" if self.data.y is None else "counts")
+        return given or default
+
     def _counted(self, heights: Any, x: Any) -> Floats:
         """At the data's own x a result gives all the points, and those left out are not drawn."""
         whole = self.data.whole
@@ -61,22 +70,38 @@ class FittedDataset:
             grid, stored = self.result.smooth_band(dataset=self.label or None)
             return np.interp(x, grid, stored.value, np.nan, np.nan)
 
-    def band(self, x: Any, level: float, kind: str) -> tuple[Floats, Floats]:
-        """A loaded result that cannot evaluate its model at new x has a stored curve."""
+    def band(self, x: Any, level: float, kind: str) -> tuple[Floats, Floats] | None:
+        """A loaded result that cannot evaluate its model at new x may have a stored curve."""
         try:
             low, high = self.result.band(x, level, kind, dataset=self.label or None)
         except pf.InputError:
             if x is None or kind != "confidence":
                 raise
-            grid, stored = self.result.smooth_band(level, self.label or None)
+            try:
+                grid, stored = self.result.smooth_band(level, self.label or None)
+            except pf.InputError:
+                return None
             low, high = (np.interp(x, grid, edge, np.nan, np.nan) for edge in stored)
+        if self.data.trials is not None:
+            low, high = np.clip(low, 0, 1), np.clip(high, 0, 1)
         return self._counted(low, x), self._counted(high, x)
+
+    def _own_detail(self, name: str) -> Any:
+        return self.result.details.get(f"{self.label}_{name}" if self.label else name)
 
     def detail(self, name: str) -> Floats | None:
         """This data set's entry in `result.details`, if that has one value for each point."""
-        found = self.result.details.get(f"{self.label}_{name}" if self.label else name)
-        found = self._counted(found, None)
+        found = self._counted(self._own_detail(name), None)
         return np.ravel(found) if found is not None and np.size(found) == len(self.data) else None
+
+    @cached_property
+    def stacked(self) -> dict[str, Floats]:
+        """The detail "components": what each adds to every bin, also to those left out."""
+        found = self._own_detail("components") if self.is_counts else None
+        if not isinstance(found, Mapping):
+            return {}
+        shape = (self.data.whole or self.data).shape
+        return {str(name): own for name, own in found.items() if np.shape(own) == shape}
 
     def components(self, x: Any) -> dict[str, Floats]:
         """The curves of a sum's parts, by label; none for another model."""
@@ -84,6 +109,8 @@ class FittedDataset:
         if not hasattr(model, "components"):
             return {}
         values = {name: self.values[name] for name in model.parameters}
+        if self.conditions:
+            return {}
         found = model.components(self.data.model_x if x is None else x, **values)
         return {name: self._counted(heights, x) for name, heights in found.items()}
 
@@ -93,8 +120,20 @@ class FittedDataset:
 
     @cached_property
     def y(self) -> Floats:
-        """The measured values, flat."""
-        return self.data.y.ravel()
+        """The measured values, flat. Successes are fractions of their trials."""
+        return self._points[0]
+
+    @property
+    def bars(self) -> Floats | None:
+        """The error bars' lengths below and above, or None."""
+        return self._points[1]
+
+    @cached_property
+    def _points(self) -> tuple[Floats, Floats | None]:
+        rows = {name: own.ravel() for name, own in self.data.per_row.items()}
+        return with_bars(
+            rows if self.sigma is None else rows | {"sigma": self.sigma}, self.is_counts
+        )
 
     @cached_property
     def fitted(self) -> Floats:
@@ -105,7 +144,15 @@ class FittedDataset:
     def predictors(self) -> dict[str, Floats]:
         """By name, the numeric columns of x that vary."""
         found = numeric_columns(self.data.x, self.data.shape)
-        return {name: c for name, c in found.items() if np.ptp(c) or len(found) == 1}
+        return {name: c for name, c in found.items() if len(found) == 1 or np.ptp(c)}
+
+    @cached_property
+    def conditions(self) -> dict[str, Floats]:
+        """By name, the user's columns that the model takes, for the points left out too."""
+        columns = (self.data.whole or self.data).columns
+        model = getattr(self.objective, "model", None)  # a loaded result may have none
+        names = columns if model is None else columns_taken(model)
+        return {name: np.ravel(columns[name]) for name in names if name in columns}
 
     @cached_property
     def given_columns(self) -> dict[str, Floats]:
@@ -123,18 +170,21 @@ class FittedDataset:
         whole = self.data.whole
         if whole is None or whole.measured is None:
             return None
-        y, sigma = whole.measured["y"].ravel(), whole.measured.get("sigma")
-        is_shown = np.isfinite(x) & np.isfinite(y)
+        is_shown = np.isfinite(x) & np.isfinite(whole.measured["y"].ravel())
         is_shown[whole.rows] = False
         if not len(rows := rows[is_shown[rows]]):
             return None
-        if self.is_counts:
-            return LeftOut(x[rows], y[rows], count_bars(y[rows]))
-        bars = None if sigma is None else np.tile(sigma.ravel()[rows], (2, 1))
-        return LeftOut(x[rows], y[rows], bars)
+        measured = {name: own.ravel()[rows] for name, own in whole.measured.items()}
+        y, bars = with_bars(measured, self.is_counts)
+        if bars is not None and "censored" in measured:
+            bars = np.where(measured["censored"] == 0, bars, 0.0)
+        return LeftOut(x[rows], y, bars)
 
-    def moved(self, grid: Floats) -> Any:
-        """x in the form that the model takes, with its one varying column replaced by the grid."""
+    def moved(self, grid: Floats, row: int) -> Any:
+        """x in the form that the model takes, with its one varying column replaced by the grid.
+
+        A model that takes columns gets those of this row.
+        """
 
         def member(old: Any) -> Any:
             if old.size == 1 < len(self.data):
@@ -150,8 +200,14 @@ class FittedDataset:
 
         x = self.data.model_x
         if isinstance(x, tuple):
-            return getattr(x, "_make", tuple)(map(member, x))
-        return {k: member(v) for k, v in x.items()} if isinstance(x, Mapping) else member(x)
+            x = getattr(x, "_make", tuple)(map(member, x))
+        else:
+            x = {k: member(v) for k, v in x.items()} if isinstance(x, Mapping) else member(x)
+        if not self.conditions:
+            return x
+        row = row if self.data.whole is None else self.data.whole.rows[row]
+        columns = {name: np.full(grid.shape, own[row]) for name, own in self.conditions.items()}
+        return {**x, **columns} if isinstance(x, Mapping) else {"x": x, **columns}
 
     @property
     def measure(self) -> str | None:
@@ -160,8 +216,9 @@ class FittedDataset:
 
     @property
     def is_counts(self) -> bool:
-        """Whether y holds counts."""
-        return self.data.edges is not None or self.measure == "counts"
+        """Whether y holds counts, or sums of weights."""
+        is_binned = self.data.edges is not None or self.data.variances is not None
+        return is_binned or (self.measure or "").startswith("counts")
 
     @cached_property
     def sigma(self) -> Floats | None:
@@ -172,18 +229,18 @@ class FittedDataset:
         return None if data.sigma is None else data.sigma.ravel()
 
     @cached_property
-    def bars(self) -> Floats | None:
-        """The error bars' lengths below and above, or None."""
-        if self.is_counts:
-            return count_bars(self.y)
-        return None if self.sigma is None else np.broadcast_to(self.sigma, (2, len(self.y)))
-
-    @cached_property
     def residuals(self) -> tuple[Floats, str]:
         """In errors where there are any, so that their squares add up to χ². And their name."""
         data, gaps, sigma = self.data, self.y - self.fitted, self.sigma
+        if pulls := getattr(self.objective, "pulls", None):
+            return self.flat(pulls(self.values)), "residual / σ"
+        if data.trials is not None:
+            found = success_residuals(data.y.ravel(), data.trials.ravel(), self.fitted)
+            return found, "residual / σ"
         if self.is_counts:
-            return deviance_residuals(self.y, self.fitted), "residual / σ"
+            expected, errors = self.fitted.reshape(data.shape), self.detail("components_error")
+            errors = None if errors is None else errors.reshape(data.shape)
+            return count_residuals(data.y, expected, data.variances, errors).ravel(), "residual / σ"
         if data.covariance is not None:
             from scipy.linalg import solve_triangular
 
@@ -241,16 +298,3 @@ def _has_model(result: pf.Result, label: str) -> bool:
     except pf.InputError:
         return False
     return True
-
-
-def count_bars(counts: Floats) -> Floats:
-    """Garwood's central 68% interval, which unlike √n also holds for few counts or none."""
-    if len(counts) > 10_000:  # too many to get bars, and the exact ones are slow
-        return np.broadcast_to(np.sqrt(counts), (2, len(counts)))
-    low = np.where(counts > 0, special.gammaincinv(counts, _TAIL), 0)
-    return np.array([counts - low, special.gammaincinv(counts + 1, 1 - _TAIL) - counts])
-
-
-def deviance_residuals(counts: Floats, expected: Floats) -> Floats:
-    """The signed roots of each bin's Poisson deviance."""
-    return np.sign(counts - expected) * np.sqrt(2 * np.abs(special.kl_div(counts, expected)))

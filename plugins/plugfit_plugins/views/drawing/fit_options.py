@@ -35,7 +35,8 @@ class FitOptions(LabelledOptions):
     """The options of `Result.plot`, beside those of every plot.
 
     Options:
-        kind: "curves"; "nyquist" or "bode" for complex y; or "grid" for many data sets.
+        kind: "curves"; "nyquist" or "bode" for complex y; "grid" for many data sets; or "map" for
+            events or a histogram of two predictors.
         band, level: "confidence", "prediction" or False; and the band's probability.
         components: draw each part of a sum of models.
         left_out: draw the masked points and those out of range, faintly.
@@ -45,15 +46,15 @@ class FitOptions(LabelledOptions):
         xscale, yscale: "linear" or "log". By default "log" if the data span decades.
         curves: a name for each, of a model that gives several at once.
         dataset, overlay: of several data sets, those to show, and whether they share one panel.
-        against: what goes on the x axis: a predictor's name, "fitted value" or "row".
-        bins: for events, a number of bins or their edges.
+        against: what goes on the x axis: the name of a predictor or a column, "fitted value" or "row".
+        bins: for events and for trials that are to be pooled, a number of bins or their edges.
         impedance: whether complex y is one, so that a Nyquist plot has −Im y upward.
         columns: how many panels go side by side.
         share: whether the panels of a grid have the same axes. By default, where that suits them.
         coords: of a global fit's rows: for each leading axis, its title and its labels.
     """
 
-    kind: str | None = options.one_of(None, "curves", "nyquist", "bode", "grid")
+    kind: str | None = options.one_of(None, "curves", "nyquist", "bode", "grid", "map")
     band: bool | str = choice(True, True, False, "confidence", "prediction")
     level: float = options.checked(pf.ONE_SIGMA, is_level, "a probability, such as 0.95")
     components: bool = options.switch(True)

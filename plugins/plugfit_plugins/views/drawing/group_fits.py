@@ -26,6 +26,8 @@ def summary_of(fits: pf.Fits) -> list[str]:
 
 def draw_groups(fits: pf.Fits, settings: FitOptions) -> Figure:
     """In a grid of small panels, unless another kind of plot is asked for."""
+    if settings.kind == "map":
+        raise pf.InputError('A map is of one fit. Use fits[0].plot(kind="map"), or leave out kind.')
     is_grid = settings.kind == "grid" or not (settings.kind or settings.needs_large_panels)
     most = MOST_SMALL_PANELS if is_grid or settings.overlay else MOST_PANELS
     total, notes = fits.ok.size, summary_of(fits) if settings.ax is None else []

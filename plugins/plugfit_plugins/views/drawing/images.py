@@ -7,12 +7,15 @@ import numpy as np
 
 from plugfit.kernels import Floats, Ints
 
+from . import events, histograms
+from .counting import count_residuals
 from .dataset import FittedDataset
 from .layout import AS_TEXT, AxesGrid, LabelledOptions
 from .primitives import cells, color_bar, signed_shades
 from .series import outputs
 
 _FEWEST_LINES = 5
+_FEWEST_BINS, _MOST_BINS = 5, 40  # along each side of a map of events
 
 
 @attrs.frozen(eq=False)
@@ -25,6 +28,46 @@ class Image:
     maps: list[Floats]  # data, fit and residuals
     residual_name: str
     data_name: str
+    has_edges: bool = False  # the axes hold the edges of the cells, and not their centres
+    note: str = ""
+
+
+def image_of_histogram(dataset: FittedDataset) -> Image:
+    """For one with two axes. Bins that were left out are blank."""
+    edges, whole = histograms.edges_of(dataset), dataset.data.whole
+    maps = np.array([dataset.y, dataset.fitted, dataset.residuals[0]])
+    maps = maps.reshape(3, *dataset.data.shape) if whole is None else whole.spread(maps)
+    is_open = np.any(dataset.data.open_ends or False)
+    note = "The bins at an open end hold all that lies beyond it." * bool(is_open)
+    return _image_of_bins(dataset, edges, maps, note)
+
+
+def image_of_events(dataset: FittedDataset, bins: int | None) -> Image:
+    """For those with two predictors. Gaps in their support are blank."""
+    named, data = events.axes_of_events(dataset.data), dataset.data
+    axes = [*named.values()]
+    count = bins or int(np.clip(1.5 * len(data) ** 0.3, _FEWEST_BINS, _MOST_BINS))
+    edges = [axis.edges(count, False) for axis in axes]
+    counts, variances = events.sums_in(data, axes, edges)
+    expected = events.expected_counts_of(dataset)(dataset.values, *edges)
+    maps = np.array([counts, expected, count_residuals(counts, expected, variances)])
+    maps[:, ~axes[0].is_seen(edges[0])] = maps[:, :, ~axes[1].is_seen(edges[1])] = np.nan
+    note = events.note_on_outside(axes, edges)
+    return _image_of_bins(dataset, dict(zip(named, edges, strict=True)), maps, note)
+
+
+def _image_of_bins(
+    dataset: FittedDataset, edges: dict[str, Floats], maps: Floats, note: str
+) -> Image:
+    """`maps` have the first axis first, as a histogram has. Unequal bins show a density."""
+    areas = np.outer(*map(np.diff, edges.values()))
+    shown, noun = areas[~np.isnan(maps[0])], dataset.title_of_y("counts")
+    if np.ptp(shown) > 1e-3 * shown.min():
+        maps, noun = np.array([*(maps[:2] / areas), maps[2]]), f"{noun} per unit area"
+    labels, upright = tuple(map(dataset.title_of, edges)), [own.T for own in maps]
+    return Image(
+        dataset.label, labels, (*edges.values(),), upright, "residual / σ", noun, True, note
+    )
 
 
 def images_of(dataset: FittedDataset) -> list[Image]:
@@ -51,9 +94,7 @@ def images_of(dataset: FittedDataset) -> list[Image]:
         maps.reshape(3, -1)[:, places] = [part(v) for v in (dataset.y, dataset.fitted, residuals)]
         title = f"{dataset.label} {name}".strip()
         found.append(
-            Image(
-                title, labels, axes, list(maps), residual_name, dataset.data.labels.get("y", "data")
-            )
+            Image(title, labels, axes, list(maps), residual_name, dataset.title_of_y("data"))
         )
     return found
 
@@ -78,8 +119,14 @@ def draw_image(axes: AxesGrid, image: Image, settings: LabelledOptions) -> None:
     titles = image.data_name, "fit", image.residual_name.replace("\n", " ")
     across, up = image.axes
     for ax, values, title in zip(axes, (data, fit, residuals), titles, strict=False):
-        drawn = cells(ax, across, up, values, **(signed if values is residuals else shared))
-        if np.ptp(across) / 2 <= np.ptp(up) <= 2 * np.ptp(across):
+        style: dict[str, Any] = signed if values is residuals else shared
+        if values is residuals:  # an infinite one would be blank, as if it were left out
+            values = np.clip(values, -limit, limit)
+        if image.has_edges:
+            drawn: Any = ax.pcolormesh(across, up, values, rasterized=True, **style)
+        else:
+            drawn = cells(ax, across, up, values, **style)
+        if not image.has_edges and np.ptp(across) / 2 <= np.ptp(up) <= 2 * np.ptp(across):
             ax.set_aspect("equal")
         color_bar(ax, drawn)
         ax.set_title(": ".join(filter(None, [image.name, title])), fontsize="medium", **AS_TEXT)

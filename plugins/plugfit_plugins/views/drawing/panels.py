@@ -10,7 +10,7 @@ import numpy as np
 
 import plugfit as pf
 
-from . import charts, phasors, series
+from . import charts, events, histograms, outcomes, phasors, series
 from .curves import CurveMaker
 from .dataset import FittedDataset
 from .fit_options import FitOptions
@@ -25,6 +25,34 @@ _WIDE_SWEEP = 10  # frequencies or magnitudes that span this factor get a logari
 _ANGLES = 15, 30, 45, 90, 180, 360  # steps between the ticks of a phase
 
 
+def binned_axes(dataset: FittedDataset) -> list[str]:
+    """The names of the predictors of events or of a histogram; none for measurements."""
+    if dataset.data.y is None:
+        return [*events.axes_of_events(dataset.data)]
+    return [*histograms.edges_of(dataset)]
+
+
+def projections(dataset: FittedDataset, settings: FitOptions) -> list[FitOptions]:
+    """The options of each panel that a data set needs: one for each axis of its bins."""
+    if settings.against is not None or len(names := binned_axes(dataset)) < 2:
+        return [settings]
+    if np.ndim(settings.bins):
+        raise pf.InputError("Edges of bins are for one predictor. Choose it with against=.")
+    return [attrs.evolve(settings, against=name) for name in names]
+
+
+def _binned(maker: CurveMaker, names: Sequence[str], settings: FitOptions) -> Series:
+    """Along the chosen axis, or else the first."""
+    if maker.band == "prediction":
+        raise pf.InputError('A density has no prediction band. Use band="confidence".')
+    name = settings.against if settings.against and len(names) > 1 else names[0]
+    if name not in names:
+        raise pf.InputError(f"against is {name!r}. {pf.suggest(name, names)}")
+    if maker.dataset.data.y is None:
+        return events.events(maker, name, settings.bins, settings.xscale)
+    return histograms.histogram(maker, name, settings.xscale)
+
+
 def series_of(dataset: FittedDataset, settings: FitOptions, has_band: bool = True) -> list[Series]:
     """What is to be drawn of a data set. For Nyquist and Bode plots, y stays complex."""
     data, is_complex_kind = dataset.data, settings.kind in ("nyquist", "bode")
@@ -32,13 +60,11 @@ def series_of(dataset: FittedDataset, settings: FitOptions, has_band: bool = Tru
         raise pf.InputError(f"A {settings.kind} plot is for complex y, and these data are real.")
     band = has_band and not is_complex_kind and settings.band_kind
     maker = CurveMaker(dataset, band, settings.level, settings.components and not is_complex_kind)
-    if data.y is None:
-        return [series.events(maker, settings.bins, settings.xscale)]
-    if data.edges is not None:
-        return [series.histogram(maker, data.edges, settings.xscale)]
+    if names := binned_axes(dataset):
+        return [_binned(maker, names, settings)]
     if not is_complex_kind:
         found = series.measurements(maker, settings.against, settings.xscale, settings.curves)
-        return [part for one in found for part in one.parts()]
+        return [outcomes.pooled(part, settings.bins) for one in found for part in one.parts()]
     if len(dataset.predictors) != 1:
         raise pf.InputError(f"A {settings.kind} plot needs one x that varies: the frequency.")
     (x,) = dataset.predictors.values()

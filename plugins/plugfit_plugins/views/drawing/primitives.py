@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.typing import ColorType
 
 AXIS_BREAK = "axis break"  # the id of its marks
+LIMITS = {-1: "upper limit", 1: "lower limit"}  # by the side on which the value lies
 _MOST_BARS = 1000
 _MOST_MARKERS = 20_000
 _CELLS = (360, 200)
@@ -31,6 +32,11 @@ def suits_log(values: Floats) -> bool:
     middle = np.median(values[:: len(values) // 10_000 + 1])
     linear, logarithmic = (middle - low) / (high - low), np.log(middle / low) / np.log(high / low)
     return bool(linear < 0.02 or 0.5 - linear > abs(logarithmic - 0.5) + 0.25)
+
+
+def is_log_axis(values: Floats, scale: str | None) -> bool:
+    """As the user asked, or else as suits these values."""
+    return len(values) > 0 and suits_log(values) if scale is None else scale == "log"
 
 
 def is_dilution_series(x: Floats) -> bool:
@@ -100,6 +106,38 @@ def points(
     )
 
 
+def limit_arrows(
+    ax: Axes, x: Floats, y: Floats, side: int, color: ColorType, label: str, among: int
+) -> None:
+    """A bar at each limit, with an arrow to the `side` on which the value lies: -1 for below.
+
+    They shrink with the number of points that they stand `among`.
+    """
+    from matplotlib.markers import MarkerStyle
+    from matplotlib.path import Path
+
+    if not len(x):
+        return
+    bar, shaft = [(-0.3, 0), (0.3, 0)], [(0, 0), (0, side)]
+    head = [(-0.22, 0.62 * side), (0, side), (0.22, 0.62 * side)]
+    strokes = [Path.MOVETO, Path.LINETO] * 3 + [Path.LINETO]
+    crowding, step = max(among / 60, 1), len(x) // _MOST_MARKERS + 1
+    ax.plot(
+        x[::step],
+        y[::step],
+        linestyle="none",
+        marker=MarkerStyle(Path(bar + shaft + head, strokes)),
+        markersize=max(20 / crowding**0.25, 7),
+        markeredgewidth=max(1 / crowding**0.25, 0.4),
+        markerfacecolor="none",
+        color=color,
+        alpha=max(0.9 / crowding**0.15, 0.35),
+        label=label,
+        gid=LIMITS[side],
+        rasterized=len(x) > 5000,
+    )
+
+
 def _density(ax: Axes, x: Floats, y: Floats, color: ColorType, opacity: float) -> None:
     """Count the points in small cells. Unlike thinning them, this loses no outlier."""
     from matplotlib.colors import ListedColormap, LogNorm, to_rgba
@@ -128,10 +166,10 @@ def _density(ax: Axes, x: Floats, y: Floats, color: ColorType, opacity: float) -
 def cells(ax: Axes, across: Floats, up: Floats, values: Any, **style: Any) -> Any:
     """A map of values[row, column], centred on these coordinates."""
     if all(len(c) > 1 and np.ptp(np.diff(c)) <= 1e-3 * abs(c[1] - c[0]) for c in (across, up)):
-        (left, right), (bottom, top) = (_edges(c)[[0, -1]] for c in (across, up))
+        (left, right), (bottom, top) = (edges_around(c)[[0, -1]] for c in (across, up))
         style |= {"origin": "lower", "aspect": "auto", "interpolation": "none"}
         return ax.imshow(values, extent=(left, right, bottom, top), **style)
-    return ax.pcolormesh(_edges(across), _edges(up), values, rasterized=True, **style)
+    return ax.pcolormesh(edges_around(across), edges_around(up), values, rasterized=True, **style)
 
 
 def signed_shades(limit: float) -> dict[str, Any]:
@@ -144,7 +182,8 @@ def color_bar(ax: Axes, drawn: Any) -> None:
     ax.figure.colorbar(drawn, cax=ax.inset_axes((1.04, 0, 0.05, 1)))
 
 
-def _edges(centres: Floats) -> Floats:
+def edges_around(centres: Floats) -> Floats:
+    """Of cells that meet halfway between these."""
     if len(centres) == 1:
         return centres + np.array([-0.5, 0.5])
     middles = (centres[1:] + centres[:-1]) / 2

@@ -1,7 +1,7 @@
-"""Turn each kind of data set into points with a curve: measurements, histograms and events."""
+"""Points with their curve, ready to draw; and how measurements become such."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -10,20 +10,34 @@ from numpy.typing import NDArray
 import plugfit as pf
 from plugfit.kernels import Floats, Ints
 
-from ...kit.quadrature import gauss_legendre
 from .curves import CurveMaker, FittedCurve
-from .dataset import ROW, FittedDataset, count_bars, deviance_residuals
+from .dataset import ROW, FittedDataset
 from .left_out import LeftOut
-from .primitives import is_dilution_series, spaced, suits_log, suits_log_x
+from .primitives import is_dilution_series, suits_log_x
 
 FITTED = "fitted value"
 MOST_OUTPUTS = 6
-_MOST_BINS = 100
+_FEWEST_IN_CURVE = 3  # rows, on average, for each value of a column to get a curve of its own
+
+
+class Outcomes(NamedTuple):
+    """Of each row of binomial data, with the fitted chance of a success."""
+
+    successes: Floats
+    trials: Floats
+    chances: Floats
 
 
 @attrs.frozen(eq=False, kw_only=True)
 class Series:
-    """Points with their fitted curve and residuals, ready to draw. `is_log` is of the x axis."""
+    """Points with their fitted curve and residuals, ready to draw. `is_log` is of the x axis.
+
+    Attributes:
+        sides: for each point, -1 if it is an upper limit, +1 if a lower one, and otherwise 0.
+        rug: the x and y of the rows that were pooled into these points.
+        gaps: the ranges of x in which no events were looked for.
+        open_bins: the drawn ends of bins that reach to infinity.
+    """
 
     name: str = ""
     x: Floats
@@ -40,6 +54,11 @@ class Series:
     ylabel: str = "y"
     is_log: bool
     note: str = ""
+    sides: Floats | None = None
+    outcomes: Outcomes | None = None
+    rug: tuple[Floats, Floats] | None = None
+    gaps: Sequence[tuple[float, float]] = ()
+    open_bins: Sequence[tuple[float, float]] = ()
 
     def parts(self) -> list["Series"]:
         """Itself, or the two parts of a complex one."""
@@ -59,10 +78,6 @@ class Series:
         ]
 
 
-def _is_log(x: Floats, scale: str | None) -> bool:
-    return suits_log(x) if scale is None else scale == "log"
-
-
 def _given_outputs(dataset: FittedDataset) -> list[Ints]:
     """The given rows of each curve: several if y holds a few curves over one x."""
     shape = (dataset.data.whole or dataset.data).shape
@@ -80,35 +95,68 @@ def _given_outputs(dataset: FittedDataset) -> list[Ints]:
 
 def outputs(dataset: FittedDataset) -> list[Ints]:
     """The rows of each curve, numbered among those that count."""
-    groups, whole = _given_outputs(dataset), dataset.data.whole
-    return groups if whole is None else [np.flatnonzero(np.isin(whole.rows, g)) for g in groups]
+    return [_among_counted(dataset, rows) for rows in _given_outputs(dataset)]
+
+
+def _among_counted(dataset: FittedDataset, rows: Ints) -> Ints:
+    whole = dataset.data.whole
+    return rows if whole is None else np.flatnonzero(np.isin(whole.rows, rows))
+
+
+class _Curve(NamedTuple):
+    """The given rows that one curve goes through, and which of the model's outputs it is."""
+
+    name: str
+    rows: Ints
+    output: int = 0
+
+
+def _curves_of(dataset: FittedDataset, is_along_x: bool) -> list[_Curve]:
+    """One for each of the model's outputs; or for each value of its columns, if they have few."""
+    groups = _given_outputs(dataset)
+    if len(groups) > 1:
+        return [_Curve(f"y[{output}]", rows, output) for output, rows in enumerate(groups)]
+    varying = {name: own for name, own in dataset.conditions.items() if np.ptp(own)}
+    if is_along_x and varying:
+        table = np.column_stack([*varying.values()])
+        levels = np.unique(table[:: len(table) // 10_000 + 1], axis=0)  # quick to rule out many
+        if len(levels) <= MOST_OUTPUTS:
+            levels = np.unique(table, axis=0)
+        if len(levels) <= min(MOST_OUTPUTS, len(table) / _FEWEST_IN_CURVE):
+            return [
+                _Curve(
+                    ", ".join(f"{n} = {v:g}" for n, v in zip(varying, level, strict=True)),
+                    np.flatnonzero((table == level).all(axis=1)),
+                )
+                for level in levels
+            ]
+    return [_Curve("", groups[0])]
 
 
 def measurements(
     maker: CurveMaker, against: str | None, scale: str | None, names: Sequence[str] | None
 ) -> list[Series]:
     """Against the one predictor. With several, against the chosen one or else the fitted value."""
-    dataset = maker.dataset
-    columns = dataset.predictors | {ROW: dataset.data.counted(dataset.given_columns[ROW])}
+    dataset, data = maker.dataset, maker.dataset.data
+    given = {name: np.ravel(own) for name, own in (data.whole or data).columns.items()}
+    given |= dataset.given_columns
+    columns = dataset.predictors | {ROW: data.counted(given[ROW])}
     default = FITTED if len(dataset.predictors) > 1 else next(iter(columns))
+    columns = columns | {n: np.ravel(own) for n, own in data.columns.items() if n not in columns}
     if (name := default if against is None else against) not in [*columns, FITTED]:
         raise pf.InputError(f"against is {name!r}. {pf.suggest(name, [*columns, FITTED])}")
-    x = dataset.fitted if name == FITTED else columns[name]
-    residuals, residual_name = dataset.residuals
-    outliers, outlier_name = dataset.outliers
-    found, groups, given_groups = [], outputs(dataset), _given_outputs(dataset)
-    given_x = dataset.given_columns.get(name)
+    x, given_x = dataset.fitted if name == FITTED else columns[name], given.get(name)
     is_log = scale == "log"
     if scale is None:  # a masked dose is still a step of its series
         is_log = suits_log_x(x.real) or (given_x is not None and is_dilution_series(given_x))
-    if names is None:
-        names = [f"y[{output}]" * (len(groups) > 1) for output in range(len(groups))]
-    elif len(names) != len(groups):
+    curves, found = _curves_of(dataset, name == default != FITTED), []
+    if names is not None and len(names) != len(curves):
         raise pf.InputError(
-            f"curves has {len(names)} names, and the model gives {len(groups)} curves."
+            f"curves has {len(names)} names, and the model gives {len(curves)} curves."
         )
-    for output, rows in enumerate(groups):
-        if not len(rows):
+    for place, (label, given_rows, output) in enumerate(curves):
+        rows = _among_counted(dataset, given_rows)
+        if not len(rows := rows[~np.isnan(dataset.y[rows])]):  # a row may have no trials
             continue
         if name == FITTED:
             curve = _diagonal(x)
@@ -117,26 +165,43 @@ def measurements(
         else:
             bare = attrs.evolve(maker, band=False, components=False)
             curve = attrs.evolve(bare.own(x, rows), is_joined=False)
-        sigma_x = dataset.data.sigma_x if name == default else None
-        series = Series(
-            name=names[output],
-            x=x[rows],
-            y=dataset.y[rows],
-            yerr=None if dataset.bars is None else dataset.bars[:, rows],
-            xerr=None if sigma_x is None else sigma_x.ravel()[rows],
-            curve=curve,
-            left_out=None if given_x is None else dataset.left_out(given_x, given_groups[output]),
-            residuals=residuals[rows],
-            residual_name=residual_name,
-            outliers=outliers[rows],
-            outlier_name=outlier_name,
+        series = attrs.evolve(
+            _series_of_rows(dataset, rows, x[rows], curve, is_log),
+            name=label if names is None else names[place],
+            xerr=_picked(data.sigma_x if name == default else None, rows),
+            left_out=None if given_x is None else dataset.left_out(given_x, given_rows),
             xlabel=dataset.title_of(name),
-            ylabel=dataset.data.labels.get("y", "counts" if dataset.is_counts else "y"),
-            is_log=is_log,
-            note=_unseen(x[rows].real) if is_log else "",
         )
         found.append(series)
     return found
+
+
+def _picked(column: Floats | None, rows: Ints) -> Floats | None:
+    return None if column is None else column.ravel()[rows]
+
+
+def _series_of_rows(
+    dataset: FittedDataset, rows: Ints, x: Floats, curve: FittedCurve, is_log: bool
+) -> Series:
+    data, outcomes = dataset.data, None
+    (residuals, residual_name), (outliers, outlier_name) = dataset.residuals, dataset.outliers
+    if data.trials is not None:
+        outcomes = Outcomes(data.y.ravel()[rows], data.trials.ravel()[rows], dataset.fitted[rows])
+    return Series(
+        x=x,
+        y=dataset.y[rows],
+        yerr=None if dataset.bars is None else dataset.bars[:, rows],
+        curve=curve,
+        residuals=residuals[rows],
+        residual_name=residual_name,
+        outliers=outliers[rows],
+        outlier_name=outlier_name,
+        ylabel=dataset.title_of_y("y"),
+        is_log=is_log,
+        note=_unseen(x.real) if is_log else "",
+        sides=_picked(data.censored, rows),
+        outcomes=outcomes,
+    )
 
 
 def _unseen(x: Floats) -> str:
@@ -151,107 +216,3 @@ def _diagonal(fitted: Floats) -> FittedCurve:
     both = np.r_[fitted.real, fitted.imag] if is_complex else fitted
     ends = np.array([both.min(), both.max()])
     return FittedCurve(ends, ends * (1 + 1j) if is_complex else ends, None, {})
-
-
-def histogram(maker: CurveMaker, edges: tuple[Floats, Floats], scale: str | None) -> Series:
-    """Counts in the bins that were fitted."""
-    dataset = maker.dataset
-    is_log = _is_log(np.append(edges[0], edges[1][-1]), scale)
-    noun = dataset.data.labels.get("y", "counts")
-    series = _binned(maker, edges, dataset.y, dataset.fitted, 1.0, is_log, noun)
-    if (whole := dataset.data.whole) is None or whole.edges is None:
-        return series
-    low, high = whole.edges
-    places = np.arange(len(low))
-    if (bins := dataset.left_out(places.astype(float), places)) is None or bins.yerr is None:
-        return series
-    low, high = low[bins.x.astype(int)], high[bins.x.astype(int)]
-    factor = _unit(edges[1] - edges[0]) / (high - low)
-    left_out = LeftOut(_centres(low, high, is_log), bins.y * factor, bins.yerr * factor)
-    return attrs.evolve(series, left_out=left_out)
-
-
-def events(maker: CurveMaker, bins: Any, scale: str | None) -> Series:
-    """The events of an unbinned fit, binned for the picture alone."""
-    dataset = maker.dataset
-    x = dataset.data.x
-    is_log = _is_log(x, scale)
-    if np.ndim(bins):
-        edges = np.asarray(bins, float)
-    else:
-        low, high = _window(dataset.data, is_log)
-        core = np.ptp(np.quantile(x, [0.25, 0.75]))
-        sharpness = 1 if is_log else np.clip((high - low) / (core or np.inf) / 8, 1, 2.5)
-        count = bins or int(np.clip(2 * len(x) ** 0.4 * sharpness, 5, _MOST_BINS))
-        edges = spaced(low, high, count + 1, is_log)
-    counts, widths = np.histogram(x, edges)[0].astype(float), np.diff(edges)
-    nodes, weights = gauss_legendre(32)
-    places = (edges[:-1, None] + widths[:, None] * nodes).ravel()
-    heights = np.broadcast_to(dataset.predict(places), places.shape)
-    total = 1.0 if dataset.measure == "events and their number" else len(x)
-    expected = total * widths * (heights.reshape(len(widths), -1) @ weights)
-    series = _binned(maker, (edges[:-1], edges[1:]), counts, expected, total, is_log, "events")
-    outside = len(x) - int(counts.sum())
-    note = f"Outside these bins: {outside:,} of the {len(x):,} events."
-    return attrs.evolve(series, note=note * bool(outside))
-
-
-def _window(data: pf.Data, is_log: bool) -> tuple[float, float]:
-    """The support. An open end stops at the last event, or sooner if the tail is very long."""
-    x = data.x[data.x > 0] if is_log else data.x
-    if not len(x):
-        raise pf.InputError('No event is positive, so xscale cannot be "log".')
-    first, low, high, last = np.quantile(x, [0, 0.05, 0.95, 1])
-    reach = np.inf if is_log else 2 * (high - low) or np.inf
-    start, end = data.support or (-np.inf, np.inf)
-    if not np.isfinite(start) or (is_log and start <= 0):
-        start = max(first, low - reach)
-    if not np.isfinite(end):
-        end = min(last, high + reach)
-    return start, end if end > start else start + (abs(start) or 1.0)
-
-
-def _are_even(widths: Floats) -> bool:
-    return bool(np.ptp(widths) <= 1e-3 * widths.min())
-
-
-def _unit(widths: Floats) -> float:
-    """The stretch of x whose counts the heights give."""
-    return widths.mean() if _are_even(widths) else 1.0
-
-
-def _centres(low: Floats, high: Floats, is_log: bool) -> Floats:
-    return np.sqrt(low) * np.sqrt(high) if is_log and low[0] > 0 else (low + high) / 2
-
-
-def _binned(
-    maker: CurveMaker,
-    edges: tuple[Floats, Floats],
-    counts: Floats,
-    expected: Floats,
-    total: float,
-    is_log: bool,
-    noun: str,
-) -> Series:
-    """Equal bins show their counts, and unequal ones a density. `total` scales the model's."""
-    if maker.band == "prediction":
-        raise pf.InputError('A density has no prediction band. Use band="confidence".')
-    (low, high), widths = edges, edges[1] - edges[0]
-    is_even, unit = _are_even(widths), _unit(widths)
-    is_geometric = is_log and bool(low[0] > 0)
-    centres = _centres(low, high, is_log)
-    grid = spaced(low[0], high[-1], 1000, is_geometric)
-    grid = np.union1d(grid, centres[:: len(centres) // 4000 + 1])
-    factor, xlabel = 1.0 if is_even else 1 / widths, maker.dataset.title_of("x")
-    return Series(
-        x=centres,
-        y=counts * factor,
-        yerr=count_bars(counts) * factor,
-        xerr=None if is_even else np.array([centres - low, high - centres]),
-        curve=maker.density(grid).changed(lambda heights: heights * (total * unit)),
-        residuals=deviance_residuals(counts, expected),
-        outliers=np.zeros(len(counts), bool),
-        xlabel=xlabel,
-        ylabel=f"{noun} per bin of {unit:.3g}" if is_even else f"{noun} per unit of {xlabel}",
-        is_log=is_log,
-    )

@@ -17,7 +17,7 @@ from . import charts
 from .dataset import FittedDataset
 from .fit_options import FitOptions
 from .layout import AS_TEXT, FLAG_COLOR, AxesGrid, shared_legend, tiling
-from .panels import draw_fits, series_of
+from .panels import draw_fits, projections, series_of
 from .series import Series
 
 if TYPE_CHECKING:
@@ -68,6 +68,8 @@ def draw_grid(
     if settings.legend:
         shared_legend([ax for ax, _ in drawn], settings)
     notes = [*notes, *dict.fromkeys(series.note for series in everything if series.note)]
+    if any(len(projections(cell.dataset, settings)) > 1 for cell in cells if cell.dataset):
+        notes.append("Projections on the first predictor. Choose another with against=.")
     return settings.finish(grid, flags=flags, notes=notes)
 
 

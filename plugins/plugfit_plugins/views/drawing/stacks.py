@@ -10,7 +10,7 @@ import numpy as np
 from .dataset import FittedDataset
 from .fit_options import FitOptions
 from .layout import AS_TEXT, MOST_PANELS, legend, tiling
-from .panels import KINDS, overlaid, series_of
+from .panels import KINDS, overlaid, projections, series_of
 from .series import Series
 
 if TYPE_CHECKING:
@@ -19,17 +19,27 @@ if TYPE_CHECKING:
 
 def _panels_of_series(
     datasets: Mapping[str, FittedDataset], settings: FitOptions, depth: int
-) -> dict[str, list[Series]]:
-    """By its title, what each panel shows: one data set, or all of them if they are overlaid."""
+) -> list[tuple[str, list[Series]]]:
+    """Each panel's title, and what it shows: one data set, or all of them if they are overlaid.
+
+    Events and histograms of several predictors have such panels for each of those.
+    """
     given, is_many = len(settings.axes), len(datasets) > MOST_PANELS
     is_overlaid = settings.overlay
     if is_overlaid is None:
         is_overlaid = 0 < given <= depth or (is_many and given <= depth + 1)
-    groups = {
-        title: series_of(one, settings, not (is_many and is_overlaid))
+    views = {
+        title: [
+            series_of(one, own, not (is_many and is_overlaid)) for own in projections(one, settings)
+        ]
         for title, one in datasets.items()
     }
-    return {"": overlaid(groups)} if is_overlaid and len(groups) > 1 else groups
+    if not (is_overlaid and len(views) > 1):
+        return [(title, group) for title, groups in views.items() for group in groups]
+    return [
+        ("", overlaid({title: own[place] for title, own in views.items() if place < len(own)}))
+        for place in range(max(map(len, views.values())))
+    ]
 
 
 def draw_stacks(
@@ -45,14 +55,18 @@ def draw_stacks(
     has_residuals = settings.residuals
     if has_residuals is None:  # in the user's Axes, only if there is one to spare for them
         has_residuals = given not in (1, len(groups) * kind.depth)
-    heights = kind.heights(overlaid(groups)) + (1,) * has_residuals
-    depth, (rows, columns) = len(heights), tiling(len(groups), settings.columns)
+    everything = [series for _, group in groups for series in group]
+    heights = kind.heights(everything) + (1,) * has_residuals
+    # The projections of one data set go side by side.
+    across = max(len(projections(one, settings)) for one in datasets.values())
+    asked = settings.columns or (across if across > 1 else None)
+    depth, (rows, columns) = len(heights), tiling(len(groups), asked)
     used = np.repeat(np.arange(rows * columns).reshape(rows, columns) < len(groups), depth, axis=0)
     width, margin = (6.4, 0.8) if len(groups) == 1 else (4.2, -0.2)
     size = width * columns, (sum(heights) + margin) * rows
     grid = settings.panels(used, size, heights * rows)
     explained: set[str] = set()
-    for place, (label, group) in enumerate(groups.items()):
+    for place, (label, group) in enumerate(groups):
         row, column = divmod(place, columns)
         axes = grid[depth * row : depth * (row + 1), column]
         kind.draw(axes, group, settings)
@@ -62,5 +76,5 @@ def draw_stacks(
             legend(axes[0])
         if label:
             axes[0].set_title(label, fontsize="medium", **AS_TEXT)
-    notes = [*notes, *(one.note for group in groups.values() for one in group if one.note)]
+    notes = [*notes, *dict.fromkeys(one.note for one in everything if one.note)]
     return settings.finish(grid, flags=flags, notes=notes, is_single=len(groups) == 1)
