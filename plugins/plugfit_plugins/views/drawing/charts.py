@@ -114,6 +114,8 @@ def draw_fit(
     for heights in curve.y, *(curve.band or ()), *(curve.stack_error or ()), *parts:
         is_near = (reach[0] <= heights) & (heights <= reach[1])
         ax.update_datalim(np.column_stack([curve.x, heights])[is_near])
+    if curve.is_stacked and curve.components and not is_log:  # so that the layers compare
+        ax.update_datalim([(curve.x[0], 0.0)])
     ax.autoscale_view()
 
 

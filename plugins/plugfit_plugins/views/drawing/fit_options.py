@@ -46,7 +46,7 @@ class FitOptions(LabelledOptions):
         xscale, yscale: "linear" or "log". By default "log" if the data span decades.
         curves: a name for each, of a model that gives several at once.
         dataset, overlay: of several data sets, those to show, and whether they share one panel.
-        against: what goes on the x axis: the name of a predictor or a column, "fitted value" or "row".
+        against: for the x axis: the name of a predictor or a column, "fitted value" or "row".
         bins: for events and for trials that are to be pooled, a number of bins or their edges.
         impedance: whether complex y is one, so that a Nyquist plot has −Im y upward.
         columns: how many panels go side by side.

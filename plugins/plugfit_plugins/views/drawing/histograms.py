@@ -17,6 +17,7 @@ from .left_out import LeftOut
 from .primitives import edges_around, is_log_axis, spaced
 from .series import Series
 
+_LONGEST_LINE = 29  # letters that fit beside a panel
 _NODES = 32  # for a curve's integral over a bin
 _MOST_COMPARED = 300  # bins in which that is compared with the fit
 _SAME_COUNTS = 0.02  # of the fullest bin's: a difference that the eye would hardly see
@@ -86,6 +87,7 @@ def binned_series(
     """
     centres, (xlabel, noun) = bins.centres(is_log), titles
     factor = 1.0 if bins.are_even else 1 / bins.widths
+    per = f"per bin of {bins.unit:.3g}" if bins.are_even else f"per unit of {xlabel}"
     return Series(
         x=centres,
         y=counts * factor,
@@ -95,8 +97,7 @@ def binned_series(
         residuals=residuals,
         outliers=np.zeros(len(counts), bool),
         xlabel=xlabel,
-        ylabel=f"{noun} per "
-        + (f"bin of {bins.unit:.3g}" if bins.are_even else f"unit of {xlabel}"),
+        ylabel=("\n" if len(noun + per) > _LONGEST_LINE else " ").join([noun, per]),
         is_log=is_log,
     )
 

@@ -33,7 +33,7 @@ class Image:
 
 
 def image_of_histogram(dataset: FittedDataset) -> Image:
-    """For one with two axes. Bins that were left out are blank."""
+    """For one with two axes. Bins that were left out are NaN."""
     edges, whole = histograms.edges_of(dataset), dataset.data.whole
     maps = np.array([dataset.y, dataset.fitted, dataset.residuals[0]])
     maps = maps.reshape(3, *dataset.data.shape) if whole is None else whole.spread(maps)
@@ -43,7 +43,7 @@ def image_of_histogram(dataset: FittedDataset) -> Image:
 
 
 def image_of_events(dataset: FittedDataset, bins: int | None) -> Image:
-    """For those with two predictors. Gaps in their support are blank."""
+    """For those with two predictors. Gaps in their support are NaN."""
     named, data = events.axes_of_events(dataset.data), dataset.data
     axes = [*named.values()]
     count = bins or int(np.clip(1.5 * len(data) ** 0.3, _FEWEST_BINS, _MOST_BINS))
@@ -123,6 +123,7 @@ def draw_image(axes: AxesGrid, image: Image, settings: LabelledOptions) -> None:
         if values is residuals:  # an infinite one would be blank, as if it were left out
             values = np.clip(values, -limit, limit)
         if image.has_edges:
+            ax.set_facecolor("0.75")  # on white, a bin that is left out would look like a good fit
             drawn: Any = ax.pcolormesh(across, up, values, rasterized=True, **style)
         else:
             drawn = cells(ax, across, up, values, **style)

@@ -49,6 +49,8 @@ def _binned(maker: CurveMaker, names: Sequence[str], settings: FitOptions) -> Se
     if name not in names:
         raise pf.InputError(f"against is {name!r}. {pf.suggest(name, names)}")
     if maker.dataset.data.y is None:
+        if len(names) > 2 and settings.band is True:  # it takes seconds, so only on request
+            maker = attrs.evolve(maker, band=False)
         return events.events(maker, name, settings.bins, settings.xscale)
     return histograms.histogram(maker, name, settings.xscale)
 

@@ -120,22 +120,22 @@ def limit_arrows(
         return
     bar, shaft = [(-0.3, 0), (0.3, 0)], [(0, 0), (0, side)]
     head = [(-0.22, 0.62 * side), (0, side), (0.22, 0.62 * side)]
-    strokes = [Path.MOVETO, Path.LINETO] * 3 + [Path.LINETO]
+    corners, strokes = np.array(bar + shaft + head), [Path.MOVETO, Path.LINETO] * 3 + [Path.LINETO]
     crowding, step = max(among / 60, 1), len(x) // _MOST_MARKERS + 1
+    style: dict[str, Any] = {"linestyle": "none", "markerfacecolor": "none", "color": color}
     ax.plot(
         x[::step],
         y[::step],
-        linestyle="none",
-        marker=MarkerStyle(Path(bar + shaft + head, strokes)),
+        marker=MarkerStyle(Path(corners, strokes)),
         markersize=max(20 / crowding**0.25, 7),
         markeredgewidth=max(1 / crowding**0.25, 0.4),
-        markerfacecolor="none",
-        color=color,
         alpha=max(0.9 / crowding**0.15, 0.35),
-        label=label,
         gid=LIMITS[side],
         rasterized=len(x) > 5000,
+        **style,
     )
+    centred = MarkerStyle(Path(corners - (0, side / 2), strokes))  # to fit a line of the legend
+    ax.plot([], [], marker=centred, markersize=8, label=label, **style)
 
 
 def _density(ax: Axes, x: Floats, y: Floats, color: ColorType, opacity: float) -> None:
