@@ -122,7 +122,12 @@ def band(
             error = np.hypot(error.real, noise) + 1j * np.hypot(error.imag, noise)
         else:
             error = np.hypot(error, noise)
-    return Propagated(value, error, dof).estimate(level)
+    found = Propagated(value, error, dof).estimate(level)
+    if _part_named(result, dataset).objective.data.trials is None:
+        return found
+    from .objectives.binomial.shares import band_of_probability
+
+    return band_of_probability(found, kind)
 
 
 def _with_varying_noise(result: pf.Result, part: CostPart, x: Any, curve: Propagated) -> Propagated:
@@ -199,7 +204,7 @@ def grid_across(data: pf.Data) -> Floats:
     is_vector = isinstance(x, np.ndarray) and x.dtype == float and x.ndim == 1
     if not (is_vector and (data.edges or x.shape == data.shape)):
         raise pf.InputError("A smooth curve needs x to be one array of real numbers.")
-    low, high = data.support or (-math.inf, math.inf)
+    low, high = np.ravel(data.support or (-math.inf, math.inf))[[0, -1]]  # across any gaps
     low = low if math.isfinite(low) else x.min()
     high = high if math.isfinite(high) else x.max()
     pieces = [np.linspace(low, high, _GRID_POINTS), x[:: len(x) // _GRID_POINTS + 1]]

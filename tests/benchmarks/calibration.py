@@ -31,6 +31,14 @@ def line(x, a, b):
     return a + b * x
 
 
+def decaying_chance(x, a, b):
+    return decay(x, a, b) / 100
+
+
+def linear_chance(x, a, b):
+    return line(x, a, b) / 100
+
+
 def gaussian(rng, x, curve, place):
     return {"x": x, "y": rng.normal(curve, 1.5), "sigma": 1.5}
 
@@ -67,6 +75,17 @@ def weighted(draw_weights):
 
 uneven_weights = weighted(lambda rng, count: rng.exponential(1, count))
 negative_weights = weighted(lambda rng, count: rng.choice([-1, 1], count, p=[0.15, 0.85]) / 0.7)
+
+
+def successes(rng, x, curve, place):
+    trials = rng.integers(5, 60, len(x))
+    return {"x": x, "y": rng.binomial(trials, curve), "trials": trials}
+
+
+def with_limits(rng, x, curve, place):
+    """About a fifth of the points fall below the threshold."""
+    y, threshold = rng.normal(curve, 1.5), np.quantile(curve, 0.2)
+    return {"x": x, "y": np.maximum(y, threshold), "sigma": 1.5, "censored": -1 * (y < threshold)}
 
 
 def with_outliers(rng, x, curve, place):
@@ -135,6 +154,11 @@ KINDS = {
     "template": Kind("template", counts, trial="TemplateTrial"),
     "template, weighted": Kind("template", uneven_weights, trial="TemplateTrial"),
     "unbinned": Kind("unbinned", events),
+    "binomial": Kind("binomial", successes),
+    "censored, σ": Kind("censored", with_limits),
+    "censored": Kind(
+        "censored", without_sigma(with_limits), ("scatter",), 15, truths={"scatter": 1.5}
+    ),
     "scatter, σ": Kind("scatter", scattered, ("scatter",), 30),
     "scatter": Kind("scatter", without_sigma(gaussian), ("scatter",)),
     "mixture, σ": Kind("mixture", with_outliers, _OUTLIERS, 90),
@@ -204,6 +228,8 @@ class Trial:
         self.origin = origin
         self.model, self.b, self.a = self._truth(heights)
         self.start = {"b": 1.05 * self.b}
+        if self.kind.objective == "binomial":  # whose curves are in per cent
+            self.model = linear_chance if origin else decaying_chance
         self.data = {f"s{place}": self._data(rng, place) for place in range(cell.sets)}
         if self.a is not None:
             starts = self.a - 0.05 * heights - 0.05 * self.b * origin
@@ -289,7 +315,7 @@ class Trial:
             a = self._own("a")
             found["interval", "a"] = misses(result.interval(a, 0.95), self.a[0])
             found["derive", ""] = misses(result.derive(f"{a}/b", 0.95), self.a[0] / self.b)
-        for name in {"scatter"} & set(self.kind.shared):
+        for name in {"scatter"} & set(self.kind.shared) - set(self.kind.truths):
             truth = 1.5 if self.kind.objective == "scatter" else 1.0
             found["interval", name] = misses(result.interval(name, 0.95), truth)
         for name, truth in self.kind.truths.items():

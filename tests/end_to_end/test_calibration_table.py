@@ -14,6 +14,7 @@ QUICK = [
     Cell("chi2, covariance", 30, 1, "mask"),
     Cell("xy, σ", 30, 1, "prior"),
     Cell("poisson", 5, 3, "offset"),
+    Cell("weights, uneven", 30, 1),
     Cell("unbinned", 5, 1),
     Cell("scatter", 5, 1, "offset"),
     Cell("scatter, σ", 30, 1, "mask prior"),

@@ -10,6 +10,7 @@ import plugfit as pf
 from plugfit.inputs import as_rows, data_of, model_of
 
 from ..bands import curve_of
+from ..objectives.binomial.shares import as_shares
 from ..saving.saved_result import SavedResult
 
 
@@ -21,7 +22,10 @@ class Fitted(NamedTuple):
 
     @classmethod
     def of(cls, data: pf.Data, curve: Any) -> "Fitted":
-        """From the curve at every point that was given."""
+        """From the curve at every point that was given. For trials it gives a share of successes."""
+        if data.trials is not None:
+            shares, residuals = cls.of(as_shares(data), curve)
+            return cls(shares, np.where(data.trials > 0, residuals, 0.0))
         return cls(data, data.y - data.counted(as_rows(curve, (data.whole or data).shape)))
 
     @property

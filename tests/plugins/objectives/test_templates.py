@@ -176,6 +176,24 @@ def test_channels_have_their_own_templates(tmp_path):
             result.predict([0.5])
 
 
+def test_a_batch_gives_each_data_set_its_own_templates_and_mask():
+    rng, objective = np.random.default_rng(5), {"name": "template", "templates": ["s", "b"]}
+    columns = {"s": rng.poisson(900 * PEAK, (3, 20)), "b": rng.poisson(900 * SLOPE, (3, 20))}
+    ys, masks = rng.poisson(Y, (3, 20)), rng.random((3, 20)) < 0.3
+    sets = {
+        i: pf.Data(EDGES, ys[i], mask=masks[i], columns={n: own[i] for n, own in columns.items()})
+        for i in range(3)
+    }
+    alone = [pf.fit(None, data, objective=objective) for data in sets.values()]
+    for fits in (
+        pf.fit_many(None, sets, objective=objective),
+        pf.fit_many(None, EDGES, ys, mask=masks, columns=columns, objective=objective),
+    ):
+        assert fits.x == approx(np.array([own.x for own in alone]), rel=1e-3)
+        assert fits.p_value == approx([own.p_value for own in alone], rel=1e-2)
+        assert fits[2].predict() == approx(alone[2].predict(), rel=1e-3)
+
+
 def test_a_repeated_fit_takes_the_new_templates():
     for shift in range(4):
         templates = np.roll(SIGNAL, shift // 3), BACKGROUND + 10 * shift

@@ -350,11 +350,11 @@ def _change_of_scores(objective: Counts, values: pf.Values) -> Floats:
     return (objective.data.y - means) * (scales / sound - 1 / (means + objective.shifts))
 
 
-def largest_moves(minimum: pf.Minimum, pulls: Floats) -> Floats:
+def largest_moves(minimum: pf.Minimum, scores: Floats) -> Floats:
     """The most errors by which any parameter of each fit would move, to first order, if these were
     added to the derivatives of -cost/2 by the mean counts."""
-    pulls = np.nan_to_num(where_counted(minimum, pulls))
-    gradients = minimum.differentiate(Counts.mean_counts)[:, :-1] @ pulls[:, :, None]
+    scores = np.nan_to_num(where_counted(minimum, scores))
+    gradients = minimum.differentiate(Counts.mean_counts)[:, :-1] @ scores[:, :, None]
     moves = (minimum.covariances @ gradients)[:, :, 0] / np.linalg.norm(minimum.roots, axis=1)
     return np.abs(moves).max(axis=1, initial=0)
 

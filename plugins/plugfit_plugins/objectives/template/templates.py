@@ -28,14 +28,19 @@ class Histogram:
 
     Attributes:
         sums_key, squares_key: of those columns. They are the same if it is not weighted.
-        sums, squares: its sums of weights and of their squares, also in bins that are left out.
+        sides: its sums of weights and of their squares, each an array or a column's name.
     """
 
     name: str
     sums_key: str
     squares_key: str
-    sums: Floats = attrs.field(eq=False, repr=False)
-    squares: Floats = attrs.field(eq=False, repr=False)
+    sides: tuple[Any, Any] = attrs.field(eq=False, repr=False)
+
+    def given(self, data: pf.Data) -> tuple[Floats, Floats]:
+        """Its sums and squares for these data, also in the bins that are left out."""
+        columns = (data.whole or data).columns
+        sums, squares = (columns[side] if isinstance(side, str) else side for side in self.sides)
+        return sums, squares
 
     @property
     def is_weighted(self) -> bool:
@@ -86,8 +91,8 @@ def _read(name: Any, given: Any, data: pf.Data) -> Histogram:
         column_key(side) if isinstance(side, str) else f"{DERIVED}given_{part}_of_{name}"
         for part, side in zip(("sums", "squares"), sides, strict=False)
     ]
-    arrays = [_as_array(name, side, data) for side in sides]
-    histogram = Histogram(name, keys[0], keys[-1], arrays[0], arrays[-1])
+    sides = [_checked_side(name, side, data) for side in sides]
+    histogram = Histogram(name, keys[0], keys[-1], (sides[0], sides[-1]))
     _check(histogram, data)
     return histogram
 
@@ -104,25 +109,31 @@ def _sums_and_squares(given: Any, shape: tuple[int, ...]) -> list[Any]:
     return [given]
 
 
-def _as_array(name: str, given: Any, data: pf.Data) -> Floats:
-    rows, label = data.whole or data, f"The template {name!r}"
-    if isinstance(given, str):
-        if given not in rows.columns:
-            raise pf.InputError(
-                f"{label} names the column {given!r}, which columns= lacks. "
-                f"{pf.suggest(given, rows.columns)}"
-            )
-        return rows.columns[given]
-    array = np.array(as_numbers(label, given))
-    if array.shape == ():  # as in (sums, 0), for a template that has no errors
-        array = np.full(rows.shape, array)
-    if array.shape != rows.shape or array.dtype.kind == "c":
-        raise pf.InputError(f"{label} has shape {array.shape}, but y has {rows.shape}. {_FORMS}.")
+def _checked_side(name: str, given: Any, data: pf.Data) -> Floats | str:
+    rows = data.whole or data
+    if not isinstance(given, str):
+        array = np.array(as_numbers(f"The template {name!r}", given))
+        # One number is as in (sums, 0), for a template that has no errors.
+        return in_shape_of(data, name, array if array.ndim else np.full(rows.shape, array))
+    if given not in rows.columns:
+        raise pf.InputError(
+            f"The template {name!r} names the column {given!r}, which columns= lacks. "
+            f"{pf.suggest(given, rows.columns)}"
+        )
+    return given
+
+
+def in_shape_of(data: pf.Data, name: str, array: Floats) -> Floats:
+    """A template's array, if it has a real number for each bin of these data."""
+    if array.shape != (shape := (data.whole or data).shape) or array.dtype.kind == "c":
+        raise pf.InputError(
+            f"The template {name!r} has shape {array.shape}, but y has {shape}. {_FORMS}."
+        )
     return array
 
 
 def _check(histogram: Histogram, data: pf.Data) -> None:
-    label, sums, squares = f"The template {histogram.name!r}", histogram.sums, histogram.squares
+    label, (sums, squares) = f"The template {histogram.name!r}", histogram.given(data)
     if not math.isfinite(total := sums.sum()) or not math.isfinite(variance := squares.sum()):
         raise pf.InputError(
             f"{label} is NaN or infinite in {pf.rows_where(~np.isfinite(sums + squares))}."
