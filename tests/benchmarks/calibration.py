@@ -16,11 +16,13 @@ from scipy import stats
 
 import plugfit as pf
 
+from .event_kinds import EVENTS, RATE
+
 METHODS = ("interval", "profile", "band", "derive", "compare")
 MOST_MISSED, MOST_FLAGGED = 0.08, 0.02
 TRIALS = {1: 400, 3: 300, 30: 100}  # by the number of data sets
 UNIX_TIME = 1.7e9
-SPAN, HEIGHT, RATE, SLOPE = 4.0, 60.0, 0.4, -9.0
+SPAN, HEIGHT, SLOPE = 4.0, 60.0, -9.0
 
 
 def decay(x, a, b):
@@ -108,10 +110,6 @@ def following(formula, size):
     return noise
 
 
-def events(rng, x, curve, place):
-    return {"x": x[0] + rng.exponential(1 / RATE, len(x)), "support": (x[0], None)}
-
-
 def without_sigma(noise):
     return lambda *arguments: {k: v for k, v in noise(*arguments).items() if k != "sigma"}
 
@@ -153,7 +151,13 @@ KINDS = {
     "weights, negative": Kind("poisson", negative_weights, options={"cdf": True}, trial="CdfTrial"),
     "template": Kind("template", counts, trial="TemplateTrial"),
     "template, weighted": Kind("template", uneven_weights, trial="TemplateTrial"),
-    "unbinned": Kind("unbinned", events),
+    "unbinned": Kind("unbinned", EVENTS[""], trial="EventTrial"),
+    **{
+        f"unbinned, {label}": Kind("unbinned", EVENTS[label], trial="EventTrial")
+        for label in ("sidebands", "2-D", "column", "sigma_x")
+    },
+    # A data set that is worth under 20 events is flagged, as 30 such weights often are.
+    "unbinned, weights": Kind("unbinned", EVENTS["weights"], (), 1000, False, trial="EventTrial"),
     "binomial": Kind("binomial", successes),
     "censored, σ": Kind("censored", with_limits),
     "censored": Kind(
@@ -245,8 +249,6 @@ class Trial:
 
     def _truth(self, heights):
         """The model, b, and each data set's a; or None if the model has none."""
-        if self.kind.objective == "unbinned":
-            return f"exp(-b*(x - {self.origin}))", RATE, None
         return (
             (line, SLOPE, heights - SLOPE * self.origin) if self.origin else (decay, RATE, heights)
         )
@@ -417,6 +419,18 @@ class TemplateTrial(Trial):
         band = result.band(None, 0.95, dataset=dataset)
         (falling, rising), place = self._shapes(len(band.low)), len(band.low) // 4
         return band.low[place], band.high[place], (self.a[0] * falling + self.b * rising)[place]
+
+
+class EventTrial(Trial):
+    """Its kind's noise is one of `EVENTS`."""
+
+    def _truth(self, heights):
+        return self.kind.noise.model(self.origin), RATE, None
+
+    def _band(self, result, dataset):
+        events, age = self.kind.noise, 0.9 * SPAN
+        band = result.band(events.place(self.origin + age), 0.95, dataset=dataset)
+        return band.low[0], band.high[0], events.density(age)
 
 
 def trial_of(cell, rng):

@@ -4,6 +4,8 @@ Each fit of a race gets new counts, as in a study of toys, and builds its own co
 """
 
 import itertools
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from iminuit import Minuit, cost
@@ -26,6 +28,16 @@ def spectrum(x, signal, background, mu, sigma, tau):
 
 def peer_spectrum(x, signal, background, mu, sigma, tau):
     return signal * norm.cdf(x, mu, sigma) + background * expon.cdf(x, 0.0, tau)
+
+
+def two_peaks(x, signal, background, mu, sigma, tau, signal2, mu2, sigma2):
+    second = signal2 * special.ndtr((x - mu2) / sigma2)
+    return spectrum(x, signal, background, mu, sigma, tau) + second
+
+
+def peer_two_peaks(x, signal, background, mu, sigma, tau, signal2, mu2, sigma2):
+    second = signal2 * norm.cdf(x, mu2, sigma2)
+    return peer_spectrum(x, signal, background, mu, sigma, tau) + second
 
 
 def shape(x, share, mu, sigma, tau):
@@ -66,7 +78,7 @@ def truth(events):
 
 
 def start_near(values):
-    return {n: v * (1.03 if n == "mu" else 0.8) for n, v in values.items()}
+    return {n: v * (1.03 if n.startswith("mu") else 0.8) for n, v in values.items()}
 
 
 def read(result):
@@ -91,63 +103,75 @@ def run(table, label, toys, ours, theirs, within=0.1):
     table.row(label, times)
 
 
-def counted(means, seed=0):
-    return np.random.default_rng(seed).poisson(means, (TOYS, *means.shape)).astype(float)
+def counted(means, seed=0, count=TOYS):
+    return np.random.default_rng(seed).poisson(means, (count, *means.shape)).astype(float)
 
 
-def weighted(means, seed=0):
+def weighted(means, count=TOYS):
     """Pairs of sums and variances, for weights that are 0.6 or 1.4."""
-    light, heavy = counted(means / 2, seed), counted(means / 2, seed + 1)
+    light, heavy = counted(means / 2, 0, count), counted(means / 2, 1, count)
     return np.stack([0.6 * light + 1.4 * heavy, 0.36 * light + 1.96 * heavy], axis=-1)
+
+
+class Spectrum(NamedTuple):
+    label: str
+    edges: np.ndarray
+    means: np.ndarray
+    model: Callable
+    peer: Callable
+    start: dict
 
 
 def spectra():
     for bins, events in SIZES:
         edges, values = np.linspace(0, SPAN, bins + 1), truth(events)
-        yield f"{bins:,} bins", edges, np.diff(spectrum(edges, **values)), start_near(values)
+        means = np.diff(spectrum(edges, **values))
+        yield Spectrum(f"{bins:,} bins", edges, means, spectrum, peer_spectrum, start_near(values))
+    edges = np.linspace(0, SPAN, 201)
+    values = truth(50_000) | {"signal2": 5000, "mu2": 1.5, "sigma2": 0.08}
+    means, start = np.diff(two_peaks(edges, **values)), start_near(values)
+    yield Spectrum("200 bins, two peaks", edges, means, two_peaks, peer_two_peaks, start)
 
 
 def from_a_cdf():
     table = Table("Binned fits from a CDF, against ExtendedBinnedNLL", "iminuit")
-    for label, edges, means, start in spectra():
+    for own in spectra():
         run(
             table,
-            label,
-            counted(means),
-            lambda y, e=edges, s=start: pf.fit(spectrum, e, y, objective=CDF, start=s),
-            lambda y, e=edges, s=start: minuit(cost.ExtendedBinnedNLL(y, e, peer_spectrum), s),
+            own.label,
+            counted(own.means),
+            lambda y, s=own: pf.fit(s.model, s.edges, y, objective=CDF, start=s.start),
+            lambda y, s=own: minuit(cost.ExtendedBinnedNLL(y, s.edges, s.peer), s.start),
         )
     table.close()
 
 
 def of_shape_alone():
     table = Table("Binned fits of shape alone, against BinnedNLL", "iminuit")
-    objective, start = (
-        CDF | {"extended": False},
-        {"share": 0.2, "mu": 1.03, "sigma": 0.12, "tau": 1},
-    )
-    for label, edges, means, _ in spectra():
+    objective = CDF | {"extended": False}
+    start = {"share": 0.2, "mu": 1.03, "sigma": 0.12, "tau": 1}
+    for own in itertools.islice(spectra(), len(SIZES)):
         run(
             table,
-            label,
-            counted(means),
-            lambda y, e=edges: pf.fit(shape, e, y, objective=objective, start=start),
-            lambda y, e=edges: minuit(cost.BinnedNLL(y, e, peer_shape), start),
+            own.label,
+            counted(own.means),
+            lambda y, s=own: pf.fit(shape, s.edges, y, objective=objective, start=start),
+            lambda y, s=own: minuit(cost.BinnedNLL(y, s.edges, peer_shape), start),
         )
     table.close()
 
 
 def with_weights():
     table = Table("Weighted histograms, against ExtendedBinnedNLL", "iminuit")
-    for label, edges, means, start in spectra():
+    for own in spectra():
         run(
             table,
-            label,
-            weighted(means),
-            lambda y, e=edges, s=start: pf.fit(
-                spectrum, e, y[:, 0], variances=y[:, 1], objective=CDF, start=s
+            own.label,
+            weighted(own.means),
+            lambda y, s=own: pf.fit(
+                s.model, s.edges, y[:, 0], variances=y[:, 1], objective=CDF, start=s.start
             ),
-            lambda y, e=edges, s=start: minuit(cost.ExtendedBinnedNLL(y, e, peer_spectrum), s),
+            lambda y, s=own: minuit(cost.ExtendedBinnedNLL(y, s.edges, s.peer), s.start),
             within=0.3,  # iminuit's scales are biased by about half as much
         )
     table.close()
@@ -212,4 +236,51 @@ def of_templates():
     table.close()
 
 
-BENCHMARKS = [from_a_cdf, of_shape_alone, with_weights, in_two_dimensions, of_templates]
+def many_toys(count=200):
+    table = Table(f"{count} toys of 100 bins by fit_many, against a loop", "iminuit")
+    own = [*spectra()][1]
+    edges, means, start = own.edges, own.means, own.start
+    ys, pairs = counted(means, count=count), weighted(means, count=count)
+    shapes = np.diff(peak(edges, 1, 1, 0.15)), np.diff(1 - np.exp(-edges / 0.8))
+    signals, backgrounds = (counted(50_000 * shapes[i], 3 + i, count) for i in range(2))
+    shape_start = {"share": 0.2, "mu": 1.03, "sigma": 0.12, "tau": 1}
+    problems = {
+        "CDF": (
+            {"model": spectrum, "ys": ys, "objective": CDF, "start": start},
+            lambda i: minuit(cost.ExtendedBinnedNLL(ys[i], edges, peer_spectrum), start),
+        ),
+        "shape": (
+            {
+                "model": shape,
+                "ys": ys,
+                "objective": CDF | {"extended": False},
+                "start": shape_start,
+            },
+            lambda i: minuit(cost.BinnedNLL(ys[i], edges, peer_shape), shape_start),
+        ),
+        "weights": (
+            {"model": spectrum, "ys": pairs[..., 0], "variances": pairs[..., 1]}
+            | {"objective": CDF, "start": start},
+            lambda i: minuit(cost.ExtendedBinnedNLL(pairs[i], edges, peer_spectrum), start),
+        ),
+        "templates": (
+            {"model": None, "ys": ys, "columns": {"s": signals, "b": backgrounds}}
+            | {"objective": {"name": "template", "templates": ["s", "b"]}},
+            lambda i: minuit(
+                cost.Template(ys[i], edges, [signals[i], backgrounds[i]]), {"s": 9e3, "b": 9e3}
+            ),
+        ),
+    }
+    for label, (inputs, peer) in problems.items():
+        times, (fits, answers) = race(
+            lambda inputs=inputs: pf.fit_many(x=edges, workers=1, **inputs),
+            lambda peer=peer: [peer(i) for i in range(count)],
+            seconds=0.3,
+        )
+        assert fits.ok.all()
+        agree((fits.x, fits.x_errors), np.swapaxes(answers, 0, 1), 0.3)
+        table.row(label, times)
+    table.close()
+
+
+BENCHMARKS = [from_a_cdf, of_shape_alone, with_weights, in_two_dimensions, of_templates, many_toys]

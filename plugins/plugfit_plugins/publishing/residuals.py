@@ -22,7 +22,7 @@ class Fitted(NamedTuple):
 
     @classmethod
     def of(cls, data: pf.Data, curve: Any) -> "Fitted":
-        """From the curve at every point that was given. For trials it gives a share of successes."""
+        """From the curve at every point that was given. With trials, y becomes a share."""
         if data.trials is not None:
             shares, residuals = cls.of(as_shares(data), curve)
             return cls(shares, np.where(data.trials > 0, residuals, 0.0))

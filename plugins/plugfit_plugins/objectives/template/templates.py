@@ -134,6 +134,8 @@ def in_shape_of(data: pf.Data, name: str, array: Floats) -> Floats:
 
 def _check(histogram: Histogram, data: pf.Data) -> None:
     label, (sums, squares) = f"The template {histogram.name!r}", histogram.given(data)
+    if data.whole and data.whole.measured:  # a column as it was, before its gaps were filled
+        sums = data.whole.measured.get(histogram.sums_key, sums)
     if not math.isfinite(total := sums.sum()) or not math.isfinite(variance := squares.sum()):
         raise pf.InputError(
             f"{label} is NaN or infinite in {pf.rows_where(~np.isfinite(sums + squares))}."
