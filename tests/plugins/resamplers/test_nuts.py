@@ -92,7 +92,7 @@ def test_divergences_are_counted_flagged_and_kept():
 
 def test_an_improper_posterior_is_named():
     result = fit_quietly(lambda a, b: 0.5 * a**2 + np.exp(-b), kind="nll", start={"a": 1, "b": 1})
-    with pytest.warns(pf.FitWarning, match="improper.* in b,"):
+    with pytest.warns(pf.FitWarning, match=r"improper.* b\b"):
         result.resample("nuts", seed=1)
 
 

@@ -67,6 +67,7 @@ class NutsChain(Chain):
             walkers, done = _walkers_of(states[-1]), done + int(window)
             if improper_in := posterior.improper_in(walkers):
                 self.improper_in = improper_in
+                self._max_depth = min(self._max_depth, _EARLY_DEPTH)  # no path would ever turn
                 break
             change = self._learn_metric(states)
             is_settled = (is_late and change < _SETTLED) or window >= _LONGEST_WINDOW

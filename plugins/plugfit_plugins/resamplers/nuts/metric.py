@@ -39,17 +39,20 @@ class Metric(NamedTuple):
 
     @classmethod
     def learned(cls, coords: Floats, gradients: Floats) -> "Metric | None":
-        """From a row for each draw. None if some coordinate or its gradient never changed."""
+        """From a row for each draw. None if some coordinate never changed."""
         centre = coords.mean(axis=0)
         coords, gradients = coords - centre, gradients - gradients.mean(axis=0)
         spreads, steepness = (np.hypot.reduce(each, axis=0) for each in (coords, gradients))
-        scales = np.sqrt(spreads) / np.sqrt(steepness)
+        deviations = spreads / np.sqrt(len(coords))
+        # Where the density is flat, the draws' own spread is all that there is to go by.
+        scales = np.where(steepness, np.sqrt(spreads) / np.sqrt(steepness), deviations)
         if not (np.isfinite(scales).all() and scales.all()):
             return None
         coords, gradients = coords / scales, gradients * scales
         basis = np.eye(len(centre))
         if 2 * len(coords) < len(centre):  # the draws tell of only so many directions
             basis = np.linalg.qr(np.vstack([coords, gradients]).T).Q
+        gradients = np.where(steepness, gradients, -coords)
         covariance = _between(coords @ basis, gradients @ basis)
         variances, directions = np.linalg.eigh(covariance)
         return cls._most_needed(centre, scales, (basis @ directions).T, np.sqrt(abs(variances)))
