@@ -109,6 +109,8 @@ class BatchArrays:
             )
         shapes = [array.shape for array in named_predictors(x).values() if array.ndim]
         axes = max((_grid_axes(own, main.shape) for own in shapes if own != main.shape), default=1)
+        if len(shapes) > 1 and shapes == [(bins + 1,) for bins in main.shape[-len(shapes) :]]:
+            axes = len(shapes)  # of a histogram, each with its edges
         self.shape, self.data_shape = main.shape[:-axes], main.shape[-axes:]
         self.x, self.count = x, math.prod(self.shape)
         self.columns: dict[str, Any] = {} if are_events else {"y": main}

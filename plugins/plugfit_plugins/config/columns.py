@@ -43,8 +43,12 @@ def with_complex_y(table: Table, entries: dict[str, Any]) -> Table:
 def take_columns(key: str, table: Table, entries: dict[str, Any]) -> dict[str, str]:
     """Replace the columns' names in `entries` by their numbers, and return the names."""
     names: dict[str, str] = {}
+    given: Any = entries.get("columns")
+    if given is not None:
+        with at(f"{key}.columns"):
+            entries["columns"] = _further_columns(table, given)
     for role in ("x", *PER_ROW):
-        given: Any = entries.get(role)
+        given = entries.get(role)
         with at(f"{key}.{role}"):
             if role == "x" and isinstance(given, list | Mapping):
                 entries[role] = _predictors(table, given)
@@ -60,9 +64,6 @@ def take_columns(key: str, table: Table, entries: dict[str, Any]) -> dict[str, s
                         f"The column {name!r} is already x or y. For one value in every row, "
                         "write it with a decimal point, as in 1.0."
                     )
-    if (given := entries.get("columns")) is not None:
-        with at(f"{key}.columns"):
-            entries["columns"] = _further_columns(table, given)
     if isinstance(given := entries.get("mask"), str | int):
         with at(f"{key}.mask"):
             entries["mask"] = flags_of(table[table.name(given)])
@@ -71,7 +72,9 @@ def take_columns(key: str, table: Table, entries: dict[str, Any]) -> dict[str, s
 
 def _noise_formula(table: Table, entries: Mapping[str, Any], x_name: str | None) -> str | None:
     given = entries.get("sigma")
-    return noise_formula(given, table, entries["x"], x_name) if isinstance(given, str) else None
+    if not isinstance(given, str):
+        return None
+    return noise_formula(given, table, entries["x"], x_name, entries.get("columns") or ())
 
 
 def is_count(table: Table, given: Any) -> bool:

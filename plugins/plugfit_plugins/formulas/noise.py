@@ -40,10 +40,13 @@ def is_noise_formula(text: str, predictors: Collection[str] = ("x",)) -> bool:
     return bool(_OPERATOR.search(text)) or names[0] in predictors
 
 
-def noise_formula(text: str, columns: Collection[str], x: Any, x_name: str | None) -> str | None:
+def noise_formula(
+    text: str, columns: Collection[str], x: Any, x_name: str | None, further: Collection[str] = ()
+) -> str | None:
     """For sigma beside a table: the formula, in terms of x; None if the text is to name a column.
 
-    `x` is as it was given, and `x_name` the name of its column if it is one.
+    `x` is as it was given, and `x_name` the name of its column if it is one. `further` are the
+    names of the data's own `columns`.
     """
     with contextlib.suppress(pf.InputError):
         Table(dict.fromkeys(columns)).name(text)
@@ -54,10 +57,10 @@ def noise_formula(text: str, columns: Collection[str], x: Any, x_name: str | Non
         return None
     text = in_terms_of_x(text, x_names)
     for name in parse(text).names:
-        if name in map(without_unit, columns) and name not in (CURVE, "y", *predictors):
+        if name in map(without_unit, columns) and name not in (CURVE, "y", *predictors, *further):
             raise pf.InputError(
                 f"The formula {text!r} would fit {name}, which is also a column. To use that "
-                "column, list it in x among the predictors. Otherwise rename the parameter."
+                "column, list it in x or in columns. Otherwise rename the parameter."
             )
     return text
 
@@ -67,12 +70,15 @@ class NoiseFormula:
 
     Attributes:
         names: all that it reads.
-        predictors: those of them that are x or its columns.
+        further: those of them that are among the data's `columns`. Give them with the values.
+        predictors: those, and any that are x or its columns.
         parameters: those that are new: neither the curve, a predictor nor one of the model's.
         defaults: a function's own starting values.
     """
 
-    def __init__(self, source: Any, x: Any, model_parameters: Collection[str]) -> None:
+    def __init__(
+        self, source: Any, x: Any, model_parameters: Collection[str], further: Collection[str] = ()
+    ) -> None:
         self.source = source
         self.defaults: Mapping[str, Any] = {}
         if isinstance(source, str):
@@ -81,7 +87,8 @@ class NoiseFormula:
             self._signature = read_signature(source, 0)
             self.names, self.defaults = self._signature.names, self._signature.defaults
         self._columns = [name for name in self.names if isinstance(x, Mapping) and name in x]
-        self.predictors = tuple(name for name in self.names if name in ("x", *self._columns))
+        self.further = tuple(name for name in self.names if name in further)
+        self.predictors = tuple(n for n in self.names if n in ("x", *self._columns, *further))
         given = {CURVE, *self.predictors, *model_parameters}
         self.parameters = tuple(name for name in self.names if name not in given)
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from plugfit.inputs import Shape, bin_centres, frozen
+import plugfit as pf
+from plugfit.inputs import Shape, bin_centres, frozen, named_predictors
 from plugfit.kernels import Floats
 
 
@@ -15,6 +16,7 @@ def bins_of(x: Any, shape: Shape) -> dict[str, Any] | None:
     With one axis, x stays the edges. With several, it becomes a tuple of the bins' centres, and the
     lower and the upper edges are such tuples too. All their arrays have the `shape` of y.
     """
+    _refuse_other_layouts(x, shape)
     is_list = type(x) is tuple or (type(x) is np.ndarray and x.ndim == 2)
     axes = [*x] if is_list and len(x) == len(shape) > 1 else [x]
     if len(axes) != len(shape) or not all(map(_are_edges, axes, shape)):
@@ -31,6 +33,22 @@ def bins_of(x: Any, shape: Shape) -> dict[str, Any] | None:
         for part in (slice(-1), slice(1, None))
     )
     return found | {"x": bin_centres(lower, upper), "edges": (lower, upper)}
+
+
+def _refuse_other_layouts(x: Any, shape: Shape) -> None:
+    """Edges in a dict, or in the order of a transposed y, would only fail inside the model."""
+    axes = [*named_predictors(x).values()]
+    if not len(axes) == len(shape) > 1:
+        return
+    if isinstance(x, dict) and all(map(_are_edges, axes, shape)):
+        raise pf.InputError(
+            "Give the edges of a histogram as a tuple, and write x[0] and x[1] in the model."
+        )
+    if shape != shape[::-1] and all(map(_are_edges, axes, shape[::-1])):
+        raise pf.InputError(
+            f"x has edges for {' × '.join(map(str, shape[::-1]))} bins, but y has shape {shape}. "
+            "The first axis of y must belong to the first edges, as np.histogram2d has it."
+        )
 
 
 def _are_edges(array: Any, bins: int) -> bool:

@@ -59,11 +59,13 @@ def _as_predictor_names(x: Any) -> Any:
     return {name: name for name in x} if is_names else x
 
 
-def _noise_formula(table: Any, sigma: Any, x: Any, names: Mapping[str, str]) -> str | None:
-    if not isinstance(sigma, str):
+def _noise_formula(table: Any, given: dict[str, Any], names: Mapping[str, str]) -> str | None:
+    if not isinstance(sigma := given["sigma"], str):
         return None
     columns = [name for name in _column_names(table) if isinstance(name, str)]
-    return noise_formula(sigma, columns, columns_of(x), names.get("x"))
+    return noise_formula(
+        sigma, columns, columns_of(given["x"]), names.get("x"), user_columns(given)
+    )
 
 
 def with_columns_apart(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -114,7 +116,7 @@ def looked_up(table: Any, given: Mapping[str, Any]) -> tuple[dict[str, Any], dic
 
     for role in *NAMING_ROLES, *further:
         value = _as_predictor_names(given[role]) if role == "x" else given[role]
-        if role == "sigma" and (formula := _noise_formula(table, value, found["x"], names)):
+        if role == "sigma" and (formula := _noise_formula(table, found, names)):
             found[role] = formula
         elif role == "x" and isinstance(value, Mapping):
             found[role] = {key: resolved(role, item) for key, item in value.items()}

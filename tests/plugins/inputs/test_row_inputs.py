@@ -179,6 +179,22 @@ def test_a_column_is_resampled_as_a_predictor_is(resampler):
     assert one.errors == pytest.approx(other.errors, rel=1e-4)
 
 
+def test_a_noise_formula_reads_a_column():
+    table = {"t": X, "w": 1 + X, "v": np.random.default_rng(0).normal(X, 0.1 * (1 + X))}
+    result = pf.fit("a*x", "t", "v", "s*w", columns=["w"], data=table, mask=IS_OUT)
+    x, y, w = (table[name][~IS_OUT] for name in "tvw")
+    slope = np.sum(x * y / w**2) / np.sum(x**2 / w**2)
+    assert result.values == pytest.approx({"a": slope, "s": np.std((y - slope * x) / w, mean=0)})
+    assert np.all(result.band(kind="prediction").error > 0.05 * (1 + X))
+
+
+def test_a_batch_of_histograms_with_two_axes():
+    edges = np.linspace(0, 1, 5), np.linspace(0, 2, 7)
+    counts = np.random.default_rng(0).poisson(9, (3, 4, 6))
+    fits = pf.fit_many("n + 0*x[0]", edges, counts, objective="poisson", mask=counts > 99)
+    assert fits.values["n"] == pytest.approx(counts.sum(axis=(1, 2)) / 2)
+
+
 @attrs.frozen
 class OwnSigma(pf.DataObjective):
     kind = "residuals"
@@ -228,6 +244,8 @@ def test_a_histogram_with_two_axes_keeps_each_bins_edges():
         ({"columns": {"z": X[1:]}}, r"columns\['z'\] has length 23"),
         ({"columns": {"z": X * np.nan}}, r"columns\['z'\] is NaN"),
         ({"columns": ["z"]}, "give its table"),
+        ({"x": (X, X[:4]), "y": np.ones((3, 23))}, "edges for 23 × 3 bins"),
+        ({"x": {"u": X, "v": X}, "y": np.ones((23, 23))}, "as a tuple"),
         ({"variances": -X}, "variances is negative"),
         ({"x": (X, X), "y": None, "support": (0, 1)}, "each of the 2 predictors"),
     ],

@@ -59,7 +59,9 @@ def test_a_fitted_scatter_agrees_with_scipy(sigma):
     )
     assert result.ok and result.p_value is None
     assert result.x == pytest.approx(values, abs=1e-4)
-    assert result.errors["b"] ** 2 == pytest.approx(covariance[1, 1] * 40 / 38, rel=1e-3)
+    measured = np.sum(sides == 0)
+    widened = covariance[1, 1] * measured / (measured - 2)
+    assert result.errors["b"] ** 2 == pytest.approx(widened, rel=1e-3)
     assert result.log_likelihood == pytest.approx(log_likelihood)
 
 
@@ -114,6 +116,11 @@ def test_intervals_cover_and_p_values_hold(sigma):
     assert fits.ok.mean() > 0.99
     assert np.mean((interval.low < 0.5) & (interval.high > 0.5)) == pytest.approx(0.95, abs=0.02)
     assert sigma is None or 0.025 < np.mean(fits.p_value < 0.05) < 0.065
+
+
+def test_a_scatter_needs_more_measured_points_than_the_curve_has_parameters():
+    with pytest.warns(pf.FitWarning, match="every point that was measured"):
+        pf.fit(line, np.arange(10.0), [3] * 8 + [5.4, 6.1], censored=[-1] * 8 + [0, 0])
 
 
 def test_errors_that_are_too_small_are_flagged():

@@ -1,7 +1,7 @@
 """Gaussian measurements of which some are only limits."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -21,6 +21,12 @@ from .normal_tail import log_normal_cdf
 _NOTHING_MEASURED = (
     "Every point is a limit on the same side, so nothing holds the model on the other, and the "
     "errors do not hold. Bound its size and quote the limit from result.profile, or give a prior."
+)
+
+
+_FEW_MEASURED = (
+    "The curve can pass through every point that was measured, so the scatter rests on the limits "
+    "alone, and its error does not hold. Give sigma, or add data."
 )
 
 
@@ -135,10 +141,25 @@ class Censored(Generative):
 
     pulls = standardised  # what a plot shows of the residuals
 
+    @property
+    def noise_weights(self) -> Callable[[pf.Values], Floats] | None:
+        """A fitted scatter rests on the measured points, since limits say little about it."""
+        return self._measured if self.noise_parameters else None
+
+    def _measured(self, values: pf.Values) -> Floats:
+        return 1 - abs(self.data.censored)
+
     def p_values(self, minimum: pf.Minimum) -> Floats:
         """Whether the points scatter as their errors say."""
         sides = minimum.column("censored")
         return censored_p_values(minimum.evaluate(_over_sigma), sides, minimum)
+
+    def checks(self, minimum: pf.Minimum) -> dict[str, Bools]:
+        """Flags a fitted scatter that no measured point is left to show."""
+        if not self.noise_parameters or self.data.sigma is not None:
+            return {}
+        is_limit = (minimum.column("censored") != 0) & (minimum.weights > 0)
+        return {_FEW_MEASURED: is_limit.any(axis=1) & (minimum.dof - is_limit.sum(axis=1) < -0.5)}
 
     def causes(self, minimum: pf.Minimum) -> dict[str, Bools]:
         """For the check "no-maximum": the fits that have nothing but limits on one side."""

@@ -52,6 +52,7 @@ class Noise(Generative):
         sizes = (1.0, DOMINANT, 1 / DOMINANT, *[-1.0] * bool(self.formula.predictors))
         for size in sizes:
             values = dict.fromkeys(self.parameters, np.float64(size))
+            values |= {name: self.data.columns[name] for name in self.formula.further}
             try:
                 with np.errstate(all="ignore"):
                     if np.mean(self.formula(self.data.y, self.data.x, values) > 0) > _BY_CHANCE:
@@ -63,7 +64,8 @@ class Noise(Generative):
     @cached_property
     def formula(self) -> NoiseFormula:
         """The data's sigma, with its names sorted out."""
-        return NoiseFormula(self.data.sigma_formula, self.data.model_x, self.model.parameters)
+        data = self.data
+        return NoiseFormula(data.sigma_formula, data.model_x, self.model.parameters, data.columns)
 
     @cached_property
     def roles(self) -> Roles:
@@ -87,6 +89,14 @@ class Noise(Generative):
         return self.data.counted(self._noise(curve, self.data.model_x, values))
 
     def _noise(self, curve: Any, x: Any, values: pf.Values) -> Any:
+        if further := self.formula.further:
+            if x is not self.data.model_x:
+                raise pf.InputError(
+                    f"sigma = {self.formula} reads the data's columns, so a prediction band at new "
+                    "x needs sigma=."
+                )
+            columns = (self.data.whole or self.data).columns
+            values = {**values, **{name: columns[name] for name in further}}
         sigma = self.formula(curve, x, values)
         if not isinstance(sigma, Symbolic) and np.asarray(sigma).dtype.kind not in "iuf":
             raise pf.InputError(

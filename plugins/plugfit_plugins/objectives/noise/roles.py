@@ -38,7 +38,7 @@ def roles_of(formula: NoiseFormula, x: Any, model_parameters: tuple[str, ...]) -
     """A negative term lets σ reach 0 at one point, where the likelihood has no maximum. So the
     coefficients are unsigned, except in a formula of x, since a trend may go either way."""
     trial_x = each_predictor(x, lambda _: _TRIAL)
-    ones = dict.fromkeys((*model_parameters, *formula.parameters), 1.0)
+    ones = dict.fromkeys((*model_parameters, *formula.parameters, *formula.further), 1.0)
 
     def noise(name: str, value: float) -> Any:
         with np.errstate(all="ignore"):
