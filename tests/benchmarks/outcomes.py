@@ -1,5 +1,6 @@
 """Binomial and censored fits: their speed beside iminuit's, and whether their intervals cover."""
 
+import functools
 import warnings
 from typing import NamedTuple
 
@@ -104,71 +105,124 @@ def minuit(cost, start):
     return np.array(fitter.values), np.array(fitter.errors)
 
 
-def binomial_cost(model, x, k, n):
-    """numba-stats' binomial takes one p for all rows, so this is a compiled loop of its own, with
-    no constants and no logarithm that counts 0 times."""
+def binomial_costs(problem, x, k):
+    """numba-stats' binomial takes one p for all rows, so both are written out, with no constants
+    and no logarithm that counts 0 times."""
+    failures, model = problem.setting - k, problem.compiled
+    has_successes, has_failures = np.flatnonzero(k), np.flatnonzero(failures)
+    of_successes, of_failures = k[has_successes], failures[has_failures]
+
+    def in_numpy(*values):
+        p = problem.model(x, *values)
+        return -of_successes @ np.log(p[has_successes]) - of_failures @ np.log(1 - p[has_failures])
 
     @numba.njit
-    def cost(x, k, n, *values):
+    def compiled(x, k, failures, *values):
         p, total = model(x, *values), 0.0
         for i in range(len(p)):
             if k[i] > 0:
                 total -= k[i] * np.log(p[i])
-            if k[i] < n[i]:
-                total -= (n[i] - k[i]) * np.log(1 - p[i])
+            if failures[i] > 0:
+                total -= failures[i] * np.log(1 - p[i])
         return total
 
-    return lambda *values: cost(x, k, n, *values)
+    return in_numpy, lambda *values: compiled(x, k, failures, *values)
+
+
+def censored_costs(problem, x, y, sides):
+    """Each kind of row gets only the function that it needs."""
+    is_limit, is_stated = sides != 0, problem.setting[1]
+    columns = x[~is_limit], y[~is_limit], x[is_limit], y[is_limit]
+
+    def cost_with(model, compile):
+        @compile
+        def cost(x, y, x_of_limits, limits, sigma, *values):
+            measured = norm.logpdf(y - model(x, *values), 0.0, sigma)
+            below = norm.cdf(limits - model(x_of_limits, *values), 0.0, sigma)
+            return -measured.sum() - np.log(below).sum()
+
+        if is_stated:
+            return lambda *values: cost(*columns, 1.0, *values)
+        return lambda *values: cost(*columns, values[-1], *values[:-1])
+
+    return cost_with(problem.model, lambda plain: plain), cost_with(problem.compiled, numba.njit)
+
+
+def inputs_of(problem, rng, sets=()):
+    """y, the other keywords of the fit, and the true values."""
+    truth = dict(zip(problem.names, problem.truth, strict=True))
+    start = dict(zip(problem.names, problem.start, strict=True))
+    if isinstance(problem.setting, int):
+        return successes(problem, rng, sets), {"trials": problem.setting, "start": start}, truth
+    y, sides = values_and_sides(problem, rng, sets)
+    if problem.setting[1]:
+        return y, {"sigma": 1.0, "censored": sides, "start": start}, truth
+    return y, {"censored": sides, "start": start | {"scatter": 1.5}}, truth | {"scatter": 1.0}
+
+
+def against_iminuit(title, problems):
+    """A table for a cost in NumPy and numba-stats, and one for a cost compiled whole by numba."""
+    rows = {}
+    for name, problem in problems.items():
+        x, (y, inputs, _) = problem.x, inputs_of(problem, np.random.default_rng(0))
+        if "trials" in inputs:
+            costs = binomial_costs(problem, x, y)
+        else:
+            costs = censored_costs(problem, x, y, inputs["censored"])
+        ours = functools.partial(pf.fit, problem.model, x, y, **inputs)
+        theirs = [functools.partial(minuit, cost, inputs["start"].values()) for cost in costs]
+        rows[name], (answer, *peers) = race(lambda ours=ours: read(ours()), *theirs, seconds=2.5)
+        for peer in peers:
+            agree(answer, peer, 0.1)  # the Fisher information, or widened errors, against Hesse's
+    for place, peer in enumerate(["in NumPy and numba-stats", "compiled whole by numba"], 1):
+        table = Table(f"{title}, against a cost {peer}", "iminuit")
+        for name, times in rows.items():
+            table.row(name, [times[0], times[place]])
+        table.close()
 
 
 def binomial():
-    table = Table("Binomial fits, against a cost compiled with numba and numba-stats", "iminuit")
-    for name, problem in BINOMIAL.items():
-        x, k = problem.x, successes(problem, np.random.default_rng(0))
-        n = np.full(problem.rows, float(problem.setting))
-        inputs = {"x": x, "y": k, "trials": problem.setting}
-        start = dict(zip(problem.names, problem.start, strict=True))
-        cost = binomial_cost(problem.compiled, x, k, n)
-        times, answers = race(
-            lambda p=problem, inputs=inputs, s=start: read(pf.fit(p.model, **inputs, start=s)),
-            lambda cost=cost, p=problem: minuit(cost, p.start),
-        )
-        agree(*answers, 0.1)  # Fisher information against the Hessian
-        table.row(name, times)
-    table.close()
-
-
-def censored_cost(model, x, y, sides, is_stated):
-    """Each kind of row gets only the function that it needs."""
-    is_limit = sides != 0
-    columns = x[~is_limit], y[~is_limit], x[is_limit], y[is_limit]
-
-    @numba.njit
-    def cost(x, y, x_of_limits, limits, sigma, *values):
-        measured = norm.logpdf(y - model(x, *values), 0.0, sigma).sum()
-        return -measured - np.log(norm.cdf(limits - model(x_of_limits, *values), 0.0, sigma)).sum()
-
-    if is_stated:
-        return lambda *values: cost(*columns, 1.0, *values)
-    return lambda *values: cost(*columns, values[-1], *values[:-1])
+    against_iminuit("Binomial fits", BINOMIAL)
 
 
 def censored():
-    table = Table("Censored fits, against iminuit with numba-stats", "iminuit")
-    for name, problem in CENSORED.items():
-        x, (y, sides) = problem.x, values_and_sides(problem, np.random.default_rng(0))
-        is_stated = problem.setting[1]
-        start = dict(zip(problem.names, problem.start, strict=True))
-        start |= {} if is_stated else {"scatter": 1.5}
-        inputs = {"x": x, "y": y, "sigma": 1.0 if is_stated else None, "censored": sides}
-        cost = censored_cost(problem.compiled, x, y, sides, is_stated)
-        times, answers = race(
-            lambda p=problem, inputs=inputs, s=start: read(pf.fit(p.model, **inputs, start=s)),
-            lambda cost=cost, start=start: minuit(cost, start.values()),
-        )
-        agree(*answers, 0.1)
-        table.row(name, times)
-    table.close()
+    against_iminuit("Censored fits", CENSORED)
 
 
-BENCHMARKS = [binomial, censored]
+def small(model, truth, rows, setting):
+    return Problem(model, truth, truth, rows, setting)
+
+
+SMALL = {
+    "logistic, 6 rows of 10": small(logistic, (-4, 0.8), 6, 10),
+    "logistic, 30 single": small(logistic, (-4, 0.8), 30, 1),
+    "logistic, 100 rows of 2": small(logistic, (-4, 0.8), 100, 2),
+    "rare, 100 rows of 30": small(logistic, (-8, 0.5), 100, 30),
+    "turn-on, 20 rows of 10": small(turn_on, (0.95, 4, 1.2), 20, 10),
+    "turn-on, 50 rows of 100": small(turn_on, (0.99, 4, 1.2), 50, 100),
+    "line, 12 rows, 32% limits": small(line, (0, 0.5), 12, (1.5, True)),
+    "line, 30 rows, 78% limits": small(line, (0, 0.5), 30, (4.0, True)),
+    "decay, 40 rows, 24% limits": small(decay, (20, 2, 1), 40, (1.5, True)),
+    "Tobit, 12 rows, 32% limits": small(line, (0, 0.5), 12, (1.5, False)),
+    "Tobit, 30 rows, 78% limits": small(line, (0, 0.5), 30, (4.0, False)),
+}
+
+
+def coverage(count=2000):
+    print(f"\nOf {count:,} small fits{'ok':>22}{'95% intervals':>18}{'p < 0.05':>12}")
+    for name, problem in SMALL.items():
+        ys, inputs, truth = inputs_of(problem, np.random.default_rng(1), (count,))
+        with warnings.catch_warnings(action="ignore", category=pf.FitWarning):
+            fits = pf.fit_many(problem.model, problem.x, ys, **inputs)
+        intervals = {own: fits.interval(own, 0.95) for own in truth}
+        covered = [
+            np.mean(((own.low <= truth[n]) & (truth[n] <= own.high))[fits.ok])
+            for n, own in intervals.items()
+        ]
+        p_values = fits.p_value[np.isfinite(fits.p_value)]
+        rejected = f"{np.mean(p_values < 0.05):.1%}" if len(p_values) else "none"
+        span = f"{min(covered):.1%} to {max(covered):.1%}"
+        print(f"{name:34}{fits.ok.mean():7.1%}{span:>18}{rejected:>12}", flush=True)
+
+
+BENCHMARKS = [binomial, censored, coverage]

@@ -59,7 +59,8 @@ def test_a_fitted_scatter_agrees_with_scipy(sigma):
     )
     assert result.ok and result.p_value is None
     assert result.x == pytest.approx(values, abs=1e-4)
-    measured = np.sum(sides == 0)
+    each = stats.norm(line(X, *values[:2]), np.hypot(stated, values[2]))
+    measured = np.choose(sides + 1, [each.sf(y), 1, each.cdf(y)]).sum()
     widened = covariance[1, 1] * measured / (measured - 2)
     assert result.errors["b"] ** 2 == pytest.approx(widened, rel=1e-3)
     assert result.log_likelihood == pytest.approx(log_likelihood)
@@ -114,7 +115,7 @@ def test_intervals_cover_and_p_values_hold(sigma):
     fits = pf.fit_many(line, X, ys, sigma, censored=sides)
     interval = fits.interval("b", 0.95)
     assert fits.ok.mean() > 0.99
-    assert np.mean((interval.low < 0.5) & (interval.high > 0.5)) == pytest.approx(0.95, abs=0.02)
+    assert 0.935 < np.mean((interval.low < 0.5) & (interval.high > 0.5)) < 0.98
     assert sigma is None or 0.025 < np.mean(fits.p_value < 0.05) < 0.065
 
 

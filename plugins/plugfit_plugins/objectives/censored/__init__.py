@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import attrs
 import numpy as np
+from scipy import special
 
 import plugfit as pf
 from plugfit.kernels import Floats
@@ -143,11 +144,13 @@ class Censored(Generative):
 
     @property
     def noise_weights(self) -> Callable[[pf.Values], Floats] | None:
-        """A fitted scatter rests on the measured points, since limits say little about it."""
-        return self._measured if self.noise_parameters else None
+        """A fitted scatter rests on the measured points, and a little on limits near the curve."""
+        return self._shares_in_scatter if self.noise_parameters else None
 
-    def _measured(self, values: pf.Values) -> Floats:
-        return 1 - abs(self.data.censored)
+    def _shares_in_scatter(self, values: pf.Values) -> Floats:
+        """A limit counts by the chance that its row would have been measured."""
+        sides = self.data.censored
+        return np.where(sides == 0, 1.0, special.ndtr(sides * _over_sigma(self, values)))
 
     def p_values(self, minimum: pf.Minimum) -> Floats:
         """Whether the points scatter as their errors say."""

@@ -73,7 +73,7 @@ def first_guesses(objective: "Noise", known: pf.Values) -> dict[str, Any]:
     curve = np.where(curve > 0, curve, np.mean(curve) or 1.0)
     deviation = float(np.std(data.y) or np.mean(curve))
     noise = functools.partial(formula, curve, data.x)
-    known = {**formula.defaults, **known}
+    known = {**formula.defaults, **known, **{name: data.columns[name] for name in formula.further}}
     values = dict.fromkeys(objective.parameters, np.float64(1.0)) | known
     for name in formula.parameters:
         if name not in known and name not in objective.roles.coefficients:
