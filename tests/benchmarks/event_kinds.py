@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
+from .densities import bell
+
 RATE = 0.4
 GAP = (1.0, 2.5)  # between the sidebands
 ERROR = 0.3  # in the middle of the events' errors
@@ -64,6 +66,25 @@ def weighted(rng, origin, count):
     ages = rng.exponential(1 / (0.7 * RATE), count)
     weights = 250 * np.exp(-0.3 * RATE * ages) * rng.gamma(4, size=count)
     return {"x": origin + ages, "weights": weights, "support": (origin, None)}
+
+
+def s_weighted(rng, count, share):
+    """Decay times with sWeights for the signal, which has this share and a lifetime of 1.
+
+    The weights come from a mass, in which the signal is a peak and the background is flat.
+    """
+    is_signal, grid = rng.random(count) < share, np.linspace(-1, 1, 400)
+    masses = np.where(is_signal, rng.normal(0, 0.15, count), rng.uniform(-1, 1, count))
+
+    def shapes(mass):
+        return np.array([bell(mass, 0, 0.15), np.full(len(mass), 0.5)])
+
+    def ratios(mass):
+        return shapes(mass) / ([share, 1 - share] @ shapes(mass))
+
+    overlaps = np.trapezoid(ratios(grid)[:, None] * shapes(grid), grid)
+    weights = np.linalg.solve(overlaps, ratios(masses))[0]
+    return rng.exponential(np.where(is_signal, 1.0, 0.4)), weights
 
 
 EVENTS = {

@@ -1,10 +1,15 @@
 """Unbinned fits beside iminuit, errors included; and whether their intervals cover.
 
 iminuit gets each density normalised in closed form, from numba-stats where that has it and else
-compiled by numba. plugfit gets plain NumPy, and finds the normalisation itself.
+compiled by numba; in its own cost class, and in a sum written by hand. plugfit gets
+plain NumPy, and finds the normalisation itself.
 """
 
+import functools
+import itertools
 import math
+import statistics
+import warnings
 from typing import NamedTuple
 
 import numba
@@ -16,6 +21,7 @@ from scipy import special
 import plugfit as pf
 
 from .densities import bell
+from .event_kinds import s_weighted
 from .harness import Table, agree, race
 from .likelihoods import read, read_minuit
 
@@ -30,7 +36,7 @@ class Race(NamedTuple):
 
     model: object
     inputs: dict
-    peer: object  # an iminuit cost, whose parameters are in the order of the start
+    peers: tuple  # costs for iminuit, whose parameters are in the order of the start
     start: dict
     bounds: dict
     log_density: object = None  # with weights: of each event, for the sandwich
@@ -39,8 +45,8 @@ class Race(NamedTuple):
         inputs = {"objective": "unbinned", **self.inputs}
         return read(pf.fit(self.model, **inputs, start=self.start, bounds=self.bounds))
 
-    def theirs(self):
-        fitter = Minuit(self.peer, *self.start.values())
+    def theirs(self, peer):
+        fitter = Minuit(peer, *self.start.values())
         fitter.limits = [self.bounds.get(name, (None, None)) for name in self.start]
         assert fitter.migrad().hesse().valid
         values, errors = read_minuit(fitter)
@@ -52,6 +58,27 @@ class Race(NamedTuple):
         ]
         influences = np.array(fitter.covariance) @ (slopes * self.inputs["weights"])
         return values, np.linalg.norm(influences, axis=1)
+
+
+def as_cost(function):
+    """From -ln L."""
+    function.errordef = Minuit.LIKELIHOOD
+    return function
+
+
+def plain_costs(x, density, log=False):
+    """iminuit's own, which sorts the terms before it adds them; and a plain sum."""
+    x, logs = np.array(x), (lambda heights: heights) if log else np.log
+    by_hand = as_cost(lambda *values: -logs(density(x, *values)).sum())
+    return cost.UnbinnedNLL(x, density, log=log), by_hand
+
+
+def extended_costs(x, intensity):
+    def by_hand(*values):
+        total, heights = intensity(x, *values)
+        return total - np.log(heights).sum()
+
+    return cost.ExtendedUnbinnedNLL(x, intensity), as_cost(by_hand)
 
 
 def mixed(rng, share, signal, background):
@@ -72,8 +99,8 @@ def decay_in_sidebands(rng, count):
         return expon.logpdf(x, 0, tau) - math.log(shares @ [1, -1, 1])
 
     inputs = {"x": x, "support": [(0, 4), (6, 10)]}
-    peer = cost.UnbinnedNLL(x, log_density, log=True)
-    return Race(lambda x, tau: np.exp(-x / tau), inputs, peer, {"tau": 2.0}, {"tau": (0.1, 50)})
+    peers = plain_costs(x, log_density, log=True)
+    return Race(lambda x, tau: np.exp(-x / tau), inputs, peers, {"tau": 2.0}, {"tau": (0.1, 50)})
 
 
 def peak_on_decay(x, signal, background, mid, width, tau):
@@ -97,8 +124,8 @@ def peak_in_sidebands(rng, count):
         return below @ [-1, 1, -1, 1], heights
 
     inputs = {"x": x, "support": [(0, 4), (6, 10)], "objective": EXTENDED}
-    peer = cost.ExtendedUnbinnedNLL(x, intensity)
-    return Race(peak_on_decay, inputs, peer, peak_start(count), PEAK_BOUNDS)
+    peers = extended_costs(x, intensity)
+    return Race(peak_on_decay, inputs, peers, peak_start(count), PEAK_BOUNDS)
 
 
 def mass_and_time(rng, count):
@@ -121,7 +148,7 @@ def mass_and_time(rng, count):
     start |= {"tau": 1.2, "slope": 5.0, "short": 0.6}
     inputs = {"x": tuple(x), "support": ((0, 10), (0, 10)), "objective": EXTENDED}
     bounds = PEAK_BOUNDS | {"slope": (0.1, 50), "short": (0.1, 50)}
-    return Race(model, inputs, cost.ExtendedUnbinnedNLL(x, intensity), start, bounds)
+    return Race(model, inputs, extended_costs(x, intensity), start, bounds)
 
 
 def correlated_pair(rng, count):
@@ -139,7 +166,7 @@ def correlated_pair(rng, count):
     start = {"mid_x": 0.8, "mid_y": 2.3, "width_x": 1.2, "width_y": 1.7, "rho": 0.6}
     bounds = {"width_x": (0.01, 50), "width_y": (0.01, 50), "rho": (-0.999, 0.999)}
     inputs = {"x": tuple(x), "support": ((None, None), (None, None))}
-    return Race(model, inputs, cost.UnbinnedNLL(x, log_density, log=True), start, bounds)
+    return Race(model, inputs, plain_costs(x, log_density, log=True), start, bounds)
 
 
 def cluster_in_box(rng, count):
@@ -157,7 +184,7 @@ def cluster_in_box(rng, count):
 
     start = {"share": 0.3, "mid_x": 4.2, "mid_y": 4.8, "mid_z": 6.2, "width": 0.8}
     inputs, bounds = {"x": tuple(x), "support": [(0, 10)] * 3}, {"share": (0, 1), "width": (0.1, 5)}
-    return Race(model, inputs, cost.UnbinnedNLL(x, density), start, bounds)
+    return Race(model, inputs, plain_costs(x, density), start, bounds)
 
 
 @compiled
@@ -174,9 +201,9 @@ def log_blurred_decay(x, tau):
 def _lifetime(rng, count, model, errors_as):
     error = rng.uniform(0.1, 0.5, count)
     time = rng.normal(rng.exponential(1.5, count), error)
-    peer = cost.UnbinnedNLL((time, error), log_blurred_decay, log=True)
+    peers = plain_costs((time, error), log_blurred_decay, log=True)
     inputs = {"x": time, "support": (-4, None), **errors_as(error)}
-    return Race(model, inputs, peer, {"tau": 1.0}, {"tau": (0.1, 50)})
+    return Race(model, inputs, peers, {"tau": 1.0}, {"tau": (0.1, 50)})
 
 
 def lifetime_by_column(rng, count):
@@ -213,7 +240,7 @@ def _window(rng, count, model, errors_as):
     x, error = np.array([x, error])[:, x > 0][:, :count].copy()
     inputs = {"x": x, "support": (0, 5), **errors_as(error)}
     start, bounds = {"share": 0.4, "mid": 1.7, "width": 0.6}, {"share": (0, 1), "width": (0.01, 5)}
-    return Race(model, inputs, cost.UnbinnedNLL((x, error), peak_in_window), start, bounds)
+    return Race(model, inputs, plain_costs((x, error), peak_in_window), start, bounds)
 
 
 def peak_by_column(rng, count):
@@ -242,17 +269,12 @@ def resonance_by_sigma_x(rng, count):
 
     inputs = {"x": x, "sigma_x": error, "support": (None, None)}
     start, bounds = {"mass": 90.8, "width": 1.6}, {"width": (0.01, 20)}
-    return Race(model, inputs, cost.UnbinnedNLL((x, error), density), start, bounds)
+    return Race(model, inputs, plain_costs((x, error), density), start, bounds)
 
 
-def weighted_peer(weights, log_density, total=lambda *values: 0.0):
+def weighted_costs(weights, log_density, total=lambda *values: 0.0):
     """iminuit's unbinned costs take no weights."""
-
-    def half_cost(*values):
-        return total(*values) - weights @ log_density(*values)
-
-    half_cost.errordef = Minuit.LIKELIHOOD
-    return half_cost
+    return (as_cost(lambda *values: total(*values) - weights @ log_density(*values)),)
 
 
 def weighted_decay(rng, count):
@@ -263,7 +285,7 @@ def weighted_decay(rng, count):
 
     inputs = {"x": x, "weights": weights, "support": (0, 10)}
     fit = {"tau": 2.0}, {"tau": (0.1, 50)}
-    return Race(lambda x, tau: np.exp(-x / tau), inputs, weighted_peer(weights, logs), *fit, logs)
+    return Race(lambda x, tau: np.exp(-x / tau), inputs, weighted_costs(weights, logs), *fit, logs)
 
 
 def weighted_peak(rng, count):
@@ -278,8 +300,8 @@ def weighted_peak(rng, count):
         return below[1] - below[0]
 
     inputs = {"x": x, "weights": weights, "support": (0, 10), "objective": EXTENDED}
-    peer = weighted_peer(weights, logs, total)
-    return Race(peak_on_decay, inputs, peer, peak_start(count), PEAK_BOUNDS, logs)
+    peers = weighted_costs(weights, logs, total)
+    return Race(peak_on_decay, inputs, peers, peak_start(count), PEAK_BOUNDS, logs)
 
 
 RACES = {
@@ -293,14 +315,45 @@ RACES = {
 
 def events():
     for title, makers in RACES.items():
-        table = Table(f"{title}, against densities normalised in closed form", "iminuit")
-        for make in makers:
-            for count in SIZES:
-                both = make(np.random.default_rng(0), count)
-                times, answers = race(both.ours, both.theirs, seconds=0.2, least=2)
-                agree(*answers, 0.05)
-                table.row(f"{make.__name__.replace('_', ' ')}, {count:,}", times)
+        names = ["by hand"] if title == "Weighted events" else ["cost class", "by hand"]
+        table, to_classes = Table(f"{title}, against iminuit", *names), []
+        for make, count in itertools.product(makers, SIZES):
+            both = make(np.random.default_rng(0), count)
+            peers = [functools.partial(both.theirs, peer) for peer in both.peers]
+            (own,), (ours,) = race(both.ours, seconds=0.2)
+            # A peer's fit of the most events takes seconds, and was compiled on the fewest.
+            times, answers = race(*peers, seconds=0.1, least=1 if count == SIZES[-1] else 2)
+            for theirs in answers:
+                agree(ours, theirs, 0.05)
+            table.row(f"{make.__name__.replace('_', ' ')}, {count:,}", [own, *times])
+            to_classes.append(times[0] / own)
         table.close()
+        if len(names) > 1:
+            print(
+                f"{'against the cost class alone':34}{statistics.geometric_mean(to_classes):.1f}×"
+            )
 
 
-BENCHMARKS = [events]
+def weighted_coverage(trials=300):
+    """The calibration table has the other kinds of event, and positive weights."""
+    print("\nsWeights: % of the fits flagged; and of the others, missed by a 95% interval")
+    print(f"{'signal':>7}{'events':>8}{'flagged':>9}{'tau':>7}{'yield':>7}{'profile':>9}")
+    for share, mean in (0.5, 100), (0.5, 1000), (0.15, 1000):
+        rng, missed = np.random.default_rng(mean), []
+        for _ in range(trials):
+            x, weights = s_weighted(rng, rng.poisson(mean), share)
+            options = {"objective": EXTENDED, "support": (0, None), "start": [share * mean, 1.2]}
+            with warnings.catch_warnings(action="ignore", category=pf.FitWarning):
+                result = pf.fit("n/tau*exp(-x/tau)", x, weights=weights, **options)
+                if result.ok:
+                    ends = [result.interval(name, 0.95) for name in ("tau", "n")]
+                    pairs = zip(
+                        [*ends, result.profile("tau", 0.95)], (1, share * mean, 1), strict=True
+                    )
+                    missed.append([not own.low < truth < own.high for own, truth in pairs])
+        tau, size, profile = 100 * np.mean(missed, axis=0)
+        flagged = 100 * (1 - len(missed) / trials)
+        print(f"{share:7.0%}{mean:8}{flagged:9.1f}{tau:7.1f}{size:7.1f}{profile:9.1f}", flush=True)
+
+
+BENCHMARKS = [events, weighted_coverage]

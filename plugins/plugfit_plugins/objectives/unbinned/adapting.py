@@ -21,6 +21,9 @@ _MISSED_PEAK = 1.5  # the density at an event, over the highest at its cell's no
 _MOST_GROWTH = 4.5  # in width, from one cell to the next
 _LEAST_GRADED = 1e-7  # of the events' span: a narrower cell lies at a jump, and not in a peak
 _NEARLY_AS_ROUGH = 0.25  # of the roughest axis: a cell is halved along such a one at the same time
+_SHARP, _NOTICEABLE = 0.2, 1e-3  # a feature's length over the blur, and its share of the events
+_WIDTHS_IN_CELL, _FINEST_STEP = 6.0, 1 / 64  # the cells round it: in its widths, and in blurs
+_MOVE = 1.5  # blurs: three errors of the place of a peak of four events
 ROUGH_ORDER = 4  # nodes along each axis, where a few percent will do
 
 
@@ -99,14 +102,35 @@ def adapted(mesh: Mesh, densities: Densities, events: Floats, tolerance: float) 
         kept = ~along.any(axis=1)
         if not kept.all():
             new = mesh.take(~kept).halved(along[~kept])
-        elif (layer := _missing_layer(mesh, densities, survey, aim)) is not None:
-            new = layer
-        else:
+        elif not len(new := _missing_layers(mesh, densities, survey, aim)):
             break
         mesh, survey = mesh.take(kept).joined(new), survey.updated(kept, _survey(new, densities))
         if is_full(mesh):
             break
     return first if mesh is first else mesh.in_order()
+
+
+def with_room_to_move(mesh: Mesh, density: Densities, blur: float) -> Mesh:
+    """For one predictor: with even cells round each feature that is much sharper than the `blur`.
+
+    Blurred events leave its place uncertain by more than its width, so a fit or a profile would
+    move it out of the cells that resolve it. The same mesh, if it has such cells.
+    """
+    rule = lobatto(1)
+    heights = mesh.heights(density, rule)[0]
+    changes, total = np.ptp(heights, axis=1), heights @ rule.weights @ mesh.volumes
+    lengths = mesh.volumes * np.abs(heights).max(axis=1) / changes  # over which the density changes
+    is_sharp = (lengths < _SHARP * blur) & (changes * blur > _NOTICEABLE * total)
+    if not is_sharp.any() or is_full(mesh):
+        return mesh
+    step = max(_WIDTHS_IN_CELL * lengths[is_sharp].min(), _FINEST_STEP * blur)
+    step, places = 2.0 ** np.floor(np.log2(step)), mesh.lows[is_sharp, 0]
+    gaps = np.maximum(mesh.lows - places, places - mesh.highs).min(axis=1)
+    if not np.any((gaps < _MOVE * blur) & (mesh.volumes > 2 * step)):
+        return mesh
+    reach = np.ceil((_MOVE + 1) * blur / step)  # more, so that a small move needs no other mesh
+    multiples = np.unique(np.add.outer(np.round(places / step), np.arange(-reach, reach + 1)))
+    return mesh.cut(0, step * multiples[:: len(multiples) // (_MOST_CELLS[1] // 2) + 1])
 
 
 def _worst(mesh: Mesh, errors: Floats, aim: float) -> Bools:
@@ -148,12 +172,12 @@ def _too_abrupt(mesh: Mesh, matters: Bools) -> Bools:
     return along
 
 
-def _missing_layer(mesh: Mesh, densities: Densities, survey: _Survey, aim: float) -> Mesh | None:
-    """More cells toward an open end, if a density goes on there."""
-    frame, totals = mesh.frame, survey.integrals.sum(axis=1)
+def _missing_layers(mesh: Mesh, densities: Densities, survey: _Survey, aim: float) -> Mesh:
+    """More cells toward each open end at which a density goes on."""
+    frame, totals, count = mesh.frame, survey.integrals.sum(axis=1), len(mesh)
     for axis, side in frame.open_sides():
         end = mesh.highs[:, axis].max() if side > 0 else mesh.lows[:, axis].min()
         is_near = abs(end - frame.middle[axis]) < FARTHEST * frame.span[axis]
         if is_near and share_beyond(mesh, densities, totals, axis, side) > aim:
-            return mesh.next_layer(axis, side).merged()
-    return None
+            mesh = mesh.joined(mesh.next_layer(axis, side).merged())
+    return mesh.take(np.arange(count, len(mesh)))

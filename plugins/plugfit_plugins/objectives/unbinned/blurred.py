@@ -12,15 +12,16 @@ from plugfit.inputs import columns_taken
 from plugfit.kernels import Floats, Ints
 
 from . import convolution
+from .adapting import with_room_to_move
 from .conditional import Conditional
 from .convolution import REACH, Convolution, chance_within
-from .density import Quadrature, sample_of, shown_point
+from .density import Quadrature, picked, sample_of, shown_point
 from .interpolation import Conditions, Grid
 from .mesh import ORDER, Densities, first_mesh
 from .region import Ranges, Region, axes_of, is_within
 
 _FIRST_PANELS = 3  # as each that lies near an event adds to its work
-_SAMPLE = 1000  # events
+_SAMPLE, _PROBES = 1000, 50  # events
 _MISFIT_BIAS = 0.05  # errors: a polynomial's relative misfit times √N is the most that it can bias
 _LOOSEST_MISFIT = 3e-4
 
@@ -112,16 +113,24 @@ class Blurred(Conditional):
         return self.observed_singly(np.tile(points, len(sigma)), each).reshape(len(sigma), -1)
 
     def refined(self) -> Quadrature | None:
-        finer = super().refined()
-        mesh = (finer or self.quadrature).mesh
-        events = _within(mesh.frame.region[0], sample_of(self.data, _SAMPLE))
+        def density(points: Floats) -> Floats:
+            return self.model_at(points)[None]
+
+        known = self.quadrature
+        mesh, grid = self._mesh_and_grid()
+        mesh = with_room_to_move(mesh, density, float(self.data.sigma_x.mean()))
         tolerance = min(_MISFIT_BIAS / math.sqrt(len(self.data)), _LOOSEST_MISFIT)
-        panels, mesh = self._convolution.resolving(
-            mesh, lambda points: self.model_at(points)[None], events, tolerance
-        )
-        if panels is self._convolution:
-            return finer
-        return (finer or self.quadrature)._replace(mesh=mesh, convolution=panels)
+        panels, mesh = self._convolution.resolving(mesh, density, self._floor(), tolerance)
+        if mesh is known.mesh and grid is known.grid:
+            return None
+        return Quadrature(known.region, mesh, grid, panels)
+
+    def _floor(self) -> float:
+        """The least convolved density at some of the events. Far below it, no shape matters."""
+        x = axes_of(self.data.x)[0]
+        rows = np.append(np.arange(0, len(x), len(x) // _PROBES + 1), [x.argmin(), x.argmax()])
+        heights = self.observed_singly(x[None, rows], picked(self.conditions, rows))
+        return float(np.abs(heights).min())
 
     def fault(self) -> str | None:
         nodes = self.quadrature.mesh.nodes

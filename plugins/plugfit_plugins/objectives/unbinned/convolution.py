@@ -26,6 +26,7 @@ _WIDE = 4.0  # standard deviations: over a narrower panel, Gauss's rule integrat
 _TINY = 1e-150  # stands for an error of 0, so as to divide by it
 _MARGIN = 5  # a polynomial's misfit that is left alone, over that which is refined to
 _BLOCK = 1024  # events, whose temporary arrays stay in the processor's cache
+_NARROWEST = 1e-7  # of the events' span: with errors of 0, a jump is followed so closely
 _MOST_HALVINGS = 50
 
 
@@ -136,16 +137,17 @@ class Convolution:
         return Band(blocks[own, :, rows % ORDER], firsts, starts, len(mesh))
 
     def resolving(
-        self, mesh: Mesh, density: Densities, events: Floats, tolerance: float
+        self, mesh: Mesh, density: Densities, floor: float, tolerance: float
     ) -> tuple["Convolution", Mesh]:
         """Panels whose polynomials follow the density to well within this relative tolerance,
-        unless they are narrower than any error; and the mesh, cut to match. Itself, if they do."""
-        own, at_events = self, density(events)
-        # Far below the density at any event, its shape does not matter.
-        floor = np.min(at_events[at_events > 0], initial=np.abs(density(mesh.nodes)).max())
+        unless they are narrower than any error; and the mesh, cut to match. Itself, if they do.
+
+        Where the density is below the `floor`, the tolerance is relative to that.
+        """
+        own, narrowest = self, max(self.least_sigma, _NARROWEST * mesh.frame.span[0])
         for _ in range(_MOST_HALVINGS):
             lows, highs = own.breaks[:-1], own.breaks[1:]
-            least = np.maximum(own.least_sigma, finest_width(lows, highs))
+            least = np.maximum(narrowest, finest_width(lows, highs))
             misfits = np.where(highs - lows > least, own._misfits(mesh, density, floor), 0.0)
             is_coarse = misfits > tolerance / _MARGIN
             if is_full(mesh) or not np.any(misfits > tolerance if own is self else is_coarse):
