@@ -175,3 +175,19 @@ def test_bayes_factors_of_linear_models_have_the_closed_form():
         pf.compare(flat=flat, line=line).bayes_factor("line", "flat")
     with pytest.raises(pf.InputError, match="free has no evidence"):
         pf.compare(flat=flat, free=pf.fit("a + b*x", X, y, 0.3), evidence=True)
+
+
+def test_binomial_and_censored_data():
+    rng = np.random.default_rng(0)
+    successes = rng.binomial(20, special.expit(0.4 * X - 2))
+    assert_chi2(
+        pf.fit("1/(1 + exp(-a - b*x))", X, successes, trials=20, start={"a": 0, "b": 0.1}),
+        pf.fit("top/(1 + exp((half - x)/w))", X, successes, trials=20, start={"top": 0.9}),
+    )
+    y = rng.normal(1 + 0.2 * X, 0.3)
+    options = {"y": np.maximum(y, 1.5), "sigma": 0.3, "censored": -1 * (y < 1.5)}
+    line = pf.fit("a + b*x", X, **options)
+    assert_chi2(line, pf.fit("p + q*x**k", X, **options))
+    assert pf.compare(line, pf.fit("p + q*x**2 + r*x**3", X, **options)).tests == []
+    with pytest.raises(pf.InputError, match="different data"):
+        pf.compare(line, pf.fit("a + b*x", X, **options | {"censored": 1 * (y > 2)}))

@@ -398,3 +398,23 @@ def test_a_position_is_held_even_if_no_event_depends_on_it():
     limit = result.upper_limit("s", 0.9, 0, draws=300)
     assert (limit.value, limit.bands[2][0]) == approx([np.log(10)] * 2, abs=0.01)
     assert "m = 5," in str(limit)
+
+
+@pytest.mark.parametrize("successes", [0, 3])
+def test_few_successes_give_the_limit_of_clopper_and_pearson(successes):
+    result = fit("p + 0*x", [0.0], [successes], trials=20, start={"p": 0.1}, bounds={"p": (0, 1)})
+    limit = result.upper_limit("p", seed=0)
+    exact = stats.beta.ppf(0.95, successes + 1, 20 - successes)
+    assert abs(limit.value - exact) < 4 * limit.error + 1e-3 * exact < 0.06 * exact
+
+
+def test_templates_of_many_events_give_what_their_shapes_give():
+    peak, flat = np.array([1.0, 6, 1, 0]) / 8, np.full(4, 0.25)
+    y, options = [2, 7, 3, 2], {"start": {"s": 3, "b": 9}, "bounds": POSITIVE}
+    templates = {"name": "template", "templates": {"s": 8e5 * peak, "b": 8e5 * flat}}
+    known = fit("s*x[0] + b*x[1]", (peak, flat), y, objective="poisson", **options)
+    drawn = fit(None, np.arange(5.0), y, objective=templates, **options)
+    first, second = (own.upper_limit("s", seed=0, draws=4000) for own in (known, drawn))
+    assert (
+        abs(first.value - second.value) < 4 * np.hypot(first.error, second.error) < first.value / 3
+    )
