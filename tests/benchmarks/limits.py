@@ -5,7 +5,6 @@ import time
 import numpy as np
 import pyhf
 from scipy import stats
-from scipy.interpolate import CubicSpline
 
 from tests import searches
 from tests.searches import Channel
@@ -28,8 +27,9 @@ def _scanned(data, model, grid):
     """pyhf's observed limit and its five expected ones."""
     tests = (pyhf.infer.hypotest(mu, data, model, return_expected_set=True) for mu in grid)
     heights = stats.norm.isf(np.array([np.append(*test) for test in tests]) / 2)
-    curves = (CubicSpline(own[own > 0.1], grid[own > 0.1]) for own in heights.T)
-    return [curve(stats.norm.isf(0.025)) for curve in curves]
+    misses = (heights - stats.norm.isf(0.025)).T
+    nearest = np.abs(misses).argsort(axis=1)[:, :3]
+    return [np.polyfit(own[n], grid[n], 2)[-1] for own, n in zip(misses, nearest, strict=True)]
 
 
 def beside_pyhf():
@@ -37,9 +37,11 @@ def beside_pyhf():
     table = Table("Asymptotic CLs limit with its five expected ones", "pyhf")
     for label, search in ASYMPTOTIC.items():
         data, model = search.for_pyhf()
-        # Eight points that are known to span the answers are far quicker than pyhf's own scan.
+        # Eight points that are known to lie near the answers are far quicker than pyhf's own scan.
         known = search.fit().upper_limit("mu")
-        grid = np.geomspace(0.9 * known.bands[2][0], 1.05 * max(known.bands[2][1], known.value), 8)
+        grid = np.append(
+            np.geomspace(*known.bands[2], 5) * 1.02, known.value * np.array([0.9, 0.97, 1.1])
+        )
         times, (ours, theirs) = race(
             lambda search=search: search.fit().upper_limit("mu"),
             lambda d=data, m=model, grid=grid: _scanned(d, m, grid),
