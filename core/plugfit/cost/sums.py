@@ -35,7 +35,7 @@ class EvaluatorSum(Evaluator):
         self.squared = all(member.squared for member in members)
         self.smooth = all(member.smooth for member in members)
         self.tolerance = max(member.tolerance for member in members)
-        self._inexact = [member for member in members if member.tolerance or not member.compiled]
+        self._inexact = [m for m in members if m.precision > Evaluator.precision or not m.compiled]
         self.count = sum(member.count for member in members)
         self._plain = [member for member in members if not member.compiled]
         self.compiled = not self._plain

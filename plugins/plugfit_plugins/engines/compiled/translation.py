@@ -34,6 +34,8 @@ from .tracing.snapshot import Snapshot
 from .tracing.substitution import substituting
 from .untraceable import RowsTooCostly, Untraceable
 
+_LEAST_FOR_REVERSE_MODE = 6  # parameters. With fewer, differences take less time than tracing
+
 
 def traced(terms: Terms) -> Translation:
     """Raises `Untraceable`, with the cause and its place in the user's code."""
@@ -143,7 +145,8 @@ def compile_terms(recorder: Recorder, terms: Any, k: int, squared: bool) -> Tran
             return ArrayEvaluator(structure, recorder, size)
         return (SolverEvaluator if has_solvers else CompiledEvaluator)(structure, recorder, size)
     except RowsTooCostly:
-        if squared or has_solvers:  # a least-squares fit needs the derivatives of each row
+        # A least-squares fit needs the derivatives of each row.
+        if squared or has_solvers or k < _LEAST_FOR_REVERSE_MODE:
             raise
     return ReverseEvaluator(structure, recorder, size)
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import plugfit as pf
+from plugfit.cost import Evaluator
 from plugfit.inputs import Joint, data_of, members_of, offers
 from plugfit.kernels import Floats, Ints
 
@@ -45,7 +46,11 @@ def _choice(problem: pf.Problem) -> list[str]:
         return [named]
     if problem.has_residuals:
         return ["linear" if len(problem.linear) == len(problem.names) else "lm"]
-    return ["newton", "bfgs", "simplex"] if problem.compiled else ["bfgs", "simplex"]
+    if not problem.compiled:
+        return ["bfgs", "simplex"]
+    # Where only the gradient is exact, each Hessian takes several of those for every parameter.
+    is_by_reverse_mode = problem.precision > Evaluator.precision and not problem.solver_tolerance
+    return ["bfgs", "newton", "simplex"] if is_by_reverse_mode else ["newton", "bfgs", "simplex"]
 
 
 @attrs.frozen

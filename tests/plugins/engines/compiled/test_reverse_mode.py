@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 from scipy import linalg, sparse, special, stats
-from statsmodels.tools.numdiff import approx_fprime
+from statsmodels.tools.numdiff import approx_fprime, approx_hess3
 
 import plugfit as pf
+from plugfit_plugins.engines.compiled.transforms.linalg import _CholeskyAdjoint
 
 pytestmark = pytest.mark.filterwarnings("ignore::plugfit.FitWarning")
 
@@ -80,6 +81,35 @@ def test_the_gradient_is_that_of_the_function(name):
     function = MODELS[name]
     result = problem_of(function, {"a": 0.8, "b": 1.3, "z": np.sin(np.arange(N) + 1)})
     assert_gradient_holds(result, lambda x: 2 * np.sum(function(x[0], x[1], x[2:])))
+
+
+def test_the_formula_for_a_cholesky_factor_too_large_for_a_loop():
+    matrix, weights = kernel(1, 1)[:6, :6], TABLE[:6, :6]
+    rule = _CholeskyAdjoint(((6, 6), (6, 6)), (6, 6))
+    found = rule.compute(weights[None], np.linalg.cholesky(matrix)[None])
+
+    def weighted(entries):
+        return np.sum(weights * np.linalg.cholesky(entries.reshape(6, 6)))
+
+    expected = approx_fprime(matrix.ravel(), weighted, centered=True)
+    np.testing.assert_allclose(found.ravel(), expected, atol=1e-8)
+
+
+def test_a_gaussian_process_has_the_errors_of_its_hessian():
+    x = np.random.default_rng(1).normal(size=(70, 5))
+    y, squares = np.sin(x).sum(axis=1) + Y / 10, (x[:, None] - x) ** 2
+
+    def nll(p):
+        covariance = p[0] ** 2 * np.exp(-squares @ p[2:] ** 2) + p[1] ** 2 * np.eye(70)
+        factor = np.linalg.cholesky(covariance)
+        whitened = linalg.solve_triangular(factor, y, lower=True)
+        return whitened @ whitened / 2 + np.sum(np.log(np.diag(factor)))
+
+    result = pf.minimize(nll, kind="nll", start=[2, 0.1, *[0.3] * 5])
+    assert result.ok and result.engine == "compiled"
+    errors = np.sqrt(np.linalg.inv(approx_hess3(result.x, nll)).diagonal())
+    assert result.errors["x"] == pytest.approx(errors, rel=1e-3)
+    assert np.abs(approx_fprime(result.x, nll, centered=True) * errors).max() < 0.02
 
 
 def test_with_fixed_elements_and_priors():

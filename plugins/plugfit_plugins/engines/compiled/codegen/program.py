@@ -118,12 +118,14 @@ class Program:
         if self.structure.is_reverse:
             step = self._requests.for_method("gradients", False).roots
             transform_costs.check_memory(needed(step), 0)
-            return sum(transform.work for transform in needed(step))
-        step = [*itertools.chain(*self.columns)]
-        transform_costs.check_memory(needed(step), self.k)
-        if not (self.squared or self._has_solvers):
-            step += itertools.chain(*self._requests.second_derivatives().values())
-        transform_costs.check_work(needed(self.outputs), needed(step), self.k)
+            calls = self.k + 1  # for a gradient by differences
+        else:
+            step = [*itertools.chain(*self.columns)]
+            transform_costs.check_memory(needed(step), self.k)
+            if not (self.squared or self._has_solvers):
+                step += itertools.chain(*self._requests.second_derivatives().values())
+            calls = transform_costs.CALLS_PER_PARAMETER * (self.k + 1)
+        transform_costs.check_work(needed(self.outputs), needed(step), calls)
         return sum(transform.work for transform in needed(step))
 
     def _row_seconds(self) -> float:

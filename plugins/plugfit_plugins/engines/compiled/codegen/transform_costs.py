@@ -16,7 +16,7 @@ from ..untraceable import RowsTooCostly
 _MOST_BUFFER_BYTES = 2**31
 # In multiplications: what a plain call spends in Python, and on each element that it transforms.
 _CALL_WORK, _ELEMENT_WORK = 400_000, 50
-_CALLS_PER_PARAMETER = 2  # that the Python engine makes, for each of the compiled engine's steps
+CALLS_PER_PARAMETER = 2  # that the Python engine makes, for each of the compiled engine's steps
 
 
 def transforms_for(graph: Graph, nodes: Iterable[int]) -> list[Transform]:
@@ -31,9 +31,9 @@ def check_memory(first_order: list[Transform], k: int) -> None:
         raise RowsTooCostly("it mixes so many rows that their derivatives would fill the memory")
 
 
-def check_work(for_values: list[Transform], for_step: list[Transform], k: int) -> None:
-    """Compare the transforms of one step of a fit with plain calls."""
+def check_work(for_values: list[Transform], for_step: list[Transform], calls: int) -> None:
+    """Compare the transforms of one step of a fit with so many plain calls."""
     elements = sum(math.prod(each.shapes[0]) for each in for_values)
     call = _CALL_WORK + _ELEMENT_WORK * elements + sum(each.work for each in for_values)
-    if sum(each.work for each in for_step) > _CALLS_PER_PARAMETER * (k + 1) * call:
+    if sum(each.work for each in for_step) > calls * call:
         raise RowsTooCostly("its matrices are so large that differences are quicker")

@@ -269,7 +269,18 @@ class Cholesky(_OfMatrices):
 @attrs.frozen(cache_hash=True)
 class _CholeskyAdjoint(_OfMatrices):
     """Of the weights of L's entries, and L: those of A's. The formula in products of matrices takes
-    six times the arithmetic, so a loop is quicker up to several hundred rows."""
+    six times the arithmetic, so a loop is quicker up to about 300 rows."""
 
-    in_a_loop, linear_in, share = (small.cholesky_adjoint,), (0,), 1 / 3
-    most_work_in_a_loop = math.inf
+    in_a_loop, linear_in, share = (small.cholesky_adjoint,), (0,), 3.0
+    most_work_in_a_loop = 3 * 300**3
+
+    def compute(self, *arguments: Floats) -> Any:
+        from scipy.linalg import solve_triangular
+
+        (weights, factor), size = arguments, self.shape[-1]
+        lower_half = np.tri(size) - np.eye(size) / 2
+        inner = factor.swapaxes(-1, -2) @ np.tril(weights) * lower_half
+        for _ in range(2):
+            inner = solve_triangular(factor, inner, "T", lower=True, check_finite=False)
+            inner = inner.swapaxes(-1, -2)
+        return (inner + inner.swapaxes(-1, -2)) * lower_half
