@@ -3,6 +3,7 @@
 Each fit of a race gets new counts, as in a study of toys, and builds its own cost.
 """
 
+import functools
 import itertools
 from collections.abc import Callable
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from .harness import Table, agree, race
 TOYS = 16
 SPAN = 2.0
 CDF = {"name": "poisson", "cdf": True}
+WITHIN = 0.1  # errors. Ours are from the Fisher information, and iminuit's from the Hessian
 SIZES = (20, 2_000), (100, 20_000), (1_000, 500_000)  # bins, events
 
 
@@ -94,10 +96,10 @@ def minuit(objective, start):
     return np.array(fitter.values), np.array(fitter.errors)
 
 
-def run(table, label, toys, ours, theirs, within=0.1):
-    """The errors differ by a few percent, being from the Fisher information and the Hessian."""
+def run(table, label, toys, ours, theirs, same=None):
+    """`same` is the fit that has the peer's likelihood, if the default one has not."""
     for toy in toys[:3]:
-        agree(read(ours(toy)), theirs(toy), within)
+        agree(read((same or ours)(toy)), theirs(toy), WITHIN)
     mine, peers = itertools.cycle(toys), itertools.cycle(toys)
     times, _ = race(lambda: read(ours(next(mine))), lambda: theirs(next(peers)), seconds=0.6)
     table.row(label, times)
@@ -164,16 +166,16 @@ def of_shape_alone():
 def with_weights():
     table = Table("Weighted histograms, against ExtendedBinnedNLL", "iminuit")
     for own in spectra():
-        run(
-            table,
-            own.label,
-            weighted(own.means),
-            lambda y, s=own: pf.fit(
-                s.model, s.edges, y[:, 0], variances=y[:, 1], objective=CDF, start=s.start
-            ),
-            lambda y, s=own: minuit(cost.ExtendedBinnedNLL(y, s.edges, s.peer), s.start),
-            within=0.3,  # iminuit's scales are biased by about half as much
-        )
+
+        def ours(y, objective=CDF, s=own):
+            options = {"objective": objective, "start": s.start}
+            return pf.fit(s.model, s.edges, y[:, 0], variances=y[:, 1], **options)
+
+        def theirs(y, s=own):
+            return minuit(cost.ExtendedBinnedNLL(y, s.edges, s.peer), s.start)
+
+        plain = functools.partial(ours, objective=CDF | {"plain": True})
+        run(table, own.label, weighted(own.means), ours, theirs, same=plain)
     table.close()
 
 
@@ -258,9 +260,9 @@ def many_toys(count=200):
             },
             lambda i: minuit(cost.BinnedNLL(ys[i], edges, peer_shape), shape_start),
         ),
-        "weights": (
+        "weights, plain": (
             {"model": spectrum, "ys": pairs[..., 0], "variances": pairs[..., 1]}
-            | {"objective": CDF, "start": start},
+            | {"objective": CDF | {"plain": True}, "start": start},
             lambda i: minuit(cost.ExtendedBinnedNLL(pairs[i], edges, peer_spectrum), start),
         ),
         "templates": (
@@ -278,7 +280,7 @@ def many_toys(count=200):
             seconds=0.3,
         )
         assert fits.ok.all()
-        agree((fits.x, fits.x_errors), np.swapaxes(answers, 0, 1), 0.3)
+        agree((fits.x, fits.x_errors), np.swapaxes(answers, 0, 1), 2 * WITHIN)  # at the worst
         table.row(label, times)
     table.close()
 
