@@ -189,6 +189,26 @@ def censored():
     against_iminuit("Censored fits", CENSORED)
 
 
+def batches(count=1000, sampled=50):
+    """The peer's time is that of some of the fits, scaled to all."""
+    table = Table(f"{count:,} fits at once, against a cost in NumPy and numba-stats", "iminuit")
+    for name, problem in [*BINOMIAL.items()][:2] + [*CENSORED.items()][:2]:
+        x, (ys, inputs, _) = problem.x, inputs_of(problem, np.random.default_rng(0), (count,))
+        if "trials" in inputs:
+            costs = [binomial_costs(problem, x, y)[0] for y in ys[:sampled]]
+        else:
+            pairs = zip(ys[:sampled], inputs["censored"], strict=False)
+            costs = [censored_costs(problem, x, y, sides)[0] for y, sides in pairs]
+        ours = functools.partial(pf.fit_many, problem.model, x, ys, **inputs, workers=1)
+        times, (fits, peers) = race(
+            ours, lambda costs=costs, p=problem: [minuit(cost, p.start) for cost in costs]
+        )
+        for place, peer in enumerate(peers):
+            agree((fits.x[place], fits.x_errors[place]), peer, 0.1)
+        table.row(name, [times[0], times[1] * count / sampled], "on one core")
+    table.close()
+
+
 def small(model, truth, rows, setting):
     return Problem(model, truth, truth, rows, setting)
 
@@ -225,4 +245,4 @@ def coverage(count=2000):
         print(f"{name:34}{fits.ok.mean():7.1%}{span:>18}{rejected:>12}", flush=True)
 
 
-BENCHMARKS = [binomial, censored, coverage]
+BENCHMARKS = [binomial, censored, batches, coverage]

@@ -1,5 +1,7 @@
 """The censored likelihood, against one written with SciPy, and simulations."""
 
+import warnings
+
 import numpy as np
 import pytest
 from scipy import optimize, special, stats
@@ -8,7 +10,6 @@ from statsmodels.tools.numdiff import approx_hess
 
 import plugfit as pf
 from plugfit_plugins.objectives.censored.limits import drawn_limits
-from plugfit_plugins.objectives.censored.normal_tail import log_normal_cdf
 from tests import reference
 
 X = np.linspace(0, 10, 40)
@@ -75,9 +76,17 @@ def test_the_lifetimes_of_motors_are_schmee_and_hahns():
     assert result.x == pytest.approx([-6.019, 4.311, 0.259], abs=1e-3)
 
 
-def test_the_tail_is_accurate_at_any_distance():
-    z = np.concatenate([-np.geomspace(1e-3, 1e8, 500), np.linspace(-26, -24, 41), [0, 5, 40, 1e9]])
-    assert log_normal_cdf(z) == pytest.approx(special.log_ndtr(z), rel=1e-10, abs=1e-15)
+@pytest.mark.parametrize("distance", [5, 50, 5000])
+def test_a_limit_that_is_violated_by_far_keeps_its_digits(distance):
+    """Such a limit acts as a value would, but for Mills's ratio, which is solved for here."""
+    with warnings.catch_warnings(action="ignore", category=pf.FitWarning):
+        result = pf.fit("m + 0*x", [0, 1], [0, 2 * distance], 1.0, censored=[0, 1])
+
+    def slope(m):
+        return m - np.sqrt(2 / np.pi) / special.erfcx((2 * distance - m) / np.sqrt(2))
+
+    assert result.values["m"] == pytest.approx(optimize.brentq(slope, 0, 2 * distance), abs=1e-6)
+    assert result.errors["m"] == pytest.approx(np.sqrt(0.5), rel=0.3 / distance**2 + 1e-6)
 
 
 def test_a_start_far_beyond_the_limits_ends_at_the_same_fit():

@@ -17,7 +17,6 @@ from ...kit import options
 from ..generative import Generative
 from .goodness import censored_p_values
 from .limits import ABOVE, BELOW, drawn_limits
-from .normal_tail import log_normal_cdf
 
 _NOTHING_MEASURED = (
     "Every point is a limit on the same side, so nothing holds the model on the other, and the "
@@ -106,7 +105,7 @@ class Censored(Generative):
         measured = z * z
         if self.noise_parameters:
             measured = measured + 2 * np.log(self.noise(None, self.data.sigma, values))
-        return np.where(sides == 0, measured, -2 * log_normal_cdf(-sides * z))
+        return np.where(sides == 0, measured, -2 * special.log_ndtr(-sides * z))
 
     def normalization(self, values: pf.Values) -> float:
         """What the measured points' terms lack of -2 ln L."""
@@ -137,7 +136,7 @@ class Censored(Generative):
     def standardised(self, values: pf.Values) -> Floats:
         """The residuals over σ; for a limit, the mean of that beyond it. They show patterns."""
         z, sides = _over_sigma(self, values), self.data.censored
-        beyond = np.exp(-0.5 * z * z - log_normal_cdf(-sides * z)) / math.sqrt(2 * math.pi)
+        beyond = np.exp(-0.5 * z * z - special.log_ndtr(-sides * z)) / math.sqrt(2 * math.pi)
         return np.where(sides == 0, z, sides * beyond)
 
     pulls = standardised  # what a plot shows of the residuals
