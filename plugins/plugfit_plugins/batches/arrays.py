@@ -15,10 +15,12 @@ from plugfit.inputs import (
     as_predictors,
     batch_key,
     by_row,
+    column_key,
     each_predictor,
     mask_of,
     named_predictors,
     row_axis,
+    user_columns,
     with_gaps_filled,
 )
 from plugfit.kernels import Ints
@@ -206,7 +208,9 @@ class BatchArrays:
         doubts[break_rules(self.shared | batch, (count, *self.data_shape), absent)] = BAD_DATA
         if absent is not None:
             for name in batch.keys() - {"x"}:  # what is left out may be anything, so replace it
-                batch[name] = with_stand_ins(batch[name], absent).reshape(absent.shape)
+                is_whole = name in map(column_key, user_columns(batch))  # as a model gets it
+                gaps = absent & ~np.isfinite(batch[name]) if is_whole else absent
+                batch[name] = with_stand_ins(batch[name], gaps).reshape(absent.shape)
             batch["weights"] = 1.0 - absent
             if "x" in batch and "y" in batch and not self.has_missing_x:
                 own = (a for a in named_predictors(batch["x"]).values() if a.dtype.kind in "fc")

@@ -15,6 +15,7 @@ import plugfit as pf
 from plugfit.protocols import FilePath
 
 from ..kit.writing import atomically
+from .fields import as_tuples
 
 FORMAT, VERSION = "plugfit", 2
 _DOCUMENT = "document.json"
@@ -104,4 +105,6 @@ def _decoded(archive: zipfile.ZipFile, arrays: dict[str, np.ndarray], item: dict
                 member.read()  # the checksum is tested at the end
             arrays[name].setflags(write=False)
         return arrays[name][()]
-    return float(item["$float"]) if "$float" in item else dict(item.get("$pairs", item))
+    if "$pairs" in item:
+        return {as_tuples(key): value for key, value in item["$pairs"]}
+    return float(item["$float"]) if "$float" in item else item

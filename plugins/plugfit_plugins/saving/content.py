@@ -28,6 +28,7 @@ from plugfit.optimizing import RunState
 from ..bands import grid_for, propagated_curve
 from ..inputs.row_layout import RowLayout
 from ..kit.provenance import provenance_of
+from . import for_plots
 from .fields import BATCH_FIELDS, DATA_FIELDS, ESTIMATE_FIELDS, RESULT_FIELDS, SAMPLE_FIELDS
 from .model_specs import spec_of
 from .saved_result import SavedResult
@@ -185,6 +186,9 @@ def _curves_content(result: pf.Result, part: CostPart) -> dict[str, Any]:
         "smooth_x": None if smooth is None else grid,
         "at_data": _or_none(lambda: _curve_content(result, part, None)),
         "smooth": smooth,
+        "for_plots": _or_none(
+            lambda: for_plots.content_of(part.objective, result.solution.values_for(part))
+        ),
     }
 
 

@@ -26,6 +26,7 @@ from ..inputs.model_input import call_model
 from ..inputs.quantities import refuse_units_within
 from ..objectives.binomial.shares import band_of_probability
 from .fields import DATA_FIELDS, as_tuples
+from .for_plots import SavedForPlots
 from .model_specs import model_from
 
 # Of a value, and of the curve's size: more than another machine's rounding changes.
@@ -33,7 +34,7 @@ _SAME_CURVE, _NEAR_ZERO = 1e-6, 1e-9
 
 
 @attrs.frozen(eq=False, slots=False)
-class SavedDataset:
+class SavedDataset(SavedForPlots):
     """Stands where the objective stood. `given_model` is that of `load`, or None."""
 
     content: Mapping[str, Any]
