@@ -7,8 +7,9 @@ import numpy as np
 from scipy import integrate, special, stats
 
 import plugfit as pf
+from plugfit_plugins.conformance import samplers
 
-PROBABILITIES = np.array([0.005, 0.025, 0.16, 0.5, 0.84, 0.975, 0.995])
+_TAUS = np.geomspace(1e-5, 1e3, 3000)
 
 
 class Case(NamedTuple):
@@ -19,20 +20,8 @@ class Case(NamedTuple):
 
 
 def departure(samples, case):
-    """The largest error in the share of draws below a known quantile, in standard errors.
-
-    Those come from the scatter between the chains' fifths, and not from the sampler's own account.
-    They are capped, so that a sampler cannot pass by mixing badly.
-    """
-    worst = 0.0
-    for uniform in case.uniforms(samples.draws):
-        below = uniform[:, None] < PROBABILITIES
-        pieces = [piece.mean(axis=0) for piece in np.array_split(below, 40)]
-        binomial = np.sqrt(PROBABILITIES * (1 - PROBABILITIES))
-        errors = np.std(pieces, axis=0, ddof=1) / np.sqrt(len(pieces))
-        errors = np.clip(errors, binomial / np.sqrt(len(below)), binomial / np.sqrt(400))
-        worst = max(worst, np.max(np.abs(below.mean(axis=0) - PROBABILITIES) / errors))
-    return worst
+    """The largest error in the share of draws below a known quantile, in standard errors."""
+    return samplers.departure(case.uniforms(samples.draws))
 
 
 def quietly(function, *args, **options):
@@ -238,13 +227,37 @@ def centred(y, errors):
 
     priors = {"mu": stats.norm(0, 5), "tau": stats.halfcauchy(0, 5)}
     start = {"theta": np.zeros(len(y)), "mu": 0.0, "tau": 1.0}
-    grid = np.geomspace(1e-5, 1e3, 3000)
-    weights = 1 / (errors**2 + grid[:, None] ** 2)
+    uniforms = _uniform_by_quadrature("tau", _TAUS, _given_tau(y, errors)[0])
+    return nll, {"kind": "nll", "start": start, "priors": priors}, uniforms
+
+
+def _given_tau(y, errors):
+    """On the grid of tau: its log density, and mu's mean and variance."""
+    weights = 1 / (errors**2 + _TAUS[:, None] ** 2)
     precisions = weights.sum(axis=1) + 1 / 25
     chi2s = weights @ y**2 - (weights @ y) ** 2 / precisions
     logs = 0.5 * (np.log(weights).sum(axis=1) - np.log(precisions) - chi2s)
-    uniforms = _uniform_by_quadrature("tau", grid, logs + priors["tau"].logpdf(grid))
-    return nll, {"kind": "nll", "start": start, "priors": priors}, uniforms
+    return logs + stats.halfcauchy.logpdf(_TAUS, 0, 5), weights @ y / precisions, 1 / precisions
+
+
+def moments(y, errors):
+    """The exact mean and standard deviation of each parameter of `centred`."""
+    y, errors = np.array(y, float), np.array(errors, float)
+    logs, means, variances = _given_tau(y, errors)
+    masses = special.softmax(logs + np.log(_TAUS))
+    pulls = errors**2 / (errors**2 + _TAUS[:, None] ** 2)  # of each effect, towards mu
+    given = {
+        "tau": (_TAUS, 0),
+        "mu": (means, variances),
+        "theta": (
+            y + pulls * (means[:, None] - y),
+            (1 - pulls) * errors**2 + pulls**2 * variances[:, None],
+        ),
+    }
+    return {
+        name: (masses @ mean, np.sqrt(masses @ (variance + mean**2) - (masses @ mean) ** 2))
+        for name, (mean, variance) in given.items()
+    }
 
 
 def schools(count=8, **options):
@@ -284,16 +297,3 @@ def shelf(**options):
             special.ndtr(d["b"] - d["a"]),
         ],
     )
-
-
-CASES = [
-    unknown_sigma,
-    fitted_sigma,
-    correlated,
-    banana,
-    funnel,
-    on_bounds,
-    shared_total,
-    with_prior,
-    dated_line,
-]

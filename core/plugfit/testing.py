@@ -2,6 +2,9 @@
 
 from typing import Any
 
+from .inputs.data import Data
+from .inputs.model import ModelLike
+from .protocols import Choice
 from .registry.lookup import tools
 
 
@@ -17,3 +20,17 @@ def check_optimizer(optimizer: Any, within: float = 0.05) -> None:
         within: how many errors from a minimum count as having found it.
     """
     tools["conformance.check_optimizer"](optimizer, within)
+
+
+def check_sampler(sampler: Any, draws: int = 10_000) -> None:
+    """The same for a resampler that draws from the posterior. So many draws must follow exactly
+    known ones: correlated, skew, bounded, and with an unknown σ."""
+    tools["conformance.check_sampler"](sampler, draws)
+
+
+def check_objective(
+    objective: Choice, model: ModelLike | None = None, data: Data | None = None, **options: Any
+) -> None:
+    """The same for an objective. A fit, by default of a decay to counts, must give one answer by
+    every route, and errors that match any simulations. The `options` are those of `fit`."""
+    tools["conformance.check_objective"](objective, model, data, options)

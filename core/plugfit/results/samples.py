@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import attrs
 import numpy as np
 
-from ..errors import InputError, suggest, warn_unless_ok
+from ..errors import InputError, warn_unless_ok
 from ..inputs.arrays import as_numbers, frozen
 from ..inputs.element_names import ByName
 from ..kernels import Floats, Ints
 from ..protocols import Bools, FilePath, OfParameters
 from ..registry.lookup import tools, views
 from .propagation import ONE_SIGMA, Estimate
-from .quantities import by_element, expression_of
+from .quantities import by_element
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -175,28 +175,13 @@ class Samples:
         """Standard errors by name: the spread of the draws, or the jackknife's."""
         return ByName({name: tools["samples.error"](self, name) for name in self.draws})
 
-    @property
-    def _offered(self) -> Mapping[str, Any]:
-        if self.result is None or not self.draws.keys() >= self.result.values.keys():
-            return {}
-        return self.result.offered
-
     def interval(self, name: str, level: float = ONE_SIGMA) -> Estimate:
         """The central interval of that probability, with `.low` and `.high`."""
-        if name in self.draws:
-            return tools["samples.estimate"](self, lambda draws: draws[name], level)
-        if name not in self.columns():
-            derived = self._offered
-            if name in derived:
-                return self.derive(name, level)
-            choices = [*self.columns(), *derived]
-            raise InputError(f"There is no parameter {name!r}. {suggest(name, choices)}")
-        return tools["samples.estimate"](self, lambda draws: by_element(draws, 1)[name], level)
+        return tools["samples.estimate"](self, name, level)
 
     def derive(self, function: OfParameters, level: float = ONE_SIGMA) -> Estimate:
         """A formula or function of the parameters: `.value`, `.error`, `.low` and `.high`."""
-        expression = expression_of(function, self.draws, self._offered)
-        return tools["samples.derive"](self, expression.function, level)
+        return tools["samples.derive"](self, function, level)
 
     def band(self, x: Any = None, level: float = ONE_SIGMA, dataset: str | None = None) -> Estimate:
         """The fitted curve's uncertainty at x."""

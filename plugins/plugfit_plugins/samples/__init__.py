@@ -6,8 +6,8 @@ from typing import Any
 import plugfit as pf
 
 from .diagnostics import chain_verdict
-from .intervals import covariance, error, estimate
-from .quantities import band, derive
+from .intervals import covariance, error
+from .quantities import band, derive, estimate
 from .regions import region
 
 

@@ -16,7 +16,7 @@ from plugfit.results import Draws, by_element, check_level, plain
 _BEFORE_POLE = 1e-3  # the least denominator in BCa; past 0 its interval would turn inside out
 
 
-def estimate(samples: pf.Samples, quantity: Callable[[Draws], Any], level: float) -> pf.Estimate:
+def estimate_of(samples: pf.Samples, quantity: Callable[[Draws], Any], level: float) -> pf.Estimate:
     """The value, error and interval of a function of the draws, by the samples' rule."""
     tails = np.array([1 - check_level(level), 1 + level]) / 2
     with np.errstate(all="ignore"):
@@ -39,10 +39,10 @@ def estimate(samples: pf.Samples, quantity: Callable[[Draws], Any], level: float
 
 
 def error(samples: pf.Samples, name: str) -> Any:
-    """For `Samples.errors`: that of `estimate`, without the time that an interval takes."""
+    """For `Samples.errors`: that of `estimate_of`, without the time that an interval takes."""
     draws, quantity = np.asarray(samples.draws[name]), operator.itemgetter(name)
     if draws.dtype.kind == "c" or len(draws) < 2:
-        return estimate(samples, quantity, ONE_SIGMA).error
+        return estimate_of(samples, quantity, ONE_SIGMA).error
     with np.errstate(all="ignore"):
         return plain(_error(samples, quantity, draws))
 
@@ -66,8 +66,8 @@ def _error(samples: pf.Samples, quantity: Callable[[Draws], Any], draws: Floats)
 
 def _by_parts(samples: pf.Samples, quantity: Callable[[Draws], Any], level: float) -> pf.Estimate:
     """Complex numbers have no order, so each part gets its own error and interval."""
-    real = estimate(samples, lambda draws: np.real(quantity(draws)), level)
-    imag = estimate(samples, lambda draws: np.imag(quantity(draws)), level)
+    real = estimate_of(samples, lambda draws: np.real(quantity(draws)), level)
+    imag = estimate_of(samples, lambda draws: np.imag(quantity(draws)), level)
     names = ("value", "error", "low", "high")
     return pf.Estimate(**{n: getattr(real, n) + 1j * getattr(imag, n) for n in names}, level=level)
 

@@ -42,8 +42,8 @@ def probed(samples: pf.Samples, ess: float, flags: list[str]) -> dict[str, Any]:
     result = samples.result
     if result is None or not ess > 0 or tuple(samples.names) != result.names:
         return {"flags": flags}
-    survey, names = _survey_for(result), result.names
-    if not survey.ridges or not np.isfinite(samples.vectors).all():
+    survey, names = _survey_for(result, samples), result.names
+    if not survey.ridges:
         return {"flags": flags}
     sides = (_shortfall(ridge, result, samples.vectors, ess) for ridge in survey.ridges)
     missed = sorted(filter(None, sides), key=lambda own: own.share - own.probability)
@@ -73,15 +73,15 @@ def _funnel_flags(survey: Survey, names: tuple[str, ...]) -> list[str]:
     return [flag] if scales else []
 
 
-def _survey_for(result: pf.Result) -> Survey:
+def _survey_for(result: pf.Result, samples: pf.Samples) -> Survey:
     """An empty one where there is no density to evaluate, as for a loaded or a robust fit."""
-    if not result.has_solution:
+    if not result.has_solution or not np.isfinite(samples.vectors).all():
         return Survey()
     constraints = result.solution.cost.parameters.constraints
     if constraints and constraints.equalities:  # the built-in samplers have solved these
         return Survey()
     try:
-        return survey_of(result)
+        return survey_of(result, draws=samples.vectors)
     except pf.InputError:
         return Survey()
 

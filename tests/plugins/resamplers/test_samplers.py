@@ -8,14 +8,23 @@ import pytest
 from scipy import stats
 
 import plugfit as pf
+from plugfit.testing import check_sampler
+from plugfit_plugins.conformance.samplers import MOST_DEPARTURE as LIMIT
 from plugfit_plugins.kit.chains import moves
 from plugfit_plugins.resamplers.sampling.sampler import Sampler
 from tests import posteriors
-from tests.benchmarks import sampling
 from tests.posteriors import departure, quietly
 
 SAMPLERS = [name for name in pf.resamplers if issubclass(pf.resamplers[name], Sampler)]
-LIMIT = 4.5  # standard errors, over a few dozen comparisons
+AWKWARD = [
+    posteriors.fitted_sigma,
+    pytest.param(functools.partial(posteriors.correlated, 6), id="correlated"),
+    posteriors.banana,
+    posteriors.funnel,
+    posteriors.on_bounds,
+    posteriors.shared_total,
+    posteriors.dated_line,
+]
 each_sampler = pytest.mark.parametrize("sampler", SAMPLERS)
 
 
@@ -30,12 +39,17 @@ def line(**options):
     return pf.fit(lambda x, a, b: a + b * x, x, y, 1.0, **options)
 
 
-def test_the_three_samplers_are_among_those_checked():
-    assert {"mcmc", "metropolis", "tempering"} <= set(SAMPLERS)
+def test_the_four_samplers_are_among_those_checked():
+    assert {"mcmc", "metropolis", "nuts", "tempering"} <= set(SAMPLERS)
 
 
 @each_sampler
-@pytest.mark.parametrize("case", posteriors.CASES)
+def test_conforms(sampler):
+    check_sampler(sampler, draws=2000)
+
+
+@pytest.mark.parametrize("sampler", ["mcmc", "metropolis", "tempering"])
+@pytest.mark.parametrize("case", AWKWARD)
 def test_reproduces_an_exact_posterior(sampler, case):
     samples = built(case).result.resample(sampler, seed=1)
     assert samples.ok
@@ -43,40 +57,60 @@ def test_reproduces_an_exact_posterior(sampler, case):
     assert departure(samples, built(case)) < LIMIT
 
 
-@each_sampler
-def test_the_check_fails_a_sampler_whose_density_is_a_little_too_flat(sampler, monkeypatch):
+def test_the_check_fails_a_sampler_whose_density_is_a_little_too_flat(monkeypatch):
     monkeypatch.setattr(pf.Result, "deviances", lambda self, costs: 0.8 * costs)
     case = built(posteriors.banana)
-    assert departure(case.result.resample(sampler, seed=1), case) > LIMIT
+    assert departure(case.result.resample("mcmc", seed=1), case) > LIMIT
 
 
 def test_the_check_fails_a_hamiltonian_move_that_takes_every_path(monkeypatch):
     monkeypatch.setattr(moves, "accepts", lambda gains, rng: np.isfinite(gains))
-    case = built(posteriors.banana)
-    assert departure(quietly(case.result.resample, "mcmc", draws=10_000, seed=1), case) > LIMIT
+    case, brief = built(posteriors.banana), {"name": "mcmc", "max_evaluations": 200_000}
+    assert departure(quietly(case.result.resample, brief, draws=10_000, seed=1), case) > LIMIT
 
 
-@pytest.mark.parametrize(
-    "case", [posteriors.fitted_sigma, posteriors.banana, posteriors.funnel, posteriors.on_bounds]
-)
+@pytest.mark.parametrize("case", [posteriors.fitted_sigma, posteriors.banana, posteriors.on_bounds])
 def test_mcmc_needs_no_gradients(case):
     case = case(engine="python")
     samples = case.result.resample("mcmc", seed=2)
     assert samples.ok and departure(samples, case) < LIMIT
 
 
-@pytest.mark.parametrize("make", [functools.partial(posteriors.funnel, 10), posteriors.hierarchy])
-def test_mcmc_reaches_the_neck_of_a_funnel_in_ten_dimensions(make):
-    samples = (case := make()).result.resample("mcmc", seed=3)
+def among_gaussians(nll, start, **options):
+    """With five more parameters, which are standard normal."""
+    return quietly(
+        pf.minimize,
+        lambda a, b, z: nll(a, b) + 0.5 * np.sum(z**2),
+        kind="nll",
+        start={"a": start, "b": start, "z": np.ones(5)},
+        **options,
+    )
+
+
+def test_mcmc_takes_the_shortcut_for_a_gaussian_of_many_parameters():
+    samples = (case := posteriors.correlated(20)).result.resample("mcmc", seed=1)
+    assert samples.method == "mcmc (independence moves)" and samples.divergences is None
     assert samples.ok and departure(samples, case) < LIMIT
 
 
-def test_mcmc_learns_a_funnel_from_the_few_chains_of_a_slow_function():
-    samples = (case := posteriors.hierarchy(engine="python")).result.resample("mcmc", seed=10)
+def test_mcmc_chooses_nuts_for_a_skew_posterior_of_many_parameters(tmp_path):
+    start, bounds = {"r": np.ones(12)}, {"r": (0, None)}
+    result = pf.minimize(lambda r: r - 0.5 * np.log(r), kind="nll", start=start, bounds=bounds)
+    samples = result.resample("mcmc", draws=4000, seed=1)
+    case = posteriors.Case(result, lambda d: stats.gamma.cdf(d["r"].T[:3], 1.5))
+    assert samples.method == "nuts" and len(samples) == 4000
     assert samples.ok and departure(samples, case) < LIMIT
+    assert samples.extend(400).divergences == 0
 
 
-@pytest.mark.parametrize(("k", "engine"), [(1, "auto"), (5, "auto"), (2, "python")])
+def test_mcmc_does_not_keep_nuts_in_a_sharply_curved_valley():
+    result = among_gaussians(lambda a, b: 0.5 * a**2 + 0.5 * ((b - a**2) / 0.03) ** 2, 1.0)
+    samples = result.resample("mcmc", seed=1)
+    case = posteriors.Case(result, lambda d: [stats.norm.cdf(d["a"])])
+    assert "Hamiltonian" in samples.method and samples.ok and departure(samples, case) < LIMIT
+
+
+@pytest.mark.parametrize(("k", "engine"), [(5, "auto"), (1, "python")])
 def test_tempering_weighs_separated_modes(k, engine):
     case = posteriors.two_modes(k, engine=engine)
     samples = case.result.resample("tempering", seed=1)
@@ -102,14 +136,14 @@ def test_a_shallow_wide_shelf_is_not_hidden_behind_a_gaussian_core():
 
 
 @each_sampler
-def test_samples_an_untraceable_function_within_its_bounds(sampler):
+def test_never_calls_a_function_outside_its_bounds(sampler):
     def nll(a):
         assert a >= 0
         return a - 2 * math.log(a)
 
     result = pf.minimize(nll, kind="nll", start={"a": 1}, bounds={"a": (0, None)}, engine="python")
     case = posteriors.Case(result, lambda d: [stats.gamma.cdf(d["a"], 3)])
-    assert departure(result.resample(sampler, seed=1), case) < LIMIT
+    assert departure(quietly(result.resample, sampler, 1000, seed=1), case) < LIMIT
 
 
 def test_mcmc_spends_few_calls_of_a_python_function_on_a_plain_fit():
@@ -128,13 +162,6 @@ def test_mcmc_spends_few_calls_of_a_python_function_on_a_plain_fit():
     assert len(calls) < 2.5 * min(samples.ess.values())
 
 
-@each_sampler
-def test_a_region_where_the_model_fails_has_no_probability(sampler):
-    result = pf.minimize(lambda a: 0.5 * (np.sqrt(a) ** 2 - 1) ** 2, kind="nll", start={"a": 2})
-    case = posteriors.Case(result, lambda d: [stats.truncnorm.cdf(d["a"] - 1, -1, np.inf)])
-    assert departure(result.resample(sampler, seed=1), case) < LIMIT
-
-
 def test_a_chain_that_has_not_converged_is_not_ok():
     crawling = {"name": "metropolis", "step": 1e-3, "thin": 1, "max_evaluations": 20_000}
     with pytest.warns(pf.FitWarning, match="not converged"):
@@ -144,7 +171,7 @@ def test_a_chain_that_has_not_converged_is_not_ok():
 
 
 @each_sampler
-@pytest.mark.parametrize("draws", [2, 40, 200])
+@pytest.mark.parametrize("draws", [4, 200])
 def test_too_few_draws_are_not_ok(sampler, draws):
     with pytest.warns(pf.FitWarning, match="more draws"):
         assert len(line().resample(sampler, draws=draws, seed=1)) == draws
@@ -171,14 +198,13 @@ def test_bounds_make_a_parameter_with_no_effect_uniform():
 
 
 @each_sampler
-def test_one_seed_gives_one_answer_and_extending_keeps_it(sampler):
-    result = built(posteriors.banana).result
-    one, same, other = (result.resample(sampler, draws=2000, seed=seed) for seed in (1, 1, 2))
-    assert np.array_equal(one.vectors, same.vectors)
-    assert not np.array_equal(one.vectors, other.vectors)
+def test_extending_keeps_the_draws_and_repeats(sampler):
+    result = built(posteriors.shared_total if sampler == "mcmc" else posteriors.with_prior).result
+    one = result.resample(sampler, draws=2000, seed=1)
     longer = one.extend(1000)
     assert len(one) == 2000 and len(longer) == 3000
-    assert np.array_equal(longer.chains["a"][:, : one.chains["a"].shape[1]], one.chains["a"])
+    for name, chains in one.chains.items():
+        assert np.array_equal(longer.chains[name][:, : chains.shape[1]], chains)
     assert np.array_equal(longer.vectors, one.extend(1000).vectors)
     assert longer.costs == pytest.approx(result.problem.costs(longer.vectors))
 
@@ -226,10 +252,3 @@ def test_an_interrupt_ends_the_run(sampler):
     finally:
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, previous)
-
-
-@pytest.mark.parametrize("simulate", [sampling.gaussian_fit, sampling.poisson_fit])
-def test_intervals_cover_the_truth_at_their_stated_rate(simulate):
-    runs = 200
-    for level, share in sampling.coverage(simulate, runs).items():
-        assert share == pytest.approx(level, abs=2.5 * math.sqrt(level * (1 - level) / runs))

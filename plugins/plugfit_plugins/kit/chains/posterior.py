@@ -16,6 +16,7 @@ OfCosts = Callable[[Any], Any]  # elementwise, for one cost or an array of them
 
 _CHEAP = 2000  # data points, up to which a call from Python costs more than its arithmetic
 _ROWS_PER_CALL = 20_000_000  # so that Ctrl-C is noticed
+_COSTS_PER_GRADIENT = 24
 _FAR_OUT = 1e9  # errors from the fit, where a proper density has long since vanished
 # Over one error a Gaussian's log density falls by 0.5. A fall between these is taken for that.
 _LEAST_FALL, _MOST_FALL = 0.05, 3
@@ -116,7 +117,8 @@ class Posterior:
 
     def with_gradients(self, points: Floats) -> tuple[Floats, Floats]:
         """The costs and the gradients of the log density, at points inside the bounds."""
-        if len(points) > (batch := self._batch // self.k + 1):
+        # In reverse mode a gradient takes no more than a few costs do, whatever k is.
+        if len(points) > (batch := self._batch // min(self.k, _COSTS_PER_GRADIENT) + 1):
             parts = map(self.with_gradients, np.array_split(points, -(-len(points) // batch)))
             costs, gradients = map(np.concatenate, zip(*parts, strict=True))
             return costs, gradients
@@ -201,5 +203,6 @@ class Posterior:
         distances = np.abs(offsets) / self.errors
         falls = self.fall(walkers.costs.reshape(-1, 1))
         is_open = np.isinf(np.where(offsets > 0, self.upper, self.lower))
+        is_open &= ~self.has_prior  # which may be wider still
         diverges = is_open & (distances > _FAR_OUT) & (falls < np.log(distances) + 10)
         return tuple(np.array(self.problem.names)[diverges.any(axis=0)].tolist())

@@ -14,6 +14,7 @@ from ...kit.chains.posterior import Posterior, Walkers
 from ...kit.chains.ridges.chain import RidgeChain
 from ...kit.chains.ridges.ridge import Ridge
 from ...kit.chains.ridges.survey import Survey
+from ...kit.chains.ridges.symptoms import is_funnel
 from ..sampling.sampler import Sampler, warm_up_size
 from .independence import IndependenceChain
 
@@ -22,8 +23,9 @@ Warmed = tuple[Chain, Walkers]
 _LEAST_FOR_NUTS = 6  # parameters. In fewer, a fitted mixture imitates almost any posterior.
 _MOST_FOR_MIXTURE = 30  # parameters, beyond which it imitates none, and nothing else rivals nuts
 _MOST_FOR_SHORTCUT = 200  # parameters, of a posterior that looks Gaussian
+_SHORTCUT_CHAINS = 10  # at most, for a given number of draws
 _NUTS_CHAINS, _NUTS_TRIAL = 4, 100  # and the draws of each that show how well it does
-_SLOW_NUTS = 300  # gradients for an independent draw, which the mixed moves seldom need
+_SLOW_NUTS = 10  # times k² gradients for an independent draw, when the mixed moves are quicker
 _SLOW_ON_RIDGES = 40  # sweeps for an independent draw: the followers are then far from Gaussian
 
 
@@ -67,15 +69,21 @@ class Mcmc(Sampler):
     def chain_for(
         self, posterior: Posterior, survey: Survey, draws: int | None, rng: np.random.Generator
     ) -> Warmed:
-        if survey.awkward:
-            chain, walkers = self._on_ridges(survey.awkward, posterior, draws, rng)
-            if chain.autocorrelation_time < _SLOW_ON_RIDGES or chain.improper_in or chain.doubts():
-                return chain, walkers
         return (
-            self._independent(posterior, survey, draws, rng)
-            or self._nuts(posterior, draws, rng)
+            self._if_awkward(posterior, survey, draws, rng)
+            or self._independent(posterior, survey, draws, rng)
+            or self._nuts(posterior, survey, draws, rng)
             or super().chain_for(posterior, survey, draws, rng)
         )
+
+    def _if_awkward(
+        self, posterior: Posterior, survey: Survey, draws: int | None, rng: np.random.Generator
+    ) -> Warmed | None:
+        if not survey.awkward:
+            return None
+        chain, walkers = self._on_ridges(survey.awkward, posterior, draws, rng)
+        is_quick = chain.autocorrelation_time < _SLOW_ON_RIDGES
+        return (chain, walkers) if is_quick or chain.improper_in or chain.doubts() else None
 
     def _on_ridges(
         self,
@@ -90,17 +98,19 @@ class Mcmc(Sampler):
     def _independent(
         self, posterior: Posterior, survey: Survey, draws: int | None, rng: np.random.Generator
     ) -> Warmed | None:
-        most = _MOST_FOR_MIXTURE if survey.ridges else _MOST_FOR_SHORTCUT
+        most = _MOST_FOR_MIXTURE if survey.ridges or survey.deferred else _MOST_FOR_SHORTCUT
         if not self.shortcut or (posterior.k > most and _has_quick_gradients(posterior)):
             return None
-        found = IndependenceChain.if_suitable(posterior, self.chain_count(posterior, draws), rng)
+        # Its proposals are evaluated together anyway, and long chains give R-hat less noise.
+        chains = self.chain_count(posterior, draws, _SHORTCUT_CHAINS if draws else None)
+        found = IndependenceChain.if_suitable(posterior, chains, rng)
         if found and self.warmup:
             chain, starts = found
             return chain, chain.run(starts, self.warmup, 1, rng, np.inf)[0]
         return found
 
     def _nuts(
-        self, posterior: Posterior, draws: int | None, rng: np.random.Generator
+        self, posterior: Posterior, survey: Survey, draws: int | None, rng: np.random.Generator
     ) -> Warmed | None:
         if posterior.k < _LEAST_FOR_NUTS or not _has_quick_gradients(posterior):
             return None
@@ -109,13 +119,21 @@ class Mcmc(Sampler):
             return None
         chains = self.chain_count(posterior, draws, _NUTS_CHAINS)
         chain, walkers = nuts.warmed_up(posterior, chains, rng)
-        if posterior.k > _MOST_FOR_MIXTURE or chain.improper_in:
+        if chain.improper_in:
             return chain, walkers
-        # A sharply curved valley, or a density that jumps, suits the mixed moves better.
         before = posterior.spent
         walkers, trial = chain.run(walkers, _NUTS_TRIAL, 1, rng, posterior.budget)
-        price = (posterior.spent - before) / least_ess(trial.points)
-        return None if chain.divergences or price > _SLOW_NUTS else (chain, walkers)
+        spent = posterior.spent - before
+        if survey.deferred and is_funnel(posterior.log_density(trial.costs), posterior.k):
+            survey = survey.deferred(trial.points.mean(axis=(0, 1)))
+            centred = posterior.centred_on(*survey.start) if survey.start else posterior
+            if found := self._if_awkward(centred, survey, draws, rng):
+                return found
+        if posterior.k > _MOST_FOR_MIXTURE:
+            return chain, walkers
+        # A sharply curved valley, or a density that jumps, suits the mixed moves better.
+        is_slow = spent / least_ess(trial.points) > _SLOW_NUTS * posterior.k**2
+        return None if chain.divergences or is_slow else (chain, walkers)
 
     def warmed_up(self, posterior: Posterior, chains: int, rng: np.random.Generator) -> Warmed:
         chain = MixedChain(posterior)

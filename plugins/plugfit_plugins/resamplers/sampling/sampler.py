@@ -11,11 +11,13 @@ from ...constraints.exploring import on_surface
 from ...kit import options
 from ...kit.chains.chain import Chain
 from ...kit.chains.posterior import Posterior, Walkers
+from ...kit.chains.ridges.ridge import endless_flags
 from ...kit.chains.ridges.survey import Survey, survey_of
 from ...kit.progress import ProgressBar
 from ...samples.diagnostics import LEAST_ESS
 from .run import ChainRun
 
+_IF_IMPROPER = 30_000  # evaluations for each parameter, to bear that out
 _FEW_PARAMETERS = 100
 _CHAIN_COUNTS = (50, 20, 10, 4, 5, 6, 7, 3, 2)  # the first four divide any number of hundreds
 _PER_CHAIN = 200  # draws, below which R-hat raises false alarms
@@ -58,11 +60,12 @@ class Sampler:
         chain, walkers = self.warmed_up(posterior, chains, rng)
         return chain, walkers.first(chains)
 
-    def chain_count(self, posterior: Posterior, draws: int | None, most: int = 50) -> int:
+    def chain_count(self, posterior: Posterior, draws: int | None, most: int | None = None) -> int:
         """The user's; or a number that divides `draws` if there is one, and leaves each chain
         long enough. Many chains share the cost of a call, which only matters for a small fit."""
         if self.chains:
             return self.chains
+        most = most or _CHAIN_COUNTS[0]
         if not posterior.is_cheap or posterior.k > _FEW_PARAMETERS:
             most = min(most, 10 if posterior.is_cheap else 4)
         if draws is None:
@@ -89,6 +92,8 @@ class Sampler:
         result = on_surface(result)
         posterior = Posterior.of(result, self.max_evaluations)
         survey = survey_of(result, posterior)
+        if endless_flags(survey.awkward, result.names):  # no amount of work will mend that
+            posterior.budget = min(posterior.budget, posterior.spent + _IF_IMPROPER * posterior.k)
         if survey.start:
             posterior = posterior.centred_on(*survey.start)
         target = self.ess or (4000 if posterior.is_cheap else 1000)

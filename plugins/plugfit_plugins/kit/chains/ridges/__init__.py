@@ -10,6 +10,7 @@ funnels     the parameters that set the widths of others, and so cannot follow
 tracing     step along a ridge until no probability is left
 ridge       interpolate between those steps, and carry points along the ridge
 screening   which parameters are worth that work
+symptoms    or for a large posterior, whether its draws call for any of it
 survey      all of the above for one posterior, done once
 chain       chains that jump along the ridges
 """

@@ -20,8 +20,9 @@ _LEAST_EFFECT = 0.7  # on the others' log volume, over one width; one of them ca
 _MOST_DESCENTS = 30  # steps of Newton's method, in which a scale may come to light
 
 
-def scales_at(posterior: Posterior, point: Floats) -> Bools:
-    """Which parameters change the others' volume much, within their own width at this point."""
+def scales_at(posterior: Posterior, point: Floats) -> Floats:
+    """How much each parameter changes the others' log volume, within its own width at this point.
+    It is 0 for those that do too little to count as scales."""
     problem, k = posterior.problem, posterior.k
     _, gradient, hessian = problem.expand(point)
     curvatures = hessian.diagonal()
@@ -34,7 +35,8 @@ def scales_at(posterior: Posterior, point: Floats) -> Bools:
     changes = np.nan_to_num(slopes / curvatures[:, None] * widths)
     np.fill_diagonal(changes, 0)
     # A curvature that happens to pass through 0 changes by any factor, and must not decide.
-    return np.abs(changes.clip(-1, 1).sum(axis=0)) / 2 > _LEAST_EFFECT
+    effects = np.abs(changes.clip(-1, 1).sum(axis=0)) / 2
+    return np.where(effects > _LEAST_EFFECT, effects, 0.0)
 
 
 def descended(posterior: Posterior, point: Floats) -> tuple[Floats, Bools]:
@@ -43,7 +45,7 @@ def descended(posterior: Posterior, point: Floats) -> tuple[Floats, Bools]:
     if not math.isfinite(posterior.problem.cost(point)):
         return point, is_scale
     for _ in range(_MOST_DESCENTS):
-        is_scale |= scales_at(posterior, point)
+        is_scale |= scales_at(posterior, point) > 0
         steps = newton_steps(posterior, point, np.flatnonzero(~is_scale))
         if (moved := next(itertools.islice(steps, 1, None), None)) is None:
             break

@@ -1,27 +1,33 @@
 """The ridges of one posterior that may hold probability, and a typical point of it."""
 
+import functools
 import weakref
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 import plugfit as pf
 from plugfit.kernels import Floats, Ints
-from plugfit.protocols import Bools
 
 from ..posterior import Posterior
 from .funnels import descended, scales_at
 from .ridge import Ridge
 from .screening import doubts_of_lines
 from .slices import newton_steps, refusals_ignored, settled
+from .symptoms import has_symptoms
 from .tracing import traced
 
 # Each slice takes about k³ operations, so with many parameters only the most doubtful lead.
 _WORK, _FEWEST_LEADERS, _MOST_LEADERS = 1e6, 2, 12
+_ENOUGH_EVALUATIONS = 500  # of a compiled cost, after which no further ridge is begun
+_MOST_SCALES = 3  # that lead ridges. Any others are only held.
+# Beyond so many parameters, the Hessians of a survey may take longer than nuts does.
+_MOST_ON_SPEC = 12
 _ONE_SIGMA = np.array([0.16, 0.5, 0.84])
 _FAR_FROM_MODE, _FAR_SHARE = 30.0, 0.001  # errors; and the probability beyond them that matters
 _NARROW_NECK = 10.0  # times, which is about what one Hamiltonian step size can span
-_MOST_PASSES = 3  # over the scales, to find their centre
+_MOST_PASSES = 2  # over the scales, to find their centre
 _ATYPICAL = 0.02  # a mode with less than this of the probability beyond it is no place to start
 
 
@@ -53,25 +59,64 @@ class Survey(NamedTuple):
         necks: those of scales over whose range other parameters' widths change manyfold.
         awkward: those to jump along, if a neck or a plateau would defeat steps of one size.
         start: a centre and axes for chains, if the fit's own are of no use.
+        deferred: if the survey is yet to be made, a function that makes it round a typical point.
     """
 
     ridges: tuple[Ridge, ...] = ()
     necks: tuple[Ridge, ...] = ()
     awkward: tuple[Ridge, ...] = ()
     start: tuple[Floats, Floats] | None = None
+    deferred: "Callable[[Floats], Survey] | None" = None
 
 
 # The sampler and the verdict on its draws, however often they are extended, share one survey.
 _SURVEYS: weakref.WeakKeyDictionary[pf.Result, Survey] = weakref.WeakKeyDictionary()
 
 
-def survey_of(result: pf.Result, posterior: Posterior | None = None) -> Survey:
-    """Of a fit's posterior, which the caller may have at hand. Raises InputError if it has none."""
-    if (survey := _SURVEYS.get(result)) is None:
-        posterior = posterior or Posterior.of(result, None)
-        with np.errstate(all="ignore"):
-            survey = _SURVEYS[result] = _surveyed(posterior, _funnel_of(result, posterior))
+def is_large(posterior: Posterior) -> bool:
+    """Whether chains should run first, and their draws show if it needs a survey."""
+    problem = posterior.problem
+    return posterior.k > _MOST_ON_SPEC and problem.compiled and not problem.has_residuals
+
+
+@np.errstate(all="ignore")
+def survey_of(
+    result: pf.Result, posterior: Posterior | None = None, draws: Floats | None = None
+) -> Survey:
+    """Of a fit's posterior, which the caller may have at hand. Raises InputError if it has none.
+
+    A large one's is deferred, unless `draws` of shape (count, k) show symptoms of ridges.
+    """
+    if (survey := _SURVEYS.get(result)) is not None:
+        return survey
+    posterior = posterior or Posterior.of(result, None)
+    if is_large(posterior) and not _is_in_neck(result, posterior):
+        deferred = functools.partial(_survey_round, result, posterior)
+        if draws is not None and has_symptoms(posterior, draws):
+            return deferred(draws.mean(axis=0))
+        return Survey(deferred=deferred)
+    survey = _SURVEYS[result] = _surveyed(posterior, _funnel_of(result, posterior))
     return survey
+
+
+def _survey_round(result: pf.Result, posterior: Posterior, point: Floats) -> Survey:
+    funnel, survey = funnel_from(posterior, point), Survey()
+    if funnel is not None:
+        survey = _surveyed(posterior, funnel)
+    elif (mode := settled(posterior, point, np.arange(posterior.k))) is not None:
+        survey = _surveyed(posterior.centred_on(mode.point, mode.axes), None)
+    _SURVEYS[result] = survey
+    return survey
+
+
+def _is_in_neck(result: pf.Result, posterior: Posterior) -> bool:
+    """Whether the fit has moved away from the probability, so that chains cannot start there."""
+    start = result.solution.cost.parameters.start
+    if np.array_equal(start, posterior.centre):
+        return False
+    points = (off_bounds(posterior, point) for point in (start, posterior.centre))
+    at_start, at_mode = (_log_mass(posterior, point) for point in points)
+    return at_start > at_mode
 
 
 def _funnel_of(result: pf.Result, posterior: Posterior) -> Funnel | None:
@@ -121,8 +166,13 @@ def _most_leaders(k: int) -> int:
 def _along_lines(posterior: Posterior, centre: Floats, free: Ints, axes: Floats) -> Survey:
     """The ridges of the `free` parameters, of whose covariance `axes` is a root."""
     doubts, errors = doubts_of_lines(posterior, centre, free, axes), posterior.rough_errors
-    ridges, far_reaching = [], []
+    ridges, far_reaching, before = list[Ridge](), [], posterior.spent
     for place in np.argsort(-doubts)[: min(_most_leaders(posterior.k), np.count_nonzero(doubts))]:
+        has_had_enough = (
+            posterior.problem.compiled and posterior.spent > before + _ENOUGH_EVALUATIONS
+        )
+        if has_had_enough and len(ridges) >= _FEWEST_LEADERS:
+            break
         leader, followers = int(free[place]), np.delete(free, place)
         if (ridge := traced(posterior, centre, leader, followers, errors[leader])) is None:
             continue
@@ -142,21 +192,26 @@ def off_bounds(posterior: Posterior, point: Floats) -> Floats:
 def funnel_from(posterior: Posterior, point: Floats) -> Funnel | None:
     """The funnel that a descent from this point enters. None if it has no scales in the end."""
     point, is_scale = descended(posterior, point)
+    if not is_scale.any():
+        return None
+    # What seemed a scale on the way may be none at the end, or at the funnel's centre.
+    effects, funnel = scales_at(posterior, point), None
+    effects = np.where(is_scale, effects + 1, 0)
     for _ in range(_MOST_PASSES):
-        if not is_scale.any() or (funnel := _centred(posterior, point, is_scale)) is None:
+        if not effects.any() or (funnel := _centred(posterior, point, effects)) is None:
             return None
-        # What seemed a scale on the way may be none here; and one scale's ridge depends on where
-        # the others were held.
-        was_scale, is_scale = is_scale, scales_at(posterior, funnel.centre)
+        was_scale, effects = effects > 0, scales_at(posterior, funnel.centre)
+        # One scale's ridge depends on where the others were held.
         moves = np.abs(funnel.centre - point)[was_scale] / funnel.widths[was_scale]
-        if np.array_equal(is_scale, was_scale) and (len(moves) == 1 or moves.max() < 2):
+        if np.array_equal(effects > 0, was_scale) and (len(moves) == 1 or moves.max() < 2):
             break
         point = funnel.centre
     return funnel
 
 
-def _centred(posterior: Posterior, point: Floats, is_scale: Bools) -> Funnel | None:
-    """Move each scale in turn to the median of its ridge."""
+def _centred(posterior: Posterior, point: Floats, effects: Floats) -> Funnel | None:
+    """Move each of the strongest scales in turn to the median of its ridge."""
+    is_scale = effects > 0
     followers, ridges = np.flatnonzero(~is_scale), []
     room = np.minimum(point - posterior.lower, posterior.upper - point)
     curvatures = np.abs(posterior.problem.hessian(point).diagonal())
@@ -164,7 +219,7 @@ def _centred(posterior: Posterior, point: Floats, is_scale: Bools) -> Funnel | N
     if not np.isfinite(widths).all() or not widths.all():
         return None
     posterior, widths = posterior.centred_on(point, np.diag(widths)), widths * is_scale
-    for leader in np.flatnonzero(is_scale)[:_MOST_LEADERS].tolist():
+    for leader in np.argsort(-effects)[: min(is_scale.sum(), _MOST_SCALES)].tolist():
         if (ridge := traced(posterior, point, leader, followers, widths[leader])) is None:
             return None
         low, median, high = ridge.quantiles(_ONE_SIGMA)

@@ -12,7 +12,7 @@ from .screening import hopeless_falls
 from .slices import Slice, log_density_at, settled
 
 _MOST_TRIES = 120  # steps to one side, which can span some fifty decades
-_GAP = 1e-3  # of the probability, in a doubling of the distance: chains seldom cross so little
+_GAP = 2e-3  # of the probability within one error, in a doubling of the distance: few chains cross
 _TRIES_BEYOND_GAP = 25  # in which a ridge may yet come to an end, millions of errors out
 _MOST_FAILURES = 6  # of the derivatives, each of which shortens the step
 _TOWARDS_BOUND = 0.75  # of the distance left, in one step
@@ -66,7 +66,7 @@ class _Walk:
         beyond = self._walked(side, bound, _TRIES_BEYOND_GAP)
         if not beyond.is_unfinished:
             return beyond
-        has_found_more = self._log_total > before[2] + _UNFINISHED
+        has_found_more = bool(self._log_total > before[2] + _UNFINISHED)
         self.slices, self._log_peak, self._log_total = before
         return end._replace(is_at_gap=has_found_more)
 
@@ -83,10 +83,12 @@ class _Walk:
                 return End(at)
             if (is_walled or room <= _NEAR_BOUND * gone) and self._share(last, room) < _NEGLIGIBLE:
                 return End(bound)
-            if stops_at_gap and gone and self._share(last, gone) < _GAP:
+            fall = self._first.log_marginal - last.log_marginal
+            if stops_at_gap and gone and fall > math.log(gone / self._width / _GAP):
                 return End(at, is_at_gap=True)
             step = min(step, _TOWARDS_BOUND * room)
-            is_far_out = math.isinf(bound) and gone > _FAR_OUT * self._width
+            is_open = math.isinf(bound) and not posterior.has_prior[leader]
+            is_far_out = is_open and gone > _FAR_OUT * self._width
             if is_far_out or failures > _MOST_FAILURES or at + side * step in (at, bound):
                 break
             guess = self._guess(last, earlier, at + side * step)
