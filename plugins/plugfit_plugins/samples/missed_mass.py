@@ -40,12 +40,12 @@ def probed(samples: pf.Samples, ess: float, flags: list[str]) -> dict[str, Any]:
     The draws are worth `ess` independent ones, and have these flags for their convergence.
     """
     result = samples.result
-    if result is None or not ess > 0 or tuple(samples.names) != result.names:
+    if result is None or tuple(samples.names) != result.names:
         return {"flags": flags}
-    survey, names = _survey_for(result, samples), result.names
+    survey, names = _survey_for(result, samples, ess), result.names
     if not survey.ridges:
         return {"flags": flags}
-    sides = (_shortfall(ridge, result, samples.vectors, ess) for ridge in survey.ridges)
+    sides = (_shortfall(ridge, result, samples.vectors, ess) for ridge in survey.ridges if ess > 0)
     missed = sorted(filter(None, sides), key=lambda own: own.share - own.probability)
     found: dict[str, Any] = {"flags": flags}
     if missed or flags or samples.flags:
@@ -73,15 +73,15 @@ def _funnel_flags(survey: Survey, names: tuple[str, ...]) -> list[str]:
     return [flag] if scales else []
 
 
-def _survey_for(result: pf.Result, samples: pf.Samples) -> Survey:
+def _survey_for(result: pf.Result, samples: pf.Samples, ess: float) -> Survey:
     """An empty one where there is no density to evaluate, as for a loaded or a robust fit."""
-    if not result.has_solution or not np.isfinite(samples.vectors).all():
+    if not (result.has_solution and len(samples)) or not np.isfinite(samples.vectors).all():
         return Survey()
     constraints = result.solution.cost.parameters.constraints
     if constraints and constraints.equalities:  # the built-in samplers have solved these
         return Survey()
     try:
-        return survey_of(result, draws=samples.vectors)
+        return survey_of(result, draws=samples.vectors if ess > 0 else None)
     except pf.InputError:
         return Survey()
 

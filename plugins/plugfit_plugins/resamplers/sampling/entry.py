@@ -13,7 +13,7 @@ from plugfit.inputs import Options, prepared
 from plugfit.kernels import Floats
 from plugfit.optimizing import RunState
 from plugfit.results import Solution, check_draws
-from plugfit.verdict import NOT_AT_MINIMUM, Verdicts
+from plugfit.verdict import NOT_AT_MINIMUM
 
 from ...kit.chains.posterior import Posterior
 from ...kit.chains.ridges.funnels import descended
@@ -61,7 +61,7 @@ def _unfitted(objective: pf.Objective, options: Options) -> Solution | None:
     if objective.kind == "residuals" or parameters.constraints or may_refine(objective):
         return None
     cost = Cost(FitSpec(objective, parameters, priors, engine_named(options.get("engine", "auto"))))
-    verdicts = Verdicts(points := parameters.start[None])
+    verdicts = pf.Verdicts(points := parameters.start[None])
     verdicts.costs[:], verdicts.doubts[:] = cost.evaluator.costs(points), NOT_AT_MINIMUM
     verdicts.roots[:], verdicts.ranks[:] = np.nan, cost.k
     is_sound = np.isfinite(verdicts.costs[0]) and batch_agrees(cost, points, NO_BATCH)
