@@ -20,7 +20,7 @@ from .errors_in_x.distances import CurveAtPoints
 _STEP_COUNTS = (4, 8, 16, 32)  # towards each true x, tried in turn
 _EDGE_STEP_COUNTS = (16, 32)  # enough to come within rounding of an edge
 _SETTLED = 1e-7  # of an error, in the root mean square of the distances
-_SETTLED_COST = 1e-10  # for each point, where the terms are not the points' own
+_SETTLED_COST = 1e-9  # for each point, where the terms are not the points' own
 _MISFIT = 9.0  # χ² per point, past which the true x need not settle and the fit is flagged anyway
 _BELIEVABLE = 8.0  # standard deviations of χ²; a fit that is farther off is flagged for that
 _HOPELESS = 1e3  # χ² per point, past which seeking the true x only makes the cost slow and rough
@@ -107,9 +107,8 @@ class XY(ErrorsInX):
 
     def _due(self, values: pf.Values) -> _Refinements:
         if self._is_correlated:
-            points = CorrelatedPoints(self, values)
-            now, then = (np.sum(points.distances(self.steps + more) ** 2) for more in (0, 1))
-            return _Refinements(steps=(then - now) / (_SETTLED_COST * len(self.data)))
+            change = CorrelatedPoints(self, values).next_change(self.steps)
+            return _Refinements(steps=change / (_SETTLED_COST * len(self.data)))
         curve = CurveAtPoints(self, values)
         shift = curve.nearest(self.steps)
         tangent = curve.tangent(shift)

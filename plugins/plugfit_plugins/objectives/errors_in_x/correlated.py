@@ -2,7 +2,7 @@
 
 The cost is the least, over all the true x at once, of rᵀC⁻¹r + Σ (shift)², with each shift in σx.
 Against the tangents at some true x that is gᵀV⁻¹g, where g are the points' vertical distances from
-them and V = C + diag(slope·σx)². Gauss-Newton steps move the true x until this is exact.
+them and V = C + diag(slope·σx)². Newton steps move the true x until this is exact.
 """
 
 from typing import Any, NamedTuple
@@ -16,6 +16,8 @@ from plugfit.kernels import Floats
 from .base import ErrorsInX
 from .distances import LONGEST_MOVE, REACH, CurveAtPoints, without_derivative
 
+_NUDGE = 0.01  # in σx, over which a bend is measured
+_LEAST_STIFFNESS = 0.3  # inside a bend a point can lie equally near to both its sides
 _MOST_BIAS = 0.4  # of an error, at which a 95% interval misses 7% of the time
 
 
@@ -26,6 +28,13 @@ class _Tangents(NamedTuple):
     tilts: Floats
 
 
+class _Search(NamedTuple):
+    """The true x so far, and C⁻¹r there in units of σy."""
+
+    shifts: Any = 0.0
+    pulls: Floats | None = None
+
+
 class CorrelatedPoints:
     """An objective's model at some parameter values, against points whose y are correlated."""
 
@@ -34,11 +43,15 @@ class CorrelatedPoints:
         self._sigma = np.sqrt(self._data.covariance.diagonal())
         self._correlation = self._data.covariance / np.outer(self._sigma, self._sigma)
 
+    def _flat(self, values: Floats) -> Floats:
+        """Tracing takes long over any reshaping, even one that changes nothing."""
+        return values if len(self._data.shape) == 1 else np.ravel(values)
+
     def _tangents(self, shifts: Any) -> _Tangents:
         x, height, slope = self._curve.height_and_slope(shifts)
         gaps = self._data.y - height + slope * (x - self._data.x)
         return _Tangents(
-            np.ravel(gaps) / self._sigma, np.ravel(slope * self._data.sigma_x) / self._sigma
+            self._flat(gaps) / self._sigma, self._flat(slope * self._data.sigma_x) / self._sigma
         )
 
     def _covariance(self, tilts: Floats) -> Floats:
@@ -49,26 +62,37 @@ class CorrelatedPoints:
     def _whitened(self, tilts: Floats, vertical: Floats) -> Floats:
         return np.linalg.solve(np.linalg.cholesky(self._covariance(tilts)), vertical)
 
-    def _stepped(self, shifts: Any, longest: float) -> Floats:
-        """Toward the true x. The cost is stationary in those, so they need no derivatives."""
+    def _stepped(self, search: _Search, longest: float = LONGEST_MOVE) -> _Search:
+        """Newton's step toward the true x. The cost is stationary in those, so they need no
+        derivatives. A bend that pushes a point back stiffens its shift, which stops oscillation."""
+        shifts = search.shifts
         gaps, tilts = self._tangents(shifts)
-        feet = (tilts * np.linalg.solve(self._covariance(tilts), gaps)).reshape(self._data.shape)
+        stiffness: Any = 1.0
+        held: Any = 0.0  # the shifts that the stiffened terms are least at
+        if search.pulls is not None:
+            bends = (self._tangents(shifts + _NUDGE).tilts - tilts) / _NUDGE
+            stiffness = 1 - search.pulls * np.where(np.isfinite(bends), bends, 0.0)
+            stiffness = np.maximum(stiffness, _LEAST_STIFFNESS)
+            held = self._flat(shifts) * (1 - 1 / stiffness)
+        pulls = np.linalg.solve(self._covariance(tilts / np.sqrt(stiffness)), gaps - tilts * held)
+        feet = held + tilts * pulls / stiffness
+        feet = feet if len(self._data.shape) == 1 else feet.reshape(self._data.shape)
         move = np.clip(np.clip(feet, -REACH, REACH) - shifts, -longest, longest)
         for share in 1.0, 0.25:  # a true x stays where the model is defined
             is_defined = self._curve.is_defined(shifts + share * move)
             shifts = shifts + np.where(is_defined, share * move, 0.0)
             move = np.where(is_defined, 0.0, move)
-        return without_derivative(shifts)
+        return _Search(without_derivative(shifts), pulls)
 
-    def _nearest(self, steps: int) -> Any:
-        shifts: Any = 0.0
+    def _searched(self, steps: int) -> _Search:
+        search = _Search()
         for _ in range(steps):
-            shifts = self._stepped(shifts, LONGEST_MOVE)
-        return shifts
+            search = self._stepped(search)
+        return search
 
-    def _estimated(self, steps: int) -> Floats:
+    def _estimated(self, steps: int) -> Any:
         """The shifts that the last tangents give, which for a line need no steps."""
-        return self._stepped(self._nearest(steps), REACH)
+        return self._stepped(self._searched(steps), REACH).shifts
 
     def true_x(self, steps: int) -> Floats:
         """Their estimates."""
@@ -76,8 +100,15 @@ class CorrelatedPoints:
 
     def distances(self, steps: int) -> Floats:
         """Independent terms whose squares add up to the cost."""
-        gaps, tilts = self._tangents(self._nearest(steps))
+        gaps, tilts = self._tangents(self._searched(steps).shifts)
         return self._whitened(tilts, gaps)
+
+    def next_change(self, steps: int) -> Floats:
+        """What one more step would add to the cost."""
+        search = self._searched(steps)
+        both = self._tangents(search.shifts), self._tangents(self._stepped(search).shifts)
+        now, then = (np.sum(self._whitened(tilts, gaps) ** 2) for gaps, tilts in both)
+        return np.subtract(then, now)
 
     def information(self, steps: int) -> Floats:
         """Terms whose Jacobian is the curve's at the true x, whitened. That of the distances has
@@ -85,7 +116,7 @@ class CorrelatedPoints:
         shifts = self._estimated(steps)
         gaps, tilts = self._tangents(shifts)
         held = without_derivative(tilts)
-        return self._whitened(held, gaps + (held - tilts) * np.ravel(shifts))
+        return self._whitened(held, gaps + (held - tilts) * self._flat(shifts))
 
     def displaced(self, steps: int, distances: Floats) -> dict[str, Floats]:
         """For each row of such terms, the x and y that would give it and keep the true x."""
