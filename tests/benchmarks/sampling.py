@@ -1,14 +1,21 @@
-"""Effective draws per second beside emcee, and how often `mcmc`'s intervals cover the truth."""
+"""Effective draws per second beside emcee; how often `mcmc`'s intervals cover the truth; and the
+probe for missed probability: its answers, its false alarms and its time."""
 
+import collections
+import functools
+import math
 import time
 import warnings
 
 import numpy as np
 
 import plugfit as pf
+from plugfit_plugins.conformance.samplers import MOST_DEPARTURE
+from plugfit_plugins.kit.chains.ridges.survey import survey_of
+from tests import posteriors
 
 from .curves import CURVES, peak
-from .harness import Table, agree, race
+from .harness import Table, agree, duration, race
 
 LEVELS = (0.6827, 0.95)
 _COUNTED = {"amp": 30.0, "mid": 0.5, "width": 1.2, "base": 4.0}
@@ -101,11 +108,68 @@ def coverage(simulate, runs=400, strategy="mcmc"):
     return {level: float(np.mean(found)) for level, found in hits.items()}
 
 
-def intervals():
-    print("\nCoverage of mcmc's 68.3% and 95% intervals, in 1000 simulations")
+def intervals(runs=600):
+    print(f"\nCoverage of mcmc's 68.3% and 95% intervals, in {runs} simulations")
     for label, simulate in ("decay", gaussian_fit), ("Poisson peak", poisson_fit):
-        shares = coverage(simulate, 1000).values()
-        print(f"{label:34}" + "".join(f"{share:>14.1%}" for share in shares))
+        shares = coverage(simulate, runs)
+        print(f"{label:34}" + "".join(f"{share:>14.1%}" for share in shares.values()))
+        for level, share in shares.items():
+            assert abs(share - level) < 2.5 * math.sqrt(level * (1 - level) / runs)
 
 
-BENCHMARKS = [effective_draws, intervals]
+HIDDEN = {
+    "plateau of a decay": posteriors.plateau,
+    "floor under a Gaussian": posteriors.shelf,
+    "Neal's funnel, 10 parameters": functools.partial(posteriors.funnel, 10),
+    "Neal's funnel, 100": functools.partial(posteriors.funnel, 100),
+    "two funnels, 11": posteriors.two_funnels,
+    "centred hierarchy, 10": posteriors.schools,
+    "centred hierarchy, 102": functools.partial(posteriors.schools, 100),
+}
+
+
+def hidden_probability():
+    print("\nPlateaus and funnels: mcmc's time, and its worst quantile in standard errors")
+    for label, make in HIDDEN.items():
+        case, begin = make(), time.perf_counter()
+        samples = case.result.resample("mcmc", seed=1)
+        seconds, gap = time.perf_counter() - begin, posteriors.departure(samples, case)
+        assert samples.ok and gap < MOST_DEPARTURE
+        print(f"{label:34}{duration(seconds):>14}{gap:>14.1f}", flush=True)
+
+
+def _ordinary_fits(curve, count):
+    """Of 20 to 100 points, with and without sigma, and with and without generous bounds."""
+    sizes = {name: 30 * max(abs(value), 1) for name, value in curve.truth.items()}
+    bounds = {name: (-size, size) for name, size in sizes.items()}
+    for seed in range(count):
+        x, y, sigma = curve.data((20, 40, 100)[seed % 3], seed=seed)
+        options = {"start": curve.truth, "bounds": bounds if seed % 4 < 2 else None}
+        yield pf.fit(curve.function, x, y, sigma if seed % 2 else None, **options)
+
+
+def false_alarms(count=60):
+    print(f"\nThe probe on {count} ordinary fits of each curve")
+    titles = "ridge traced", "its flags", "other flags", "median time", "all of mcmc"
+    print(f"{'':34}" + "".join(f"{title:>14}" for title in titles))
+    for name, curve in CURVES.items():
+        tally, times = collections.Counter(), []
+        with warnings.catch_warnings(action="ignore", category=pf.FitWarning):
+            for result in _ordinary_fits(curve, count):
+                begin = time.perf_counter()
+                tally["traced"] += bool(survey_of(result).ridges)
+                middle, samples = time.perf_counter(), result.resample("mcmc", seed=1)
+                times.append((middle - begin, time.perf_counter() - middle))
+                words = " ".join(samples.flags)
+                is_probes = any(word in words for word in ("missed part", "improper", "funnel"))
+                tally["probe" if is_probes else "other"] += not samples.ok
+        cells = [
+            tally["traced"],
+            tally["probe"],
+            tally["other"],
+            *map(duration, np.median(times, 0)),
+        ]
+        print(f"{name:34}" + "".join(f"{cell:>14}" for cell in cells), flush=True)
+
+
+BENCHMARKS = [effective_draws, intervals, hidden_probability, false_alarms]
