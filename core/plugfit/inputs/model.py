@@ -53,7 +53,7 @@ def as_model(model: Any, x: Any = None, columns: Collection[str] = ()) -> Model:
     the `columns` are no parameters either.
     """
     if columns:
-        return tools["inputs.taking_columns"](as_model(model, x), columns)
+        return tools["inputs.taking_columns"](model, x, columns)
     if type(model) is types.FunctionType and not isinstance(x, dict):
         return FunctionModel(model)
     if isinstance(model, str) and model.strip() not in models:

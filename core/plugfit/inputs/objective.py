@@ -255,7 +255,7 @@ def objective_for(spec: Any, model: Any, data: Data) -> Objective:
     """The objective that the keyword `objective` names, built for this model and these data."""
     if spec is None:
         spec = next((_IMPLIED[name] for name in _IMPLIED if name in data.__dict__), "chi2")
-        spec = "unbinned" if spec in ("poisson", "xy") and data.y is None else spec
+        spec = "unbinned" if spec in ("poisson", "xy", "censored") and data.y is None else spec
     elif not isinstance(spec, str | Mapping | type):
         raise InputError(
             "objective must be a name, a dict or a class. Pass a built one to minimize."

@@ -10,7 +10,7 @@ import numpy as np
 
 import plugfit as pf
 from plugfit.errors import counted
-from plugfit.inputs import Options, frozen, objective_for, rebuilt
+from plugfit.inputs import Options, column_key, frozen, objective_for, rebuilt
 from plugfit.kernels import Floats, Ints
 from plugfit.verdict import BAD_DATA, TOO_FEW_POINTS
 
@@ -37,6 +37,8 @@ def fit_groups(model: Any, objective: Any, datasets: Groups, run: Run) -> pf.Fit
     options = _by_place(run.options, labels)
     if (table := datasets.joined) is None and any(data.units.x for data in members):
         require_like_units({repr(label): data.units for label, data in datasets.items()})
+    if table is None:
+        _require_like_inputs(datasets)
     options = with_plain_parameters(options, [members[0].units])
     with np.errstate(all="ignore"):
         groups = _Groups.of(model, objective, datasets, table, run._replace(options=options))
@@ -46,6 +48,23 @@ def fit_groups(model: Any, objective: Any, datasets: Groups, run: Run) -> pf.Fit
     fits = as_fits(groups.job, answers, (len(labels),), engine, groups.starts.fixed, refitter)
     coords: dict[Hashable, Any] = {datasets.by: np.fromiter(labels, object, len(labels))}
     return attrs.evolve(fits, coords=coords, labels=labels, known_p_values=frozen(answers.p_values))
+
+
+def _require_like_inputs(datasets: Groups) -> None:
+    """The fits share one objective and one list of parameters, which these inputs decide."""
+    kinds: dict[tuple[str, ...], Hashable] = {}
+    for label, data in datasets.items():
+        names = ["trials"] * (data.trials is not None)
+        if data.censored is not None:
+            names += ["censored"] if data.sigma is None else ["censored", "sigma"]
+        kinds.setdefault((*names, *map(column_key, sorted(data.columns))), label)
+    if len(kinds) > 1:
+        (own, label), (others, other), *_ = kinds.items()
+        raise pf.InputError(
+            f"The data sets {label!r} and {other!r} differ in whether they have "
+            f"{pf.listed(sorted({*own} ^ {*others}))}. Give all of them the same inputs, such as "
+            "censored=0 for one without limits, or fit them apart."
+        )
 
 
 def _by_place(options: Options, labels: Sequence[Hashable]) -> Any:

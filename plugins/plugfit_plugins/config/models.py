@@ -45,7 +45,7 @@ def built_model(
     model = _resolved(given, datasets, folder, inputs)
     for dataset in datasets:  # only a check: each data set's fit adapts the model to its own x
         if isinstance(dataset.data, pf.Data):
-            pf.as_model(model, dataset.data.model_x)
+            pf.as_model(model, dataset.data.model_x, dataset.data.columns)
     return model
 
 

@@ -11,8 +11,15 @@ import plugfit as pf
 from plugfit.inputs import Columns, FunctionModel, ModelCapabilities, Signature, columns_taken
 
 
-def taking_columns(model: pf.Model, columns: Collection[str]) -> pf.Model:
-    """The model without the parameters that are named as columns; itself, if it has none."""
+def taking_columns(given: Any, x: Any, columns: Collection[str]) -> pf.Model:
+    """`as_model`, without the parameters that are named as columns."""
+    try:
+        model = pf.as_model(given, x)
+    except pf.InputError:  # a formula need not use x if it uses a column
+        if not isinstance(given, str):
+            raise
+        if set(columns).isdisjoint((model := pf.as_model(given)).parameters):
+            raise
     if columns_taken(model):
         return model
     if type(model) is not FunctionModel:

@@ -68,19 +68,24 @@ def _noise_formula(table: Any, given: dict[str, Any], names: Mapping[str, str]) 
     )
 
 
+def _is_name(key: object) -> bool:
+    return isinstance(key, str)
+
+
 def with_columns_apart(given: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments of `Data`, with each of the user's `columns` as an argument of its own."""
     found = dict(given)
     if (columns := found.pop("columns", None)) is None:
         return found
-    is_names = isinstance(columns, str | list | tuple)
-    names = [columns] if isinstance(columns, str) else columns if is_names else columns_of(columns)
-    if not (is_names or isinstance(names, dict)) or not all(isinstance(n, str) for n in names):
+    if isinstance(columns, str | list | tuple):
+        names = [columns] if isinstance(columns, str) else columns
+        columns = {name if isinstance(name, str) else None: name for name in names}
+    if not (isinstance(columns := columns_of(columns), dict) and all(map(_is_name, columns))):
         raise pf.InputError(
             'columns must be a dict of names to arrays, such as {"dose": doses}; or with a table, '
             "a list of the names of its columns."
         )
-    return found | {column_key(name): name if is_names else names[name] for name in names}
+    return found | {column_key(name): own for name, own in columns.items()}
 
 
 def as_keywords(inputs: dict[str, Any]) -> dict[str, Any]:

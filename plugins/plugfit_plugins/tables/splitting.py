@@ -109,8 +109,8 @@ class SortedRows:
         """One group. If it is invalid it says why, so that the other groups can go on."""
         arguments, mask = _cut({"x": self._x, **self._columns}, rows), self._is_out[rows]
         try:
-            keywords = as_keywords(arguments) | {"support": self._support, "mask": mask}
-            fields = vars(pf.Data(**keywords, nan_policy="omit"))
+            keywords = as_keywords(arguments)
+            fields = vars(pf.Data(**keywords, support=self._support, mask=mask, nan_policy="omit"))
         except pf.InputError as error:
             fields = arguments | {"shape": mask.shape, "fault": _within_group(str(error))}
         return pf.Data.unchecked(fields | self._common)

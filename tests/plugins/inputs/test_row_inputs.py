@@ -126,6 +126,17 @@ def test_batches_and_joint_fits_give_each_set_its_own(model, draw):
     assert matrix.errors["b"] == pytest.approx(labelled.errors["b"], rel=1e-3)
 
 
+def test_a_formula_may_use_a_column_in_place_of_x():
+    z, y = X**2, np.random.default_rng(0).normal(3 * X**2)
+    assert pf.fit("a*z", X, y, 1, columns={"z": z}).values["a"] == pytest.approx(y @ z / (z @ z))
+
+
+@pytest.mark.parametrize("inputs", [{"columns": {"z": X}}, {"censored": 0}])
+def test_a_batch_refuses_data_sets_with_unlike_inputs(inputs):
+    with pytest.raises(pf.InputError, match="'p' and 'q' differ in whether they have c"):
+        pf.fit_many("a*x", {"p": pf.Data(X, X, 1), "q": pf.Data(X, X, 1, **inputs)})
+
+
 def test_an_impossible_row_stops_only_its_own_fit():
     ys = np.random.default_rng(0).binomial(10, logit(X, 0, 1), (3, 24))
     ys[1, 4] = 11

@@ -135,6 +135,20 @@ def test_a_prediction_band_has_the_noise_of_a_share():
         result.band(X + 1, kind="prediction")
 
 
+def test_bands_and_residuals_are_those_of_a_probability(tmp_path):
+    k, far = successes(), np.array([-9.0, 0.0, 9.0])
+    result = pf.fit("expit(a + b*x)", X, k, trials=TRIALS)
+    result.save(tmp_path / "fit.plugfit")
+    design = np.column_stack([np.ones(3), far])
+    low, high = glm(X, k, TRIALS).get_prediction(design).conf_int(alpha=0.05).T
+    for own in result, pf.load(tmp_path / "fit.plugfit"):
+        band = own.band(far, 0.95)
+        assert special.logit([band.low, band.high]) == pytest.approx(
+            special.logit([low, high]), rel=0.03
+        )
+        assert own.residuals == pytest.approx(k / TRIALS - result.predict())
+
+
 @pytest.mark.parametrize(
     ("inputs", "message"),
     [
