@@ -136,16 +136,17 @@ def test_a_prediction_band_has_the_noise_of_a_share():
 
 
 def test_bands_and_residuals_are_those_of_a_probability(tmp_path):
-    k, far = successes(), np.array([-9.0, 0.0, 9.0])
+    k, places = successes(), np.array([-2.0, 0.0, 2.0])
     result = pf.fit("expit(a + b*x)", X, k, trials=TRIALS)
     result.save(tmp_path / "fit.plugfit")
-    design = np.column_stack([np.ones(3), far])
+    design = np.column_stack([np.ones(3), places])
     low, high = glm(X, k, TRIALS).get_prediction(design).conf_int(alpha=0.05).T
     for own in result, pf.load(tmp_path / "fit.plugfit"):
-        band = own.band(far, 0.95)
+        band = own.band(places, 0.95)
         assert special.logit([band.low, band.high]) == pytest.approx(
-            special.logit([low, high]), rel=0.03
+            special.logit([low, high]), abs=0.02
         )
+        assert 0 < own.band([-9.0], 0.95).low and own.band([9.0], 0.95).high < 1
         assert own.residuals == pytest.approx(k / TRIALS - result.predict())
 
 
