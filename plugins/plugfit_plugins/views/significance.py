@@ -90,17 +90,15 @@ class _Test:
             z = 0.0 if signal.is_absent else asymptotic.local_z(signal, signal.null_rise)
             tail = Tail(float(special.log_ndtr(-z)))
         elif signal.is_absent:
-            tail = Tail(0.0)  # no data give a smaller excess than none
+            tail = Tail(0.0)  # no data give a smaller excess than none, so nothing is drawn
         else:
             draws = self.draws or methods.default_draws(signal)
             tail = simulation.log_tail(signal, direction, draws, self.rng)
         found = self._outcome(signal, tail, choice.method, draws, notes, flags)
-        if (
-            choice.method == methods.EXACT and self.sides == 1
-        ):  # the observed count is in both tails
-            return attrs.evolve(
-                found, p_value=math.exp(single_count.log_tail(signal, signal.forward))
-            )
+        if choice.method == methods.EXACT and self.sides == 1:
+            # The observed count lies in both tails, so for a deficit this is more than the rest.
+            p_value = math.exp(single_count.log_tail(signal, signal.forward))
+            return attrs.evolve(found, p_value=p_value)
         return found
 
     def anywhere(self, signal: Signal, names: list[str]) -> Significance:
@@ -144,7 +142,9 @@ class _Test:
 
     def _direction(self, signal: Signal) -> int:
         """The side of 0 on which the fit lies."""
-        return signal.forward if signal.is_absent else 1 if signal.value >= signal.zero else -1
+        if signal.is_absent:
+            return signal.forward
+        return 1 if signal.value >= signal.zero else -1
 
     def _outcome(
         self,

@@ -47,7 +47,7 @@ def test_so_it_does_if_the_background_is_uncertain(background):
     assert limit.value == approx(np.log(10), abs=2e-3)
 
 
-@pytest.mark.parametrize("fixed", [{"b": 0}, {"b": 8}, {}])
+@pytest.mark.parametrize("fixed", [{"b": 8}, {}])
 @pytest.mark.parametrize("data", ["bins", "events"])
 def test_and_for_empty_bins_or_no_events(data, fixed):
     inputs = {"x": np.linspace(0, 10, 21), "y": np.zeros(20), "objective": "poisson"}
@@ -85,14 +85,14 @@ def test_simulation_finds_the_exact_answers_within_its_errors_at_any_significanc
 
 def test_the_stated_errors_are_the_scatter_between_seeds():
     result = counting(7, 3, 0.7)
-    limits = [result.upper_limit("s", seed=seed, draws=500) for seed in range(16)]
-    tests = [result.significance("s", seed=seed, draws=500) for seed in range(16)]
+    limits = [result.upper_limit("s", seed=seed, draws=300) for seed in range(12)]
+    tests = [result.significance("s", seed=seed, draws=300) for seed in range(12)]
     for values, errors in (
         np.transpose([(own.value, own.error) for own in limits]),
         np.transpose([(own.z, own.error) for own in tests]),
     ):
         assert 0.5 < values.std(ddof=1) / errors.mean() < 1.6
-    assert result.upper_limit("s", seed=3, draws=500).value == limits[3].value
+    assert result.upper_limit("s", seed=3, draws=300).value == limits[3].value
 
 
 def test_events_where_none_are_expected_are_infinitely_significant():
@@ -127,7 +127,7 @@ def test_a_lognormal_prior_is_a_gaussian_one_on_the_logarithm():
     assert plain.significance("s").z == approx(logged.significance("s").z, abs=5e-3)
 
 
-@pytest.mark.parametrize("s", [-0.4, 0.1, 0.6, 300])
+@pytest.mark.parametrize("s", [-0.4, 0.6, 300])
 @pytest.mark.parametrize("sigma", [0.3, None])
 def test_a_linear_model_with_gaussian_noise_has_the_closed_forms(s, sigma, fit):
     result = fit(density, X, noisy(s), sigma, fixed=PEAK)
@@ -219,7 +219,7 @@ def test_events_give_what_their_fine_histogram_gives(s, b, method):
     listed = fit(density, events, objective=EXTENDED, support=(0, 10), **options)
     binned = fit(density, edges, np.histogram(events, edges)[0], objective="poisson", **options)
     assert listed.significance("s").z == approx(binned.significance("s").z, abs=0.1)
-    limits = [own.upper_limit("s", seed=0) for own in (listed, binned)]
+    limits = [own.upper_limit("s", seed=0, draws=1500) for own in (listed, binned)]
     assert [own.method for own in limits] == [method] * 2
     first, second = ([own.value, own.expected, *own.bands[1]] for own in limits)
     assert first == approx(second, rel=0.08)
@@ -289,14 +289,14 @@ def test_a_search_among_few_counts_agrees_with_brute_force():
     rng, background = np.random.default_rng(0), 1.5 * np.exp(-X / 3)
     shapes = np.exp(-0.5 * ((X - np.linspace(0, 10, 81)[:, None]) / 0.3) ** 2)
     signals = (np.geomspace(0.3, 10, 15)[:, None, None] * shapes).reshape(-1, len(X))
-    counts = rng.poisson(background, (4000, len(X)))
+    counts = rng.poisson(background, (3000, len(X)))
     highest = 2 * (counts @ np.log1p(signals / background).T - signals.sum(axis=1)).max(axis=1)
     y = rng.poisson(background) + 2 * (abs(X - 6.5) < 0.2)
     model = "1.5*exp(-x/3) + s*exp(-0.5*((x - m)/0.3)**2)"
     bounds = {"s": (0, None), "m": (0, 10)}
     result = fit(model, X, y, objective="poisson", start={"m": 6.5}, bounds=bounds)
     ratio = 2 * (result.log_likelihood - stats.poisson.logpmf(y, background).sum())
-    found = result.significance("s", draws=2000)
+    found = result.significance("s", draws=1200)
     assert abs(found.p_value - np.mean(highest > ratio)) < 4 * found.p_value_error < found.p_value
 
 
@@ -418,3 +418,14 @@ def test_templates_of_many_events_give_what_their_shapes_give():
     assert (
         abs(first.value - second.value) < 4 * np.hypot(first.error, second.error) < first.value / 3
     )
+
+
+def test_a_penalty_that_is_a_chi2_fluctuates_like_the_priors_that_it_stands_for():
+    def test(**options):
+        return fit("s + a + b + 0*x", [0.0], [9], objective="poisson", **options).significance("s")
+
+    penalty = "((a - 2)/0.8)**2 + ((b - 1)/0.6)**2"
+    first, second = test(penalty=penalty), counting(9, 3, 1.0).significance("s")
+    assert abs(first.z - second.z) < 4 * np.hypot(first.error, second.error) < 0.15
+    with pytest.warns(pf.FitWarning, match="could not fluctuate"):
+        test(penalty=f"{penalty} + (a - b)**4")

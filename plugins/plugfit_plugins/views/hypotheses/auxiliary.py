@@ -12,7 +12,7 @@ import numpy as np
 from scipy import optimize
 
 from plugfit.cost import NO_BATCH, CostPart, Evaluator
-from plugfit.kernels import Floats, Ints
+from plugfit.kernels import Bools, Floats, Ints
 
 from ...kit.evaluators import costs_from, gradients_from
 
@@ -20,30 +20,64 @@ from ...kit.evaluators import costs_from, gradients_from
 Residuals = Callable[[Floats], Floats]
 
 _MOST_DOUBLINGS = 60  # of the step, in the search for a prior's peak
+_FLAT = 1e-10  # of the largest curvature: a direction with less is not measured
+_SAME_COST = 1e-3  # of -2 ln L, between a penalty and a parabola
 _AT_PEAK = 1e-4  # in errors: so near, the root's slope is 0/0 and is taken from beside the peak
 
 
+def _dependence(part: CostPart, point: Floats, steps: Floats) -> Bools:
+    """For each of its parameters (a row) and terms (a column), whether that depends on it."""
+    own, steps = part.own_points(point), part.own_points(steps)
+    if not len(own):
+        return np.zeros((0, 1), bool)
+    beside = part.terms.parameters.clip(np.array([own - steps, own + steps]))
+    return np.any(part.evaluator.jacobians(beside)[:, :-1] != 0, axis=0)
+
+
+def is_coupled(part: CostPart, point: Floats, steps: Floats) -> bool:
+    """Whether its terms and its parameters are not paired one to one."""
+    depends = _dependence(part, point, steps)
+    return bool(np.any(depends.sum(axis=0) > 1) or np.any(depends.sum(axis=1) > 1))
+
+
 def as_measurement(part: CostPart, point: Floats, steps: Floats) -> Residuals | None:
-    """The residuals that a prior stands for; None if it measures nothing.
+    """The residuals that a prior stands for; None if there are none.
 
     `point` is a point of the whole fit, and `steps` are about the errors there.
     """
-    own, steps, evaluator = part.own_points(point), part.own_points(steps), part.evaluator
-    beside = part.terms.parameters.clip(np.array([own - steps, own + steps]))
-    slopes = evaluator.jacobians(beside)[:, :-1] if len(own) else np.zeros((2, 0, 1))
-    depends = (slopes != 0).any(axis=0)  # by parameter and term
+    depends, evaluator = _dependence(part, point, steps), part.evaluator
     if not depends.any():
         return None
     if evaluator.squared:
         return evaluator.jacobians
-    if depends.sum(axis=0).max() > 1 or depends.sum(axis=1).max() > 1:
-        return None
+    if is_coupled(part, point, steps):
+        return _of_parabola(part, part.own_points(point), part.own_points(steps))
+    own, steps = part.own_points(point), part.own_points(steps)
     peak = own.copy()
     for j in np.flatnonzero(depends.any(axis=1)).tolist():
         if (found := _peak(part, own, j, steps[j])) is None:
             return None
         peak[j] = found
     return _SignedRoots(evaluator, peak, steps, depends)
+
+
+def _of_parabola(part: CostPart, point: Floats, steps: Floats) -> Residuals | None:
+    """For a penalty that is a χ² in several parameters; None for any other."""
+    k, evaluator = len(point), part.evaluator
+    halves = evaluator.expansions(point[None])[0, k + 1 :]  # of the Hessian and the gradient
+    curvatures, axes = np.linalg.eigh(np.nan_to_num(halves[:, :k]) * np.outer(steps, steps))
+    is_measured = curvatures > _FLAT * np.abs(curvatures).max()
+    roots, axes = np.sqrt(curvatures[is_measured]), axes[:, is_measured]
+    slopes, at_point = axes * roots / steps[:, None], (halves[:, k] * steps) @ axes / roots
+
+    def residuals(points: Floats) -> Floats:
+        terms = at_point + (points - point) @ slopes
+        return np.concatenate([np.tile(slopes, (len(points), 1, 1)), terms[:, None]], axis=1)
+
+    moves = steps * np.random.default_rng(0).uniform(-3, 3, (2 * k, k))
+    probes = part.terms.parameters.clip(np.vstack([point, point + moves]))
+    gaps = evaluator.costs(probes) - costs_from(residuals(probes)[:, -1], True)
+    return residuals if len(roots) and np.ptp(gaps) < _SAME_COST else None
 
 
 def _peak(part: CostPart, point: Floats, j: int, step: float) -> float | None:
@@ -67,7 +101,7 @@ def _peak(part: CostPart, point: Floats, j: int, step: float) -> float | None:
 class _SignedRoots:
     """For terms that each depend on one parameter, and are least at `peak`."""
 
-    def __init__(self, evaluator: Evaluator, peak: Floats, steps: Floats, depends: Floats) -> None:
+    def __init__(self, evaluator: Evaluator, peak: Floats, steps: Floats, depends: Bools) -> None:
         self._evaluator, self._peak, self._depends = evaluator, peak, depends * 1.0
         self._least = evaluator.terms(peak[None])
         beside = peak + 1e-2 * steps
@@ -113,6 +147,9 @@ class Remeasured(Evaluator):
         rows, k = self.jacobians(points, sets), points.shape[1]
         factors = np.zeros((len(points), k + 1, k + 1))
         factors[:, k, k] = costs_from(rows[:, -1], True)
+        if self.count == k and not np.tril(rows[:, :k].any(axis=0).T, -1).any():
+            factors[:, :k] = rows.transpose(0, 2, 1)  # as for independent priors, it is triangular
+            return factors
         for j in range(k):
             length = np.sqrt(np.einsum("mn,mn->m", rows[:, j], rows[:, j]))
             unit = rows[:, j] / np.where(length > 0, length, 1.0)[:, None]

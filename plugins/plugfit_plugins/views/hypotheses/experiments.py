@@ -20,7 +20,7 @@ from ...batches.lockstep import batch_cost
 from ...kit import descent
 from ...kit.solvers import as_fitted
 from ...objectives.counting.base import Counts
-from .auxiliary import Remeasured, Residuals, as_measurement
+from .auxiliary import Remeasured, Residuals, as_measurement, is_coupled
 from .signal import Ranges, Signal, bounded
 
 HAND_WRITTEN = "a hand-written likelihood does not say how its data arise"
@@ -77,6 +77,12 @@ def _constraint_terms(cost: Cost) -> list[CostPart]:
 def _measurements(signal: Signal) -> list[Residuals | None]:
     parts = _constraint_terms(signal.cost)
     return [as_measurement(part, signal.inside, signal.steps) for part in parts]
+
+
+def has_unvaried_prior(signal: Signal) -> bool:
+    """Whether a prior on several parameters cannot be measured anew, since it is not Gaussian."""
+    pairs = zip(_constraint_terms(signal.cost), _measurements(signal), strict=True)
+    return any(not own and is_coupled(part, signal.inside, signal.steps) for part, own in pairs)
 
 
 def stacked(batches: Sequence[Any], name: str = "") -> Any:

@@ -8,7 +8,7 @@ from plugfit.results import check_draws
 
 from . import single_count
 from .event_counts import effective_events
-from .experiments import HAND_WRITTEN, why_not_repeatable
+from .experiments import HAND_WRITTEN, has_unvaried_prior, why_not_repeatable
 from .signal import Signal
 from .simulation import can_reweight
 
@@ -19,7 +19,8 @@ EXACT, ASYMPTOTIC, SIMULATION = "exact", "asymptotic", "simulation"
 MANY_EVENTS = 40
 _DRAWS = 4000  # give a limit to about 1%
 _DRAWS_IN_PYTHON = 400  # where each fit takes a hundred times as long
-_MOST_ROWS = 3_000_000  # in all the data sets together, which are held in memory
+_MOST_NUMBERS = 3_000_000  # in all the data sets together, which are held in memory
+_MOST_ALGEBRA = 40_000_000  # operations for one step of all their fits, each of k³
 _MOST_SECONDS = 0.05  # for one pass over them, by the engine's count; a limit takes some fifty
 _WITHOUT_WEIGHTS = 4  # times as many, where each data set serves only its own value of the signal
 _SEARCH_WORK = 4  # a search evaluates each data set about so many times as often as a limit
@@ -57,7 +58,7 @@ def choose(signal: Signal, asked: str) -> Choice:
     if asked == SIMULATION and obstacle:
         raise pf.InputError(f"This test cannot be simulated, since {obstacle}.")
     if asked != "auto":
-        return Choice(asked, "")
+        return _simulating(signal, "") if asked == SIMULATION else Choice(asked, "")
     if single_count.applies(signal):
         return Choice(EXACT, "The data are one Poisson count, whose probabilities were summed.")
     events = effective_events(signal)
@@ -69,7 +70,15 @@ def choose(signal: Signal, asked: str) -> Choice:
     rests += f", and the asymptotic formulas need {MANY_EVENTS}"
     if obstacle:
         return Choice(ASYMPTOTIC, "", (f"{rests}. It cannot be simulated, since {obstacle}.",))
-    return Choice(SIMULATION, f"{rests}.")
+    return _simulating(signal, f"{rests}.")
+
+
+def _simulating(signal: Signal, reason: str) -> Choice:
+    flag = (
+        "A prior or penalty on several parameters is not Gaussian, so it could not fluctuate in "
+        "the simulations, and this test may be too strong. Give each parameter a prior of its own."
+    )
+    return Choice(SIMULATION, reason, (flag,) if has_unvaried_prior(signal) else ())
 
 
 def default_draws(signal: Signal, searches: bool = False) -> int:
@@ -78,7 +87,9 @@ def default_draws(signal: Signal, searches: bool = False) -> int:
     if not (searches or can_reweight(signal)):
         draws *= _WITHOUT_WEIGHTS
     seconds = sum(part.evaluator.row_seconds * part.evaluator.count for part in signal.cost.parts)
-    draws = min(draws, _MOST_ROWS // max(signal.cost.count, 1))
+    draws = min(
+        draws, _MOST_NUMBERS // max(signal.cost.count, 1), _MOST_ALGEBRA // signal.cost.k**3
+    )
     if seconds * draws > _MOST_SECONDS:
         draws = int(_MOST_SECONDS / seconds)
     return max(draws // _SEARCH_WORK if searches else draws, _FEWEST_DRAWS)

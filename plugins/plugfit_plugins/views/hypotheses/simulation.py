@@ -25,7 +25,7 @@ TIE = 1e-3  # of -2 ln L. Equal counts give equal ratios, but for the fits' conv
 _TRUE_LIKELIHOODS = ("binomial", "chi2", "poisson", "unbinned")
 FEWEST_IN_TAIL = 10  # data sets, from which a tail's probability is estimated
 _ANCHOR = 0.1  # the share of the simulations from which a tail beyond them all is extrapolated
-_EXTRAPOLATION_ERROR = 0.3  # of such a p-value: about the most seen, in a search among few counts
+_EXTRAPOLATION_ERROR = 0.07  # of such a significance, as seen in a search among few counts
 
 
 class Tail(NamedTuple):
@@ -101,7 +101,7 @@ def counted_tail(simulated: Floats, observed: float, dimensions: int) -> Tail:
         share = (beyond + 1) / (count + 1)
         return Tail(math.log(share), math.sqrt((1 - share) / (beyond + 1)), failures)
     fall = _log_chi2_tail(observed**2, dimensions) - _log_chi2_tail(anchor, dimensions)
-    error = math.hypot(1 / math.sqrt(_ANCHOR * count), _EXTRAPOLATION_ERROR)
+    error = math.hypot(1 / math.sqrt(_ANCHOR * count), _EXTRAPOLATION_ERROR * observed)
     return Tail(math.log(_ANCHOR) + fall, error, failures, True)
 
 
