@@ -78,7 +78,7 @@ TRIALS = {
 
 
 def calibration(trials=400, labels=TRIALS):
-    """About five minutes. CLs errs on the safe side for a small signal, by design."""
+    """About ten minutes. CLs errs on the safe side for a small signal, by design."""
     print(
         f"\nPer cent of {trials} trials{'p < 0.1':>22}{'p < 0.02':>10}   90% limit below the truth"
     )

@@ -289,14 +289,14 @@ def test_a_search_among_few_counts_agrees_with_brute_force():
     rng, background = np.random.default_rng(0), 1.5 * np.exp(-X / 3)
     shapes = np.exp(-0.5 * ((X - np.linspace(0, 10, 81)[:, None]) / 0.3) ** 2)
     signals = (np.geomspace(0.3, 10, 15)[:, None, None] * shapes).reshape(-1, len(X))
-    counts = rng.poisson(background, (3000, len(X)))
+    counts = rng.poisson(background, (4000, len(X)))
     highest = 2 * (counts @ np.log1p(signals / background).T - signals.sum(axis=1)).max(axis=1)
     y = rng.poisson(background) + 2 * (abs(X - 6.5) < 0.2)
     model = "1.5*exp(-x/3) + s*exp(-0.5*((x - m)/0.3)**2)"
     bounds = {"s": (0, None), "m": (0, 10)}
     result = fit(model, X, y, objective="poisson", start={"m": 6.5}, bounds=bounds)
     ratio = 2 * (result.log_likelihood - stats.poisson.logpmf(y, background).sum())
-    found = result.significance("s", draws=1200)
+    found = result.significance("s", draws=2000)
     assert abs(found.p_value - np.mean(highest > ratio)) < 4 * found.p_value_error < found.p_value
 
 
