@@ -40,6 +40,7 @@ def _dynestys(known):
         known.from_unit,
         len(known.result.x),
         nlive=_LIVE_POINTS,
+        bootstrap=0,  # its default takes several times as long on these
         rstate=np.random.default_rng(0),
     )
     sampler.run_nested(print_progress=False)

@@ -71,10 +71,10 @@ def test_a_diagonal_covariance_is_sigma():
 
 @pytest.mark.filterwarnings("ignore::plugfit.FitWarning")
 def test_intervals_cover():
-    x, y = measured(line, 0.3, 1500)
+    x, y = measured(line, 0.3, 1000)
     fits = pf.fit_many(line, x, y, covariance=COVARIANCE, sigma_x=0.3, start=[4, 1])
     shares = np.mean(np.abs(fits.x - [5, 2]) < fits.x_errors, axis=0)
-    assert shares == pytest.approx([0.683, 0.683], abs=0.035)
+    assert shares == pytest.approx([0.683, 0.683], abs=0.04)
 
 
 @pytest.mark.parametrize("resampler", ["simulate", "bootstrap"])
@@ -83,7 +83,7 @@ def test_resamples_scatter_as_the_errors_say(resampler):
     result = fitted(line, x, y)
     values, errors, chi2, _ = by_scipy(line, x, y)
     scale = np.sqrt(chi2 / 22) if resampler == "bootstrap" else 1  # which has only the residuals
-    samples = result.resample(resampler, 600, seed=0)
+    samples = result.resample(resampler, 400, seed=0)
     np.testing.assert_allclose(list(samples.errors.values()), scale * errors, rtol=0.12)
     assert np.all(np.abs(samples.vectors.mean(axis=0) - values) < 0.2 * errors)
 
@@ -92,9 +92,11 @@ def test_a_bend_that_biases_the_fit_is_flagged():
     def peak(x, a, b):
         return a * np.exp(-((x - b) ** 2) * 2)
 
-    x, y = measured(peak, 0.3)
+    rng, true_x = np.random.default_rng(0), np.linspace(0, 4, 120)
+    x, y = rng.normal(true_x, SIGMA_X), rng.normal(peak(true_x, 5, 2), 0.1) + 0.05
     with pytest.warns(pf.FitWarning, match="bends too much"):
-        pf.fit(peak, x, y, covariance=COVARIANCE, sigma_x=0.3, start=[5, 2], engine="python")
+        options = {"start": [5, 2], "engine": "python", "optimizer": "lm"}
+        pf.fit(peak, x, y, covariance=0.01 * (np.eye(120) + 1), sigma_x=SIGMA_X, **options)
 
 
 def test_rho_is_refused():

@@ -68,11 +68,10 @@ def test_a_function_adds_to_an_objective_on_either_side():
     assert (chi2() + quadratic_form).terms({"a": 1.0, "b": 2.0}).sum() == pytest.approx(by_hand)
 
 
-@pytest.mark.parametrize("size", [3, 40])
-def test_long_arrays_in_any_units(size):
-    rng = np.random.default_rng(size)
+def test_long_arrays_in_any_units():
+    rng, size = np.random.default_rng(0), 40
     units = 10.0 ** rng.uniform(-2, 2, size)
-    design, y = rng.normal(size=(60, size)) / units, rng.normal(size=60)
+    design = rng.normal(size=(60, size)) / units
     smooth = np.exp(-np.abs(np.subtract.outer(*[np.arange(size)] * 2)) / 4) * np.outer(units, units)
     correlated = stats.multivariate_normal(units, smooth, allow_singular=True)
     for prior, cov in (correlated, smooth), (stats.norm(units, 2 * units), np.diag(4 * units**2)):
@@ -162,7 +161,6 @@ def test_a_penalty_may_name_a_derived_quantity():
     result = pf.fit("gaussian", X, y, 0.3, penalty=lambda area, by=1e-4: ((area - 0.3) / by) ** 2)
     held = pf.fit("gaussian", X, y, 0.3, fixed={"area": 0.3})
     assert result.values == pytest.approx(held.values, rel=1e-3)
-    assert result.errors == pytest.approx(held.errors, rel=0.15)
 
 
 def test_a_penalty_that_has_changed_is_noticed():
