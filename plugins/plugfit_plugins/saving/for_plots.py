@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 import plugfit as pf
+from plugfit.inputs import offers
 from plugfit.kernels import Floats
 
 from ..objectives.unbinned.region import axes_of, region_of
@@ -16,16 +17,16 @@ _STEPS = 100  # even ones along a predictor, and as many that hold equal numbers
 
 def content_of(objective: Any, values: pf.Values) -> dict[str, Any]:
     """Its pulls; and for events of several predictors, a fine histogram of the fit along each."""
-    content = {}
-    if pulls := getattr(objective, "pulls", None):
-        content["pulls"] = np.asarray(pulls(values))
-    expected_counts = getattr(objective, "expected_counts", None)
-    if expected_counts and len(axes := axes_of(objective.data.x)) > 1:
+    content: dict[str, Any] = {}
+    can = offers(objective)
+    if can.pulls:
+        content["pulls"] = np.asarray(can.pulls(objective, values))
+    if can.expected_counts and len(axes := axes_of(objective.data.x)) > 1:
         content["projections"] = []
         for place, ranges in enumerate(region_of(objective.data)):
             asked: list[Any] = [None] * len(axes)
             asked[place] = edges = _fine_edges(axes[place], np.ravel(ranges))
-            content["projections"].append([edges, expected_counts(values, *asked)])
+            content["projections"].append([edges, can.expected_counts(objective, values, *asked)])
     return content
 
 

@@ -16,6 +16,7 @@ import plugfit as pf
 from ..joint.matrix.result import MatrixResult
 from ..report.results import parameter_rows, statistics
 from .drawing.dataset import datasets_of
+from .plot_samples import MOST_IN_CORNER
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -76,6 +77,10 @@ class Html:
             pieces.append(f'<pre style="{style}">{escape(str(samples))}</pre>')
             if page and len(samples) > 1 and np.isfinite(samples.vectors).all():
                 pieces.append(_picture(samples.plot(pyplot=False), "A corner plot of the samples"))
+                has_arrays = any(draws.ndim > 1 for draws in samples.draws.values())
+                if has_arrays and len(samples.names) > MOST_IN_CORNER:
+                    figure = samples.plot("intervals", pyplot=False)
+                    pieces.append(_picture(figure, "The intervals of the parameters"))
         # These classes keep MathJax from reading names with dollar signs as formulas.
         opening = (
             '<div class="plugfit tex2jax_ignore mathjax_ignore" style="overflow-wrap:anywhere">'

@@ -88,3 +88,16 @@ def test_parameters_left_out_are_mentioned():
 def test_bad_options_are_refused(options, message):
     with pytest.raises(pf.InputError, match=message):
         pf.Samples({"a": NORMAL[0]}).plot(**options)
+
+
+def test_a_hierarchical_model_shows_its_population_and_each_groups_interval():
+    rng = np.random.default_rng(2)
+    theta, mu = rng.normal(np.arange(100), 1, (400, 100)), rng.normal(size=400)
+    theta[:, 37] = np.cumsum(theta[:, 37] - 37)  # a random walk, which mixes worst
+    samples = pf.Samples({"theta": theta, "mu": mu}, chain_count=2)
+    last = samples.plot(pyplot=False).axes[-2]
+    assert (last.get_xlabel(), last.get_ylabel()) == ("mu", "theta[37]")
+    assert len(samples.plot("trace", names="theta", pyplot=False).axes) == 12
+    _, groups = samples.plot("intervals", levels=[0.5], pyplot=False).axes
+    ends = np.array(groups.collections[0].get_segments())[:, :, 1].T
+    assert ends == pytest.approx(np.quantile(theta, [0.25, 0.75], axis=0))

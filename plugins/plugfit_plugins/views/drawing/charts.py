@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from matplotlib.typing import ColorType
 
 FIT_LAYER = 3.1  # above the data. Earlier fits in an Axes are known by it.
+_LAYER = "layer"  # begins the id of a stacked component; its colour's number and its name follow
 _DASHES = ("--", "-.", ":")
 _MOST_NAMED = 10
 _DASH_AT_ZERO = 14  # points wide
@@ -164,13 +165,19 @@ def _own_color(place: int) -> str:
 
 def _draw_stack(ax: Axes, curve: FittedCurve) -> None:
     """The largest lies lowest; on a logarithmic axis, where it would hide the others, highest."""
-    colors = {name: _own_color(place) for place, name in enumerate(curve.components)}
+    # A component keeps its colour in all the panels, which may share one legend.
+    drawn = (str(layer.get_gid()) for own in ax.figure.axes for layer in own.collections)
+    earlier = (gid.split(" ", 2)[1:] for gid in drawn if gid.startswith(f"{_LAYER} "))
+    places = {name: int(place) for place, name in earlier}
+    for name in curve.components:
+        places.setdefault(name, len(places))
     sizes = {name: np.nansum(part) for name, part in curve.components.items()}
-    top, is_named = curve.y, len(colors) <= _MOST_NAMED
+    top, is_named = curve.y, len(curve.components) <= _MOST_NAMED
     # From the top down, so that the legend has the order of the layers.
     for name in sorted(sizes, key=sizes.__getitem__, reverse=ax.get_yscale() == "log"):
         bottom, label = top - curve.components[name], legend_label(name) * is_named
-        ax.fill_between(curve.x, bottom, top, color=colors[name], alpha=0.4, lw=0, label=label)
+        color, gid = _own_color(places[name]), f"{_LAYER} {places[name]} {name}"
+        ax.fill_between(curve.x, bottom, top, color=color, alpha=0.4, lw=0, label=label, gid=gid)
         top = bottom
     if curve.stack_error:
         style: dict[str, Any] = {"facecolor": "none", "edgecolor": text_color(), "hatch": "/////"}

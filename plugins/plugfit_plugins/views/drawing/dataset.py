@@ -52,6 +52,11 @@ class FittedDataset:
             default = "weighted " * is_weighted + ("events" if self.data.y is None else "counts")
         return given or default
 
+    @property
+    def title_of_map(self) -> str:
+        """For a map of the measured values, in which limits look like any others."""
+        return self.title_of_y("data") + " and limits" * (self.data.censored is not None)
+
     def _counted(self, heights: Any, x: Any) -> Floats:
         """At the data's own x a result gives all the points, and those left out are not drawn."""
         whole = self.data.whole
@@ -106,11 +111,10 @@ class FittedDataset:
     def components(self, x: Any) -> dict[str, Floats]:
         """The curves of a sum's parts, by label; none for another model."""
         model: Any = getattr(self.objective, "model", None)
-        if not hasattr(model, "components"):
+        is_blurred = self.data.y is None and self.data.sigma_x is not None  # but its parts are not
+        if not hasattr(model, "components") or self.conditions or is_blurred:
             return {}
         values = {name: self.values[name] for name in model.parameters}
-        if self.conditions:
-            return {}
         found = model.components(self.data.model_x if x is None else x, **values)
         return {name: self._counted(heights, x) for name, heights in found.items()}
 
@@ -232,8 +236,8 @@ class FittedDataset:
     def residuals(self) -> tuple[Floats, str]:
         """In errors where there are any, so that their squares add up to χ². And their name."""
         data, gaps, sigma = self.data, self.y - self.fitted, self.sigma
-        if pulls := getattr(self.objective, "pulls", None):
-            return self.flat(pulls(self.values)), "residual / σ"
+        if pulls := offers(self.objective).pulls:
+            return self.flat(pulls(self.objective, self.values)), "residual / σ"
         if data.trials is not None:
             found = success_residuals(data.y.ravel(), data.trials.ravel(), self.fitted)
             return found, "residual / σ"

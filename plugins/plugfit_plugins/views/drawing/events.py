@@ -8,6 +8,7 @@ import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.inputs import offers
 from plugfit.kernels import Floats
 from plugfit.protocols import Bools
 
@@ -126,13 +127,22 @@ def note_on_outside(axes: Sequence[Axis], edges: Sequence[Floats], where: str = 
     return f"Outside these bins{where}: {outside:,} of the {total:,} events." * bool(outside)
 
 
-def expected_counts_of(dataset: FittedDataset) -> Any:
-    """The objective's method of that name, without which several predictors cannot be drawn."""
-    if not (method := getattr(dataset.objective, "expected_counts", None)):
+def expected_counts(dataset: FittedDataset, *edges: Floats | None) -> Floats:
+    """The fit's histogram, from the edges for each predictor, or None to sum over it."""
+    if method := offers(dataset.objective).expected_counts:
+        return method(dataset.objective, dataset.values, *edges)
+    if len(edges) > 1 or edges[0] is None:
         raise pf.InputError(
             "To draw events of several predictors, the objective needs the method expected_counts."
         )
-    return method
+    return _size(dataset) * Bins.between(edges[0]).integrals(dataset.predict)
+
+
+def _size(dataset: FittedDataset) -> float:
+    """What turns the fit's curve into events per unit of x."""
+    data = dataset.data
+    total = len(data) if data.weights is None else data.weights.sum()
+    return 1.0 if dataset.measure == "events and their number" else total
 
 
 def events(maker: CurveMaker, name: str, asked_bins: Any, scale: str | None) -> Series:
@@ -144,7 +154,8 @@ def events(maker: CurveMaker, name: str, asked_bins: Any, scale: str | None) -> 
     is_seen = axis.is_seen(edges)
     bins = Bins.between(edges).picked(is_seen)
     if len(axes) == 1:
-        expected, curve = _density(maker, edges, bins, is_log)
+        expected = expected_counts(dataset, edges)
+        curve = maker.density(bins.grid(is_log)).changed(lambda heights: _size(dataset) * heights)
     else:
         expected, curve = _projection(maker, axes, name, edges, is_log)
     counts, variances = sums_in(dataset.data, [axis], [edges])
@@ -158,28 +169,18 @@ def events(maker: CurveMaker, name: str, asked_bins: Any, scale: str | None) -> 
     )
 
 
-def _density(
-    maker: CurveMaker, edges: Floats, seen: Bins, is_log: bool
-) -> tuple[Floats, FittedCurve]:
-    """The events that are expected between these edges, and their number per unit of x."""
-    dataset, data = maker.dataset, maker.dataset.data
-    total = len(data) if data.weights is None else data.weights.sum()
-    size = 1.0 if dataset.measure == "events and their number" else total
-    curve = maker.density(seen.grid(is_log)).changed(lambda heights: size * heights)
-    if method := getattr(dataset.objective, "expected_counts", None):
-        return method(dataset.values, edges), curve
-    return size * Bins.between(edges).integrals(dataset.predict), curve
-
-
 def _projection(
     maker: CurveMaker, axes: dict[str, Axis], name: str, edges: Floats, is_log: bool
 ) -> tuple[Floats, FittedCurve]:
-    """The same, where the curve comes from a histogram with several bins to each of these."""
-    method, parts = expected_counts_of(maker.dataset), -(-_FINE_BINS // (len(edges) - 1))
+    """The events that are expected between these edges, and their number per unit of x.
+
+    Both come from a histogram with several bins to each of these.
+    """
+    parts = -(-_FINE_BINS // (len(edges) - 1))
     steps = np.arange(parts * (len(edges) - 1) + 1) / parts
     fine = np.interp(steps, np.arange(len(edges)), edges)
     asked = [fine if own == name else None for own in axes]
-    counts = method(maker.dataset.values, *asked)
+    counts = expected_counts(maker.dataset, *asked)
     band = maker.band_of(lambda objective, values: objective.expected_counts(values, *asked))
     bins = Bins.between(fine)
     widths = np.where(axes[name].is_seen(fine), bins.widths, np.nan)

@@ -214,7 +214,7 @@ def _draw_maps(
     low, high = np.nanmin(data), np.nanmax(data)
     has_both_signs = min(-low, high) > _BOTH_SIGNS * (high - low)
     shades = signed_shades(max(-low, high)) if has_both_signs else {}
-    _draw_map(axes[0], across, along, data, fit.rows[0].data.labels.get("y", "data"), **shades)
+    _draw_map(axes[0], across, along, data, fit.rows[0].title_of_map, **shades)
     for ax in axes[1:]:
         _draw_map(ax, across, along, residuals, fit.rows[0].residuals[1], **signed_shades(limit))
     for ax in axes if is_by_x else ():

@@ -17,7 +17,7 @@ from .left_out import LeftOut
 from .primitives import edges_around, is_log_axis, spaced
 from .series import Series
 
-_LONGEST_LINE = 29  # letters that fit beside a panel
+_LONGEST_LINE = 27  # letters that fit beside a panel
 _NODES = 32  # for a curve's integral over a bin
 _MOST_COMPARED = 300  # bins in which that is compared with the fit
 _SAME_COUNTS = 0.02  # of the fullest bin's: a difference that the eye would hardly see
@@ -87,7 +87,10 @@ def binned_series(
     """
     centres, (xlabel, noun) = bins.centres(is_log), titles
     factor = 1.0 if bins.are_even else 1 / bins.widths
-    per = f"per bin of {bins.unit:.3g}" if bins.are_even else f"per unit of {xlabel}"
+    per_bin, per_unit = (
+        ("\n" if len(noun + per) > _LONGEST_LINE else " ").join([noun, per])
+        for per in (f"per bin of {bins.unit:.3g}", f"per unit of {xlabel}")
+    )
     return Series(
         x=centres,
         y=counts * factor,
@@ -97,7 +100,8 @@ def binned_series(
         residuals=residuals,
         outliers=np.zeros(len(counts), bool),
         xlabel=xlabel,
-        ylabel=("\n" if len(noun + per) > _LONGEST_LINE else " ").join([noun, per]),
+        ylabel=per_bin if bins.are_even else per_unit,
+        per_unit=(bins.unit, per_unit) if bins.are_even else None,
         is_log=is_log,
     )
 

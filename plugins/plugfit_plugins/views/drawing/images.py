@@ -49,7 +49,7 @@ def image_of_events(dataset: FittedDataset, bins: int | None) -> Image:
     count = bins or int(np.clip(1.5 * len(data) ** 0.3, _FEWEST_BINS, _MOST_BINS))
     edges = [axis.edges(count, False) for axis in axes]
     counts, variances = events.sums_in(data, axes, edges)
-    expected = events.expected_counts_of(dataset)(dataset.values, *edges)
+    expected = events.expected_counts(dataset, *edges)
     maps = np.array([counts, expected, count_residuals(counts, expected, variances)])
     maps[:, ~axes[0].is_seen(edges[0])] = maps[:, :, ~axes[1].is_seen(edges[1])] = np.nan
     note = events.note_on_outside(axes, edges)
@@ -93,9 +93,7 @@ def images_of(dataset: FittedDataset) -> list[Image]:
         maps = np.full((3, len(axes[1]), len(axes[0])), np.nan)
         maps.reshape(3, -1)[:, places] = [part(v) for v in (dataset.y, dataset.fitted, residuals)]
         title = f"{dataset.label} {name}".strip()
-        found.append(
-            Image(title, labels, axes, list(maps), residual_name, dataset.title_of_y("data"))
-        )
+        found.append(Image(title, labels, axes, list(maps), residual_name, dataset.title_of_map))
     return found
 
 

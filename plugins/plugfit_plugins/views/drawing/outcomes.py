@@ -46,7 +46,7 @@ def pooled(series: Series, bins: Any) -> Series:
         residuals=success_residuals(wins, count, summed(trials * chances) / count),
         outliers=np.zeros(len(x), bool),
         left_out=series.left_out and series.left_out._replace(yerr=None),
-        rug=(series.x, series.y),
+        rug=(series.x, series.y) if len(np.unique(series.x)) > len(x) else None,
         note=series.note if is_pooled.all() else outside,
     )
 

@@ -203,9 +203,11 @@ KINDS = {
 
 
 def overlaid(groups: dict[str, list[Series]]) -> list[Series]:
-    """Those of several data sets, named for one panel."""
-    return [
+    """Those of several data sets, named for one panel. Bins of unlike widths become densities."""
+    found = [
         attrs.evolve(one, name=f"{label} {one.name}".strip())
         for label, group in groups.items()
         for one in group
     ]
+    is_alike = len({one.ylabel for one in found}) == 1
+    return found if is_alike else [one.as_density() for one in found]

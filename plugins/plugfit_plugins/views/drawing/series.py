@@ -1,7 +1,7 @@
 """Points with their curve, ready to draw; and how measurements become such."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import attrs
 import numpy as np
@@ -35,6 +35,7 @@ class Series:
     Attributes:
         sides: for each point, -1 if it is an upper limit, +1 if a lower one, and otherwise 0.
         rug: the x and y of the rows that were pooled into these points.
+        per_unit: for even bins, their width and the label of their counts per unit of x.
         gaps: the ranges of x in which no events were looked for.
         open_bins: the drawn ends of bins that reach to infinity.
     """
@@ -57,8 +58,20 @@ class Series:
     sides: Floats | None = None
     outcomes: Outcomes | None = None
     rug: tuple[Floats, Floats] | None = None
+    per_unit: tuple[float, str] | None = None
     gaps: Sequence[tuple[float, float]] = ()
     open_bins: Sequence[tuple[float, float]] = ()
+
+    def as_density(self) -> "Series":
+        """Counts in even bins as counts per unit of x. Any other series stays as it is."""
+        if self.per_unit is None or self.yerr is None:
+            return self
+        (width, label), faint = self.per_unit, self.left_out
+        if faint and faint.yerr is not None:
+            faint = LeftOut(faint.x, faint.y / width, faint.yerr / width)
+        curve = self.curve.changed(lambda heights: heights / width)
+        changes: dict[str, Any] = {"curve": curve, "left_out": faint, "per_unit": None}
+        return attrs.evolve(self, y=self.y / width, yerr=self.yerr / width, ylabel=label, **changes)
 
     def parts(self) -> list["Series"]:
         """Itself, or the two parts of a complex one."""
