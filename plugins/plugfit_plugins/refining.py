@@ -8,11 +8,12 @@ import numpy as np
 
 import plugfit as pf
 from plugfit import Objective, Problem, Verdicts
-from plugfit.cost import Cost, CostPart, FitSpec
+from plugfit.cost import Cost, CostPart, FitSpec, Unsupported
 from plugfit.fitting import MOST_REFINEMENTS
 from plugfit.inputs import Joint, data_of, offers, rebuilt
 from plugfit.kernels import Floats, Ints
 
+_MOST_CHANGES = 8  # that fits of events make to the mesh they share, before they go one by one
 _ASKED = 8  # fits of a batch that are asked, by plain calls, whether the objective is fine enough
 
 
@@ -31,7 +32,8 @@ def refined_at(spec: FitSpec, point: Floats) -> Objective:
 
 def _refined_once(objective: Objective, spec: FitSpec, point: Floats) -> Objective | None:
     can = offers(objective)
-    if can.coarseness:
+    # For events it is only a rough screen of a batch, and tracing it takes longer than asking.
+    if can.coarseness and not _has_events(objective):
         parameters = spec.parameters.moved(point) if spec.engine.cause else spec.parameters
         part = CostPart.of(objective, parameters, spec.engine, function=can.coarseness)
         if not 1 < part.evaluator.costs(point[None])[0] < np.inf:
@@ -40,17 +42,28 @@ def _refined_once(objective: Objective, spec: FitSpec, point: Floats) -> Objecti
 
 
 def refined_cost(cost: Cost, problem: Problem, points: Floats, sets: Ints) -> Cost | None:
-    """The cost to minimise next; None if this one suits the points. A batch shares one for all."""
+    """The cost to minimise next; None if this one suits the points. A batch shares one for all.
+
+    Raises `Unsupported` if its fits cannot.
+    """
     spec = cost.spec
     if not len(sets):
         spec = spec._replace(objective=refined_at(spec, points[0]))
+    changes = 0
     for fit in _worth_asking(cost, problem.judge(points), sets) if len(sets) else ():
         own = spec.for_set(sets[fit])
         if (finer := refined_at(own, points[fit])) is not own.objective:
             spec = spec._replace(objective=rebuilt(finer, data_of(spec.objective)))
+            if (changes := changes + 1) > _MOST_CHANGES and _has_events(spec.objective):
+                raise Unsupported("each of its fits needs a mesh of its own")
     if spec.objective is cost.objective:
         return None
     return Cost(spec._replace(parameters=spec.parameters.moved(points[0])))
+
+
+def _has_events(objective: Objective) -> bool:
+    data = data_of(objective)
+    return data is not None and data.y is None
 
 
 def _worth_asking(cost: Cost, verdicts: Verdicts, sets: Ints) -> Ints:
@@ -64,6 +77,8 @@ def _worth_asking(cost: Cost, verdicts: Verdicts, sets: Ints) -> Ints:
     )
     due = np.flatnonzero((coarseness > 1) & (coarseness < np.inf))
     due = due[np.argsort(-coarseness[due], kind="stable")]
+    if _has_events(cost.objective):  # each fit may have a narrow peak in another place
+        return np.concatenate([due, few])
     return np.concatenate([due[:: len(due) // _ASKED + 1], np.intersect1d(few, due)])
 
 

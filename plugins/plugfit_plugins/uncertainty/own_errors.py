@@ -194,7 +194,8 @@ def _allow_for_fitted_noise(
         sum(own.count - own.minimum.dof for own in contributions) - is_noise.sum(), 0
     )
     _widen(verdicts, *with_fitted_noise(count, spent, is_noise, verdicts.roots))
-    if any(own.part.can.noise_weights for own in contributions):
+    weighed = (own.part.objective for own in contributions if own.part.can.noise_weights)
+    if any(objective.data.censored is None for objective in weighed):  # censoring is not fitted
         # A component can close in on the few points that the model happens to pass through.
         verdicts.doubts |= FEW_POINTS * (count < 2 * spent + _FEW_RESIDUALS)
     if len(set(names)) > 1:  # each data set has a noise of its own

@@ -15,6 +15,7 @@ from plugfit.verdict import UNCONVERGED
 from .vanishing_noise import are_terms
 from .weighted import has_robust_loss
 
+_DISCRETE = ("counts", "successes")  # how the measures begin whose likelihoods are skew
 _STEP = 0.2  # errors: short beside the skew, long beside the noise of finite differences
 _LEAST_DOF = 1.0  # with fewer, Student's t has no useful interval
 _GAUSSIAN = 1e4  # from here on t is the normal distribution, to a part in 5,000
@@ -26,7 +27,7 @@ def _skew_places(cost: Cost) -> list[int]:
     A noise formula has been allowed for point by point. What is left is a coefficient that hangs on
     an exponent, as in s*model**p.
     """
-    skew = [p for p in cost.parts if not p.terms.squared or p.can.measure.startswith("counts")]
+    skew = [p for p in cost.parts if not p.terms.squared or p.can.measure.startswith(_DISCRETE)]
     if cost.is_bare or has_robust_loss(cost) or not skew:
         return []
     if all(part.can.noise_at for part in skew):

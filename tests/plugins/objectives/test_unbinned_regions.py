@@ -192,3 +192,17 @@ def test_four_predictors_are_refused():
     x = tuple(np.random.default_rng(0).random((4, 20)))
     with pytest.raises(pf.InputError, match="up to 3 predictors"):
         pf.fit(lambda x, a: 1 + a * x[0], x, objective="unbinned", support=[(0, 1)] * 4)
+
+
+def test_each_fit_of_a_batch_has_its_own_narrow_peak_integrated():
+    rng = np.random.default_rng(6)
+    mids, model = rng.uniform(1, 9, 20), "1 + height*exp(-0.5*((x - mid)/0.004)**2)"
+    x = np.hstack([rng.normal(mids[:, None], 0.004, (20, 30)), rng.uniform(0, 10, (20, 70))])
+    options = {"objective": "unbinned", "support": (0, 10), "bounds": {"height": (0, 2000)}}
+    fits = pf.fit_many(model, x, **options, start={"height": 400, "mid": mids})
+    alone = [
+        pf.fit(model, own, **options, start={"height": 400, "mid": mid}).values["height"]
+        for own, mid in zip(x, mids, strict=True)
+    ]
+    assert fits.ok.all() and fits.values["height"] == pytest.approx(alone, rel=1e-3)
+    assert np.mean(alone) == pytest.approx(30 / 7 / (0.004 * np.sqrt(2 * np.pi)), rel=0.05)

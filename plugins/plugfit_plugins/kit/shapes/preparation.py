@@ -26,7 +26,11 @@ def curves_of(data: pf.Data, ys: Floats, dimensions: int, most_points: float) ->
     sigma = data.sigma if data.covariance is None else np.sqrt(data.covariance.diagonal())
     weights = widths = np.ones(ys.shape[1])
     if data.edges:
-        x, widths = data.centres, data.edges[1] - data.edges[0]
+        lows, highs = (np.reshape(side, (-1, len(data))) for side in data.edges)
+        x, widths = (
+            _coordinates(data.centres, data.shape, dimensions),
+            np.prod(highs - lows, axis=0),
+        )
         weights = widths**-0.5  # a count's variance grows with its bin
     else:
         x = _coordinates(data.x, data.shape, dimensions)

@@ -180,6 +180,10 @@ class Unbinned(pf.DataObjective):
         finer = self._density(values).refined()
         return None if finer is None else attrs.evolve(self, quadrature=finer)
 
+    def coarseness(self, values: pf.Values) -> Floats:
+        """Terms that show which fits of a batch may need a finer mesh than the one they share."""
+        return self._density(values).coarseness()
+
     def curve(self, x: Any, values: pf.Values) -> Floats:
         """The density at x, or at the events; normalised, unless the fit is extended."""
         return self._density(values).curve(x, self.extended)

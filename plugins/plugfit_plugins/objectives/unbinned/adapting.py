@@ -17,7 +17,7 @@ from .mesh import FARTHEST, ORDER, Densities, Mesh, gauss, lobatto
 _MOST_CELLS = {1: 1500, 2: 2500, 3: 800}  # by the number of predictors
 _MOST_ROUNDS = 120  # by then a cell at a pole or a jump is as narrow as doubles allow
 _MARGIN = {1: 100, 2: 30, 3: 10}  # the error allowed for the whole, over that aimed at for a cell
-_MISSED_PEAK = 1.5  # the density at an event, over the highest at its cell's nodes
+MISSED_PEAK = 1.5  # the density at an event, over the highest at its cell's nodes
 _MOST_GROWTH = 4.5  # in width, from one cell to the next
 _LEAST_GRADED = 1e-7  # of the events' span: a narrower cell lies at a jump, and not in a peak
 _NEARLY_AS_ROUGH = 0.25  # of the roughest axis: a cell is halved along such a one at the same time
@@ -99,7 +99,7 @@ def adapted(mesh: Mesh, densities: Densities, events: Floats, tolerance: float) 
             along = _misses_peak(mesh, survey, events, at_events)[:, None] & can_halve
         if not along.any() and mesh is not first:
             along = _too_abrupt(mesh, survey.relative(survey.integrals) > aim)
-        kept = ~along.any(axis=1)
+        kept = np.logical_not(along.any(axis=1))
         if not kept.all():
             new = mesh.take(~kept).halved(along[~kept])
         elif not len(new := _missing_layers(mesh, densities, survey, aim)):
@@ -150,7 +150,7 @@ def finest_width(lows: Floats, highs: Floats) -> Floats:
 def _misses_peak(mesh: Mesh, survey: _Survey, events: Floats, at_events: Floats) -> Bools:
     """The cells that hold an event where the density is far above that at their nodes."""
     cells = mesh.holding(events)
-    is_missed = np.any(at_events > _MISSED_PEAK * np.abs(survey.tops[:, cells]), axis=0)
+    is_missed = np.any(at_events > MISSED_PEAK * np.abs(survey.tops[:, cells]), axis=0)
     return np.bincount(cells[is_missed & (cells >= 0)], minlength=len(mesh)) > 0
 
 

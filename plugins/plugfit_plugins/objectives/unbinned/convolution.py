@@ -98,7 +98,7 @@ class Band(NamedTuple):
         from ...engines.compiled.transforms.matrices import Banded
 
         spans = ORDER * np.column_stack([self.firsts, lengths, self.starts[:-1]]).astype(float)
-        shapes = vector.shape, self.entries.shape, spans.shape
+        shapes = (ORDER * self.panels,), self.entries.shape, spans.shape
         product = Banded(shapes, (rows,), 1 << self.entries.size.bit_length())
         return product(vector, self.entries, spans)
 

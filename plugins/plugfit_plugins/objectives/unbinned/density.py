@@ -15,11 +15,12 @@ from plugfit.kernels import Floats, Ints
 from . import adapting, drawing
 from .convolution import Convolution
 from .interpolation import Conditions, Grid
-from .mesh import ORDER, Densities, Mesh, first_mesh, on_breaks
+from .mesh import ORDER, Densities, Mesh, first_mesh, lobatto, on_breaks
 from .region import Region, axes_of, in_form_of, is_within
 
 _MOST_COMBINATIONS = 1000  # of the parameters' values, that are tried as the place of a peak
 _LINE_TOLERANCE = 1e-8  # of the integral over one predictor, where more nodes cost little
+_SCREENED_ERROR = 1e-7  # of the integral, from which a fit of a batch is looked at by itself
 _COST_ERROR = 0.02  # what the integral may add to the cost, which is 2N times its relative error
 _LOOSEST = 1e-5  # with few events a profile or a chain goes far, and the mesh must still hold
 _MOST_HEIGHTS = 2**21  # that are computed at once, so as to spare the memory
@@ -142,6 +143,17 @@ class Density:
         finer = adapting.adapted(mesh, self.under({}), self._witnesses(), tolerance)
         return None if finer is mesh else self.quadrature._replace(mesh=finer)
 
+    def coarseness(self) -> Any:
+        """A term for each event. Their squares add up to over 1 if an event lies far above all the
+        nodes, or if finer cells give another integral."""
+        mesh, rule = self.quadrature.mesh, lobatto(self.quadrature.mesh.dimensions)
+        finer = mesh.halved()
+        heights = self.model_at(finer.points(rule))
+        integral = np.sum(heights * np.outer(finer.volumes, rule.weights).ravel())
+        error = np.abs(integral / self.total - 1) / (_SCREENED_ERROR * math.sqrt(len(self.data)))
+        ratios = self.at_events() / np.max(heights)
+        return error + np.where(ratios > adapting.MISSED_PEAK, ratios, 0.0)
+
     def _witnesses(self) -> Floats:
         """Points near which a peak may lie: events, and the parameters' values, as a position is
         mostly one of those. A peak that is searched for may hold no event, so along one predictor
@@ -153,8 +165,9 @@ class Density:
         places = [numbers[is_within(ranges, numbers)] for ranges in region]
         if math.prod(map(len, places)) <= _MOST_COMBINATIONS:
             found.append(np.reshape([*itertools.product(*places)], (-1, len(region))).T)
-        if len(region) == 1 and np.isfinite(ends := np.ravel(region)[[0, -1]]).all():
-            found.append(np.linspace(*ends, max(most // 2 - len(self.data), 0) + 2)[None, 1:-1])
+        low, high = region[0][0][0], region[0][-1][1]
+        if len(region) == 1 and math.isfinite(high - low):
+            found.append(np.linspace(low, high, max(most // 2 - len(self.data), 0) + 2)[None, 1:-1])
         points = np.hstack(found)
         return points[:, is_within(region[0], points[0])]
 
@@ -211,7 +224,7 @@ class Density:
         ]
         is_binned = np.all([(0 <= p) & (p < n) for p, n in zip(places, shape, strict=True)], axis=0)
         bins = np.ravel_multi_index([own[is_binned] for own in places], shape)
-        return np.bincount(bins, in_cells[is_binned], math.prod(shape)).reshape(shape)
+        return np.bincount(bins, in_cells[is_binned], math.prod(shape)).astype(float).reshape(shape)
 
     def in_blocks(
         self, conditions: Conditions, compute: Callable[[Densities], Floats], nodes: int
@@ -226,7 +239,7 @@ class Density:
         mesh, conditions = self.quadrature.mesh, self.conditions
         if mesh.dimensions == 1 and not conditions:
             return drawing.by_inversion(mesh, self.under({}), rng.random(rows.shape))[None]
-        mesh = drawing.for_rejection(mesh)
+        mesh = mesh.halved()  # so that the density varies less within a cell
         nodes = len(mesh) * drawing.CEILING_ORDER**mesh.dimensions
         tops = self.in_blocks(conditions, functools.partial(drawing.ceilings, mesh), nodes)
 

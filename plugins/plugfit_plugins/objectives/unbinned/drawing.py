@@ -25,11 +25,6 @@ def by_inversion(mesh: Mesh, density: Densities, shares: Floats) -> Floats:
     return np.interp(shares * below[-1], np.repeat(below, 2)[1:-1], ends)
 
 
-def for_rejection(mesh: Mesh) -> Mesh:
-    """Smaller cells, over which a density varies less."""
-    return mesh.halved(np.ones(mesh.lows.shape, bool))
-
-
 def ceilings(mesh: Mesh, densities: Densities) -> Floats:
     """For each density, a height that it stays under in each cell."""
     heights = mesh.heights(densities, lobatto(mesh.dimensions, CEILING_ORDER))

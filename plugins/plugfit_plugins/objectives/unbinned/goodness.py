@@ -31,7 +31,7 @@ def binned_p_value(expect: Expect, events: Floats, weights: Floats | None, bins:
     if dimensions > 1:  # correlated events leave some bins nearly empty, so those become one
         is_sparse = shares * count < least / 2
         _, pooled = np.unique(np.where(is_sparse, -1, np.arange(len(shares))), return_inverse=True)
-        shares, held = np.bincount(pooled, shares), pooled[held]
+        shares, held = np.bincount(pooled, shares).astype(float), pooled[held]
     if len(shares) < _FEWEST_BINS:
         return np.nan
     dof = len(shares) - 1

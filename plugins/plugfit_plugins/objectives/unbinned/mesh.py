@@ -140,8 +140,9 @@ class Mesh:
         """Sorted along the first axis."""
         return self.take(self.lows[:, 0].argsort(kind="stable"))
 
-    def halved(self, along: Bools) -> "Mesh":
-        """With each cell cut in half along the axes that are flagged in its row."""
+    def halved(self, along: Bools | None = None) -> "Mesh":
+        """With each cell cut in half along the axes that are flagged in its row, or along all."""
+        along = np.ones(self.lows.shape, bool) if along is None else along
         lows, highs = self.lows, self.highs
         for axis in range(self.dimensions):
             cells = np.flatnonzero(along[:, axis])
