@@ -53,7 +53,6 @@ from .rows import (
     column_key,
     per_row_of,
     row_axis,
-    spread_over,
     take_rows,
     user_columns,
 )

@@ -25,8 +25,8 @@ from .arrays import (
     named_predictors,
     repeated,
 )
-from .masking import Edges, Whole, as_mask, bin_centres, whole_of
-from .rows import PER_ROW, per_row_of, row_axis, spread_over, take_rows, user_columns
+from .masking import Edges, Whole, bin_centres, whole_of
+from .rows import PER_ROW, per_row_of, row_axis, take_rows, user_columns
 from .units import NO_UNITS, Units
 
 Range = tuple[Any, Any]  # (low, high): numbers, quantities or dates, and None for an open end
@@ -145,15 +145,14 @@ class Data:
             fields["y"] = as_numbers("y", given["y"])
         self._settle_shape(may_be_empty=given["y"] is None and given["support"] is not None)
         for name, column in per_row_of({**given, "y": None}).items():
-            fields[name] = self._per_row(name, as_numbers(name, column))
+            fields[name] = tools["inputs.for_each_row"](self, name, as_numbers(name, column))
         if given["covariance"] is not None:
             if not self.sigma is self.sigma_formula is None:
                 raise InputError(
                     "Both sigma and covariance are given. Give one; C + diag(σ²) joins them."
                 )
             fields["covariance"] = tools["inputs.as_covariance"](given["covariance"], len(self))
-        flags = None if (mask := given["mask"]) is None else self._per_row("mask", as_mask(mask))
-        left_out, found = tools["inputs.left_out_rows"](self, flags, given)
+        left_out, found = tools["inputs.left_out_rows"](self, given)
         self._leave_out_rows({**given, **named_predictors(given["x"])}, left_out, omit)
         fields.update(found)
         if self.covariance is not None:
@@ -285,21 +284,6 @@ class Data:
             f"{name} has {word} {theirs}, but {'x' if self.y is None else 'y'} has {word} {mine}. "
             "Give one value for each point."
         )
-
-    def _per_row(self, name: str, array: Array) -> Array:
-        if array.dtype.kind == "c":
-            raise InputError(f"{name} must be real; for complex y it applies to each part.")
-        if array.shape == self.shape:
-            return array
-        if not array.ndim or array.shape == (1,):
-            return repeated(array.item(), self.shape)
-        if array.size == len(self) and array.squeeze().ndim == 1:
-            return array.reshape(self.shape)
-        if name == "sigma" and array.shape == (len(self),) * 2:
-            raise InputError("sigma is a square matrix. Pass a covariance as covariance=.")
-        if (spread := spread_over(name, array, self.shape)) is None:
-            raise self.unequal(name, array.shape)
-        return spread
 
     def _leave_out_rows(self, originals: Mapping[str, Any], left_out: Bools, omit: bool) -> None:
         fields = self.__dict__

@@ -81,26 +81,3 @@ def by_row(name: str, flags: Any, shape: Shape) -> Any:
             "mask=, in y's shape."
         )
     return _rows_last(name, flags, shape).reshape(-1, *shape).any(axis=0)
-
-
-def spread_over(name: str, array: Array, shape: Shape) -> Array | None:
-    """Values for each point, from those for each row or each column of a y with several axes."""
-    own = array.shape
-    if len(own) == 1:
-        axes = [axis for axis, length in enumerate(shape) if length == own[0]]
-        if len(axes) > 1 and np.any(array != array[0]):
-            first, last = (_spelled(name, axis, len(shape)) for axis in (axes[0], axes[-1]))
-            raise InputError(
-                f"y has shape {shape}, so {name} could run along more than one of its axes. Write "
-                f"{first} or {last}."
-            )
-        own = tuple(own[0] if axes and axis == axes[0] else 1 for axis in range(len(shape)))
-    fits = len(own) <= len(shape) and np.prod(own) == array.size
-    if fits and all(a in (1, b) for a, b in zip(own[::-1], shape[::-1], strict=False)):
-        return np.broadcast_to(array.reshape(own), shape).copy()
-    return None
-
-
-def _spelled(name: str, axis: int, count: int) -> str:
-    """'sigma[:, None]', for an array that is to run along that one of `count` axes."""
-    return f"{name}[{', '.join(':' if own == axis else 'None' for own in range(count))}]"

@@ -71,6 +71,8 @@ class BatchArrays:
     ) -> None:
         if is_formula(sigma := columns["sigma"]):
             columns, self._noise = {**columns, "sigma": None}, {"sigma": sigma}
+        if ys is None and isinstance(x, tuple) and x and np.ndim(x[0]) > 1:
+            raise pf.InputError("For events of several predictors, give a dict of plugfit.Data.")
         self.units = units_of(x, ys)
         x, ys, errors = without_units(x), magnitude(ys), plain_inputs(columns, self.units)
         self._common = plain_inputs(common, self.units)

@@ -13,6 +13,7 @@ from .parameter_units import in_data_units
 from .quantities import converted, refuse_units
 from .quick import checked_quickly
 from .ranges import left_out_rows
+from .spreading import for_each_row
 from .unused import check_all_used
 from .validity import rows_to_drop
 from .whitening import as_covariance, cholesky_factor
@@ -24,6 +25,7 @@ def plugfit_tools() -> dict[str, Callable[..., Any]]:
         "inputs.plain_columns": plain_columns,
         "inputs.left_out_rows": left_out_rows,
         "inputs.checked_quickly": checked_quickly,
+        "inputs.for_each_row": for_each_row,
         "inputs.bins_of": bins_of,
         "inputs.rows_to_drop": rows_to_drop,
         "inputs.check_all_used": check_all_used,

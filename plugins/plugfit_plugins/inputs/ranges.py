@@ -7,6 +7,7 @@ import numpy as np
 
 import plugfit as pf
 from plugfit.inputs import (
+    as_mask,
     as_numbers,
     bin_centres,
     by_row,
@@ -18,17 +19,17 @@ from plugfit.inputs import (
 from plugfit.kernels import Floats
 from plugfit.protocols import Bools
 
+from .spreading import for_each_row
 from .support import as_support, within
 
 
-def left_out_rows(
-    data: pf.Data, mask: Any, given: Mapping[str, Any]
-) -> tuple[Bools, dict[str, Any]]:
+def left_out_rows(data: pf.Data, given: Mapping[str, Any]) -> tuple[Bools, dict[str, Any]]:
     """Flags for the rows of new data that the user leaves out; and any `support` and `masked_x`.
 
     Events outside the ranges might as well not have been looked for, so those narrow the support.
     """
     x, shape, ranges, are_events = data.x, data.shape, given["ranges"], data.y is None
+    mask = None if given["mask"] is None else for_each_row(data, "mask", as_mask(given["mask"]))
     found = {} if given["support"] is None else {"support": as_support(given["support"], x)}
     is_outside = np.zeros(shape, bool)
     if ranges is not None:

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import plugfit as pf
-from plugfit.inputs import are_sound, by_row, mask_of, row_axis, spread_over
+from plugfit.inputs import are_sound, by_row, mask_of, row_axis
 from plugfit.protocols import Bools
+
+from .spreading import spread_over
 
 _WITH_ROUNDING = 1 + 1e-12  # as where y was computed as a share times the trials
 

@@ -137,6 +137,11 @@ def test_a_batch_refuses_data_sets_with_unlike_inputs(inputs):
         pf.fit_many("a*x", {"p": pf.Data(X, X, 1), "q": pf.Data(X, X, 1, **inputs)})
 
 
+def test_a_batch_does_not_take_predictors_for_data_sets():
+    with pytest.raises(pf.InputError, match="events of several predictors"):
+        pf.fit_many("exp(-a*x)", (np.ones((3, 9)),) * 2, objective="unbinned", support=(0, 2))
+
+
 def test_an_impossible_row_stops_only_its_own_fit():
     ys = np.random.default_rng(0).binomial(10, logit(X, 0, 1), (3, 24))
     ys[1, 4] = 11

@@ -178,6 +178,7 @@ def test_named_thresholds_serve_the_simulation():
         ({"objective": "poisson"}, "does not use censored"),
         ({"objective": {"name": "censored", "scatter": False}}, "must be fitted"),
         ({"objective": {"name": "censored", "floor": "least"}}, "no column 'least'"),
+        ({"objective": {"name": "censored", "floor": "a1"}, "columns": {"a1": X, "a2": X}}, "a2"),
         ({"model": "scatter*x"}, "already has a parameter"),
     ],
 )

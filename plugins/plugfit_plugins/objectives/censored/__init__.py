@@ -54,12 +54,8 @@ class Censored(Generative):
     kind: ClassVar = "deviance"
     measure: ClassVar = "values and limits"
     is_pure: ClassVar = True
+    uses: ClassVar = ("y", "sigma", "censored")
     requires: ClassVar = ("y", "censored")
-
-    @property
-    def uses(self) -> tuple[str, ...]:  # type: ignore[override]
-        """Columns too, if an option names one."""
-        return ("y", "sigma", "censored", *["columns"] * bool(self.floor or self.ceiling))
 
     def check(self) -> None:
         self.require_real()
@@ -71,7 +67,7 @@ class Censored(Generative):
                 'objective={"name": "censored", "parameter": "s"}.'
             )
         for name in filter(None, (self.floor, self.ceiling)):
-            if name not in self.data.columns:
+            if self.data.columns.get(name) is None:
                 known = pf.suggest(name, self.data.columns)
                 raise pf.InputError(f"There is no column {name!r} for the limits. {known}")
 
