@@ -72,8 +72,8 @@ _RENAMED = {"p0": "start", "x0": "start", "method": "optimizer", "maxfev": "max_
 def prepared(objective: Objective, options: Options) -> tuple[Objective, Parameters, Values]:
     """The checked objective, parameters and priors."""
     if isinstance(objective, Penalised):
-        options = {**options, "penalty": [*objective.penalties, options.get("penalty") or ()]}
-        objective = objective.objective
+        penalties: Any = [objective.penalties, options.get("penalty")]
+        objective, options = objective.objective, {**options, "penalty": penalties}
     if not options.keys() <= _OF_PARAMETERS:
         check_run_options(options)
     for data in (datasets := datasets_of(objective)):

@@ -105,8 +105,8 @@ class StatedPriors:
         if isinstance(key, tuple):  # each name has a prior of its own
             density.check_shape(title, (len(key),))
             for place, name in enumerate(key):
-                for (own,) in self._in_each_data_set((name,), title):
-                    self._add(own, density.of_element((place,), (len(key),)), title)
+                for own in self._in_each_data_set((name,), title):
+                    self._add(own[0], density.of_element((place,), (len(key),)), title)
             return
         self._keep(key, distribution, density, title)
         self.marginals[key] = Marginal(title, density)

@@ -26,7 +26,7 @@ def prior_moves(result: pf.Result) -> Floats:
         places = cost.places_of(part)
         own = covariance[np.ix_(places, places)]
         for slopes in _measurements(part, result.x[places], own) if len(places) else ():
-            if (share := slopes @ own @ slopes) > _NEGLIGIBLE:
+            if (share := float(slopes @ own @ slopes)) > _NEGLIGIBLE:
                 found.append(slopes @ covariance[places] / np.sqrt(max(share, 1)))
     return np.reshape(found, (len(found), len(result.names)))
 

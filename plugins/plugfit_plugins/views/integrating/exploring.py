@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import attrs
 import numpy as np
 
 import plugfit as pf
@@ -28,7 +29,8 @@ class Found(NamedTuple):
     log_integral: float
 
 
-class Target(NamedTuple):
+@attrs.frozen
+class Target:
     """The function to integrate. `modes` is None where descents are of no use."""
 
     integrand: Integrand

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from plugfit.kernels import Floats, Ints
+from plugfit.protocols import Bools
 
 # Tails heavy enough to bound the weights of most posteriors, at a loss of under half the draws on
 # a Gaussian in 50 dimensions.
@@ -100,7 +101,7 @@ class Mixture:
         totals = shares @ counts
         kept = np.flatnonzero(totals >= min(_FEWEST_POINTS, totals.max()))
         means, roots = [], []
-        for c in kept:
+        for c in kept.tolist():
             own = np.flatnonzero(shares[c] > _SLIGHT_SHARE * shares[c].max())
             pulls = shares[c, own] * counts[own] * (DOF + self.k) / (DOF + squares[c, own])
             mean, root = self._refitted(c, points[own], pulls * (totals[c] / pulls.sum()))
@@ -148,7 +149,7 @@ class Mixture:
         return Mixture(np.array(weights), np.array(means), np.array(roots))
 
 
-def _best_cut(points: Floats) -> np.ndarray[tuple[int], np.dtype[np.bool]]:
+def _best_cut(points: Floats) -> Bools:
     """Which points go into the first half.
 
     A bend, a funnel or a lesser mode makes them skew in some direction, and two equal modes give a
@@ -161,7 +162,7 @@ def _best_cut(points: Floats) -> np.ndarray[tuple[int], np.dtype[np.bool]]:
     along = [points @ (squares @ points), *(points @ kurtosis_axes[:, [0, -1]]).T]
     cuts = [own > 0 for own in (*along, points[:, flattest])]
 
-    def cost(cut: np.ndarray[tuple[int], np.dtype[np.bool]]) -> float:
+    def cost(cut: Bools) -> float:
         total = 0.0
         for half in points[cut], points[~cut]:
             if len(half) < k + 2:

@@ -13,6 +13,7 @@ import plugfit as pf
 from plugfit.cost import Cost, CostPart
 from plugfit.inputs import elements, name_and_index
 from plugfit.kernels import Floats, Ints
+from plugfit.protocols import Bools
 
 from ...constraints.relations import any_broken, constraints_of
 from ...priors.correlated import Correlated
@@ -61,7 +62,7 @@ class PriorSpace:
         own = self._distributions(cost)
         in_gaussians = {j for gaussian in self._gaussians for j in gaussian.places.tolist()}
         singles = [j for j in range(self.k) if j not in in_gaussians]
-        is_open = np.isinf(self._limits).any(axis=0)
+        is_open = np.isinf(self._limits[0]) | np.isinf(self._limits[1])
         if improper := [parameters.names[j] for j in singles if j not in own and is_open[j]]:
             raise _improper(improper, any(part.objective.is_users for part in cost.priors))
         self._quantiles: dict[int, Quantiles] = {
@@ -136,7 +137,7 @@ class PriorSpace:
             scores[:, places] = np.linalg.solve(root, (points[:, places] - mean).T).T
         return scores
 
-    def are_allowed(self, points: Floats) -> np.ndarray[Any, np.dtype[np.bool]]:
+    def are_allowed(self, points: Floats) -> Bools:
         """Whether each is finite, within the bounds, and meets the constraints."""
         allowed = np.isfinite(points.sum(axis=1))
         if self._gaussians:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plugfit.kernels import Floats, Ints
+from plugfit.protocols import Bools
 
 from .integrand import Integrand
 
@@ -109,7 +110,7 @@ def _responses(integrand: Integrand, nudged: int | None = None) -> Floats:
     return integrand(points)
 
 
-def _are_equal(a: Floats, b: Floats) -> np.ndarray[tuple[int, ...], np.dtype[np.bool]]:
+def _are_equal(a: Floats, b: Floats) -> Bools:
     return np.isclose(a, b, rtol=_ROUNDING, atol=_ROUNDING) & np.isfinite(a)
 
 
