@@ -237,6 +237,26 @@ def test_sparse_negative_weights_cause_no_bias():
     assert (pulls.mean(), pulls.std()) == approx((0, 1), abs=0.25)
 
 
+def test_sparse_bins_that_differ_from_their_neighbours_are_flagged():
+    """Every fourth bin has a few heavy events, and a parameter of its own."""
+    is_heavy = np.arange(400) % 4 == 0
+    weights = np.where(is_heavy, 10.0, 1.0)
+    events = np.random.default_rng(11).poisson(np.where(is_heavy, 1.5, 30))
+    result = pf.fit(
+        "a*x + b*(1 - x)", 1.0 * is_heavy, weights * events, variances=weights**2 * events
+    )
+    assert result.errors["a"] < 0.8 * 10 * (1.5 / 100) ** 0.5
+    assert any("larger than the fit allows for" in flag for flag in result.flags)
+
+
+def test_a_built_in_surface_fits_a_batch_of_histograms():
+    edges = np.linspace(-2, 2, 11), np.linspace(-3, 3, 8)
+    means = 3000 * np.outer(*(np.diff(stats.norm.cdf(own, 0.3, 0.8)) for own in edges))
+    ys = np.random.default_rng(12).poisson(means, (3, *means.shape))
+    fits = pf.fit_many("gaussian-2d", edges, ys, objective="poisson")
+    assert fits.ok.all() and np.all(abs(fits.values["sigma_y"] - 0.8) < 3 * fits.errors["sigma_y"])
+
+
 def test_a_wrong_model_is_seen_through_the_weights():
     y, variances = sums(EVENTS, WEIGHTS["negative"](np.random.default_rng(8), EVENTS))
     result = pf.fit("a + 0*x", EDGES, y, variances=variances)
