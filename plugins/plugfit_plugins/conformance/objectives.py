@@ -34,7 +34,7 @@ def _usual_data(objective: Any) -> pf.Data:
         errors["sigma"] = np.sqrt(_decay(x))
     if "sigma_x" in getattr(cls, "requires", ()):
         errors["sigma_x"] = np.full(len(x), 0.03)
-    return pf.Data(x, y, **errors)  # type: ignore[arg-type]
+    return pf.Data(x, y, **errors)
 
 
 class _Trial:

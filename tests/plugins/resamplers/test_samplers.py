@@ -25,6 +25,8 @@ AWKWARD = [
     posteriors.shared_total,
     posteriors.dated_line,
 ]
+# For posteriors with one mode, where a long search for others would only take time.
+BRIEF = {"tempering": {"name": "tempering", "reach": 2, "warmup": 20}}
 each_sampler = pytest.mark.parametrize("sampler", SAMPLERS)
 
 
@@ -45,7 +47,7 @@ def test_the_four_samplers_are_among_those_checked():
 
 @each_sampler
 def test_conforms(sampler):
-    check_sampler(sampler, draws=2000)
+    check_sampler(BRIEF.get(sampler, sampler), draws=2000)
 
 
 @pytest.mark.parametrize("sampler", ["mcmc", "metropolis", "tempering"])
@@ -143,7 +145,9 @@ def test_never_calls_a_function_outside_its_bounds(sampler):
 
     result = pf.minimize(nll, kind="nll", start={"a": 1}, bounds={"a": (0, None)}, engine="python")
     case = posteriors.Case(result, lambda d: [stats.gamma.cdf(d["a"], 3)])
-    assert departure(quietly(result.resample, sampler, 1000, seed=1), case) < LIMIT
+    assert (
+        departure(quietly(result.resample, BRIEF.get(sampler, sampler), 1000, seed=1), case) < LIMIT
+    )
 
 
 def test_mcmc_spends_few_calls_of_a_python_function_on_a_plain_fit():
@@ -174,7 +178,7 @@ def test_a_chain_that_has_not_converged_is_not_ok():
 @pytest.mark.parametrize("draws", [4, 200])
 def test_too_few_draws_are_not_ok(sampler, draws):
     with pytest.warns(pf.FitWarning, match="more draws"):
-        assert len(line().resample(sampler, draws=draws, seed=1)) == draws
+        assert len(line().resample(BRIEF.get(sampler, sampler), draws=draws, seed=1)) == draws
 
 
 @each_sampler
@@ -200,7 +204,7 @@ def test_bounds_make_a_parameter_with_no_effect_uniform():
 @each_sampler
 def test_extending_keeps_the_draws_and_repeats(sampler):
     result = built(posteriors.shared_total if sampler == "mcmc" else posteriors.with_prior).result
-    one = result.resample(sampler, draws=2000, seed=1)
+    one = result.resample(BRIEF.get(sampler, sampler), draws=2000, seed=1)
     longer = one.extend(1000)
     assert len(one) == 2000 and len(longer) == 3000
     for name, chains in one.chains.items():

@@ -1,6 +1,7 @@
 """The default sampler, which takes the quickest of four ways that suits the posterior."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import attrs
 import numpy as np
@@ -51,13 +52,14 @@ class Mcmc(Sampler):
         """Sample; and if the chains turn out to have missed something, sample more thoroughly."""
         samples, chain = self.sampled(result, draws, rng)
         spent = chain.posterior.spent
-        settings = attrs.asdict(self) | {"max_evaluations": int(chain.posterior.budget) - spent}
+        settings: dict[str, Any] = attrs.asdict(self)
+        settings["max_evaluations"] = int(chain.posterior.budget) - spent
         if settings["max_evaluations"] < 1:
             return samples
         if "missed" in samples.details and not isinstance(chain, RidgeChain):
             again: Mcmc = _AlongRidges(**settings)
         elif isinstance(chain, IndependenceChain) and chain.doubts():
-            again = Mcmc(**settings | {"shortcut": False})
+            again = attrs.evolve(Mcmc(**settings), shortcut=False)
         elif samples.divergences and chain.posterior.k <= _MOST_FOR_MIXTURE:
             again = _Mixed(**settings)
         else:

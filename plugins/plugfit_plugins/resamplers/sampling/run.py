@@ -48,8 +48,8 @@ class ChainRun:
             draws = self._advance(length, posterior.budget)
             samples = self._judged(draws, [])
             reached = min((np.nanmin(ess) for ess in (samples.ess or {}).values()), default=0)
-            is_hopeless = self._improper_in() or self.chain.doubts()
-            is_hopeless = is_hopeless or ("missed" in samples.details and reached >= LEAST_ESS)
+            has_missed = "missed" in samples.details and reached >= LEAST_ESS
+            is_hopeless = has_missed or self._improper_in() or self.chain.doubts()
             if (samples.ok and reached >= target) or is_hopeless:
                 return samples
             if posterior.spent >= posterior.budget:

@@ -67,7 +67,8 @@ class RidgeChain(Chain):
         offsets = ridge.offsets(walkers.points)
         log_weights, count = self._log_weights(ridge, walkers, offsets), len(offsets)
         for move in "jump", "nudge", "renew":
-            values, tried_offsets, log_ratios = walkers.points[:, ridge.leader], offsets, 0.0
+            values, tried_offsets = walkers.points[:, ridge.leader], offsets
+            log_ratios: Floats = np.zeros(count)
             if move != "nudge":
                 values, before = ridge.draw(count, rng), values
                 log_ratios = ridge.log_density(before) - ridge.log_density(values)
