@@ -118,7 +118,7 @@ class Tempering:
             self._refit(particles.scores, weights * (weights.sum() / (weights @ weights)), 2)
             particles = particles.at(_resampled(weights, count, self._rng))
             self._slide(particles, power)
-            if self._misfit > _POOR_FIT:
+            if is_last or self._misfit > _POOR_FIT:
                 self._redraw_singly(particles, power)
             self._grow(particles, power)
             self._move(particles, power)
