@@ -110,7 +110,8 @@ def _spec(matrix: Matrix, points: Floats) -> FitSpec:
         )
     members, engine = _members(matrix), matrix.job.spec.engine
     parameters = _parameters(matrix, members, points)
-    return FitSpec(Joint(members), parameters, priors_of_all_rows(matrix), engine)
+    priors: Any = priors_of_all_rows(matrix)  # some keys may be tuples of names
+    return FitSpec(Joint(members), parameters, priors, engine)
 
 
 def _solved(matrix: Matrix, spec: FitSpec, scatter: str | None) -> pf.Result:

@@ -169,7 +169,7 @@ class Binomial(Generative):
 
     def causes(self, minimum: pf.Minimum) -> dict[str, Bools]:
         """For the check "no-maximum": the fits that have run to certainty in some rows."""
-        return {_SEPARATED: _certain_rows(minimum).any(axis=1)}
+        return {_SEPARATED: np.count_nonzero(_certain_rows(minimum), axis=1) > 0}
 
     # Simulating
 

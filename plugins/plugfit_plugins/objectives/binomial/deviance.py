@@ -131,7 +131,8 @@ def deviance_p_values(trials: Floats, chances: Floats, minimum: pf.Minimum) -> F
     `trials` is 0 in a row that a fit leaves out, and `chances` is as from `Minimum.differentiate`.
     """
     out = np.empty((len(trials), 4))
-    _cumulants(*map(np.ascontiguousarray, (trials, chances, minimum.roots)), out)
+    roots = np.ascontiguousarray(minimum.roots)
+    _cumulants(np.ascontiguousarray(trials), np.ascontiguousarray(chances), roots, out)
     mean, variance, third, from_e = out.T
     shape = 4 / np.maximum(third / variance**1.5, _LEAST_SKEW) ** 2
     gamma = shape + (minimum.costs - mean) * np.sqrt(shape / variance)
