@@ -32,7 +32,7 @@ def content_of(objective: Any, values: pf.Values) -> dict[str, Any]:
 
 def _fine_edges(events: Floats, ends: Floats) -> Floats:
     """They follow the events, so as to resolve a narrow peak."""
-    quantiles = np.quantile(events, np.linspace(0, 1, _STEPS + 1)) if len(events) else []
+    quantiles = np.quantile(events, np.linspace(0, 1, _STEPS + 1)) if len(events) else events
     marks = np.r_[quantiles, ends[np.isfinite(ends)]]
     return np.union1d(marks, np.linspace(marks.min(), marks.max(), _STEPS + 1))
 

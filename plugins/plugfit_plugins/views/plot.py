@@ -68,8 +68,8 @@ def _images(dataset: FittedDataset, settings: FitOptions) -> list[Image]:
         return []
     if dataset.data.y is not None:
         return [image_of_histogram(dataset)]
-    if settings.kind == "map" and not np.ndim(bins := settings.bins):
-        return [image_of_events(dataset, None if bins is None else int(np.asarray(bins)))]
+    if settings.kind == "map" and not settings.has_edges:
+        return [image_of_events(dataset, settings.bins)]
     return []
 
 

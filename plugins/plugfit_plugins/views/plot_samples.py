@@ -182,7 +182,7 @@ def _draw_elements(ax: Axes, samples: pf.Samples, name: str, settings: CornerOpt
         low, high = np.ravel(estimate.low), np.ravel(estimate.high)
         style: dict[str, Any] = {"color": "C0", "linewidth": width, "alpha": 0.85 * 0.35**rank}
         ax.vlines(places, low, high, rasterized=len(places) > 1000, **style)
-        ax.plot([], [], label=f"{percent(level)} interval", **style | {"linewidth": 3})
+        ax.plot([], [], color="C0", lw=3, alpha=style["alpha"], label=f"{percent(level)} interval")
     dots: dict[str, Any] = {"color": "C1", "markersize": 1.5 * width, "markeredgewidth": 0}
     ax.plot(places, np.ravel(estimate.value), "o", **dots)
     ax.locator_params(axis="x", integer=True)

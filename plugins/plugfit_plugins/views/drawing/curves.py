@@ -113,12 +113,12 @@ class CurveMaker:
         result, objective = self.dataset.result, self.dataset.objective
         if not (self.band and result.has_solution):
             return None
-        for member in members_of(result.objective):
-            if member.objective is objective:
-                found = result.propagate(lambda v, own=member.own: heights(objective, own(v)))
-                low, high = found.estimate(self.level)
-                return low, high
-        return None
+        members = (own for own in members_of(result.objective) if own.objective is objective)
+        if (member := next(members, None)) is None:  # as for a row of a global fit
+            return None
+        found = result.propagate(lambda values: heights(objective, member.own(values)))
+        low, high = found.estimate(self.level)
+        return low, high
 
     def along(
         self, x: Floats, rows: NDArray[np.intp], is_log: bool, output: int = 0

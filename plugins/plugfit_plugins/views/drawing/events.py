@@ -50,7 +50,7 @@ class Axis(NamedTuple):
         pieces = pieces[pieces[:, 0] < pieces[:, 1]]
         lengths = np.diff(np.log(pieces) if is_log else pieces).ravel()
         counts = _shared_out(bins or self._usual_count(high - low, is_log), lengths, bool(bins))
-        each = (spaced(*ends, n + 1, is_log) for ends, n in zip(pieces, counts, strict=True))
+        each = (spaced(a, b, n + 1, is_log) for (a, b), n in zip(pieces, counts, strict=True))
         return np.concatenate([*each])
 
     def _cut(self, edges: Floats) -> Floats:

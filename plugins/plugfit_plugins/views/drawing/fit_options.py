@@ -102,6 +102,11 @@ class FitOptions(LabelledOptions):
         return bool(self.residuals or self.overlay or 0 < len(self.axes) <= 2)
 
     @property
+    def has_edges(self) -> bool:
+        """Whether `bins` holds their edges, and not their number."""
+        return np.iterable(self.bins)
+
+    @property
     def band_kind(self) -> str | bool:
         """`band`, with True spelled out."""
         return "confidence" if self.band is True else self.band

@@ -7,6 +7,7 @@ import attrs
 import numpy as np
 
 import plugfit as pf
+from plugfit.inputs import offers
 from plugfit.kernels import Floats
 
 from ...kit.quadrature import gauss_legendre
@@ -194,7 +195,7 @@ def _projected(
     places = data.counted(np.indices((data.whole or data).shape)[axis]).ravel()
 
     def summed(counted: Floats) -> Floats:
-        return np.bincount(places, np.ravel(counted), len(every.low))
+        return np.bincount(places, np.ravel(counted), len(every.low)).astype(float)
 
     def fit(objective: Any, values: pf.Values) -> Floats:
         return summed(data.counted(objective.curve(None, values)))
@@ -205,7 +206,8 @@ def _projected(
     errors = dataset.detail("components_error")
     errors = None if errors is None else np.sqrt(summed(errors**2))
     stacked = {name: summed(data.counted(own)) for name, own in dataset.stacked.items()}
-    curve = FittedCurve(every.low, expected, maker.band_of(fit), {})
+    band = maker.band_of(fit) if offers(dataset.objective).curve else None
+    curve = FittedCurve(every.low, expected, band, {})
     curve = maker.with_stack(curve, stacked, errors)
     curve = _steps(curve.changed(lambda heights: np.where(is_used, heights, np.nan)), every)
     counts, errors = counts[is_used], None if errors is None else errors[is_used]

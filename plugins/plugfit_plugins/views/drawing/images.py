@@ -42,8 +42,8 @@ def image_of_histogram(dataset: FittedDataset) -> Image:
     return _image_of_bins(dataset, edges, maps, note)
 
 
-def image_of_events(dataset: FittedDataset, bins: int | None) -> Image:
-    """For those with two predictors. Gaps in their support are NaN."""
+def image_of_events(dataset: FittedDataset, bins: Any) -> Image:
+    """For those with two predictors; `bins` is a number or None. Gaps in their support are NaN."""
     named, data = events.axes_of_events(dataset.data), dataset.data
     axes = [*named.values()]
     count = bins or int(np.clip(1.5 * len(data) ** 0.3, _FEWEST_BINS, _MOST_BINS))

@@ -29,7 +29,7 @@ def pooled(series: Series, bins: Any) -> Series:
     pools = np.unique(pools[is_pooled], return_inverse=True)[1]
 
     def summed(column: Floats) -> Floats:
-        return np.bincount(pools, column[is_pooled])
+        return np.bincount(pools, column[is_pooled]).astype(float)
 
     count, wins = summed(trials), summed(successes)
     x = summed(trials * series.x) / count

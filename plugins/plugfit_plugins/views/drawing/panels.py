@@ -36,7 +36,7 @@ def projections(dataset: FittedDataset, settings: FitOptions) -> list[FitOptions
     """The options of each panel that a data set needs: one for each axis of its bins."""
     if settings.against is not None or len(names := binned_axes(dataset)) < 2:
         return [settings]
-    if np.ndim(settings.bins):
+    if settings.has_edges:
         raise pf.InputError("Edges of bins are for one predictor. Choose it with against=.")
     return [attrs.evolve(settings, against=name) for name in names]
 
