@@ -206,3 +206,14 @@ def test_each_fit_of_a_batch_has_its_own_narrow_peak_integrated():
     ]
     assert fits.ok.all() and fits.values["height"] == pytest.approx(alone, rel=1e-3)
     assert np.mean(alone) == pytest.approx(30 / 7 / (0.004 * np.sqrt(2 * np.pi)), rel=0.05)
+
+
+def test_an_integral_that_the_cells_cannot_reach_is_flagged():
+    def sheet(x):
+        return np.exp(-0.5 * ((x[0] + x[1] + x[2] - 1.5) / 1e-3) ** 2)
+
+    rng = np.random.default_rng(7)
+    u, v = rng.uniform(0.3, 0.7, (2, 2000))
+    x = u, v, rng.normal(1.5 - u - v, 1e-3)
+    with pytest.warns(pf.FitWarning, match="could not be integrated closely"):
+        pf.fit(sheet, x, objective="unbinned", support=[(0, 1)] * 3)
