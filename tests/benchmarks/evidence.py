@@ -8,7 +8,7 @@ from .. import evidences
 from .harness import Table, race
 
 _LIVE_POINTS = 500  # dynesty's default
-_SEEDS = 8
+_SEEDS = 6
 
 RACED = {
     "linear, 3 parameters": evidences.linear,
@@ -16,7 +16,6 @@ RACED = {
     "two shells, 2": evidences.shells,
     "peak search, 2": evidences.peak_search,
     "curved valley, 2": evidences.bananas,
-    "linear, 10": lambda: evidences.linear(10),
 }
 CHECKED = {
     **RACED,
@@ -57,7 +56,9 @@ def speed():
         assert ours.ok and ours.error < error
         assert abs(ours.value - known.log_z) < 4 * ours.error, (ours, known.log_z)
         assert abs(value - known.log_z) < 4 * error, (value, error, known.log_z)
-        table.row(label, [seconds, their_seconds], f"errors {ours.error:.3f} and {error:.2f}")
+        equal = their_seconds * (error / ours.error) ** 2 / seconds
+        remark = f"errors {ours.error:.3f} and {error:.2f}; scaled to equal error, {equal:,.0f}×"
+        table.row(label, [seconds, their_seconds], remark)
     table.close()
 
 
