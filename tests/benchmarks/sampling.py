@@ -119,6 +119,7 @@ def intervals(runs=600):
 
 HIDDEN = {
     "plateau of a decay": posteriors.plateau,
+    "the same, on the Python engine": functools.partial(posteriors.plateau, engine="python"),
     "floor under a Gaussian": posteriors.shelf,
     "Neal's funnel, 10 parameters": functools.partial(posteriors.funnel, 10),
     "Neal's funnel, 100": functools.partial(posteriors.funnel, 100),

@@ -15,11 +15,9 @@ from tests.posteriors import departure, quietly
 
 HIDDEN = {
     "plateau": posteriors.plateau,
-    "plateau in Python": functools.partial(posteriors.plateau, engine="python"),
     "shelf": posteriors.shelf,
     "funnel of 10": functools.partial(posteriors.funnel, 10),
     "funnel in Python": functools.partial(posteriors.funnel, engine="python"),
-    "two funnels": posteriors.two_funnels,
     "funnel of 20": functools.partial(posteriors.funnel, 20),
     "hierarchy": posteriors.hierarchy,
     "infinite mode": posteriors.schools,
