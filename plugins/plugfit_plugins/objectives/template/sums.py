@@ -262,6 +262,9 @@ class TemplateSum(Counts):
             sums, squares = self._in_all_bins(own)
             factor = self._multiplier(own, values) / (1 if self._is_in_model(own) else sums.sum())
             variances = variances + factor**2 * squares
+        # Those of the fit are better where it has them: a sparse bin's own is low when its sum is.
+        fitted = sum(factor**2 * parts.variances for factor, parts in self.multiplied(values))
+        variances.flat[self.data.whole.rows if self.data.whole else slice(None)] = fitted
         return variances
 
     # New data.
