@@ -273,7 +273,7 @@ class Result:
     @property
     def bic(self) -> float | None:
         """The Bayesian criterion, k ln n - 2 ln L. It is harder on parameters than AIC."""
-        return None if self.dof is None else self._criterion(math.log(self.points))
+        return None if self.dof is None else self._criterion(math.log(max(self.points, 1)))
 
     def _criterion(self, price: float) -> float | None:
         if self.log_likelihood is None:

@@ -112,6 +112,17 @@ def test_a_gaussian_process_has_the_errors_of_its_hessian():
     assert np.abs(approx_fprime(result.x, nll, centered=True) * errors).max() < 0.02
 
 
+@pytest.mark.parametrize("groups", [5, 70])
+def test_a_likelihood_that_sums_its_own_terms(groups):
+    own = np.arange(70) % groups
+
+    def nll(a, z):
+        return np.sum((Y - a * z[own]) ** 2 + z[own] ** 2) + a**2
+
+    result = problem_of(nll, {"a": 0.8, "z": np.cos(np.arange(groups))})
+    assert_gradient_holds(result, lambda x: 2 * nll(x[0], x[1:]))
+
+
 def test_with_fixed_elements_and_priors():
     start = {"a": 0.8, "b": 1.3, "z": np.sin(np.arange(N) + 1)}
     priors = {"a": stats.cauchy(), "b": stats.norm(1, 2)}

@@ -445,7 +445,9 @@ class Recorder:
             return array.reshape(())
         # Unrolled, each term depends on few parameters, and so the derivatives are sparse.
         may_unroll = size and self.has_stack(array.node) and not self.linear_maps
+        may_unroll = may_unroll and not self.is_long_array(array)
         if may_unroll and size * len(read_by(self.nodes, [array.node])) <= _UNROLL:
-            return functools.reduce(np.add, array.reshape(-1))
+            flat = array.reshape(-1)  # by index: iterating would count as a loop of the user's
+            return functools.reduce(np.add, (flat[place] for place in range(size)))
         node = self.add((SUM, self.without_stacks(array.node), self.domain(size)))
         return self.typed(Traced(self, node), array.dtype)
