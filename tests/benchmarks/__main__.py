@@ -5,9 +5,10 @@ import sys
 
 TIMINGS = "single breadth written batches likelihoods parameters uncertainty sampling".split()
 TIMINGS += "solvers tables lab local calls files".split()
-STUDIES = (
-    "search starts models spectra instruments coverage calibration audit fuzzing".split()
-)  # success rates; these take minutes each
+TIMINGS += "outcomes histograms events limits posteriors evidence".split()
+# Success rates; these take minutes each.
+STUDIES = "search starts models spectra instruments coverage calibration audit fuzzing".split()
+STUDIES += ["limit_coverage"]
 
 for wanted in sys.argv[1:] or TIMINGS:
     group, _, name = wanted.partition(".")
