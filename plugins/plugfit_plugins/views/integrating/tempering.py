@@ -26,6 +26,7 @@ _MOST_MOVES = 16  # at one temperature
 _JUMP_EVERY = 4  # moves; the others are steps, unless jumps are accepted as often
 _GOOD_FIT = 0.7  # the spread of ln(target/mixture) below which no more components are needed
 _POOR_FIT = 1.0  # and above which the mixture cannot be relied on to move the particles
+_NOISE_PER_SCORE = 0.02  # in that spread, since even a Gaussian is fitted only roughly
 _POINTS_PER_NUMBER = 3  # particles for each number that defines the mixture
 _MOST_COMPONENTS = 48
 _MOST_SLIDES, _STEPS_PER_SLIDE = 10, 4
@@ -118,7 +119,7 @@ class Tempering:
             self._refit(particles.scores, weights * (weights.sum() / (weights @ weights)), 2)
             particles = particles.at(_resampled(weights, count, self._rng))
             self._slide(particles, power)
-            if is_last or self._misfit > _POOR_FIT:
+            if is_last or self._misfit > _POOR_FIT + _NOISE_PER_SCORE * self._mixture.k:
                 self._redraw_singly(particles, power)
             self._grow(particles, power)
             self._move(particles, power)
