@@ -171,7 +171,8 @@ def _along_lines(posterior: Posterior, centre: Floats, free: Ints, axes: Floats)
         has_had_enough = (
             posterior.problem.compiled and posterior.spent > before + _ENOUGH_EVALUATIONS
         )
-        if has_had_enough and len(ridges) >= _FEWEST_LEADERS:
+        # Once there is a plateau, every way of moving about on it is worth having.
+        if has_had_enough and len(ridges) >= _FEWEST_LEADERS and not far_reaching:
             break
         leader, followers = int(free[place]), np.delete(free, place)
         if (ridge := traced(posterior, centre, leader, followers, errors[leader])) is None:
