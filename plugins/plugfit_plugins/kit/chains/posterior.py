@@ -16,7 +16,7 @@ OfCosts = Callable[[Any], Any]  # elementwise, for one cost or an array of them
 
 _CHEAP = 2000  # data points, up to which a call from Python costs more than its arithmetic
 _ROWS_PER_CALL = 20_000_000  # so that Ctrl-C is noticed
-_COSTS_PER_GRADIENT = 24
+_COSTS_PER_GRADIENT = 24  # at most, in time
 _FAR_OUT = 1e9  # errors from the fit, where a proper density has long since vanished
 # Over one error a Gaussian's log density falls by 0.5. A fall between these is taken for that.
 _LEAST_FALL, _MOST_FALL = 0.05, 3

@@ -26,7 +26,9 @@ _MOST_FOR_MIXTURE = 30  # parameters, beyond which it imitates none, and nothing
 _MOST_FOR_SHORTCUT = 200  # parameters, of a posterior that looks Gaussian
 _SHORTCUT_CHAINS = 10  # at most, for a given number of draws
 _NUTS_CHAINS, _NUTS_TRIAL = 4, 100  # and the draws of each that show how well it does
-_SLOW_NUTS = 10  # times k² gradients for an independent draw, when the mixed moves are quicker
+# Times k⁴: the gradients for an independent draw beyond which the mixed moves are quicker. They
+# win at 250 in a curved valley of 7 parameters, but soon fall behind as the mixture fits worse.
+_SLOW_NUTS = 0.07
 _SLOW_ON_RIDGES = 40  # sweeps for an independent draw: the followers are then far from Gaussian
 
 
@@ -134,7 +136,7 @@ class Mcmc(Sampler):
         if posterior.k > _MOST_FOR_MIXTURE:
             return chain, walkers
         # A sharply curved valley, or a density that jumps, suits the mixed moves better.
-        is_slow = spent / least_ess(trial.points) > _SLOW_NUTS * posterior.k**2
+        is_slow = spent / least_ess(trial.points) > _SLOW_NUTS * posterior.k**4
         return None if chain.divergences or is_slow else (chain, walkers)
 
     def warmed_up(self, posterior: Posterior, chains: int, rng: np.random.Generator) -> Warmed:

@@ -18,7 +18,7 @@ from ...samples.diagnostics import LEAST_ESS
 from .run import ChainRun
 
 _IF_IMPROPER = 30_000  # evaluations for each parameter, to bear that out
-_FEW_PARAMETERS = 100
+_FEW_PARAMETERS = 100  # with more, the arithmetic takes longer than a call from Python
 _CHAIN_COUNTS = (50, 20, 10, 4, 5, 6, 7, 3, 2)  # the first four divide any number of hundreds
 _PER_CHAIN = 200  # draws, below which R-hat raises false alarms
 _NEGLIGIBLE = 8000  # cheap evaluations, which take about as long as the rest of a run

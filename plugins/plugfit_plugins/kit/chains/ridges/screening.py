@@ -18,8 +18,7 @@ _SHORT_OF_BOUND = 0.99  # of the distance to it
 # The followers' gradient shows how much higher the ridge lies than the line, if they keep the
 # covariance that they have at the centre. They may not, so allow for this many times as much.
 _CAUTION = 3.0
-_MOST_CORRECTIONS = 4
-_LEAST_LENGTH = 1.0
+_MOST_CORRECTIONS = 4  # steps towards a ridge, which are still much quicker than tracing it
 
 
 def hopeless_falls(posterior: Posterior) -> Floats:
@@ -75,7 +74,7 @@ class _Lines:
         lengths = np.ones(len(lines))  # of each line's next step, in units of its pull
         for corrections in range(_MOST_CORRECTIONS + 1):
             squares = np.einsum("ij,ij->i", pulls, pulls)
-            cautious = falls - _CAUTION * np.maximum(lengths, _LEAST_LENGTH) * squares / 2
+            cautious = falls - _CAUTION * np.maximum(lengths, 1) * squares / 2
             (unsure,) = np.nonzero((cautious < enough) & (falls > enough) & np.isfinite(cautious))
             if corrections == _MOST_CORRECTIONS or not len(unsure):
                 break

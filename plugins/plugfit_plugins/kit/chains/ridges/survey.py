@@ -166,7 +166,7 @@ def _most_leaders(k: int) -> int:
 def _along_lines(posterior: Posterior, centre: Floats, free: Ints, axes: Floats) -> Survey:
     """The ridges of the `free` parameters, of whose covariance `axes` is a root."""
     doubts, errors = doubts_of_lines(posterior, centre, free, axes), posterior.rough_errors
-    ridges, far_reaching, before = list[Ridge](), [], posterior.spent
+    ridges, far_reaching, before = list[Ridge](), list[Ridge](), posterior.spent
     for place in np.argsort(-doubts)[: min(_most_leaders(posterior.k), np.count_nonzero(doubts))]:
         has_had_enough = (
             posterior.problem.compiled and posterior.spent > before + _ENOUGH_EVALUATIONS
