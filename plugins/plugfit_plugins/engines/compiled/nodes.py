@@ -55,7 +55,7 @@ BOOLEANS |= {np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.isnan, np.isinf, 
 CHOICES = KINKS | BOOLEANS | {WHERE, np.ceil, np.sign, np.heaviside, np.fmin, np.fmax, np.fabs}
 # The engine sums these itself.
 SERIES: set[Operation] = {np.exp, np.log, np.log1p, np.logaddexp, np.sin, np.cos}
-SERIES |= {special.erf, special.erfc}
+SERIES |= {special.erf, special.erfc, special.erfcx, special.log_ndtr}
 # Cheap enough to redo on every pass. Other functions of the data alone are computed once.
 CHEAP = KINKS | BOOLEANS | {np.add, np.subtract, np.multiply, np.divide, np.negative, np.square}
 CHEAP |= {np.positive, np.sqrt, *SERIES, WHERE, PRODUCT, QUOTIENT, MARK, SLOPE}

@@ -57,6 +57,24 @@ def test_the_error_function_keeps_its_digits_in_the_tails(name):
     np.testing.assert_array_equal(on_the_machine(name, ends), getattr(special, name)(ends))
 
 
+def exact_log_ndtr(x):
+    return mpmath.log1p(-mpmath.ncdf(-x)) if x > 0 else mpmath.log(mpmath.ncdf(x))
+
+
+@pytest.mark.parametrize(
+    ("name", "exact", "side"),
+    [("erfcx", lambda x: mpmath.exp(x * x) * mpmath.erfc(x), 1), ("log_ndtr", exact_log_ndtr, -1)],
+)
+def test_the_scaled_tails_keep_their_digits_far_out(name, exact, side):
+    far = np.r_[np.linspace(26, 42, 33), np.geomspace(42, 1e9, 30)]
+    x = np.r_[ERROR_ARGUMENTS[::5], -ERROR_ARGUMENTS[::5], side * far]
+    with mpmath.workdps(50):
+        expected = [float(exact(mpmath.mpf(at))) for at in x.tolist()]
+    np.testing.assert_allclose(on_the_machine(name, x), expected, rtol=1.5e-15)
+    ends = [0, 50, 1e300, np.inf, -50, -1e300, -np.inf, np.nan]
+    np.testing.assert_allclose(on_the_machine(name, ends), getattr(special, name)(ends), rtol=1e-15)
+
+
 @pytest.mark.parametrize(
     ("name", "x"),
     [

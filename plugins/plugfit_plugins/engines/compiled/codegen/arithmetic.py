@@ -9,7 +9,7 @@ from collections.abc import Callable
 from ...vectors import Truths, Vector
 from . import opcodes as op
 from .elementary import exp, log, log1p, logaddexp, sine
-from .error_function import erf, erfc
+from .error_function import erf, erfc, erfcx, log_ndtr
 
 
 def _neither_is_zero(a: Vector, b: Vector) -> Truths:
@@ -42,6 +42,8 @@ ELEMENTWISE: dict[int, Callable[..., Vector]] = {
     op.COS: lambda a: sine(a, quarter_turns=1),
     op.ERF: erf,
     op.ERFC: erfc,
+    op.ERFCX: erfcx,
+    op.LOG_NDTR: log_ndtr,
     op.COPY: lambda a: a,
     op.ABSOLUTE: lambda a: a.apply("fabs"),
     op.FLOOR: lambda a: a.apply("floor"),

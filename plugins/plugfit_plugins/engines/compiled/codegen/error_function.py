@@ -1,4 +1,4 @@
-"""erf and erfc on vectors, right to a few units in the last place, in the tails too.
+"""erf and its relatives on vectors, right to a few units in the last place, in the tails too.
 
 SciPy's loops take one number at a time, and would take most of the time of a fit.
 
@@ -9,7 +9,7 @@ t = (a − 4)/(a + 4). The transformation is that of Shepherd and Laframboise (1
 import math
 
 from ...vectors import Vector
-from .elementary import exp, polynomial
+from .elementary import exp, log, polynomial
 
 _CENTRE = 4.0
 _LARGEST = 28.0  # beyond it erfc underflows to 0
@@ -27,6 +27,9 @@ _SCALED = (
 _TAYLOR = tuple(
     2 / math.sqrt(math.pi) * (-1) ** n / (math.factorial(n) * (2 * n + 1)) for n in range(13)
 )
+# Of √π·a·erfcx(a) in powers of 1/(2a²). Beyond _LARGEST the next term is below rounding.
+_ASYMPTOTIC = (1.0, -1.0, 3.0, -15.0, 105.0, -945.0, 10395.0)
+_FLAT = 40.0  # beyond it exp(x²/2) overflows, and its inverse underflows
 
 
 def _tail(x: Vector) -> Vector:
@@ -34,10 +37,44 @@ def _tail(x: Vector) -> Vector:
     a = x.apply("fabs")
     a = (a > _LARGEST).choose(_LARGEST, a)
     scaled = (polynomial(_SCALED, (a - _CENTRE) / (a + _CENTRE)) + 1.0) / a.times_plus(2.0, 1.0)
+    return _times_bell(scaled, a, -1.0)
+
+
+def _times_bell(factor: Vector, a: Vector, rate: float) -> Vector:
+    """factor·exp(rate·a²), for a rate that is a power of 2, of either sign."""
     # The exponential would magnify the rounding of a², so what that lost is put back.
-    exponent = a * a * -1.0
-    lost = a.exactly_times_plus(a, exponent)
-    return (scaled * -1.0).times_plus(lost, scaled) * exp(exponent)
+    square = a * a
+    lost = a.exactly_times_plus(a, square * -1.0)
+    return (factor * rate).times_plus(lost, factor) * exp(square * rate)
+
+
+def _scaled_tail(a: Vector) -> Vector:
+    """exp(a²)·erfc(a) for any a ≥ 0. Both of its series share the divisions."""
+    is_far = a > _LARGEST
+    t = is_far.choose(0.5, a - _CENTRE) / is_far.choose(a * a, a + _CENTRE)
+    series = is_far.choose(polynomial(_ASYMPTOTIC, t), polynomial(_SCALED, t) + 1.0)
+    return series / is_far.choose(a * math.sqrt(math.pi), a.times_plus(2.0, 1.0))
+
+
+def erfcx(x: Vector) -> Vector:
+    """exp(x²)·erfc(x)."""
+    a = x.apply("fabs")
+    tail, mirrored = _scaled_tail(a), _times_bell(x.code.vector(2.0), _held(a), 1.0)
+    return (x < 0.0).choose(mirrored - tail, tail)
+
+
+def log_ndtr(x: Vector) -> Vector:
+    """ln Φ(x), for the normal distribution's Φ. One logarithm serves both sides of 0."""
+    a, is_below = x.apply("fabs"), x < 0.0
+    scaled = _scaled_tail(a * math.sqrt(0.5)) * 0.5
+    tail = _times_bell(scaled, _held(a), -0.5)
+    rounded = 1.0 - tail
+    lost = ((1.0 - rounded) - tail) / rounded  # as in `log1p`
+    return log(is_below.choose(scaled, rounded)) + is_below.choose(a * -0.5 * a, lost)
+
+
+def _held(a: Vector) -> Vector:
+    return (a > _FLAT).choose(_FLAT, a)
 
 
 def erfc(x: Vector) -> Vector:

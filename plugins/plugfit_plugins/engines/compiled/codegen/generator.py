@@ -30,7 +30,8 @@ from .speculation import with_plain_products
 _NOTHING = Instruction(op.END, *[0] * (layout.FIELDS - 1))  # stands in the header's place
 
 # These have loops of their own. A processor overlaps the turns of a loop only if they are short.
-_SERIES = (op.EXP, op.LOG, op.LOG1P, op.LOGADDEXP, op.SIN, op.COS, op.ERF, op.ERFC)
+_SERIES: tuple[int, ...] = (op.EXP, op.LOG, op.LOG1P, op.LOGADDEXP, op.SIN, op.COS)
+_SERIES += (op.ERF, op.ERFC, op.ERFCX, op.LOG_NDTR)
 
 
 class Arguments(NamedTuple):

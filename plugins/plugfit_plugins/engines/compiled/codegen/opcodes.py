@@ -21,6 +21,8 @@
     COS,
     ERF,
     ERFC,
+    ERFCX,
+    LOG_NDTR,
     COPY,
     ABSOLUTE,
     FLOOR,
@@ -33,7 +35,7 @@
     WHERE,
     DOT,  # adds the block's sum of a*b to the target's lanes
     PRODUCT_DOT,  # the same with PRODUCT
-) = range(31)
+) = range(33)
 
 # Those that take a whole block at once. They are in `blockwise`.
 (

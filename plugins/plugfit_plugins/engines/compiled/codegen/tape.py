@@ -59,6 +59,8 @@ _OPCODES: dict[Operation, int] = {
     np.cos: op.COS,
     special.erf: op.ERF,
     special.erfc: op.ERFC,
+    special.erfcx: op.ERFCX,
+    special.log_ndtr: op.LOG_NDTR,
     np.minimum: op.MINIMUM,
     np.maximum: op.MAXIMUM,
     np.less: op.LESS,
