@@ -173,11 +173,9 @@ def parts_of(sums: Floats, squares: Floats, scaling: Scaling | None, divisor: An
         variances, hidden = np.maximum(sums, 1), sums == 0
     else:
         has_errors = squares.any(axis=tuple(range(1, squares.ndim)), keepdims=True)
-        variances = np.maximum(
-            scaling.scales * (sums + scaling.shifts), scaling.sizes**2 * (sums <= 0)
-        )
+        variances = np.maximum(scaling.scales * (sums + scaling.shifts), scaling.sizes**2)
         variances = np.where(has_errors, variances, 0.0)
-        hidden = np.maximum(np.sqrt(variances) - sums, 0)  # a sum of positive weights has none
+        hidden = np.maximum(np.sqrt(variances) - sums, 0)
     inverse = 1 / divisor
     square = inverse * inverse
     return Parts(sums * inverse, squares * square, variances * square, hidden * inverse)
