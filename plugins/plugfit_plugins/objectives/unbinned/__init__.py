@@ -1,6 +1,7 @@
 """The likelihood of single events, plain or extended.
 
 region.py          the support, and the events as points in it
+cuts.py            a mask that cuts a hole in it
 mesh.py            cells with Gauss's rule, which adapting.py halves as the density needs
 density.py         the model as one density for all the events
 conditional.py     one for each event, normalised by way of interpolation.py
@@ -30,6 +31,7 @@ from . import weights
 from .adapting import ROUGH_ORDER
 from .blurred import Blurred
 from .conditional import Conditional
+from .cuts import refuse_cuts_of_sets
 from .density import Density, Quadrature
 from .goodness import binned_p_value
 from .mesh import ORDER
@@ -76,6 +78,7 @@ class Unbinned(pf.DataObjective):
 
     def check(self) -> None:
         data, region = self.data, checked_region(self.data)
+        refuse_cuts_of_sets([data])
         if not (self.true_support is None or _is_range(self.true_support)):
             raise pf.InputError("true_support must be (low, high), with None for an open end.")
         if self.true_support is not None and data.sigma_x is None:

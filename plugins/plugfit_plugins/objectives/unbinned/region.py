@@ -3,12 +3,10 @@
 Here points are an array with a row for each predictor, whatever form the model takes them in.
 """
 
-import math
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 import plugfit as pf
 from plugfit.inputs import each_predictor, named_predictors
@@ -19,7 +17,6 @@ Ranges = tuple[tuple[float, float], ...]  # sorted and disjoint: their union is 
 Region = tuple[Ranges, ...]  # one for each predictor
 
 MOST_PREDICTORS = 3  # each takes the integration some twenty times as many nodes
-_BY_CHANCE = 1e-6  # that a mask which ignores x is taken for a cut in x
 
 
 def axes_of(x: Any) -> list[Any]:
@@ -82,31 +79,4 @@ def checked_region(data: pf.Data) -> Region:
                 f"{name} is outside the support {shown} in {pf.rows_where(~inside)}. "
                 f"Drop those events, or widen the support.{hint}"
             )
-    if (masked := data.masked_x) is not None:
-        for name, axis, ranges, own in zip(names, axes, region, axes_of(masked), strict=True):
-            _refuse_cut(name, axis, own[is_within(ranges, own)])
     return region
-
-
-def _refuse_cut(name: str, kept: Floats, masked: Floats) -> None:
-    """A mask that takes every event in some stretch of x leaves a hole that the density lacks."""
-    kept = np.sort(kept)
-    gaps = np.searchsorted(kept, masked)
-    is_between = gaps == np.searchsorted(kept, masked, "right")  # rounded events may be equal
-    if not is_between.any():
-        return
-    runs = np.bincount(gaps[is_between])
-    longest, total = runs.max(), len(kept) + len(masked)
-    # Of so long a run in any gap between the kept events, had the mask been drawn at random.
-    log_chance = math.log(len(kept) + 1) + _log_ordered_picks(len(masked), longest)
-    if log_chance - _log_ordered_picks(total, longest) < math.log(_BY_CHANCE):
-        cut = masked[is_between & (gaps == runs.argmax())]
-        raise pf.InputError(
-            f"The mask takes out every event with {name} from {cut.min():g} to {cut.max():g}, but "
-            "the density would still be normalised over that range. Leave the range out of "
-            "support too, as in support=[(a, b), (c, d)]."
-        )
-
-
-def _log_ordered_picks(count: int, picks: int) -> float:
-    return float(special.gammaln(count + 1) - special.gammaln(count - picks + 1))
