@@ -119,8 +119,8 @@ class OptimizerExtras(Protocol[ProblemT]):
     def for_repeats(self, problem: ProblemT) -> Callable[[Any, Floats], tuple[Floats, int]] | None:
         """For `auto` and those that it picks: itself, set up for repeats of this compiled fit.
 
-        That takes `Evaluator.tape("factors")` and a start, and gives the best point and the
-        evaluations spent, or 0 if it did not finish.
+        That takes `Evaluator.tape("factors")`, or without residuals "expansions", and a start. It
+        gives the best point and the evaluations spent, or 0 if it did not finish.
         """
 
 

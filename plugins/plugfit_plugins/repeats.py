@@ -25,6 +25,7 @@ from plugfit.inputs import (
     Parameters,
     can_guess,
     model_of,
+    objective_for,
     options_of,
     plain_parameters,
 )
@@ -40,8 +41,10 @@ _KEPT_OPTIONS = frozenset(("start", "bounds", "fixed", "tied", "constraints"))
 _MOST_POINTS = 10_000  # beyond them the set-up is a small part of the time
 _MOST_SETUPS, _MOST_FORMULAS = 4, 64  # kept for one model; and models kept that are text
 
+_AN_ARRAY = "<an array>"
+
 _by_function: weakref.WeakKeyDictionary[Any, list["_Setup"]] = weakref.WeakKeyDictionary()
-_by_formula: dict[str, list["_Setup"]] = {}
+_by_formula: dict[str | None, list["_Setup"]] = {}
 
 
 class _Unusual(Exception):
@@ -59,13 +62,36 @@ def _snapshot(item: Any) -> Any:
     raise _Unusual
 
 
+def _without_arrays(spec: Any, mark: Any = _AN_ARRAY) -> Any:
+    """An objective's options with a mark for each array. Those are data, as templates are."""
+    if type(spec) is dict:
+        return {name: _without_arrays(value, mark) for name, value in spec.items()}
+    if type(spec) in (list, tuple):
+        return [_without_arrays(value, mark) for value in spec]
+    return mark if isinstance(spec, np.ndarray) else spec
+
+
+def _starts_from_data(objective: Any, options: Options) -> bool:
+    """Whether a start is one of the objective's own defaults, which may follow its data."""
+    start = options.get("start")
+    if isinstance(start, list | tuple):  # which has a value for each parameter
+        return False
+    stated = {*(start or ()), *(options.get("fixed") or ())}
+    return not stated.issuperset(getattr(objective, "defaults", None) or ())
+
+
+def _tape_name(cost: Cost) -> str:
+    return "factors" if cost.has_residuals else "expansions"
+
+
 class _Setup:
     """A fit without its data or its function."""
 
     def __init__(self, solution: Solution, spec: Any, template: Template, descend: Any) -> None:
         cost, (part,) = solution.cost, solution.cost.parts
         objective, model = cost.objective, model_of(cost.objective)
-        self.spec, self.options = _snapshot(spec), _snapshot(solution.run.options)
+        self.spec, self.options = _snapshot(_without_arrays(spec)), _snapshot(solution.run.options)
+        self.has_arrays = self.spec != _without_arrays(spec, None)
         data, self.plugins = part.objective.data, plugins.changes
         self.layout = self.layout_as_given = data.layout()[1]
         if derived := [name for name in data.per_row if name.startswith(DERIVED)]:
@@ -74,42 +100,61 @@ class _Setup:
         self.kind: Any = type(objective)
         self.fields, self.can, self.plan = options_of(objective), part.can, plan_for(cost)
         self.parameters, self.names = cost.parameters, part.terms.names
-        self.squared = part.terms.squared
+        self.squared, self.tape = part.terms.squared, _tape_name(cost)
+        # Of the functions that the verdict evaluates beside the cost.
+        self.others = {key: own for key, other in part.others.items() if (own := other.template())}
+        self.bounds = {name: limits for name, (_, *limits) in cost.parameters.free.items()}
+        self.starts_from_data = _starts_from_data(objective, solution.run.options)
         self.model = None if type(model) is FunctionModel else model
         self.model_parameters = model.parameters
         self.signature = model.signature if self.model is None else None
 
-    def _parameters_for(self, options: Options) -> Parameters | None:
+    def _parameters_for(self, objective: Any, options: Options) -> Parameters | None:
         """Its own, or the same from another start."""
-        if options == self.options:
+        if self.can.bounds and objective.bounds != self.can.bounds:
+            return None
+        if options == self.options and not self.starts_from_data:
             return self.parameters
         is_plain = self.parameters.is_plain and "constraints" not in options
         if is_plain and {**options, "start": 0} == {**self.options, "start": 0}:
-            return plain_parameters(
-                self.parameters.names, options.get("start"), options.get("bounds")
-            )
+            start = options.get("start", {})
+            if self.starts_from_data and type(start) is dict:
+                start = {**objective.defaults, **start}
+            return plain_parameters(self.parameters.names, start, self.bounds)
         return None
 
-    def with_data(self, function: Any, data: Data, options: Options) -> Cost | None:
+    def _objective_for(self, function: Any, spec: Any, data: Data) -> Any:
+        """None if the arrays among its options have made it another kind of fit."""
+        if self.has_arrays:
+            objective = objective_for(spec, function, data)
+            return objective if options_of(objective) == self.fields else None
+        model = self.model or FunctionModel(function, self.model_parameters, self.signature)
+        return self.kind(model, data, **self.fields)
+
+    def with_data(self, function: Any, spec: Any, data: Data, options: Options) -> Cost | None:
         """The cost for these data. None if their layout or the options differ, or if the function
         may have changed."""
         arrays, layout = data.layout()
         if layout != self.layout_as_given:
             return None
+        if (objective := self._objective_for(function, spec, data)) is None:
+            return None
         try:
-            parameters = self._parameters_for(options)
+            parameters = self._parameters_for(objective, options)
         except ValueError:  # an array among the options
             return None
         if parameters is None:
             return None
-        model = self.model or FunctionModel(function, self.model_parameters, self.signature)
-        objective = self.kind(model, data, **self.fields)
         if objective.data is not data:  # it has added columns of its own
             arrays, layout = objective.data.layout()
         if layout != self.layout or (evaluator := self.template.with_data(arrays)) is None:
             return None
         terms = Terms(objective, parameters, terms_of, self.squared, self.names, {}, "")
-        return Cost(FitSpec(objective, parameters), CostPart(terms, evaluator, AUTOMATIC, self.can))
+        part = CostPart(terms, evaluator, AUTOMATIC, self.can)
+        for key, template in self.others.items():
+            if other := template.with_data(arrays):
+                part.others[key] = other
+        return Cost(FitSpec(objective, parameters), part)
 
     @np.errstate(all="ignore")
     def solved(self, cost: Cost, options: Options) -> Solution | None:
@@ -118,7 +163,7 @@ class _Setup:
         run.options, run.ran = options, self.ran
 
         def optimize(problem: Problem) -> Floats:
-            points, run.spent = self.descend(cost.evaluator.tape("factors"), problem.starts)
+            points, run.spent = self.descend(cost.evaluator.tape(self.tape), problem.starts)
             if not run.spent:
                 raise _Unusual
             return points
@@ -141,16 +186,17 @@ def _went_smoothly(solution: Solution) -> bool:
 def _shelf_for(model: Any) -> MutableMapping[Any, list[_Setup]] | None:
     if type(model) is types.FunctionType:
         return _by_function
-    return _by_formula if type(model) is str else None
+    return _by_formula if model is None or type(model) is str else None
 
 
 def solve_again(model: Any, spec: Any, data: Data, options: Options) -> Solution | None:
     """The solution, if a fit like this one has been kept and this one goes as smoothly."""
     if (shelf := _shelf_for(model)) is None:
         return None
+    outline = _without_arrays(spec)
     for setup in shelf.get(model, ()):
-        if setup.spec == spec and setup.plugins == plugins.changes:
-            if cost := setup.with_data(model, data, options):
+        if setup.spec == outline and setup.plugins == plugins.changes:
+            if cost := setup.with_data(model, spec, data, options):
                 return setup.solved(cost, options)
     return None
 
@@ -174,6 +220,8 @@ def keep(model: Any, spec: Any, solution: Solution) -> None:
     """Keep this fit's set-up for `solve_again`, if it can be used again."""
     shelf, template = _shelf_for(model), solution.cost.evaluator.template()
     if shelf is None or template is None or not _is_repeatable(solution):
+        return
+    if solution.cost.evaluator.tape(_tape_name(solution.cost)) is None:
         return
     auto = optimizers.create("auto")
     if "for_repeats" not in vars(type(auto)):  # a subclass may not do what its parent does

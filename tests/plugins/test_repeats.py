@@ -61,6 +61,52 @@ def test_repeats_equal_full_fits_whatever_changes(model, monkeypatch):
     assert sum(result is not None for result in shortcuts) > 50
 
 
+def line(x, a, b):
+    return a + b * x
+
+
+def logistic(x, a, b):
+    return 1 / (1 + np.exp(-a - b * x))
+
+
+def limits(rng, **options):
+    y = rng.normal(X / 2, rng.uniform(0.8, 1.2))
+    return (line, X, np.maximum(y, 1.5)), {"censored": -1 * (y < 1.5), **options}
+
+
+def successes(rng):
+    y = rng.binomial(5, logistic(X, -3, rng.choice([0.8, 0.8, 0.8, 50])))
+    return (logistic, X, y), {"trials": 5, "start": {"a": -1, "b": 0.5}}
+
+
+def templates(rng):
+    means = {"falling": 300 * np.exp(-X[1:] / 3), "rising": 40 * X[1:]}
+    drawn = {name: rng.poisson(5 * own) for name, own in means.items()}
+    y = rng.poisson(sum(means.values()) * rng.uniform(0.5, 1))
+    return (None, X, y), {"objective": {"name": "template", "templates": drawn}}
+
+
+LIKELIHOODS = {
+    "censored": lambda rng: limits(rng, sigma=1.0, start={"a": rng.random(), "b": 1}),
+    "scatter from the data": lambda rng: limits(rng, start={"a": 0, "b": 1}),
+    "scatter stated": lambda rng: limits(rng, start={"a": 0, "b": 1, "scatter": rng.normal(2)}),
+    "binomial": successes,
+    "templates": templates,
+}
+
+
+@pytest.mark.parametrize("name", LIKELIHOODS)
+def test_repeats_of_likelihoods_equal_full_fits(name, monkeypatch):
+    rng, shortcuts, run = np.random.default_rng(0), [], _Setup.solved
+    monkeypatch.setattr(_Setup, "solved", lambda *a: shortcuts.append(run(*a)) or shortcuts[-1])
+    for _ in range(25):
+        inputs, options = LIKELIHOODS[name](rng)
+        repeat = outcome(lambda i=inputs, o=options: pf.fit(*i, **o))
+        full = outcome(lambda i=inputs, o=options: pf.fit(*i, optimizer="auto", **o))
+        assert_equal(repeat, full)
+    assert sum(result is not None for result in shortcuts) > 10
+
+
 def test_options_changed_in_place_are_seen():
     y, fixed = 5 * np.exp(-X / 2) + np.cos(7 * X) / 10, {"tau": 2}
     for tau in (2, 2, 2, 2, 2, 3):

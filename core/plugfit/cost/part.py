@@ -28,6 +28,7 @@ class CostPart:
     terms: the plain function, and `evaluator` the quick one, made by `engine`.
     can: what its objective offers.
     places: of its free parameters among the fit's; None if it has them all.
+    others: what `evaluator_of` has made so far, by its arguments.
     """
 
     def __init__(
@@ -41,7 +42,7 @@ class CostPart:
         self.terms, self.evaluator, self.engine = terms, evaluator, engine
         self.can, self.places = can, places
         self.objective: Any = terms.objective
-        self._others: dict[tuple[Function, bool], Evaluator] = {}
+        self.others: dict[tuple[Function, bool], Evaluator] = {}
 
     @classmethod
     def of(
@@ -71,7 +72,7 @@ class CostPart:
 
     def evaluator_of(self, function: Function, weighted: bool = False) -> Evaluator:
         """An evaluator for any function of the objective and its values, as a sum of squares."""
-        if (evaluator := self._others.get((function, weighted))) is not None:
+        if (evaluator := self.others.get((function, weighted))) is not None:
             return evaluator
         objective, parameters, _, _, names, batch, label = self.terms
         if batch and not weighted:
@@ -79,7 +80,7 @@ class CostPart:
         terms = Terms(objective, parameters, function, True, names, batch, label)
         evaluator = evaluator_for(terms, self.engine)[0]
         if evaluator.compiled and not evaluator.tolerance:  # any other adapts to its points
-            self._others[function, weighted] = evaluator
+            self.others[function, weighted] = evaluator
         return evaluator
 
     def sample(self) -> "CostPart | None":

@@ -349,7 +349,7 @@ class CountedCost:
 
         Gives the leading arguments of `plugfit.kernels.run_tape`, each start's data set, and how
         many evaluations may be made before `settle` is called. `method` is "factors" (as from
-        `quadratics`), "costs" or "gradients". Gives None if each evaluation must pass through here.
+        `quadratics`), or another of `Evaluator`'s. None if each evaluation must pass through here.
         """
         run = self._run
         is_watched = run.callback is not None or run.path is not None

@@ -31,11 +31,21 @@ class Newton(Lockstep):
     tolerance: float = options.positive(descent.TOLERANCE)
     steps: int | None = options.whole(None)
 
+    @property
+    def _rule(self) -> int:
+        return descent.TRUST_REGION if self.damping == "trust-region" else descent.LINE_SEARCH
+
+    def for_repeats(self, problem: pf.Problem) -> descent.RepeatedDescent | None:
+        """Its first descent, set up once for the repeats of a small fit of a likelihood."""
+        if problem.has_residuals or not descent.has_plain_hessian(problem):
+            return None
+        return descent.for_repeats(problem, self._rule, self.tolerance, self.steps, exact=True)
+
     def minimize_many(self, problem: pf.Problem, rng: np.random.Generator) -> Floats:
         """The minimum that each start descends to."""
         k = len(problem.names)
         steps = self.steps or descent.default_steps(k)
-        rule = descent.TRUST_REGION if self.damping == "trust-region" else descent.LINE_SEARCH
+        rule = self._rule
         if len(problem.starts) > 1:
             return descent.descend(problem, rule, self.tolerance, steps, exact=True)
 

@@ -16,8 +16,9 @@ from plugfit.cost import Cost
 from plugfit.kernels import Floats, In2, In3, Ints, IntsOut1, kernel
 from plugfit.protocols import Bools
 
+from ..kit.narrowness import may_be_narrow
+
 NARROWEST = 1e-13  # a valley's width over its length, past which the parameters' own digits end
-_FAR_FROM_ZERO = 1e4  # a value over its error with the others held, as at a large offset
 _MARGIN = 30.0  # over the weakest pivot that counts: one this near it is partly rounding
 # The narrowness from which rounding may have made the curvature. Finite differences are coarse at
 # an offset, so with them any correlation is in doubt.
@@ -122,19 +123,10 @@ def _remeasured_factor(rises: Rises, factor: Floats, first: int) -> Floats | Non
 
 @kernel
 def _screen(expansions: In3, points: In2, weak: float, is_suspect: IntsOut1) -> int:
-    """Count the points that may lie in a narrow valley. There the values are huge beside their
-    errors with the others held; or, before a fit has set out along it, a pivot is `weak`."""
+    """Mark and count the points that may lie in a narrow valley."""
     count = 0
     for item in range(len(points)):
-        factor, is_narrow, has_full_rank = expansions[item], False, True
-        for j in range(points.shape[1]):
-            square = 0.0
-            for i in range(j + 1):
-                square += factor[i, j] ** 2
-            is_narrow |= square * points[item, j] ** 2 > _FAR_FROM_ZERO**2
-            is_narrow |= factor[j, j] ** 2 < weak**2 * square
-            has_full_rank &= factor[j, j] != 0.0
-        is_suspect[item] = is_narrow and has_full_rank
+        is_suspect[item] = may_be_narrow(expansions[item], points[item], weak)
         count += is_suspect[item]
     return count
 

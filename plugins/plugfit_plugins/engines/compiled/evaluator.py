@@ -19,7 +19,7 @@ from .tracing.recorder import Recorder
 _THREAD_WORK = 3_000_000  # instructions times rows that make a thread worth waking
 _TASK_WORK = 200_000_000  # and that a thread finishes well within a second
 # The runs for each data set that a kernel is likely to make with a tape that it is lent.
-_RUNS_WHEN_LENT = {"factors": 6, "costs": 200, "gradients": 30}
+_RUNS_WHEN_LENT = {"factors": 6, "expansions": 6, "costs": 200, "gradients": 30}
 
 
 def extremes(table: Floats) -> Ints:

@@ -28,6 +28,7 @@ from .untraceable import Untraceable
 
 _MOST_KEPT = 64  # traces of one model
 _MOST_TWINS = 8  # kinds of function that are made anew for each fit
+_WORTH_COMPILING = 300  # rows; with fewer, a repeat's time is not in its tapes
 _MOST_BYTES = 2**26  # in the arrays that they hold
 
 
@@ -67,8 +68,12 @@ class _Template(NamedTuple):
 
     def with_data(self, arrays: list[Floats]) -> CompiledEvaluator | None:
         """None if the function may have changed."""
-        is_same = self.dependencies.are_unchanged() and self.trace.holds_for(arrays)
-        return self.trace.bound(arrays) if is_same else None
+        if not (self.dependencies.are_unchanged() and self.trace.holds_for(arrays)):
+            return None
+        evaluator = self.trace.bound(arrays)
+        if evaluator.count >= _WORTH_COMPILING:
+            evaluator.program.thresholds.note_new_job()
+        return evaluator
 
 
 class _Shelf:

@@ -25,6 +25,7 @@ from numpy.typing import NDArray
 
 import plugfit as pf
 from plugfit.cost import NO_BATCH
+from plugfit.inputs import members_of, offers
 from plugfit.kernels import Floats, In1, In2, Ints, kernel, threads
 
 from .descents import Descents, Tape
@@ -41,6 +42,7 @@ __all__ = [
     "default_steps",
     "descend",
     "for_repeats",
+    "has_plain_hessian",
 ]
 
 # ((tape, evaluations allowed), start) -> (best point, evaluations made or 0 if they ran out)
@@ -93,7 +95,11 @@ def descend(
         exact and problem.compiled,
     )
     settings = pack_settings(*common, problem.linear)
-    best, loan = np.empty((count, k)), None if exact else problem.lend()
+    best = np.empty((count, k))
+    if exact:
+        loan = problem.lend("expansions") if count == 1 and has_plain_hessian(problem) else None
+    else:
+        loan = problem.lend()
     if (
         loan
         and count > 1
@@ -116,8 +122,14 @@ def descend(
         else:
             models = problem.quadratics(*descents.waiting(), exact)
             descents.step(models, settings, problem.precision)
-        loan = problem.lend() if loan and descents.unfinished else None
+        loan = problem.lend() if loan and descents.unfinished and not exact else None
     return best
+
+
+def has_plain_hessian(problem: pf.Problem) -> bool:
+    """Whether the compiled loop can make Newton's models. A noise formula's may need scoring."""
+    members = members_of(problem.objective)
+    return problem.compiled and not any(offers(own.objective).noise_at for own in members)
 
 
 def _least_for_thread(problem: pf.Problem) -> int:
@@ -148,12 +160,12 @@ def _descend_on_threads(
 
 
 def for_repeats(
-    problem: pf.Problem, rule: int, tolerance: float, steps: int | None = None
+    problem: pf.Problem, rule: int, tolerance: float, steps: int | None = None, exact: bool = False
 ) -> RepeatedDescent:
     """`descend` for one start, set up once for any compiled fit of the same form."""
     k, limits, precision = len(problem.names), problem.limits, problem.precision
     steps = steps or default_steps(k)
-    settings = pack_settings(rule, tolerance, steps, problem.unit_rule, False, problem.linear)
+    settings = pack_settings(rule, tolerance, steps, problem.unit_rule, exact, problem.linear)
     spare: list[Descents] = []  # a thread takes one while it runs
 
     def solve(loan: tuple[Tape, int], start: Floats) -> tuple[Floats, int]:

@@ -14,12 +14,14 @@ from plugfit.kernels import (
     Out2,
     Out3,
     borrow,
+    factorize,
     give_back,
     helper,
     kernel,
     run_tape,
 )
 
+from ..narrowness import may_be_narrow
 from .iteration import next_trial
 from .records import as_records
 from .state import (
@@ -35,6 +37,7 @@ from .state import (
 NOT_STARTED = -1  # in place of the number of unfinished descents
 # With a tape, so many descents go to their end together. Their data then stay in the cache.
 _AT_ONCE = 64
+_LEAST_PIVOT = 10  # times the precision, as `Cost.pivot_floor` is
 ROWS, DATA_SETS = range(2)  # the queue has, for each trial, its start's row and its data set
 
 
@@ -60,7 +63,8 @@ def iterate(
 ) -> tuple[int, int]:
     """Make one iteration from the given `models` or, with a tape, as many as are `allowed`.
 
-    The first six arguments are what `Problem.lend` gives, and an address of 0 means no tape.
+    The first six arguments are what `Problem.lend` gives, and an address of 0 means no tape. For
+    Newton's method it gives expansions, and the loop stops at a trial that may lie in a valley.
     `trials`, `queue` and `ceilings` list the unfinished descents first; the rest are in the order
     of the starts. Returns the number still unfinished, and the evaluations made.
     """
@@ -75,7 +79,7 @@ def iterate(
     memory = borrow((3, k + 1, k + 1))
     work, settings = workspace_in(memory), unpack_settings(packed_settings, precision)
     if address:
-        models = borrow((min(count, _AT_ONCE), k + 1, k + 1))
+        models = borrow((min(count, _AT_ONCE), (2 * k if settings.is_newton else k) + 1, k + 1))
     while unfinished:
         first, end = (unfinished - 1) // _AT_ONCE * _AT_ONCE if address else 0, unfinished
         if address:
@@ -85,14 +89,15 @@ def iterate(
                 queue[DATA_SETS, item] = sets[rows[item]] if len(sets) else 0
             own_trials, own_sets = trials[first:end], queue[DATA_SETS, first:end]
             run_tape(address, code, links, constants, own_trials, own_sets, models[: end - first])
+            if settings.is_newton and not _made_convex(models, own_trials, precision):
+                break
             spent += end - first
         unfinished = first
         for item in range(first, end):
             row = rows[item]
             history, parameters = histories[row], all_parameters[row * k : (row + 1) * k]
-            goes_on = next_trial(
-                history, parameters, best_models[row], models[item - first], settings, work
-            )
+            model = models[item - first][: k + 1]
+            goes_on = next_trial(history, parameters, best_models[row], model, settings, work)
             # If the descent has ended, the next one takes this place in the queue.
             _write_points(parameters, best[row], trials[unfinished])
             if goes_on:
@@ -107,6 +112,16 @@ def iterate(
         give_back(models)
     give_back(memory)
     return unfinished, spent
+
+
+@helper
+def _made_convex(expansions: Out3, trials: In2, precision: float) -> bool:
+    """Factorise the Hessians at the trials. False if one must be measured by differences."""
+    factorize(expansions[: len(trials)], _LEAST_PIVOT * precision)
+    for item in range(len(trials)):
+        if may_be_narrow(expansions[item], trials[item], 0.0):
+            return False
+    return True
 
 
 @helper

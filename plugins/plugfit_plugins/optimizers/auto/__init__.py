@@ -100,7 +100,9 @@ class Auto(Lockstep):
 
     def for_repeats(self, problem: pf.Problem) -> descent.RepeatedDescent | None:
         """The first attempt alone, for repeats of a small fit."""
-        if _named_by(problem.objective) or problem.points > _LARGE or not problem.has_residuals:
+        if _named_by(problem.objective) or problem.points > _LARGE:
+            return None
+        if not problem.has_residuals and not _is_settled_by_verdict(problem.objective):
             return None
         chosen = pf.optimizers.create(self._tuned(_choice(problem)[0]))
         return chosen.for_repeats(problem) if "for_repeats" in vars(type(chosen)) else None
@@ -152,6 +154,14 @@ class Auto(Lockstep):
             attempt.search(explorer_for(problem), rows)
         attempt.note_outcome(first)
         return attempt.verdicts.points.copy()
+
+
+def _is_settled_by_verdict(objective: pf.Objective) -> bool:
+    """Whether a good verdict ends the search. It may not for events, nor for a cost on which one
+    error is not worth a rise of 1."""
+    data = data_of(objective)
+    is_likelihood = objective.kind != "cost" and not offers(objective).sandwich
+    return is_likelihood and data is not None and data.y is not None
 
 
 def _tolerance_of_large_fit(problem: pf.Problem) -> float:
