@@ -129,6 +129,11 @@ class BatchArrays:
             self._masks.append(flags)
             self._gaps |= flags.all(axis=tuple(range(len(self.shape))))
 
+    @property
+    def masks(self) -> list[Bools]:
+        """Flags for the points that are left out, each in the shape of one fit's y or of ys."""
+        return [self._gaps, *self._masks]
+
     def _keep_only(self, ranges: Any, are_events: bool) -> None:
         is_outside = outside_ranges(ranges, self.x, self.data_shape[-1], are_events)
         self._leave_out(

@@ -14,6 +14,7 @@ from ..inputs.labels import labels_of
 from ..inputs.lookup import with_columns_apart
 from ..inputs.parameter_units import with_plain_parameters
 from ..inputs.validity import refuse_flags_as_directions
+from ..objectives.unbinned.cuts import refuse_cuts_of_rows, refuse_cuts_of_sets
 from ..tables.groups import are_groups, checked_groups
 from .answers import as_fits
 from .arrays import BatchArrays
@@ -39,6 +40,8 @@ def fit_many(
     """For `plugfit.fit_many`. `columns` may differ between the fits, and `common` may not."""
     if are_groups(x, ys):
         datasets = checked_groups(x, {"ys": ys, **columns, **common}, nan_policy)
+        if next(iter(datasets.values())).y is None:
+            refuse_cuts_of_sets(datasets.values())
         return fit_groups(model, objective, datasets, Run.of(options))
     batch = batch_of(model, objective, x, ys, columns, common, omits_bad_rows(nan_policy), options)
     job, starts, arrays = batch.job, batch.starts, batch.arrays
@@ -81,6 +84,8 @@ def batch_of(
     run = Run.of(with_plain_parameters(options, [arrays.units]))
     with np.errstate(all="ignore"):
         template, refusal = _template(objective, model, arrays)
+        if arrays.omits and "y" not in arrays.columns and common["support"] is not None:
+            refuse_cuts_of_rows(arrays.x, arrays.masks, arrays.data(0, neutral=True))
         job, starts = started(template, arrays, run)
     check_origin(model, lambda: _extents(arrays))
     return ArrayBatch(arrays, job, starts, run.workers, refusal, cube)

@@ -40,11 +40,25 @@ def left_out_rows(data: pf.Data, given: Mapping[str, Any]) -> tuple[Bools, dict[
         is_outside = by_row("x", flags, shape)
         if are_events:
             found["support"] = within(found.get("support"), _as_pairs(ranges))
-    if mask is None:
-        return is_outside, found
-    if are_events and len(rows := np.flatnonzero((mask != 0) & ~is_outside)):
-        found["masked_x"] = each_predictor(x, lambda array: take_rows(array, shape, rows))
-    return (mask != 0) | is_outside, found
+    is_masked = np.zeros(shape, bool) if mask is None else mask != 0
+    if are_events:
+        found |= _masked_events(data, given["x"], is_masked, is_outside)
+    return is_masked | is_outside, found
+
+
+def _masked_events(data: pf.Data, x: Any, mask: Bools, is_outside: Bools) -> dict[str, Any]:
+    """The field `masked_x`, if there are any. In `data`, what a masked array hides is NaN."""
+    hidden = {
+        name: own
+        for name, own in named_predictors(x).items()
+        if np.ma.is_masked(own) and own.shape == data.shape and own.dtype.kind in "iuf"
+    }
+    for own in hidden.values():
+        mask = mask | own.mask
+    if not len(rows := np.flatnonzero(mask & ~is_outside)):
+        return {}
+    axes = (np.ma.getdata(hidden.get(n, own)) for n, own in named_predictors(data.x).items())
+    return {"masked_x": each_predictor(data.x, lambda _: take_rows(next(axes), data.shape, rows))}
 
 
 def outside_ranges(ranges: Any, x: Any, count: int, are_events: bool) -> Bools:

@@ -68,3 +68,32 @@ def test_a_cut_that_the_support_shares_is_fitted():
     x = times(30)
     masked = pf.fit(decay, x, mask=x > 5, support=(0, 5), **OPTIONS)
     assert masked.x == pytest.approx(pf.fit(decay, x[x <= 5], support=(0, 5), **OPTIONS).x)
+
+
+def test_a_masked_array_is_a_mask_too():
+    with refused():
+        pf.fit(decay, np.ma.masked_inside(times(30), 1, 4), support=(0, None), **OPTIONS)
+
+
+def test_a_batch_refuses_a_cut_of_all_its_fits_or_of_one():
+    x = times(60, 20)
+    in_one = np.zeros((5, 200), bool)
+    in_one[3] = times(5, 200)[3] > 4
+    own_windows = abs(x - np.median(x, axis=1, keepdims=True)) < 1
+    for events, mask in (x, abs(x - 4) < 0.2), (x, own_windows), (times(5, 200), in_one):
+        with refused():
+            pf.fit_many(decay, events, mask=mask, support=(0, None), **OPTIONS)
+    with refused():
+        pf.fit_many(decay, np.ma.masked_greater(x, 8), support=(0, None), **OPTIONS)
+    with refused():
+        sets = {i: pf.Data(row, mask=row > 5, support=(0, None)) for i, row in enumerate(x)}
+        pf.fit_many(decay, sets, **OPTIONS)
+
+
+@pytest.mark.parametrize("is_padded", [False, True])
+def test_a_batch_takes_masks_that_ignore_x(is_padded):
+    x = times(60, 20)
+    mask = np.arange(20) >= 14 + np.arange(60)[:, None] % 7
+    events = np.where(mask, 0.0, x) if is_padded else x
+    fits = pf.fit_many(decay, events, mask=mask, support=(0, None), **OPTIONS)
+    assert fits.x[:, 0] == pytest.approx(np.mean(x, axis=1, where=~mask), rel=1e-4)
