@@ -213,3 +213,10 @@ def test_a_shared_parameter_is_not_counted_for_each_data_set():
     for data in ({label: pf.Data(X, Y, 0.3) for label in "pq"},), (X, [Y, Y], 0.3):
         with pytest.raises(pf.InputError, match="both shared and unshared"):
             pf.fit_joint(line, *data, **options)
+
+
+def test_a_penalty_that_calls_scipy_compiles():
+    x = np.arange(4.0)
+    result = pf.fit("a + 0*x", x, x, 2.0, penalty=lambda a: -2 * stats.norm.logpdf(a, 0.5, 1))
+    assert result.engine == "compiled"
+    assert (result.values["a"], result.errors["a"]) == pytest.approx((1, 0.5**0.5))

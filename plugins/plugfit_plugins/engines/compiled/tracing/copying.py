@@ -23,7 +23,7 @@ from typing import Any
 import numpy as np
 
 from plugfit.cost import Terms
-from plugfit.inputs import Symbolic
+from plugfit.inputs import Expression, Symbolic
 
 from . import handlers
 from .packages import LIBRARIES, OURS, package_of
@@ -108,8 +108,8 @@ class Copying:
         if isinstance(item, type):
             is_ordinary = type(item) in (type, abc.ABCMeta) and not issubclass(item, BaseException)
             return is_ordinary and package not in LIBRARIES
-        if package in OURS:  # the models and objectives, which hold the user's functions
-            return callable(item) or hasattr(type(item), "terms")
+        if package in OURS:  # models, objectives and expressions hold the user's functions
+            return callable(item) or hasattr(type(item), "terms") or type(item) is Expression
         if package in LIBRARIES:
             return type(item) is types.SimpleNamespace or has_handlers(type(item))
         return not callable(item) or type(type(item).__call__) is types.FunctionType
