@@ -3,6 +3,7 @@
 region.py          the support, and the events as points in it
 cuts.py            a mask that cuts a hole in it
 mesh.py            cells with Gauss's rule, which adapting.py halves as the density needs
+loops.py           compiled loops over those cells
 density.py         the model as one density for all the events
 conditional.py     one for each event, normalised by way of interpolation.py
 blurred.py         one that convolution.py has blurred by each event's error
@@ -72,6 +73,7 @@ class Unbinned(pf.DataObjective):
     # It sets these two itself, and hands them on to other data.
     quadrature: Any = attrs.field(default=None, repr=False)
     weight_scale: Any = attrs.field(default=None, repr=False)
+    _refined_for: ClassVar[Any] = None  # the values that one made by `refined` is known to suit
     kind: ClassVar = "deviance"
     uses: ClassVar = ("support", "sigma_x", "weights")
     requires: ClassVar = ("support",)
@@ -180,8 +182,12 @@ class Unbinned(pf.DataObjective):
 
     def refined(self, values: pf.Values) -> "Unbinned | None":
         """The objective with a finer quadrature, if the density at these values needs one."""
-        finer = self._density(values).refined()
-        return None if finer is None else attrs.evolve(self, quadrature=finer)
+        numbers = [np.asarray(value).tolist() for value in values.values()]
+        if numbers == self._refined_for or (finer := self._density(values).refined()) is None:
+            return None
+        objective = attrs.evolve(self, quadrature=finer)
+        object.__setattr__(objective, "_refined_for", numbers)
+        return objective
 
     def coarseness(self, values: pf.Values) -> Floats:
         """Terms that show which fits of a batch may need a finer mesh than the one they share."""

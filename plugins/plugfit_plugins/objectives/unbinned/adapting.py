@@ -4,6 +4,8 @@ Each cell is integrated by two rules with no node in common, and their differenc
 events show a peak that lies between the nodes of both.
 """
 
+import functools
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,8 @@ from scipy import special
 from plugfit.kernels import Floats
 from plugfit.protocols import Bools
 
-from .mesh import FARTHEST, ORDER, Densities, Mesh, gauss, lobatto
+from . import loops
+from .mesh import FARTHEST, ORDER, Densities, Mesh, Rule, gauss, lobatto
 
 _MOST_CELLS = {1: 1500, 2: 2500, 3: 800}  # by the number of predictors
 _MOST_ROUNDS = 120  # by then a cell at a pole or a jump is as narrow as doubles allow
@@ -24,6 +27,7 @@ _NEARLY_AS_ROUGH = 0.25  # of the roughest axis: a cell is halved along such a o
 _SHARP, _NOTICEABLE = 0.2, 1e-3  # a feature's length over the blur, and its share of the events
 _WIDTHS_IN_CELL, _FINEST_STEP = 6.0, 1 / 64  # the cells round it: in its widths, and in blurs
 _MOVE = 1.5  # blurs: three errors of the place of a peak of four events
+_BLOCK = 20_000  # nodes, whose temporary arrays stay in the processor's cache
 ROUGH_ORDER = 4  # nodes along each axis, where a few percent will do
 
 
@@ -37,31 +41,42 @@ class _Survey(NamedTuple):
 
     def updated(self, kept: Bools, new: "_Survey") -> "_Survey":
         """For the cells that were kept, and then the new ones."""
-        return _Survey(*(np.hstack([a[:, kept], b]) for a, b in zip(self, new, strict=True)))
+        return _joined([_Survey(*(own[:, kept] for own in self)), new])
 
     def relative(self, amounts: Floats) -> Floats:
         """For each cell, the greatest share of any density's integral that these amounts are."""
-        return np.max(np.abs(amounts / self.integrals.sum(axis=1, keepdims=True)), axis=0)
+        return np.abs(amounts / self.integrals.sum(axis=1, keepdims=True)).max(axis=0)
+
+
+def _joined(surveys: list[_Survey]) -> _Survey:
+    return _Survey(*(np.concatenate(own, axis=1) for own in zip(*surveys, strict=True)))
+
+
+@functools.cache
+def _both_rules(dimensions: int) -> Rule:
+    """Gauss's nodes and then Lobatto's, so that one call of the model serves both."""
+    return Rule(*map(np.hstack, zip(gauss(dimensions), lobatto(dimensions), strict=True)))
+
+
+@functools.cache
+def _highest_term() -> Floats:
+    """The weights that give the highest Legendre term, from a line of Lobatto's nodes."""
+    rule = lobatto(1)
+    return special.eval_legendre(ORDER, 2 * rule.nodes[0] - 1) * rule.weights
 
 
 def _survey(mesh: Mesh, densities: Densities) -> _Survey:
-    main, check = gauss(mesh.dimensions), lobatto(mesh.dimensions)
-    at_main, at_check = mesh.heights(densities, main), mesh.heights(densities, check)
-    integrals = at_main @ main.weights * mesh.volumes
-    errors = (integrals - at_check @ check.weights * mesh.volumes) / 2
-    tops = np.fmax(at_main.max(axis=2), at_check.max(axis=2))
-    if mesh.dimensions == 1:
-        return _Survey(integrals, errors, tops, np.ones((1, len(mesh))))
-    return _Survey(integrals, errors, tops, _roughness(at_check, mesh.dimensions))
-
-
-def _roughness(heights: Floats, dimensions: int) -> Floats:
-    """The size of the highest Legendre term along each axis, added up over the lines of nodes."""
-    rule = lobatto(1)
-    line = special.eval_legendre(ORDER, 2 * rule.nodes[0] - 1) * rule.weights
-    cubes = heights.reshape(*heights.shape[:2], *[ORDER + 1] * dimensions)
-    terms = (np.abs(np.moveaxis(cubes, 2 + axis, -1) @ line) for axis in range(dimensions))
-    return np.array([own.reshape(*heights.shape[:2], -1).sum(axis=(0, 2)) for own in terms])
+    both, count = _both_rules(mesh.dimensions), ORDER**mesh.dimensions
+    if len(mesh) > (size := _BLOCK // len(both.weights)):
+        blocks = (mesh.take(slice(first, first + size)) for first in range(0, len(mesh), size))
+        return _joined([_survey(block, densities) for block in blocks])
+    heights = mesh.heights(densities, both)
+    integrals = heights[..., :count] @ both.weights[:count] * mesh.volumes
+    errors = (integrals - heights[..., count:] @ both.weights[count:] * mesh.volumes) / 2
+    roughness = np.zeros((mesh.dimensions, len(mesh)))
+    if mesh.dimensions > 1:  # where there is a choice of the axis to halve along
+        loops.add_roughness(np.ascontiguousarray(heights, float), _highest_term(), roughness)
+    return _Survey(integrals, errors, np.fmax.reduce(heights, axis=2), roughness)
 
 
 def is_full(mesh: Mesh) -> bool:
@@ -76,16 +91,25 @@ def likely_error(mesh: Mesh, densities: Densities) -> float:
     return float(np.max(errors / np.abs(survey.integrals.sum(axis=1))))
 
 
-def share_beyond(mesh: Mesh, densities: Densities, totals: Floats, axis: int, side: int) -> float:
-    """Of the `totals`, in the next layer of cells toward an open end."""
-    beyond = mesh.next_layer(axis, side).integrals(densities, ROUGH_ORDER).sum(axis=1)
-    return float(np.max(np.abs(beyond / totals)))
+def shares_beyond(
+    mesh: Mesh, densities: Densities, totals: Floats, sides: list[tuple[int, int]]
+) -> Floats:
+    """Of the `totals`, in the next layer of cells toward each of these open ends."""
+    layers = [mesh.next_layer(*side) for side in sides]
+    in_cells = functools.reduce(Mesh.joined, layers).integrals(densities, ROUGH_ORDER)
+    firsts = np.cumsum([0, *map(len, layers[:-1])])
+    return np.abs(np.add.reduceat(in_cells, firsts, axis=1).T / totals).max(axis=1)
 
 
-def adapted(mesh: Mesh, densities: Densities, events: Floats, tolerance: float) -> Mesh:
-    """A mesh whose relative error is well within the tolerance; the same, if it is within it."""
+def adapted(
+    mesh: Mesh, densities: Densities, events: Floats, tolerance: float
+) -> tuple[Mesh, Floats]:
+    """A mesh whose relative error is well within the tolerance; the same, if it is within it.
+
+    Also each density's integral over it.
+    """
     if is_full(mesh):
-        return mesh
+        return mesh, mesh.integrals(densities).sum(axis=1)
     first, aim = mesh, tolerance / _MARGIN[mesh.dimensions]
     survey, at_events = _survey(mesh, densities), densities(events)
     for _ in range(_MOST_ROUNDS):
@@ -107,7 +131,7 @@ def adapted(mesh: Mesh, densities: Densities, events: Floats, tolerance: float) 
         mesh, survey = mesh.take(kept).joined(new), survey.updated(kept, _survey(new, densities))
         if is_full(mesh):
             break
-    return first if mesh is first else mesh.in_order()
+    return first if mesh is first else mesh.in_order(), survey.integrals.sum(axis=1)
 
 
 def with_room_to_move(mesh: Mesh, density: Densities, blur: float) -> Mesh:
@@ -150,7 +174,8 @@ def finest_width(lows: Floats, highs: Floats) -> Floats:
 def _misses_peak(mesh: Mesh, survey: _Survey, events: Floats, at_events: Floats) -> Bools:
     """The cells that hold an event where the density is far above that at their nodes."""
     cells = mesh.holding(events)
-    is_missed = np.any(at_events > MISSED_PEAK * np.abs(survey.tops[:, cells]), axis=0)
+    ceilings = MISSED_PEAK * np.abs(survey.tops)
+    is_missed = (at_events > ceilings.take(cells, axis=1)).any(axis=0)
     return np.bincount(cells[is_missed & (cells >= 0)], minlength=len(mesh)) > 0
 
 
@@ -159,25 +184,23 @@ def _too_abrupt(mesh: Mesh, matters: Bools) -> Bools:
 
     It would not see the tail of that neighbour's peak, nor resolve the peak once that has moved.
     """
-    lows, highs, along = mesh.lows, mesh.highs, np.zeros(mesh.lows.shape, bool)
     allowed = _MOST_GROWTH * np.maximum(mesh.widths, _LEAST_GRADED * mesh.frame.span)
-    for axis in range(mesh.dimensions):
-        below, above = np.nonzero(highs[:, axis, None] == lows[:, axis])
-        overlaps = (lows[below] < highs[above]) & (lows[above] < highs[below])
-        share_face = overlaps.sum(axis=1) == mesh.dimensions - 1
-        below, above = below[share_face], above[share_face]
-        for wide, narrow in (below, above), (above, below):
-            pairs, axes = np.nonzero((mesh.widths[wide] > allowed[narrow]) & matters[narrow, None])
-            along[wide[pairs], axes] = True
-    return along
+    allowed[~matters] = np.inf
+    limits = np.full(mesh.lows.shape, np.inf)
+    loops.limit_widths(mesh.lows, mesh.highs, allowed, limits)
+    return mesh.widths > limits
 
 
 def _missing_layers(mesh: Mesh, densities: Densities, survey: _Survey, aim: float) -> Mesh:
     """More cells toward each open end at which a density goes on."""
-    frame, totals, count = mesh.frame, survey.integrals.sum(axis=1), len(mesh)
-    for axis, side in frame.open_sides():
+    frame, count = mesh.frame, len(mesh)
+
+    def is_near(axis: int, side: int) -> bool:
         end = mesh.highs[:, axis].max() if side > 0 else mesh.lows[:, axis].min()
-        is_near = abs(end - frame.middle[axis]) < FARTHEST * frame.span[axis]
-        if is_near and share_beyond(mesh, densities, totals, axis, side) > aim:
-            mesh = mesh.joined(mesh.next_layer(axis, side).merged())
-    return mesh.take(np.arange(count, len(mesh)))
+        return bool(abs(end - frame.middle[axis]) < FARTHEST * frame.span[axis])
+
+    if sides := [side for side in frame.open_sides() if is_near(*side)]:
+        shares = shares_beyond(mesh, densities, survey.integrals.sum(axis=1), sides)
+        for side in itertools.compress(sides, shares > aim):
+            mesh = mesh.joined(mesh.next_layer(*side).merged())
+    return mesh.take(slice(count, None))

@@ -121,6 +121,9 @@ class Blurred(Conditional):
         mesh = with_room_to_move(mesh, density, float(self.data.sigma_x.mean()))
         tolerance = min(_MISFIT_BIAS / math.sqrt(len(self.data)), _LOOSEST_MISFIT)
         panels, mesh = self._convolution.resolving(mesh, density, self._floor(), tolerance)
+        if panels is not self._convolution:  # the floor was only as good as the panels
+            finer = attrs.evolve(self, quadrature=Quadrature(known.region, mesh, grid, panels))
+            panels, mesh = panels.resolving(mesh, density, finer._floor(), tolerance)
         if mesh is known.mesh and grid is known.grid:
             return None
         return Quadrature(known.region, mesh, grid, panels)
@@ -151,11 +154,8 @@ class Blurred(Conditional):
         mesh = self.quadrature.mesh.cut(0, own[np.isfinite(own)])
         masses = self.model_at(mesh.nodes) * mesh.weights
         bounds = np.concatenate([[-math.inf], own, [math.inf]])
-        found = np.array(
-            [
-                convolution.binned(self._ranges, bounds, mesh.nodes[0], masses, sigma)
-                for sigma in conditions["sigma_x"].tolist()
-            ]
+        found = convolution.binned(
+            self._ranges, bounds, mesh.nodes[0], masses, conditions["sigma_x"]
         )
         return ((shares / found.sum(axis=1)) @ found)[1:-1]
 

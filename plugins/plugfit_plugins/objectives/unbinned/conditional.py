@@ -98,11 +98,15 @@ class Conditional(Density):
         grid, points = self._grid, self._points_of(self._grid)
         if not grid.knots:
             return np.log(self.integrals(points))
-        if (integrals := self._separate_integrals(points)) is None:
-            basis = np.column_stack(grid.basis(self._plain_conditions()))
-            return basis @ np.log(self.integrals(points))
-        pairs = zip(grid.basis(self.conditions), integrals, strict=True)
-        return sum(weight * np.log(integral) for weight, integral in pairs)
+        integrals = self._separate_integrals(points)
+        logs = np.log(self.integrals(points)) if integrals is None else [*map(np.log, integrals)]
+        if not any(isinstance(own, Symbolic) for own in (logs, logs[0], *self.conditions.values())):
+            return grid.interpolated(np.array(logs), self.conditions)
+        if integrals is None:
+            return np.column_stack(grid.basis(self._plain_conditions())) @ logs
+        return sum(
+            weight * own for weight, own in zip(grid.basis(self.conditions), logs, strict=True)
+        )
 
     @functools.cached_property
     def total(self) -> Any:
@@ -176,10 +180,10 @@ class Conditional(Density):
         tolerance, events = tolerance_for(self.data), self._witnesses()
         while True:
             densities = self.under(self._with_probes(grid))
-            mesh = adapting.adapted(mesh, densities, events, tolerance / _MESH_MARGIN)
+            mesh, totals = adapting.adapted(mesh, densities, events, tolerance / _MESH_MARGIN)
             if grid.is_exact:
                 return mesh, grid
-            logs = np.log(mesh.integrals(densities).sum(axis=1))
+            logs = np.log(totals)
             if not self._miss(grid, logs) > tolerance:
                 return mesh, grid
             finer = grid.finer(self.conditions, logs[: math.prod(grid.shape)])
@@ -202,7 +206,7 @@ class Conditional(Density):
 
     def _miss(self, grid: Grid, logs: Floats) -> float:
         """Of the interpolation, from the logarithms of the integrals `_with_probes`."""
-        at_points, at_probes = np.split(logs, [math.prod(grid.shape)])
+        at_points, at_probes = logs[: math.prod(grid.shape)], logs[math.prod(grid.shape) :]
         return grid.error(at_points, self._probes, at_probes)
 
     def error(self) -> float:

@@ -7,6 +7,7 @@ adds little work for each event.
 """
 
 import functools
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ import numpy as np
 from scipy import special
 
 from plugfit.inputs import Symbolic, frozen
-from plugfit.kernels import Floats, Ints
+from plugfit.kernels import Floats, In1, In2, Ints, IntsIn1, Out1, Out2, kernel, summing_kernel
 
 from .adapting import finest_width, is_full
 from .mesh import ORDER, Densities, Mesh, Rule, gauss, lobatto, runs
@@ -28,6 +29,8 @@ _MARGIN = 5  # a polynomial's misfit that is left alone, over that which is refi
 _BLOCK = 1024  # events, whose temporary arrays stay in the processor's cache
 _NARROWEST = 1e-7  # of the events' span: with errors of 0, a jump is followed so closely
 _MOST_HALVINGS = 50
+_LEAST_EXPONENT = -680.0  # its exponential is as good as 0, and an underflow is slow
+_NEVER, _SURE = -38.5, 8.3  # standard deviations, beyond which a probability rounds to 0 and 1
 
 
 @functools.cache
@@ -37,32 +40,50 @@ def _lagrange() -> Floats:
 
 
 def _lagrange_at(places: Floats) -> Floats:
-    return np.vander(places, ORDER, increasing=True) @ _lagrange()
+    powers = np.ones((ORDER, len(places)))
+    for power in range(1, ORDER):
+        np.multiply(powers[power - 1], places, out=powers[power])
+    return powers.T @ _lagrange()
 
 
-def _between(low: Any, high: Any) -> Floats:
+def _below(pulls: Floats) -> Floats:
+    """The standard normal's probability below these. Most lie where it is 0 or 1 in doubles."""
+    chances, is_between = (pulls > 0) * 1.0, (pulls < _SURE) & (pulls > _NEVER)
+    chances[is_between] = special.ndtr(pulls[is_between])
+    return chances
+
+
+def _between(low: Floats, high: Floats) -> Floats:
     """The standard normal's probability, which keeps its digits in both tails."""
     sign = np.where(low > 0, -1.0, 1.0)
-    return np.abs(special.ndtr(sign * high) - special.ndtr(sign * low))
+    return np.abs(_below(sign * high) - _below(sign * low))
 
 
 def chance_within(ranges: Ranges, true_x: Floats, sigma: Floats) -> Floats:
     """That an event at the true x is measured in one of the ranges."""
     scale = 1 / np.maximum(sigma, _TINY)
-    chances = (_between((low - true_x) * scale, (high - true_x) * scale) for low, high in ranges)
-    return functools.reduce(np.add, chances)
+
+    def chance(low: float, high: float) -> Floats:
+        if math.isfinite(high - low):
+            return _between((low - true_x) * scale, (high - true_x) * scale)
+        inside = true_x - low if math.isfinite(low) else high - true_x
+        return _below(inside * scale)
+
+    return functools.reduce(np.add, itertools.starmap(chance, ranges))
 
 
-def binned(ranges: Ranges, edges: Floats, true_x: Floats, masses: Floats, sigma: float) -> Floats:
-    """What is measured in each bin and within the ranges, of these masses at rising true x."""
+def binned(ranges: Ranges, edges: Floats, true_x: Floats, masses: Floats, sigma: Floats) -> Floats:
+    """What is measured in each bin and within the ranges, of these masses at rising true x. It has
+    a row for each error."""
     ends = np.array([np.clip(edges, low, high) for low, high in ranges])
+    places, errors = np.tile(ends.ravel(), len(sigma)), np.maximum(sigma, _TINY).repeat(ends.size)
     # Those far below an end count in full, and those far above it not at all.
-    firsts, lasts = (np.searchsorted(true_x, ends.ravel() + s * REACH * sigma) for s in (-1, 1))
+    firsts, lasts = (true_x.searchsorted(places + side * REACH * errors) for side in (-1, 1))
     owners, near = runs(firsts, lasts)
-    chances = special.ndtr((ends.ravel()[owners] - true_x[near]) / max(sigma, _TINY))
+    chances = special.ndtr((places[owners] - true_x[near]) / errors[owners])
     below = np.append(0, masses).cumsum()[firsts]
-    below += np.bincount(owners, chances * masses[near], ends.size)
-    return np.diff(below.reshape(ends.shape)).sum(axis=0)
+    below += np.bincount(owners, chances * masses[near], len(places))
+    return np.diff(below.reshape(-1, *ends.shape)).sum(axis=1)
 
 
 def measured(ranges: Ranges, true_x: Floats, sigma: Floats, rng: np.random.Generator) -> Floats:
@@ -89,11 +110,10 @@ class Band(NamedTuple):
         """Its product with a vector, which may be a stand-in."""
         rows, lengths = len(self.firsts), np.diff(self.starts)
         if not isinstance(vector, Symbolic):
-            from scipy.sparse import bsr_array
-
-            _, places = runs(self.firsts, self.firsts + lengths)
-            blocks = self.entries[:, None]
-            return bsr_array((blocks, places, self.starts), (rows, ORDER * self.panels)) @ vector
+            found = np.empty(rows)
+            panels = np.array(vector, float).reshape(-1, ORDER)
+            _band_product(self.entries, self.firsts, self.starts, panels, found)
+            return found
         # As a sparse matrix it would be copied several times, which takes longer than the fit.
         from ...engines.compiled.transforms.matrices import Banded
 
@@ -169,12 +189,12 @@ class Convolution:
 
     def kept_kernel(self, x: Floats, sigma: Floats) -> Band:
         """The `kernel`, made only once for the events that are being fitted."""
-        for own_x, own_sigma, kernel in self._kept:
+        for own_x, own_sigma, band in self._kept:
             if np.array_equal(x, own_x) and np.array_equal(sigma, own_sigma):
-                return kernel
-        kernel = self.kernel(x, sigma)
-        self._kept[:] = [(x, sigma, kernel)]
-        return kernel
+                return band
+        band = self.kernel(x, sigma)
+        self._kept[:] = [(x, sigma, band)]
+        return band
 
     def kernel(self, x: Floats, sigma: Floats) -> Band:
         """From the polynomials to the convolution at each x, with the error that goes with it."""
@@ -182,51 +202,89 @@ class Convolution:
         count = len(breaks) - 1
         firsts = np.minimum(np.searchsorted(breaks[1:], x - REACH * sigma), count - 1)
         ends = np.maximum(np.searchsorted(breaks[:-1], x + REACH * sigma, "right"), firsts + 1)
-        starts, halves = np.append(0, np.cumsum(ends - firsts)), np.diff(breaks) / 2
+        starts, rule = np.append(0, np.cumsum(ends - firsts)), gauss(1)
         entries = np.empty((starts[-1], ORDER))
+        log_weights = np.log(np.outer(np.diff(breaks), rule.weights) / math.sqrt(2 * math.pi))
+        nodes = np.outer(np.diff(breaks), rule.nodes[0])
+        # NumPy's exp works on several numbers at once, so it comes between two loops.
         for first in range(0, len(x), _BLOCK):
-            last = min(first + _BLOCK, len(x))
-            events, panels = runs(firsts[first:last], ends[first:last])
-            events += first
-            # Each Gaussian, in the coordinate that runs from -1 to 1 across the panel.
-            means = (x[events] - breaks[panels]) / halves[panels] - 1
-            entries[starts[first] : starts[last]] = _integrals(
-                means, sigma[events] / halves[panels]
-            )
+            rows, own_starts = slice(first, first + _BLOCK), starts[first : first + _BLOCK + 1]
+            events = np.array([x[rows], sigma[rows]]), firsts[rows], own_starts, breaks
+            _write_exponents(*events, nodes, log_weights, entries)
+            block = entries[own_starts[0] : own_starts[-1]]
+            np.exp(block, out=block)
+            _integrate_wide_panels(*events, _lagrange(), entries)
         # An exact x at the very end of the panels would lose the half that lies beyond.
         entries[starts[:-1][(sigma == _TINY) & ((x == breaks[0]) | (x == breaks[-1]))]] *= 2
         return Band(frozen(entries), firsts, starts, count)
 
 
-def _integrals(means: Floats, widths: Floats) -> Floats:
-    """Over (-1, 1), of each of these Gaussians times each of the Lagrange polynomials."""
-    found, is_wide = np.empty((len(means), ORDER)), _WIDE * widths < 2
-    wide, narrow = np.flatnonzero(is_wide), np.flatnonzero(~is_wide)
-    found[wide] = _moments(means[wide], widths[wide]) @ _lagrange()
-    found[narrow] = _by_gauss(means[narrow], widths[narrow])
-    return found
+@kernel
+def _write_exponents(
+    events: In2,
+    firsts: IntsIn1,
+    starts: IntsIn1,
+    breaks: In1,
+    nodes: In2,
+    log_weights: In2,
+    entries: Out2,
+) -> None:
+    """The logarithms of each event's Gaussian at each panel's nodes, times their weights. For a
+    wide panel, only its exponents at the two ends. `events` has a row of x and one of errors. The
+    `nodes` are measured from each panel's lower end."""
+    for event in range(len(firsts)):
+        x, sigma = events[0, event], events[1, event]
+        factor, log_sigma = -0.5 / sigma**2, math.log(sigma)
+        for row in range(starts[event], starts[event + 1]):
+            panel = firsts[event] + row - starts[event]
+            low, high = breaks[panel], breaks[panel + 1]
+            if high - low > _WIDE * sigma:
+                for node in range(ORDER):
+                    entries[row, node] = 0.0
+                entries[row, 0] = max(factor * (low - x) ** 2, _LEAST_EXPONENT)
+                entries[row, 1] = max(factor * (high - x) ** 2, _LEAST_EXPONENT)
+            else:
+                for node in range(ORDER):
+                    size = log_weights[panel, node] - log_sigma
+                    entries[row, node] = factor * (low - x + nodes[panel, node]) ** 2 + size
 
 
-def _by_gauss(means: Floats, widths: Floats) -> Floats:
-    """Each Gaussian at the nodes on (-1, 1), times their weights."""
-    rule = gauss(1)
-    entries = (2 * rule.nodes.T - 1) - means
-    entries *= entries
-    entries *= -0.5 / widths**2
-    np.exp(entries, out=entries)
-    entries *= math.sqrt(2 / math.pi) / widths
-    entries *= rule.weights[:, None]
-    return entries.T
+@kernel
+def _integrate_wide_panels(
+    events: In2, firsts: IntsIn1, starts: IntsIn1, breaks: In1, lagrange: In2, entries: Out2
+) -> None:
+    """From a Gaussian's exponentials at a panel's ends, its integrals with Lagrange's polynomials.
+
+    With u from -1 to 1 across the panel, those with 1, u, u² and so on follow by parts.
+    """
+    for event in range(len(firsts)):
+        x, sigma = events[0, event], events[1, event]
+        for row in range(starts[event], starts[event + 1]):
+            panel = firsts[event] + row - starts[event]
+            low, high = breaks[panel], breaks[panel + 1]
+            if not high - low > _WIDE * sigma:
+                continue
+            mean, width = 2 * (x - low) / (high - low) - 1, 2 * sigma / (high - low)
+            at_low = entries[row, 0] * width / math.sqrt(2 * math.pi)
+            at_high = entries[row, 1] * width / math.sqrt(2 * math.pi)
+            scale = (1.0 if low > x else -1.0) / (math.sqrt(2) * sigma)  # as in `_between`
+            moment = abs(math.erfc((high - x) * scale) - math.erfc((low - x) * scale)) / 2
+            earlier = 0.0
+            for node in range(ORDER):
+                entries[row, node] = 0.0
+            for power in range(ORDER):
+                for node in range(ORDER):
+                    entries[row, node] += moment * lagrange[power, node]
+                following = mean * moment - at_high + at_low + power * width**2 * earlier
+                earlier, moment, at_low = moment, following, -at_low
 
 
-def _moments(means: Floats, widths: Floats) -> Floats:
-    """The integrals over (-1, 1) of each Gaussian times 1, u, u² and so on, by parts."""
-    lower, upper = (-1 - means) / widths, (1 - means) / widths
-    at_lower, at_upper = (
-        widths / math.sqrt(2 * math.pi) * np.exp(-0.5 * end * end) for end in (lower, upper)
-    )
-    moments = [_between(lower, upper)]
-    for power in range(ORDER - 1):
-        following = means * moments[-1] - at_upper + (-1) ** power * at_lower
-        moments.append(following + power * widths**2 * moments[-2] if power else following)
-    return np.array(moments).T
+@summing_kernel
+def _band_product(entries: In2, firsts: IntsIn1, starts: IntsIn1, panels: In2, found: Out1) -> None:
+    for row in range(len(found)):
+        total = 0.0
+        for place in range(starts[row], starts[row + 1]):
+            panel = firsts[row] + place - starts[row]
+            for node in range(ORDER):
+                total += entries[place, node] * panels[panel, node]
+        found[row] = total

@@ -46,13 +46,13 @@ def sample_of(data: pf.Data, most: int) -> Floats:
     if len(data) <= most:
         return np.array(axes)
     outermost = [place for axis in axes for place in (axis.argmin(), axis.argmax())]
-    rows = np.append(np.arange(0, len(data), len(data) // most + 1), outermost)
-    return np.array([axis[rows] for axis in axes])
+    step = len(data) // most + 1
+    return np.array([np.concatenate([axis[::step], axis[outermost]]) for axis in axes])
 
 
 def tolerance_for(data: pf.Data) -> float:
     """The relative error that an integral may have."""
-    return float(np.clip(_COST_ERROR / (2 * len(data) or 1), _LINE_TOLERANCE, _LOOSEST))
+    return min(max(_COST_ERROR / (2 * len(data) or 1), _LINE_TOLERANCE), _LOOSEST)
 
 
 @attrs.frozen(eq=False, slots=False)
@@ -137,10 +137,10 @@ class Density:
         return heights if is_extended else heights / self.total
 
     def refined(self) -> Quadrature | None:
-        """A finer quadrature, if these values need one."""
+        """A quadrature that is fine enough for these values; None if its own is."""
         mesh = self.quadrature.mesh
         tolerance = _LINE_TOLERANCE if mesh.dimensions == 1 else tolerance_for(self.data)
-        finer = adapting.adapted(mesh, self.under({}), self._witnesses(), tolerance)
+        finer, _ = adapting.adapted(mesh, self.under({}), self._witnesses(), tolerance)
         return None if finer is mesh else self.quadrature._replace(mesh=finer)
 
     def coarseness(self) -> Any:
@@ -162,14 +162,15 @@ class Density:
         most = self.most_witnesses // len(region) ** 2  # finding their cells takes ever longer
         found = [sample_of(self.data, most)]
         numbers = np.concatenate([[], *(np.ravel(value) for value in self.values.values())])
-        places = [numbers[is_within(ranges, numbers)] for ranges in region]
+        places = [numbers[is_within(ranges, numbers)].tolist() for ranges in region]
         if math.prod(map(len, places)) <= _MOST_COMBINATIONS:
-            found.append(np.reshape([*itertools.product(*places)], (-1, len(region))).T)
+            found.append(np.array([*itertools.product(*places)]).reshape(-1, len(region)).T)
         low, high = region[0][0][0], region[0][-1][1]
-        if len(region) == 1 and math.isfinite(high - low):
-            found.append(np.linspace(low, high, max(most // 2 - len(self.data), 0) + 2)[None, 1:-1])
-        points = np.hstack(found)
-        return points[:, is_within(region[0], points[0])]
+        if len(region) == 1 and math.isfinite(high - low) and most // 2 > len(self.data):
+            found.append(np.linspace(low, high, most // 2 - len(self.data) + 2)[None, 1:-1])
+        points = np.concatenate(found, axis=1)
+        points = points.compress(is_within(region[0], points[0]), axis=1)
+        return np.sort(points) if len(region) == 1 else points  # their cells are then found at once
 
     def _integrated(self) -> Densities:
         """The densities that the fit integrates."""
@@ -186,7 +187,7 @@ class Density:
         if not (sides := mesh.frame.open_sides()):
             return 0.0
         totals = mesh.integrals(densities, adapting.ROUGH_ORDER).sum(axis=1)
-        return max(adapting.share_beyond(mesh, densities, totals, *side) for side in sides)
+        return float(adapting.shares_beyond(mesh, densities, totals, sides).max())
 
     def fault(self) -> str | None:
         """Where the density is negative, zero at an event, or cannot be integrated."""
@@ -232,7 +233,7 @@ class Density:
         """A row for each of the conditions, from the heights at so many nodes."""
         count, size = max(map(len, conditions.values()), default=1), _MOST_HEIGHTS // nodes + 1
         blocks = (picked(conditions, slice(i, i + size)) for i in range(0, count, size))
-        return np.vstack([compute(self.under(block)) for block in blocks])
+        return np.concatenate([compute(self.under(block)) for block in blocks])
 
     def draw(self, rows: Ints, rng: np.random.Generator) -> Floats:
         """Points of shape (predictors, *rows.shape), each under the conditions of that row."""

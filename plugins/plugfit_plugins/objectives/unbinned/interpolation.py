@@ -74,6 +74,24 @@ class Knots(NamedTuple):
             a * b * (1 / size) for a, b, size in zip(before, after, sizes.tolist(), strict=True)
         ]
 
+    def interpolated(self, heights: Floats, column: Floats) -> Floats:
+        """The sum of the `basis` with these heights, by Clenshaw's shorter recurrence."""
+        series = _to_series(len(heights)) @ heights
+        twice = self._scaled(column) - 2  # Chebyshev's variable, doubled
+        last, later = np.full(len(column), series[-1]), np.zeros(len(column))
+        for coefficient in series[-2:0:-1].tolist():
+            later -= coefficient
+            np.subtract(twice * last, later, out=later)
+            last, later = later, last
+        return 0.5 * twice * last - later + series[0]
+
+
+@functools.cache
+def _to_series(count: int) -> Floats:
+    """The matrix from the heights at so many Chebyshev points to the Chebyshev series."""
+    places = -np.cos(np.linspace(0, np.pi, count))
+    return np.linalg.inv(np.polynomial.chebyshev.chebvander(places, count - 1)).astype(float)
+
 
 class Grid(NamedTuple):
     """Every combination of the columns' knots. Without any knots, each event is integrated."""
@@ -114,9 +132,16 @@ class Grid(NamedTuple):
         bases = [own.basis(columns[name]) for name, own in self.knots.items()]
         return [functools.reduce(operator.mul, factors) for factors in itertools.product(*bases)]
 
+    def interpolated(self, logs: Floats, columns: Conditions) -> Floats:
+        """Each event's value, from plain numbers at its points."""
+        offsets, (name, own), *others = logs - logs[0], *self.knots.items()
+        if not (others or own.are_all):
+            return own.interpolated(offsets, columns[name]) + logs[0]
+        return offsets @ self.basis(columns) + logs[0]
+
     def error(self, logs: Floats, probes: Conditions, at_probes: Floats) -> float:
         """The worst miss at some events, given the logarithms of the integrals at its points."""
-        return float(np.abs((logs - logs[0]) @ self.basis(probes) + logs[0] - at_probes).max())
+        return float(np.abs(self.interpolated(logs, probes) - at_probes).max())
 
     def finer(self, columns: Conditions, logs: Floats) -> "Grid | None":
         """With more knots along the column whose series has died away least. None if it would have
@@ -125,8 +150,7 @@ class Grid(NamedTuple):
         for axis, (name, own) in enumerate(self.knots.items()):
             if not own.are_all:
                 lines = np.moveaxis(table, axis, 0).reshape(count := len(own.values), -1)
-                places = -np.cos(np.linspace(0, np.pi, count))
-                series = np.polynomial.chebyshev.chebfit(places, lines, count - 1)
+                series = _to_series(count) @ lines
                 tails[name] = np.abs(series[-2:]).max()
         name = max(tails, key=tails.__getitem__)
         count = len(self.knots[name].values)

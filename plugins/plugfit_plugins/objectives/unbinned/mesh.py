@@ -2,7 +2,8 @@
 
 import functools
 import itertools
-from collections.abc import Callable, Iterable
+import math
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import attrs
@@ -13,7 +14,8 @@ from plugfit.kernels import Floats, Ints
 from plugfit.protocols import Bools
 
 from ...kit.quadrature import gauss_legendre
-from .region import Ranges, Region, is_within
+from . import loops
+from .region import Ranges, Region
 
 # From points of shape (predictors, n), heights of shape (densities, n). There are several densities
 # where each event has its own.
@@ -114,8 +116,8 @@ class Mesh:
 
     def points(self, rule: Rule) -> Floats:
         """The nodes of any rule, cell after cell."""
-        points = self.widths.T[:, :, None] * rule.nodes[:, None]
-        points += self.lows.T[:, :, None]
+        points = np.empty((self.dimensions, len(self), len(rule.weights)))
+        loops.place_nodes(self.lows, self.highs, rule.nodes, points)
         return points.reshape(self.dimensions, -1)
 
     def heights(self, densities: Densities, rule: Rule) -> Floats:
@@ -127,13 +129,16 @@ class Mesh:
         rule = gauss(self.dimensions, order)
         return self.heights(densities, rule) @ rule.weights * self.volumes
 
-    def take(self, cells: Bools | Ints) -> "Mesh":
+    def take(self, cells: Bools | Ints | slice) -> "Mesh":
         """Some of the cells."""
         return Mesh(self.lows[cells], self.highs[cells], self.frame)
 
     def joined(self, other: "Mesh") -> "Mesh":
         """These cells, and then the other's."""
-        lows, highs = np.vstack([self.lows, other.lows]), np.vstack([self.highs, other.highs])
+        lows, highs = (
+            np.concatenate([self.lows, other.lows]),
+            np.concatenate([self.highs, other.highs]),
+        )
         return Mesh(lows, highs, self.frame)
 
     def in_order(self) -> "Mesh":
@@ -145,7 +150,7 @@ class Mesh:
         along = np.ones(self.lows.shape, bool) if along is None else along
         lows, highs = self.lows, self.highs
         for axis in range(self.dimensions):
-            cells = np.flatnonzero(along[:, axis])
+            (cells,) = along[:, axis].nonzero()
             order = np.concatenate([np.arange(len(lows)), cells])
             middles = (lows[cells, axis] + highs[cells, axis]) / 2
             count, lows, highs, along = len(lows), lows[order], highs[order], along[order]
@@ -154,8 +159,8 @@ class Mesh:
 
     def cut(self, axis: int, places: Floats) -> "Mesh":
         """With each cell cut where it crosses any of these rising places along an axis."""
-        firsts = np.searchsorted(places, self.lows[:, axis], "right")
-        lasts = np.maximum(np.searchsorted(places, self.highs[:, axis]), firsts)
+        firsts = places.searchsorted(self.lows[:, axis], "right")
+        lasts = np.maximum(places.searchsorted(self.highs[:, axis]), firsts)
         cells, slots = runs(firsts, lasts + 1)
         lows, highs = self.lows[cells], self.highs[cells]
         ends = np.concatenate([[-np.inf], places, [np.inf]])
@@ -165,56 +170,53 @@ class Mesh:
 
     def holding(self, points: Floats) -> Ints:
         """For each point the place of a cell that holds it, or -1."""
-        if self.dimensions == 1:
-            order = self.lows[:, 0].argsort()
-            cells = order[np.searchsorted(self.lows[order, 0], points[0], "right") - 1]
-            is_held = (self.lows[cells, 0] <= points[0]) & (points[0] <= self.highs[cells, 0])
-            return np.where(is_held, cells, -1)
-        holds = np.ones((len(self), points.shape[1]), bool)
-        for lows, highs, own in zip(self.lows.T, self.highs.T, points, strict=True):
-            holds &= (lows[:, None] <= own) & (own <= highs[:, None])
-        return np.where(holds.any(axis=0), holds.argmax(axis=0), -1)
+        cells = np.empty(points.shape[1], np.int64)
+        loops.find_cells(self.lows, self.highs, np.ascontiguousarray(points), cells)
+        return cells
 
     def next_layer(self, axis: int, side: int) -> "Mesh":
         """The cells that would continue the outermost ones toward an open end."""
         ends = self.highs[:, axis] if side > 0 else self.lows[:, axis]
-        end, middle = side * np.max(side * ends), self.frame.middle[axis]
-        lows, highs = self.lows[ends == end], self.highs[ends == end]
+        end, middle = ends.max() if side > 0 else ends.min(), self.frame.middle[axis]
+        is_outermost = ends == end
+        lows, highs = self.lows[is_outermost], self.highs[is_outermost]
         distance = max(abs(end - middle), self.frame.span[axis] / 2)
         lows[:, axis], highs[:, axis] = sorted([end, end + side * (_GROWTH - 1) * distance])
         return Mesh(lows, highs, self.frame)
 
     def merged(self) -> "Mesh":
         """For a layer: as few cells as fill the same part of the region."""
-        return _between(
-            np.column_stack([self.lows.min(axis=0), self.highs.max(axis=0)]), self.frame
-        )
+        corners = self.lows.min(axis=0).tolist(), self.highs.max(axis=0).tolist()
+        return _between(zip(*corners, strict=True), self.frame)
 
 
 def runs(firsts: Ints, ends: Ints) -> tuple[Ints, Ints]:
     """Every number from each first to before its end; and, first, which pair each belongs to."""
     counts = ends - firsts
-    owners = np.repeat(np.arange(len(counts)), counts)
+    owners = np.arange(len(counts)).repeat(counts)
     return owners, np.arange(len(owners)) + (firsts - (counts.cumsum() - counts))[owners]
 
 
 def on_breaks(breaks: list[Floats], frame: Frame) -> Mesh:
     """The cells of a grid that reaches each finite end of the region."""
-    ends = [np.ravel(ranges) for ranges in frame.region]
-    pairs = zip(breaks, ends, strict=True)
-    return _between([np.append(own, more[np.isfinite(more)]) for own, more in pairs], frame)
+    ends = [filter(math.isfinite, itertools.chain(*ranges)) for ranges in frame.region]
+    return _between([[*own.tolist(), *more] for own, more in zip(breaks, ends, strict=True)], frame)
 
 
-def _between(breaks: Iterable[Floats], frame: Frame) -> Mesh:
+def _between(breaks: Iterable[Sequence[float]], frame: Frame) -> Mesh:
     """The cells of a grid that lie in the region, and between each predictor's outermost breaks."""
-    panels = []
-    for own, ranges in zip(breaks, frame.region, strict=True):
-        ends = np.ravel(ranges)
-        own = np.unique(np.append(own, np.clip(ends, own.min(), own.max())))
-        pairs = np.column_stack([own[:-1], own[1:]])
-        panels.append(pairs[is_within(ranges, pairs.mean(axis=1))])
-    cells = panels[0][:, None] if len(panels) == 1 else np.array([*itertools.product(*panels)])
+    panels = [_panels(own, ranges) for own, ranges in zip(breaks, frame.region, strict=True)]
+    cells = np.array([*itertools.product(*panels)], float).reshape(-1, len(panels), 2)
     return Mesh(cells[:, :, 0].copy(), cells[:, :, 1].copy(), frame)
+
+
+def _panels(breaks: Sequence[float], ranges: Ranges) -> list[tuple[float, float]]:
+    panels, first, last = list[tuple[float, float]](), min(breaks), max(breaks)
+    for low, high in ranges:
+        if (low := max(low, first)) < (high := min(high, last)):
+            inner = sorted({place for place in breaks if low < place < high})
+            panels += itertools.pairwise([low, *inner, high])
+    return panels
 
 
 def first_mesh(sample: Floats, region: Region, panels: int, is_lean: bool) -> Mesh:

@@ -3,6 +3,8 @@
 Here points are an array with a row for each predictor, whatever form the model takes them in.
 """
 
+import functools
+import operator
 from collections.abc import Mapping
 from typing import Any
 
@@ -51,7 +53,7 @@ def region_of(data: pf.Data) -> Region:
 
 def is_within(ranges: Ranges, x: Floats) -> Bools:
     """Whether each x lies in one of the ranges, whose ends belong to them."""
-    return np.logical_or.reduce([(low <= x) & (x <= high) for low, high in ranges])
+    return functools.reduce(operator.or_, [(low <= x) & (x <= high) for low, high in ranges])
 
 
 def checked_region(data: pf.Data) -> Region:
