@@ -80,7 +80,7 @@ def run_checks(chosen: Sequence[Check], cost: Cost, verdicts: Verdicts, sets: In
 def _record(finding: Finding, verdicts: Verdicts) -> None:
     doubt, has_it = finding.doubt, np.zeros(len(verdicts.points), bool)
     has_it[finding.fits] = True
-    if not has_it.any():
+    if not np.count_nonzero(has_it):
         return
     if isinstance(doubt, str):
         earlier = verdicts.objections

@@ -67,7 +67,7 @@ def objections(cost: Cost, verdicts: Verdicts, sets: Ints) -> dict[str, Bools]:
         raised += _one_at_a_time(cost, verdicts, sets).items()
     found: dict[str, Bools] = {}
     for sentence, which in raised:
-        if which.any():
+        if np.count_nonzero(which):
             found[sentence] = which | found.get(sentence, False)
     return found
 

@@ -27,13 +27,16 @@ class NoMaximum:
         parts = [part for part in cost.parts if hasattr(part.objective, "causes")]
         if not (parts and (may_hide_it or verdicts.has_doubts)):
             return
-        is_lost = verdicts.undetermined | ~verdicts.converged | may_hide_it
-        rows = np.flatnonzero(is_lost & (verdicts.doubts & FAILED == 0))
+        is_asked = verdicts.doubts & FAILED == 0
+        if not may_hide_it:
+            is_asked &= verdicts.undetermined | ~verdicts.converged
+        (rows,) = is_asked.nonzero()
         for part in parts if len(rows) else ():
             own_sets = sets[rows] if len(sets) else sets
             minimum = pf.Minimum(part, verdicts.points[rows], own_sets, verdicts.costs[rows])
             for sentence, has_it in part.objective.causes(minimum).items():
-                yield Finding(sentence, rows[has_it])
+                if np.count_nonzero(has_it):
+                    yield Finding(sentence, rows[has_it])
 
 
 @pf.hookimpl

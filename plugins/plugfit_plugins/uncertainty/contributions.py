@@ -74,7 +74,7 @@ class Contribution:
         self.minimum = pf.Minimum(part, points, sets, self.expansions[:, k, k].copy())
         weights = self.minimum.weights
         self.count: int | Floats = part.evaluator.count
-        if np.ndim(weights):
+        if isinstance(weights, np.ndarray):
             self.count = weights.sum(axis=1) * (self.count // weights.shape[1])
         self.scores = None
         if part.can.noise_at and k:

@@ -111,7 +111,7 @@ def noise_points(contribution: Contribution) -> int | Floats:
     if not (noise_weights := contribution.part.can.noise_weights):
         return contribution.count
     minimum = contribution.minimum
-    return np.sum(minimum.evaluate(noise_weights) * minimum.weights, axis=1)
+    return (minimum.evaluate(noise_weights) * minimum.weights).sum(axis=1)
 
 
 def with_fitted_noise(

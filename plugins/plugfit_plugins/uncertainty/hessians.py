@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from plugfit.cost import Cost
-from plugfit.kernels import Floats, Ints, factorize
+from plugfit.kernels import Floats, In2, In3, Ints, Out2, factorize, kernel
 from plugfit.protocols import Bools
 
 from .scoring import can_score, score_valleys
@@ -58,15 +58,32 @@ def convex_models(points: Floats, sets: Ints, cost: Cost) -> Floats:
     return expansions[:, : cost.k + 1].copy()
 
 
+@kernel
+def _faint_curvatures(
+    expansions: In3, points: In2, rounding: float, count: float, curvatures: Out2
+) -> bool:
+    """Whether any curvature may be only rounding. Writes those, and -1 for the others."""
+    k, has_any = points.shape[1], False
+    for item in range(len(points)):
+        expansion = expansions[item]
+        for j in range(k):
+            curvature, value = abs(expansion[k + 1 + j, j]), points[item, j]
+            for i in range(k):  # from any squares, such as priors
+                curvature += expansion[i, j] ** 2
+            is_faint = curvature * value**2 < rounding * (abs(expansion[k, k]) + count)
+            curvatures[item, j] = curvature if is_faint and value != 0 else -1.0
+            has_any |= curvatures[item, j] >= 0
+    return has_any
+
+
 def _zero_cancelled(cost: Cost, expansions: Floats, points: Floats, sets: Ints) -> None:
     """Zero the derivatives by a parameter that cancels out, which are only rounding errors."""
-    k = cost.k
+    k, curvatures = cost.k, np.empty(points.shape)
+    rounding = _ROUNDING * cost.evaluator.precision
+    if not _faint_curvatures(expansions, points, rounding, float(cost.count), curvatures):
+        return
     costs = expansions[:, k, k]
-    curvatures = np.abs(expansions[:, k + 1 :, :k].diagonal(axis1=1, axis2=2))
-    curvatures += np.square(expansions[:, :k, :k]).sum(axis=1)  # from any squares, such as priors
-    rounding = _ROUNDING * cost.evaluator.precision * (np.abs(costs) + cost.count)
-    is_suspect = (curvatures * points**2 < rounding[:, None]) & (points != 0)
-    for item, j in zip(*is_suspect.nonzero(), strict=True):
+    for item, j in zip(*np.nonzero(curvatures >= 0), strict=True):
         trials = np.tile(points[item], (3, 1))
         width = curvatures[item, j] ** -0.5 if curvatures[item, j] else _FAR * abs(points[item, j])
         trials[:, j] += np.sign(points[item, j]) * width, points[item, j], -0.5 * points[item, j]

@@ -42,8 +42,8 @@ def complete(cost: Cost, verdicts: pf.Verdicts, sets: Ints, expansions: Floats) 
         group.divide_by(group.fitted_variance)
     found = _combined(cost, verdicts, contributions)
     _count_freedom(contributions, found)
-    verdicts.part_costs = np.column_stack([own.minimum.costs for own in data])
-    verdicts.part_dofs = np.column_stack([own.minimum.dof for own in data])
+    verdicts.part_costs = np.array([own.minimum.costs for own in data]).T
+    verdicts.part_dofs = np.array([own.minimum.dof for own in data]).T
 
     verdicts.roots[:] = found.roots
     if cost.scaled:
@@ -71,7 +71,7 @@ def complete(cost: Cost, verdicts: pf.Verdicts, sets: Ints, expansions: Floats) 
     for own in data:
         own.minimum.roots = own.part.own_points(verdicts.roots)
     verdicts.known_p_values = _p_values(data)
-    if verdicts.known_p_values is not None:
+    if verdicts.known_p_values is not None and verdicts.has_doubts:
         verdicts.known_p_values[(verdicts.doubts & FAILED) != 0] = np.nan
 
 
@@ -186,13 +186,12 @@ def _allow_for_fitted_noise(
         frozenset((own.part.terms.names or {}).get(n, n) for n in own.part.can.noise_parameters)
         for own in contributions
     ]
-    is_noise = np.isin(cost.parameters.names, [*frozenset().union(*names)])
-    if not is_noise.any():
+    of_any = frozenset().union(*names)
+    is_noise = np.array([name in of_any for name in cost.parameters.names], bool)
+    if not (noise_count := np.count_nonzero(is_noise)):
         return
     count = sum(map(noise_points, contributions))
-    spent = np.maximum(
-        sum(own.count - own.minimum.dof for own in contributions) - is_noise.sum(), 0
-    )
+    spent = np.maximum(sum(own.count - own.minimum.dof for own in contributions) - noise_count, 0)
     _widen(verdicts, *with_fitted_noise(count, spent, is_noise, verdicts.roots))
     weighed = (own.part.objective for own in contributions if own.part.can.noise_weights)
     if any(objective.data.censored is None for objective in weighed):  # censoring is not fitted
@@ -227,9 +226,11 @@ def _merge_undetermined(cost: Cost, verdicts: pf.Verdicts, found: pf.Verdicts) -
         verdicts.widths[:] = np.where(found.marks & UNDETERMINED, np.inf, verdicts.errors)
     if found is verdicts:
         return
+    verdicts.ranks[:] = np.minimum(verdicts.ranks, found.ranks)
+    if not found.has_doubts:
+        return
     verdicts.marks |= found.marks & UNDETERMINED
     verdicts.doubts |= found.doubts & UNDETERMINED
-    verdicts.ranks[:] = np.minimum(verdicts.ranks, found.ranks)
     verdicts.flat[:] = np.where(found.flat.any(axis=2, keepdims=True), found.flat, verdicts.flat)
 
 

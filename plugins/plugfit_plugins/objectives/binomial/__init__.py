@@ -25,6 +25,7 @@ _NEAR = 3e-4  # relative to what was seen; an expectation so near to it takes th
 _TINY = 1e-30  # added to a count of 0 before it is divided by. Its logarithm is multiplied by 0
 _KEPT_OF_SHARES = (0.98, 0.85, 0.5, 0.1)  # of their spread, in turn, until a guess is possible
 _CERTAIN = 1e-3  # a row that expects fewer of one outcome, and has none, is fitted as certain
+_FEW_TRIALS = 2  # in each row. Least squares then takes several times as many steps as Newton
 _MOST_LEVERAGE = 0.5  # of the 1 that a parameter has, for all such rows together
 
 _FRACTIONS = (
@@ -127,6 +128,11 @@ class Binomial(Generative):
             return f"The probability is 1 or more despite failures in {pf.rows_where(wrong)}"
         return None
 
+    @property
+    def has_large_residuals(self) -> bool:
+        """With so few trials, no curve comes near the shares of successes."""
+        return bool(self.data.trials.max() <= _FEW_TRIALS)
+
     # Starting
 
     @property
@@ -158,10 +164,10 @@ class Binomial(Generative):
 
     def checks(self, minimum: pf.Minimum) -> dict[str, Bools]:
         """Flags for y that are no counts, and for a fit that rests on certainties."""
-        found = {}
+        found, successes, trials = {}, _counted(minimum, "y"), _counted(minimum, "trials")
         if self.fractions != "allow":
-            found[_FRACTIONS] = _has_fractions(_counted(minimum, "y"), _counted(minimum, "trials"))
-        if (is_certain := _certain_rows(minimum)).any():
+            found[_FRACTIONS] = _has_fractions(successes, trials)
+        if np.count_nonzero(is_certain := _certain_rows(minimum, successes, trials)):
             slopes = minimum.roots @ minimum.differentiate(Binomial.information)[:, :-1]
             leverages = np.sum(np.square(slopes).sum(axis=1), axis=1, where=is_certain)
             found[_AT_CERTAINTY] = leverages > _MOST_LEVERAGE
@@ -169,7 +175,8 @@ class Binomial(Generative):
 
     def causes(self, minimum: pf.Minimum) -> dict[str, Bools]:
         """For the check "no-maximum": the fits that have run to certainty in some rows."""
-        return {_SEPARATED: np.count_nonzero(_certain_rows(minimum), axis=1) > 0}
+        is_certain = _certain_rows(minimum, _counted(minimum, "y"), _counted(minimum, "trials"))
+        return {_SEPARATED: np.count_nonzero(is_certain, axis=1) > 0}
 
     # Simulating
 
@@ -199,7 +206,8 @@ class Binomial(Generative):
 def _counted(minimum: pf.Minimum, name: str) -> Floats:
     """Each fit's y or trials, with 0 in the rows that it leaves out."""
     found = minimum.column(name)
-    return found if np.isscalar(minimum.weights) else np.where(minimum.weights > 0, found, 0.0)
+    weights = minimum.weights
+    return np.where(weights > 0, found, 0.0) if isinstance(weights, np.ndarray) else found
 
 
 def _is_unanimous(successes: Any, trials: Any, excess: Any, within: float) -> Any:
@@ -207,14 +215,15 @@ def _is_unanimous(successes: Any, trials: Any, excess: Any, within: float) -> An
     return ((successes <= 0) & (excess > -within)) | ((successes >= trials) & (excess < within))
 
 
-def _certain_rows(minimum: pf.Minimum) -> Bools:
-    successes, trials = _counted(minimum, "y"), _counted(minimum, "trials")
+def _certain_rows(minimum: pf.Minimum, successes: Floats, trials: Floats) -> Bools:
     excess = successes - trials * minimum.evaluate(Binomial.predict)
     return _is_unanimous(successes, trials, excess, _CERTAIN) & (trials > 0)
 
 
 def _has_fractions(successes: Floats, trials: Floats) -> Bools:
     """For each row of both."""
+    if not np.count_nonzero(np.rint(both := np.concatenate([successes, trials])) != both):
+        return np.zeros(len(successes), bool)  # the usual case, quickly
     return faults(successes).has_fractions | faults(trials).has_fractions
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 import plugfit as pf
-from plugfit.kernels import Floats, In2, In3, Out1, Out2, borrow, give_back, helper, kernel
+from plugfit.kernels import Floats, In1, In2, In3, Out1, Out2, borrow, give_back, helper, kernel
 
 _MANY = 15.0  # expected of the rarer outcome: from here on the series in its inverse serve
 _MOST_TERMS = 52  # of a sum over that outcome's number, which reaches _REACH deviations from 15
@@ -87,15 +87,16 @@ def _row_moments(trials: float, chance: float, scratch: Out2, moments: Out1) -> 
 
 
 @kernel
-def _cumulants(trials: In2, chances: In3, roots: In3, out: Out2) -> None:
-    """A row of `out` has a fit's mean, variance and third cumulant, and the variance from e.
+def _match_gamma(trials: In2, chances: In3, roots: In3, costs: In1, out: Out2) -> None:
+    """A column of `out` has the shape of a fit's gamma distribution, and its cost's place in that.
+    The shape is NaN if there is nothing to test.
 
     `chances` has the probabilities' derivatives, and then the probabilities.
     """
     k, n = chances.shape[1] - 1, chances.shape[2]
     table, scratch = borrow((n, _MOMENTS + k)), borrow((3, max(_MOST_TERMS, k)))
     absorbed = scratch[2]  # the regression's share along each axis of the fit
-    for fit in range(len(out)):
+    for fit in range(len(costs)):
         for axis in range(k):
             absorbed[axis] = 0.0
         for i in range(n):
@@ -120,7 +121,11 @@ def _cumulants(trials: In2, chances: In3, roots: In3, out: Out2) -> None:
             variance += rest * rest
             third += (1 - leverage) * row[_E3]
             third += rest * (3 * row[_E2_Z] + rest * (3 * row[_E_Z2] + rest * row[_SKEW]))
-        out[fit, 0], out[fit, 1], out[fit, 2], out[fit, 3] = mean, variance + from_e, third, from_e
+        out[0, fit] = out[1, fit] = math.nan
+        if from_e > _LEAST_VARIANCE:
+            variance += from_e
+            out[0, fit] = shape = 4 / max(third / variance**1.5, _LEAST_SKEW) ** 2
+            out[1, fit] = shape + (costs[fit] - mean) * math.sqrt(shape / variance)
     give_back(scratch)
     give_back(table)
 
@@ -130,16 +135,12 @@ def deviance_p_values(trials: Floats, chances: Floats, minimum: pf.Minimum) -> F
 
     `trials` is 0 in a row that a fit leaves out, and `chances` is as from `Minimum.differentiate`.
     """
-    out = np.empty((len(trials), 4))
-    roots = np.ascontiguousarray(minimum.roots)
-    _cumulants(np.ascontiguousarray(trials), np.ascontiguousarray(chances), roots, out)
-    mean, variance, third, from_e = out.T
-    shape = 4 / np.maximum(third / variance**1.5, _LEAST_SKEW) ** 2
-    gamma = shape + (minimum.costs - mean) * np.sqrt(shape / variance)
-    p_values = special.gammaincc(shape, np.maximum(gamma, 0))
-    if (p_values > 1 - _TOO_GOOD).any():
+    out = np.empty((2, len(trials)))
+    _match_gamma(*map(np.ascontiguousarray, (trials, chances, minimum.roots, minimum.costs)), out)
+    p_values = special.gammaincc(out[0], np.maximum(out[1], 0))
+    if np.count_nonzero(p_values > 1 - _TOO_GOOD):
         # Counts are discrete, so with few rows or outcomes the best possible fit is not rare.
         spread = np.median(trials * chances[:, -1] * (1 - chances[:, -1]), axis=1)
         is_common = (minimum.dof < _MANY_DOF) | (spread < _LEAST_SPREAD)
         p_values = np.where(is_common, np.minimum(p_values, 1 - _TOO_GOOD), p_values)
-    return np.where((from_e > _LEAST_VARIANCE) & (minimum.dof > 0.5), p_values, np.nan)
+    return np.where(minimum.dof > 0.5, p_values, np.nan)

@@ -161,9 +161,9 @@ class Censored(Generative):
 
     def causes(self, minimum: pf.Minimum) -> dict[str, Bools]:
         """For the check "no-maximum": the fits that have nothing but limits on one side."""
-        sides, counts = minimum.column("censored"), minimum.weights > 0
-        is_one_sided = [np.all(sides == side, axis=1, where=counts) for side in (BELOW, ABOVE)]
-        return {_NOTHING_MEASURED: np.any(is_one_sided, axis=0)}
+        sides, is_counted = minimum.column("censored"), minimum.weights > 0
+        rows = sides.shape[1] if is_counted is True else is_counted.sum(axis=1)
+        return {_NOTHING_MEASURED: abs(sides.sum(axis=1, where=is_counted)) == rows}
 
     # Simulating
 

@@ -12,26 +12,51 @@ import numpy as np
 from scipy import special
 
 import plugfit as pf
-from plugfit.kernels import Floats
+from plugfit.kernels import Floats, In2, Out2, helper, kernel
 
 _TOO_GOOD = 1e-5  # nearer to 1 than this, a p-value may be flagged as too good
+_FAR = 30.0  # σ beyond a limit. Further out erfc underflows, and a short series is as good
+_ALL_ROWS = np.zeros((0, 0))  # in place of weights that are all 1
+
+
+@helper
+def _hazard(edge: float) -> float:
+    """The mean of a standard normal variable, given that it exceeds the edge."""
+    if edge > _FAR:
+        return edge + (1 - 2 / edge**2) / edge
+    return math.sqrt(2 / math.pi) * math.exp(-0.5 * edge**2) / math.erfc(edge * math.sqrt(0.5))
+
+
+@kernel
+def _add_up(z: In2, sides: In2, weights: In2, sums: Out2) -> None:
+    """For each fit: its squares, the freedom that its limits lack, and the number of those."""
+    for fit in range(len(z)):
+        squares = lost = limits = 0.0
+        for i in range(z.shape[1]):
+            weight = weights[fit, i] if len(weights) else 1.0
+            if not weight > 0:
+                continue
+            if sides[fit, i] == 0:
+                squares += weight * z[fit, i] ** 2
+                continue
+            edge = sides[fit, i] * z[fit, i]  # mirrored, so that the truth lies above it
+            hazard = _hazard(edge)
+            squares += weight * (1 + edge * hazard)
+            # A limit that the model violates would count for more than a row. That is held to one,
+            # or a poor fit would also lose its freedom, and be doubted twice for one fault.
+            met = min(edge, 0.0)
+            lost += 1 + met * hazard * (1 + met * (met - hazard)) / 2  # the variance of z², over 2
+            limits += 1
+        sums[0, fit], sums[1, fit], sums[2, fit] = squares, lost, limits
 
 
 def censored_p_values(z: Floats, sides: Floats, minimum: pf.Minimum) -> Floats:
     """From each fit's residuals over σ. It is NaN if the measured points leave no freedom."""
-    weights = minimum.weights
-    is_limit = (sides != 0) & (weights > 0)
-    fits, rows = np.nonzero(is_limit)
-    edge = sides[fits, rows] * z[fits, rows]  # mirrored, so that the truth lies above it
-    hazard = math.sqrt(2 / math.pi) / special.erfcx(edge * math.sqrt(0.5))
-    squares = np.where(weights > 0, z * z, 0.0)
-    squares[fits, rows] = 1 + edge * hazard
-    # A limit that the model violates would count for more than a row. That is held to one, or a
-    # poor fit would also lose its freedom, and be doubted twice for one fault.
-    met = np.minimum(edge, 0.0)
-    unseen = 1 + met * hazard * (1 + met * (met - hazard)) / 2  # the variance of z², over 2
-    lost = np.bincount(fits, unseen, len(z))
-    dof = minimum.dof - lost
-    p_values = special.chdtrc(dof, np.maximum(np.sum(weights * squares, axis=1) - lost, 0))
-    p_values = np.where(lost > 0, np.minimum(p_values, 1 - _TOO_GOOD), p_values)
-    return np.where(minimum.dof - np.bincount(fits, minlength=len(z)) > 0.5, p_values, np.nan)
+    weights = minimum.weights if isinstance(minimum.weights, np.ndarray) else _ALL_ROWS
+    sums = np.empty((3, len(z)))
+    _add_up(*(np.ascontiguousarray(own, float) for own in (z, sides, weights)), sums)
+    squares, lost, limits = sums
+    p_values = special.chdtrc(minimum.dof - lost, np.maximum(squares - lost, 0))
+    np.minimum(p_values, 1 - _TOO_GOOD, out=p_values, where=lost > 0)
+    p_values[minimum.dof - limits <= 0.5] = np.nan
+    return p_values

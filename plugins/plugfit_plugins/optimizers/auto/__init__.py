@@ -29,6 +29,8 @@ _FEW, _MOST_LOOSENING = 1000, 100  # points; and the factor on the tolerance of 
 _WRONG_SIZE = 1000  # a start that is off by this factor says nothing of the right basin
 _LARGE_LIKELIHOOD_TOLERANCE = 3e-4  # errors
 _NEWTON_STEPS = 150  # after `lm` has stalled
+_FIRST_NEWTON_STEPS = 20  # before `lm`; from a fair start it needs about six
+_REACHED = 1e-4  # errors: further from the minimum, the Hessian has lost digits that `lm` keeps
 _MOST_FOR_SIMPLEX = 50  # parameters; with more it crawls for minutes and gains nothing
 
 
@@ -80,6 +82,8 @@ class Auto(Lockstep):
         name, *others = _choice(problem)
         if name == "linear":
             return problem.run(self._tuned(name), rng)
+        if name == "lm" and (found := self._by_newton(problem, rng)) is not None:
+            return found
         best = self._first_attempt(problem, name, rng)
         verdicts = problem.judge(best)
         if verdicts.are_all_ok and (
@@ -100,12 +104,23 @@ class Auto(Lockstep):
 
     def for_repeats(self, problem: pf.Problem) -> descent.RepeatedDescent | None:
         """The first attempt alone, for repeats of a small fit."""
-        if _named_by(problem.objective) or problem.points > _LARGE:
+        if _named_by(problem.objective) or problem.points > _LARGE or _suits_newton(problem):
             return None
         if not problem.has_residuals and not _is_settled_by_verdict(problem.objective):
             return None
         chosen = pf.optimizers.create(self._tuned(_choice(problem)[0]))
         return chosen.for_repeats(problem) if "for_repeats" in vars(type(chosen)) else None
+
+    def _by_newton(self, problem: pf.Problem, rng: np.random.Generator) -> Floats | None:
+        """The minimum of a sum of squares that suits this method, if it is found at once."""
+        if self.tolerance is not None or not _suits_newton(problem):
+            return None
+        newton = {"name": "newton", "tolerance": _tolerance_of_large_fit(problem)}
+        best = fit_from_subsample(problem, newton, rng) if problem.points > _LARGE else None
+        if best is None:
+            best = problem.run(newton | {"steps": _FIRST_NEWTON_STEPS}, rng)
+        verdicts = problem.judge(best)
+        return best if verdicts.are_all_ok and verdicts.distances.item() < _REACHED else None
 
     def _first_attempt(self, problem: pf.Problem, name: str, rng: np.random.Generator) -> Floats:
         # A refit's resampler names its tolerance, and the jackknife needs every digit.
@@ -154,6 +169,13 @@ class Auto(Lockstep):
             attempt.search(explorer_for(problem), rows)
         attempt.note_outcome(first)
         return attempt.verdicts.points.copy()
+
+
+def _suits_newton(problem: pf.Problem) -> bool:
+    """With large residuals JᵀJ is far from the Hessian, and `lm` gains a digit in several steps.
+    That matters in one fit of many rows."""
+    is_long = problem.points > _FEW and len(problem.starts) == 1 and not problem.is_refit
+    return is_long and problem.compiled and getattr(problem.objective, "has_large_residuals", False)
 
 
 def _is_settled_by_verdict(objective: pf.Objective) -> bool:
