@@ -19,6 +19,10 @@ from .signature import name_of, read_signature
 # The default objective is that of the first of these inputs that is given.
 _IMPLIED = {"trials": "binomial", "censored": "censored", "variances": "poisson"}
 _IMPLIED |= {"weights": "poisson", "sigma_x": "xy", "sigma_formula": "noise"}
+_IF_LACKING = {
+    "y": ' For events without y, use objective="unbinned".',
+    "trials": " If each y is one outcome, 0 or 1, give trials=1.",
+}
 
 
 class Symbolic:
@@ -62,7 +66,7 @@ class DataObjective(Addable):
         refuse_unused(self, data, self.uses)
         for name in self.requires:
             if name not in data.__dict__:
-                hint = ' For events without y, use objective="unbinned".' if name == "y" else ""
+                hint = _IF_LACKING.get(name, "")
                 raise InputError(f"The objective {objectives.label(self)!r} needs {name}.{hint}")
         self.check()
 

@@ -33,7 +33,7 @@ from ..inputs.lookup import as_keywords
 from ..inputs.quantities import magnitude
 from ..inputs.ranges import outside_ranges
 from ..inputs.units import plain_inputs, units_of, without_units
-from ..inputs.validity import broken_rules
+from ..inputs.validity import broken_rules, refuse_limits_without_noise
 from .screening import break_rules, doubts_about, with_stand_ins
 
 
@@ -95,9 +95,20 @@ class BatchArrays:
         self.omits = omit or is_masked or not (mask is ranges is None)
         self._omits_not_finite, self.has_missing_x = omit, False
         if self.omits:
+            self._keep_limits()
             originals = iter(predictors)
             self.x = each_predictor(self.x, lambda a: self._filled("x", a, next(originals, None)))
             self.shared = {name: self._filled(name, a, a) for name, a in self.shared.items()}
+
+    def _keep_limits(self) -> None:
+        """Refuse to leave a limit out because it lacks a sigma."""
+        given = self.shared | self.columns
+        if given.keys() >= {"y", "sigma", "censored"}:
+            y, sigma, sides = (
+                np.ma.filled(given[name] * 1.0, np.nan) for name in ("y", "sigma", "censored")
+            )
+            left_out = functools.reduce(np.logical_or, self.masks)
+            refuse_limits_without_noise(y, sigma, sides, left_out)
 
     def _sort_axes(self, x: Any, main: Any, are_events: bool) -> None:
         """Tell the fits' axes from the points'. `main` is ys, or x where that holds events."""

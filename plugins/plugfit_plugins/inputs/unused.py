@@ -12,10 +12,7 @@ _REMEDIES = {
     "sigma_formula": "Give sigma as numbers; a formula needs the default objective and no sigma_x",
     "rho": 'Leave it out, or give sigma_x and choose objective="xy"',
     "support": 'Leave it out, or choose objective="unbinned"',
-    "weights": (
-        'Weights belong to single events, with objective="unbinned". For a histogram of weighted '
-        "events give variances=, and for weighted least squares give sigma="
-    ),
+    "weights": 'Leave them out, or choose objective="unbinned"',
     "variances": (
         'They are the sums of squared weights of a histogram, for objective="poisson". For other '
         "data give standard deviations, as sigma="
@@ -29,6 +26,24 @@ _REMEDIES = {
 }
 
 
+def _about_combination(name: str, data: pf.Data, uses: Collection[str]) -> str | None:
+    """Where the usual remedy for this unused input would lead nowhere."""
+    if name in ("censored", "sigma_x") and not (data.censored is None or data.sigma_x is None):
+        return (
+            "censored and sigma_x cannot be combined. If the errors in x are small, add each one "
+            "times the curve's slope to sigma, in quadrature, and leave sigma_x out."
+        )
+    if name == "weights" and data.y is not None:
+        return (
+            "weights belong to single events, which have no y. For weighted least squares give "
+            "sigma=1/np.sqrt(w). For a histogram of weighted events give variances=, each bin's "
+            "sum of squared weights."
+        )
+    if name == "sigma" and data.y is None and "sigma_x" in uses:
+        return "sigma is the error of y, and events have no y. Give their errors as sigma_x=."
+    return None
+
+
 def check_all_used(objective: pf.Objective, data: pf.Data, uses: Collection[str]) -> None:
     """Refuse an input that is not in `uses`. Columns are left to `check_columns_read`."""
     label = pf.objectives.label(objective)
@@ -39,6 +54,8 @@ def check_all_used(objective: pf.Objective, data: pf.Data, uses: Collection[str]
             raise pf.InputError(
                 f"x has an infinite edge, which the objective {label!r} cannot use. Drop its bin."
             )
+        if message := _about_combination(name, data, uses):
+            raise pf.InputError(message)
         if name != "edges":
             remedy = _REMEDIES.get(name, "Leave it out, or choose another objective")
             raise pf.InputError(f"The objective {label!r} does not use {name}. {remedy}.")

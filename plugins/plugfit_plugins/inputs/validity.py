@@ -66,6 +66,18 @@ def refuse_flags_as_directions(censored: Any) -> None:
         )
 
 
+def refuse_limits_without_noise(y: Any, sigma: Any, censored: Any, left_out: Any) -> None:
+    """Tables often have no error beside a limit. Omitting those rows would keep the measurements
+    that happened to be high, and drop those that were low."""
+    is_limit = (abs(censored) == 1) & np.isfinite(y) & ~left_out
+    if np.any(bad := is_limit & ~np.isfinite(sigma)):
+        raise pf.InputError(
+            f"sigma is NaN or infinite for the limits in {pf.rows_where(bad)}. A limit needs the "
+            "noise of its measurement too, such as a third of a 3σ limit. Give that: leaving the "
+            "limits out would bias the fit."
+        )
+
+
 def rows_to_drop(
     columns: Mapping[str, Any], originals: Mapping[str, Any], left_out: Bools, omit: bool
 ) -> Bools:
@@ -75,6 +87,8 @@ def rows_to_drop(
     `originals` are the columns as the user gave them, masks and all.
     """
     drop, shape, unfinite = left_out.copy(), left_out.shape, {}
+    if "censored" in columns and "sigma" in columns and "y" in columns:
+        refuse_limits_without_noise(columns["y"], columns["sigma"], columns["censored"], left_out)
     for name, array in columns.items():
         if array.dtype.kind in "fc" and not are_sound(array.ravel().view(float)[None]):
             bad = ~np.isfinite(array)

@@ -180,8 +180,25 @@ def test_named_thresholds_serve_the_simulation():
         ({"objective": {"name": "censored", "floor": "least"}}, "no column 'least'"),
         ({"objective": {"name": "censored", "floor": "a1"}, "columns": {"a1": X, "a2": X}}, "a2"),
         ({"model": "scatter*x"}, "already has a parameter"),
+        ({"sigma": 1, "sigma_x": 0.1}, "cannot be combined"),
+        ({"sigma": 1, "sigma_x": 0.1, "objective": "xy"}, "cannot be combined"),
+        ({"censored": None, "weights": X + 1}, r"sigma=1/np.sqrt\(w\)"),
     ],
 )
 def test_refusals(inputs, message):
     with pytest.raises(pf.InputError, match=message):
         pf.fit(**{"model": line, "x": X, "y": np.rint(X), "censored": 1 * (X > 5)} | inputs)
+
+
+@pytest.mark.parametrize("nan_policy", ["raise", "omit"])
+def test_limits_are_never_dropped_for_lack_of_a_sigma(nan_policy):
+    y, sides, sigma = np.maximum(X / 2 + np.cos(7 * X), 1), -1 * (X < 2), np.where(X < 2, np.nan, 1)
+    inputs = {"censored": sides, "nan_policy": nan_policy}
+    with pytest.raises(pf.InputError, match="limit needs the noise"):
+        pf.fit(line, X, y, sigma, **inputs)
+    with pytest.raises(pf.InputError, match="limit needs the noise"):
+        pf.fit_many(line, X, [y, y], sigma, **inputs)
+    with pytest.raises(pf.InputError, match="limit needs the noise"):
+        pf.fit_many(line, X, [y, y], np.ma.masked_invalid([sigma, sigma]), **inputs)
+    masked = pf.fit_many(line, X, [y, y], sigma, mask=X < 2, **inputs)
+    assert masked.x[0] == pytest.approx(np.polyfit(X[X >= 2], y[X >= 2], 1)[::-1])
