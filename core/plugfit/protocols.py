@@ -131,6 +131,7 @@ class Starting(Protocol[MinimumT]):
     bounds: Values
     optimizer: str  # the name of the one that `auto` should use
     retry: bool  # False if `auto` should make no second attempt from other starts
+    has_large_residuals: bool  # even at the best fit, so that `auto` tries Newton's method first
 
     def guess(self) -> Values:
         """Starting values, in place of the model's."""

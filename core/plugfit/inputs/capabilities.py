@@ -59,6 +59,7 @@ class ObjectiveCapabilities:
     bounds: Values = _NONE
     optimizer: str = ""
     retry: bool = True
+    has_large_residuals: bool = False
     guess: Method | None = None
     adjusted: Method | None = None
     opening: Method | None = None

@@ -1,8 +1,24 @@
 """A quick sign that a Hessian may have lost a narrow valley in rounding."""
 
+import math
+
 from plugfit.kernels import In1, In2, helper
 
 _FAR_FROM_ZERO = 1e4  # a value over its error with the others held, as at a large offset
+DOUBTFUL = 1e-4  # a valley's width over its length, from which rounding may have made its curvature
+
+
+@helper
+def least_narrowness(factor: In2) -> float:
+    """No valley's width over its length is below this: the determinant of the factor with its
+    columns scaled to 1, whose cofactors are at most 1 (Hadamard)."""
+    determinant = 1.0
+    for j in range(factor.shape[1] - 1):
+        square = 0.0
+        for i in range(j + 1):
+            square += factor[i, j] ** 2
+        determinant *= abs(factor[j, j]) / math.sqrt(square)
+    return determinant
 
 
 @helper

@@ -16,13 +16,11 @@ from plugfit.cost import Cost
 from plugfit.kernels import Floats, In2, In3, Ints, IntsOut1, kernel
 from plugfit.protocols import Bools
 
-from ..kit.narrowness import may_be_narrow
+from ..kit.narrowness import DOUBTFUL, may_be_narrow
 
 NARROWEST = 1e-13  # a valley's width over its length, past which the parameters' own digits end
 _MARGIN = 30.0  # over the weakest pivot that counts: one this near it is partly rounding
-# The narrowness from which rounding may have made the curvature. Finite differences are coarse at
-# an offset, so with them any correlation is in doubt.
-_DOUBTFUL, _DOUBTFUL_BY_DIFFERENCES = 1e-4, 0.9
+_DOUBTFUL_BY_DIFFERENCES = 0.9  # they are coarse at an offset, so any correlation is in doubt
 _STEP = 0.15  # errors: long beside rounding, and short beside skew
 _ROUNDS = 12  # enough to stretch an axis by 1/NARROWEST, and then to settle
 _ON_THE_FLOOR = 3.0  # errors from the valley's floor; further up, its curvature does not matter yet
@@ -155,7 +153,7 @@ def remeasure_valleys(
         items = items[expansions[items, k, k].argsort()]
         items = items[np.unique(sets[items], return_index=True)[1]] if len(sets) else items[:1]
     narrowness = _narrowness(triangles)
-    is_weak = narrowness < (_DOUBTFUL if evaluator.compiled else _DOUBTFUL_BY_DIFFERENCES)
+    is_weak = narrowness < (DOUBTFUL if evaluator.compiled else _DOUBTFUL_BY_DIFFERENCES)
     are_remeasured, are_rough = np.zeros((2, len(points)), bool)
     for item in items[is_weak[items].any(axis=1)]:
         expansion, first = expansions[item], int(is_weak[item].argmax())
@@ -165,7 +163,7 @@ def remeasure_valleys(
             _rises, cost, points[item], sets[item : item + 1], expansion[k, k]
         )
         if (factor := _remeasured_factor(rises, expansion[:k], first)) is None:
-            are_rough[item] = narrowness[item].min() < _DOUBTFUL
+            are_rough[item] = narrowness[item].min() < DOUBTFUL
         else:
             expansion[:k], expansion[k + 1 :], are_remeasured[item] = factor, 0, True
     return Valleys(

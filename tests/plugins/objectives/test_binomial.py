@@ -159,7 +159,7 @@ def test_bands_and_residuals_are_those_of_a_probability(tmp_path):
         ({"trials": [5, 5, -5, 5]}, "trials is negative in row 2"),
         ({"y": [0, 0, 0, 0], "trials": 0}, "0 in every row"),
         ({"sigma": 1}, "does not use sigma"),
-        ({"trials": None, "objective": "binomial"}, "needs trials"),
+        ({"trials": None, "objective": "binomial"}, "needs trials.*trials=1"),
         ({"objective": "chi2"}, 'choose objective="binomial"'),
         ({"model": "a + b*x", "start": {"a": 2, "b": 0}}, "1 or more despite failures"),
     ],
@@ -168,3 +168,15 @@ def test_refusals(inputs, message):
     given = {"model": logit, "x": np.arange(4.0), "y": [1, 2, 2, 4], "trials": 5} | inputs
     with pytest.raises(pf.InputError, match=message):
         pf.fit(**given | {"y": np.array(given["y"])})
+
+
+@pytest.mark.parametrize("offset", [0, 1e8])
+def test_many_single_trials_agree_with_statsmodels_at_any_offset(offset):
+    x = np.linspace(-3, 3, 2000)
+    k = np.random.default_rng(0).binomial(1, logit(x, 0.3, 1.2))
+    result = pf.fit(logit, x + offset, k, trials=1, start={"a": -0.5 * offset, "b": 0.5})
+    peer = glm(x, k, 1)
+    assert result.ok
+    assert result.values["b"] == pytest.approx(peer.params[1], rel=1e-5)
+    assert result.errors["b"] == pytest.approx(peer.bse[1], rel=1e-4)
+    assert offset or result.evaluations < 10

@@ -21,7 +21,7 @@ from plugfit.kernels import (
     run_tape,
 )
 
-from ..narrowness import may_be_narrow
+from ..narrowness import DOUBTFUL, least_narrowness, may_be_narrow
 from .iteration import next_trial
 from .records import as_records
 from .state import (
@@ -119,7 +119,8 @@ def _made_convex(expansions: Out3, trials: In2, precision: float) -> bool:
     """Factorise the Hessians at the trials. False if one must be measured by differences."""
     factorize(expansions[: len(trials)], _LEAST_PIVOT * precision)
     for item in range(len(trials)):
-        if may_be_narrow(expansions[item], trials[item], 0.0):
+        factor = expansions[item]
+        if may_be_narrow(factor, trials[item], 0.0) and not least_narrowness(factor) > DOUBTFUL:
             return False
     return True
 

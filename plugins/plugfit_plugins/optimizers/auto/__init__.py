@@ -104,8 +104,10 @@ class Auto(Lockstep):
 
     def for_repeats(self, problem: pf.Problem) -> descent.RepeatedDescent | None:
         """The first attempt alone, for repeats of a small fit."""
-        if _named_by(problem.objective) or problem.points > _LARGE or _suits_newton(problem):
+        if _named_by(problem.objective) or problem.points > _LARGE:
             return None
+        if problem.points > _FEW and hasattr(type(problem.objective), "has_large_residuals"):
+            return None  # its data decide on the method
         if not problem.has_residuals and not _is_settled_by_verdict(problem.objective):
             return None
         chosen = pf.optimizers.create(self._tuned(_choice(problem)[0]))
@@ -175,7 +177,9 @@ def _suits_newton(problem: pf.Problem) -> bool:
     """With large residuals JᵀJ is far from the Hessian, and `lm` gains a digit in several steps.
     That matters in one fit of many rows."""
     is_long = problem.points > _FEW and len(problem.starts) == 1 and not problem.is_refit
-    return is_long and problem.compiled and getattr(problem.objective, "has_large_residuals", False)
+    if not (is_long and problem.compiled):
+        return False
+    return all(offers(own.objective).has_large_residuals for own in members_of(problem.objective))
 
 
 def _is_settled_by_verdict(objective: pf.Objective) -> bool:
