@@ -7,6 +7,7 @@ loops.py           compiled loops over those cells
 density.py         the model as one density for all the events
 conditional.py     one for each event, normalised by way of interpolation.py
 blurred.py         one that convolution.py has blurred by each event's error
+gaussians.py       compiled loops over those errors
 drawing.py         new events
 goodness.py        the test of a density against its events
 weights.py         events that count unequally
@@ -33,7 +34,7 @@ from .adapting import ROUGH_ORDER
 from .blurred import Blurred
 from .conditional import Conditional
 from .cuts import refuse_cuts_of_sets
-from .density import Density, Quadrature
+from .density import Density, Quadrature, sample_of
 from .goodness import binned_p_value
 from .mesh import ORDER
 from .region import axes_of, checked_region, in_form_of
@@ -102,6 +103,16 @@ class Unbinned(pf.DataObjective):
         if self.data.sigma_x is not None:
             return Blurred
         return Conditional if columns_taken(self.model) else Density
+
+    @functools.cached_property
+    def _samples(self) -> dict[int, Floats]:
+        return {}
+
+    def sample(self, most: int) -> Floats:
+        """Up to so many of the events, as points. Each check of the mesh asks for them."""
+        if most not in self._samples:
+            self._samples[most] = sample_of(self.data, most)
+        return self._samples[most]
 
     def _density(self, values: pf.Values) -> Density:
         quadrature: Quadrature = self.quadrature

@@ -70,13 +70,13 @@ def _survey(mesh: Mesh, densities: Densities) -> _Survey:
     if len(mesh) > (size := _BLOCK // len(both.weights)):
         blocks = (mesh.take(slice(first, first + size)) for first in range(0, len(mesh), size))
         return _joined([_survey(block, densities) for block in blocks])
-    heights = mesh.heights(densities, both)
-    integrals = heights[..., :count] @ both.weights[:count] * mesh.volumes
-    errors = (integrals - heights[..., count:] @ both.weights[count:] * mesh.volumes) / 2
+    heights = np.ascontiguousarray(mesh.heights(densities, both), float)
+    integrals, errors, tops = found = np.empty((3, *heights.shape[:2]))
+    loops.integrate_twice(heights, both.weights, count, mesh.volumes, found)
     roughness = np.zeros((mesh.dimensions, len(mesh)))
     if mesh.dimensions > 1:  # where there is a choice of the axis to halve along
-        loops.add_roughness(np.ascontiguousarray(heights, float), _highest_term(), roughness)
-    return _Survey(integrals, errors, np.fmax.reduce(heights, axis=2), roughness)
+        loops.add_roughness(heights, _highest_term(), roughness)
+    return _Survey(integrals, errors, tops, roughness)
 
 
 def is_full(mesh: Mesh) -> bool:
@@ -118,9 +118,9 @@ def adapted(
         if mesh is not first or errors.sum() > tolerance:
             is_rough = survey.roughness >= _NEARLY_AS_ROUGH * survey.roughness.max(axis=0)
             along = (_worst(mesh, errors, aim) & (is_rough | np.isnan(survey.roughness))).T
-        can_halve = mesh.widths > finest_width(mesh.lows, mesh.highs)
-        if not (along := along & can_halve).any():
-            along = _misses_peak(mesh, survey, events, at_events)[:, None] & can_halve
+            along = along & _can_halve(mesh)
+        if not along.any() and (missed := _misses_peak(mesh, survey, events, at_events)).any():
+            along = missed[:, None] & _can_halve(mesh)
         if not along.any() and mesh is not first:
             along = _too_abrupt(mesh, survey.relative(survey.integrals) > aim)
         kept = np.logical_not(along.any(axis=1))
@@ -164,6 +164,10 @@ def _worst(mesh: Mesh, errors: Floats, aim: float) -> Bools:
     if np.count_nonzero(is_coarse) > room:
         return errors >= np.sort(errors[is_coarse])[-room]
     return is_coarse
+
+
+def _can_halve(mesh: Mesh) -> Bools:
+    return mesh.widths > finest_width(mesh.lows, mesh.highs)
 
 
 def finest_width(lows: Floats, highs: Floats) -> Floats:

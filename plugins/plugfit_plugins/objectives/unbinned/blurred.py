@@ -14,8 +14,9 @@ from plugfit.kernels import Floats, Ints
 from . import convolution
 from .adapting import with_room_to_move
 from .conditional import Conditional
-from .convolution import REACH, Convolution, chance_within
-from .density import Quadrature, picked, sample_of, shown_point
+from .convolution import Convolution, chance_within
+from .density import Quadrature, picked, shown_point
+from .gaussians import REACH
 from .interpolation import Conditions, Grid
 from .mesh import ORDER, Densities, first_mesh
 from .region import Ranges, Region, axes_of, is_within
@@ -51,7 +52,7 @@ class Blurred(Conditional):
             ((low, high),) = known.mesh.frame.region[0]
             if low <= reach[0] and reach[1] <= high and known.convolution.least_sigma <= least:
                 return known
-        sample = _within((reach,), sample_of(data, _SAMPLE))
+        sample = _within((reach,), objective.sample(_SAMPLE))
         panels = first_mesh(sample, ((reach,),), _FIRST_PANELS, is_lean=False)
         breaks = np.append(panels.lows, panels.highs[-1])
         own = () if objective.breaks is None else objective.breaks

@@ -6,8 +6,6 @@ the errors, which may even be 0. Nor need they be narrower than any error, so a 
 adds little work for each event.
 """
 
-import functools
-import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -16,73 +14,42 @@ import numpy as np
 from scipy import special
 
 from plugfit.inputs import Symbolic, frozen
-from plugfit.kernels import Floats, In1, In2, Ints, IntsIn1, Out1, Out2, kernel, summing_kernel
+from plugfit.kernels import Floats, In2, Ints, IntsIn1, Out1, summing_kernel
 
+from . import gaussians
 from .adapting import finest_width, is_full
+from .gaussians import REACH
 from .mesh import ORDER, Densities, Mesh, Rule, gauss, lobatto, runs
 from .region import Ranges
 
-REACH = 8.0  # standard deviations, beyond which a Gaussian holds 1e-15
-_WIDE = 4.0  # standard deviations: over a narrower panel, Gauss's rule integrates a Gaussian
 _TINY = 1e-150  # stands for an error of 0, so as to divide by it
 _MARGIN = 5  # a polynomial's misfit that is left alone, over that which is refined to
 _BLOCK = 1024  # events, whose temporary arrays stay in the processor's cache
 _NARROWEST = 1e-7  # of the events' span: with errors of 0, a jump is followed so closely
 _MOST_HALVINGS = 50
-_LEAST_EXPONENT = -680.0  # its exponential is as good as 0, and an underflow is slow
-_NEVER, _SURE = -38.5, 8.3  # standard deviations, beyond which a probability rounds to 0 and 1
-
-
-@functools.cache
-def _lagrange() -> Floats:
-    """Column j has the coefficients of the polynomial on (-1, 1) that is 1 at node j alone."""
-    return np.linalg.inv(np.vander(2 * gauss(1).nodes[0] - 1, increasing=True)).astype(float)
 
 
 def _lagrange_at(places: Floats) -> Floats:
     powers = np.ones((ORDER, len(places)))
     for power in range(1, ORDER):
         np.multiply(powers[power - 1], places, out=powers[power])
-    return powers.T @ _lagrange()
-
-
-def _below(pulls: Floats) -> Floats:
-    """The standard normal's probability below these. Most lie where it is 0 or 1 in doubles."""
-    chances, is_between = (pulls > 0) * 1.0, (pulls < _SURE) & (pulls > _NEVER)
-    chances[is_between] = special.ndtr(pulls[is_between])
-    return chances
-
-
-def _between(low: Floats, high: Floats) -> Floats:
-    """The standard normal's probability, which keeps its digits in both tails."""
-    sign = np.where(low > 0, -1.0, 1.0)
-    return np.abs(_below(sign * high) - _below(sign * low))
+    return powers.T @ gaussians.LAGRANGE
 
 
 def chance_within(ranges: Ranges, true_x: Floats, sigma: Floats) -> Floats:
     """That an event at the true x is measured in one of the ranges."""
-    scale = 1 / np.maximum(sigma, _TINY)
-
-    def chance(low: float, high: float) -> Floats:
-        if math.isfinite(high - low):
-            return _between((low - true_x) * scale, (high - true_x) * scale)
-        inside = true_x - low if math.isfinite(low) else high - true_x
-        return _below(inside * scale)
-
-    return functools.reduce(np.add, itertools.starmap(chance, ranges))
+    both = np.array(np.broadcast_arrays(true_x, np.maximum(sigma, _TINY)), float)
+    chances = np.zeros(both.shape[1:])
+    gaussians.add_chances(np.array(ranges, float), both.reshape(2, -1), chances.reshape(-1))
+    return chances
 
 
 def binned(ranges: Ranges, edges: Floats, true_x: Floats, masses: Floats, sigma: Floats) -> Floats:
     """What is measured in each bin and within the ranges, of these masses at rising true x. It has
     a row for each error."""
     ends = np.array([np.clip(edges, low, high) for low, high in ranges])
-    places, errors = np.tile(ends.ravel(), len(sigma)), np.maximum(sigma, _TINY).repeat(ends.size)
-    # Those far below an end count in full, and those far above it not at all.
-    firsts, lasts = (true_x.searchsorted(places + side * REACH * errors) for side in (-1, 1))
-    owners, near = runs(firsts, lasts)
-    chances = special.ndtr((places[owners] - true_x[near]) / errors[owners])
-    below = np.append(0, masses).cumsum()[firsts]
-    below += np.bincount(owners, chances * masses[near], len(places))
+    below, sigma = np.empty((len(sigma), ends.size)), np.maximum(sigma, _TINY)
+    gaussians.masses_below(ends.ravel(), np.array([true_x, masses], float), sigma, below)
     return np.diff(below.reshape(-1, *ends.shape)).sum(axis=1)
 
 
@@ -210,73 +177,13 @@ class Convolution:
         for first in range(0, len(x), _BLOCK):
             rows, own_starts = slice(first, first + _BLOCK), starts[first : first + _BLOCK + 1]
             events = np.array([x[rows], sigma[rows]]), firsts[rows], own_starts, breaks
-            _write_exponents(*events, nodes, log_weights, entries)
+            gaussians.write_exponents(*events, nodes, log_weights, entries)
             block = entries[own_starts[0] : own_starts[-1]]
             np.exp(block, out=block)
-            _integrate_wide_panels(*events, _lagrange(), entries)
+            gaussians.integrate_wide_panels(*events, entries)
         # An exact x at the very end of the panels would lose the half that lies beyond.
         entries[starts[:-1][(sigma == _TINY) & ((x == breaks[0]) | (x == breaks[-1]))]] *= 2
         return Band(frozen(entries), firsts, starts, count)
-
-
-@kernel
-def _write_exponents(
-    events: In2,
-    firsts: IntsIn1,
-    starts: IntsIn1,
-    breaks: In1,
-    nodes: In2,
-    log_weights: In2,
-    entries: Out2,
-) -> None:
-    """The logarithms of each event's Gaussian at each panel's nodes, times their weights. For a
-    wide panel, only its exponents at the two ends. `events` has a row of x and one of errors. The
-    `nodes` are measured from each panel's lower end."""
-    for event in range(len(firsts)):
-        x, sigma = events[0, event], events[1, event]
-        factor, log_sigma = -0.5 / sigma**2, math.log(sigma)
-        for row in range(starts[event], starts[event + 1]):
-            panel = firsts[event] + row - starts[event]
-            low, high = breaks[panel], breaks[panel + 1]
-            if high - low > _WIDE * sigma:
-                for node in range(ORDER):
-                    entries[row, node] = 0.0
-                entries[row, 0] = max(factor * (low - x) ** 2, _LEAST_EXPONENT)
-                entries[row, 1] = max(factor * (high - x) ** 2, _LEAST_EXPONENT)
-            else:
-                for node in range(ORDER):
-                    size = log_weights[panel, node] - log_sigma
-                    entries[row, node] = factor * (low - x + nodes[panel, node]) ** 2 + size
-
-
-@kernel
-def _integrate_wide_panels(
-    events: In2, firsts: IntsIn1, starts: IntsIn1, breaks: In1, lagrange: In2, entries: Out2
-) -> None:
-    """From a Gaussian's exponentials at a panel's ends, its integrals with Lagrange's polynomials.
-
-    With u from -1 to 1 across the panel, those with 1, u, u² and so on follow by parts.
-    """
-    for event in range(len(firsts)):
-        x, sigma = events[0, event], events[1, event]
-        for row in range(starts[event], starts[event + 1]):
-            panel = firsts[event] + row - starts[event]
-            low, high = breaks[panel], breaks[panel + 1]
-            if not high - low > _WIDE * sigma:
-                continue
-            mean, width = 2 * (x - low) / (high - low) - 1, 2 * sigma / (high - low)
-            at_low = entries[row, 0] * width / math.sqrt(2 * math.pi)
-            at_high = entries[row, 1] * width / math.sqrt(2 * math.pi)
-            scale = (1.0 if low > x else -1.0) / (math.sqrt(2) * sigma)  # as in `_between`
-            moment = abs(math.erfc((high - x) * scale) - math.erfc((low - x) * scale)) / 2
-            earlier = 0.0
-            for node in range(ORDER):
-                entries[row, node] = 0.0
-            for power in range(ORDER):
-                for node in range(ORDER):
-                    entries[row, node] += moment * lagrange[power, node]
-                following = mean * moment - at_high + at_low + power * width**2 * earlier
-                earlier, moment, at_low = moment, following, -at_low
 
 
 @summing_kernel

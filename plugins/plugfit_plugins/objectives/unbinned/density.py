@@ -41,13 +41,14 @@ class Quadrature(NamedTuple):
 
 
 def sample_of(data: pf.Data, most: int) -> Floats:
-    """Up to so many of the events, with the outermost ones, as points."""
+    """Up to so many of the events, with the outermost ones, as points. Those of one predictor are
+    sorted, so that their cells are found at once."""
     axes = axes_of(data.x)
-    if len(data) <= most:
-        return np.array(axes)
-    outermost = [place for axis in axes for place in (axis.argmin(), axis.argmax())]
-    step = len(data) // most + 1
-    return np.array([np.concatenate([axis[::step], axis[outermost]]) for axis in axes])
+    if len(data) > most:
+        outermost = [place for axis in axes for place in (axis.argmin(), axis.argmax())]
+        step = len(data) // most + 1
+        axes = [np.concatenate([axis[::step], axis[outermost]]) for axis in axes]
+    return np.sort(axes) if len(axes) == 1 else np.array(axes)
 
 
 def tolerance_for(data: pf.Data) -> float:
@@ -62,7 +63,7 @@ class Density:
     A subclass gives each event a density of its own, which depends on its `conditions`.
     """
 
-    objective: pf.DataObjective
+    objective: Any  # an `Unbinned`
     quadrature: Quadrature
     values: pf.Values
 
@@ -76,7 +77,7 @@ class Density:
         """The objective's own if that serves for its data, and otherwise a first one."""
         if objective.quadrature is not None and objective.quadrature.region == region:
             return objective.quadrature
-        sample = sample_of(objective.data, cls.most_witnesses)
+        sample = objective.sample(cls.most_witnesses)
         mesh = first_mesh(sample, region, cls.first_panels, cls.is_lean)
         if objective.breaks is not None:
             mesh = on_breaks([np.asarray(objective.breaks, float)], mesh.frame)
@@ -160,7 +161,7 @@ class Density:
         an even grid makes up for few events."""
         region = self.quadrature.mesh.frame.region
         most = self.most_witnesses // len(region) ** 2  # finding their cells takes ever longer
-        found = [sample_of(self.data, most)]
+        found = [self.objective.sample(most)]
         numbers = np.concatenate([[], *(np.ravel(value) for value in self.values.values())])
         places = [numbers[is_within(ranges, numbers)].tolist() for ranges in region]
         if math.prod(map(len, places)) <= _MOST_COMBINATIONS:
@@ -169,8 +170,8 @@ class Density:
         if len(region) == 1 and math.isfinite(high - low) and most // 2 > len(self.data):
             found.append(np.linspace(low, high, most // 2 - len(self.data) + 2)[None, 1:-1])
         points = np.concatenate(found, axis=1)
-        points = points.compress(is_within(region[0], points[0]), axis=1)
-        return np.sort(points) if len(region) == 1 else points  # their cells are then found at once
+        is_inside = is_within(region[0], points[0])
+        return points if is_inside.all() else points.compress(is_inside, axis=1)
 
     def _integrated(self) -> Densities:
         """The densities that the fit integrates."""
@@ -219,13 +220,14 @@ class Density:
             conditions, lambda own: mesh.integrals(own, order), len(mesh) * order**mesh.dimensions
         )
         in_cells = (shares / in_cells.sum(axis=1)) @ in_cells
-        places = [
-            np.searchsorted(own, lows, "right") - 1
-            for own, lows in zip(edges, mesh.lows.T, strict=True)
-        ]
-        is_binned = np.all([(0 <= p) & (p < n) for p, n in zip(places, shape, strict=True)], axis=0)
-        bins = np.ravel_multi_index([own[is_binned] for own in places], shape)
-        return np.bincount(bins, in_cells[is_binned], math.prod(shape)).astype(float).reshape(shape)
+        bins, padded = (
+            np.zeros(len(mesh), int),
+            [count + 2 for count in shape],
+        )  # with a bin beyond each end
+        for own, lows, count in zip(edges, mesh.lows.T, padded, strict=True):
+            bins = bins * count + own.searchsorted(lows, "right")
+        found = np.bincount(bins, in_cells, math.prod(padded)).astype(float).reshape(padded)
+        return found[(slice(1, -1),) * len(shape)]
 
     def in_blocks(
         self, conditions: Conditions, compute: Callable[[Densities], Floats], nodes: int

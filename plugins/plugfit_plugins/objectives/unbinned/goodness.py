@@ -23,12 +23,15 @@ def binned_p_value(expect: Expect, events: Floats, weights: Floats | None, bins:
     least = _LEAST_IN_BIN if weights is None else _LEAST_WEIGHTED
     if (bins := min(bins, count // least)) < _FEWEST_BINS:
         return np.nan
+    if dimensions == 1 and weights is None:
+        events = np.sort(events)  # whose bins are found several times as quickly
     along_axis = int(bins ** (1 / dimensions) + 1e-9)
     edges = [_equal_counts(axis, along_axis) for axis in events]
     shares = expect(edges).ravel()
-    places = [np.searchsorted(own[1:-1], axis) for own, axis in zip(edges, events, strict=True)]
-    held = np.ravel_multi_index(places, [len(own) - 1 for own in edges])
+    places = [own[1:-1].searchsorted(axis) for own, axis in zip(edges, events, strict=True)]
+    held = places[0]
     if dimensions > 1:  # correlated events leave some bins nearly empty, so those become one
+        held = np.ravel_multi_index(places, [len(own) - 1 for own in edges])
         is_sparse = shares * count < least / 2
         _, pooled = np.unique(np.where(is_sparse, -1, np.arange(len(shares))), return_inverse=True)
         shares, held = np.bincount(pooled, shares).astype(float), pooled[held]
@@ -48,6 +51,6 @@ def binned_p_value(expect: Expect, events: Floats, weights: Floats | None, bins:
 def _equal_counts(axis: Floats, bins: int) -> Floats:
     """Edges halfway between distinct events, so that rounded events fall where they belong."""
     events = np.sort(axis)
-    firsts = np.unique(np.searchsorted(events, events[np.arange(1, bins) * len(events) // bins]))
-    firsts = firsts[firsts > 0]
+    firsts = events.searchsorted(events[np.arange(bins) * len(events) // bins])
+    firsts = firsts[1:][firsts[1:] > firsts[:-1]]
     return np.concatenate([[-np.inf], (events[firsts - 1] + events[firsts]) / 2, [np.inf]])

@@ -41,6 +41,26 @@ def find_cells(lows: In2, highs: In2, points: In2, cells: IntsOut1) -> None:
 
 
 @summing_kernel
+def integrate_twice(heights: In3, weights: In1, count: int, volumes: In1, found: Out3) -> None:
+    """For each density and cell: the integral by the first `count` nodes; half its difference from
+    that by the others; and the greatest height."""
+    for density in range(heights.shape[0]):
+        for cell in range(heights.shape[1]):
+            first = second = 0.0
+            top = -np.inf
+            for node in range(count):
+                first += weights[node] * heights[density, cell, node]
+            for node in range(count, len(weights)):
+                second += weights[node] * heights[density, cell, np.uint64(node)]
+            for node in range(len(weights)):
+                if heights[density, cell, node] > top:
+                    top = heights[density, cell, node]
+            found[0, density, cell] = first * volumes[cell]
+            found[1, density, cell] = (first - second) * volumes[cell] / 2
+            found[2, density, cell] = top
+
+
+@summing_kernel
 def add_roughness(heights: In3, line: In1, roughness: Out2) -> None:
     """Add up |line · heights| over the lines of nodes along each axis, and over the densities.
 
