@@ -25,7 +25,8 @@ class Significance:
     """The test of a parameter against 0, from `Result.significance`. Print it for a summary.
 
     Attributes:
-        z: the significance in standard deviations. It is negative for a deficit.
+        z: the significance in standard deviations. It is negative for a deficit, and for a search
+            that found less than noise usually gives.
         p_value: the chance of so large an excess if the parameter is 0; with two `sides`, of so
             large a departure either way.
         error, p_value_error: the standard errors of these two where they are estimates, or 0.
@@ -55,10 +56,12 @@ class Significance:
         return not self.flags
 
     def _numbers(self) -> str:
-        z = f"{self.z:.2f}" + (f" ± {max(self.error, 0.01):.2f}" if self.error else "")
+        z = f"z = {self.z:.2f}" + (f" ± {max(self.error, 0.01):.2f}" if self.error else "")
+        if self.sides == 1 and self.z == 0 and self.p_value > 0.5:  # z = 0 would mean one half
+            z = "no excess"
         p = f"= {self.p_value:.2g}" if self.p_value or math.isinf(self.z) else "< 1e-300"
         method = f"{self.draws} simulations" if self.draws else self.method
-        return f"z = {z}, p {p} ({'one' if self.sides == 1 else 'two'}-sided, {method})"
+        return f"{z}, p {p} ({'one' if self.sides == 1 else 'two'}-sided, {method})"
 
     def __str__(self) -> str:
         if self.local is None:
@@ -89,6 +92,8 @@ class _Test:
         elif choice.method == methods.ASYMPTOTIC or math.isinf(signal.null_rise):
             z = 0.0 if signal.is_absent else asymptotic.local_z(signal, signal.null_rise)
             tail = Tail(float(special.log_ndtr(-z)))
+            if signal.is_positive:
+                flags += methods.profile_flags(signal, self.method, signal.step)
         elif signal.is_absent:
             tail = Tail(0.0)  # no data give a smaller excess than none, so nothing is drawn
         else:
@@ -138,6 +143,10 @@ class _Test:
         found = self._outcome(signal, tail, method, draws, [*notes], flags)
         if direction != signal.forward and self.sides == 1:  # some excess is found in any search
             found = attrs.evolve(found, p_value=1.0, p_value_error=0.0)
+        elif self.sides == 1 and 0.5 < found.p_value < 1:
+            z = -float(special.ndtri(found.p_value))
+            density = math.exp(-(z**2) / 2) / math.sqrt(2 * math.pi)
+            found = attrs.evolve(found, z=z, error=found.p_value_error / density)
         return attrs.evolve(found, searched=searched, local=local)
 
     def _direction(self, signal: Signal) -> int:

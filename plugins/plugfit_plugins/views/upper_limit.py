@@ -15,12 +15,16 @@ from plugfit.errors import warn_unless_ok
 from plugfit.inputs import Seed, check_seed
 
 from ..report.layout import rounded, wrapped
-from .hypotheses import asymptotic, methods, simulated_limits, single_count
+from .hypotheses import asymptotic, methods, profile_shape, simulated_limits, single_count
 from .hypotheses.signal import Signal
 from .hypotheses.simulated_limits import Limits
 from .hypotheses.undefined import sought_ranges, undefined_names
 
 _SEEN = 3.0  # local standard deviations, from which a peak's own shape can be fitted
+_NO_EXPECTED = (
+    "No expected limit is given. It would have to come from the profile of these data, which is "
+    "too far from a parabola to show what data without a signal would give."
+)
 
 
 @attrs.frozen(repr=False)
@@ -31,7 +35,8 @@ class UpperLimit:
         value: larger values are excluded at this `level`. It is inf if the data exclude none.
         error: its standard error from the simulation, or 0.
         expected: the median limit of experiments without a signal.
-        bands: for 1 and 2 standard deviations, the (low, high) range of their limits.
+        bands: for 1 and 2 standard deviations, the (low, high) range of their limits. This and
+            `expected` are None where they cannot be known, and a note says why.
         method: "exact", "asymptotic" or "simulation", with so many `draws`.
         notes: sentences on how it was found.
         flags: a sentence for each reason to doubt it, with what to do.
@@ -41,8 +46,8 @@ class UpperLimit:
     value: float
     level: float
     error: float
-    expected: float
-    bands: Mapping[int, tuple[float, float]]
+    expected: float | None
+    bands: Mapping[int, tuple[float, float]] | None
     method: str
     draws: int
     notes: tuple[str, ...]
@@ -61,13 +66,12 @@ class UpperLimit:
         if self.error > 1e-4 * self.value:
             value = " ± ".join(rounded(self.value, self.error))
         method = f"{self.draws} simulations" if self.draws else self.method
-        bands = (
-            f"{n}σ: {_digits(low)} to {_digits(high)}" for n, (low, high) in self.bands.items()
-        )
-        lines = [
-            f"{self.name} < {value} at {100 * self.level:.6g}% (CLs, one-sided, {method})",
-            f"  expected without a signal: {_digits(self.expected)} ({'; '.join(bands)})",
-        ]
+        lines = [f"{self.name} < {value} at {100 * self.level:.6g}% (CLs, one-sided, {method})"]
+        if self.expected is not None and self.bands is not None:
+            bands = "; ".join(
+                f"{n}σ: {_digits(low)} to {_digits(high)}" for n, (low, high) in self.bands.items()
+            )
+            lines.append(f"  expected without a signal: {_digits(self.expected)} ({bands})")
         return "\n".join([*lines, *wrapped(self.notes), *wrapped(self.flags, "! ")])
 
     __repr__ = __str__
@@ -108,14 +112,22 @@ def _limit(
     flags = [*signal.flags, *choice.flags, *methods.failure_flags(found.failures, used)]
     if math.isinf(found.value):
         flags.append(_why_unlimited(signal))
+    elif choice.method == methods.ASYMPTOTIC:
+        reach = found.value - max(signal.value, signal.zero)
+        flags += methods.profile_flags(signal, method, reach)
     lowest, low, median, high, highest = found.expected.tolist()
+    is_known = True
+    if choice.method == methods.ASYMPTOTIC and asymptotic.has_only_profile(signal):
+        is_known = profile_shape.holds_without_signal(signal, highest)
+    if not (is_known or has_free_shape):
+        notes.append(_NO_EXPECTED)
     return UpperLimit(
         name=signal.name,
         value=found.value,
         level=level,
         error=found.error,
-        expected=median,
-        bands={1: (low, high), 2: (lowest, highest)},
+        expected=median if is_known else None,
+        bands={1: (low, high), 2: (lowest, highest)} if is_known else None,
         method=choice.method,
         draws=used,
         notes=tuple(filter(None, notes)),
@@ -159,7 +171,7 @@ def _limit_of_free_shape(
     free = _limit(signal, level, method, draws, rng, has_free_shape=True)
     note = f"The expected limits are for a signal with the fitted {pf.listed(names)}."
     wider = free if free.value > found.value else found
-    notes = (*wider.notes, note)
+    notes = tuple(dict.fromkeys([*wider.notes, _NO_EXPECTED if found.expected is None else note]))
     return attrs.evolve(wider, expected=found.expected, bands=found.bands, notes=notes)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from pytest import approx
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 import plugfit as pf
 from plugfit_plugins.views.hypotheses.methods import MANY_EVENTS
@@ -429,3 +429,73 @@ def test_a_penalty_that_is_a_chi2_fluctuates_like_the_priors_that_it_stands_for(
     assert abs(first.z - second.z) < 4 * np.hypot(first.error, second.error) < 0.15
     with pytest.warns(pf.FitWarning, match="could not fluctuate"):
         test(penalty=f"{penalty} + (a - b)**4")
+
+
+def written_count(count, background):
+    def nll(s):
+        return s - special.xlogy(count, s + background)
+
+    return quietly(pf.minimize, nll, kind="nll", start={"s": 1.0}, bounds=POSITIVE)
+
+
+@pytest.mark.parametrize(("count", "background"), [(0, 0), (0, 3), (50, 0), (70, 100), (200, 100)])
+def test_a_skewed_profile_gives_the_limit_but_no_expected_one(count, background):
+    limit = written_count(count, background).upper_limit("s", 0.9)
+    assert limit.value == approx(exact_limit(count, background, 0.9), rel=0.02 if count else 1e-4)
+    assert (limit.ok, limit.expected, limit.bands) == (True, None, None)
+    assert "No expected limit" in str(limit)
+
+
+@pytest.mark.parametrize(("count", "background"), [(100, 100), (940, 1000), (1100, 1000)])
+def test_a_nearly_parabolic_profile_gives_the_expected_limits(count, background):
+    limit = written_count(count, background).upper_limit("s")
+    counts = [count, *stats.poisson.ppf(stats.norm.cdf([-2, -1, 0, 1, 2]), background)]
+    exact = [exact_limit(own, background, 0.95) for own in counts]
+    assert limit.ok
+    assert limit.expected == approx(exact[3], rel=0.05)
+    assert all_limits(limit) == approx(exact, rel=0.12)
+
+
+@pytest.mark.parametrize(("count", "background"), [(1, 3), (3, 0), (5, 3)])
+def test_few_events_in_a_hand_written_likelihood_are_flagged(count, background):
+    written = written_count(count, background)
+    with pytest.warns(pf.FitWarning, match="fewer than 40 events"):
+        assert written.upper_limit("s").expected is None
+    accepted = written.upper_limit("s", method="asymptotic")
+    assert (accepted.ok, accepted.expected) == (True, None)
+
+
+def test_and_so_is_their_significance():
+    with pytest.warns(pf.FitWarning, match="fewer than 40 events"):
+        written_count(5, 3).significance("s")
+    exact = stats.norm.isf(stats.poisson.sf(129, 100))
+    assert written_count(130, 100).significance("s").z == approx(exact, abs=0.05)
+
+
+def test_a_deficit_in_a_curved_model_with_estimated_noise_is_flagged():
+    y = np.tile([-1.3, 0.7], len(X))
+    result = fit("s**2 + 0*x", np.arange(len(y)), y, start={"s": 1}, bounds=POSITIVE)
+    with pytest.warns(pf.FitWarning, match="too far from a parabola"):
+        assert result.upper_limit("s").expected is None
+
+
+def test_a_systematic_error_that_is_fitted_at_0_still_counts():
+    def nll(s, pull):
+        return ((s * np.exp(0.1 * pull)) ** 2 + pull**2) / 2
+
+    def rise(s):
+        return 2 * optimize.minimize_scalar(lambda pull: nll(s, pull)).fun
+
+    written = quietly(pf.minimize, nll, kind="nll", start={"s": 1, "pull": 0}, bounds=POSITIVE)
+    expected = optimize.brentq(lambda s: rise(s) - stats.norm.isf(0.025) ** 2, 1, 3)
+    assert written.upper_limit("s").value == approx(expected, rel=0.01)
+
+
+def test_a_global_z_agrees_with_a_p_value_above_one_half():
+    options = {"start": {"m": 5}, "fixed": {"w": 0.4}, "bounds": {"m": (1, 9)}}
+    found = fit(density, X, density(X, 0.3, 10, **PEAK), 0.3, **options).significance(
+        "s", draws=200
+    )
+    assert 0.5 < found.p_value < 1
+    assert found.z == approx(stats.norm.isf(found.p_value))
+    assert "no excess, p = 0.59" in str(counting(1, 0.9).significance("s"))

@@ -56,7 +56,7 @@ def _from_profiles(
 
 def observed_sensitivity(signal: Signal) -> Sensitivity:
     """From the real data's profile, which needs no model of how data arise."""
-    squared, is_positive = signal.threshold.squared_distance, signal.value > signal.zero
+    squared, is_positive = signal.threshold.squared_distance, signal.is_positive
     at_zero = squared(signal.null_rise)
 
     def sensitivity(values: Floats) -> Floats:
@@ -106,10 +106,16 @@ def _simulated_sensitivity(repeats: Experiments) -> Sensitivity:
     return sensitivity
 
 
+def has_only_profile(signal: Signal) -> bool:
+    """Whether there is no known noise from which to make data without a signal."""
+    is_unknown = signal.fit.scatter_is_estimated or signal.cost.is_robust
+    return bool(is_unknown or why_not_repeatable(signal))
+
+
 def expected_sensitivity(signal: Signal) -> Sensitivity:
     """From the Asimov data set where there is one. Lists of events have none, and simulated ones
     stand in. Without a known noise to draw from, it is the observed one."""
-    if why_not_repeatable(signal) or signal.fit.scatter_is_estimated or signal.cost.is_robust:
+    if has_only_profile(signal):
         return observed_sensitivity(signal)
     asimov = Experiments.asimov(signal)
     return _asimov_sensitivity(asimov) if asimov else _simulated_sensitivity(stand_ins(signal))

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import plugfit as pf
 from plugfit.results import check_draws
 
-from . import single_count
+from . import profile_shape, single_count
+from .asymptotic import has_only_profile
 from .event_counts import effective_events
 from .experiments import HAND_WRITTEN, has_unvaried_prior, why_not_repeatable
 from .signal import Signal
@@ -27,9 +28,7 @@ _SEARCH_WORK = 4  # a search evaluates each data set about so many times as ofte
 _FEWEST_DRAWS = 200
 _MOST_FAILURES = 0.01  # of the simulated fits
 
-_HAND_WRITTEN = (
-    f"Only the asymptotic formulas can be used, since {HAND_WRITTEN}. They fail for few events."
-)
+_HAND_WRITTEN = f"Only the asymptotic formulas can be used, since {HAND_WRITTEN}."
 
 
 class Choice(NamedTuple):
@@ -79,6 +78,30 @@ def _simulating(signal: Signal, reason: str) -> Choice:
         "the simulations, and this test may be too strong. Give each parameter a prior of its own."
     )
     return Choice(SIMULATION, reason, (flag,) if has_unvaried_prior(signal) else ())
+
+
+def profile_flags(signal: Signal, asked: str, reach: float) -> list[str]:
+    """A flag, if the formulas rest on the profile alone and it is no parabola so far from the fit.
+
+    A hand-written likelihood may have few events, which skew it. After a deficit, a limit takes the
+    signal's error from its curvature. A straight one needs neither: CLs is its likelihood ratio.
+    """
+    is_hand_written = why_not_repeatable(signal) == HAND_WRITTEN
+    needs_curvature = has_only_profile(signal) and not signal.is_positive
+    if asked != "auto" or not (is_hand_written or needs_curvature):
+        return []
+    shape = profile_shape.around_fit(signal, reach)
+    if shape.is_straight or shape.drift <= MANY_EVENTS**-0.5:
+        return []
+    doubt = f"The profile of {signal.name} is too far from a parabola for the asymptotic formulas"
+    if is_hand_written:
+        return [
+            f"{doubt}, as it is for fewer than {MANY_EVENTS} events. Give the data to plugfit.fit, "
+            'which can simulate them, or accept the formulas with method="asymptotic".'
+        ]
+    if why_not_repeatable(signal):
+        return [f"{doubt}. For a two-sided interval, use result.profile."]
+    return [f'{doubt}. Give method="simulation".']
 
 
 def default_draws(signal: Signal, searches: bool = False) -> int:

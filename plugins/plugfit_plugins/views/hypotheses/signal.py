@@ -199,6 +199,11 @@ class Signal:
         return is_bound and self.null_rise <= _SAME_COST * self.threshold.unit
 
     @property
+    def is_positive(self) -> bool:
+        """Whether the fit lies above 0, and not just by rounding on that bound."""
+        return self.value > self.zero and not self.is_absent
+
+    @property
     def forward(self) -> int:
         """The sign of a signal: -1 if its bounds allow no other."""
         return -1 if self.zero == self.upper else 1

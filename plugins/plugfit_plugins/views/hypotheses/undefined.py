@@ -45,6 +45,12 @@ def undefined_names(signal: Signal) -> list[str]:
     likelihood = [*with_data, *cost.penalties]
     # A parameter that has no effect on the fit has no natural step there, so others are tried too.
     is_idle = ~_has_effect(signal, likelihood, null, [signal.steps, _SMALL_STEP * null])
+    # Those steps vanish for a parameter that is fitted at nearly 0, but its error does not.
+    errors = np.sqrt(signal.fit.covariance.diagonal())
+    errors = np.where(errors < math.inf, errors, signal.steps)
+    if is_idle.any():
+        rises = _rises(signal, likelihood, null, errors)
+        is_idle &= ~np.any(np.isfinite(rises) & (rises > _MEASURED * signal.unit), axis=0)
     is_idle[signal.place] = False
     if not is_idle.any():
         return []
@@ -53,8 +59,6 @@ def undefined_names(signal: Signal) -> list[str]:
     is_idle &= _has_effect(signal, likelihood, present, [signal.steps, _SMALL_STEP * present, far])
     if priors := [part for part in cost.all_parts if part not in likelihood]:
         # Over an error of the fit, a Gaussian prior's cost bends by its share of the information.
-        errors = np.sqrt(signal.fit.covariance.diagonal())
-        errors = np.where(errors < math.inf, errors, signal.steps)
         is_idle &= ~(_rises(signal, priors, signal.inside, errors).mean(axis=0) > _MEASURED)
     return [name for name, own in zip(signal.fit.names, is_idle, strict=True) if own]
 
