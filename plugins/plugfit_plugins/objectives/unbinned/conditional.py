@@ -90,7 +90,8 @@ class Conditional(Density):
         heights = nan_if_negative(self._in_turn(mesh.nodes, conditions))
         if not isinstance(heights, Symbolic):
             return list(heights.reshape(count, -1) @ mesh.weights)
-        return [np.sum(heights * weights) for weights in np.kron(np.eye(count), mesh.weights)]
+        table = (np.eye(count)[:, :, None] * mesh.weights).reshape(count, -1)
+        return [np.sum(heights * weights) for weights in table]
 
     @functools.cached_property
     def _log_integrals(self) -> Any:

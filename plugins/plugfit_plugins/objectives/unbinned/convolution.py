@@ -14,7 +14,7 @@ import numpy as np
 from scipy import special
 
 from plugfit.inputs import Symbolic, frozen
-from plugfit.kernels import Floats, In2, Ints, IntsIn1, Out1, summing_kernel
+from plugfit.kernels import Floats, In2, Ints, IntsIn1, Out1, summing_kernel, threads
 
 from . import gaussians
 from .adapting import finest_width, is_full
@@ -24,7 +24,7 @@ from .region import Ranges
 
 _TINY = 1e-150  # stands for an error of 0, so as to divide by it
 _MARGIN = 5  # a polynomial's misfit that is left alone, over that which is refined to
-_BLOCK = 1024  # events, whose temporary arrays stay in the processor's cache
+_BLOCK = 2048  # events, whose temporary arrays stay in the processor's cache
 _NARROWEST = 1e-7  # of the events' span: with errors of 0, a jump is followed so closely
 _MOST_HALVINGS = 50
 
@@ -100,6 +100,7 @@ class Convolution:
     breaks: Floats
     least_sigma: float
     _kept: list[tuple[Floats, Floats, Band]] = attrs.field(factory=list, init=False)
+    _projections: list[tuple[Mesh, Band]] = attrs.field(factory=list, init=False)  # the last one
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Convolution, (self.breaks, self.least_sigma)  # the matrix is large
@@ -113,6 +114,14 @@ class Convolution:
 
     def projection(self, mesh: Mesh) -> Band:
         """From the density at the mesh's nodes to its best polynomials, by least squares."""
+        for own, band in self._projections:
+            if own is mesh:
+                return band
+        band = self._new_projection(mesh)
+        self._projections[:] = [(mesh, band)]
+        return band
+
+    def _new_projection(self, mesh: Mesh) -> Band:
         rule = gauss(1)
         panels, basis = self._in_panels(mesh, rule)
         shares = mesh.widths * rule.weights / np.diff(self.breaks)[panels, None]
@@ -173,14 +182,18 @@ class Convolution:
         entries = np.empty((starts[-1], ORDER))
         log_weights = np.log(np.outer(np.diff(breaks), rule.weights) / math.sqrt(2 * math.pi))
         nodes = np.outer(np.diff(breaks), rule.nodes[0])
-        # NumPy's exp works on several numbers at once, so it comes between two loops.
-        for first in range(0, len(x), _BLOCK):
+
+        def fill(block: int) -> None:
+            """NumPy's exp works on several numbers at once, so it comes between two loops."""
+            first = block * _BLOCK
             rows, own_starts = slice(first, first + _BLOCK), starts[first : first + _BLOCK + 1]
             events = np.array([x[rows], sigma[rows]]), firsts[rows], own_starts, breaks
             gaussians.write_exponents(*events, nodes, log_weights, entries)
-            block = entries[own_starts[0] : own_starts[-1]]
-            np.exp(block, out=block)
+            own = entries[own_starts[0] : own_starts[-1]]
+            np.exp(own, out=own)
             gaussians.integrate_wide_panels(*events, entries)
+
+        threads.for_each(fill, -(-len(x) // _BLOCK))
         # An exact x at the very end of the panels would lose the half that lies beyond.
         entries[starts[:-1][(sigma == _TINY) & ((x == breaks[0]) | (x == breaks[-1]))]] *= 2
         return Band(frozen(entries), firsts, starts, count)

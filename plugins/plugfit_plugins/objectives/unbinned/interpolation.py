@@ -124,8 +124,11 @@ class Grid(NamedTuple):
 
     def points(self) -> dict[str, Floats]:
         """Each column's value at each point."""
-        grids = np.meshgrid(*(own.values for own in self.knots.values()), indexing="ij")
-        return {name: grid.ravel() for name, grid in zip(self.knots, grids, strict=True)}
+        places = (
+            np.unravel_index(np.arange(math.prod(self.shape)), self.shape) if self.knots else ()
+        )
+        pairs = zip(self.knots.items(), places, strict=True)
+        return {name: own.values[rows] for (name, own), rows in pairs}
 
     def basis(self, columns: Conditions) -> list[Any]:
         """For each point, its weight in each event's value."""
