@@ -97,3 +97,9 @@ def test_a_batch_takes_masks_that_ignore_x(is_padded):
     events = np.where(mask, 0.0, x) if is_padded else x
     fits = pf.fit_many(decay, events, mask=mask, support=(0, None), **OPTIONS)
     assert fits.x[:, 0] == pytest.approx(np.mean(x, axis=1, where=~mask), rel=1e-4)
+
+
+def test_a_cut_in_two_pieces_is_refused():
+    x = times(24)
+    with refused():
+        pf.fit(decay, x, mask=(abs(x - 1) < 0.7) | (abs(x - 5) < 2), support=(0, None), **OPTIONS)

@@ -81,7 +81,8 @@ class Unbinned(pf.DataObjective):
 
     def check(self) -> None:
         data, region = self.data, checked_region(self.data)
-        refuse_cuts_of_sets([data])
+        if self.quadrature is None:  # otherwise its fit or its batch has been through this
+            refuse_cuts_of_sets([data])
         if not (self.true_support is None or _is_range(self.true_support)):
             raise pf.InputError("true_support must be (low, high), with None for an open end.")
         if self.true_support is not None and data.sigma_x is None:

@@ -20,7 +20,8 @@ from .region import Region, axes_of, is_within, region_of
 
 _BY_CHANCE = 1e-6  # that a mask which ignores x leaves a hole among other masked events
 _MOST_BIAS = 0.2  # errors; a cut that can do no more is let through
-_MOST_STRETCHES, _UNLIKELY = 4, 1e-3  # of a cut in pieces; and the chance of so few
+_MOST_STRETCHES, _UNLIKELY = 4, 0.05  # of a cut in pieces; and the chance of so few
+_GRAVE_BIAS, _SUSPICIOUS = 0.5, 0.02  # errors; a hole that can do so much is refused at this chance
 _HULL_EVENTS = 3  # for each predictor: the hull of fewer is often empty by chance
 _MOST_CENTRES = 2000  # masked events round which a hole is looked for
 _MOST_POOLED = 100_000  # events of a batch
@@ -78,13 +79,13 @@ def refuse_cuts(splits: Iterable[Split], data: pf.Data) -> None:
     suspects = [own for own in splits if _is_all_one_cut(own)]
     if 2 * len(suspects) > len(splits):
         cut = suspects[0].masked
-        if (hole := _hole(suspects[0], _BY_CHANCE)) is not None and len(cut) == 1:
+        if (hole := _hole(suspects[0], 1)) is not None and len(cut) == 1:
             cut = hole  # of a cut in pieces, name one
         raise _refusal(cut, suspects[0].kept, data)
     if len(splits) > 1:
         splits.insert(0, pooled)
     for own in splits:
-        if (hole := _hole(own, _BY_CHANCE / len(splits))) is not None:
+        if (hole := _hole(own, len(splits))) is not None:
             raise _refusal(hole, own.kept, data)
 
 
@@ -137,25 +138,25 @@ def _surround(points: Floats, others: Floats) -> bool:
 
 def _stretches(kept: Floats, masked: Floats) -> tuple[Ints, Ints]:
     """Along one predictor: which masked events equal no kept one, and the gap that each is in."""
-    kept = np.sort(kept)
-    gaps = np.searchsorted(kept, masked)
-    places = np.flatnonzero(gaps == np.searchsorted(kept, masked, "right"))
-    return places, gaps[places]
+    kept, order = np.sort(kept), masked.argsort()
+    gaps = kept.searchsorted(masked[order])
+    is_between = gaps == kept.searchsorted(masked[order], "right")
+    return order[is_between], gaps[is_between]
 
 
 def _are_few_stretches(kept: Floats, masked: Floats) -> bool:
     """By the exact distribution of the number of runs (Wald and Wolfowitz 1940)."""
     places, gaps = _stretches(kept, masked)
     count, lost, runs = len(kept), len(masked), len(set(gaps.tolist()))
-    if len(places) < lost or runs > _MOST_STRETCHES:
+    if len(places) < lost or runs > min(_MOST_STRETCHES, lost / 2):
         return False
     ways = sum(math.comb(count + 1, r) * math.comb(lost - 1, r - 1) for r in range(1, runs + 1))
     log_masks = _log_ordered_picks(count + lost, lost) - math.lgamma(lost + 1)
     return math.log(ways) - log_masks < math.log(_UNLIKELY)
 
 
-def _hole(split: Split, chance: float) -> Floats | None:
-    """Masked events with no kept one among them, if they are too many for this chance.
+def _hole(split: Split, among: int) -> Floats | None:
+    """Masked events with no kept one between them: too many for chance, `among` so many fits.
 
     That finds a cut which has been joined with another on something else.
     """
@@ -164,7 +165,8 @@ def _hole(split: Split, chance: float) -> Floats | None:
 
     def is_unlikely(size: int) -> bool:
         log_chance = _log_ordered_picks(lost, size) - _log_ordered_picks(count + lost, size)
-        return math.log(count + lost) + log_chance < math.log(chance)
+        chance = _SUSPICIOUS if among == 1 and size > _GRAVE_BIAS * math.sqrt(count) else _BY_CHANCE
+        return math.log((count + lost) * among) + log_chance < math.log(chance)
 
     if not is_unlikely(lost):
         return None
@@ -184,8 +186,8 @@ def _fullest_ball(kept: Floats, masked: Floats) -> list[int]:
 
     sizes = np.hstack([kept, masked]).std(axis=1)
     kept, masked = (own.T / np.where(sizes > 0, sizes, 1.0) for own in (kept, masked))
-    centres, tree = masked[:: len(masked) // _MOST_CENTRES + 1], KDTree(masked)
-    radii = KDTree(kept).query(centres)[0] * (1 - 1e-9)
+    centres, tree = masked[:: len(masked) // _MOST_CENTRES + 1], KDTree(masked, balanced_tree=False)
+    radii = KDTree(kept, balanced_tree=False).query(centres)[0] * (1 - 1e-9)
     counts = tree.query_ball_point(centres, radii, return_length=True) * (radii > 0)
     best = counts.argmax()
     return list(tree.query_ball_point(centres[best], radii[best])) if counts[best] else []
