@@ -209,6 +209,36 @@ def test_weighted_errors_and_p_values_hold(kind, events):
     assert 0.01 < np.mean(fits.p_value < 0.05) < 0.1 and 0.4 < np.median(fits.p_value) < 0.6
 
 
+def corrected_for_efficiency(rng, x):
+    """The efficiency falls to 1/20 at the last edge."""
+    return np.exp(x) * (rng.random(len(x)) < np.exp(-x))
+
+
+def seldom_heavy(rng, x):
+    return np.where(rng.random(len(x)) < 0.05, 20, 1) / 1.95
+
+
+@pytest.mark.parametrize(
+    ("weigh", "events", "direction"),
+    [
+        (corrected_for_efficiency, 100, 1),
+        (corrected_for_efficiency, 100, -1),
+        (seldom_heavy, 600, 1),
+    ],
+)
+def test_intervals_cover_where_bins_lack_their_heavy_events(weigh, events, direction):
+    def model(x, n, tau):
+        return direction * decay(direction * x, n, tau)
+
+    ys, variances = toys(np.random.default_rng(13), 600, events, weigh)[:, :, ::direction]
+    edges = direction * EDGES[::direction]
+    fits = pf.fit_many(model, edges, ys, variances=variances, objective=CDF, start=[events, 1])
+    assert fits.ok.mean() > 0.98
+    for name, truth in ("n", events), ("tau", 1):
+        interval = fits.interval(name, 0.95)
+        assert 0.91 < np.mean((interval.low < truth) & (truth < interval.high)) < 0.99
+
+
 def test_each_bins_own_scale_is_flagged_where_it_biases_the_fit():
     ys, variances = toys(np.random.default_rng(6), 200, 200, WEIGHTS["uneven"])
     options = {"variances": variances, "start": [200, 1]}

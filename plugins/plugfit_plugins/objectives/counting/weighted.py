@@ -6,6 +6,8 @@ A sum of weights y with the mean ν is treated as a scaled Poisson count (Bohm a
 Bohm and Zech take each bin's own scale, its variance over its y. That is correlated with y, which
 biases every bin by a fraction of an event, and an empty bin has none. So a bin's scale comes from
 the bins around it, unless it has so many events that its own does no harm, or plainly differs.
+Where the weights grow towards a sparse end of the histogram, as they do if they correct for a
+falling efficiency, the neighbours all lie to one side. The borrowed scale then follows the trend.
 
 The shift is 0 if no weight is negative. Otherwise it carries the variance of weights that cancel,
 which remains where ν is 0, and it keeps the effective counts from being negative.
@@ -35,12 +37,17 @@ from plugfit.kernels import (
 _POOLED_EVENTS = 30.0  # fix a scale to about 20%, which adds some 2% to an error
 # A small histogram pools fewer, so that the scale can still follow a trend in the weights.
 _LOCAL_SHARE, _FEWEST_POOLED = 0.1, 8.0
+_LEAST_POOL = 0.5  # of the sum that so many events of the whole histogram's scale would have
 _FARTHEST = 100  # bins to each side. What they lack is taken from the whole histogram
 _MOST_BIAS = 0.3  # errors: a bound on what the bins' own scales cause, which is seldom half reached
 _FEWEST_FOR_OWN = 10.0  # events, below which that bound, being of first order, may fail
 _PLAINLY = 4.0  # errors by which a bin's own scale must differ from its neighbours'
 _WIDEST_SPREAD = 1.5  # of those errors. Exponential weights give 1, and much more shows a trend
 _FEWEST_TO_TELL = 5.0  # events, with fewer of which one large weight looks like another scale
+_LEAST_TREND = 1.0  # errors, by which a trend must exceed 0. A false one only widens intervals
+_STEEP = 10.0  # the mean growth of the weights, beyond which their trend matters most
+_MOST_GROWTH = 30.0  # of a scale along a trend. A bin then counts for next to nothing
+_MOST_EXPONENT = 100.0  # keeps a trend finite
 _ROUNDING = 1e-5  # of a variance: sums of weights are often kept in single precision
 # Shares of the histogram's variance over its sum: the least that is taken for the scale of the
 # weights that do not cancel, and for the size of one weight.
@@ -48,8 +55,8 @@ _LEAST_SLOPE, _LEAST_WEIGHT = 0.01, 0.1
 _NO_SUM = 1e-9  # of its error: a total that is 0 but for rounding
 
 # The rows that the kernel reads of one histogram, and those that it writes.
-_COLUMNS = 4
-_Y, _VARIANCE, _PRESENT, _EVENTS = range(_COLUMNS)
+_COLUMNS = 5
+_Y, _VARIANCE, _PRESENT, _EVENTS, _DETRENDED = range(_COLUMNS)
 _SCALE, _SHIFT, _TYPICAL, _SIZE = range(4)
 
 
@@ -112,9 +119,74 @@ def _count_events(y: In1, variances: In1, weight: float, events: Out1) -> float:
 
 
 @helper
-def _around(columns: In2, shape: IntsIn1, i: int, wanted: float, sums: Out1) -> None:
+def _log_weights(columns: In2, logs: Out1) -> float:
+    """The logarithm of each bin's own size of weight. Gives the largest factor by which one exceeds
+    both of the filled bins beside it, which shows how heavy a rare event can be."""
+    before = last = math.inf
+    spike = 0.0
+    for i in range(len(logs)):
+        logs[i], variance = 0.0, columns[_VARIANCE, i]
+        if variance > 0:
+            logs[i] = math.log(variance / max(abs(columns[_Y, i]), math.sqrt(variance)))
+            if before < math.inf:
+                spike = max(spike, last - max(before, logs[i]))
+            before, last = last, logs[i]
+    return math.exp(spike)
+
+
+@helper
+def _trend(columns: In2, logs: In1, distances: In1) -> float:
+    """The regression of the logarithms on the distances that are positive, weighted by the bins'
+    events. It is 0 unless it seems to rise."""
+    bins = total = sum_d = sum_l = sum_dd = sum_dl = sum_ll = 0.0
+    for i in range(len(logs)):
+        events, distance = columns[_EVENTS, i], distances[i]
+        if distance > 0 and events > 0:
+            bins, total = bins + 1, total + events
+            sum_d, sum_l = sum_d + events * distance, sum_l + events * logs[i]
+            sum_dd, sum_dl = sum_dd + events * distance**2, sum_dl + events * distance * logs[i]
+            sum_ll += events * logs[i] ** 2
+    if bins < 3:
+        return 0.0
+    spread, rise = sum_dd - sum_d**2 / total, sum_dl - sum_d * sum_l / total
+    if spread <= _ROUNDING * sum_dd or rise <= 0:
+        return 0.0
+    explained = rise**2 / spread
+    scatter = (sum_ll - sum_l**2 / total - explained) / (bins - 2)
+    return rise / spread if explained > _LEAST_TREND**2 * scatter else 0.0
+
+
+@helper
+def _find_growth(columns: In2, shape: IntsIn1, logs: In1, distances: Out1, growth: Out1) -> None:
+    """How much larger each bin's weights are than those at the events' centre, by an exponential
+    trend from there towards each end of each axis."""
+    n = columns.shape[1]
+    for i in range(n):
+        growth[i] = 0.0
+    stride = n
+    for length in shape:
+        stride //= length
+        moment = total = 0.0
+        for i in range(n):
+            distances[i] = i // stride % length
+            moment, total = moment + columns[_EVENTS, i] * distances[i], total + columns[_EVENTS, i]
+        for i in range(n):
+            distances[i] -= moment / total
+        for _ in range(2):
+            trend = _trend(columns, logs, distances)
+            for i in range(n):
+                growth[i] += trend * max(distances[i], 0.0)
+                distances[i] = -distances[i]
+    for i in range(n):
+        growth[i] = math.exp(min(growth[i], _MOST_EXPONENT)) if growth[i] else 1.0
+
+
+@helper
+def _around(
+    columns: In2, shape: IntsIn1, i: int, fewest: float, most: float, least_sum: float, sums: Out1
+) -> None:
     """Sum each column over the nearest bins to bin i along each axis, but not that one, until they
-    hold the `wanted` events."""
+    hold the `fewest` events and the `least_sum`, or else the `most` events."""
     for column in range(len(columns)):
         sums[column] = 0.0
     for distance in range(1, _FARTHEST + 1):
@@ -127,7 +199,7 @@ def _around(columns: In2, shape: IntsIn1, i: int, wanted: float, sums: Out1) -> 
                     is_inside = True
                     for column in range(len(columns)):
                         sums[column] += columns[column, i + step * stride]
-        if sums[_EVENTS] >= wanted or not is_inside:
+        if sums[_EVENTS] >= (fewest if sums[_Y] >= least_sum else most) or not is_inside:
             return
 
 
@@ -141,16 +213,31 @@ def _match(mean: float, variance: float, slope: float, y: float, i: int, out: Ou
 
 
 @inlined
-def _borrow(columns: In2, totals: In1, shape: IntsIn1, slope: float, sums: Out1, out: Out2) -> None:
-    """Give each bin the scaling of its neighbours."""
+def _borrow(
+    columns: In2,
+    totals: In1,
+    shape: IntsIn1,
+    slope: float,
+    spike: float,
+    growth: In1,
+    sums: Out1,
+    out: Out2,
+) -> None:
+    """Give each bin the scaling of its neighbours, raised if their weights grow towards it."""
     wanted = min(max(_LOCAL_SHARE * totals[_EVENTS], _FEWEST_POOLED), _POOLED_EVENTS)
+    # Many light events do not show that there are no heavy ones, so a pool must also weigh enough.
+    least_sum = _LEAST_POOL * wanted * totals[_VARIANCE] / totals[_Y]
+    most = wanted * spike if slope == math.inf else wanted
     for i in range(columns.shape[1]):
-        _around(columns, shape, i, wanted, sums)
+        _around(columns, shape, i, wanted, most, least_sum, sums)
         lacking = max(wanted - sums[_EVENTS], 0.0) / max(totals[_EVENTS], 1.0)
         for column in range(len(columns)):
             sums[column] += lacking * totals[column]
         bins = sums[_PRESENT]
         _match(sums[_Y] / bins, sums[_VARIANCE] / bins, slope, columns[_Y, i], i, out)
+        rise = min(max(growth[i] * sums[_DETRENDED] / sums[_VARIANCE], 1.0), _MOST_GROWTH)
+        out[_SCALE, i] *= rise
+        out[_SIZE, i] *= rise
 
 
 @helper
@@ -161,14 +248,19 @@ def _variance_at(y: float, scaling: In2, i: int) -> float:
 
 
 @inlined
-def _measure_misses(columns: In2, scaling: In2, misses: Out1) -> float:
+def _measure_misses(columns: Out2, scaling: In2, spike: float, misses: Out1) -> float:
     """By how many errors each bin's variance misses the borrowed one. Gives their spread, which for
-    one kind of weights is the same in every bin, and grows as the weights get uneven."""
+    one kind of weights is the same in every bin, and grows as the weights get uneven.
+
+    A bin of light events may just lack the rare heavy ones. So from here on it counts for no more
+    events than its neighbours' weights would need to give its sum, if the `spike` allows for those.
+    """
     squares = filled = 0.0
     for i in range(len(misses)):
         misses[i] = 0.0
         if columns[_EVENTS, i] > 0:
             ratio = columns[_VARIANCE, i] / _variance_at(abs(columns[_Y, i]), scaling, i)
+            columns[_EVENTS, i] *= min(max(ratio, 1 / spike), 1.0)
             misses[i] = abs(math.log(ratio)) * math.sqrt(columns[_EVENTS, i])
             squares, filled = squares + min(misses[i], _PLAINLY) ** 2, filled + 1
     return min(math.sqrt(squares / filled), _WIDEST_SPREAD)
@@ -190,10 +282,11 @@ def _allow_for_dispersion(columns: In2, scaling: Out2) -> None:
 
 @kernel
 def _scale(histograms: Out3, shape: IntsIn1, is_plain: bool, scalings: Out3) -> None:
-    """Each of the histograms has the columns from `_Y` on. That of its events is filled in here."""
+    """Each histogram has the columns from `_Y` on. Those from `_EVENTS` on are filled in."""
     n = histograms.shape[2]
-    work = borrow((3, max(n, _COLUMNS)))
-    misses, totals, sums = work[0, :n], work[1], work[2]
+    work = borrow((6, max(n, _COLUMNS)))
+    misses, logs, distances, growth = work[0, :n], work[1, :n], work[2, :n], work[3, :n]
+    totals, sums = work[4], work[5]
     for item in range(len(histograms)):
         columns, scaling = histograms[item], scalings[item]
         y, variances, events = columns[_Y], columns[_VARIANCE], columns[_EVENTS]
@@ -204,11 +297,19 @@ def _scale(histograms: Out3, shape: IntsIn1, is_plain: bool, scalings: Out3) -> 
         slope, overall = _slope(y, variances, columns[_PRESENT]), totals[_VARIANCE] / totals[_Y]
         totals[_EVENTS] = _count_events(y, variances, max(slope, _LEAST_WEIGHT * overall), events)
         slope = max(slope, _LEAST_SLOPE * overall)
-        _borrow(columns, totals, shape, slope, sums, scaling)
+        spike = _log_weights(columns, logs)
+        _find_growth(columns, shape, logs, distances, growth)
+        totals[_DETRENDED] = 0.0
+        for i in range(n):
+            columns[_DETRENDED, i] = variances[i] / growth[i]
+            totals[_DETRENDED] += columns[_DETRENDED, i]
+        if totals[_VARIANCE] > _STEEP * totals[_DETRENDED]:
+            spike = 1.0  # the heavy events have a region of their own, which no pool should reach
+        _borrow(columns, totals, shape, slope, spike, growth, sums, scaling)
 
         # A bin's bias in events is at most the spread. Bins of n events, with N in all, then bias
         # the fit by at most √N/n times as many errors.
-        spread = _measure_misses(columns, scaling, misses)
+        spread = _measure_misses(columns, scaling, spike, misses)
         enough = max(spread * math.sqrt(totals[_EVENTS]) / _MOST_BIAS, _FEWEST_FOR_OWN)
         for i in range(n):
             differs = events[i] >= _FEWEST_TO_TELL and misses[i] > _PLAINLY * max(spread, 1.0)
