@@ -146,6 +146,67 @@ def test_templates_too_sparse_for_the_approximation_are_flagged():
     assert any("few events" in flag for flag in fits[0].flags)
 
 
+@pytest.mark.parametrize("negative", [0, 0.1])
+def test_templates_that_differ_by_little_more_than_their_noise_are_flagged(negative):
+    """The bias draws these fits to where it cannot be seen. More events cure it."""
+    rng, x = np.random.default_rng(6), np.linspace(-1, 1, 50)
+    shapes = {"s": (1 - 0.6 * x) / 50, "b": (1 + 0.6 * x) / 50}
+    ys, fits = rng.poisson(200 * shapes["s"] + 800 * shapes["b"], (100, 50)), {}
+    for events in 300, 3000:
+        columns = {}
+        for name, shape in shapes.items():
+            up, down = (rng.poisson(n * events * shape, ys.shape) for n in (1 - negative, negative))
+            columns |= {f"{name}1": up - down, f"{name}2": up + down}
+        objective = of(s=("s1", "s2"), b=("b1", "b2"))
+        fits[events] = pf.fit_many(None, x, ys, columns=columns, objective=objective)
+    assert fits[300].ok.mean() < 0.05 and fits[3000].ok.all()
+    assert sum("look alike" in " ".join(fits[300][i].flags) for i in range(10)) > 2
+
+
+def test_the_p_value_holds_for_sparse_templates_with_uneven_weights():
+    rng, edges, columns = np.random.default_rng(7), np.linspace(0, 2, 101), {}
+    shapes = {"s": np.diff(special.ndtr((edges - 1) / 0.1)), "b": np.diff(-np.exp(-1.5 * edges))}
+    for name, shape in shapes.items():
+        events = rng.poisson(1000 * shape, (400, 100))
+        bins = np.repeat(np.arange(events.size), events.ravel())
+        weights = rng.exponential(1, len(bins))
+        for power in 1, 2:
+            sums = np.bincount(bins, weights**power, events.size)
+            columns[f"{name}{power}"] = sums.reshape(events.shape)
+    ys = rng.poisson(2500 * shapes["s"] + 7500 * shapes["b"], (400, 100))
+    objective = of(s=("s1", "s2"), b=("b1", "b2"))
+    fits = pf.fit_many(None, edges, ys, columns=columns, objective=objective)
+    assert 0.02 < np.mean(fits.p_value < 0.05) < 0.1 and 0.4 < np.median(fits.p_value) < 0.6
+
+
+@pytest.mark.parametrize(("ratio", "is_flagged"), [(8, True), (10, False)])
+def test_a_shared_template_is_flagged_where_its_noise_matters(ratio, is_flagged):
+    """With `ratio` times the events of each of three data sets, the factor's true variance exceeds
+    the one for independent templates by 2/(ratio + 1) of that."""
+    channels = {name: pf.Data(EDGES, BACKGROUND) for name in "uvw"}
+    joint = pf.fit_joint("k*b", channels, shared=["k"], objective=of(b=ratio * BACKGROUND))
+    assert any("same template for 'b'" in flag for flag in joint.flags) == is_flagged
+
+
+def test_templates_are_shared_only_where_the_same_events_are_fitted():
+    def flags(*channels):
+        objective = of(s=("s1", "s2"), b=("b1", "b2"))
+        return pf.fit_joint(
+            None, dict(zip("uv", channels, strict=True)), shared=["s", "b"], objective=objective
+        ).flags
+
+    def channel(scale=1.0, extra=0, mask=None):
+        columns = {}
+        for name, counts in ("s", SIGNAL + extra), ("b", BACKGROUND + extra):
+            columns |= {f"{name}1": scale * counts, f"{name}2": scale**2 * counts}
+        return pf.Data(EDGES, Y, mask=mask, columns=columns)
+
+    is_even = np.arange(20) % 2 == 0
+    assert "same template" in flags(channel(), channel(scale=0.37))[0]
+    assert not flags(channel(), channel(extra=1))
+    assert not flags(channel(mask=is_even), channel(mask=~is_even))
+
+
 def test_new_data_come_with_new_templates():
     small = of(s=SIGNAL // 5, b=BACKGROUND // 5)
     result = pf.fit(None, EDGES, Y, objective=small, ranges=(0.2, 2))

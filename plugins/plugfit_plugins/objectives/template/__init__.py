@@ -15,17 +15,11 @@ from scipy.special import xlogy
 import plugfit as pf
 from plugfit.kernels import Bools, Floats
 
-from ..counting.base import Counts, largest_moves, where_counted
+from ..counting.base import Counts, where_counted
 from ..counting.dispersion import dispersion_p_values
-from .sums import TemplateSum
-
-_LEAST_MEAN = 1e-30  # counts: keeps the logarithms finite where nothing is expected
-_LEAST_WEIGHT = 1e-9  # V/ν: a sum with no variance counts as one of so many more events
-_MOST_BIAS = 0.35  # errors, to first order. Simulations show that the true bias is then about 0.5
-_TOO_FEW = (
-    "The templates have so few events in a bin that their noise biases the fit by about half an "
-    "error or more. Use wider bins, or templates with more events."
-)
+from .influences import Influence, influences_of
+from .sparse import sparse_templates
+from .sums import LEAST_MEAN, TemplateSum
 
 
 @attrs.frozen
@@ -45,28 +39,9 @@ class Template(TemplateSum):
     kind: ClassVar = "deviance"
     is_pure: ClassVar = True
 
-    def _means_and_weights(self, values: pf.Values) -> tuple[Floats, Floats]:
-        """In effective counts: ν, and V/ν, which is the weight of one of the templates' events."""
-        variances = sum(factor**2 * parts.variances for factor, parts in self.multiplied(values))
-        means = self._not_negative(self.mean_counts(values)) + _LEAST_MEAN
-        return means, variances / self.scales**2 / (means + self._hidden(values)) + _LEAST_WEIGHT
-
-    def _hidden(self, values: pf.Values) -> Floats:
-        hidden = sum(factor * parts.hidden for factor, parts in self.multiplied(values))
-        return (np.maximum(hidden, 0) if self._may_dip else hidden) / self.scales
-
-    @property
-    def _may_dip(self) -> bool:
-        """Whether a bin's mean can be negative at the best fit, as with negative weights."""
-        return self.has_model or any(own.is_weighted for own in self.templates)
-
-    def _not_negative(self, means: Floats) -> Floats:
-        # The root gives NaN. Unlike `maximum` it is no kink, which the verdict would have to probe.
-        return np.maximum(means, 0) if self._may_dip else means + 0.0 * np.sqrt(means)
-
     def terms(self, values: pf.Values) -> Floats:
         """The deviance of each bin's count and of its templates' k events."""
-        y, (means, weights) = self.counts, self._means_and_weights(values)
+        y, (means, weights) = self.counts, self.means_and_weights(values)
         growth = weights * (y - means) / (means * (1 + weights))  # β - 1
         return 2 * (xlogy(y, y / (means * (1 + growth))) - means / weights * np.log1p(growth))
 
@@ -76,7 +51,7 @@ class Template(TemplateSum):
         return np.sign(self.data.y - self.expected(values)) * roots
 
     def variances_at(self, values: pf.Values) -> Floats:
-        means, weights = self._means_and_weights(values)
+        means, weights = self.means_and_weights(values)
         return super().variances_at(values) + self.scales**2 * means * weights
 
     def normalization(self, values: pf.Values) -> float:
@@ -87,7 +62,7 @@ class Template(TemplateSum):
     def p_values(self, minimum: pf.Minimum) -> Floats:
         """From how each bin's events are shared between the data and the templates."""
         rows = minimum.differentiate(Counts.mean_counts)
-        y, means = self.counts_of(minimum), np.maximum(rows[:, -1], 0) + _LEAST_MEAN
+        y, means = self.counts_of(minimum), np.maximum(rows[:, -1], 0) + LEAST_MEAN
         weights, squares = minimum.evaluate(_weights), minimum.evaluate(_squared_weights)
         spreads = means + weights * y  # the variance of y - ν, given the events in both
         excesses = ((y - means) ** 2 - squares) / spreads
@@ -101,13 +76,16 @@ class Template(TemplateSum):
         return np.where(can_test, dispersion_p_values(excesses, events, leverages, pairs), np.nan)
 
     def checks(self, minimum: pf.Minimum) -> dict[str, Bools]:
-        """Also a flag for templates that have too few events for the approximation."""
-        biases = largest_moves(minimum, minimum.evaluate(_mean_scores))
-        return super().checks(minimum) | {_TOO_FEW: biases > _MOST_BIAS}
+        """Also flags for templates that have too few events for the approximation."""
+        return super().checks(minimum) | sparse_templates(minimum)
+
+    def template_influences(self, minimum: pf.Minimum) -> list[Influence]:
+        """For the check of templates that data sets share."""
+        return influences_of(self, minimum)
 
 
 def _weights(objective: Template, values: pf.Values) -> Floats:
-    return objective._means_and_weights(values)[1]
+    return objective.means_and_weights(values)[1]
 
 
 def _squared_weights(objective: Template, values: pf.Values) -> Floats:
@@ -115,22 +93,6 @@ def _squared_weights(objective: Template, values: pf.Values) -> Floats:
     own = objective.data.variances if objective.is_weighted else objective.data.y
     theirs = sum(factor**2 * parts.squares for factor, parts in objective.multiplied(values))
     return (own + theirs) / objective.scales**2
-
-
-def _mean_scores(objective: Template, values: pf.Values) -> Floats:
-    """The mean derivative of -cost/2 by each ν, to first order in the templates' noise.
-
-    It is (W - V²/ν)/(ν + V)², for the third cumulant W of the sum. That is 0 if the sum is a scaled
-    count, as the likelihood takes it to be, and grows as the events in a bin differ in weight.
-    """
-    (means, weights), scales = objective._means_and_weights(values), objective.scales
-    thirds = sum(
-        factor**3 * parts.variances**2 / (parts.means + parts.hidden + _LEAST_MEAN)
-        for factor, parts in objective.multiplied(values)
-    )
-    sizes = means + objective._hidden(values)
-    excess = thirds / scales**3 / sizes - (weights - _LEAST_WEIGHT) ** 2
-    return excess / (sizes * (1 + weights) ** 2)
 
 
 @pf.hookimpl

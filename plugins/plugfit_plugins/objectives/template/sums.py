@@ -16,6 +16,8 @@ from ..counting import weighted
 from ..counting.base import Columns, Counts
 from .templates import Histogram, Parts, in_shape_of, parts_of, read_templates
 
+LEAST_MEAN = 1e-30  # counts: keeps the logarithms finite where nothing is expected
+LEAST_WEIGHT = 1e-9  # V/ν: a sum with no variance counts as one of so many more events
 _ROUNDING = 1e-6  # of a template's part, which is found as a difference of two values of the model
 
 
@@ -95,20 +97,21 @@ class TemplateSum(Counts):
 
     # The parameters.
 
-    def _is_in_model(self, template: Histogram) -> bool:
+    def is_in_model(self, template: Histogram) -> bool:
+        """Whether the model names it. Otherwise it is normalised, and has a yield."""
         return template.name in columns_taken(self.model)
 
     @property
     def parameters(self) -> Sequence[str]:
         """The yields, and then the model's."""
-        yields = [own.name for own in self.templates if not self._is_in_model(own)]
+        yields = [own.name for own in self.templates if not self.is_in_model(own)]
         return (*yields, *self.model.parameters)
 
     def _find_factors(self) -> tuple[tuple[str, str], ...]:
         """The parameters that do nothing but multiply a template. Refuses a model that is not
         linear in the templates, since their errors could not be carried through it."""
-        found = [(own.name, own.name) for own in self.templates if not self._is_in_model(own)]
-        if not (taken := [*filter(self._is_in_model, self.templates)]):
+        found = [(own.name, own.name) for own in self.templates if not self.is_in_model(own)]
+        if not (taken := [*filter(self.is_in_model, self.templates)]):
             return tuple(found)
         values = {name: 1.1 + 0.37 * place for place, name in enumerate(self.parameters)}
         amounts = {own.name: 2.3 + place for place, own in enumerate(taken)}
@@ -153,7 +156,7 @@ class TemplateSum(Counts):
                 scaling, divisor = None, 1.0
                 if own.is_weighted:
                     scaling = weighted.scaling_in(self.data, sums, squares, present, self.plain)
-                if not self._is_in_model(own):
+                if not self.is_in_model(own):
                     divisor = sums.sum(axis=axes, keepdims=True) + self._left_out(own)
                 found.update(zip(own.keys, parts_of(sums, squares, scaling, divisor), strict=True))
         return found
@@ -192,7 +195,7 @@ class TemplateSum(Counts):
 
     def _multiplier(self, template: Histogram, values: pf.Values) -> Any:
         """Its yield; or what the model multiplies it by in each bin, those left out too."""
-        if not self._is_in_model(template):
+        if not self.is_in_model(template):
             return values[template.name]
         return self._at_centres(values, {template.name: 1}) - self._at_centres(values, {})
 
@@ -201,7 +204,7 @@ class TemplateSum(Counts):
         found = []
         for own in self.templates:
             multiplier = self._multiplier(own, values)
-            multiplier = self.data.counted(multiplier) if self._is_in_model(own) else multiplier
+            multiplier = self.data.counted(multiplier) if self.is_in_model(own) else multiplier
             found.append((multiplier, self._parts(own)))
         return found
 
@@ -221,9 +224,35 @@ class TemplateSum(Counts):
         means: Any = sum(factor * parts.means for factor, parts in self.multiplied(values))
         return means + super().expected(values, nodes) if self.has_model else means
 
+    def means_and_weights(self, values: pf.Values) -> tuple[Floats, Floats]:
+        """In effective counts: ν, and V/ν, which is the weight of one of the templates' events."""
+        variances = sum(factor**2 * parts.variances for factor, parts in self.multiplied(values))
+        means = self._not_negative(self.mean_counts(values)) + LEAST_MEAN
+        return means, variances / self.scales**2 / (means + self.hidden(values)) + LEAST_WEIGHT
+
+    def hidden(self, values: pf.Values) -> Floats:
+        hidden = sum(factor * parts.hidden for factor, parts in self.multiplied(values))
+        return (np.maximum(hidden, 0) if self._may_dip else hidden) / self.scales
+
+    @property
+    def _may_dip(self) -> bool:
+        """Whether a bin's mean can be negative at the best fit, as with negative weights."""
+        return self.has_model or any(own.is_weighted for own in self.templates)
+
+    def _not_negative(self, means: Floats) -> Floats:
+        # The root gives NaN. Unlike `maximum` it is no kink, which the verdict would have to probe.
+        return np.maximum(means, 0) if self._may_dip else means + 0.0 * np.sqrt(means)
+
+    def deviations(self, values: pf.Values) -> list[Floats]:
+        """For each template, the standard deviation that its events give to each mean count."""
+        return [
+            factor * np.sqrt(parts.squares) / self.scales
+            for factor, parts in self.multiplied(values)
+        ]
+
     # What a result asks for.
 
-    def _in_all_bins(self, template: Histogram) -> tuple[Floats, Floats]:
+    def all_bins_of(self, template: Histogram) -> tuple[Floats, Floats]:
         """Its sums and squares: the data's own columns, and as given in the bins left out."""
         columns = self.column(template.sums_key), self.column(template.squares_key)
         if (whole := self.data.whole) is None:
@@ -236,8 +265,8 @@ class TemplateSum(Counts):
         """What each template adds to each bin, and under "model" the model, if it adds any."""
         found = {}
         for own in self.templates:
-            sums, _ = self._in_all_bins(own)
-            shape = sums if self._is_in_model(own) else sums / np.sum(sums)
+            sums, _ = self.all_bins_of(own)
+            shape = sums if self.is_in_model(own) else sums / np.sum(sums)
             found[own.name] = self._multiplier(own, values) * shape
         return found | {"model": self.in_all_bins(values)} if self.has_model else found
 
@@ -259,8 +288,8 @@ class TemplateSum(Counts):
         """What the templates' own noise adds to the variance of the curve, in every bin."""
         variances: Any = 0.0
         for own in self.templates:
-            sums, squares = self._in_all_bins(own)
-            factor = self._multiplier(own, values) / (1 if self._is_in_model(own) else sums.sum())
+            sums, squares = self.all_bins_of(own)
+            factor = self._multiplier(own, values) / (1 if self.is_in_model(own) else sums.sum())
             variances = variances + factor**2 * squares
         # Those of the fit are better where it has them: a sparse bin's own is low when its sum is.
         fitted = sum(factor**2 * parts.variances for factor, parts in self.multiplied(values))
