@@ -424,6 +424,11 @@ class TemplateTrial(Trial):
 class EventTrial(Trial):
     """Its kind's noise is one of `EVENTS`."""
 
+    def _data(self, rng, place):
+        """Among few events a random mask can look like a cut in x, so give only those it keeps."""
+        data = super()._data(rng, place)
+        return data if self.cell.points > 100 else data.cut(np.arange(len(data)))
+
     def _truth(self, heights):
         return self.kind.noise.model(self.origin), RATE, None
 

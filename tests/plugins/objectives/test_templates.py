@@ -91,6 +91,15 @@ def test_a_model_may_name_the_templates(model):
     assert tilted.ok and abs(tilted.values["c"]) < 3 * tilted.errors["c"]
 
 
+def test_the_templates_may_stand_in_the_models_place(tmp_path):
+    result = pf.fit(BOTH["templates"], EDGES, Y, objective="template")
+    assert result.values == approx(pf.fit(None, EDGES, Y, objective=BOTH).values)
+    result.save(tmp_path / "fit.plugfit")
+    assert pf.load(tmp_path / "fit.plugfit").predict() == approx(result.predict())
+    fits = pf.fit_many(BOTH["templates"], EDGES, np.array([Y, Y]), objective="template")
+    assert fits.x[1] == approx(result.x, rel=1e-4)
+
+
 def test_exact_templates_give_the_poisson_fit():
     result = pf.fit(None, EDGES, Y, objective=of(s=(PEAK, 0), b=(SLOPE, 0)))
     exact = pf.fit(lambda x, s, b: s * PEAK + b * SLOPE, EDGES[1:], Y, objective="poisson")
@@ -277,6 +286,7 @@ def test_a_repeated_fit_takes_the_new_templates():
         ({"objective": of(s="sig"), "columns": {"signal": SIGNAL}}, "names the column 'sig'"),
         ({"columns": {"spare": SIGNAL}}, "use the column 'spare'"),
         ({"objective": "template"}, "needs the option templates"),
+        ({"objective": "template", "model": "s + b"}, r"Write fit\(None, edges"),
         ({"model": "mu*s*b"}, "must be linear in s and b"),
         ({"objective": "poisson"}, "not None"),
     ],

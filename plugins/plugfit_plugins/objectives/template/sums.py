@@ -14,7 +14,7 @@ from plugfit.kernels import Floats
 
 from ..counting import weighted
 from ..counting.base import Columns, Counts
-from .templates import Histogram, Parts, in_shape_of, parts_of, read_templates
+from .templates import NEEDS_TEMPLATES, Histogram, Parts, in_shape_of, parts_of, read_templates
 
 LEAST_MEAN = 1e-30  # counts: keeps the logarithms finite where nothing is expected
 LEAST_WEIGHT = 1e-9  # V/ν: a sum with no variance counts as one of so many more events
@@ -45,6 +45,11 @@ class TemplateSum(Counts):
     reads_model: ClassVar = True  # which may be None, or a formula of the templates alone
 
     def __attrs_post_init__(self) -> None:
+        if self.templates is None:
+            if not isinstance(self.model, Mapping) or "name" in self.model:
+                raise pf.InputError(NEEDS_TEMPLATES)
+            object.__setattr__(self, "templates", self.model)  # they stand in the model's place
+            object.__setattr__(self, "model", None)
         if self.model is None:
             object.__setattr__(self, "model", NoModel())
         elif isinstance(self.model, str) and self._names_templates(self.model):

@@ -15,6 +15,11 @@ from plugfit.kernels import Floats
 from ..counting import whole_numbers
 from ..counting.weighted import Scaling, has_positive_sum
 
+NEEDS_TEMPLATES = (
+    "The objective 'template' needs the option templates: a dict of histograms, or a list of the "
+    'names of columns. Write fit(None, edges, y, objective={"name": "template", "templates": '
+    '{"signal": counts, "background": counts}}), with any further component in place of None.'
+)
 _FORMS = (
     "Give its counts in the shape of y; or if it is weighted, the pair (sums of weights, sums of "
     "squared weights); or the names of such columns"
@@ -74,10 +79,7 @@ def read_templates(given: Any, data: pf.Data) -> tuple[Histogram, ...]:
     if isinstance(given, list | tuple) and all(isinstance(name, str) for name in given):
         given = {name: name for name in given}
     if not (isinstance(given, Mapping) and given):
-        raise pf.InputError(
-            "The objective 'template' needs the option templates: a dict such as "
-            '{"signal": counts, "background": counts}, or a list of the names of columns.'
-        )
+        raise pf.InputError(NEEDS_TEMPLATES)
     return tuple(_read(name, histogram, data) for name, histogram in given.items())
 
 
