@@ -21,7 +21,7 @@ from ..inputs.options import Seed, check_workers, require_likelihood
 from ..kernels import Floats
 from ..optimizing.problem import Problem
 from ..optimizing.run_state import RunState
-from ..protocols import Choice, FilePath, OfParameters, Resampler
+from ..protocols import Choice, FilePath, OfParameters, Resampler, Values
 from ..registry.lookup import optimizers, tools, views
 from ..verdict.doubts import UNCONVERGED, UNDETERMINED
 from .propagation import (
@@ -542,8 +542,8 @@ class Result:
         """
         return tools["likelihood.rise"](self, level, dimensions, of)
 
-    def log_posterior(self, points: ArrayLike) -> Any:
-        """ln of the posterior, up to a constant, at a vector like `x` or at each row of many.
+    def log_posterior(self, points: ArrayLike | Values) -> Any:
+        """ln of the posterior, up to a constant, at a dict of values, a vector like `x`, or many.
 
         It is -inf outside the bounds and wherever the model fails.
         """

@@ -1,4 +1,4 @@
-"""Judge whether any sampler's chains have left out probability that lies along a ridge.
+"""Judge whether any sampler's chains have left out probability that lies on a ridge or a plateau.
 
 R-hat cannot see a region that no chain visits. Laplace's approximation along a ridge suggests
 where one may be, but accuses nobody: the chains' own draws are carried there, and the posterior's
@@ -13,6 +13,8 @@ from scipy import special
 import plugfit as pf
 from plugfit.kernels import Floats
 
+from ..kit.chains.plateaus.plateau import Part, least_log_mean
+from ..kit.chains.plateaus.search import plateau_of, weighing_size
 from ..kit.chains.posterior import Posterior
 from ..kit.chains.ridges.ridge import Ridge, endless_flags, sides_where
 from ..kit.chains.ridges.survey import Survey, survey_of
@@ -40,9 +42,26 @@ def probed(samples: pf.Samples, ess: float, flags: list[str]) -> dict[str, Any]:
     The draws are worth `ess` independent ones, and have these flags for their convergence.
     """
     result = samples.result
-    if result is None or tuple(samples.names) != result.names:
+    if result is None or not _has_density(result, samples):
         return {"flags": flags}
-    survey, names = _survey_for(result, samples, ess), result.names
+    try:
+        survey = survey_of(result, draws=samples.vectors if ess > 0 else None)
+    except pf.InputError:  # it is no likelihood
+        return {"flags": flags}
+    found = _along_ridges(survey, result, samples, ess, flags)
+    is_improper = endless_flags(survey.to_jump_along, result.names)
+    if ess > 0 and not is_improper and (lack := _plateau_shortfall(result, samples.vectors, ess)):
+        flag, shares = lack
+        details = found.get("details", samples.details)
+        found["details"] = {**details, "missed": shares | details.get("missed", {})}
+        found["flags"] = [flag, *found["flags"]]
+    return found
+
+
+def _along_ridges(
+    survey: Survey, result: pf.Result, samples: pf.Samples, ess: float, flags: list[str]
+) -> dict[str, Any]:
+    names = result.names
     if not survey.ridges:
         return {"flags": flags}
     sides = (_shortfall(ridge, result, samples.vectors, ess) for ridge in survey.ridges if ess > 0)
@@ -51,7 +70,7 @@ def probed(samples: pf.Samples, ess: float, flags: list[str]) -> dict[str, Any]:
     if missed or flags or samples.flags:
         causes = [_flag_for(own, names) for own in missed[:1]] + _funnel_flags(survey, names)
         # An improper posterior is the cause of all the rest, and no sampler can mend it.
-        found["flags"] = endless_flags(survey.awkward, names) or causes + flags
+        found["flags"] = endless_flags(survey.to_jump_along, names) or causes + flags
     if missed:
         shares = {names[own.ridge.leader]: own.probability - own.share for own in missed}
         found["details"] = {**samples.details, "missed": shares}
@@ -73,17 +92,45 @@ def _funnel_flags(survey: Survey, names: tuple[str, ...]) -> list[str]:
     return [flag] if scales else []
 
 
-def _survey_for(result: pf.Result, samples: pf.Samples, ess: float) -> Survey:
-    """An empty one where there is no density to evaluate, as for a loaded or a robust fit."""
-    if not (result.has_solution and len(samples)) or not np.isfinite(samples.vectors).all():
-        return Survey()
+def _has_density(result: pf.Result, samples: pf.Samples) -> bool:
+    """Whether there is one to evaluate at these draws. A loaded fit has none."""
+    if tuple(samples.names) != result.names or not (result.has_solution and len(samples)):
+        return False
     constraints = result.solution.cost.parameters.constraints
     if constraints and constraints.equalities:  # the built-in samplers have solved these
-        return Survey()
-    try:
-        return survey_of(result, draws=samples.vectors if ess > 0 else None)
-    except pf.InputError:
-        return Survey()
+        return False
+    return bool(np.isfinite(samples.vectors).all())
+
+
+def _plateau_shortfall(
+    result: pf.Result, vectors: Floats, ess: float
+) -> tuple[str, dict[str, float]] | None:
+    """A flag, and the share that is lacking by loose parameter, if either a plateau or the mode is
+    shown to lack draws. A lower limit on its mass is set against an upper limit on the other's."""
+    if (plateau := plateau_of(result, draws=vectors)) is None:
+        return None
+    posterior, rng = Posterior.of(result, None), np.random.default_rng(0)
+    far, near = Part(plateau.far, plateau.near), Part(plateau.near, plateau.far)
+    count, is_far = weighing_size(posterior), far.contains(vectors)
+    names = [result.names[place] for place in plateau.far.loose]
+    for part, rest, is_inside in (far, near, is_far), (near, far, ~is_far):
+        if not len(outside := vectors[~is_inside]):
+            continue
+        share, outside = is_inside.mean(), outside[:: len(outside) // count + 1]
+        least = least_log_mean(part.log_weights(posterior, part.own.draw(count, rng)), count)
+        most = rest.most_log_mass(posterior, outside, min(ess * (1 - share), len(outside)))
+        probability = float(special.expit(least - most))
+        if _chances(np.array(probability), np.array(share), ess) < _CHANCE:
+            where = "on" if part is far else "in the mode, beside"
+            flag = (
+                "The chains have missed part of the posterior: at least "
+                f"{min(probability, 0.999):.1%} of it lies {where} a plateau where the data do not "
+                f"limit {pf.listed(names)}, but {share:.1%} of the draws. If such values are "
+                'absurd, rule them out by narrower bounds or priors. If not, use "mcmc", which '
+                "jumps between the two."
+            )
+            return flag, dict.fromkeys(names, probability - float(share))
+    return None
 
 
 def _shortfall(ridge: Ridge, result: pf.Result, vectors: Floats, ess: float) -> Shortfall | None:

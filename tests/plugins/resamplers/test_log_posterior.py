@@ -55,3 +55,21 @@ def test_a_result_can_still_be_sent_to_a_pool_and_be_freed():
     del result
     gc.collect()
     assert reference() is None
+
+
+def test_takes_values_by_name():
+    result = pf.fit(line, X, Y, 1.0)
+    many = {"b": POINTS[..., 1], "a": POINTS[..., 0]}
+    assert np.array_equal(result.log_posterior(many), result.log_posterior(POINTS))
+    with pytest.raises(pf.InputError, match="value for b"):
+        result.log_posterior({"a": 1})
+    with pytest.raises(pf.InputError, match="no parameter 'c'"):
+        result.log_posterior({"a": 1, "b": 2, "c": 3})
+
+
+@pytest.mark.parametrize("held", [{"fixed": {"b": 2}}, {"tied": {"b": "2 * a[0]"}}])
+def test_a_value_that_is_not_free_must_be_the_one_that_the_fit_would_use(held):
+    result = pf.fit(lambda x, a, b: a[0] + a[1] * x**2 + b * x, X, Y, start={"a": [1, 0]}, **held)
+    assert result.log_posterior(result.values) == result.log_posterior(result.x)
+    with pytest.raises(pf.InputError, match="b is fixed or tied"):
+        result.log_posterior(result.values | {"b": 7})

@@ -9,4 +9,5 @@ reparametrisation   coordinates for curved valleys and funnels
 adaptive            chains that learn their moves during the warm-up
 tempering           parallel tempering
 ridges/             the probe for plateaus and necks, and chains that jump along them
+plateaus/           the same for a plateau in many parameters at once
 """

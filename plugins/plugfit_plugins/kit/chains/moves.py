@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from plugfit.kernels import Floats, In1, In2, IntsOut2, Out1, Out2, helper, kernel
 
 from .posterior import Walkers
-from .proposal import StudentMixture
+from .proposal import Proposal
 from .space import Space
 
 _JITTER = 0.6  # the standard deviation of the logarithm of a leapfrog step
@@ -43,7 +43,7 @@ def _accept_in_turn(log_weights: In2, exponentials: In2, states: IntsOut2) -> No
 
 
 def independence_steps(
-    space: Space, proposal: StudentMixture, walkers: Walkers, steps: int, rng: np.random.Generator
+    space: Space, proposal: Proposal, walkers: Walkers, steps: int, rng: np.random.Generator
 ) -> tuple[Walkers, Floats]:
     """Independence Metropolis–Hastings: each step's walkers, and the proposals' log weights.
 

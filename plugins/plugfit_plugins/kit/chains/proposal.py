@@ -1,7 +1,7 @@
 """Mixtures of Student's t distributions, which imitate a posterior and are quick to draw from."""
 
 import math
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import special
@@ -40,6 +40,16 @@ def _square_distances(points: In2, centres: In2, inverses: In3, out: Out2) -> No
                     along += inverses[own, i, j] * (points[item, j] - centres[own, j])
                 total += along * along
             out[own, item] = total
+
+
+class Proposal(Protocol):
+    """What independence steps draw from."""
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """Independent draws, of shape (count, k)."""
+
+    def log_density(self, points: Floats) -> Floats:
+        """Up to a constant."""
 
 
 class StudentMixture:

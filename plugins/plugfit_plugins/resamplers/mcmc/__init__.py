@@ -1,7 +1,6 @@
-"""The default sampler, which takes the quickest of four ways that suits the posterior."""
+"""The default sampler, which takes the quickest of five ways that suits the posterior."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import attrs
 import numpy as np
@@ -10,16 +9,17 @@ import plugfit as pf
 
 from ...kit import options
 from ...kit.chains.adaptive import MixedChain
-from ...kit.chains.chain import Chain, least_ess
-from ...kit.chains.posterior import Posterior, Walkers
+from ...kit.chains.chain import least_ess
+from ...kit.chains.plateaus.chain import PlateauChain
+from ...kit.chains.plateaus.plateau import Plateau
+from ...kit.chains.plateaus.search import plateau_of
+from ...kit.chains.posterior import Posterior
 from ...kit.chains.ridges.chain import RidgeChain
-from ...kit.chains.ridges.ridge import Ridge
+from ...kit.chains.ridges.ridge import Ridge, endless_flags
 from ...kit.chains.ridges.survey import Survey
 from ...kit.chains.ridges.symptoms import is_funnel
-from ..sampling.sampler import Sampler, warm_up_size
+from ..sampling.sampler import Sampler, Warmed, warm_up_size
 from .independence import IndependenceChain
-
-Warmed = tuple[Chain, Walkers]
 
 _LEAST_FOR_NUTS = 6  # parameters. In fewer, a fitted mixture imitates almost any posterior.
 _MOST_FOR_MIXTURE = 30  # parameters, beyond which it imitates none, and nothing else rivals nuts
@@ -30,13 +30,14 @@ _NUTS_CHAINS, _NUTS_TRIAL = 4, 100  # and the draws of each that show how well i
 # win at 250 in a curved valley of 7 parameters, but soon fall behind as the mixture fits worse.
 _SLOW_NUTS = 0.07
 _SLOW_ON_RIDGES = 40  # sweeps for an independent draw: the followers are then far from Gaussian
+_MOST_LOOSE_ON_RIDGES = 3  # parameters of a plateau. Ridges follow so few, and their slopes too.
 
 
 @attrs.frozen(kw_only=True)
 class Mcmc(Sampler):
     """Draws from the posterior round the fit, by the quickest moves that suit its shape.
 
-    It jumps along the ridge of a plateau or a funnel. A nearly Gaussian posterior gets independent
+    It jumps to a plateau, or along a ridge. A nearly Gaussian posterior gets independent
     proposals from the fit's covariance, and any other of many parameters gets `nuts`. The rest get
     proposals from a mixture fitted during warm-up, in turn with Hamiltonian moves (a random walk
     on the Python engine). For several separated modes use `tempering`.
@@ -52,40 +53,78 @@ class Mcmc(Sampler):
         self, result: pf.Result, draws: int | None, rng: np.random.Generator
     ) -> pf.Samples:
         """Sample; and if the chains turn out to have missed something, sample more thoroughly."""
-        samples, chain = self.sampled(result, draws, rng)
-        spent = chain.posterior.spent
-        settings: dict[str, Any] = attrs.asdict(self)
-        settings["max_evaluations"] = int(chain.posterior.budget) - spent
-        if settings["max_evaluations"] < 1:
-            return samples
-        if "missed" in samples.details and not isinstance(chain, RidgeChain):
-            again: Mcmc = _AlongRidges(**settings)
-        elif isinstance(chain, IndependenceChain) and chain.doubts():
-            again = attrs.evolve(Mcmc(**settings), shortcut=False)
-        elif samples.divergences and chain.posterior.k <= _MOST_FOR_MIXTURE:
-            again = _Mixed(**settings)
-        else:
-            return samples
-        samples = again.resample(result, draws, rng)
-        spent += samples.details["evaluations"]
+        sampler, chain_for, spent = self, self.chain_for, 0
+        while True:
+            samples, chain = sampler.sampled(result, draws, rng, chain_for)
+            spent += chain.posterior.spent
+            left = int(chain.posterior.budget) - chain.posterior.spent
+            if left < 1:
+                break
+            sampler = attrs.evolve(sampler, max_evaluations=left)
+            if "missed" in samples.details and chain_for != self._every_jump:
+                if isinstance(chain, RidgeChain) and not plateau_of(samples.result or result):
+                    break
+                chain_for = self._every_jump
+            elif isinstance(chain, IndependenceChain) and chain.doubts():
+                sampler = attrs.evolve(sampler, shortcut=False)
+                chain_for = sampler.chain_for
+            elif samples.divergences and chain.posterior.k <= _MOST_FOR_MIXTURE:
+                chain_for = self._mixed
+            else:
+                break
         return attrs.evolve(samples, details={**samples.details, "evaluations": spent})
 
     def chain_for(
         self, posterior: Posterior, survey: Survey, draws: int | None, rng: np.random.Generator
     ) -> Warmed:
-        return (
-            self._if_awkward(posterior, survey, draws, rng)
-            or self._independent(posterior, survey, draws, rng)
-            or self._nuts(posterior, survey, draws, rng)
-            or super().chain_for(posterior, survey, draws, rng)
-        )
+        """The first way that suits the posterior. Each gives None if it does not."""
+        for way in self._plateau_jumps, self._ridge_jumps, self._independent, self._nuts:
+            if found := way(posterior, survey, draws, rng):
+                return found
+        return self._mixed(posterior, survey, draws, rng)
 
-    def _if_awkward(
+    def _mixed(
+        self, posterior: Posterior, survey: Survey, draws: int | None, rng: np.random.Generator
+    ) -> Warmed:
+        return super().chain_for(posterior, survey, draws, rng)
+
+    def _every_jump(
+        self, posterior: Posterior, survey: Survey, draws: int | None, rng: np.random.Generator
+    ) -> Warmed:
+        """Along every ridge that was traced, and to any plateau, however slowly that mixes."""
+        if survey.plateau and not endless_flags(survey.ridges, posterior.problem.names):
+            return self._on_plateau(survey.plateau, survey.ridges, posterior, draws, rng)
+        return self._on_ridges(survey.ridges, posterior, draws, rng)
+
+    def _plateau_jumps(
         self, posterior: Posterior, survey: Survey, draws: int | None, rng: np.random.Generator
     ) -> Warmed | None:
-        if not survey.awkward:
+        plateau, ridges = survey.plateau, survey.to_jump_along
+        if not (plateau and plateau.is_level) or endless_flags(ridges, posterior.problem.names):
             return None
-        chain, walkers = self._on_ridges(survey.awkward, posterior, draws, rng)
+        if ridges and len(plateau.far.loose) <= _MOST_LOOSE_ON_RIDGES:
+            return None
+        others = [own for own in ridges if own.leader not in plateau.far.loose]
+        return self._on_plateau(plateau, others, posterior, draws, rng)
+
+    def _on_plateau(
+        self,
+        plateau: Plateau,
+        ridges: Sequence[Ridge],
+        posterior: Posterior,
+        draws: int | None,
+        rng: np.random.Generator,
+    ) -> Warmed:
+        chain = PlateauChain(posterior, plateau, ridges)
+        starts = posterior.scattered(self.chain_count(posterior, draws), rng)
+        return chain, chain.warm_up(starts, rng, self.warmup)
+
+    def _ridge_jumps(
+        self, posterior: Posterior, survey: Survey, draws: int | None, rng: np.random.Generator
+    ) -> Warmed | None:
+        if not survey.to_jump_along:
+            return None
+        chain, walkers = self._on_ridges(survey.to_jump_along, posterior, draws, rng)
         is_quick = chain.autocorrelation_time < _SLOW_ON_RIDGES
         return (chain, walkers) if is_quick or chain.improper_in or chain.doubts() else None
 
@@ -102,7 +141,7 @@ class Mcmc(Sampler):
     def _independent(
         self, posterior: Posterior, survey: Survey, draws: int | None, rng: np.random.Generator
     ) -> Warmed | None:
-        most = _MOST_FOR_MIXTURE if survey.ridges or survey.deferred else _MOST_FOR_SHORTCUT
+        most = _MOST_FOR_MIXTURE if survey.ridges or survey.make_later else _MOST_FOR_SHORTCUT
         if not self.shortcut or (posterior.k > most and _has_quick_gradients(posterior)):
             return None
         # Its proposals are evaluated together anyway, and long chains give R-hat less noise.
@@ -128,10 +167,10 @@ class Mcmc(Sampler):
         before = posterior.spent
         walkers, trial = chain.run(walkers, _NUTS_TRIAL, 1, rng, posterior.budget)
         spent = posterior.spent - before
-        if survey.deferred and is_funnel(posterior.log_density(trial.costs), posterior.k):
-            survey = survey.deferred(trial.points.mean(axis=(0, 1)))
+        if survey.make_later and is_funnel(posterior.log_density(trial.costs), posterior.k):
+            survey = survey.make_later(trial.points.mean(axis=(0, 1)))
             centred = posterior.centred_on(*survey.start) if survey.start else posterior
-            if found := self._if_awkward(centred, survey, draws, rng):
+            if found := self._ridge_jumps(centred, survey, draws, rng):
                 return found
         if posterior.k > _MOST_FOR_MIXTURE:
             return chain, walkers
@@ -148,23 +187,6 @@ class Mcmc(Sampler):
 def _has_quick_gradients(posterior: Posterior) -> bool:
     """Whether `nuts` can run without returning to Python."""
     return posterior.problem.lend("gradients") is not None
-
-
-@attrs.frozen(kw_only=True)
-class _AlongRidges(Mcmc):
-    """Jumps along every ridge that the survey traced, however slowly that mixes."""
-
-    def chain_for(
-        self, posterior: Posterior, survey: Survey, draws: int | None, rng: np.random.Generator
-    ) -> Warmed:
-        return self._on_ridges(survey.ridges, posterior, draws, rng)
-
-
-@attrs.frozen(kw_only=True)
-class _Mixed(Mcmc):
-    """Goes straight to the mixed moves."""
-
-    chain_for = Sampler.chain_for
 
 
 @pf.hookimpl

@@ -1,6 +1,7 @@
 """The base class of samplers, and its choice of how many chains to run and how to thin them."""
 
 import math
+from collections.abc import Callable
 
 import attrs
 import numpy as np
@@ -10,6 +11,7 @@ import plugfit as pf
 from ...constraints.exploring import on_surface
 from ...kit import options
 from ...kit.chains.chain import Chain
+from ...kit.chains.plateaus.search import plateau_of
 from ...kit.chains.posterior import Posterior, Walkers
 from ...kit.chains.ridges.ridge import endless_flags
 from ...kit.chains.ridges.survey import Survey, survey_of
@@ -22,6 +24,10 @@ _FEW_PARAMETERS = 100  # with more, the arithmetic takes longer than a call from
 _CHAIN_COUNTS = (50, 20, 10, 4, 5, 6, 7, 3, 2)  # the first four divide any number of hundreds
 _PER_CHAIN = 200  # draws, below which R-hat raises false alarms
 _NEGLIGIBLE = 8000  # cheap evaluations, which take about as long as the rest of a run
+_BOTTOMLESS = -1e16  # a cost so low that rounding hides a change of 1, and so every error
+
+Warmed = tuple[Chain, Walkers]
+ChainMaker = Callable[[Posterior, Survey, int | None, np.random.Generator], Warmed]
 
 
 @attrs.frozen(kw_only=True)
@@ -82,24 +88,25 @@ class Sampler:
         self, result: pf.Result, draws: int | None, rng: np.random.Generator
     ) -> pf.Samples:
         """So many draws over all the chains; for None, as many as reach `ess`."""
-        return self.sampled(result, draws, rng)[0]
+        return self.sampled(result, draws, rng, self.chain_for)[0]
 
     def sampled(
-        self, result: pf.Result, draws: int | None, rng: np.random.Generator
+        self, result: pf.Result, draws: int | None, rng: np.random.Generator, chain_for: ChainMaker
     ) -> tuple[pf.Samples, Chain]:
-        """As `resample`, and also gives the chain that made the samples."""
+        """As `resample`, by the chain that `chain_for` makes, which it also gives."""
         self.check_draws(draws)
         result = on_surface(result)
         posterior = Posterior.of(result, self.max_evaluations)
-        survey = survey_of(result, posterior)
-        if endless_flags(survey.awkward, result.names):  # no amount of work will mend that
+        _require_a_peak(result)
+        survey = survey_of(result, posterior)._replace(plateau=plateau_of(result, posterior))
+        if endless_flags(survey.to_jump_along, result.names):  # no amount of work will mend that
             posterior.budget = min(posterior.budget, posterior.spent + _IF_IMPROPER * posterior.k)
         if survey.start:
             posterior = posterior.centred_on(*survey.start)
         target = self.ess or (4000 if posterior.is_cheap else 1000)
         with ProgressBar(None, "evaluations") as bar:
             posterior.advance = bar.advance
-            chain, walkers = self.chain_for(posterior, survey, draws, rng)
+            chain, walkers = chain_for(posterior, survey, draws, rng)
             chains = walkers.costs.shape[-1]
             first = max(1.5 * target, _PER_CHAIN * chains * posterior.is_cheap)
             length = math.ceil((draws or first) / chains)
@@ -108,6 +115,17 @@ class Sampler:
             if draws:
                 return run.extended(draws), chain
             return run.until(length, target), chain
+
+
+def _require_a_peak(result: pf.Result) -> None:
+    if result.cost < _BOTTOMLESS:
+        farthest = int(np.argmax(np.abs(result.x - result.solution.cost.parameters.start)))
+        raise pf.InputError(
+            f"The function seems to fall without limit: the cost reached {result.cost:.3g} at "
+            f"{result.names[farthest]} = {result.x[farthest]:.3g}, so there is no posterior. "
+            'Is its sign wrong? With kind="nll" it must return -ln L, the negative of the log '
+            "probability that emcee takes. If the sign is right, give bounds or priors."
+        )
 
 
 def warm_up_size(posterior: Posterior, chains: int) -> int:

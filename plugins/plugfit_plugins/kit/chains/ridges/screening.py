@@ -21,9 +21,12 @@ _CAUTION = 3.0
 _MOST_CORRECTIONS = 4  # steps towards a ridge, which are still much quicker than tracing it
 
 
-def hopeless_falls(posterior: Posterior) -> Floats:
+def decisive_falls(posterior: Posterior) -> Floats:
     """For each parameter's lower and upper side, a fall of the log density too great for the room
-    beyond it to make up. That room is its own, and that of the others as they follow."""
+    beyond it to make up. That room is its own, and that of the others as they follow.
+
+    A plateau on which more than three parameters are loose is left to `plateaus`.
+    """
     sides = np.abs(posterior.problem.limits[0] - posterior.centre) / posterior.rough_errors
     open_reaches = np.where(posterior.has_prior, _PRIOR_REACH, _OPEN_REACH)
     log_rooms = np.log(np.clip(np.where(np.isinf(sides), open_reaches, sides), 1, _MOST_REACH))
@@ -37,15 +40,15 @@ def doubts_of_lines(posterior: Posterior, point: Floats, free: Ints, axes: Float
     """For each of the `free` parameters, 0 if its ridge surely falls away to both sides, and else
     a measure of how far it may fail to. `axes` is a root of their covariance at the point."""
     lines = _Lines(posterior, point, free, axes)
-    hopeless = hopeless_falls(posterior)[:, free].ravel()
-    doubts, pending = np.zeros(len(hopeless)), np.arange(len(hopeless))
+    decisive = decisive_falls(posterior)[:, free].ravel()
+    doubts, pending = np.zeros(len(decisive)), np.arange(len(decisive))
     for distance in _DISTANCES:
         distances = np.minimum(distance, _SHORT_OF_BOUND * lines.rooms[pending])
         # Half of a Gaussian's fall at the first distance, less a margin for a bound close by.
         least = np.minimum(distances, _DISTANCES[0]) ** 2 / 4 - 1
         falls = lines.least_falls(pending, distances, least)
         doubts[pending] = np.nan_to_num(np.maximum(least - falls, 0), nan=math.inf) / distance**2
-        goes_on = (falls >= least) & (falls < hopeless[pending]) & (distances == distance)
+        goes_on = (falls >= least) & (falls < decisive[pending]) & (distances == distance)
         if not len(pending := pending[goes_on]):
             break
     doubts[pending] = math.inf  # it has levelled off

@@ -10,6 +10,7 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats, Ints
 
+from ..plateaus.plateau import Plateau
 from ..posterior import Posterior
 from .funnels import descended, scales_at
 from .ridge import Ridge
@@ -57,16 +58,18 @@ class Survey(NamedTuple):
     Attributes:
         ridges: those of the scales, and those that did not plainly fall away.
         necks: those of scales over whose range other parameters' widths change manyfold.
-        awkward: those to jump along, if a neck or a plateau would defeat steps of one size.
+        to_jump_along: those with a neck or a plateau, which would defeat steps of one size.
         start: a centre and axes for chains, if the fit's own are of no use.
-        deferred: if the survey is yet to be made, a function that makes it round a typical point.
+        make_later: if the survey is yet to be made, a function to make it round a typical point.
+        plateau: one on which many parameters are loose. A sampler adds it, from `plateau_of`.
     """
 
     ridges: tuple[Ridge, ...] = ()
     necks: tuple[Ridge, ...] = ()
-    awkward: tuple[Ridge, ...] = ()
+    to_jump_along: tuple[Ridge, ...] = ()
     start: tuple[Floats, Floats] | None = None
-    deferred: "Callable[[Floats], Survey] | None" = None
+    make_later: "Callable[[Floats], Survey] | None" = None
+    plateau: Plateau | None = None
 
 
 # The sampler and the verdict on its draws, however often they are extended, share one survey.
@@ -91,10 +94,10 @@ def survey_of(
         return survey
     posterior = posterior or Posterior.of(result, None)
     if is_large(posterior) and not _is_in_neck(result, posterior):
-        deferred = functools.partial(_survey_round, result, posterior)
+        make_later = functools.partial(_survey_round, result, posterior)
         if draws is not None and has_symptoms(posterior, draws):
-            return deferred(draws.mean(axis=0))
-        return Survey(deferred=deferred)
+            return make_later(draws.mean(axis=0))
+        return Survey(make_later=make_later)
     survey = _SURVEYS[result] = _surveyed(posterior, _funnel_of(result, posterior))
     return survey
 
@@ -155,8 +158,8 @@ def _surveyed(posterior: Posterior, funnel: Funnel | None) -> Survey:
     others = _along_lines(posterior, across.point, free, across.axes)
     ridges = tuple(funnel.ridges)
     necks = tuple(own for own in ridges if own.narrowing > _NARROW_NECK)
-    awkward = ridges + others.awkward if necks or others.awkward else ()
-    return Survey(ridges + others.ridges, necks, awkward, (across.point, axes))
+    to_jump_along = ridges + others.to_jump_along if necks or others.to_jump_along else ()
+    return Survey(ridges + others.ridges, necks, to_jump_along, (across.point, axes))
 
 
 def _most_leaders(k: int) -> int:
@@ -181,7 +184,7 @@ def _along_lines(posterior: Posterior, centre: Floats, free: Ints, axes: Floats)
         is_far = np.abs(ridge.middles - centre[leader]) > _FAR_FROM_MODE * errors[leader]
         if ridge.masses[is_far].sum() > _FAR_SHARE:
             far_reaching.append(ridge)
-    return Survey(tuple(ridges), awkward=tuple(far_reaching))
+    return Survey(tuple(ridges), to_jump_along=tuple(far_reaching))
 
 
 def off_bounds(posterior: Posterior, point: Floats) -> Floats:

@@ -5,7 +5,7 @@ import numpy as np
 from plugfit.kernels import Floats
 
 from ..posterior import Posterior
-from .screening import hopeless_falls
+from .screening import decisive_falls
 from .slices import refusals_ignored
 
 _FUNNEL_VARIANCE = 6.0  # times a Gaussian's. A hierarchy with standardised effects has up to 3.
@@ -28,13 +28,13 @@ def has_symptoms(posterior: Posterior, vectors: Floats) -> bool:
     mean, widths = vectors.mean(axis=0), vectors.std(axis=0)
     posterior, offsets = posterior.centred_on(mean, np.diag(widths)), vectors - mean
     following = (offsets / widths).T @ offsets / len(offsets)
-    for side, hopeless in zip((-1, 1), hopeless_falls(posterior), strict=True):
+    for side, decisive in zip((-1, 1), decisive_falls(posterior), strict=True):
         for directions in np.diag(side * widths), side * following:
             lines = np.arange(posterior.k)  # those along which it has not fallen far enough
             for distance in _DISTANCES:
                 with refusals_ignored():
                     falls = posterior.fall(posterior.at(mean + distance * directions[lines]).costs)
-                    lines = lines[falls < hopeless[lines]]
+                    lines = lines[falls < decisive[lines]]
             if len(lines):
                 return True
     return False

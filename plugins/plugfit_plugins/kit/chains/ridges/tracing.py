@@ -8,7 +8,7 @@ from plugfit.kernels import Floats, Ints
 
 from ..posterior import Posterior
 from .ridge import End, Ridge
-from .screening import hopeless_falls
+from .screening import decisive_falls
 from .slices import Slice, log_density_at, settled
 
 _MOST_TRIES = 120  # steps to one side, which can span some fifty decades
@@ -72,14 +72,14 @@ class _Walk:
 
     def _walked(self, side: int, bound: float, tries: int, stops_at_gap: bool = False) -> End:
         posterior, leader = self._posterior, self._leader
-        hopeless = hopeless_falls(posterior)[int(side > 0), leader]
+        decisive = decisive_falls(posterior)[int(side > 0), leader]
         start, failures, retries, is_walled = self._first.point[leader], 0, 0, False
         step = max(self._width, side * (self.slices[::-side][0].point[leader] - start))
         for _ in range(tries):
             last, *earlier = self.slices[::-side][:2]
             at = last.point[leader]
             room, gone = abs(bound - at), abs(at - start)
-            if self._log_peak - last.log_marginal > hopeless:
+            if self._log_peak - last.log_marginal > decisive:
                 return End(at)
             if (is_walled or room <= _NEAR_BOUND * gone) and self._share(last, room) < _NEGLIGIBLE:
                 return End(bound)
