@@ -67,8 +67,10 @@ def _without_arrays(spec: Any, mark: Any = _AN_ARRAY) -> Any:
     if type(spec) is dict:
         return {name: _without_arrays(value, mark) for name, value in spec.items()}
     if type(spec) in (list, tuple):
-        return [_without_arrays(value, mark) for value in spec]
-    return mark if isinstance(spec, np.ndarray) else spec
+        return type(spec)(_without_arrays(value, mark) for value in spec)
+    if spec is None or isinstance(spec, float | int | str):
+        return spec
+    return mark if isinstance(spec, np.ndarray) else object()  # which equals nothing
 
 
 def _starts_from_data(objective: Any, options: Options) -> bool:
@@ -117,7 +119,7 @@ class _Setup:
             return self.parameters
         is_plain = self.parameters.is_plain and "constraints" not in options
         if is_plain and {**options, "start": 0} == {**self.options, "start": 0}:
-            start = options.get("start", {})
+            start: Any = options.get("start", {})
             if self.starts_from_data and type(start) is dict:
                 start = {**objective.defaults, **start}
             return plain_parameters(self.parameters.names, start, self.bounds)

@@ -136,7 +136,8 @@ def deviance_p_values(trials: Floats, chances: Floats, minimum: pf.Minimum) -> F
     `trials` is 0 in a row that a fit leaves out, and `chances` is as from `Minimum.differentiate`.
     """
     out = np.empty((2, len(trials)))
-    _match_gamma(*map(np.ascontiguousarray, (trials, chances, minimum.roots, minimum.costs)), out)
+    roots, costs = np.ascontiguousarray(minimum.roots), np.ascontiguousarray(minimum.costs)
+    _match_gamma(np.ascontiguousarray(trials), np.ascontiguousarray(chances), roots, costs, out)
     p_values = special.gammaincc(out[0], np.maximum(out[1], 0))
     if np.count_nonzero(p_values > 1 - _TOO_GOOD):
         # Counts are discrete, so with few rows or outcomes the best possible fit is not rare.

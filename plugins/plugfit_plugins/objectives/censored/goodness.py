@@ -54,7 +54,8 @@ def censored_p_values(z: Floats, sides: Floats, minimum: pf.Minimum) -> Floats:
     """From each fit's residuals over σ. It is NaN if the measured points leave no freedom."""
     weights = minimum.weights if isinstance(minimum.weights, np.ndarray) else _ALL_ROWS
     sums = np.empty((3, len(z)))
-    _add_up(*(np.ascontiguousarray(own, float) for own in (z, sides, weights)), sums)
+    z, sides, weights = (np.ascontiguousarray(own, float) for own in (z, sides, weights))
+    _add_up(z, sides, weights, sums)
     squares, lost, limits = sums
     p_values = special.chdtrc(minimum.dof - lost, np.maximum(squares - lost, 0))
     np.minimum(p_values, 1 - _TOO_GOOD, out=p_values, where=lost > 0)
