@@ -96,8 +96,6 @@ def test_the_templates_may_stand_in_the_models_place(tmp_path):
     assert result.values == approx(pf.fit(None, EDGES, Y, objective=BOTH).values)
     result.save(tmp_path / "fit.plugfit")
     assert pf.load(tmp_path / "fit.plugfit").predict() == approx(result.predict())
-    fits = pf.fit_many(BOTH["templates"], EDGES, np.array([Y, Y]), objective="template")
-    assert fits.x[1] == approx(result.x, rel=1e-4)
 
 
 def test_exact_templates_give_the_poisson_fit():

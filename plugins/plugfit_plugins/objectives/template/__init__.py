@@ -77,7 +77,7 @@ class Template(TemplateSum):
 
     def checks(self, minimum: pf.Minimum) -> dict[str, Bools]:
         """Also flags for templates that have too few events for the approximation."""
-        return super().checks(minimum) | sparse_templates(minimum)
+        return super().checks(minimum) | sparse_templates(self, minimum)
 
     def template_influences(self, minimum: pf.Minimum) -> list[Influence]:
         """For the check of templates that data sets share."""

@@ -1,7 +1,8 @@
 """How the noise in each bin of a template moves a fit."""
 
+import functools
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -30,8 +31,9 @@ class Influence(NamedTuple):
     actual: Floats
 
 
-def _deviations(objective: TemplateSum, values: pf.Values) -> Floats:
-    return np.concatenate([np.ravel(own) for own in objective.deviations(values)])
+@functools.cache  # so that its trace is kept
+def _deviations(place: int) -> Callable[[TemplateSum, pf.Values], Floats]:
+    return lambda objective, values: objective.deviations(values, place)
 
 
 def _precisions(objective: TemplateSum, values: pf.Values) -> Floats:
@@ -47,13 +49,12 @@ def influences_of(objective: TemplateSum, minimum: pf.Minimum) -> list[Influence
     fitted = data.whole.rows if data.whole else slice(None)
     precisions = where_counted(minimum, minimum.evaluate(_precisions))
     gains = minimum.roots @ minimum.differentiate(Counts.mean_counts)[:, :-1] * precisions[:, None]
-    deviations = np.split(minimum.evaluate(_deviations), len(objective.templates), axis=1)
-    for template, deviation in zip(objective.templates, deviations, strict=True):
+    for place, template in enumerate(objective.templates):
         sums, squares = (own.ravel() for own in objective.all_bins_of(template))
         if not squares.any():
             continue
         assumed = actual = np.zeros((*gains.shape[:2], size))
-        assumed[:, :, fitted] = gains * deviation[:, None]
+        assumed[:, :, fitted] = gains * minimum.evaluate(_deviations(place))[:, None]
         errors = np.sqrt(squares)
         significances = np.divide(sums, errors, out=np.zeros(size), where=errors > 0)
         if not objective.is_in_model(template):

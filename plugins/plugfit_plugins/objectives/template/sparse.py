@@ -1,5 +1,9 @@
 """Flags for templates that have too few events for the likelihood's approximation."""
 
+import functools
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 import plugfit as pf
@@ -23,14 +27,14 @@ _LOOK_ALIKE = (
 )
 
 
-def sparse_templates(minimum: pf.Minimum) -> dict[str, Bools]:
+def sparse_templates(objective: TemplateSum, minimum: pf.Minimum) -> dict[str, Bools]:
     """For each flag, the fits that have it.
 
     The bias alone would not do. It draws a fit towards yields at which all the templates' events
     weigh the same, and there its estimate is 0.
     """
     is_biased = largest_moves(minimum, minimum.evaluate(_mean_scores)) > _MOST_BIAS
-    return {_BIASED: is_biased, _LOOK_ALIKE: ~is_biased & _look_alike(minimum)}
+    return {_BIASED: is_biased, _LOOK_ALIKE: ~is_biased & _look_alike(objective, minimum)}
 
 
 def _mean_scores(objective: TemplateSum, values: pf.Values) -> Floats:
@@ -54,13 +58,19 @@ def _sizes(objective: TemplateSum, values: pf.Values) -> Floats:
     return objective.means_and_weights(values)[0] + objective.hidden(values)
 
 
-def _relative_deviations(objective: TemplateSum, values: pf.Values) -> Floats:
-    """Each template's standard deviation over that, one template after another."""
-    inverse = 1 / _sizes(objective, values)
-    return np.concatenate([np.ravel(own * inverse) for own in objective.deviations(values)])
+def _precisions(objective: TemplateSum, values: pf.Values) -> Floats:
+    """1 over the relative variance of y - ν."""
+    means, weights = objective.means_and_weights(values)
+    return means / (1 + weights)
 
 
-def _look_alike(minimum: pf.Minimum) -> Bools:
+@functools.cache  # so that its trace is kept
+def _relative_deviations(place: int) -> Callable[[TemplateSum, pf.Values], Floats]:
+    """Gives one template's standard deviation over the sum of all."""
+    return lambda objective, values: objective.deviations(values, place) / _sizes(objective, values)
+
+
+def _look_alike(objective: TemplateSum, minimum: pf.Minimum) -> Bools:
     """Whether much of the information on some parameter is the templates' noise.
 
     The information is the sum of (∇ln ν)² over the relative variance of y - ν. The derivatives of
@@ -69,31 +79,31 @@ def _look_alike(minimum: pf.Minimum) -> Bools:
     The share is taken twice. That of the fit's own information counts priors and other data sets,
     but varies with the fitted yields. That of the Poisson information alone hardly does.
     """
-    rows = minimum.differentiate(Counts.mean_counts)
-    means = np.fmax(where_counted(minimum, rows[:, -1]), 0)
-    noise = minimum.differentiate(_relative_deviations)
-    noise = noise.reshape(*rows.shape[:2], -1, rows.shape[2])
-    precisions = means / (1 + means * np.square(noise[:, -1]).sum(axis=1))
-    shares = _largest_shares(minimum.covariances, _information(noise[:, :-1], precisions))
-    if not (is_noisy := shares > _MOST_NOISE_IN_FIT).any():
+    deviations = [_relative_deviations(place) for place in range(len(objective.templates))]
+    precisions = where_counted(minimum, minimum.evaluate(_precisions))
+    noise = _information(minimum, deviations, precisions)
+    if not (is_noisy := _largest_shares(minimum.covariances, noise) > _MOST_NOISE_IN_FIT).any():
         return is_noisy
-    sizes = np.where(means > 0, minimum.evaluate(_sizes), np.nan)[is_noisy]
-    errors = np.linalg.norm(minimum.roots[is_noisy], axis=1)[:, :, None, None]  # for the units
-    poisson = _information(errors * rows[is_noisy, :-1, None], 1 / sizes)
+    sizes = np.where(precisions > LEAST_MEAN, minimum.evaluate(_sizes), np.nan)
+    errors = np.linalg.norm(minimum.roots, axis=1)
+    units = errors[:, :, None] * errors[:, None]
+    poisson = units * _information(minimum, [Counts.mean_counts], 1 / sizes)
     covariances = np.linalg.pinv(np.nan_to_num(poisson, posinf=0, neginf=0), hermitian=True)
-    shares = _largest_shares(covariances, _information(errors * noise[is_noisy, :-1], sizes))
-    is_noisy[is_noisy] = shares > _MOST_NOISE
-    return is_noisy
+    noise = units * _information(minimum, deviations, sizes)
+    return is_noisy & (_largest_shares(covariances, noise) > _MOST_NOISE)
 
 
-def _information(slopes: Floats, weights: Floats) -> Floats:
-    """The weighted sum of the outer products of slopes that have the shape (m, k, templates, n)."""
-    if (is_out := ~(weights > 0)).any():  # such a bin may hold NaN
-        slopes = np.where(is_out[:, None, None], 0.0, slopes)
-    count, k, templates, bins = slopes.shape
-    slopes = slopes * np.sqrt(np.fmax(weights, 0))[:, None, None]
-    slopes = slopes.reshape(count, k, templates * bins)
-    return slopes @ slopes.mT
+def _information(minimum: pf.Minimum, functions: list[Any], weights: Floats) -> Floats:
+    """The weighted sum over the bins of the outer products of these functions' gradients."""
+    total: Any = 0.0
+    weights = weights[:, None]
+    is_whole = weights.min() > 0  # a bin without weight may hold NaN
+    for function in functions:
+        slopes = minimum.differentiate(function)[:, :-1]
+        if not is_whole:
+            slopes, weights = np.where(weights > 0, slopes, 0.0), np.fmax(weights, 0)
+        total = total + (slopes * weights) @ slopes.mT
+    return total
 
 
 def _largest_shares(covariances: Floats, noise: Floats) -> Floats:

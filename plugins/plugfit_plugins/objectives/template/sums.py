@@ -248,12 +248,10 @@ class TemplateSum(Counts):
         # The root gives NaN. Unlike `maximum` it is no kink, which the verdict would have to probe.
         return np.maximum(means, 0) if self._may_dip else means + 0.0 * np.sqrt(means)
 
-    def deviations(self, values: pf.Values) -> list[Floats]:
-        """For each template, the standard deviation that its events give to each mean count."""
-        return [
-            factor * np.sqrt(parts.squares) / self.scales
-            for factor, parts in self.multiplied(values)
-        ]
+    def deviations(self, values: pf.Values, place: int) -> Floats:
+        """The standard deviation that the template at this place gives to each mean count."""
+        factor, parts = self.multiplied(values)[place]
+        return factor * np.sqrt(parts.squares) / self.scales
 
     # What a result asks for.
 
