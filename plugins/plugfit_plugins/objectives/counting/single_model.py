@@ -13,8 +13,9 @@ from plugfit.kernels import Bools, Floats
 
 from ...kit import options
 from . import whole_numbers
-from .base import Columns, Counts, poisson_cost, where_counted, where_present
+from .base import Counts, poisson_cost
 from .dispersion import dispersion_p_values
+from .effective import Columns, where_counted, where_present
 from .fitted import MANY_DOF, FittedCounts
 
 _ROUNDING = 1e-3  # of a negligible mean: a y this near to 0 is no count, but an error of rounding

@@ -15,8 +15,9 @@ from scipy.special import xlogy
 import plugfit as pf
 from plugfit.kernels import Bools, Floats
 
-from ..counting.base import Counts, where_counted
+from ..counting.base import Counts
 from ..counting.dispersion import dispersion_p_values
+from ..counting.effective import where_counted
 from .influences import Influence, influences_of
 from .sparse import sparse_templates
 from .sums import LEAST_MEAN, TemplateSum

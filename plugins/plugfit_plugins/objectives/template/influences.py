@@ -10,7 +10,8 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Floats
 
-from ..counting.base import Counts, where_counted
+from ..counting.base import Counts
+from ..counting.effective import where_counted
 from .sums import TemplateSum
 
 

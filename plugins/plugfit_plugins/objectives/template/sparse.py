@@ -9,7 +9,8 @@ import numpy as np
 import plugfit as pf
 from plugfit.kernels import Bools, Floats
 
-from ..counting.base import Counts, largest_moves, where_counted
+from ..counting.base import Counts, largest_moves
+from ..counting.effective import where_counted
 from .sums import LEAST_MEAN, LEAST_WEIGHT, TemplateSum
 
 _MOST_BIAS = 0.35  # errors, to first order. Simulations show that the true bias is then about 0.5

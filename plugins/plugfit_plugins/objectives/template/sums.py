@@ -13,7 +13,8 @@ from plugfit.inputs import DERIVED, as_rows, bin_centres, column_key, columns_ta
 from plugfit.kernels import Floats
 
 from ..counting import weighted
-from ..counting.base import Columns, Counts
+from ..counting.base import Counts
+from ..counting.effective import Columns
 from .templates import NEEDS_TEMPLATES, Histogram, Parts, in_shape_of, parts_of, read_templates
 
 LEAST_MEAN = 1e-30  # counts: keeps the logarithms finite where nothing is expected
