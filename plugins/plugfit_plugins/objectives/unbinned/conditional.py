@@ -90,7 +90,7 @@ class Conditional(Density):
         heights = nan_if_negative(self._in_turn(mesh.nodes, conditions))
         if not isinstance(heights, Symbolic):
             return list(heights.reshape(count, -1) @ mesh.weights)
-        table = (np.eye(count)[:, :, None] * mesh.weights).reshape(count, -1)
+        table: Any = (np.eye(count)[:, :, None] * mesh.weights).reshape(count, -1)
         return [np.sum(heights * weights) for weights in table]
 
     @functools.cached_property
@@ -100,6 +100,7 @@ class Conditional(Density):
         if not grid.knots:
             return np.log(self.integrals(points))
         integrals = self._separate_integrals(points)
+        logs: Any  # a vector, or a list of single numbers
         logs = np.log(self.integrals(points)) if integrals is None else [*map(np.log, integrals)]
         if not any(isinstance(own, Symbolic) for own in (logs, logs[0], *self.conditions.values())):
             return grid.interpolated(np.array(logs), self.conditions)

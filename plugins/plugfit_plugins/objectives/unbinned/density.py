@@ -44,10 +44,12 @@ def sample_of(data: pf.Data, most: int) -> Floats:
     """Up to so many of the events, with the outermost ones, as points. Those of one predictor are
     sorted, so that their cells are found at once."""
     axes = axes_of(data.x)
-    if len(data) > most:
+    step = len(data) // most + 1
+    if len(data) > most and len(axes) == 1:  # argmin would first copy the read-only events
+        axes = [np.append(axes[0][::step], [axes[0].min(), axes[0].max()])]
+    elif len(data) > most:
         outermost = [place for axis in axes for place in (axis.argmin(), axis.argmax())]
-        step = len(data) // most + 1
-        axes = [np.concatenate([axis[::step], axis[outermost]]) for axis in axes]
+        axes = [np.append(axis[::step], axis[outermost]) for axis in axes]
     return np.sort(axes) if len(axes) == 1 else np.array(axes)
 
 

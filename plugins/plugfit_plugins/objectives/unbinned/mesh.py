@@ -228,8 +228,8 @@ def first_mesh(sample: Floats, region: Region, panels: int, is_lean: bool) -> Me
     count = sample.shape[1]
     places = np.sort(sample) if count else np.array([_ends_of(ranges) for ranges in region])
     firsts, lasts = places[:, 0], places[:, -1]
-    sizes = np.where(firsts != 0, np.abs(firsts), 1.0)
-    frame = Frame(region, (firsts + lasts) / 2, np.where(lasts > firsts, lasts - firsts, sizes))
+    spans = [last - first or abs(first) or 1.0 for first, last in zip(firsts, lasts, strict=True)]
+    frame = Frame(region, (firsts + lasts) / 2, np.array(spans))
     if len(region) == 1:
         outward = _NEAR if is_lean and count >= _FEW_EVENTS else _FAR
         return on_breaks([_line_breaks(places[0], frame.span[0] * outward, panels)], frame)

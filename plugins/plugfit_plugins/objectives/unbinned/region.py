@@ -48,7 +48,7 @@ def region_of(data: pf.Data) -> Region:
     """The support, as a union of ranges for each predictor."""
     is_one = len(axes_of(data.x)) == 1
     entries = [data.support] if is_one else data.support
-    return tuple(entry if np.ndim(entry) == 2 else (entry,) for entry in entries)
+    return tuple(entry if isinstance(entry[0], tuple | list) else (entry,) for entry in entries)
 
 
 def is_within(ranges: Ranges, x: Floats) -> Bools:
