@@ -29,6 +29,11 @@ def as_support(support: Any, x: Any) -> Any:
             return tuple(map(_union, entries))
     except (TypeError, ValueError):
         pass
+    if is_stack and count > x.shape[1] > 1:
+        raise pf.InputError(
+            f"x has shape {x.shape}, which is {count} predictors. If each row is an event, "
+            "give x.T."
+        )
     wanted = "or a list of such ranges" if count <= 1 else f"for each of the {count} predictors"
     raise pf.InputError(f"support is {support!r:.200}. Give (low, high) with low < high, {wanted}.")
 

@@ -31,6 +31,7 @@ def line(x, a, b):
         (EVENTS, "needs support"),
         ({"objective": "unbinned", "support": (0, 9)}, "does not use y"),
         ({"y": None}, "needs y.*unbinned"),
+        ({"x": np.ones((9, 2)), "y": None, "support": [(0, 9), (0, 9)]}, "give x.T"),
         ({"y": None, "sigma": 1, "objective": "unbinned", "support": (0, 9)}, "as sigma_x="),
         ({"priors": {"bb": stats.norm()}}, "Did you mean 'b'"),
         ({"priors": {"b": stats.norm}}, "frozen"),
