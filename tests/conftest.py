@@ -1,7 +1,11 @@
+import os
 import sys
 
 import pytest
 import typeguard
+
+if "PYTEST_XDIST_WORKER" in os.environ:  # the workers fill the cores, and BLAS's threads would spin
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # Annotations are checked while the tests run, in modules with no kernels, stand-ins or raw input.
 typeguard.install_import_hook(

@@ -3,7 +3,7 @@
 Both sides get both cores and double precision, and make equally many draws. NumPyro runs two chains
 on two threads, after 500 draws of warm-up, with the better of its diagonal and dense mass matrices
 where a dense one is affordable. Its compilation is left out, and so are its diagnostics. plugfit's
-time is that of `pf.sample` with its default sampler: tracing, the start, the warm-up and the verdict.
+time is that of `pf.sample` with its default sampler, and includes tracing, warm-up and verdict.
 """
 
 import concurrent.futures

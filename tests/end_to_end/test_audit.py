@@ -15,6 +15,7 @@ from tests.zoo import gompertz
 pytestmark = pytest.mark.filterwarnings("ignore::plugfit.FitWarning")
 
 
+@pytest.mark.thorough
 def test_random_fits_are_right_or_flagged():
     found = audit.outcomes(range(180))
     assert not found[audit.WRONG[0]] and not found[audit.WRONG[1]]

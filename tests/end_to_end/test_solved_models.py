@@ -44,6 +44,7 @@ def best(y, sigma=SIGMA):
 
 
 @pytest.mark.parametrize("name", SOLVED)
+@pytest.mark.thorough
 def test_values_and_errors_are_scipys_at_a_tight_tolerance(name):
     result = (trial := Trial.of(name)).fit()
     assert result.engine_cause is None

@@ -64,6 +64,7 @@ class Evidence:
         return "\n".join([f"ln Z = {self.value:.{digits}f} ± {self.error:.{digits}f}", *self.flags])
 
 
+@attrs.frozen
 class EvidenceView:
     """What `Result.evidence` calls.
 

@@ -36,6 +36,7 @@ def joint(model, x, ys, **options):
 @pytest.mark.parametrize(
     ("sets", "points", "unevenness"), [(30, 3, 1), (4, 5, 1), (4, 5, 10), (12, 4, 10)]
 )
+@pytest.mark.thorough
 def test_short_data_sets_without_sigma(rng, sets, points, unevenness):
     x, sigma = np.linspace(0, 4, points), np.geomspace(1, unevenness, sets)[:, None]
     trials = np.arange(sets)[:, None] + 2 * x + sigma * rng.normal(size=(200, sets, points))
@@ -49,6 +50,7 @@ def test_short_data_sets_without_sigma(rng, sets, points, unevenness):
         assert np.mean([r.errors["b"] for r in results]) < 1.1 / np.sqrt(sets * points * x.var())
 
 
+@pytest.mark.thorough
 def test_short_data_sets_in_different_units(rng):
     x, sizes = np.linspace(0, 4, 4), 10.0 ** np.arange(-6, 6)
     start = {f"r{i}_a": size for i, size in enumerate(sizes)} | {"tau": 2}
@@ -96,6 +98,7 @@ def test_separate_scatters_are_each_sets_own_and_flagged_if_too_short(rng):
         pf.fit("a + b*x", x, ys[0], scatter="pooled")
 
 
+@pytest.mark.thorough
 def test_two_short_curves_differ_as_often_as_chance_says(rng):
     def hill(x, low=0.0, high=100.0, mid=-7.0, slope=1.0):
         return low + (high - low) / (1 + 10 ** ((mid - x) * slope))
@@ -120,6 +123,7 @@ def test_a_joint_robust_fit_does_not_depend_on_units(rng, objective):
 
 
 @pytest.mark.parametrize("objective", ["huber", "cauchy", "l1", "chi2"])
+@pytest.mark.thorough
 def test_noise_that_grows_with_the_curve(rng, objective):
     x = np.linspace(0, 5, 100)
     ys = decay(x, 100, 1) * rng.normal(1, 0.05, (120, 100))

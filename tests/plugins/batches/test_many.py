@@ -302,6 +302,7 @@ def test_a_terminal_gets_a_progress_bar(monkeypatch, capsys):
 
 
 @pytest.mark.parametrize("engine", ["auto", "python"])
+@pytest.mark.thorough
 def test_a_cluster_that_loses_a_worker_gives_the_same_answers(engine):
     distributed, joblib = pytest.importorskip("distributed"), pytest.importorskip("joblib")
     ys = noisy(100_000 if engine == "auto" else 400)

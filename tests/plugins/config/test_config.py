@@ -259,6 +259,7 @@ def places(node):
             yield from places(node[key])
 
 
+@pytest.mark.thorough
 def test_any_config_gives_a_result_or_one_of_plugfits_errors():
     rng = np.random.default_rng(0)
     odd = [None, True, 0, -1, 3, 2.5, np.nan, np.inf, 10**400, "", "x", "lm", "sum", "a:b", "\0"]

@@ -115,6 +115,7 @@ def test_a_cost_with_no_minimum_but_for_the_constraint(sign, start):
     assert result.converged and result.x == pytest.approx([-1 / 3, -2 / 3, -2 / 3], abs=1e-3)
 
 
+@pytest.mark.thorough
 def test_hock_and_schittkowskis_problem_71():
     result = pf.minimize(
         lambda a, b, c, d: a * d * (a + b + c) + c,

@@ -75,6 +75,7 @@ def test_a_shirley_step_is_the_integral_of_its_peak(layout):
 
 
 @pytest.mark.parametrize("case", instruments.CASES)
+@pytest.mark.thorough
 def test_random_data_sets_reach_the_true_minimum(case):
     assert all(instruments.trial(case, seed) for seed in range(2))
 

@@ -17,6 +17,7 @@ UNIX = 1.7e9
 
 
 @pytest.mark.parametrize("model", [*SHAPES, *SUMS])
+@pytest.mark.thorough
 def test_random_data_sets_reach_the_true_minimum(model):
     assert sum(not trial(model, seed)[1] for seed in range(50)) <= 1
 

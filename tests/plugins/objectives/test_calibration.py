@@ -66,6 +66,7 @@ def assert_standard(pulls, slack=0.0):
         ("scatter", scattered, 300),
     ],
 )
+@pytest.mark.thorough
 def test_pulls(objective, simulate, runs):
     x, ys, errors = simulate(np.random.default_rng(1), runs)
     fits = pf.fit_many(

@@ -71,6 +71,7 @@ def missed(fits, pulls):
         (line, 200, 1.5, 1.2, -0.6),
     ],
 )
+@pytest.mark.thorough
 def test_intervals_cover_where_orthogonal_distances_fail(model, count, sigma, sigma_x, rho):
     case = model, count, sigma, sigma_x, 1000, rho
     fits, pulls = fitted(*case)

@@ -150,6 +150,7 @@ def test_a_complex_point_counts_twice(fit):
 
 @pytest.mark.filterwarnings("ignore::plugfit.FitWarning")
 @pytest.mark.parametrize("optimizer", [*LOCAL, "linear"])
+@pytest.mark.thorough
 def test_bounded_linear_fits_match_an_active_set_solver(fit, optimizer):
     for seed in range(15):
         rng = np.random.default_rng(seed)

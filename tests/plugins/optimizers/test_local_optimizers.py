@@ -105,6 +105,7 @@ class TestEachByName:
 
 
 @pytest.mark.parametrize("name", local.METHODS)
+@pytest.mark.thorough
 def test_it_solves_as_many_as_scipy_with_a_search_no_longer(name):
     solved, ratios = np.zeros(2), []
     for label, case in CASES.items():

@@ -116,6 +116,7 @@ def random_file(rng):
     return pick(["\n", "\r\n"]).join(lines), encoding, options
 
 
+@pytest.mark.thorough
 def test_random_tables_read_the_same_in_bulk(tmp_path, monkeypatch):
     rng, path, compared = np.random.default_rng(0), tmp_path / "data.csv", 0
     monkeypatch.setattr(bulk, "_HEAD", 250)  # so that 160 rows make a long file

@@ -214,6 +214,7 @@ def test_a_long_file_is_read_in_bulk_to_the_last_bit(read, tmp_path, style, foot
 
 @pytest.mark.parametrize("style", [",.", ";,", " ."])
 @pytest.mark.parametrize("labels", [False, True])
+@pytest.mark.thorough
 def test_bulk_reading_agrees_with_reading_cell_by_cell(read, style, labels):
     def outcome(text, **options):
         try:
@@ -279,6 +280,7 @@ def test_any_text_gives_a_table_or_an_input_error(read):
 @pytest.mark.parametrize("end", ["\n", "\r\n"])
 @pytest.mark.parametrize("setting", ["", "# gain {}, as set", "Setting {}: 0.5 V"])
 @pytest.mark.parametrize("comment", ["", "# pause, 5 s", "  // 1,2,3"])
+@pytest.mark.thorough
 def test_comments_and_long_preambles_are_read_in_bulk(read, tmp_path, end, setting, comment):
     values, lines = long_lines()
     preamble = [setting.format(number) for number in range(800) if setting]

@@ -136,6 +136,7 @@ def test_simulation_gives_pulls_coverage_and_a_p_value():
 @pytest.mark.filterwarnings("ignore::plugfit.FitWarning")
 @pytest.mark.parametrize("simulate", [gaussian_fit, poisson_fit])
 @pytest.mark.parametrize("method", ["curvature", "profile", "bootstrap", "jackknife", "simulate"])
+@pytest.mark.thorough
 def test_coverage(method, simulate):
     rates = covered(simulate, method, 120).mean(axis=(0, 2))
     for rate, level in zip(rates, LEVELS, strict=True):

@@ -127,7 +127,7 @@ def _mapped(linear_map: LinearMap, old: Recorder, vector: Traced) -> Traced:
         return _elements(members[rows.ravel()], old, vector)
     # Long rows make the best use of vector instructions, and most matrices of data are tall.
     columns = np.ascontiguousarray(matrix[rows.ravel()].T)
-    times = Product(((1, len(members)), columns.shape), (1, rows.size))
+    times = Product(((1, len(members)), columns.shape), (1, rows.size), are_finite=True)
     return times(_elements(members, old, vector), columns)
 
 

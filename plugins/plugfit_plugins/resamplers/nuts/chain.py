@@ -6,6 +6,7 @@ import threading
 import numpy as np
 
 from plugfit.kernels import Floats, threads
+from plugfit.protocols import Array
 
 from ...kit.addresses import address_of_function
 from ...kit.blas_threads import one_blas_thread
@@ -130,7 +131,8 @@ class NutsChain(Chain):
         records = np.zeros((chains, 4), RECORD)
         records["step"], records["max_depth"] = self._step, depth
         records["acceptance"] = self._acceptance if self.is_tuning else 0.0
-        states, seeds = np.empty((chains, count, ROWS, k + 1)), rng.integers(2**63, size=chains)
+        states = np.empty((chains, count, ROWS, k + 1))
+        seeds: Array = rng.integers(2**63, size=(chains,))
         has_stopped = threading.Event()
 
         def run_one(chain: int) -> None:
@@ -161,7 +163,7 @@ class NutsChain(Chain):
         workers = self.posterior.problem.workers
         return None if workers == -1 else workers
 
-    def _take_account(self, records: Floats, count: int, gradients: Gradients) -> None:
+    def _take_account(self, records: Array, count: int, gradients: Gradients) -> None:
         evaluations, draws = int(records["evaluations"].sum()), count * len(records)
         gradients.settle(evaluations)
         self.posterior.advance(evaluations)

@@ -184,6 +184,7 @@ def test_it_compiles_to_vector_code_that_calls_no_library(processor, method):
 
 
 @pytest.mark.skipif(not IS_X86, reason="runs code for x86")
+@pytest.mark.thorough
 def test_a_whole_installation_for_a_generic_processor(tmp_path):
     code = """
 import numpy as np, plugfit as pf

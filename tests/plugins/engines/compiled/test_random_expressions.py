@@ -93,6 +93,7 @@ def test_every_method_of_the_evaluator(seed):
 
 
 @pytest.mark.parametrize("seed", range(80))
+@pytest.mark.thorough
 def test_the_same_with_operations_that_mix_rows(seed):
     rng = np.random.default_rng(1000 + seed)
     size = rng.choice([17, 48, 49, 256, 300])

@@ -50,6 +50,9 @@ MODELS = {
     ),
     "latent process": lambda a, b, z: np.cosh(np.linalg.cholesky(kernel(a, b)) @ z),
     "marginal process": marginal,
+    "unused rows": lambda a, b, z: np.where(
+        Y[:N] > 0, (kernel(a, b) * np.sqrt(Y[:N, None])) @ np.cumsum(z), 0
+    ),
     "solve": lambda a, b, z: np.linalg.solve(skew(a, b), z) ** 2,
     "inverse": lambda a, b, z: (z @ np.linalg.inv(skew(a, b))) ** 2,
     "matrices": lambda a, b, z: np.sum((skew(a, b)[:5] @ kernel(b, a)) ** 2) / 99 + z**2,
@@ -68,6 +71,7 @@ def problem_of(function, start, **options):
     return result
 
 
+@np.errstate(invalid="ignore")
 def assert_gradient_holds(result, cost):
     x = result.x * np.linspace(0.9, 1.1, len(result.x))
     found, gradient = result.problem.cost_and_gradient(x)

@@ -80,8 +80,9 @@ def _transposed_times(a: Any, of_a: Shape, b: Any, of_b: Shape) -> Any:
 
 @attrs.frozen(cache_hash=True)
 class Product(_OfMatrices):
-    """A B."""
+    """A B. `are_finite` says that no entry of theirs can be NaN or infinite unless the cost is."""
 
+    are_finite: bool = False
     in_a_loop = (small.product,)
     linear_in = (0, 1)
 
@@ -91,6 +92,10 @@ class Product(_OfMatrices):
         return math.inf if 1 in (*self.shapes[0][-2:], self.shape[-1]) else _SMALL_WORK
 
     def adjoint(self, place: int, weights: Any, result: Any, arguments: Sequence[Any]) -> Any:
+        if (
+            not self.are_finite
+        ):  # such entries spoil only rows that are not used, and have no weight
+            arguments = [np.where(abs(each) < math.inf, each, 0.0) for each in arguments]
         (a, b), (of_a, of_b) = arguments, self.shapes
         if place == 0:
             return _times_transposed(weights, self.shape, b, of_b)

@@ -103,7 +103,8 @@ def _banded_transposed(table: int, count: int, words: int) -> None:
             if solves:  # so far `out` holds what the later rows take from this one
                 factor = (factor - load_one(out + DOUBLE * row)) / load_one(own + DOUBLE * length)
                 store(out + DOUBLE * row, factor)
-            add_multiple(out + skip, factor, own, length)
+            if factor:  # a row that is not used may hold NaN
+                add_multiple(out + skip, factor, own, length)
 
 
 @attrs.frozen(cache_hash=True)
@@ -157,7 +158,9 @@ def _sparse_transposed(table: int, count: int, words: int) -> None:
         lanes.clear(out, DOUBLE * word_at(words, 1))
         for row in range(word_at(words, 0)):
             factor = load_one(vector + DOUBLE * row)
-            while at < DOUBLE * int(load_one(starts + DOUBLE * (row + 1))):
+            end = DOUBLE * int(load_one(starts + DOUBLE * (row + 1)))
+            at = at if factor else end  # a row that is not used may hold NaN
+            while at < end:
                 target = out + DOUBLE * int(load_one(columns + at))
                 store(target, load_one(target) + factor * load_one(entries + at))
                 at += DOUBLE
