@@ -47,7 +47,7 @@ class Gradients:
             if self._error is None:
                 k = len(self._problem.names)
                 point = np.array((ctypes.c_double * k).from_address(point_address))
-                out = np.frombuffer((ctypes.c_double * (k + 1)).from_address(out_address))
+                out = np.asarray((ctypes.c_double * (k + 1)).from_address(out_address))
                 out[k], out[:k] = self._problem.cost_and_gradient(point)
         except BaseException as error:
             self._error = error
