@@ -107,8 +107,11 @@ def _plateau_shortfall(
 ) -> tuple[str, dict[str, float]] | None:
     """A flag, and the share that is lacking by loose parameter, if either a plateau or the mode is
     shown to lack draws. A lower limit on its mass is set against an upper limit on the other's."""
-    if (plateau := plateau_of(result, draws=vectors)) is None:
+    half = len(vectors) // 2
+    if (plateau := plateau_of(result, draws=vectors[:half])) is None:
         return None
+    if not result.converged:  # draws that gave the mode its shape would understate its mass
+        vectors, ess = vectors[half:], ess / 2
     posterior, rng = Posterior.of(result, None), np.random.default_rng(0)
     far, near = Part(plateau.far, plateau.near), Part(plateau.near, plateau.far)
     count, is_far = weighing_size(posterior), far.contains(vectors)

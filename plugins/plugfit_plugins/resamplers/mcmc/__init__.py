@@ -61,10 +61,10 @@ class Mcmc(Sampler):
             if left < 1:
                 break
             sampler = attrs.evolve(sampler, max_evaluations=left)
-            if "missed" in samples.details and chain_for != self._every_jump:
-                if isinstance(chain, RidgeChain) and not plateau_of(samples.result or result):
-                    break
+            if _has_missed_plateau(samples) and chain_for != self._every_jump:
                 chain_for = self._every_jump
+            elif "missed" in samples.details and not isinstance(chain, RidgeChain | PlateauChain):
+                chain_for = self._every_ridge
             elif isinstance(chain, IndependenceChain) and chain.doubts():
                 sampler = attrs.evolve(sampler, shortcut=False)
                 chain_for = sampler.chain_for
@@ -91,9 +91,15 @@ class Mcmc(Sampler):
     def _every_jump(
         self, posterior: Posterior, survey: Survey, draws: int | None, rng: np.random.Generator
     ) -> Warmed:
-        """Along every ridge that was traced, and to any plateau, however slowly that mixes."""
+        """To the plateau, and along every ridge, however slowly that mixes."""
         if survey.plateau and not endless_flags(survey.ridges, posterior.problem.names):
             return self._on_plateau(survey.plateau, survey.ridges, posterior, draws, rng)
+        return self._every_ridge(posterior, survey, draws, rng)
+
+    def _every_ridge(
+        self, posterior: Posterior, survey: Survey, draws: int | None, rng: np.random.Generator
+    ) -> Warmed:
+        """Along every ridge that was traced, however slowly that mixes."""
         return self._on_ridges(survey.ridges, posterior, draws, rng)
 
     def _plateau_jumps(
@@ -182,6 +188,14 @@ class Mcmc(Sampler):
         chain = MixedChain(posterior)
         starts = posterior.scattered(warm_up_size(posterior, chains), rng)
         return chain, chain.warm_up(starts, rng, self.warmup)
+
+
+def _has_missed_plateau(samples: pf.Samples) -> bool:
+    """Whether the verdict found probability lacking in all the parameters that are loose on one."""
+    missed = samples.details.get("missed", {})
+    if not missed or samples.result is None or not (plateau := plateau_of(samples.result)):
+        return False
+    return all(samples.names[place] in missed for place in plateau.far.loose)
 
 
 def _has_quick_gradients(posterior: Posterior) -> bool:

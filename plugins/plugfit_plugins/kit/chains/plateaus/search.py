@@ -19,7 +19,7 @@ _SCOUTS, _BEST_SCOUTS = 24, 3  # points over all the ranges; and those that show
 _LEAST_LOG_ROOM = 0.1  # a parameter with less already fills its range at the mode
 _LEAST_LOOSE = 2  # parameters. One alone makes a ridge, which is traced.
 _LEAST_SHARE = 1e-4  # of the probability, by a rough estimate that may be ten times too low
-_CAUTION = 3.0  # the density may fall so many times less, once the held parameters have settled
+_CAUTION = 2.0  # the density may fall so many times less, once the held parameters have settled
 _LEAST_EFFICIENCY = 0.1  # of importance sampling, on a plateau that counts as level
 _MOST_STRETCH = 1.5  # of the axes; more than bounds account for
 _DRAWS_FOR_COVARIANCE = 20  # for each parameter
@@ -31,7 +31,7 @@ _PLATEAUS: weakref.WeakKeyDictionary[pf.Result, Plateau | None] = weakref.WeakKe
 
 def weighing_size(posterior: Posterior) -> int:
     """How many points to spend on a mass."""
-    return 2000 if posterior.is_cheap else 300
+    return 1000 if posterior.is_cheap else 300
 
 
 @np.errstate(all="ignore")
@@ -71,8 +71,9 @@ def _searched(
     roomy = {j: own for j, own in ranges.items() if _LEAST_LOG_ROOM < rooms[j] < math.inf}
     if len(roomy) < _LEAST_LOOSE:
         return None
-    gains = _gains_at_centre(posterior, roomy, rng)
-    loose = {j: own for (j, own), gain in zip(roomy.items(), gains, strict=True) if gain < rooms[j]}
+    # A parameter is loose if the data care less about its value than its room makes up for.
+    gains = dict(zip(roomy, _gains_at_centre(posterior, roomy, rng), strict=True))
+    loose = {j: own for j, own in roomy.items() if abs(gains[j]) < rooms[j]}
     if len(loose) < _LEAST_LOOSE:
         return None
     points, rises = _scouted(posterior, loose, rng)
