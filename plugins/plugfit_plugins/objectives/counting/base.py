@@ -36,7 +36,10 @@ _BIASED = (
 class Counts(BinMeans):
     """y holds counts, or with `variances` sums of weights, which stand for effective counts."""
 
+    nodes: int = options.whole(3)
     fractions: str = options.one_of("refuse", "flag", "allow")
+    cdf: bool = options.switch(False)
+    plain: bool = options.switch(False)
     uses: ClassVar[tuple[str, ...]] = ("y", "edges", "open_ends")
     is_likelihood: ClassVar = True  # the cost is the Poisson likelihood's, not an approximation
 

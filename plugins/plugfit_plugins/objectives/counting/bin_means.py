@@ -11,7 +11,6 @@ import plugfit as pf
 from plugfit.inputs import as_rows
 from plugfit.kernels import Bools, Floats
 
-from ...kit import options
 from .bins import Bins
 from .effective import EffectiveCounts, where_counted
 
@@ -26,12 +25,12 @@ _TOO_COARSE = (
 )
 
 
-@attrs.frozen
 class BinMeans(EffectiveCounts):
     """The model's side of `Counts`."""
 
-    nodes: int = options.whole(3)
-    cdf: bool = options.switch(False)
+    __slots__ = ()
+    nodes: int  # these two are options of `Counts`
+    cdf: bool
 
     def _check_bins(self) -> None:
         if self.cdf and self.data.edges is None:
@@ -90,7 +89,8 @@ class BinMeans(EffectiveCounts):
         return self._finer if self.is_integrated else None
 
     def _finer(self, values: pf.Values) -> Self | None:
-        return attrs.evolve(self, nodes=2 * self.nodes) if self._can_refine else None
+        more: dict[str, Any] = {"nodes": 2 * self.nodes}
+        return attrs.evolve(self, **more) if self._can_refine else None
 
     def coarseness(self, values: pf.Values) -> Floats:
         """Terms whose sum of squares exceeds 1 if more nodes would change the fit."""

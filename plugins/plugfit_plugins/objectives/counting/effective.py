@@ -3,14 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-import attrs
 import numpy as np
 
 import plugfit as pf
 from plugfit.inputs import frozen
 from plugfit.kernels import Floats
 
-from ...kit import options
 from ..generative import Generative
 from . import weighted
 
@@ -30,7 +28,6 @@ def where_counted(minimum: pf.Minimum, rows: Floats) -> Floats:
     return rows if np.isscalar(minimum.weights) else np.where(minimum.weights > 0, rows, 0.0)
 
 
-@attrs.frozen
 class EffectiveCounts(Generative):
     """The data's side of `Counts`.
 
@@ -38,7 +35,8 @@ class EffectiveCounts(Generative):
     columns named "derived_...". A trace then takes those as inputs, and so holds for other data.
     """
 
-    plain: bool = options.switch(False)
+    __slots__ = ()
+    plain: bool  # an option of `Counts`
 
     # Columns that are derived from the data.
 
