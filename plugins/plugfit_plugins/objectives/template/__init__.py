@@ -6,7 +6,7 @@ a Poisson measurement of k = ν²/V events, so the best factor is β = (y + k)/(
 the deviance of both y and k (Dembinski and Abdelmotteleb 2022).
 """
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import attrs
 import numpy as np
@@ -20,7 +20,7 @@ from ..counting.dispersion import dispersion_p_values
 from ..counting.effective import where_counted
 from .influences import Influence, influences_of
 from .sparse import sparse_templates
-from .sums import LEAST_MEAN, TemplateSum
+from .sums import LEAST_MEAN, LEAST_WEIGHT, TemplateSum
 
 
 @attrs.frozen
@@ -86,7 +86,18 @@ class Template(TemplateSum):
 
 
 def _weights(objective: Template, values: pf.Values) -> Floats:
-    return objective.means_and_weights(values)[1]
+    """V/ν, with each template's bin filled up to one typical event. Otherwise it would be small
+    just where a template happens to be low, and the p-value too low."""
+    means, weights = objective.means_and_weights(values)
+    if not any(own.is_weighted for own in objective.templates):
+        return weights
+    sizes = means + objective.hidden(values)
+    variances: Any = 0.0
+    for factor, parts in objective.multiplied(values):
+        filled = (parts.means + parts.hidden + parts.lacking) ** 2
+        variances = variances + factor**2 * np.where(parts.lacking > 0, filled, parts.variances)
+        sizes = sizes + abs(factor) * parts.lacking / objective.scales
+    return variances / objective.scales**2 / sizes + LEAST_WEIGHT
 
 
 def _squared_weights(objective: Template, values: pf.Values) -> Floats:

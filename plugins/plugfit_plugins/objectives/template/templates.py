@@ -66,12 +66,14 @@ class Parts(NamedTuple):
         squares, variances: its summed squared weights, and the variance that the fit takes.
         hidden: events that a bin's sum does not show, since their weights cancel; or the one event
             that could have fallen into an empty bin.
+        lacking: how much lighter than one typical event the bin's events are, together.
     """
 
     means: Floats
     squares: Floats
     variances: Floats
     hidden: Floats
+    lacking: Floats
 
 
 def read_templates(given: Any, data: pf.Data) -> tuple[Histogram, ...]:
@@ -172,12 +174,19 @@ def parts_of(sums: Floats, squares: Floats, scaling: Scaling | None, divisor: An
     A weighted one's variances come from its `scaling`. Its own would bias the fit.
     """
     if scaling is None:
-        variances, hidden = np.maximum(sums, 1), sums == 0
+        variances, hidden, lacking = np.maximum(sums, 1), sums == 0, np.zeros(sums.shape)
     else:
         has_errors = squares.any(axis=tuple(range(1, squares.ndim)), keepdims=True)
-        variances = np.maximum(scaling.scales * (sums + scaling.shifts), scaling.sizes**2)
+        variances = np.maximum(
+            scaling.scales * (sums + scaling.shifts), scaling.sizes**2 * (sums <= 0)
+        )
         variances = np.where(has_errors, variances, 0.0)
-        hidden = np.maximum(np.sqrt(variances) - sums, 0)
+        # A sum of positive weights hides none, however light they are.
+        least = np.fmin(np.sqrt(variances), variances / scaling.sizes)
+        hidden = np.maximum(least - sums, 0)
+        lacking = np.where(variances > 0, np.maximum(scaling.sizes - sums - hidden, 0), 0.0)
     inverse = 1 / divisor
     square = inverse * inverse
-    return Parts(sums * inverse, squares * square, variances * square, hidden * inverse)
+    return Parts(
+        sums * inverse, squares * square, variances * square, hidden * inverse, lacking * inverse
+    )
