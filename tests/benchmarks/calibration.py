@@ -144,25 +144,7 @@ KINDS = {
     "xy, σ": Kind("xy", blurred),
     "poisson": Kind("poisson", counts),
     "pearson": Kind("pearson", counts, determined_from=np.inf),  # which is biased
-    "poisson, CDF": Kind("poisson", counts, options={"cdf": True}, trial="CdfTrial"),
-    "poisson, shape": Kind("poisson", counts, options={"extended": False}, trial="ShapeTrial"),
-    "poisson, 2 axes": Kind("poisson", counts, trial="PlaneTrial"),
-    "weights, uneven": Kind("poisson", uneven_weights, options={"cdf": True}, trial="CdfTrial"),
-    "weights, negative": Kind("poisson", negative_weights, options={"cdf": True}, trial="CdfTrial"),
-    "template": Kind("template", counts, trial="TemplateTrial"),
-    "template, weighted": Kind("template", uneven_weights, trial="TemplateTrial"),
     "unbinned": Kind("unbinned", EVENTS[""], trial="EventTrial"),
-    **{
-        f"unbinned, {label}": Kind("unbinned", EVENTS[label], trial="EventTrial")
-        for label in ("sidebands", "2-D", "column", "sigma_x")
-    },
-    # A data set that is worth under 20 events is flagged, as 30 such weights often are.
-    "unbinned, weights": Kind("unbinned", EVENTS["weights"], (), 1000, False, trial="EventTrial"),
-    "binomial": Kind("binomial", successes),
-    "censored, σ": Kind("censored", with_limits),
-    "censored": Kind(
-        "censored", without_sigma(with_limits), ("scatter",), 15, truths={"scatter": 1.5}
-    ),
     "scatter, σ": Kind("scatter", scattered, ("scatter",), 30),
     "scatter": Kind("scatter", without_sigma(gaussian), ("scatter",)),
     "mixture, σ": Kind("mixture", with_outliers, _OUTLIERS, 90),
@@ -192,6 +174,24 @@ KINDS = {
     "inequality, linear": Kind("poisson", counts, (), np.inf, constraint="{b} - {a} < {error}"),
     "inequality, curved": Kind(
         "chi2", without_sigma(gaussian), (), np.inf, constraint="{a}*{b} > 1 - {error}"
+    ),
+    "poisson, CDF": Kind("poisson", counts, options={"cdf": True}, trial="CdfTrial"),
+    "poisson, shape": Kind("poisson", counts, options={"extended": False}, trial="ShapeTrial"),
+    "poisson, 2 axes": Kind("poisson", counts, trial="PlaneTrial"),
+    "weights, uneven": Kind("poisson", uneven_weights, options={"cdf": True}, trial="CdfTrial"),
+    "weights, negative": Kind("poisson", negative_weights, options={"cdf": True}, trial="CdfTrial"),
+    "template": Kind("template", counts, trial="TemplateTrial"),
+    "template, weighted": Kind("template", uneven_weights, trial="TemplateTrial"),
+    **{
+        f"unbinned, {label}": Kind("unbinned", EVENTS[label], trial="EventTrial")
+        for label in ("sidebands", "2-D", "column", "sigma_x")
+    },
+    # A data set that is worth under 20 events is flagged, as 30 such weights often are.
+    "unbinned, weights": Kind("unbinned", EVENTS["weights"], (), 1000, False, trial="EventTrial"),
+    "binomial": Kind("binomial", successes),
+    "censored, σ": Kind("censored", with_limits),
+    "censored": Kind(
+        "censored", without_sigma(with_limits), ("scatter",), 15, truths={"scatter": 1.5}
     ),
 }
 

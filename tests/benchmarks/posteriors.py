@@ -41,7 +41,7 @@ def eight_schools():
         return lambda mu, tau, z: 0.5 * ((y - mu - tau * z) / sigma) ** 2
 
     priors = {"mu": stats.norm(0, 5), "tau": stats.halfcauchy(0, 5), "z": stats.norm()}
-    return Case(likelihood, {"mu": 0.0, "tau": 3.0, "z": np.zeros(8)}, priors, 100_000)
+    return Case(likelihood, {"mu": 0.0, "tau": 3.0, "z": np.zeros(8)}, priors, 400_000)
 
 
 def by_group(group, x, y, draws):
@@ -61,13 +61,13 @@ def by_group(group, x, y, draws):
 
 def radon():
     county, floor, y = pf.read_table(reference.folder() / "analyses/radon.csv").values()
-    return by_group(county.astype(int), floor, y, 20_000)
+    return by_group(county.astype(int), floor, y, 100_000)
 
 
 def many_groups():
     rng = np.random.default_rng(1)
     group, x = rng.permutation(np.arange(996).repeat(5)), rng.normal(size=4980)
-    return by_group(group, x, rng.normal(1 + rng.normal(0, 0.6, 996)[group] - 0.5 * x, 0.8), 8000)
+    return by_group(group, x, rng.normal(1 + rng.normal(0, 0.6, 996)[group] - 0.5 * x, 0.8), 30_000)
 
 
 def logistic(rows, columns, draws):
@@ -138,7 +138,7 @@ CASES = {
     "eight schools": eight_schools,
     "radon": radon,
     "996 groups": many_groups,
-    "logistic, 1,000 rows": lambda: logistic(1000, 24, 20_000),
+    "logistic, 1,000 rows": lambda: logistic(1000, 24, 100_000),
     "logistic, 2,000 rows": lambda: logistic(2000, 100, 8000),
     "latent process, 11": published_process,
     "latent process, 40": longer_process,

@@ -29,6 +29,7 @@ QUICK = [
 
 
 @pytest.mark.parametrize("cell", QUICK, ids=lambda cell: " ".join(str(cell).split()))
+@pytest.mark.thorough
 def test_ok_means_that_intervals_hold(cell):
     assert not calibration.run(cell, 60 if "l1" in cell.kind else 150).faults(cell)
 

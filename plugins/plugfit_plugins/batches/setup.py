@@ -76,7 +76,9 @@ def check_origin(model: Any, extents: Callable[[], tuple[Floats, Floats]]) -> No
 
     `extents` gives each fit's lowest and highest x.
     """
-    model = None if model is None else pf.as_model(model)
+    if model is None or (isinstance(model, Mapping) and "name" not in model):  # only templates
+        return
+    model = pf.as_model(model)
     if placed := getattr(model, "placed_by_x", ()):
         if any(len(ends) and np.nanmax(ends) > np.nanmin(ends) for ends in extents()):
             raise pf.InputError(

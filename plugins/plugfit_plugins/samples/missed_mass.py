@@ -5,6 +5,7 @@ where one may be, but accuses nobody: the chains' own draws are carried there, a
 values then give a lower limit on its probability. That limit holds whatever the ridge's errors.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ _LEAST_SHARE = 0.002  # of the probability, that is worth a flag: less moves no 
 _LEAST_ODDS_RATIO = 1.5  # a smaller shortfall may come of an effective size that was overrated
 _CARRIED = 300  # draws
 _MOST_RATIO = 4.0  # of weights. Cutting it off keeps a limit low, and its error small.
+_MOST_WEIGHED = 20_000  # draws, which bounds the time that weighing a plateau takes
 
 
 class Shortfall(NamedTuple):
@@ -107,7 +109,8 @@ def _plateau_shortfall(
 ) -> tuple[str, dict[str, float]] | None:
     """A flag, and the share that is lacking by loose parameter, if either a plateau or the mode is
     shown to lack draws. A lower limit on its mass is set against an upper limit on the other's."""
-    half = len(vectors) // 2
+    vectors = vectors[:: math.ceil(len(vectors) / _MOST_WEIGHED)]
+    half, ess = len(vectors) // 2, min(ess, len(vectors))
     if (plateau := plateau_of(result, draws=vectors[:half])) is None:
         return None
     if not result.converged:  # draws that gave the mode its shape would understate its mass

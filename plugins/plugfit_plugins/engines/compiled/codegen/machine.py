@@ -21,6 +21,8 @@ from ...vectors import BYTES, DOUBLE, WIDTH
 from . import layout
 from .interpreter import interpret
 
+_SHORT_RUN, _BUSY, _ONE_IN = 1000, 100_000, 61  # rows of one run and of all so far; and a prime
+
 
 @kernel
 def run(
@@ -66,8 +68,8 @@ def run(
                     fallback_rows += _run_point(arguments)
                     fallen_back += 1
     give_back(workspace)
-    _count_interpreted(tape, rows)
-    _count_interpreted(fallback, fallback_rows)
+    _count_interpreted(tape, rows, start_of(out))
+    _count_interpreted(fallback, fallback_rows, start_of(out))
 
 
 @inlined
@@ -91,10 +93,16 @@ def _run_point(arguments: tuple[int, ...]) -> int:
 
 
 @helper
-def _count_interpreted(tape: int, rows: int) -> None:
-    """Threads may lose a count now and then, which only puts off the machine code."""
+def _count_interpreted(tape: int, rows: int, output: int) -> None:
+    """Threads may lose a count now and then, which only puts off the machine code.
+
+    Their writes to one place would take longer than a short run. So of a busy tape's short runs
+    only a sample is counted, which the last bits of the output choose.
+    """
+    so_far = word_at(tape, layout.ROWS_INTERPRETED) if rows else 0
+    if rows < _SHORT_RUN and so_far > _BUSY:
+        rows = 0 if word_at(output, 0) % _ONE_IN else rows * _ONE_IN
     if rows:
-        so_far = word_at(tape, layout.ROWS_INTERPRETED)
         store(tape + DOUBLE * layout.ROWS_INTERPRETED, so_far + rows)
 
 

@@ -23,6 +23,7 @@ _CAUTION = 2.0  # the density may fall so many times less, once the held paramet
 _LEAST_EFFICIENCY = 0.1  # of importance sampling, on a plateau that counts as level
 _MOST_STRETCH = 1.5  # of the axes; more than bounds account for
 _DRAWS_FOR_COVARIANCE = 20  # for each parameter
+_MOST_DRAWS = 10_000  # beyond which more would only take time
 _LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
 # The sampler and the verdict on its draws share one search.
@@ -56,7 +57,9 @@ def plateau_of(
 
 
 def _axes_of_draws(draws: Floats) -> Floats:
-    count, k = draws.shape
+    k = draws.shape[1]
+    draws = draws[:: max(len(draws) // max(_DRAWS_FOR_COVARIANCE * k, _MOST_DRAWS), 1)]
+    count = len(draws)
     if count < _DRAWS_FOR_COVARIANCE * k:
         return np.diag(draws.std(axis=0))
     return axes_of((draws - draws.mean(axis=0)) / math.sqrt(count))
