@@ -1,7 +1,7 @@
 """What comes before and after the fits of any batch: its job, and faults that all of them share."""
 
 import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
